@@ -1,0 +1,56 @@
+// All that the runtime needs of a machine: memory, queues and events. Failures are exceptions.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "memory/memory.hpp"
+
+namespace millrace {
+
+enum class Space : std::uint8_t { host, pinned, device };
+
+/// A point in a queue. Recording it again does not change waits that are already queued.
+class Event {
+ public:
+  virtual ~Event() = default;
+  /// Never blocks. Throws after a device fault.
+  virtual bool done() = 0;
+  /// Both are timed and done. Negative if `earlier` was in fact later.
+  virtual double seconds_since(Event& earlier) = 0;
+};
+
+/// One call of a stage.
+class Work {
+ public:
+  virtual ~Work() = default;
+  virtual void run(void* stream) noexcept = 0;
+};
+
+/// Work that happens in order, but perhaps only after these functions have returned.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+  virtual void launch(Work& work) = 0;
+  virtual void copy(void* to, const void* from, std::int64_t bytes) = 0;
+  virtual void fill(void* to, int byte, std::int64_t bytes) = 0;
+  virtual void record(Event& event) = 0;
+  /// Holds back later work until the event is done. An event never recorded is done.
+  virtual void wait(Event& event) = 0;
+  /// Blocks until all work is done. Not for the data path.
+  virtual void finish() = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+  /// Each thread calls this before anything else here.
+  virtual void attach() = 0;
+  virtual std::unique_ptr<Memory> allocate(Space space, std::int64_t bytes) = 0;
+  /// At least `bytes`, mapped twice in a row, of whose second copy only `reach` will be used. Null if refused.
+  virtual std::unique_ptr<Memory> mirror(Space space, std::int64_t bytes, std::int64_t reach) = 0;
+  virtual std::unique_ptr<Queue> make_queue() = 0;
+  virtual std::unique_ptr<Event> make_event(bool timed) = 0;
+};
+
+}  // namespace millrace

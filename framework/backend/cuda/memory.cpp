@@ -1,0 +1,107 @@
+#include "backend/cuda/memory.hpp"
+
+#include <cuda.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/cuda/check.hpp"
+
+namespace millrace {
+namespace {
+
+/// Lanes do not wait for the default stream, so this must be over before it returns.
+void zero(const Memory& memory) {
+  check(cudaMemset(memory.data(), 0, memory.size()), "clearing GPU memory");
+  check(cudaStreamSynchronize(nullptr), "clearing GPU memory");
+}
+
+class DeviceMemory final : public Memory {
+ public:
+  explicit DeviceMemory(std::int64_t bytes) {
+    void* data = nullptr;
+    check(cudaMalloc(&data, bytes), "cannot allocate ", bytes, " bytes of GPU memory");
+    data_ = static_cast<std::byte*>(data);
+    size_ = bytes;
+  }
+  ~DeviceMemory() override { cudaFree(data_); }
+};
+
+class PinnedMemory final : public Memory {
+ public:
+  PinnedMemory(std::unique_ptr<Memory> pages, std::int64_t bytes) : pages_(std::move(pages)) {
+    data_ = pages_->data();
+    size_ = pages_->size();
+    check(cudaHostRegister(data_, bytes, cudaHostRegisterDefault), "cannot pin ", bytes, " bytes of host memory");
+  }
+  ~PinnedMemory() override { cudaHostUnregister(data_); }
+
+ private:
+  std::unique_ptr<Memory> pages_;
+};
+
+/// Calls a driver function by way of the runtime, so that nothing links libcuda.
+template <class Function, class... Arguments>
+bool call_driver(const char* name, Arguments... arguments) {
+  void* function = nullptr;
+#if CUDART_VERSION >= 12050
+  const cudaError_t status = cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, nullptr);
+#else
+  const cudaError_t status = cudaGetDriverEntryPoint(name, &function, cudaEnableDefault);
+#endif
+  if (status != cudaSuccess) cudaGetLastError();
+  return function != nullptr && reinterpret_cast<Function*>(function)(arguments...) == CUDA_SUCCESS;
+}
+#define MILLRACE_DRIVER(function, ...) call_driver<decltype(function)>(#function, __VA_ARGS__)
+
+class MirroredDeviceMemory final : public Memory {
+ public:
+  bool map(int device, std::int64_t bytes) {
+    CUmemAllocationProp properties{};
+    properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+    properties.location.id = device;
+    std::size_t granule = 0;
+    if (!MILLRACE_DRIVER(cuMemGetAllocationGranularity, &granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM)) return false;
+    size_ = round_up(bytes, static_cast<std::int64_t>(granule));
+    if (!MILLRACE_DRIVER(cuMemAddressReserve, &address_, 2 * size_, 0, 0, 0)) return false;
+    data_ = reinterpret_cast<std::byte*>(address_);  // NOLINT(performance-no-int-to-ptr)
+
+    CUmemGenericAllocationHandle handle{};
+    if (!MILLRACE_DRIVER(cuMemCreate, &handle, size_, &properties, 0)) return false;
+    while (copies_ < 2 && MILLRACE_DRIVER(cuMemMap, address_ + copies_ * size_, size_, 0, handle, 0)) ++copies_;
+    MILLRACE_DRIVER(cuMemRelease, handle);  // The mappings keep it alive.
+    const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    return copies_ == 2 && MILLRACE_DRIVER(cuMemSetAccess, address_, 2 * size_, &access, 1);
+  }
+
+  ~MirroredDeviceMemory() override {
+    for (int copy = 0; copy < copies_; ++copy) MILLRACE_DRIVER(cuMemUnmap, address_ + copy * size_, size_);
+    if (address_ != 0) MILLRACE_DRIVER(cuMemAddressFree, address_, 2 * size_);
+  }
+
+ private:
+  CUdeviceptr address_ = 0;
+  int copies_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Memory> allocate_device(std::int64_t bytes) {
+  auto memory = std::make_unique<DeviceMemory>(std::max<std::int64_t>(bytes, 1));
+  zero(*memory);
+  return memory;
+}
+
+std::unique_ptr<Memory> mirror_device(int device, std::int64_t bytes) {
+  auto memory = std::make_unique<MirroredDeviceMemory>();
+  if (!memory->map(device, bytes)) return nullptr;
+  zero(*memory);
+  return memory;
+}
+
+std::unique_ptr<Memory> pin(std::unique_ptr<Memory> pages, std::int64_t bytes) {
+  return std::make_unique<PinnedMemory>(std::move(pages), bytes);
+}
+
+}  // namespace millrace

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "memory/memory.hpp"
+
+namespace millrace {
+
+std::unique_ptr<Memory> allocate_device(std::int64_t bytes);
+
+/// Mapped twice in a row; null if the driver cannot do that.
+std::unique_ptr<Memory> mirror_device(int device, std::int64_t bytes);
+
+/// Pins the first `bytes` of host pages for as long as the result lives.
+std::unique_ptr<Memory> pin(std::unique_ptr<Memory> pages, std::int64_t bytes);
+
+}  // namespace millrace

@@ -1,0 +1,80 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <iostream>
+
+#include "cli/run_command.hpp"
+#include "plan/planner.hpp"
+#include "report/plan_report.hpp"
+#include "report/stage_report.hpp"
+#include "runtime/target.hpp"
+
+namespace millrace {
+namespace {
+
+int print(const std::string& output) {
+  if (!(std::cout << output << std::flush)) fail("cannot write to standard output");
+  return 0;
+}
+
+std::string describe_stages(const Options& options, const Log& log) {
+  const Registry registry(plugin_search_path(options.plugin_dirs, {}));
+  std::vector<StageType> types;
+  for (const std::string& name : options.subject.empty() ? registry.types() : Words{lower_case(options.subject)}) {
+    try {
+      types.push_back(describe_type(registry, name));
+    } catch (const std::runtime_error& error) {
+      if (!options.subject.empty()) throw ConfigError(error.what());
+      log(MR_LOG_WARNING, error.what());
+    }
+  }
+  for (const std::string& reason : registry.skipped()) log(MR_LOG_WARNING, reason);
+  if (options.schema) return config_schema(types);
+  return options.subject.empty() ? stage_list(types) : stage_help(types.front());
+}
+
+int dispatch(const Options& options, Console& console, Clock::time_point launched) {
+  if (options.command.empty()) return print(options.text);
+  console.set_level(options.log_level, options.quiet);
+  const Log log = console.log();
+  if (options.command == "stages") return print(describe_stages(options, log));
+
+  Config config = load_config(options.subject, options.settings);
+  const Target target = choose_target(config, options.command == "check", log);
+  Plan plan = make_plan(config, Registry(plugin_search_path(options.plugin_dirs, config.plugin_dirs)), target, log);
+  if (options.command == "run") {
+    log(MR_LOG_DEBUG, text("streams: ", plan.engine.streams, ", threads: ", plan.engine.threads, ", block: ", plan.engine.block_bytes));
+    return run_command(std::move(plan), options, console, launched);
+  }
+  if (options.graph.empty()) return print(plan_table(plan));
+  return print(options.graph == "dot" ? plan_dot(plan) : plan_mermaid(plan));
+}
+
+/// If a standard stream is closed, the next file opened would take its number, and get our messages in it.
+void reserve_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // Opened the wrong way round, so that using it still fails.
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+}  // namespace
+}  // namespace millrace
+
+int main(int count, char** arguments) {
+  const auto launched = millrace::Clock::now();
+  millrace::reserve_standard_streams();
+  // Lanes are the parallelism. Left alone, OpenBLAS starts a thread per core that spins for a while.
+  setenv("OPENBLAS_NUM_THREADS", "1", 0);
+  millrace::Console console;
+  try {
+    return millrace::dispatch(millrace::parse_options({arguments + 1, arguments + count}), console, launched);
+  } catch (const millrace::ConfigError& error) {
+    console.error(error.what());
+    return 2;
+  } catch (const std::exception& error) {
+    console.error(error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,115 @@
+#include "cli/options.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <boost/program_options.hpp>
+#include <filesystem>
+#include <millrace/stage/error.hpp>
+
+#include "config/problem.hpp"
+#include "config/quantity.hpp"
+
+namespace millrace {
+namespace {
+
+namespace po = boost::program_options;
+
+constexpr const char* usage = R"(Usage:
+  pipeline [run] CONFIG   run a pipeline, and end with a table of its stages
+  pipeline check CONFIG   validate it and print its plan; needs no GPU
+  pipeline stages [TYPE]  list the stage types, or one type's parameters
+
+'pipeline COMMAND --help' lists a command's options.
+)";
+
+po::options_description declare(Options& options, std::string& duration) {
+  po::options_description all("Options of " + options.command, 100);
+  auto add = all.add_options();
+  if (options.command != "stages") {
+    add("set", po::value(&options.settings)->value_name("KEY=VALUE"), "set STAGE.param, engine.param or vars.name; repeatable");
+  }
+  add("plugin-dir", po::value(&options.plugin_dirs)->value_name("DIR"), "look for plugins here too; repeatable");
+  if (options.command == "run") {
+    add("report", po::value(&options.report)->value_name("FILE"), "write the run's figures as JSON");
+    add("duration", po::value(&duration)->value_name("TIME"), "stop the sources after this long, such as 10s");
+  }
+  if (options.command == "check") add("graph", po::value(&options.graph)->value_name("dot|mermaid"), "print the plan as a graph");
+  if (options.command == "stages") add("schema", po::bool_switch(&options.schema), "print a JSON Schema of configs, for editors");
+  add("log-level", po::value(&options.log_level)->value_name("LEVEL"), "debug, info (the default), warning or error");
+  add("quiet,q", po::bool_switch(&options.quiet), "print only warnings and errors");
+  add("version", "print the version");
+  add("help,h", "print this");
+  return all;
+}
+
+void check_choice(const std::string& option, std::string& value, const Words& choices) {
+  value = lower_case(value);
+  if (std::ranges::count(choices, value) == 0) throw ConfigError({option}, text("unknown value '", value, "'", suggest(value, choices)));
+}
+
+void check_values(Options& options, const std::string& duration) {
+  if (options.log_level == "warn") options.log_level = "warning";
+  check_choice("--log-level", options.log_level, {"debug", "info", "warning", "error"});
+  if (!options.graph.empty()) check_choice("--graph", options.graph, {"dot", "mermaid"});
+  if (!duration.empty()) {
+    const auto quantity = parse_quantity(duration);
+    if (!quantity || quantity->real <= 0 || (!quantity->unit.empty() && quantity->unit != "s")) {
+      throw ConfigError({"--duration"}, text("expected a time such as 10s, 250ms or 5min, not '", duration, "'"));
+    }
+    options.duration_s = quantity->real;
+  }
+  for (const std::string& dir : options.plugin_dirs) {
+    std::error_code ignored;
+    if (!std::filesystem::is_directory(dir, ignored)) throw ConfigError({"--plugin-dir"}, text("no folder '", dir, "'"));
+  }
+  if (options.command != "stages" && options.subject.empty()) throw ConfigError("name a config file, as in 'pipeline configs/fft_stream.yaml'; --help says more");
+}
+
+}  // namespace
+
+Options parse_options(Words arguments) {
+  const Words commands{"run", "check", "stages"};
+  Options options;
+  options.command = "run";
+  if (!arguments.empty() && std::ranges::count(commands, arguments[0]) > 0) {
+    options.command = arguments[0];
+    arguments.erase(arguments.begin());
+  } else if (!arguments.empty() && arguments[0].find_first_of("-./") == std::string::npos && access(arguments[0].c_str(), F_OK) != 0) {
+    throw ConfigError(text("'", arguments[0], "' is neither a config file nor a command", suggest(arguments[0], commands)));
+  }
+
+  std::string duration;
+  const po::options_description shown = declare(options, duration);
+  po::options_description all;
+  Words subjects;
+  all.add(shown).add_options()("subject", po::value(&subjects));
+  po::variables_map given;
+  try {
+    // No abbreviations: a new option would make scripts that use one ambiguous.
+    po::store(po::command_line_parser(arguments)
+                  .options(all)
+                  .positional(po::positional_options_description().add("subject", -1))
+                  .style(po::command_line_style::default_style & ~po::command_line_style::allow_guessing)
+                  .run(),
+              given);
+    po::notify(given);
+  } catch (const po::unknown_option& error) {
+    Words names;
+    for (const auto& option : shown.options()) names.push_back("--" + option->long_name());
+    throw ConfigError(error.what() + suggest(error.get_option_name(), names));
+  } catch (const po::error& error) {
+    throw ConfigError(error.what());
+  }
+  if (given.count("help") > 0 || given.count("version") > 0) {
+    options.command.clear();
+    options.text = given.count("help") > 0 ? text(usage, "\n", shown) : "Millrace " MILLRACE_VERSION "\n";
+    return options;
+  }
+  if (subjects.size() > 1) throw ConfigError(text("unexpected argument '", subjects[1], "' after '", subjects[0], "'"));
+  if (!subjects.empty()) options.subject = subjects[0];
+  check_values(options, duration);
+  return options;
+}
+
+}  // namespace millrace

@@ -1,0 +1,108 @@
+#include "cli/run_command.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+#include "plan/files.hpp"
+#include "report/run_report.hpp"
+#include "runtime/target.hpp"
+
+namespace millrace {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::atomic<int> first_signal = 0;
+std::atomic<Clock::time_point> first_signal_time;
+
+extern "C" void on_signal(int number) {
+  // timeout(1) signals the process and then its group, which is one request, not two.
+  if (first_signal == 0) {
+    first_signal_time = Clock::now();
+    first_signal = number;
+  } else if (Clock::now() - first_signal_time.load() > 20ms) {
+    _exit(128 + number);
+  }
+}
+
+void catch_signals() {
+  struct sigaction action {};
+  action.sa_handler = on_signal;
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+  // A closed pipe and a file size limit then come back from write, as errors that name their stage.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+/// A report that cannot be written should not be found out only after the run.
+void check_report(const std::string& path, Plan& plan) {
+  namespace fs = std::filesystem;
+  try {
+    claim_file(plan.files, {path, true, "--report"});
+    if (fs::is_directory(path)) fail("'", path, "' is a folder");
+    if (access((fs::exists(path) ? fs::path(path) : fs::absolute(path).parent_path()).c_str(), W_OK) != 0) {
+      fail("cannot write '", path, "': ", std::strerror(errno));
+    }
+  } catch (const std::runtime_error& error) {
+    throw ConfigError({"--report"}, error.what());
+  }
+}
+
+void write_report(const std::string& path, const Statistics& statistics) {
+  std::ofstream file(path);
+  file << run_json(statistics);
+  file.close();
+  if (!file) fail("cannot write the report '", path, "': ", std::strerror(errno));
+}
+
+bool is_set(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && *value != '\0' && std::strcmp(value, "0") != 0;
+}
+
+/// Returns once the run is over, with the signal that stopped it, if one did.
+int attend(Run& run, const Options& options, Console& console) {
+  int stopped_by = 0;
+  bool stopped = false;
+  std::optional<Clock::time_point> began;
+  for (int round = 1; !run.wait_for(20ms); ++round) {
+    if (!began && run.is_ready()) began = Clock::now();
+    const bool overdue = began && options.duration_s && Clock::now() - *began >= *options.duration_s * 1s;
+    if (!stopped && (first_signal != 0 || overdue)) {
+      stopped = true;
+      stopped_by = first_signal;
+      if (stopped_by != 0) console.log()(MR_LOG_INFO, "stopping the sources and draining; a second signal aborts");
+      run.stop();
+    }
+    if (const int width = round % 10 == 0 ? console.progress_width() : 0; width > 0) {
+      console.progress(progress_line(run.statistics(), options.duration_s, width));
+    }
+  }
+  return stopped_by;
+}
+
+}  // namespace
+
+int run_command(Plan plan, const Options& options, Console& console, Clock::time_point launched) {
+  const std::string report = options.report == "-" ? "/dev/stdout" : options.report;
+  if (!report.empty()) check_report(report, plan);
+  std::unique_ptr<Backend> gpu = open_gpu(plan);
+  catch_signals();
+  Run run(std::move(plan), std::move(gpu), console.log(), {is_set("MILLRACE_POISON"), !is_set("MILLRACE_NO_MIRROR"), launched});
+  const int stopped_by = attend(run, options, console);
+
+  const Statistics statistics = run.statistics();
+  console.print(run_table(statistics));
+  if (statistics.status == Status::failed) console.error(statistics.error);
+  if (!report.empty()) write_report(report, statistics);
+  if (statistics.status == Status::failed) return 1;
+  return stopped_by != 0 && statistics.cut_short ? 128 + stopped_by : 0;
+}
+
+}  // namespace millrace

@@ -1,0 +1,195 @@
+#include "config/config.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <millrace/stage/error.hpp>
+
+#include "config/variables.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr std::size_t max_file_bytes = 16 << 20;
+
+/// One --set: `value.key` is the parameter.
+struct Override {
+  std::string owner;
+  Node value;
+};
+
+Override parse_override(const std::string& setting) {
+  const std::string origin = "--set " + setting;
+  const std::size_t equals = setting.find('=');
+  const std::size_t dot = setting.find('.');
+  if (equals == std::string::npos || dot > equals) {
+    throw ConfigError({origin}, "expected STAGE.param=VALUE, engine.param=VALUE or vars.name=VALUE");
+  }
+  const std::string written = setting.substr(equals + 1);
+  // YAML would read a lone dash as a list, and stumble over an IPv6 address in brackets.
+  const bool literal = written == "-" || (written.starts_with('[') && written.find("]:") != std::string::npos);
+  Node value = literal ? Node{Node::Kind::scalar, "", written, {}, {origin}} : parse_yaml(written, origin, false);
+  value.key = setting.substr(dot + 1, equals - dot - 1);
+  return {setting.substr(0, dot), value};
+}
+
+Node take_map(Node& root, const std::string& key, Problems& problems) {
+  Node section = root.take(key);
+  if (section.kind == Node::Kind::null || section.kind == Node::Kind::map) return section;
+  problems.add(section.where, text("'", key, "' must be a map, such as {name: value}"));
+  return {};
+}
+
+/// One name, or a list of them.
+Words read_names(const Node& node, Problems& problems) {
+  Words names;
+  if (node.kind == Node::Kind::null) return names;
+  for (const Node& item : node.kind == Node::Kind::list ? node.items : std::vector{node}) {
+    if (item.kind == Node::Kind::scalar) {
+      names.push_back(item.text);
+    } else {
+      problems.add(node.where, text("'", node.key, "' must be a name or a list of names"));
+    }
+  }
+  return names;
+}
+
+std::string read_word(Node node, Variables& variables, Problems& problems) {
+  if (!variables.expand(node) || node.kind == Node::Kind::null) return "";
+  if (node.text.empty()) problems.add(node.where, text("'", node.key, "' must be a word"));
+  return node.text;
+}
+
+/// Written names are settled first, so that a default never takes one.
+std::vector<StageEntry> name_stages(const Node& list, Variables& variables, Problems& problems) {
+  std::vector<StageEntry> stages;
+  Words taken;
+  for (const Node& item : list.items) {
+    StageEntry& stage = stages.emplace_back();
+    stage.params = item;
+    const Node* type = item.find("type");
+    if (type == nullptr || type->kind == Node::Kind::null) {
+      problems.add(item.where, text("a stage needs a 'type', as in {type: ", item.text.empty() ? "NAME" : item.text, "}"));
+      stage.params.items.clear();
+    }
+    stage.type = lower_case(read_word(stage.params.take("type"), variables, problems));
+    stage.name = read_word(stage.params.take("name"), variables, problems);
+    if (stage.name.empty()) continue;
+    if (stage.name == "engine" || stage.name == "vars" || stage.name.find_first_of(".=") != std::string::npos) {
+      problems.add(item.where, text("'", stage.name, "' cannot name a stage: --set needs engine, vars, '.' and '='"));
+    } else if (std::ranges::count(taken, stage.name) > 0) {
+      problems.add(item.where, text("two stages are named '", stage.name, "'"));
+    }
+    taken.push_back(stage.name);
+  }
+  for (StageEntry& stage : stages) {
+    if (stage.name.empty()) stage.name = taken.emplace_back(unique_name(stage.type, taken));
+  }
+  return stages;
+}
+
+void read_wiring(StageEntry& stage, Variables& variables, Problems& problems) {
+  const std::size_t before = problems.count();
+  const bool expanded = variables.expand(stage.params);
+  const Node from = stage.params.take("from");
+  stage.from_where = from.kind == Node::Kind::null ? stage.params.where : from.where;
+  if (from.kind != Node::Kind::null) stage.from = read_names(from, problems);
+  if (const Node place = stage.params.take("place"); place.kind != Node::Kind::null) {
+    const std::string word = lower_case(place.text);
+    if (word == "cpu" || word == "gpu") {
+      stage.place = word == "cpu" ? Place::cpu : Place::gpu;
+    } else if (word != "auto") {
+      problems.add(place.where, text("stage '", stage.name, "': place must be cpu or gpu, not '", place.text, "'"));
+    }
+  }
+  stage.sound = expanded && !stage.type.empty() && problems.count() == before;
+}
+
+void apply_to_stage(const Override& setting, Config& config) {
+  Words names{"engine", "vars"};
+  for (StageEntry& stage : config.stages) {
+    names.push_back(stage.name);
+    if (stage.name != setting.owner) continue;
+    if (setting.value.key == "type") {
+      stage.type = lower_case(setting.value.text);
+    } else {
+      stage.params.set(setting.value);
+    }
+    return;
+  }
+  config.problems.add(setting.value.where, text("no stage is named '", setting.owner, "'", suggest(setting.owner, names)));
+}
+
+}  // namespace
+
+std::string unique_name(const std::string& base, const Words& taken) {
+  std::string name = base;
+  for (int number = 2; std::ranges::count(taken, name) > 0; ++number) name = text(base, "_", number);
+  return name;
+}
+
+Config parse_config(const std::string& yaml, const std::string& file, const Words& overrides) {
+  Config config;
+  config.file = file;
+  Problems& problems = config.problems;
+  Node root = parse_yaml(yaml, file.empty() ? "config" : file, true);
+  if (root.kind != Node::Kind::map) throw ConfigError(root.where, "a config is a YAML map with a 'stages:' list in it");
+
+  Node vars = take_map(root, "vars", problems);
+  Node engine = take_map(root, "engine", problems);
+  Node plugin_dirs = root.take("plugin_dirs");
+  const Node stages = root.take("stages");
+  for (const Node& item : root.items) {
+    problems.add(item.where, text("unknown key '", item.key, "'", suggest(item.key, {"vars", "engine", "plugin_dirs", "stages"})));
+  }
+  if (stages.kind != Node::Kind::list || stages.items.empty()) {
+    problems.add(stages.key.empty() ? root.where : stages.where, "'stages' must be a list of stages, each line starting with '- '");
+    problems.raise();
+  }
+
+  std::vector<Override> settings;
+  for (const std::string& setting : overrides) settings.push_back(parse_override(setting));
+  Words declared;
+  for (const Node& item : vars.items) declared.push_back(item.key);
+  for (const auto& [owner, value] : settings) {
+    if (owner == "engine") engine.set(value);
+    if (owner != "vars") continue;
+    if (vars.find(value.key) == nullptr && yaml.find("${" + value.key + "}") == std::string::npos) {
+      problems.add(value.where, text("the config has no variable '", value.key, "'", suggest(value.key, declared)));
+    }
+    vars.set(value);
+  }
+
+  const auto folder = file.empty() ? std::filesystem::current_path() : std::filesystem::absolute(file).parent_path();
+  Variables variables(vars, folder.string(), problems);
+  if (variables.expand(engine)) config.engine = read_engine(engine, problems);
+  if (variables.expand(plugin_dirs)) config.plugin_dirs = read_names(plugin_dirs, problems);
+  for (std::string& dir : config.plugin_dirs) {
+    dir = expand_home(dir);
+    std::error_code ignored;
+    if (!std::filesystem::is_directory(dir, ignored)) problems.add(plugin_dirs.where, text("no plugin folder '", dir, "'"));
+  }
+
+  config.stages = name_stages(stages, variables, problems);
+  for (const Override& setting : settings) {
+    if (setting.owner != "engine" && setting.owner != "vars") apply_to_stage(setting, config);
+  }
+  for (StageEntry& stage : config.stages) read_wiring(stage, variables, problems);
+  return config;
+}
+
+Config load_config(const std::string& file, const Words& overrides) {
+  std::ifstream in(file, std::ios::binary);
+  std::string yaml;
+  for (std::string chunk(1 << 16, '\0'); in && yaml.size() <= max_file_bytes;) {
+    in.read(chunk.data(), std::ssize(chunk));
+    yaml.append(chunk, 0, in.gcount());
+  }
+  if (yaml.size() > max_file_bytes) throw ConfigError({file}, "is over 16 MiB, too large for a config");
+  if (!in.eof()) throw ConfigError({file}, text("cannot read the config: ", std::strerror(errno)));
+  return parse_config(yaml, file, overrides);
+}
+
+}  // namespace millrace

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/engine.hpp"
+#include "config/node.hpp"
+
+namespace millrace {
+
+enum class Place : std::uint8_t { cpu, gpu };
+
+inline const char* to_string(Place place) { return place == Place::cpu ? "cpu" : "gpu"; }
+
+/// One entry of `stages:`, with its variables replaced.
+struct StageEntry {
+  std::string name;
+  std::string type;
+  std::optional<Words> from;  ///< Nothing: the stage above.
+  std::optional<Place> place;
+  Node params;  ///< Its `where` is the stage's.
+  Location from_where;
+  bool sound = true;  ///< False if a problem with it has been reported.
+};
+
+struct Config {
+  std::string file;  ///< Empty if it did not come from one.
+  Engine engine;
+  Words plugin_dirs;
+  std::vector<StageEntry> stages;
+  /// What is wrong so far. Planning adds its own findings and reports them all.
+  Problems problems;
+};
+
+/// `overrides` are KEY=VALUE as for --set. These throw ConfigError only where nothing more can be read.
+Config parse_config(const std::string& yaml, const std::string& file, const Words& overrides = {});
+Config load_config(const std::string& file, const Words& overrides = {});
+
+/// `base`, or if that is taken, the first free one of base_2, base_3...
+std::string unique_name(const std::string& base, const Words& taken);
+
+}  // namespace millrace

@@ -1,0 +1,37 @@
+#include "config/engine.hpp"
+
+namespace millrace {
+
+const std::vector<Parameter>& engine_parameters() {
+  static const std::vector<Parameter> all{
+      {"backend", MR_PARAM_TEXT, "Where to compute; auto takes a GPU if there is one.", "", "auto", {"auto", "cuda", "cpu"}},
+      {"device", MR_PARAM_INTEGER, "Which GPU.", "", "0", {}, 0, 1023},
+      {"streams", MR_PARAM_INTEGER, "Blocks in flight; 1 turns overlap off.", "", "auto", {"auto"}, 1, 256},
+      {"threads", MR_PARAM_INTEGER, "CPU workers, which also read files.", "", "auto", {"auto"}, 1, 256},
+      {"block", MR_PARAM_INTEGER, "Source data per block; never changes results.", "B", "auto", {"auto"}, 1, 0x1p30},
+      {"latency", MR_PARAM_REAL, "A live source's part-filled block moves on after this long.", "s", "100ms", {}, 0, 3600},
+      {"memory", MR_PARAM_TEXT, "Host memory of the rings that feed copies.", "", "pinned", {"pinned", "pageable"}},
+      {"graphs", MR_PARAM_TEXT, "Whether blocks may be replayed as CUDA graphs; none are yet.", "", "auto", {"auto", "off", "false"}},
+      {"fuse", MR_PARAM_BOOL, "Run neighbouring stages back to back, with no ring between them.", "", "true"},
+      {"distribute", MR_PARAM_TEXT, "How work is shared among processes.", "", "none", {"none"}},
+  };
+  return all;
+}
+
+Engine read_engine(const Node& section, Problems& problems) {
+  const Arguments given(engine_parameters(), section, "engine", "", problems);
+  Engine engine;
+  if (const mr_value* value = given.find("backend")) engine.backend = value->text;
+  if (const mr_value* value = given.find("device")) engine.device = static_cast<int>(value->integer);
+  if (const mr_value* value = given.find("streams")) engine.streams = static_cast<int>(value->integer);
+  if (const mr_value* value = given.find("threads")) engine.threads = static_cast<int>(value->integer);
+  if (const mr_value* value = given.find("block")) engine.block_bytes = value->integer;
+  if (const mr_value* value = given.find("latency")) engine.latency_s = value->real;
+  if (const mr_value* value = given.find("memory")) engine.pinned = std::string_view(value->text) == "pinned";
+  if (const mr_value* value = given.find("fuse")) engine.fuse = value->integer != 0;
+  const Node* backend = section.find("backend");
+  engine.backend_where = backend != nullptr ? backend->where : section.where;
+  return engine;
+}
+
+}  // namespace millrace

@@ -1,0 +1,161 @@
+#include "config/parameters.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <millrace/stage/error.hpp>
+
+#include "config/dtype_names.hpp"
+#include "config/quantity.hpp"
+
+namespace millrace {
+namespace {
+
+bool is_one_of(const std::string& word, const Words& words) { return std::ranges::find(words, word) != words.end(); }
+
+bool fits(const Parameter& parameter, const mr_value& value) {
+  const bool number = value.kind == MR_VALUE_INTEGER || (value.kind == MR_VALUE_REAL && parameter.kind == MR_PARAM_REAL);
+  return number && (*value.unit == '\0' || parameter.unit == value.unit) &&
+         (!parameter.has_range() || (value.real >= parameter.min && value.real <= parameter.max));
+}
+
+std::string mend(const Parameter& parameter, const Node& node) {
+  if (node.kind != Node::Kind::scalar) return "";
+  std::string with_point = node.text;
+  std::ranges::replace(with_point, ',', '.');
+  const bool numeric = parameter.kind == MR_PARAM_REAL || parameter.kind == MR_PARAM_INTEGER;
+  if (numeric && with_point != node.text && parse_quantity(with_point)) {
+    return "; write a decimal point, and _ between thousands, in place of a comma";
+  }
+  if (numeric && parameter.unit == "Hz" && node.text.find('m') != std::string::npos) return "; mega is a capital M";
+  const std::string nearest = suggest(node.text, parameter.words);
+  return nearest.ends_with('?') ? nearest : "";
+}
+
+std::string show(const Node& node) {
+  if (node.kind == Node::Kind::scalar) return "'" + node.text + "'";
+  if (node.kind != Node::Kind::list) return node.kind == Node::Kind::map ? "a map" : "nothing";
+  Words items;
+  for (const Node& item : node.items) items.push_back(item.kind == Node::Kind::scalar ? item.text : "...");
+  return items.size() > 10 ? "a long list" : "[" + join(items) + "]";
+}
+
+std::string unknown_parameter(const Node& item, const std::string& owner, const Words& names) {
+  const std::string message = text("unknown parameter '", item.key, "' of ", owner);
+  // Inside { }, "rate: 2,4" is a rate of 2 and a key 4, and "size:8" is one key.
+  if (item.kind == Node::Kind::null && parse_quantity(item.key)) {
+    return message + "; if this is part of the number before it, write that without a comma";
+  }
+  if (item.key.find(':') != std::string::npos) return message + "; put a space after the colon";
+  return message + (names.empty() ? ", which has none" : suggest(item.key, names));
+}
+
+}  // namespace
+
+std::string expand_home(const std::string& path) {
+  const char* home = std::getenv("HOME");
+  return home != nullptr && path.starts_with("~/") ? home + path.substr(1) : path;
+}
+
+std::string Parameter::expectation() const {
+  std::string what;
+  switch (kind) {
+    case MR_PARAM_BOOL: return "true or false";
+    case MR_PARAM_TEXT: return words.empty() ? "text" : "one of " + join(words);
+    case MR_PARAM_PATH: return "a path";
+    case MR_PARAM_DTYPE: return "a dtype such as i16, f32, cu8, ci16 or cf32";
+    case MR_PARAM_INTEGER: what = "a whole number"; break;
+    case MR_PARAM_INTEGERS: what = "a list of whole numbers"; break;
+    case MR_PARAM_REAL: what = "a number"; break;
+    default: return "any YAML";
+  }
+  if (!unit.empty()) what += " in " + unit;
+  if (has_range()) what += std::isinf(max) ? text(" from ", min, " up") : text(" from ", min, " to ", max);
+  return words.empty() ? what : what + ", or " + join(words, " or ");
+}
+
+Arguments::Arguments(const std::vector<Parameter>& declared, const Node& given, const std::string& owner,
+                     const std::string& prefix, Problems& problems) {
+  Words names;
+  for (const Parameter& parameter : declared) {
+    names.push_back(parameter.name);
+    const Node* node = given.find(parameter.name);
+    const bool present = node != nullptr && node->kind != Node::Kind::null;
+    top_.push_back(present ? check(parameter, *node) : nullptr);
+    if (present && top_.back() == nullptr) {
+      problems.add(node->where, text(prefix, parameter.name, " must be ", parameter.expectation(), ", not ", show(*node),
+                                     mend(parameter, *node)));
+    } else if (!present && parameter.required) {
+      problems.add(given.where, text(prefix, owner, " needs '", parameter.name, "': ", parameter.help));
+    }
+  }
+  for (const Node& item : given.items) {
+    if (!is_one_of(item.key, names)) problems.add(item.where, prefix + unknown_parameter(item, owner, names));
+  }
+}
+
+const mr_value* Arguments::find(std::string_view name) const {
+  const auto found = std::ranges::find_if(top_, [&](const mr_value* value) { return value && value->key == name; });
+  return found == top_.end() ? nullptr : *found;
+}
+
+const char* Arguments::keep(std::string text) { return strings_.emplace_back(std::move(text)).c_str(); }
+
+mr_value& Arguments::store(const Node& node) {
+  mr_value& value =
+      values_.emplace_back(mr_value{MR_VALUE_SIZE, MR_VALUE_TEXT, keep(node.key), keep(node.text), "", 0, 0, 0, nullptr});
+  if (node.kind == Node::Kind::list || node.kind == Node::Kind::map) {
+    auto& items = lists_.emplace_back();
+    for (const Node& item : node.items) items.push_back(&store(item));
+    value.kind = node.kind == Node::Kind::list ? MR_VALUE_LIST : MR_VALUE_MAP;
+    value.count = std::ssize(items);
+    value.items = items.data();
+  } else if (const auto quantity = parse_quantity(node.text)) {
+    value.kind = quantity->integer ? MR_VALUE_INTEGER : MR_VALUE_REAL;
+    value.integer = quantity->integer.value_or(0);
+    value.real = quantity->real;
+    value.unit = keep(quantity->unit);
+  } else {
+    value.text = keep(expand_home(node.text));
+  }
+  return value;
+}
+
+const mr_value* Arguments::check(const Parameter& parameter, const Node& node) {
+  const bool scalar = node.kind == Node::Kind::scalar;
+  if (parameter.kind == MR_PARAM_INTEGERS && scalar) {
+    return check(parameter, Node{Node::Kind::list, node.key, "", {node}, node.where});
+  }
+  mr_value& value = store(node);
+  const auto as = [&](std::uint32_t kind, const std::string& text, std::int64_t integer = 0) {
+    value.kind = kind;
+    value.text = keep(text);
+    value.integer = integer;
+    value.real = static_cast<double>(integer);
+    return &value;
+  };
+  const std::string lower = lower_case(node.text);
+  for (const std::string& word : parameter.words) {
+    if (scalar && lower_case(word) == lower) return as(MR_VALUE_TEXT, word);
+  }
+  switch (parameter.kind) {
+    case MR_PARAM_BOOL:
+      if (is_one_of(lower, {"true", "yes", "on", "1"})) return as(MR_VALUE_INTEGER, "true", 1);
+      return is_one_of(lower, {"false", "no", "off", "0"}) ? as(MR_VALUE_INTEGER, "false", 0) : nullptr;
+    case MR_PARAM_INTEGER:
+    case MR_PARAM_REAL: return fits(parameter, value) ? &value : nullptr;
+    case MR_PARAM_TEXT: return scalar && parameter.words.empty() ? as(MR_VALUE_TEXT, node.text) : nullptr;
+    case MR_PARAM_PATH: return node.text.empty() ? nullptr : as(MR_VALUE_TEXT, expand_home(node.text));
+    case MR_PARAM_DTYPE: {
+      const Dtype dtype = parse_dtype(node.text);
+      return dtype.code != 0 ? as(MR_VALUE_INTEGER, node.text, dtype.code) : nullptr;
+    }
+    case MR_PARAM_INTEGERS: {
+      const auto item_fits = [&](const mr_value* item) { return fits(parameter, *item); };
+      return value.kind == MR_VALUE_LIST && std::all_of(value.items, value.items + value.count, item_fits) ? &value : nullptr;
+    }
+    default: return &value;
+  }
+}
+
+}  // namespace millrace

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <millrace/plugin.h>
+
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/node.hpp"
+#include "config/words.hpp"
+
+namespace millrace {
+
+/// A declared parameter. See mr_param.
+struct Parameter {
+  std::string name;
+  std::uint32_t kind = MR_PARAM_ANY;
+  std::string help{};
+  std::string unit{};
+  std::string fallback{};
+  Words words{};
+  double min = 0;
+  double max = 0;
+  bool required = false;
+
+  bool has_range() const { return min != 0 || max != 0; }
+  /// What it takes, in words: "a whole number from 1 to 64, or auto".
+  std::string expectation() const;
+};
+
+/// Replaces a leading ~/ with the home folder.
+std::string expand_home(const std::string& path);
+
+/// A map from a config, checked against the declared parameters and put in the plugin ABI's form.
+class Arguments {
+ public:
+  /// `owner` is what the parameters belong to, and `prefix` starts each message.
+  Arguments(const std::vector<Parameter>& declared, const Node& given, const std::string& owner,
+            const std::string& prefix, Problems& problems);
+  Arguments(const Arguments&) = delete;
+  Arguments& operator=(const Arguments&) = delete;
+  ~Arguments() = default;
+
+  /// In the order declared, with null for those not given.
+  const mr_value* const* data() const { return top_.data(); }
+  const mr_value* find(std::string_view name) const;
+
+ private:
+  mr_value& store(const Node& node);
+  const mr_value* check(const Parameter& parameter, const Node& node);
+  const char* keep(std::string text);
+
+  std::vector<const mr_value*> top_;
+  std::deque<mr_value> values_;
+  std::deque<std::string> strings_;
+  std::deque<std::vector<const mr_value*>> lists_;
+};
+
+}  // namespace millrace

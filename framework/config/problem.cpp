@@ -1,0 +1,30 @@
+#include "config/problem.hpp"
+
+#include <algorithm>
+#include <millrace/stage/error.hpp>
+
+namespace millrace {
+namespace {
+
+std::string show(const Location& where, const std::string& message) {
+  if (where.line > 0) return text(where.file, ":", where.line, ":", where.column, ": ", message);
+  return where.file.empty() ? message : text(where.file, ": ", message);
+}
+
+}  // namespace
+
+ConfigError::ConfigError(const Location& where, const std::string& message)
+    : std::runtime_error(show(where, message)) {}
+
+void Problems::add(const Location& where, const std::string& message) { all_.push_back({where, message}); }
+
+void Problems::raise() const {
+  if (all_.empty()) return;
+  std::vector<Problem> sorted = all_;
+  std::ranges::stable_sort(sorted, {}, [](const Problem& problem) { return problem.where.line; });
+  std::string lines;
+  for (const Problem& problem : sorted) lines += (lines.empty() ? "" : "\n") + show(problem.where, problem.message);
+  throw ConfigError(lines);
+}
+
+}  // namespace millrace

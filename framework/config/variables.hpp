@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "config/node.hpp"
+
+namespace millrace {
+
+/// Replaces ${name} in values. A value that is only ${name} takes the variable's type; $${ is a literal ${.
+class Variables {
+ public:
+  Variables(const Node& vars, const std::string& config_dir, Problems& problems);
+
+  /// False if something could not be replaced, which has then been reported.
+  bool expand(Node& node);
+
+ private:
+  const Node* resolve(const std::string& name, const Location& where);
+  bool expand_scalar(Node& node);
+
+  std::map<std::string, Node> values_;
+  std::set<std::string> resolved_;
+  std::set<std::string> resolving_;
+  std::set<std::string> broken_;
+  std::size_t copied_bytes_ = 0;
+  Problems& problems_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,26 @@
+// Everything needed to write a stage in C++ or CUDA. A stage is a struct with these members, of
+// which describe and one process are required:
+//
+//   void describe(millrace::Description&);
+//   millrace::Stream configure(const millrace::Stream&);  or  void configure(millrace::Setup&);
+//   void start(millrace::Start&);
+//   void process(millrace::CpuBlock);
+//   void process(millrace::GpuBlock);
+//   void cancel();
+//   void flush();
+//
+// Any of them may throw. plugin.h says when, and on which threads, each is called.
+#pragma once
+
+#include <millrace/stage/adapter.hpp>
+
+#define MILLRACE_JOIN_(a, b) a##b
+#define MILLRACE_JOIN(a, b) MILLRACE_JOIN_(a, b)
+
+/// Offers `Type` as the stage type `name`, with extra flags for mr_listing.offers.
+#define MILLRACE_STAGE_WITH(name, Type, offers)                                                        \
+  MR_LIST(MILLRACE_JOIN(millrace_listing_, __LINE__), name, ::millrace::detail::places_of<Type> | (offers)); \
+  [[maybe_unused]] static const bool MILLRACE_JOIN(millrace_enlisted_, __LINE__) = ::millrace::detail::enlist<Type>(name);
+
+/// Offers `Type` as the stage type `name`. A library may hold any number of these.
+#define MILLRACE_STAGE(name, Type) MILLRACE_STAGE_WITH(name, Type, 0)

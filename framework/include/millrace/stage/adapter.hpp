@@ -1,0 +1,144 @@
+// Turns a C++ stage into the callbacks of plugin.h. Nothing here is for users to call.
+#pragma once
+
+#include <millrace/plugin.h>
+
+#include <exception>
+#include <memory>
+#include <millrace/stage/block.hpp>
+#include <millrace/stage/description.hpp>
+#include <millrace/stage/setup.hpp>
+#include <vector>
+
+namespace millrace::detail {
+
+template <class T, class BlockType>
+concept Processes = requires(T stage, BlockType block) { stage.process(block); };
+
+template <class T>
+constexpr std::uint32_t places_of = (Processes<T, CpuBlock> ? MR_CPU : 0) | (Processes<T, GpuBlock> ? MR_CUDA : 0);
+
+template <class Body>
+int guard(const mr_host* host, Body body) noexcept {
+  try {
+    return body();
+  } catch (const ParamError& error) {
+    host->fail(host, error.param.c_str(), error.what());
+  } catch (const std::exception& error) {
+    host->fail(host, nullptr, error.what());
+  } catch (...) {
+    host->fail(host, nullptr, "threw something that is not a std::exception");
+  }
+  return MR_FAILED;
+}
+
+template <class T>
+struct Adapter {
+  static_assert(places_of<T> != 0, "a stage needs process(millrace::CpuBlock) or process(millrace::GpuBlock)");
+
+  T stage{};
+  Description description;
+  const mr_host* host = nullptr;
+
+  static Adapter& of(void* self) { return *static_cast<Adapter*>(self); }
+
+  static void* create(void* /*data*/, const mr_host* host) {
+    Adapter* made = nullptr;
+    guard(host, [&] {
+      auto self = std::make_unique<Adapter>();
+      self->host = host;
+      self->stage.describe(self->description);
+      self->description.seal();
+      made = self.release();
+      return MR_OK;
+    });
+    return made;
+  }
+
+  void configure(Setup& setup) {
+    if constexpr (requires { stage.configure(setup); }) {
+      stage.configure(setup);
+    } else if constexpr (requires { &T::configure; }) {
+      try {
+        setup.output(stage.configure(setup.input()));
+      } catch (const WrongDtype& error) {
+        const Dtype given = setup.input().dtype;
+        if (given.is_float() || !error.wanted.is_float() || given.is_complex() != error.wanted.is_complex()) throw;
+        setup.output(stage.configure(setup.input_as(error.wanted)));
+      }
+    }
+  }
+
+  template <class BlockType>
+  static int process(void* self, const mr_block* block) {
+    return guard(of(self).host, [&] {
+      bool ended = false;
+      of(self).stage.process(BlockType(*block, ended));
+#ifdef __CUDACC__
+      // Checked here since a plugin linked with the static runtime has a last error of its own.
+      if constexpr (std::is_same_v<BlockType, GpuBlock>) {
+        if (const cudaError_t error = cudaGetLastError(); error != cudaSuccess) fail(cudaGetErrorString(error));
+      }
+#endif
+      return ended ? MR_END : MR_OK;
+    });
+  }
+
+  static mr_stage_type type(const char* name) {
+    mr_stage_type abi{};
+    abi.size = MR_STAGE_TYPE_SIZE;
+    abi.abi = MR_ABI;
+    abi.name = name;
+    abi.create = create;
+    abi.destroy = [](void* self) { delete &of(self); };
+    abi.describe = [](void* self) -> const mr_description* { return &of(self).description.abi_; };
+    abi.configure = [](void* self, mr_setup* raw) {
+      return guard(of(self).host, [&] {
+        Setup setup(of(self).host, *raw);
+        of(self).description.assign(raw->params);
+        if (of(self).description.stateless_) setup.stateless();
+        of(self).configure(setup);
+        return MR_OK;
+      });
+    };
+    if constexpr (requires(T stage, Start& start) { stage.start(start); } || requires { &T::start; }) {
+      abi.start = [](void* self, const mr_start* raw) {
+        return guard(of(self).host, [&] {
+          Start start(of(self).host, *raw);
+          of(self).stage.start(start);
+          return MR_OK;
+        });
+      };
+    }
+    if constexpr (Processes<T, CpuBlock>) abi.process_cpu = process<CpuBlock>;
+    if constexpr (Processes<T, GpuBlock>) abi.process_cuda = process<GpuBlock>;
+    if constexpr (requires { &T::cancel; }) {
+      abi.cancel = [](void* self) { guard(of(self).host, [&] { return of(self).stage.cancel(), MR_OK; }); };
+    }
+    if constexpr (requires { &T::flush; }) {
+      abi.flush = [](void* self) { return guard(of(self).host, [&] { return of(self).stage.flush(), MR_OK; }); };
+    }
+    return abi;
+  }
+};
+
+/// Hidden, so that each library has its own list whatever flags it was built with.
+__attribute__((visibility("hidden"))) inline std::vector<mr_stage_type>& library_types() {
+  static std::vector<mr_stage_type> types;
+  return types;
+}
+
+template <class T>
+bool enlist(const char* name) noexcept {
+  library_types().push_back(Adapter<T>::type(name));
+  return true;
+}
+
+}  // namespace millrace::detail
+
+// Weak, since every file of a plugin that includes this header defines it.
+// NOLINTNEXTLINE(misc-definitions-in-headers)
+extern "C" __attribute__((weak)) const mr_stage_type* millrace_plugin(uint32_t index) {
+  const auto& types = millrace::detail::library_types();
+  return index < types.size() ? &types[index] : nullptr;
+}

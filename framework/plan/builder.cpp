@@ -1,0 +1,203 @@
+#include "plan/builder.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "config/dtype_names.hpp"
+#include "plan/files.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr double max_step_bytes = 0x1p42;
+constexpr std::int64_t max_frames = std::int64_t{1} << 62;
+
+bool differ(long double a, long double b) { return std::abs(a - b) > 1e-12L * std::max(a, b); }
+
+Steps read_steps(const mr_setup& setup) {
+  Steps steps;
+  steps.consume = setup.consume != 0 ? setup.consume : 1;
+  steps.produce = setup.produce != 0 ? setup.produce : 1;
+  steps.lead = setup.lead;
+  for (const std::int64_t count : {steps.consume, steps.produce, steps.lead, setup.window, setup.scratch_bytes, setup.scratch_bytes_per_step}) {
+    if (count < 0 || count > max_frames) fail("the plugin declares a size of ", count);
+  }
+  steps.window = setup.window != 0 ? setup.window : steps.lead + steps.consume;
+  steps.tail = setup.tail;
+  steps.stateless = (setup.flags & MR_STATELESS) != 0;
+  steps.variable = (setup.flags & MR_VARIABLE) != 0;
+  steps.accumulates = (setup.flags & MR_ACCUMULATES) != 0;
+  if (setup.flags > (MR_STATELESS | MR_VARIABLE | MR_ACCUMULATES) || setup.tail > MR_TAIL_TRIM) {
+    fail("the plugin uses a setting that this Millrace does not know; upgrade Millrace");
+  }
+  if (steps.window <= steps.lead) fail("the plugin declares a window no longer than its lead");
+  if (steps.accumulates && (steps.stateless || steps.window != steps.consume || steps.lead != 0)) {
+    fail("the plugin accumulates, so it can have neither a window nor be stateless");
+  }
+  if (setup.input_count > 0) return steps;
+  if (steps.stateless && steps.variable) fail("a stateless source cannot have variable output");
+  // A source's steps are counted in the frames it gives.
+  return {steps.produce, steps.produce, steps.produce, 0, MR_TAIL_TRIM, steps.stateless, !steps.stateless, false};
+}
+
+void check_step_size(const Stream& stream, std::int64_t frames) {
+  if (static_cast<double>(stream.frame_bytes()) * static_cast<double>(frames) > max_step_bytes) {
+    fail("one step would hold ", frames, " frames of ", stream.frame_bytes(), " bytes, which is over 4 TiB");
+  }
+}
+
+}  // namespace
+
+Builder::Builder(Plan& plan, const Registry& registry, Log log, Words taken)
+    : plan_(plan), registry_(registry), log_(std::move(log)), taken_(std::move(taken)) {}
+
+std::unique_ptr<Stage> Builder::instantiate(const std::string& type, const std::string& name, Place place) const {
+  const std::uint32_t code = place == Place::gpu ? plan_.target.gpu_code : std::uint32_t{MR_CPU};
+  return std::make_unique<Stage>(registry_.load(type, code), code, name, log_);
+}
+
+std::vector<int> Builder::append(PlannedStage stage) {
+  for (int& input : stage.inputs) input = move_to(input, stage.place);
+  const Place place = stage.place;
+  return configure(std::move(stage), place);
+}
+
+std::vector<int> Builder::append_copy(PlannedStage stage, Place side) {
+  stage.copies = true;
+  if (plan_.target.gpu_code != 0 && plan_.edges[stage.inputs.at(0)].place != side) return configure(std::move(stage), side);
+  stage.instance.reset();
+  stage.outputs = stage.inputs;
+  return plan_.stages.emplace_back(std::move(stage)).outputs;
+}
+
+int Builder::move_to(int edge, Place side) {
+  if (plan_.edges[edge].place == side) return edge;
+  for (const PlannedStage& stage : plan_.stages) {
+    if (!stage.copies || !stage.instance) continue;
+    if (stage.inputs[0] == edge) return stage.outputs[0];
+    if (stage.outputs[0] == edge && stage.inserted) return stage.inputs[0];
+  }
+  PlannedStage copy;
+  copy.type = registry_.copier(side == Place::gpu ? MR_COPIES_TO_GPU : MR_COPIES_TO_CPU);
+  copy.name = taken_.emplace_back(unique_name(copy.type, taken_));
+  copy.place = Place::gpu;
+  copy.inserted = true;
+  copy.inputs = {edge};
+  copy.instance = instantiate(copy.type, copy.name, copy.place);
+  Problems problems;
+  copy.instance->take_params({}, problems);
+  problems.raise();
+  return append_copy(std::move(copy), side).at(0);
+}
+
+int Builder::insert(int edge, const std::string& type, const std::string& params, Place place) {
+  const auto key = std::tuple(edge, type, params, place);
+  if (const auto found = inserted_.find(key); found != inserted_.end()) return found->second;
+  if (++depth_ > 16) fail("stages keep inserting ", type, " in front of each other");
+  PlannedStage stage;
+  stage.type = type;
+  stage.name = taken_.emplace_back(unique_name(type, taken_));
+  const bool has_code = (registry_.offers(type) & (place == Place::gpu ? plan_.target.gpu_code : std::uint32_t{MR_CPU})) != 0;
+  stage.place = has_code ? place : Place::cpu;
+  stage.inserted = true;
+  stage.inputs = {edge};
+  stage.instance = instantiate(type, stage.name, stage.place);
+  const Declaration& declared = stage.instance->declaration();
+  if (declared.min_inputs > 1 || declared.max_inputs < 1 || declared.outputs != 1) fail(type, " cannot be inserted");
+  Problems problems;
+  stage.instance->take_params(parse_yaml(params, "", false), problems);
+  problems.raise();
+  const int result = move_to(append(std::move(stage)).at(0), place);
+  --depth_;
+  return inserted_[key] = result;
+}
+
+void Builder::align(const std::vector<int>& inputs) {
+  for (const int input : inputs) {
+    const Pace first = paces_[inputs[0]];
+    const Pace other = paces_[input];
+    const double first_rate = plan_.edges[inputs[0]].stream.frame_rate;
+    const double other_rate = plan_.edges[input].stream.frame_rate;
+    if (first_rate > 0 && other_rate > 0 && differ(first_rate, other_rate)) {
+      fail("its inputs are paired frame by frame, but come at ", first_rate, " and ", other_rate, " frames a second");
+    }
+    if (first.clock == other.clock && differ(first.rate, other.rate)) {
+      fail("its inputs are paired frame by frame, but one has ", static_cast<double>(other.rate / first.rate),
+           " frames for each of the other");
+    }
+    for (Pace& pace : paces_) {
+      if (pace.clock == other.clock) pace = {first.clock, pace.rate * first.rate / other.rate};
+    }
+  }
+}
+
+int Builder::add_edge(const PlannedStage& stage, Stream stream, Place place) {
+  if (!is_stream_dtype(stream.dtype)) fail("the plugin gives its output no dtype that a stream can have");
+  for (const Axis& axis : stream.axes) {
+    if (axis.length < 1) fail("its frames would have shape ", to_string(stream.shape()), ", which holds nothing");
+  }
+  const Steps& steps = stage.steps;
+  check_step_size(stream, steps.produce);
+  // A source's outputs share its clock, unless it decides for each how much to give.
+  Pace pace{static_cast<int>(plan_.edges.size() - (steps.variable ? 0 : stage.outputs.size())), 1};
+  if (!stage.inputs.empty()) {
+    std::int64_t frames = INT64_MAX;
+    for (const int input : stage.inputs) {
+      if (plan_.edges[input].stream.frames >= 0) frames = std::min(frames, plan_.edges[input].stream.frames);
+    }
+    const long double ratio = static_cast<long double>(steps.produce) / steps.consume;
+    const bool countable = !steps.variable && frames != INT64_MAX && ratio * frames < max_frames;
+    stream.frames = countable ? steps.cut(0, frames, true).out_frames : std::int64_t{MR_UNKNOWN};
+    stream.frame_rate = steps.variable ? 0 : static_cast<double>(plan_.edges[stage.inputs[0]].stream.frame_rate * ratio);
+    if (!steps.variable) pace = {paces_[stage.inputs[0]].clock, paces_[stage.inputs[0]].rate * ratio};
+  } else if (stream.frames > max_frames) {
+    fail("it would give ", stream.frames, " frames; the limit is 2^62");
+  }
+  paces_.push_back(pace);
+  plan_.edges.push_back({std::move(stream), place, static_cast<int>(plan_.stages.size()), {}});
+  return static_cast<int>(plan_.edges.size()) - 1;
+}
+
+std::vector<int> Builder::configure(PlannedStage stage, Place output_place) {
+  mr_stream blank{};
+  blank.size = MR_STREAM_SIZE;
+  blank.frames = MR_UNKNOWN;
+  std::vector<mr_stream> inputs(stage.inputs.size(), blank);
+  std::vector<mr_stream> outputs(stage.instance->declaration().outputs, blank);
+  const auto show_input = [&](std::size_t i) {
+    detail::to_abi(plan_.edges[stage.inputs[i]].stream, inputs[i]);
+    if (i == 0) std::ranges::fill(outputs, inputs[0]);
+  };
+  std::vector<mr_stream*> pointers;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    show_input(i);
+    pointers.push_back(&inputs[i]);
+  }
+  for (mr_stream& output : outputs) pointers.push_back(&output);
+
+  std::vector<FileUse> files;
+  const ConfigureServices services{
+      [&](std::uint32_t input, const std::string& type, const std::string& params) {
+        stage.inputs.at(input) = insert(stage.inputs.at(input), type, params, stage.place);
+        show_input(input);
+      },
+      [&](const std::string& path, bool writes) { files.push_back({path, writes, text("stage '", stage.name, "'")}); }};
+  mr_setup setup{};
+  setup.input_count = inputs.size();
+  setup.output_count = outputs.size();
+  setup.inputs = pointers.data();
+  setup.outputs = pointers.data() + inputs.size();
+  stage.instance->configure(setup, services);
+
+  for (const FileUse& use : files) claim_file(plan_.files, use);
+  stage.steps = read_steps(setup);
+  stage.scratch_fixed = setup.scratch_bytes;
+  stage.scratch_per_step = setup.scratch_bytes_per_step;
+  for (const int input : stage.inputs) check_step_size(plan_.edges[input].stream, std::max(stage.steps.span(), stage.steps.hop()));
+  align(stage.inputs);
+  for (const mr_stream& output : outputs) stage.outputs.push_back(add_edge(stage, detail::from_abi(output), output_place));
+  for (const int input : stage.inputs) plan_.edges[input].consumers.push_back(static_cast<int>(plan_.stages.size()));
+  return plan_.stages.emplace_back(std::move(stage)).outputs;
+}
+
+}  // namespace millrace

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "plan/plan.hpp"
+
+namespace millrace {
+
+/// Adds a use. Throws if the same file, under any name, is already used and either use writes it.
+void claim_file(std::vector<FileUse>& files, const FileUse& use);
+
+}  // namespace millrace

@@ -1,0 +1,97 @@
+// A plan settles every type, place and size of a run. Making one uses no GPU and no thread.
+#pragma once
+
+#include <memory>
+#include <millrace/stage/stream.hpp>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+#include "plan/steps.hpp"
+#include "registry/stage.hpp"
+
+namespace millrace {
+
+/// The machine that a plan is for.
+struct Target {
+  std::string backend = "cpu";
+  std::string device;
+  /// The code that stages placed on the GPU run: MR_CUDA, MR_CPU where a back end only acts like a
+  /// GPU, or 0 where there is none.
+  std::uint32_t gpu_code = 0;
+  int cores = 1;
+  std::int64_t host_bytes = INT64_MAX;
+};
+
+/// One output of a stage. Stages, edges and chains refer to each other by index.
+struct Edge {
+  Stream stream;
+  Place place = Place::cpu;
+  int producer = 0;
+  std::vector<int> consumers;
+
+  std::int64_t block_frames = 0;  ///< The most that one block writes.
+  std::int64_t ring_frames = 0;   ///< 0 inside a chain, where the block stays in its lane's buffer.
+  std::int64_t reach_frames = 0;  ///< The longest span of the ring that is read or written at once.
+  bool pinned = false;
+};
+
+struct PlannedStage {
+  std::string name;
+  std::string type;
+  Place place = Place::cpu;
+  bool inserted = false;
+  bool copies = false;
+  /// Null for a copy whose data is already in place: its input edge is then its output too.
+  std::unique_ptr<Stage> instance;
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+  Steps steps;
+  std::int64_t scratch_fixed = 0;
+  std::int64_t scratch_per_step = 0;
+
+  int chain = -1;
+  std::int64_t max_steps = 0;
+
+  std::int64_t scratch_bytes() const { return scratch_fixed + scratch_per_step * max_steps; }
+  /// A source that gives frames as they come, rather than any span on demand.
+  bool is_live() const { return inputs.empty() && !steps.stateless; }
+};
+
+enum class Executor : std::uint8_t { workers, gpu, own_thread };
+
+/// Stages that a block passes back to back on one lane. Rings lie between chains.
+struct Chain {
+  std::vector<int> stages;
+  Executor executor = Executor::workers;
+  std::int64_t quantum = 1;      ///< Units of the first stage that give whole units in all the others.
+  std::int64_t block_units = 1;  ///< A multiple of the quantum.
+  int lanes = 1;
+  std::int64_t buffer_bytes = 0;  ///< Of each of a lane's buffers, which its stages write by turns.
+
+  int buffers() const { return std::min(2, static_cast<int>(stages.size()) - 1); }
+};
+
+struct FileUse {
+  std::string path;
+  bool writes = false;
+  std::string user;
+};
+
+struct Plan {
+  Target target;
+  Engine engine;  ///< With every auto settled.
+  std::vector<PlannedStage> stages;  ///< Each after those it reads; edges and chains likewise.
+  std::vector<Edge> edges;
+  std::vector<Chain> chains;
+  std::vector<FileUse> files;
+};
+
+/// Of rings, lane buffers and scratch. What stages allocate when they start comes on top.
+struct MemoryUse {
+  std::int64_t host = 0;
+  std::int64_t pinned = 0;  ///< Part of `host`.
+  std::int64_t gpu = 0;
+};
+
+}  // namespace millrace

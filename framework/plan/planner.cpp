@@ -1,0 +1,129 @@
+#include "plan/planner.hpp"
+
+#include <algorithm>
+
+#include "plan/builder.hpp"
+#include "plan/chains.hpp"
+#include "plan/placement.hpp"
+#include "plan/sizing.hpp"
+
+namespace millrace {
+namespace {
+
+Words names_of(const Config& config) {
+  Words names;
+  for (const StageEntry& entry : config.stages) names.push_back(entry.name);
+  return names;
+}
+
+class Planner {
+ public:
+  Planner(const Config& config, const Registry& registry, const Log& log, Plan& plan)
+      : entries_(config.stages),
+        registry_(registry),
+        has_gpu_(plan.target.gpu_code != 0),
+        gpu_code_(plan.target.gpu_code),
+        problems_(config.problems),
+        builder_(plan, registry, log, names_of(config)),
+        instances_(entries_.size()),
+        abilities_(entries_.size()),
+        sound_(entries_.size()),
+        outputs_(entries_.size()) {}
+
+  void build() {
+    std::vector<const Declaration*> declarations;
+    for (int entry = 0; entry < std::ssize(entries_); ++entry) {
+      if (!entries_[entry].type.empty()) attempt(entry, [&] { meet(entry); });
+      declarations.push_back(instances_[entry] && entries_[entry].sound ? &instances_[entry]->declaration() : nullptr);
+    }
+    const Wiring wiring = wire(entries_, declarations, problems_);
+    const std::vector<Place> places = place_stages(wiring, abilities_);
+    for (const int entry : wiring.order) {
+      const std::vector<Tap>& inputs = wiring.inputs[entry];
+      const bool fed = std::ranges::none_of(inputs, [&](const Tap& tap) { return outputs_[tap.entry].empty(); });
+      if (fed && sound_[entry]) attempt(entry, [&] { append(entry, inputs, places[entry]); });
+    }
+    problems_.raise();
+  }
+
+ private:
+  template <class Body>
+  void attempt(int index, Body body) {
+    const StageEntry& entry = entries_[index];
+    try {
+      body();
+    } catch (const std::exception& error) {
+      const auto* of_param = dynamic_cast<const ParamError*>(&error);
+      const Node* param = of_param != nullptr ? entry.params.find(of_param->param) : nullptr;
+      problems_.add(param != nullptr ? param->where : entry.params.where, text("stage '", entry.name, "': ", error.what()));
+    }
+  }
+
+  /// Loads the code that the entry will most likely run, and checks its parameters.
+  void meet(int index) {
+    const StageEntry& entry = entries_[index];
+    const std::uint32_t offers = registry_.offers(entry.type);
+    Abilities& can = abilities_[index];
+    can.cpu = (offers & MR_CPU) != 0;
+    can.gpu = (offers & gpu_code_) != 0;
+    if ((offers & MR_COPIES_TO_GPU) != 0) can.copies_to = Place::gpu;
+    if ((offers & MR_COPIES_TO_CPU) != 0) can.copies_to = Place::cpu;
+    // Without a GPU, the same file must run unchanged.
+    if (has_gpu_) can.asked = can.copies_to ? Place::gpu : entry.place;
+    instances_[index] = builder_.instantiate(entry.type, entry.name, can.asked.value_or(can.gpu ? Place::gpu : Place::cpu));
+    const Declaration& declared = instances_[index]->declaration();
+    if (gpu_code_ == MR_CPU && (declared.max_inputs == 0 || declared.outputs == 0)) can.gpu = false;
+    if (!entry.sound) return;
+    const std::size_t before = problems_.count();
+    instances_[index]->take_params(entry.params, problems_);
+    sound_[index] = problems_.count() == before;
+  }
+
+  void append(int index, const std::vector<Tap>& inputs, Place place) {
+    const StageEntry& entry = entries_[index];
+    PlannedStage stage;
+    stage.name = entry.name;
+    stage.type = entry.type;
+    stage.place = place;
+    stage.instance = std::move(instances_[index]);
+    if (place == Place::cpu && stage.instance->code() != MR_CPU) {
+      stage.instance = builder_.instantiate(entry.type, entry.name, place);
+      Problems problems;
+      stage.instance->take_params(entry.params, problems);
+      problems.raise();
+    }
+    for (const Tap& tap : inputs) stage.inputs.push_back(outputs_[tap.entry].at(tap.output));
+    const std::optional<Place> side = abilities_[index].copies_to;
+    outputs_[index] = side ? builder_.append_copy(std::move(stage), *side) : builder_.append(std::move(stage));
+  }
+
+  const std::vector<StageEntry>& entries_;
+  const Registry& registry_;
+  bool has_gpu_;
+  std::uint32_t gpu_code_;
+  Problems problems_;
+  Builder builder_;
+  std::vector<std::unique_ptr<Stage>> instances_;
+  std::vector<Abilities> abilities_;
+  std::vector<bool> sound_;
+  std::vector<std::vector<int>> outputs_;
+};
+
+}  // namespace
+
+Plan make_plan(const Config& config, const Registry& registry, const Target& target, const Log& log) {
+  Plan plan;
+  plan.target = target;
+  plan.engine = settle_engine(config.engine, target);
+  if (!config.file.empty()) plan.files.push_back({config.file, false, "this run, as its config"});
+  Planner(config, registry, log, plan).build();
+  form_chains(plan);
+  size_plan(plan);
+  if (const std::int64_t needed = memory_use(plan).host; needed > target.host_bytes) {
+    throw ConfigError({config.file}, text("the plan needs ", needed >> 20, " MiB of host memory and this machine has ",
+                                          target.host_bytes >> 20, " MiB; use smaller frames, or lower engine.block or engine.streams"));
+  }
+  return plan;
+}
+
+}  // namespace millrace

@@ -1,0 +1,179 @@
+#include "plan/sizing.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace millrace {
+namespace {
+
+// The bus wants long copies; a CPU lane wants its block to stay in cache.
+constexpr std::int64_t gpu_block_bytes = 4 << 20;
+constexpr std::int64_t cpu_block_bytes = 128 << 10;
+constexpr int gpu_streams = 6;
+// More readers than this only contend for memory bandwidth.
+constexpr int max_gpu_feeders = 12;
+// No edge holds more than this many times the block size, unless a single quantum needs it.
+constexpr double max_expansion = 4;
+// Chains of very large blocks get fewer lanes, so as to stay near this.
+constexpr double lanes_budget_bytes = 0x1p31;
+
+std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+/// The frames that a stage will be given in all, or if it is a source, give.
+std::int64_t total_frames(const Plan& plan, const PlannedStage& stage) {
+  std::int64_t frames = MR_UNKNOWN;
+  for (const int edge : stage.inputs.empty() ? stage.outputs : stage.inputs) {
+    const std::int64_t known = plan.edges[edge].stream.frames;
+    if (known >= 0 && (frames < 0 || known < frames)) frames = known;
+  }
+  return frames;
+}
+
+/// Passes a block of `units` down a chain, setting what follows from it. Returns the widest output's bytes.
+double spread_block(Plan& plan, Chain& chain, std::int64_t units) {
+  chain.block_units = units;
+  chain.buffer_bytes = 0;
+  double widest = 0;
+  for (const int index : chain.stages) {
+    PlannedStage& stage = plan.stages[index];
+    const Steps& steps = stage.steps;
+    if (index != chain.stages.front()) units = plan.edges[stage.inputs[0]].block_frames / steps.hop();
+    // A part-done step may end in the block, and a kept tail may follow it.
+    stage.max_steps = steps.accumulates ? ceil_div(units, steps.consume) + 1 : units;
+    if (steps.variable && !stage.inputs.empty()) ++stage.max_steps;
+    for (const int output : stage.outputs) {
+      Edge& edge = plan.edges[output];
+      edge.block_frames = stage.max_steps * steps.produce;
+      widest = std::max(widest, static_cast<double>(edge.block_frames) * static_cast<double>(edge.stream.frame_bytes()));
+      if (index != chain.stages.back()) chain.buffer_bytes = static_cast<std::int64_t>(std::min(widest, 0x1p62));
+    }
+  }
+  return widest;
+}
+
+void size_block(Plan& plan, Chain& chain) {
+  const PlannedStage& head = plan.stages[chain.stages.front()];
+  const std::int64_t quantum_frames = chain.quantum * head.steps.hop();
+  std::int64_t quanta = 1;
+  if (head.inputs.empty() && !head.outputs.empty()) {
+    quanta = std::max(quanta, plan.engine.block_bytes / plan.edges[head.outputs[0]].stream.frame_bytes() / quantum_frames);
+  }
+  for (const int input : head.inputs) quanta = std::max(quanta, ceil_div(plan.edges[input].block_frames, quantum_frames));
+  if (const std::int64_t total = total_frames(plan, head); total >= 0) quanta = std::min(quanta, total / quantum_frames + 1);
+
+  // A block that would swell too much is split into equal parts. Accumulating stages write a
+  // step or two however small it is, so the limit is never below what one quantum needs.
+  const double limit = std::max(max_expansion * static_cast<double>(plan.engine.block_bytes), spread_block(plan, chain, chain.quantum));
+  for (double widest = 0; (widest = spread_block(plan, chain, quanta * chain.quantum)) > limit * 1.01;) {
+    quanta = std::min(quanta - 1, ceil_div(quanta, static_cast<std::int64_t>(std::ceil(widest / limit))));
+  }
+}
+
+std::int64_t lane_bytes(const Plan& plan, const Chain& chain) {
+  std::int64_t bytes = chain.buffers() * chain.buffer_bytes;
+  for (const int stage : chain.stages) bytes += plan.stages[stage].scratch_bytes();
+  return bytes;
+}
+
+int count_lanes(const Plan& plan, const Chain& chain) {
+  const PlannedStage& head = plan.stages[chain.stages.front()];
+  if (chain.executor == Executor::own_thread || head.steps.variable) return 1;
+  std::int64_t lanes = chain.executor == Executor::gpu ? plan.engine.streams : plan.engine.threads;
+  const auto stateless = [&](int stage) { return plan.stages[stage].steps.stateless; };
+  if (chain.executor == Executor::workers && std::ranges::none_of(chain.stages, stateless)) {
+    lanes = std::min(lanes, std::ssize(chain.stages));
+  }
+  if (const std::int64_t total = total_frames(plan, head); total >= 0) {
+    lanes = std::min(lanes, total / (chain.block_units * head.steps.hop()) + 1);
+  }
+  auto bytes = static_cast<double>(lane_bytes(plan, chain)) + 1;
+  for (const int input : head.inputs) {
+    bytes += static_cast<double>(chain.block_units * head.steps.hop() * plan.edges[input].stream.frame_bytes());
+  }
+  for (const int output : plan.stages[chain.stages.back()].outputs) {
+    bytes += static_cast<double>(plan.edges[output].block_frames * plan.edges[output].stream.frame_bytes());
+  }
+  return static_cast<int>(std::min(static_cast<double>(lanes), std::max(2.0, lanes_budget_bytes / bytes)));
+}
+
+/// For each edge, how many of its frames it may trail the sources by. Where two branches meet
+/// again, the quicker one's ring must hold that much, or each would wait for the other.
+std::vector<double> find_lags(const Plan& plan) {
+  std::vector<double> lags(plan.edges.size(), 0);
+  for (const PlannedStage& stage : plan.stages) {
+    if (!stage.instance || stage.steps.variable) continue;
+    double lag = 0;
+    for (const int input : stage.inputs) lag = std::max(lag, lags[input]);
+    const Steps& steps = stage.steps;
+    lag = (lag + static_cast<double>(steps.window)) / static_cast<double>(steps.consume) + static_cast<double>(stage.max_steps);
+    for (const int output : stage.outputs) lags[output] = lag * static_cast<double>(steps.produce);
+  }
+  return lags;
+}
+
+void size_ring(Plan& plan, Edge& edge, const std::vector<double>& lags) {
+  const PlannedStage& producer = plan.stages[edge.producer];
+  std::int64_t for_readers = 0;
+  std::int64_t lead = 0;
+  edge.reach_frames = edge.block_frames;
+  edge.pinned = producer.copies;
+  for (const int index : edge.consumers) {
+    const PlannedStage& reader = plan.stages[index];
+    const Chain& chain = plan.chains[reader.chain];
+    double lag = 0;
+    for (const int input : reader.inputs) lag = reader.inputs.size() > 1 ? std::max(lag, lags[input]) : 0;
+    const std::int64_t held = reader.steps.frames_for(chain.lanes * chain.block_units);
+    for_readers = std::max(for_readers, held + static_cast<std::int64_t>(std::min(lag, 0x1p40)));
+    lead = std::max(lead, reader.steps.lead);
+    edge.reach_frames = std::max(edge.reach_frames, reader.steps.frames_for(chain.block_units));
+    edge.pinned |= reader.copies;
+  }
+  edge.pinned &= plan.engine.pinned && edge.place == Place::cpu;
+  edge.ring_frames = (plan.chains[producer.chain].lanes + 1) * edge.block_frames + for_readers;
+  if (edge.stream.frames >= 0) {
+    // A live source is offered room even after its last frame, to find that it has ended.
+    const std::int64_t whole_stream = edge.stream.frames + lead + (producer.is_live() ? producer.steps.produce : 1);
+    edge.ring_frames = std::min(edge.ring_frames, whole_stream);
+  }
+  edge.reach_frames = std::min(edge.reach_frames, edge.ring_frames);
+}
+
+}  // namespace
+
+Engine settle_engine(Engine engine, const Target& target) {
+  const bool gpu = target.gpu_code != 0;
+  if (engine.block_bytes == 0) engine.block_bytes = gpu ? gpu_block_bytes : cpu_block_bytes;
+  if (engine.threads == 0 && gpu) {
+    // One core is left for the thread that drives the GPU.
+    engine.threads = engine.streams == 1 ? 1 : std::clamp(target.cores - 1, 1, max_gpu_feeders);
+  }
+  if (engine.threads == 0) engine.threads = engine.streams != 0 ? engine.streams : target.cores;
+  if (engine.streams == 0) engine.streams = gpu ? gpu_streams : engine.threads;
+  return engine;
+}
+
+void size_plan(Plan& plan) {
+  for (Chain& chain : plan.chains) {
+    size_block(plan, chain);
+    chain.lanes = count_lanes(plan, chain);
+  }
+  const std::vector<double> lags = find_lags(plan);
+  for (const Chain& chain : plan.chains) {
+    for (const int output : plan.stages[chain.stages.back()].outputs) size_ring(plan, plan.edges[output], lags);
+  }
+}
+
+MemoryUse memory_use(const Plan& plan) {
+  MemoryUse use;
+  const auto add = [](std::int64_t& total, std::int64_t count, std::int64_t bytes) {
+    total = static_cast<std::int64_t>(std::min<__int128_t>(total + __int128_t{count} * bytes, INT64_MAX));
+  };
+  for (const Edge& edge : plan.edges) {
+    add(edge.place == Place::gpu ? use.gpu : use.host, edge.ring_frames, edge.stream.frame_bytes());
+    if (edge.pinned) add(use.pinned, edge.ring_frames, edge.stream.frame_bytes());
+  }
+  for (const Chain& chain : plan.chains) add(chain.executor == Executor::gpu ? use.gpu : use.host, chain.lanes, lane_bytes(plan, chain));
+  return use;
+}
+
+}  // namespace millrace

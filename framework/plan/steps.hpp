@@ -1,0 +1,44 @@
+#pragma once
+
+#include <millrace/plugin.h>
+
+#include <cstdint>
+
+namespace millrace {
+
+/// What one block means to one stage. Positions are frame indices in the stage's streams.
+struct Cut {
+  std::int64_t in_first = 0;
+  std::int64_t in_frames = 0;
+  std::int64_t steps = 0;
+  std::int64_t out_first = 0;
+  std::int64_t out_frames = 0;
+  std::int64_t taken = 0;     ///< All input before this position is dealt with.
+  std::int64_t leftover = 0;  ///< Frames of a dropped tail.
+};
+
+/// How a stage's output depends on its input. See mr_setup.
+struct Steps {
+  std::int64_t consume = 1;
+  std::int64_t produce = 1;
+  std::int64_t window = 1;
+  std::int64_t lead = 0;
+  std::uint32_t tail = MR_TAIL_DROP;
+  bool stateless = false;
+  bool variable = false;
+  bool accumulates = false;
+
+  /// Blocks are made of units: steps, or single frames if the stage accumulates. One starts every
+  /// hop() frames and needs span() of them.
+  std::int64_t hop() const { return accumulates ? 1 : consume; }
+  std::int64_t span() const { return accumulates ? 1 : window; }
+  std::int64_t frames_for(std::int64_t units) const { return units > 0 ? (units - 1) * hop() + span() : 0; }
+
+  /// The whole units from the one at `position`, a multiple of hop(), with input up to `end`.
+  std::int64_t units(std::int64_t position, std::int64_t end) const;
+
+  /// Those units. If `last`, the tail too, which `whole` false drops whatever the stage's policy.
+  Cut cut(std::int64_t position, std::int64_t end, bool last, bool whole = true) const;
+};
+
+}  // namespace millrace

@@ -1,0 +1,136 @@
+#include "registry/stage.hpp"
+
+#include <millrace/stage/stream.hpp>
+#include <utility>
+
+#include "config/dtype_names.hpp"
+
+namespace millrace {
+namespace {
+
+std::string or_empty(const char* string) { return string != nullptr ? string : ""; }
+
+Declaration read_declaration(const mr_description* theirs) {
+  if (theirs == nullptr) fail("the plugin gave no description");
+  const mr_description abi = detail::read_sized(theirs);
+  Declaration declaration{or_empty(abi.help), {}, static_cast<int>(abi.min_inputs),
+                          static_cast<int>(std::min(abi.max_inputs, 1U << 16U)), static_cast<int>(abi.outputs)};
+  for (std::uint32_t i = 0; i < abi.param_count; ++i) {
+    const mr_param param = detail::read_sized(abi.params[i]);
+    declaration.params.push_back({or_empty(param.name), param.kind, or_empty(param.help), or_empty(param.unit),
+                                  or_empty(param.fallback), split(or_empty(param.words), '|'), param.min, param.max,
+                                  param.required != 0});
+  }
+  return declaration;
+}
+
+}  // namespace
+
+template <class Services, class Body>
+bool Stage::serve(const Services* services, Body body) noexcept {
+  try {
+    if (services == nullptr) fail("the plugin called a host function at the wrong point of its life");
+    body(*services);
+    return true;
+  } catch (const std::exception& error) {
+    record_failure(nullptr, error.what());
+    return false;
+  }
+}
+
+mr_host Stage::host_functions() {
+  mr_host host{};
+  host.size = MR_HOST_SIZE;
+  host.abi = MR_ABI;
+  host.fail = [](const mr_host* link, const char* param, const char* message) { of(link).record_failure(param, message); };
+  host.log = [](const mr_host* link, std::uint32_t level, const char* message) {
+    Stage& stage = of(link);
+    stage.serve(&stage.log_, [&](const Log& log) { log(level, text("stage '", stage.name_, "': ", or_empty(message))); });
+  };
+  host.parse_dtype = [](const mr_host*, const char* name) { return parse_dtype(or_empty(name)).code; };
+  host.insert = [](const mr_host* link, std::uint32_t input, const char* type, const char* params) -> int {
+    const auto insert = [&](const ConfigureServices& to) { to.insert(input, or_empty(type), or_empty(params)); };
+    return of(link).serve(of(link).configuring_, insert) ? MR_OK : MR_FAILED;
+  };
+  host.use_file = [](const mr_host* link, const char* path, std::uint32_t writes) {
+    of(link).serve(of(link).configuring_, [&](const ConfigureServices& to) { to.use_file(or_empty(path), writes != 0); });
+  };
+  host.allocate = [](const mr_host* link, std::int64_t bytes, const void* data) {
+    void* memory = nullptr;
+    of(link).serve(of(link).starting_, [&](const StartServices& to) { memory = to.allocate(bytes, data); });
+    return memory;
+  };
+  host.counter = [](const mr_host* link, const char* name, const char* warning, std::uint32_t place) {
+    std::int64_t* count = nullptr;
+    of(link).serve(of(link).starting_,
+                   [&](const StartServices& to) { count = to.counter(or_empty(name), or_empty(warning), place); });
+    return count;
+  };
+  return host;
+}
+
+Stage::Stage(const mr_stage_type* type, std::uint32_t code, std::string name, Log log)
+    : type_(detail::read_sized(type)),
+      code_(code),
+      name_(std::move(name)),
+      log_(std::move(log)),
+      link_{host_functions(), this},
+      self_(nullptr, type_.destroy) {
+  if (type_.create == nullptr || type_.destroy == nullptr || type_.describe == nullptr || type_.configure == nullptr) {
+    fail("the plugin lacks one of create, destroy, describe and configure");
+  }
+  self_.reset(type_.create(type_.data, &link_));
+  check(self_ ? MR_OK : MR_FAILED);
+  declaration_ = read_declaration(type_.describe(self_.get()));
+}
+
+void Stage::record_failure(const char* param, const char* message) {
+  const std::scoped_lock lock(mutex_);
+  // The first is the cause; what follows is the plugin unwinding.
+  if (!failure_) failure_.emplace(or_empty(param), or_empty(message));
+}
+
+void Stage::check(int status) {
+  if (status == MR_OK) return;
+  const std::scoped_lock lock(mutex_);
+  throw failure_.value_or(ParamError("", "the plugin returned ", status, " and gave no reason"));
+}
+
+void Stage::take_params(const Node& params, Problems& problems) {
+  arguments_.emplace(declaration_.params, params, type_.name, text("stage '", name_, "': "), problems);
+}
+
+void Stage::configure(mr_setup& setup, const ConfigureServices& services) {
+  setup.size = MR_SETUP_SIZE;
+  setup.place = code_;
+  setup.params = arguments_ ? arguments_->data() : nullptr;
+  configuring_ = &services;
+  const int status = type_.configure(self_.get(), &setup);
+  configuring_ = nullptr;
+  check(status);
+}
+
+void Stage::start(int lanes, std::int64_t max_steps, const StartServices& services) {
+  if (type_.start == nullptr) return;
+  const mr_start start{MR_START_SIZE, static_cast<std::uint32_t>(lanes), max_steps};
+  starting_ = &services;
+  const int status = type_.start(self_.get(), &start);
+  starting_ = nullptr;
+  check(status);
+}
+
+bool Stage::process(const mr_block& block) {
+  const int status = (code_ == MR_CUDA ? type_.process_cuda : type_.process_cpu)(self_.get(), &block);
+  if (status != MR_END) check(status);
+  return status == MR_END;
+}
+
+void Stage::cancel() {
+  if (type_.cancel != nullptr) type_.cancel(self_.get());
+}
+
+void Stage::flush() {
+  if (type_.flush != nullptr) check(type_.flush(self_.get()));
+}
+
+}  // namespace millrace

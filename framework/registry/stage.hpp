@@ -1,0 +1,86 @@
+#pragma once
+
+#include <millrace/plugin.h>
+
+#include <functional>
+#include <memory>
+#include <millrace/stage/error.hpp>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/parameters.hpp"
+#include "registry/log.hpp"
+
+namespace millrace {
+
+/// A stage type's mr_description.
+struct Declaration {
+  std::string help;
+  std::vector<Parameter> params;
+  int min_inputs = 0;
+  int max_inputs = 0;
+  int outputs = 0;
+};
+
+/// The host's side of configure. These may throw.
+struct ConfigureServices {
+  std::function<void(std::uint32_t input, const std::string& type, const std::string& params)> insert;
+  std::function<void(const std::string& path, bool writes)> use_file;
+};
+
+/// The host's side of start. These may throw.
+struct StartServices {
+  std::function<void*(std::int64_t bytes, const void* data)> allocate;
+  std::function<std::int64_t*(const std::string& name, const std::string& warning, std::uint32_t place)> counter;
+};
+
+/// One instance of a stage type, behind the C boundary. Its failures come out as ParamError.
+class Stage {
+ public:
+  /// `code` is MR_CPU or MR_CUDA: which process callback to use.
+  Stage(const mr_stage_type* type, std::uint32_t code, std::string name, Log log);
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+  ~Stage() = default;
+
+  const Declaration& declaration() const { return declaration_; }
+  std::uint32_t code() const { return code_; }
+
+  /// Checks a config's parameters and keeps them for configure.
+  void take_params(const Node& params, Problems& problems);
+  void configure(mr_setup& setup, const ConfigureServices& services);
+  void start(int lanes, std::int64_t max_steps, const StartServices& services);
+  /// True if a source has ended.
+  bool process(const mr_block& block);
+  void cancel();
+  void flush();
+
+ private:
+  struct Link : mr_host {
+    Stage* stage;
+  };
+
+  static Stage& of(const mr_host* host) { return *static_cast<const Link*>(host)->stage; }
+  static mr_host host_functions();
+  template <class Services, class Body>
+  bool serve(const Services* services, Body body) noexcept;
+  void record_failure(const char* param, const char* message);
+  void check(int status);
+
+  mr_stage_type type_;
+  std::uint32_t code_;
+  std::string name_;
+  Log log_;
+  Link link_;
+  Declaration declaration_;
+  std::optional<Arguments> arguments_;
+  const ConfigureServices* configuring_ = nullptr;
+  const StartServices* starting_ = nullptr;
+  std::mutex mutex_;
+  std::optional<ParamError> failure_;
+  std::unique_ptr<void, void (*)(void*)> self_;  // Last, so that destroy can still reach the host.
+};
+
+}  // namespace millrace

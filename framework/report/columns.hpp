@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/words.hpp"
+
+namespace millrace {
+
+/// Text with its control characters written out, so that a user's names cannot drive the terminal.
+std::string printable(std::string_view raw);
+
+/// Lines up rows of cells. `alignment` has 'l' or 'r' for each column.
+std::string columns(const std::vector<Words>& rows, std::string_view alignment, std::string_view indent = "");
+
+}  // namespace millrace

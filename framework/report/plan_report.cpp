@@ -1,0 +1,104 @@
+#include "report/plan_report.hpp"
+
+#include <fmt/core.h>
+
+#include <cctype>
+#include <utility>
+
+#include "plan/sizing.hpp"
+#include "report/columns.hpp"
+#include "report/units.hpp"
+
+namespace millrace {
+namespace {
+
+std::string frame_type(const Edge& edge) { return text(edge.stream.dtype, " ", to_string(edge.stream.shape())); }
+
+std::string holder(const Edge& edge) {
+  if (edge.ring_frames == 0) return text(to_string(edge.place), " lane");
+  return text(edge.pinned ? "pinned" : to_string(edge.place), " ring, ", binary_size(edge.ring_frames * edge.stream.frame_bytes()));
+}
+
+Words stage_row(const Plan& plan, const PlannedStage& stage) {
+  Words from;
+  for (const int input : stage.inputs) from.push_back(plan.stages[plan.edges[input].producer].name);
+  return {stage.name, stage.type + (stage.inserted ? " (inserted)" : ""), to_string(stage.place), join(from)};
+}
+
+std::string chain_lines(const Plan& plan) {
+  std::vector<Words> rows{{"chain", "runs on", "lanes", "block"}};
+  for (const Chain& chain : plan.chains) {
+    Words names;
+    for (const int stage : chain.stages) names.push_back(plan.stages[stage].name);
+    const PlannedStage& head = plan.stages[chain.stages.front()];
+    const Edge& edge = plan.edges[head.inputs.empty() ? head.outputs.at(0) : head.inputs[0]];
+    const char* cpu = chain.executor == Executor::workers ? "cpu workers" : "its own thread";
+    rows.push_back({join(names, " > "), chain.executor == Executor::gpu ? "gpu streams" : cpu, std::to_string(chain.lanes),
+                    binary_size(chain.block_units * head.steps.hop() * edge.stream.frame_bytes())});
+  }
+  return columns(rows, "llrr");
+}
+
+/// Writes a line for each stage that runs and each of its inputs. `escape` makes text safe in a label.
+template <class Escape>
+std::string graph_lines(const Plan& plan, const char* node, const char* arrow, Escape escape) {
+  std::string lines;
+  for (int index = 0; index < std::ssize(plan.stages); ++index) {
+    const PlannedStage& stage = plan.stages[index];
+    if (!stage.instance) continue;
+    const std::string label = text(stage.name, stage.name == stage.type ? "" : ": " + stage.type, " on ", to_string(stage.place));
+    lines += fmt::format(fmt::runtime(node), index, escape(label));
+    for (const int input : stage.inputs) {
+      lines += fmt::format(fmt::runtime(arrow), plan.edges[input].producer, index, escape(frame_type(plan.edges[input])));
+    }
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::string plan_table(const Plan& plan) {
+  std::vector<Words> rows{{"stage", "type", "place", "from", "gives", "frames", "frame rate", "in"}};
+  for (const PlannedStage& stage : plan.stages) {
+    Words row = stage_row(plan, stage);
+    if (stage.outputs.empty()) rows.push_back(row);
+    for (const int output : stage.outputs) {
+      const Edge& edge = plan.edges[output];
+      row.insert(row.end(), {frame_type(edge), edge.stream.frames >= 0 ? std::to_string(edge.stream.frames) : "unknown",
+                             edge.stream.frame_rate > 0 ? with_prefix(edge.stream.frame_rate, "Hz") : "unknown",
+                             stage.instance ? holder(edge) : "place; nothing is copied"});
+      rows.push_back(std::exchange(row, Words(4)));
+    }
+  }
+  const MemoryUse memory = memory_use(plan);
+  return fmt::format("back end: {} ({})\n\n{}\n{}\nmemory for blocks: {} on the host ({} pinned), {} on the GPU\n", plan.target.backend,
+                     plan.target.device, columns(rows, "lllllrrl"), chain_lines(plan), binary_size(memory.host),
+                     binary_size(memory.pinned), binary_size(memory.gpu));
+}
+
+std::string plan_dot(const Plan& plan) {
+  const auto escape = [](const std::string& label) {
+    std::string safe;
+    for (const char c : printable(label)) {
+      if (c == '"' || c == '\\') safe += '\\';
+      safe += c == '&' ? "&amp;" : std::string(1, c);
+    }
+    return safe;
+  };
+  return "digraph pipeline {\n  node [shape=box];\n" +
+         graph_lines(plan, "  s{} [label=\"{}\"];\n", "  s{} -> s{} [label=\"{}\"];\n", escape) + "}\n";
+}
+
+std::string plan_mermaid(const Plan& plan) {
+  const auto escape = [](const std::string& label) {
+    std::string safe;
+    for (const unsigned char c : printable(label)) {
+      const bool plain = std::isalnum(c) != 0 || c >= 0x80 || c == ' ' || c == ',';
+      safe += plain ? std::string(1, static_cast<char>(c)) : fmt::format("#{};", c);
+    }
+    return safe;
+  };
+  return "flowchart TD\n" + graph_lines(plan, "  s{}[\"{}\"]\n", "  s{0} -->|\"{2}\"| s{1}\n", escape);
+}
+
+}  // namespace millrace

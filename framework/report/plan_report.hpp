@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "plan/plan.hpp"
+
+namespace millrace {
+
+/// What `check` prints: each stage with its output, then the chains and the memory.
+std::string plan_table(const Plan& plan);
+
+std::string plan_dot(const Plan& plan);
+std::string plan_mermaid(const Plan& plan);
+
+}  // namespace millrace

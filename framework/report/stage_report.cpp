@@ -1,0 +1,104 @@
+#include "report/stage_report.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "config/engine.hpp"
+#include "report/columns.hpp"
+
+namespace millrace {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string places(std::uint32_t offers) {
+  Words words;
+  if ((offers & MR_CPU) != 0) words.emplace_back("cpu");
+  if ((offers & MR_CUDA) != 0) words.emplace_back("gpu");
+  return join(words);
+}
+
+/// Any value may be a string, since it can have a unit or be a ${variable}.
+Json parameter_schema(const Parameter& parameter) {
+  Json schema{{"description", parameter.help}};
+  const Json variable{{"type", "string"}, {"pattern", "\\$\\{"}};
+  switch (parameter.kind) {
+    case MR_PARAM_BOOL: schema["type"] = {"boolean", "string"}; break;
+    case MR_PARAM_INTEGER:
+    case MR_PARAM_REAL: schema["type"] = {"number", "string"}; break;
+    case MR_PARAM_INTEGERS: schema["type"] = {"array", "number", "string"}; break;
+    case MR_PARAM_TEXT:
+      if (parameter.words.empty()) break;
+      schema["anyOf"] = Json::array({Json{{"enum", parameter.words}}, variable});
+      if (std::ranges::count(parameter.words, "false") > 0) schema["anyOf"][0]["enum"].push_back(false);
+      break;
+    case MR_PARAM_PATH:
+    case MR_PARAM_DTYPE: schema["type"] = "string"; break;
+    default: break;
+  }
+  if (parameter.has_range()) schema["minimum"] = parameter.min;
+  if (parameter.has_range() && std::isfinite(parameter.max)) schema["maximum"] = parameter.max;
+  return schema;
+}
+
+Json object_schema(const std::vector<Parameter>& parameters, Json properties) {
+  Json required = Json::array();
+  for (const Parameter& parameter : parameters) {
+    properties[parameter.name] = parameter_schema(parameter);
+    if (parameter.required) required.push_back(parameter.name);
+  }
+  return {{"type", "object"}, {"properties", properties}, {"required", required}, {"additionalProperties", false}};
+}
+
+}  // namespace
+
+StageType describe_type(const Registry& registry, const std::string& name) {
+  const std::uint32_t offers = registry.offers(name);
+  const std::uint32_t code = (offers & MR_CPU) != 0 ? MR_CPU : MR_CUDA;
+  const Stage stage(registry.load(name, code), code, name, [](std::uint32_t, const std::string&) {});
+  return {name, offers, stage.declaration()};
+}
+
+std::string stage_list(const std::vector<StageType>& types) {
+  std::vector<Words> rows;
+  rows.reserve(types.size());
+  for (const StageType& type : types) {
+    const std::string& help = type.declaration.help;
+    rows.push_back({type.name, places(type.offers), help.substr(0, std::min(help.find(". "), help.size() - 1) + 1)});
+  }
+  return columns(rows, "lll");
+}
+
+std::string stage_help(const StageType& type) {
+  std::string page = text(type.name, " (", places(type.offers), ")\n", printable(type.declaration.help), "\n");
+  for (const Parameter& parameter : type.declaration.params) {
+    const std::string fallback = parameter.fallback.empty() ? "" : " (default " + parameter.fallback + ")";
+    page += text("\n  ", parameter.name, ": ", parameter.expectation(), parameter.required ? " (required)" : fallback,
+                 "\n      ", printable(parameter.help), "\n");
+  }
+  return page;
+}
+
+std::string config_schema(const std::vector<StageType>& types) {
+  const Json names{{"type", {"string", "array"}}, {"items", {{"type", "string"}}}};
+  const Json wiring{{"type", true}, {"name", {{"type", "string"}}}, {"from", names}, {"place", {{"type", "string"}}}};
+  Json stage{{"type", "object"}, {"required", {"type"}}, {"properties", {{"type", {{"enum", Json::array()}}}}}, {"allOf", Json::array()}};
+  for (const StageType& type : types) {
+    stage["properties"]["type"]["enum"].push_back(type.name);
+    Json then = object_schema(type.declaration.params, wiring);
+    then["description"] = type.declaration.help;
+    stage["allOf"].push_back({{"if", {{"properties", {{"type", {{"const", type.name}}}}}}}, {"then", then}});
+  }
+  const Json schema{{"$schema", "http://json-schema.org/draft-07/schema#"},
+                    {"title", "Millrace pipeline"},
+                    {"type", "object"},
+                    {"required", {"stages"}},
+                    {"additionalProperties", false},
+                    {"properties",
+                     {{"vars", {{"type", "object"}}},
+                      {"engine", object_schema(engine_parameters(), Json::object())},
+                      {"plugin_dirs", names},
+                      {"stages", {{"type", "array"}, {"minItems", 1}, {"items", stage}}}}}};
+  return schema.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace millrace

@@ -1,0 +1,31 @@
+#include "report/units.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+
+namespace millrace {
+
+std::string with_prefix(double value, const std::string& unit) {
+  constexpr std::array prefixes{"", "k", "M", "G", "T", "P"};
+  std::size_t power = 0;
+  for (; std::abs(value) >= 999.95 && power + 1 < prefixes.size(); ++power) value /= 1000;
+  return fmt::format("{:.4g} {}{}", value, prefixes[power], unit);
+}
+
+std::string binary_size(std::int64_t bytes) {
+  constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
+  auto value = static_cast<double>(bytes);
+  std::size_t power = 0;
+  for (; value >= 1024 && power + 1 < units.size(); ++power) value /= 1024;
+  return fmt::format("{:.4g} {}", value, units[power]);
+}
+
+std::string clock_time(double seconds) {
+  const std::int64_t whole = std::llround(std::fmin(seconds, 1e9));
+  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+}  // namespace millrace

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace millrace {
+
+/// "2.4 MHz", "31.5 GB/s".
+std::string with_prefix(double value, const std::string& unit);
+/// "4 MiB".
+std::string binary_size(std::int64_t bytes);
+/// "1:05", "2:03:40".
+std::string clock_time(double seconds);
+
+}  // namespace millrace

@@ -1,0 +1,220 @@
+#include "runtime/crew.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/cpu.hpp"
+
+namespace millrace {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Polling sees a block end 25 µs sooner than a blocking wait does, and also works after a fault,
+// when host callbacks do not. Once nothing has happened for this long, the polling slows down.
+constexpr auto spin_time = 500us;
+constexpr auto poll_period = 50us;
+
+template <class Body>
+std::jthread named_thread(const std::string& name, Body body) {
+  return std::jthread([name, body] {
+    pthread_setname_np(pthread_self(), name.substr(0, 15).c_str());
+    body();
+  });
+}
+
+}  // namespace
+
+Crew::Crew(const Plan& plan, Storage& storage, bool poison)
+    : plan_(plan), storage_(storage), schedule_(plan), waiters_(schedule_.executors()) {
+  for (int chain = 0; chain < std::ssize(plan.chains); ++chain) {
+    runners_.emplace_back(plan, chain, storage, poison);
+    if (plan.stages[plan.chains[chain].stages.front()].is_live()) uncancelled_.push_back(chain);
+  }
+  for (int lane = 0; schedule_.has_chains(Schedule::gpu) && lane < plan.engine.streams; ++lane) {
+    Backend& backend = storage.backend(Place::gpu);
+    gpu_lanes_.push_back({backend.make_queue(), backend.make_event(false)});
+  }
+}
+
+void Crew::wake() {
+  if (!working_) return;
+  std::erase_if(uncancelled_, [&](int chain) {
+    if (schedule_.stopping(chain)) plan_.stages[plan_.chains[chain].stages.front()].instance->cancel();
+    return schedule_.stopping(chain);
+  });
+  if (schedule_.finished()) {
+    working_ = false;
+    for (Waiters& waiters : waiters_) waiters.woken.notify_all();
+    finished_.notify_all();
+    return;
+  }
+  // One thread at a time: each wakes the next once it has claimed its task.
+  for (int executor = 0; executor < schedule_.executors(); ++executor) {
+    if ((waiters_[executor].asleep == 0 && executor != Schedule::gpu) || !schedule_.ready(executor)) continue;
+    if (executor == Schedule::gpu) gpu_has_work_.store(true, std::memory_order_relaxed);
+    waiters_[executor].woken.notify_one();
+  }
+}
+
+void Crew::complete(Task& task) {
+  if (error_.empty()) error_ = task.error;
+  // A live source may have waited long for its first data, which is not part of the run.
+  if (!first_read_ && !task.spans.empty() && task.spans[0].frames > 0) {
+    first_read_ = Clock::now() - std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(task.busy_s[0]));
+  }
+  schedule_.complete(task);
+}
+
+void Crew::run_cpu_tasks(int executor, int lane) {
+  const std::unique_ptr<Queue> queue = cpu_backend().make_queue();
+  Waiters& waiters = waiters_[executor];
+  int previous = -1;
+  for (Lock lock(mutex_);;) {
+    Task* task = schedule_.claim(executor, previous, lane);
+    wake();
+    if (schedule_.finished()) return;
+    if (task == nullptr) {
+      ++waiters.asleep;
+      waiters.woken.wait(lock);
+      --waiters.asleep;
+      continue;
+    }
+    previous = task->chain;
+    if (!first_read_ && executor == Schedule::workers) first_read_ = Clock::now();
+    lock.unlock();
+    runners_[previous].issue(*task, *queue);
+    runners_[previous].collect(*task);
+    lock.lock();
+    complete(*task);
+  }
+}
+
+void Crew::issue_on_gpu(GpuLane& lane) {
+  ChainRunner& runner = runners_[lane.task->chain];
+  runner.issue(*lane.task, *lane.queue);
+  try {
+    lane.queue->record(*lane.end);
+  } catch (const std::exception& failure) {
+    runner.blame_chain(*lane.task, failure.what());
+  }
+}
+
+bool Crew::has_ended(GpuLane& lane) {
+  ChainRunner& runner = runners_[lane.task->chain];
+  try {
+    if (!lane.task->failed && !lane.end->done()) return false;
+  } catch (const std::exception& failure) {
+    runner.blame_chain(*lane.task, failure.what());
+  }
+  try {
+    // With no event to trust, this is the only way to know that its memory is no longer in use.
+    if (lane.task->failed) lane.queue->finish();
+  } catch (const std::exception& failure) {
+    runner.blame_chain(*lane.task, failure.what());
+  }
+  runner.collect(*lane.task);
+  return true;
+}
+
+void Crew::run_gpu_tasks() {
+  std::string unusable;
+  try {
+    storage_.backend(Place::gpu).attach();
+  } catch (const std::exception& failure) {
+    unusable = failure.what();
+  }
+  const auto is_idle = [](const GpuLane& lane) { return lane.task == nullptr; };
+  std::condition_variable& woken = waiters_[Schedule::gpu].woken;
+  int previous = -1;
+  Clock::time_point last_change = Clock::now();
+  for (Lock lock(mutex_);;) {
+    gpu_has_work_.store(false, std::memory_order_relaxed);
+    const auto free = std::ranges::find_if(gpu_lanes_, is_idle);
+    Task* task = schedule_.claim(Schedule::gpu, previous, static_cast<int>(free - gpu_lanes_.begin()));
+    wake();
+    if (schedule_.finished()) return;
+    if (task != nullptr) {
+      free->task = task;
+      previous = task->chain;
+    } else if (std::ranges::all_of(gpu_lanes_, is_idle) && Clock::now() - last_change > spin_time) {
+      woken.wait(lock);
+      continue;
+    } else if (Clock::now() - last_change > spin_time) {
+      woken.wait_for(lock, poll_period);
+    }
+    lock.unlock();
+
+    if (task != nullptr) {
+      if (!unusable.empty()) runners_[previous].blame_chain(*task, unusable);
+      issue_on_gpu(*free);
+      last_change = Clock::now();
+    }
+    auto ended = gpu_lanes_.end();
+    do {
+      ended = std::ranges::find_if(gpu_lanes_, [&](GpuLane& lane) { return !is_idle(lane) && has_ended(lane); });
+      if (ended != gpu_lanes_.end() || gpu_has_work_.load(std::memory_order_relaxed)) break;
+      std::this_thread::yield();
+    } while (Clock::now() - last_change < spin_time);
+
+    lock.lock();
+    if (ended == gpu_lanes_.end()) continue;
+    complete(*std::exchange(ended->task, nullptr));
+    last_change = Clock::now();
+  }
+}
+
+void Crew::work(const std::function<void()>& tick) {
+  std::vector<std::jthread> threads;
+  Lock lock(mutex_);
+  working_ = true;
+  const auto give_up = [&](const std::string& reason) {
+    if (error_.empty()) error_ = reason;
+    schedule_.abandon();
+  };
+  try {
+    int lanes = 0;
+    int executor = Schedule::gpu;
+    for (const Chain& chain : plan_.chains) {
+      if (chain.executor == Executor::workers) lanes += chain.lanes;
+      if (chain.executor != Executor::own_thread) continue;
+      threads.push_back(named_thread(plan_.stages[chain.stages[0]].name, [this, own = ++executor] { run_cpu_tasks(own, 0); }));
+    }
+    for (int lane = 0; lane < std::min(lanes, plan_.engine.threads); ++lane) {
+      threads.push_back(named_thread(text("worker ", lane), [this, lane] { run_cpu_tasks(Schedule::workers, lane); }));
+    }
+    if (!gpu_lanes_.empty()) threads.push_back(named_thread("gpu", [this] { run_gpu_tasks(); }));
+  } catch (const std::system_error& failure) {
+    give_up(text("cannot start a thread: ", failure.what()));
+  }
+
+  // Half the latency, which leaves the other half for the block to pass the stages.
+  const std::chrono::duration<double> period(plan_.engine.latency_s > 0 ? std::max(0.001, plan_.engine.latency_s / 2) : 0.1);
+  for (wake(); !finished_.wait_for(lock, period, [&] { return schedule_.finished(); });) {
+    schedule_.hurry();
+    if (schedule_.stuck()) give_up("no stage can go on: a stage with several inputs is given them at different rates");
+    wake();
+    lock.unlock();
+    tick();
+    lock.lock();
+  }
+  wake();
+}
+
+void Crew::stop() {
+  const Lock lock(mutex_);
+  schedule_.stop();
+  wake();
+}
+
+Tally Crew::tally() {
+  const Lock lock(mutex_);
+  Tally tally{{}, {}, first_read_, error_};
+  for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) tally.flows.push_back(schedule_.flow(stage));
+  for (int edge = 0; edge < std::ssize(plan_.edges); ++edge) tally.written.push_back(schedule_.written(edge));
+  return tally;
+}
+
+}  // namespace millrace

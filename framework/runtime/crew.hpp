@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "runtime/chain_runner.hpp"
+#include "runtime/schedule.hpp"
+
+namespace millrace {
+
+using Clock = std::chrono::steady_clock;
+
+/// What the crew has got done so far.
+struct Tally {
+  std::vector<Flow> flows;            ///< By stage.
+  std::vector<std::int64_t> written;  ///< By edge.
+  std::optional<Clock::time_point> first_read;
+  std::string error;  ///< The first failure.
+};
+
+/// The threads that take tasks from the schedule and run them: a pool of CPU workers, one thread
+/// that drives all GPU lanes, and one for each source or sink that may block.
+class Crew {
+ public:
+  Crew(const Plan& plan, Storage& storage, bool poison);
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  ~Crew() = default;
+
+  /// Runs the plan, whose stages have started, to its end. Calls `tick` now and then.
+  void work(const std::function<void()>& tick);
+  /// Any thread, at any time.
+  void stop();
+  Tally tally();
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  struct Waiters {
+    std::condition_variable woken;
+    int asleep = 0;
+  };
+  struct GpuLane {
+    std::unique_ptr<Queue> queue;
+    std::unique_ptr<Event> end;
+    Task* task = nullptr;
+  };
+
+  void run_cpu_tasks(int executor, int lane);
+  void run_gpu_tasks();
+  void issue_on_gpu(GpuLane& lane);
+  bool has_ended(GpuLane& lane);
+  // These need the lock held.
+  void complete(Task& task);
+  void wake();
+
+  const Plan& plan_;
+  Storage& storage_;
+  std::deque<ChainRunner> runners_;
+  std::vector<GpuLane> gpu_lanes_;  ///< After the runners, which their queues refer to.
+
+  std::mutex mutex_;
+  Schedule schedule_;
+  std::deque<Waiters> waiters_;  ///< By executor.
+  std::condition_variable finished_;
+  std::atomic<bool> gpu_has_work_ = false;
+  std::vector<int> uncancelled_;  ///< Chains of live sources.
+  bool working_ = false;
+  std::optional<Clock::time_point> first_read_;
+  std::string error_;
+};
+
+}  // namespace millrace

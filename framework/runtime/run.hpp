@@ -1,0 +1,66 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <thread>
+
+#include "runtime/crew.hpp"
+#include "runtime/statistics.hpp"
+
+namespace millrace {
+
+struct RunOptions {
+  bool poison = false;  ///< Fill outputs with NaN first, so that what a stage leaves unwritten shows.
+  bool mirror = true;   ///< Map rings twice where the system allows it.
+  Clock::time_point launched = Clock::now();  ///< Where startup_s counts from.
+};
+
+/// One run of a plan, which begins when this is made. Failures end up in the statistics.
+class Run {
+ public:
+  /// `gpu` may be null if the plan places nothing there.
+  Run(Plan plan, std::unique_ptr<Backend> gpu, Log log, const RunOptions& options = {});
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  /// Stops the run and waits for it.
+  ~Run();
+
+  /// Ends the sources; what they have given drains. Any thread, at any time.
+  void stop();
+  /// True once every stage has started.
+  bool is_ready();
+  /// True once the run is over.
+  bool wait_for(std::chrono::duration<double> time);
+  Statistics statistics();
+
+ private:
+  void supervise();
+  void start_stages();
+  void flush_stages();
+  void warn_of_losses();
+  template <class Body>
+  bool attempt(const std::string& prefix, Body body);
+
+  std::unique_ptr<Backend> gpu_;
+  Plan plan_;
+  Log log_;
+  RunOptions options_;
+  std::unique_ptr<Storage> storage_;
+  std::vector<int> started_;
+  std::set<std::pair<std::string, std::string>> warned_;
+
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  std::unique_ptr<Crew> crew_;  ///< Set once every stage has started.
+  bool stop_asked_ = false;
+  std::optional<Clock::time_point> ready_;
+  std::optional<Clock::time_point> end_;
+  bool over_ = false;
+  std::string error_;
+  std::thread supervisor_;
+};
+
+}  // namespace millrace

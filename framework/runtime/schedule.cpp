@@ -1,0 +1,264 @@
+#include "runtime/schedule.hpp"
+
+#include <algorithm>
+
+namespace millrace {
+namespace {
+
+// Lanes may run this many tasks each ahead of one that is slow to end.
+constexpr int tasks_per_lane = 4;
+// The supervisor cannot hurry blocks more often than this; below it, they never wait.
+constexpr double min_latency_s = 0.002;
+
+}  // namespace
+
+Schedule::Schedule(const Plan& plan)
+    : plan_(plan),
+      edges_(plan.edges.size()),
+      executors_{{{}, 0, plan.engine.threads}, {{}, 0, plan.engine.streams}},
+      flows_(plan.stages.size()),
+      unfinished_(static_cast<int>(plan.chains.size())),
+      serial_(plan.engine.streams == 1 && plan.engine.threads == 1) {
+  for (int index = 0; index < unfinished_; ++index) {
+    const Chain& chain = plan.chains[index];
+    ChainState& state = chains_.emplace_back();
+    Task blank;
+    blank.chain = index;
+    blank.cuts.resize(chain.stages.size());
+    blank.busy_s.resize(chain.stages.size());
+    blank.spans.resize(tail(index).outputs.size());
+    state.tasks.resize(head(index).steps.variable ? 1 : tasks_per_lane * chain.lanes, blank);
+    state.lane_busy.resize(chain.lanes);
+    state.released = -head(index).steps.lead;
+    state.executor = chain.executor == Executor::gpu ? gpu : workers;
+    if (chain.executor == Executor::own_thread) {
+      state.executor = executors();
+      executors_.emplace_back();
+    }
+    executors_[state.executor].chains.push_back(index);
+    if (head(index).is_live() && plan.engine.latency_s >= min_latency_s) {
+      for (const int output : head(index).outputs) edges_[output].due = 0;
+    }
+  }
+}
+
+bool Schedule::admits(int executor) const {
+  if (serial_ && executor <= gpu) return executors_[workers].running + executors_[gpu].running == 0;
+  return executors_[executor].running < executors_[executor].limit;
+}
+
+Schedule::Supply Schedule::supply(int chain) const {
+  const PlannedStage& stage = head(chain);
+  Supply supply;
+  if (stage.inputs.empty()) {
+    const std::int64_t total = plan_.edges[stage.outputs.at(0)].stream.frames;
+    supply.end = total >= 0 ? total : std::int64_t{1} << 62;
+    if (chains_[chain].stopping) supply.end = std::min(supply.end, chains_[chain].position);
+    supply.closed = true;
+  }
+  for (const int input : stage.inputs) {
+    supply.end = std::min(supply.end, edges_[input].written);
+    supply.due = std::min(supply.due, edges_[input].due);
+  }
+  for (const int input : stage.inputs) {
+    if (!edges_[input].closed || edges_[input].written != supply.end) continue;
+    supply.closed = true;
+    supply.broken |= edges_[input].broken;
+  }
+  return supply;
+}
+
+std::int64_t Schedule::room_end(int edge) const {
+  std::int64_t oldest = edges_[edge].written;
+  for (const int reader : plan_.edges[edge].consumers) {
+    const ChainState& state = chains_[plan_.stages[reader].chain];
+    if (!state.finished) oldest = std::min(oldest, state.released);
+  }
+  return oldest + plan_.edges[edge].ring_frames;
+}
+
+bool Schedule::offer_room(int chain, Task& task) const {
+  const PlannedStage& source = head(chain);
+  task.last = chains_[chain].stopping;
+  task.cuts[0] = {};
+  task.cuts[0].steps = source.max_steps;
+  for (std::size_t i = 0; i < source.outputs.size(); ++i) {
+    const int edge = source.outputs[i];
+    const std::int64_t first = edges_[edge].written;
+    task.spans[i] = {first, std::min(plan_.edges[edge].block_frames, room_end(edge) - first)};
+    task.cuts[0].steps = std::min(task.cuts[0].steps, task.spans[i].frames / source.steps.produce);
+  }
+  return task.cuts[0].steps > 0;
+}
+
+bool Schedule::cut_block(int index, Task& task) const {
+  const Chain& chain = plan_.chains[index];
+  const Steps& steps = head(index).steps;
+  const Supply input = supply(index);
+  std::int64_t position = chains_[index].position;
+  std::int64_t units = steps.units(position, input.end);
+  // The last block is short of a whole one, which leaves room for a kept tail.
+  task.last = input.closed && units < chain.block_units;
+  if (units >= chain.block_units) {
+    units = chain.block_units;
+  } else if (!task.last) {
+    units -= units % chain.quantum;
+    if (steps.units(position, std::min(input.end, input.due)) < chain.quantum) return false;
+  }
+  std::int64_t end = task.last ? input.end : position - steps.lead + steps.frames_for(units);
+  task.release = position + units * steps.hop() - steps.lead;
+
+  for (std::size_t i = 0; i < chain.stages.size(); ++i) {
+    task.cuts[i] = plan_.stages[chain.stages[i]].steps.cut(position, end, task.last, !input.broken);
+    position = task.cuts[i].out_first;
+    end = position + task.cuts[i].out_frames;
+  }
+  const PlannedStage& stage = tail(index);
+  for (std::size_t i = 0; i < stage.outputs.size(); ++i) {
+    Span& span = task.spans[i];
+    span = {position, end - position};
+    if (steps.variable) span = {edges_[stage.outputs[i]].written, span.frames + (task.last ? steps.produce : 0)};
+    if (span.first + span.frames > room_end(stage.outputs[i])) return false;
+  }
+  return true;
+}
+
+Task* Schedule::prepare(int chain) {
+  ChainState& state = chains_[chain];
+  const auto depth = std::ssize(state.tasks);
+  if (state.closing || state.running == std::ssize(state.lane_busy) || state.claimed - state.retired == depth) return nullptr;
+  Task& task = state.tasks[state.claimed % depth];
+  return (head(chain).is_live() ? offer_room(chain, task) : cut_block(chain, task)) ? &task : nullptr;
+}
+
+bool Schedule::ready(int executor) {
+  return admits(executor) && std::ranges::any_of(executors_[executor].chains, [&](int chain) { return prepare(chain) != nullptr; });
+}
+
+Task* Schedule::claim(int executor, int previous, int lane) {
+  if (!admits(executor)) return nullptr;
+  const std::vector<int>& chains = executors_[executor].chains;
+  const auto first = static_cast<std::size_t>(std::ranges::upper_bound(chains, previous) - chains.begin());
+  for (std::size_t i = 0; i < chains.size(); ++i) {
+    Task* task = prepare(chains[(first + i) % chains.size()]);
+    if (task == nullptr) continue;
+    ChainState& state = chains_[task->chain];
+    if (lane >= std::ssize(state.lane_busy) || state.lane_busy[lane] != 0) {
+      lane = static_cast<int>(std::ranges::find(state.lane_busy, 0) - state.lane_busy.begin());
+    }
+    state.lane_busy[lane] = 1;
+    state.position = task->release + head(task->chain).steps.lead;
+    state.closing = task->last;
+    ++state.running;
+    ++executors_[executor].running;
+    task->lane = lane;
+    task->sequence = state.claimed++;
+    task->ended = task->failed = task->done = false;
+    task->error.clear();
+    return task;
+  }
+  return nullptr;
+}
+
+void Schedule::complete(Task& task) {
+  ChainState& state = chains_[task.chain];
+  task.done = true;
+  state.lane_busy[task.lane] = 0;
+  --state.running;
+  --executors_[state.executor].running;
+  state.closing |= task.failed || task.ended;
+  if (task.failed) stop();
+  for (; state.retired < state.claimed; ++state.retired) {
+    const Task& oldest = state.tasks[state.retired % std::ssize(state.tasks)];
+    if (!oldest.done) return;
+    // What follows a failed block is not passed on, so that every output is a prefix of the right one.
+    state.failed |= oldest.failed;
+    if (!state.failed) retire(oldest);
+  }
+  if (state.closing) finish(task.chain);
+}
+
+void Schedule::retire(const Task& task) {
+  const std::vector<int>& stages = plan_.chains[task.chain].stages;
+  chains_[task.chain].released = task.release;
+  for (std::size_t i = 0; i < stages.size(); ++i) {
+    const Cut& cut = task.cuts[i];
+    Flow& flow = flows_[stages[i]];
+    flow.frames_in = cut.taken;
+    flow.leftover = cut.leftover;
+    flow.busy_s += task.busy_s[i];
+    flow.waited_s += task.waited_s;
+    const std::vector<int>& outputs = plan_.stages[stages[i]].outputs;
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      const Span span = i + 1 < stages.size() ? Span{cut.out_first, cut.out_frames} : task.spans[k];
+      edges_[outputs[k]].written = span.first + span.frames;
+    }
+  }
+}
+
+void Schedule::finish(int chain) {
+  ChainState& state = chains_[chain];
+  const bool broken = state.failed || supply(chain).broken;
+  state.finished = true;
+  --unfinished_;
+  for (const int output : tail(chain).outputs) {
+    edges_[output].closed = true;
+    edges_[output].broken = broken;
+  }
+  stop_unwanted_sources();
+}
+
+/// A stage with two inputs ends with the shorter one. If the other has no end, it would run for ever.
+void Schedule::stop_unwanted_sources() {
+  const int count = static_cast<int>(chains_.size());
+  std::vector<bool> wanted(count);
+  for (int chain = count - 1; chain >= 0; --chain) {
+    if (chains_[chain].finished) continue;
+    wanted[chain] = tail(chain).outputs.empty();
+    for (const int output : tail(chain).outputs) {
+      for (const int reader : plan_.edges[output].consumers) wanted[chain] = wanted[chain] || wanted[plan_.stages[reader].chain];
+    }
+    const PlannedStage& stage = head(chain);
+    if (!wanted[chain] && stage.inputs.empty() && plan_.edges[stage.outputs.at(0)].stream.frames < 0) chains_[chain].stopping = true;
+  }
+}
+
+void Schedule::stop() {
+  for (int chain = 0; chain < std::ssize(chains_); ++chain) chains_[chain].stopping = head(chain).inputs.empty();
+}
+
+void Schedule::hurry() {
+  for (EdgeState& edge : edges_) edge.due = std::max(edge.due, edge.written);
+}
+
+void Schedule::abandon() {
+  for (ChainState& state : chains_) {
+    if (!state.finished) state.closing = state.failed = state.finished = true;
+  }
+  unfinished_ = 0;
+}
+
+bool Schedule::stuck() {
+  for (int executor = 0; executor < executors(); ++executor) {
+    if (executors_[executor].running > 0 || ready(executor)) return false;
+  }
+  return !finished();
+}
+
+Flow Schedule::flow(int index) const {
+  const PlannedStage& stage = plan_.stages[index];
+  Flow flow = flows_[index];
+  const std::int64_t taken = stage.instance ? flow.frames_in : written(stage.inputs[0]);
+  // Once a chain has ended, whatever else reaches it is counted as arrived and not passed on.
+  const bool ended = stage.instance && chains_[stage.chain].finished;
+  flow.frames_in = 0;
+  for (const int input : stage.inputs) {
+    const std::int64_t arrived = ended ? written(input) : taken;
+    flow.frames_in = std::max(flow.frames_in, arrived);
+    flow.bytes_in += arrived * plan_.edges[input].stream.frame_bytes();
+    if (ended) (chains_[stage.chain].failed ? flow.dropped : flow.leftover) += arrived - taken;
+  }
+  return flow;
+}
+
+}  // namespace millrace

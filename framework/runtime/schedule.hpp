@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "plan/plan.hpp"
+#include "runtime/task.hpp"
+
+namespace millrace {
+
+/// What the schedule has seen pass a stage.
+struct Flow {
+  std::int64_t frames_in = 0;
+  std::int64_t bytes_in = 0;
+  std::int64_t leftover = 0;  ///< Frames of a dropped tail, or that the other input had no match for.
+  std::int64_t dropped = 0;   ///< Frames that the stage never took, because it failed.
+  double busy_s = 0;          ///< Summed over lanes.
+  double waited_s = 0;
+};
+
+/// Decides which block may run next. It has no thread, lock or data of its own: it only counts frames.
+///
+/// Tasks of a chain are claimed in order, may end in any order, and retire in order. Only retiring
+/// makes their output readable and their input's room writable, so a claimed task never waits for data.
+class Schedule {
+ public:
+  /// Executors are numbered: these two, then one for each chain that has a thread of its own.
+  static constexpr int workers = 0;
+  static constexpr int gpu = 1;
+
+  explicit Schedule(const Plan& plan);
+
+  int executors() const { return static_cast<int>(executors_.size()); }
+  bool has_chains(int executor) const { return !executors_[executor].chains.empty(); }
+
+  bool ready(int executor);
+  /// Null if nothing can run. Tries the chains below `previous` first, so that a block travels on
+  /// while it is still in cache, and takes `lane` if that is free.
+  Task* claim(int executor, int previous, int lane);
+  void complete(Task& task);
+
+  /// Ends every source. What they have given still drains.
+  void stop();
+  /// Whether this chain is a source that has been told to end.
+  bool stopping(int chain) const { return chains_[chain].stopping; }
+  /// Lets what live sources have given so far move on, in part-filled blocks.
+  void hurry();
+  /// Gives up on every chain. No task may be running.
+  void abandon();
+
+  bool finished() const { return unfinished_ == 0; }
+  /// Unfinished, with nothing running and nothing that can.
+  bool stuck();
+
+  std::int64_t written(int edge) const { return edges_[edge].written; }
+  Flow flow(int stage) const;
+
+ private:
+  struct EdgeState {
+    std::int64_t written = 0;
+    std::int64_t due = INT64_MAX;  ///< Frames before this do not wait for their block to fill.
+    bool closed = false;
+    bool broken = false;  ///< Closed by a failure, so its end is no true tail.
+  };
+
+  struct ChainState {
+    std::vector<Task> tasks;  ///< Circular, by sequence.
+    std::vector<char> lane_busy;
+    int executor = 0;
+    int running = 0;
+    std::int64_t claimed = 0;
+    std::int64_t retired = 0;
+    std::int64_t position = 0;  ///< Of the next unit to claim.
+    std::int64_t released = 0;
+    bool stopping = false;
+    bool closing = false;  ///< No more tasks will be claimed.
+    bool failed = false;
+    bool finished = false;
+  };
+
+  struct ExecutorState {
+    std::vector<int> chains;
+    int running = 0;
+    int limit = 1;
+  };
+
+  /// How far a chain's inputs all reach.
+  struct Supply {
+    std::int64_t end = INT64_MAX;
+    std::int64_t due = INT64_MAX;
+    bool closed = false;
+    bool broken = false;
+  };
+
+  const PlannedStage& head(int chain) const { return plan_.stages[plan_.chains[chain].stages.front()]; }
+  const PlannedStage& tail(int chain) const { return plan_.stages[plan_.chains[chain].stages.back()]; }
+  bool admits(int executor) const;
+  Supply supply(int chain) const;
+  std::int64_t room_end(int edge) const;
+  Task* prepare(int chain);
+  bool cut_block(int chain, Task& task) const;
+  bool offer_room(int chain, Task& task) const;
+  void retire(const Task& task);
+  void finish(int chain);
+  void stop_unwanted_sources();
+
+  const Plan& plan_;
+  std::vector<EdgeState> edges_;
+  std::vector<ChainState> chains_;
+  std::vector<ExecutorState> executors_;
+  std::vector<Flow> flows_;
+  int unfinished_;
+  bool serial_;
+};
+
+}  // namespace millrace

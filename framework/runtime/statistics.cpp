@@ -1,0 +1,66 @@
+#include "runtime/statistics.hpp"
+
+#include "runtime/crew.hpp"
+
+namespace millrace {
+namespace {
+
+StageStatistics summarise_stage(const Plan& plan, const Tally& tally, int index) {
+  const PlannedStage& stage = plan.stages[index];
+  const Flow& flow = tally.flows[index];
+  StageStatistics out;
+  out.name = stage.name;
+  out.type = stage.type;
+  out.place = stage.place;
+  out.frames_in = flow.frames_in;
+  out.bytes_in = flow.bytes_in;
+  for (const int edge : stage.outputs) {
+    out.frames_out = std::max(out.frames_out, tally.written[edge]);
+    out.bytes_out += tally.written[edge] * plan.edges[edge].stream.frame_bytes();
+  }
+  const Dtype dtype = plan.edges[stage.inputs.empty() ? stage.outputs.at(0) : stage.inputs[0]].stream.dtype;
+  out.samples = static_cast<double>(out.bytes()) / static_cast<double>(dtype.bytes());
+  // GPU time is already the union over lanes.
+  const bool spread = stage.instance && stage.place == Place::cpu && stage.steps.stateless;
+  out.busy_s = flow.busy_s / (spread ? plan.chains[stage.chain].lanes : 1);
+  out.waited_s = flow.waited_s;
+  if (!stage.inputs.empty() && (stage.steps.window > 1 || stage.inputs.size() > 1)) {
+    out.counters.push_back({"leftover_frames", flow.leftover,
+                            stage.inputs.size() > 1 ? "frames at the end had no match in the other input and were dropped"
+                                                    : "frames at the end did not fill a step and were dropped"});
+  }
+  if (flow.dropped > 0) out.counters.push_back({"frames_dropped", flow.dropped, "frames were not passed on because of the failure"});
+  return out;
+}
+
+}  // namespace
+
+Statistics summarise(const Plan& plan, const Tally& tally) {
+  Statistics all;
+  all.backend = plan.target.backend;
+  all.device = plan.target.device;
+  all.error = tally.error;
+  double longest = -1;
+  double expected_bytes = 0;
+  bool endless = false;
+  for (int index = 0; index < std::ssize(plan.stages); ++index) {
+    const StageStatistics& stage = all.stages.emplace_back(summarise_stage(plan, tally, index));
+    // A live source that is always waiting is what sets the pace.
+    if (stage.busy_s + stage.waited_s > longest) {
+      longest = stage.busy_s + stage.waited_s;
+      all.bottleneck = stage.name;
+    }
+    if (!plan.stages[index].inputs.empty()) continue;
+    all.source_bytes += stage.bytes_out;
+    for (const int edge : plan.stages[index].outputs) {
+      const Stream& stream = plan.edges[edge].stream;
+      endless |= stream.frames < 0;
+      all.cut_short |= tally.written[edge] < stream.frames;
+      expected_bytes += static_cast<double>(stream.frames) * static_cast<double>(stream.frame_bytes());
+    }
+  }
+  if (!endless && expected_bytes > 0) all.progress = static_cast<double>(all.source_bytes) / expected_bytes;
+  return all;
+}
+
+}  // namespace millrace

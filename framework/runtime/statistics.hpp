@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+namespace millrace {
+
+struct Count {
+  std::string name;
+  std::int64_t value = 0;
+  std::string warning;  ///< Not empty if a count above 0 means that data was lost or changed.
+};
+
+struct StageStatistics {
+  std::string name;
+  std::string type;
+  Place place = Place::cpu;
+  std::int64_t frames_in = 0;
+  std::int64_t frames_out = 0;
+  std::int64_t bytes_in = 0;
+  std::int64_t bytes_out = 0;
+  double samples = 0;  ///< Elements taken in, or by a source, given.
+  /// How long its work took with all the lanes it may use.
+  double busy_s = 0;
+  double waited_s = 0;
+  std::vector<Count> counters;
+
+  /// What its rate is of: the bytes taken in, or by a source, given.
+  std::int64_t bytes() const { return bytes_in > 0 ? bytes_in : bytes_out; }
+  double per_second(double amount) const { return busy_s > 0 ? amount / busy_s : 0; }
+};
+
+enum class Status : std::uint8_t { running, ok, stopped, failed };
+
+struct Statistics {
+  Status status = Status::running;
+  std::string error;
+  std::string backend;
+  std::string device;
+  double startup_s = 0;
+  double run_s = 0;
+  std::string bottleneck;
+  std::vector<StageStatistics> stages;
+
+  std::int64_t source_bytes = 0;
+  /// How much of the input has been read, from 0 to 1, if every source knows its length.
+  std::optional<double> progress;
+  /// A source of known length has not given it all.
+  bool cut_short = false;
+
+  double utilization(const StageStatistics& stage) const { return run_s > 0 ? std::min(1.0, stage.busy_s / run_s) : 0; }
+};
+
+struct Tally;
+
+/// Fills in all that follows from the plan and the tally alone.
+Statistics summarise(const Plan& plan, const Tally& tally);
+
+}  // namespace millrace

@@ -1,0 +1,70 @@
+#include "runtime/storage.hpp"
+
+#include <atomic>
+
+#include "backend/cpu.hpp"
+
+namespace millrace {
+
+Storage::Storage(const Plan& plan, Backend* gpu, bool mirror, const Log& log) : plan_(plan), gpu_(gpu) {
+  if (gpu != nullptr) queue_ = gpu->make_queue();
+  for (const Edge& edge : plan.edges) {
+    std::unique_ptr<Ring>& ring = rings_.emplace_back();
+    if (edge.ring_frames == 0) continue;
+    try {
+      if (edge.pinned) ring = make_ring(edge, Space::pinned, mirror);
+    } catch (const std::runtime_error& refusal) {
+      log(MR_LOG_WARNING, text(refusal.what(), "; going on with pageable memory, which is slower"));
+    }
+    if (!ring) ring = make_ring(edge, edge.place == Place::gpu ? Space::device : Space::host, mirror);
+  }
+}
+
+Backend& Storage::backend(Place place) const { return place == Place::gpu ? *gpu_ : cpu_backend(); }
+
+std::unique_ptr<Ring> Storage::make_ring(const Edge& edge, Space space, bool mirror) const {
+  Backend& owner = backend(space == Space::host ? Place::cpu : Place::gpu);
+  const std::int64_t frame_bytes = edge.stream.frame_bytes();
+  const std::int64_t bytes = round_up(edge.ring_frames * frame_bytes, 256);
+  const std::int64_t reach = round_up(edge.reach_frames * frame_bytes, 256);
+  if (auto memory = mirror ? owner.mirror(space, bytes, reach) : nullptr) {
+    return std::make_unique<Ring>(std::move(memory), frame_bytes, 0);
+  }
+  return std::make_unique<Ring>(owner.allocate(space, bytes + reach), frame_bytes, reach);
+}
+
+std::byte* Storage::allocate(Space space, std::int64_t bytes) {
+  if (bytes < 0) fail("cannot allocate ", bytes, " bytes");
+  return memory_.emplace_back(backend(space == Space::host ? Place::cpu : Place::gpu).allocate(space, bytes))->data();
+}
+
+StartServices Storage::services(int stage) {
+  const Place place = plan_.stages[stage].place;
+  const auto upload = [this, place](std::int64_t bytes, const void* data) -> void* {
+    std::byte* memory = allocate(place, bytes);
+    if (data != nullptr) {
+      const std::unique_ptr<Queue> queue = backend(place).make_queue();
+      queue->copy(memory, data, bytes);
+      queue->finish();
+    }
+    return memory;
+  };
+  const auto counter = [this, stage, place](const std::string& name, const std::string& warning, std::uint32_t code) {
+    StageCounter& made = counters_.emplace_back(StageCounter{stage, name, warning});
+    if (code != MR_CUDA || place != Place::gpu) return &made.count;
+    return made.on_gpu = reinterpret_cast<std::int64_t*>(allocate(place, sizeof made.count));
+  };
+  return {upload, counter};
+}
+
+void Storage::fetch_counters() {
+  for (StageCounter& counter : counters_) {
+    if (counter.on_gpu == nullptr) continue;
+    std::int64_t count = 0;
+    queue_->copy(&count, counter.on_gpu, sizeof count);
+    queue_->finish();
+    std::atomic_ref(counter.count).store(count, std::memory_order_relaxed);
+  }
+}
+
+}  // namespace millrace

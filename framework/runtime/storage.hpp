@@ -1,0 +1,52 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/backend.hpp"
+#include "memory/ring.hpp"
+#include "plan/plan.hpp"
+
+namespace millrace {
+
+/// A stage's own counter.
+struct StageCounter {
+  int stage = 0;
+  std::string name;
+  std::string warning;
+  std::int64_t* on_gpu = nullptr;  ///< If set, `count` is a copy of this.
+  std::int64_t count = 0;
+};
+
+/// All the memory of one run. Nothing is added once blocks flow.
+class Storage {
+ public:
+  /// `gpu` may be null if the plan places nothing there. With `mirror` false, rings wrap by copying.
+  Storage(const Plan& plan, Backend* gpu, bool mirror, const Log& log);
+
+  Backend& backend(Place place) const;
+  const Ring& ring(int edge) const { return *rings_[edge]; }
+  std::byte* allocate(Space space, std::int64_t bytes);
+  std::byte* allocate(Place place, std::int64_t bytes) { return allocate(place == Place::gpu ? Space::device : Space::host, bytes); }
+
+  /// What a stage may ask for while it starts.
+  StartServices services(int stage);
+
+  std::deque<StageCounter>& counters() { return counters_; }
+  /// Copies the counters that lie on the GPU to the host, and waits for that.
+  void fetch_counters();
+
+ private:
+  std::unique_ptr<Ring> make_ring(const Edge& edge, Space space, bool mirror) const;
+
+  const Plan& plan_;
+  Backend* gpu_;
+  std::vector<std::unique_ptr<Ring>> rings_;
+  std::vector<std::unique_ptr<Memory>> memory_;
+  std::deque<StageCounter> counters_;
+  std::unique_ptr<Queue> queue_;
+};
+
+}  // namespace millrace

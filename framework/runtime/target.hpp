@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/backend.hpp"
+#include "plan/plan.hpp"
+
+namespace millrace {
+
+/// Settles `engine.backend` for this machine, and says why if it was auto. If it is cuda and there
+/// is no GPU, that is added to the config's problems, unless the plan is `only_to_check`.
+Target choose_target(Config& config, bool only_to_check, const Log& log);
+
+/// Null for the CPU back end.
+std::unique_ptr<Backend> open_gpu(const Plan& plan);
+
+}  // namespace millrace

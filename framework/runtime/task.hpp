@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "plan/steps.hpp"
+
+namespace millrace {
+
+/// Frames [first, first + frames) of a stream.
+struct Span {
+  std::int64_t first = 0;
+  std::int64_t frames = 0;
+};
+
+/// One block's way through one chain. The schedule fills in the first half, and a ChainRunner the second.
+struct Task {
+  int chain = 0;
+  int lane = 0;
+  std::int64_t sequence = 0;
+  bool last = false;
+  std::vector<Cut> cuts;     ///< By stage of the chain.
+  std::vector<Span> spans;   ///< By output of the chain: the room given, then what was written.
+  std::int64_t release = 0;  ///< Later tasks need no input before this.
+
+  std::vector<double> busy_s;  ///< By stage of the chain.
+  double waited_s = 0;         ///< By a live source, for its data.
+  bool ended = false;          ///< A live source says that it has no more.
+  bool failed = false;
+  std::string error;  ///< Empty if it failed only because an earlier task did.
+  bool done = false;
+};
+
+}  // namespace millrace

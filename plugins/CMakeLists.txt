@@ -1,0 +1,39 @@
+# The stages that ship. They see only the public headers, as anyone's plugin does.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${MILLRACE_LIBRARY_DIR}/plugins)
+include_directories(.)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math;-ffp-contract=fast>")
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
+pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
+
+# What several plugins use. Each links only the objects that it needs.
+add_library(plugin_parts STATIC
+  numeric/window.cpp io/file.cpp io/byte_stream.cpp io/source_params.cpp
+  formats/npy.cpp formats/sigmf.cpp formats/recording.cpp formats/array.cpp
+  convert/convert.cpp shape/frame.cpp fft/fft.cpp linalg/matmul.cpp)
+target_link_libraries(plugin_parts PUBLIC millrace::headers PRIVATE nlohmann_json::nlohmann_json)
+
+function(shipped_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LINK)
+  millrace_add_plugin(${name} ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE plugin_parts ${arg_LINK})
+  add_dependencies(pipeline ${name})
+endfunction()
+
+shipped_plugin(file file/file_source.cpp file/file_sink.cpp file/null_sink.cpp)
+shipped_plugin(net net/tcp_source.cpp LINK Boost::headers Threads::Threads)
+shipped_plugin(signal signal/signal_source.cpp)
+shipped_plugin(transfer_cpu transfer/transfer_cpu.cpp)
+shipped_plugin(convert_cpu convert/convert_cpu.cpp)
+shipped_plugin(shape_cpu shape/frame_cpu.cpp)
+shipped_plugin(fft_cpu fft/fft_cpu.cpp LINK fftw3_threads fftw3f_threads PkgConfig::FFTW)
+shipped_plugin(linalg_cpu linalg/matmul_cpu.cpp LINK PkgConfig::OPENBLAS)
+
+if(MILLRACE_HAS_CUDA)
+  shipped_plugin(transfer_cuda transfer/transfer_cuda.cpp LINK CUDA::cudart)
+  shipped_plugin(convert_cuda convert/convert_cuda.cu)
+  shipped_plugin(shape_cuda shape/frame_cuda.cu)
+  shipped_plugin(fft_cuda fft/fft_cuda.cu LINK CUDA::cufft)
+  shipped_plugin(linalg_cuda linalg/matmul_cuda.cu LINK CUDA::cublas)
+endif()

@@ -1,0 +1,93 @@
+#include "fft/fft.hpp"
+
+#include "numeric/window.hpp"
+
+namespace millrace {
+
+void Fft::describe(Description& stage) {
+  stage.stateless().help(
+      "Fourier transform of any length, equal to numpy.fft. With size it frames time and transforms that, so shape S becomes "
+      "S + [size]; with axis it transforms that axis of each frame. Real input gives size/2+1 bins.");
+  framing_.describe(stage, "Frames in each transform.");
+  stage.param("axis", axis_, "The axis to transform, in place of size.");
+  stage.param("window", window_given_,
+              "Multiplies the input: a periodic window named as in scipy.signal.get_window, such as hann or [kaiser, 8]; none if not given.");
+  stage.param("shift", shift_, "Zero frequency is in the middle of the spectrum: of the output, or if inverse, of the input.");
+  stage.param("inverse", inverse_, "Go from a spectrum to samples.");
+  stage.param("real", real_, "With inverse: the input is a one-sided spectrum and the output is real, as in numpy.fft.irfft.");
+  stage.param("length", length_, "With real: samples in the output; 2 * (bins - 1) if not given, or one more.").range(1);
+  stage.param("norm", norm_, "Which direction is divided by the length, as in NumPy.").choices("backward|ortho|forward");
+}
+
+void Fft::refuse_contradictions(const Stream& in) const {
+  if (framing_.size && axis_) throw ParamError("axis", "give size (to transform time) or axis, not both");
+  if (!framing_.size && !axis_) fail("fft needs 'size' (to transform time) or 'axis' (to transform an axis of each frame)");
+  if (axis_ && (framing_.hop || framing_.tail != "drop")) throw ParamError(framing_.hop ? "hop" : "tail", "hop and tail go with size, not axis");
+  if (real_ && !inverse_) throw ParamError("real", "real goes with inverse; a forward transform of real input is one-sided by itself");
+  if (length_ && !real_) throw ParamError("length", "length goes with inverse and real; did you mean 'size'?");
+  if (shift_ && (real_ || (!inverse_ && !in.dtype.is_complex()))) {
+    throw ParamError("shift", "the spectrum of real values is one-sided and has no middle; convert to a complex type, or leave out shift");
+  }
+}
+
+mr_scale Fft::transformed_scale(const mr_scale& scale) const {
+  if (scale.unit == MR_UNIT_NONE) return {};
+  const double step = 1 / (static_cast<double>(layout_.points) * scale.step);
+  if (scale.unit == MR_UNIT_HERTZ) return {0, step, 0, MR_UNIT_SECONDS, 0};
+  const std::int64_t first_bin = shift_ && !inverse_ ? -(layout_.points / 2) : 0;
+  const bool wraps = first_bin == 0 && layout_.in_dtype.is_complex() && !layout_.to_real();
+  return {static_cast<double>(first_bin) * step, step, wraps ? std::abs(1 / scale.step) : 0, MR_UNIT_HERTZ, 0};
+}
+
+void Fft::lay_out(Setup& setup) {
+  refuse_contradictions(setup.input());
+  const Dtype floating = setup.input().dtype.floating();
+  Stream stream = setup.input_as(inverse_ ? floating.complex() : floating);
+  FftLayout& layout = layout_;
+  layout.in_dtype = stream.dtype;
+  layout.out_dtype = stream.dtype = real_ ? floating.real() : floating.complex();
+  layout.inverse = inverse_;
+
+  const int axis = axis_ ? stream.axis(*axis_) : stream.rank();
+  if (axis_) {
+    layout.in = {stream.axes[axis].length, stream.elements(axis + 1), stream.elements(axis)};
+  } else {
+    layout.in = framing_.configure(setup, stream);
+  }
+  const std::int64_t given = layout.in.length;
+  layout.rows_per_step = stream.elements() / given;
+  layout.points = real_ ? length_.value_or(2 * (given - 1)) : given;
+  if (real_ && (layout.points < 1 || layout.points / 2 + 1 != given)) {
+    throw ParamError("length", given, " bins come from ", 2 * (given - 1), " or ", 2 * given - 1, " real samples, not ", layout.points);
+  }
+  const std::int64_t made = layout.in_dtype.is_complex() ? layout.points : layout.points / 2 + 1;
+  stream.axes[axis] = {made, transformed_scale(stream.axes[axis].scale)};
+  layout.out = {made, stream.elements(axis + 1), stream.elements(axis)};
+  setup.output(stream);
+
+  const auto points = static_cast<double>(layout.points);
+  if (norm_ == "ortho") layout.scale = 1 / std::sqrt(points);
+  if (norm_ == (inverse_ ? "backward" : "forward")) layout.scale = 1 / points;
+  window_values_ = make_window(window_given_, given);
+  layout.windowed = !window_values_.empty();
+  if (shift_ && inverse_) {
+    layout.in_rotation = given / 2;
+  } else if (shift_ && layout.windowed && given % 2 == 0) {
+    // Negating every other sample moves the spectrum by half its length, and saves a pass.
+    for (std::int64_t i = 1; i < given; i += 2) window_values_[i] = -window_values_[i];
+  } else if (shift_) {
+    layout.out_rotation = (given - given / 2) % given;
+  }
+}
+
+void Fft::upload_window(Start& start) {
+  if (!layout_.windowed) return;
+  if (layout_.in_dtype.bits() == 64) {
+    window_ = start.upload(window_values_);
+  } else {
+    window_ = start.upload(std::vector<float>(window_values_.begin(), window_values_.end()));
+  }
+  window_values_ = std::vector<double>();
+}
+
+}  // namespace millrace

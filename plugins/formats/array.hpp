@@ -1,0 +1,32 @@
+#pragma once
+
+#include <complex>
+#include <millrace/stage/setup.hpp>
+#include <millrace/stage/value.hpp>
+#include <vector>
+
+#include "numeric/element.hpp"
+
+namespace millrace {
+
+/// Constants of a stage, such as weights, in C order.
+struct Array {
+  Shape shape;
+  std::vector<std::complex<double>> values;
+  bool is_complex = false;
+};
+
+/// Reads a parameter that is the path of a .npy file, or nested lists of numbers such as 2 and 1-0.5j.
+Array load_array(const Value& value, Setup& setup);
+
+/// An array's value as an element of a floating-point stream.
+template <class T>
+T as_element(std::complex<double> value) {
+  if constexpr (is_complex<T>) {
+    return {static_cast<RealOf<T>>(value.real()), static_cast<RealOf<T>>(value.imag())};
+  } else {
+    return static_cast<T>(value.real());
+  }
+}
+
+}  // namespace millrace

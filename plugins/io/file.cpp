@@ -1,0 +1,126 @@
+#include "io/file.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <millrace/stage/error.hpp>
+#include <system_error>
+#include <utility>
+
+namespace millrace {
+
+File::File(const std::string& path, int flags) : name_("'" + path + "'") {
+  if (path == "-") {
+    const bool reads = (flags & O_ACCMODE) == O_RDONLY;
+    name_ = reads ? "standard input" : "standard output";
+    descriptor_ = fcntl(reads ? STDIN_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+  } else {
+    descriptor_ = open(path.c_str(), flags | O_CLOEXEC, 0666);
+  }
+  if (descriptor_ < 0) fail_to("open");
+}
+
+File::File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)), name_(std::move(other.name_)) {}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(name_, other.name_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void File::fail_to(std::string_view action) const {
+  const std::error_code reason(errno, std::generic_category());
+  fail("cannot ", action, " ", name_, ": ", reason.message());
+}
+
+void File::retry_or_fail(short events, std::string_view action) const {
+  if (errno != EINTR && errno != EAGAIN) fail_to(action);
+  await(events);
+}
+
+void File::await(short events) const {
+  pollfd wanted{descriptor_, events, 0};
+  poll(&wanted, 1, -1);
+}
+
+struct stat File::status() const {
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0) fail_to("examine");
+  return status;
+}
+
+std::int64_t File::position() const {
+  const mode_t mode = status().st_mode;
+  return S_ISREG(mode) || S_ISBLK(mode) ? lseek(descriptor_, 0, SEEK_CUR) : -1;
+}
+
+std::int64_t File::size() const {
+  const std::int64_t here = position();
+  if (here < 0) return -1;
+  const std::int64_t end = lseek(descriptor_, 0, SEEK_END);
+  lseek(descriptor_, here, SEEK_SET);
+  return end;
+}
+
+std::int64_t File::read_at(void* to, std::int64_t bytes, std::int64_t offset) const {
+  std::int64_t done = 0;
+  while (done < bytes) {
+    const ssize_t count = pread(descriptor_, static_cast<char*>(to) + done, bytes - done, offset + done);
+    if (count == 0) break;
+    if (count < 0) retry_or_fail(POLLIN, "read");
+    done += std::max<ssize_t>(count, 0);
+  }
+  return done;
+}
+
+std::string File::read_text(std::int64_t bytes) const {
+  std::string data;
+  while (std::ssize(data) < bytes) {
+    const std::int64_t done = std::ssize(data);
+    data.resize(std::min(bytes, 2 * done + 4096));
+    // A FIFO that has had no writer yet would read as ended.
+    await(POLLIN);
+    const ssize_t count = read(descriptor_, data.data() + done, data.size() - done);
+    if (count < 0) retry_or_fail(POLLIN, "read");
+    data.resize(done + std::max<ssize_t>(count, 0));
+    if (count == 0) break;
+  }
+  return data;
+}
+
+void File::write(const void* from, std::int64_t bytes, std::int64_t& written) const {
+  for (std::int64_t done = 0; done < bytes;) {
+    const ssize_t count = ::write(descriptor_, static_cast<const char*>(from) + done, bytes - done);
+    if (count < 0) {
+      retry_or_fail(POLLOUT, "write");
+    } else {
+      done += count;
+      written += count;
+    }
+  }
+}
+
+void File::write_at(std::string_view data, std::int64_t offset) const {
+  while (!data.empty()) {
+    const ssize_t count = pwrite(descriptor_, data.data(), data.size(), offset);
+    if (count < 0) {
+      retry_or_fail(POLLOUT, "write");
+    } else {
+      data.remove_prefix(count);
+      offset += count;
+    }
+  }
+}
+
+void File::close() {
+  if (::close(std::exchange(descriptor_, -1)) != 0) fail_to("close");
+}
+
+}  // namespace millrace

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace millrace {
+
+/// An open descriptor. Every failure is an exception that names the file and the system's reason.
+class File {
+ public:
+  File() = default;
+  /// "-" is standard input, or standard output if `flags` are for writing.
+  File(const std::string& path, int flags);
+  /// Takes over a descriptor.
+  File(int descriptor, std::string name) : descriptor_(descriptor), name_(std::move(name)) {}
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  int descriptor() const { return descriptor_; }
+  /// As messages show it.
+  const std::string& name() const { return name_; }
+  struct stat status() const;
+  /// Where the next read or write goes; -1 if the file cannot seek.
+  std::int64_t position() const;
+  /// -1 if the file cannot seek.
+  std::int64_t size() const;
+
+  /// These return less than was asked for only at the file's end.
+  std::int64_t read_at(void* to, std::int64_t bytes, std::int64_t offset) const;
+  std::string read_text(std::int64_t bytes) const;
+
+  /// Adds to `written` as it goes, so that the count is right after a failure too.
+  void write(const void* from, std::int64_t bytes, std::int64_t& written) const;
+  void write_at(std::string_view data, std::int64_t offset) const;
+  void close();
+
+  [[noreturn]] void fail_to(std::string_view action) const;
+
+ private:
+  /// After a failed call: waits for `events` if that is all it lacked, and throws if it was a real error.
+  void retry_or_fail(short events, std::string_view action) const;
+  void await(short events) const;
+
+  int descriptor_ = -1;
+  std::string name_;
+};
+
+}  // namespace millrace

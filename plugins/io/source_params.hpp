@@ -1,0 +1,24 @@
+#pragma once
+
+#include <millrace/stage/description.hpp>
+#include <optional>
+
+namespace millrace {
+
+/// The parameters by which a user tells any source what its frames are.
+struct SourceParams {
+  std::optional<Dtype> dtype;
+  std::optional<Shape> shape;
+  std::optional<std::int64_t> channels;
+  std::optional<double> sample_rate;
+  std::optional<double> center_frequency;
+
+  /// Returns the dtype parameter.
+  Param& describe(Description& stage, const char* dtype_help);
+  /// From `shape` or `channels`.
+  std::optional<Shape> given_shape() const;
+  /// The stream of data that has no header. Its dtype may be big-endian.
+  Stream stream() const;
+};
+
+}  // namespace millrace

@@ -1,0 +1,97 @@
+// The C++ types of a frame's elements, for CPU and CUDA code alike.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <millrace/stage/dtype.hpp>
+#include <type_traits>
+
+#ifdef __CUDACC__
+#define MILLRACE_ANYWHERE __host__ __device__
+#else
+#define MILLRACE_ANYWHERE
+#endif
+
+namespace millrace {
+
+/// Unlike std::complex it works in kernels, loads in one piece, and multiplies without a NaN check.
+template <class R>
+struct alignas(2 * sizeof(R)) Complex {
+  R re, im;
+
+  friend MILLRACE_ANYWHERE Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
+  friend MILLRACE_ANYWHERE Complex operator*(Complex a, R b) { return {a.re * b, a.im * b}; }
+  friend MILLRACE_ANYWHERE Complex operator*(Complex a, Complex b) {
+    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  }
+};
+
+template <class T>
+struct Component {
+  using Type = T;
+};
+template <class R>
+struct Component<Complex<R>> {
+  using Type = R;
+};
+template <class T>
+using RealOf = typename Component<T>::Type;
+template <class T>
+constexpr bool is_complex = !std::is_same_v<T, RealOf<T>>;
+
+/// Calls `body` with a value of a floating-point dtype's element type.
+template <class Body>
+void with_float_type(Dtype dtype, Body body) {
+  if (dtype.is_complex()) return dtype.bits() == 32 ? body(Complex<float>{}) : body(Complex<double>{});
+  return dtype.bits() == 32 ? body(float{}) : body(double{});
+}
+
+/// Calls `body` with a value of the type of one component of any dtype.
+template <class Body>
+void with_component_type(Dtype dtype, Body body) {
+  if (dtype.is_float()) return dtype.bits() == 32 ? body(float{}) : body(double{});
+  switch (dtype.bits()) {
+    case 8: return dtype.is_unsigned() ? body(std::uint8_t{}) : body(std::int8_t{});
+    case 16: return dtype.is_unsigned() ? body(std::uint16_t{}) : body(std::int16_t{});
+    case 32: return dtype.is_unsigned() ? body(std::uint32_t{}) : body(std::int32_t{});
+    default: return dtype.is_unsigned() ? body(std::uint64_t{}) : body(std::int64_t{});
+  }
+}
+
+/// Calls `body` with a value of a type as large as an element, for code that only moves them.
+template <class Body>
+void with_opaque_type(Dtype dtype, Body body) {
+  switch (dtype.bytes()) {
+    case 1: return body(std::uint8_t{});
+    case 2: return body(std::uint16_t{});
+    case 4: return body(std::uint32_t{});
+    case 8: return body(std::uint64_t{});
+    default: return body(Complex<std::uint64_t>{});
+  }
+}
+
+/// What 1.0 and 0.0 are in a dtype: integers span [-1, 1).
+inline double full_scale(Dtype dtype) { return dtype.is_float() ? 1 : std::ldexp(1, dtype.bits() - 1); }
+inline double mid_scale(Dtype dtype) { return dtype.is_unsigned() ? full_scale(dtype) : 0; }
+
+/// To an integer, rounds to the nearest (ties to even) and saturates, with NaN giving 0; either is counted.
+template <class To, class R, class Count>
+MILLRACE_ANYWHERE To quantise(R value, Count& clipped) {
+  if constexpr (std::is_floating_point_v<To>) {
+    return static_cast<To>(value);
+  } else {
+    constexpr To lowest = std::numeric_limits<To>::min();
+    constexpr To highest = std::numeric_limits<To>::max();
+    // The highest value itself may not be exact in R, but one more, a power of two, is.
+    constexpr R above = 2 * static_cast<R>((highest >> 1) + 1);
+    const R rounded = std::rint(value);
+    const bool fits = rounded >= static_cast<R>(lowest) && rounded < above;
+    clipped += fits ? 0 : 1;
+    const To limit = rounded > 0 ? highest : (rounded < 0 ? lowest : To{});
+    const To exact = static_cast<To>(fits ? rounded : 0);
+    return fits ? exact : limit;
+  }
+}
+
+}  // namespace millrace

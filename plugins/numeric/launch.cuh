@@ -1,0 +1,25 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <millrace/stage/block.hpp>
+
+namespace millrace {
+
+template <class Body>
+__global__ void each_index(std::int64_t count, Body body) {
+  const std::int64_t stride = std::int64_t{gridDim.x} * blockDim.x;
+  for (std::int64_t i = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += stride) body(i);
+}
+
+/// Queues body(i) for every i below `count`, on the block's stream.
+template <class Body>
+void launch_each(const GpuBlock& block, std::int64_t count, Body body) {
+  constexpr int threads = 256;
+  // Enough to fill a large GPU twice over; each thread then takes several indices.
+  constexpr std::int64_t max_blocks = 2048;
+  if (count == 0) return;
+  each_index<<<std::min((count + threads - 1) / threads, max_blocks), threads, 0, block.stream()>>>(count, body);
+}
+
+}  // namespace millrace

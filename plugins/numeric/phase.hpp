@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+
+#include "numeric/element.hpp"
+
+namespace millrace {
+
+/// A phase that advances by the same amount each frame, kept as a 128-bit fraction of a turn so
+/// that it does not drift however long a stream runs.
+class Phase {
+ public:
+  Phase() = default;
+  Phase(double frequency, double rate) {
+    // Long division in three parts, each with an exact remainder.
+    double rest = std::fmod(std::abs(frequency), rate);
+    for (const int bits : {43, 43, 42}) {
+      const double scaled = std::ldexp(rest, bits);
+      rest = std::fmod(scaled, rate);
+      step_ = (step_ << bits) + static_cast<std::uint64_t>(std::round((scaled - rest) / rate));
+    }
+    if (frequency < 0) step_ = -step_;
+  }
+
+  /// From -0.5 to 0.5.
+  MILLRACE_ANYWHERE double turns(std::int64_t frame) const {
+    return static_cast<double>(static_cast<std::int64_t>(step_ * static_cast<__uint128_t>(frame) >> 64U)) * 0x1p-64;
+  }
+  double radians(std::int64_t frame) const { return 2 * std::numbers::pi * turns(frame); }
+
+ private:
+  __uint128_t step_ = 0;
+};
+
+}  // namespace millrace

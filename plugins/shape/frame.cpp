@@ -1,0 +1,17 @@
+#include "shape/frame.hpp"
+
+namespace millrace {
+
+void Frame::describe(Description& stage) {
+  stage.stateless().help("Groups time into a new last axis. Shape S becomes S + [size].");
+  framing_.describe(stage, "Frames in each group.").required();
+}
+
+void Frame::configure(Setup& setup) {
+  Stream stream = setup.input();
+  dtype_ = stream.dtype;
+  rows_ = framing_.configure(setup, stream);
+  setup.output(stream);
+}
+
+}  // namespace millrace

@@ -1,0 +1,36 @@
+#include <millrace/stage.hpp>
+
+#include "numeric/launch.cuh"
+#include "shape/frame.hpp"
+
+namespace millrace {
+namespace {
+
+template <class T>
+struct GatherOne {
+  Rows rows;
+  const T* in;
+  std::int64_t valid;
+  T* out;
+
+  __device__ void operator()(std::int64_t i) const {
+    const std::int64_t from = rows.start(i / rows.length) + i % rows.length * rows.inner;
+    out[i] = from < valid ? in[from] : T{};
+  }
+};
+
+struct FrameCuda : Frame {
+  void process(GpuBlock block) const {
+    with_opaque_type(dtype_, [&]<class T>(T) {
+      const auto in = block.in<T>();
+      const auto out = block.out<T>();
+      launch_each(block, std::ssize(out), GatherOne<T>{rows_, in.data(), std::ssize(in), out.data()});
+    });
+  }
+};
+
+}  // namespace
+
+MILLRACE_STAGE("frame", FrameCuda)
+
+}  // namespace millrace

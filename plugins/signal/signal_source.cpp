@@ -1,0 +1,147 @@
+#include <array>
+#include <millrace/stage.hpp>
+
+#include "io/source_params.hpp"
+#include "numeric/phase.hpp"
+
+namespace millrace {
+namespace {
+
+using Sample = Complex<double>;
+
+// A tone's phase is worked out afresh at multiples of this, and comes from a table in between.
+constexpr std::int64_t table_length = 256;
+
+Sample polar(double amplitude, double radians) { return {amplitude * std::cos(radians), amplitude * std::sin(radians)}; }
+
+struct Tone {
+  Phase phase;
+  std::vector<Sample> by_frame;
+  std::vector<Sample> by_element;
+};
+
+/// A bijective scramble, which makes a counter look random.
+std::uint64_t scramble(std::uint64_t x) {
+  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9U;
+  x = (x ^ (x >> 27U)) * 0x94d049bb133111ebU;
+  return x ^ (x >> 31U);
+}
+
+/// Two independent values of unit variance, which depend only on `key` and `index`.
+Sample gaussian(std::uint64_t key, std::uint64_t index) {
+  const std::uint64_t bits = scramble(key + index * 0x9e3779b97f4a7c15U);
+  const float radius = std::sqrt(-2 * std::log((static_cast<float>(bits >> 24U) + 0.5F) * 0x1p-40F));
+  const float angle = static_cast<float>(bits & 0xffffffU) * (2 * std::numbers::pi_v<float> * 0x1p-24F);
+  return {radius * std::cos(angle), radius * std::sin(angle)};
+}
+
+class SignalSource {
+ public:
+  void describe(Description& stage) {
+    stage.source().stateless().help("Generates tones and noise. Integer types span [-1, 1), and real types get the real part.");
+    params_.describe(stage, "Type of the samples; cf32 if not given.");
+    stage.param("tones", tones_given_,
+                "A list of frequencies, or of maps with frequency, amplitude (1), phase (0) and phase_step (0). Phases are in "
+                "degrees, and phase_step is added from each element of a frame to the next. Without sample_rate, frequencies are "
+                "in cycles per frame.");
+    stage.param("noise", noise_, "RMS of added Gaussian noise; 0 if not given, or 0.1 if there are no tones either.").range(0);
+    stage.param("seed", seed_, "The same seed gives the same noise.");
+    stage.param("frames", frames_, "How many frames to give; endless if not given.").range(0);
+  }
+
+  void configure(Setup& setup) {
+    stream_ = params_.stream();
+    stream_.dtype = params_.dtype.value_or(dtype_of<std::complex<float>>()).little_endian();
+    stream_.frames = frames_.value_or(MR_UNKNOWN);
+    if (tones_given_) {
+      for (const Value& tone : tones_given_.is_list() ? tones_given_.items() : std::vector{tones_given_}) add_tone(tone, setup);
+    }
+    deviation_ = noise_.value_or(tones_given_ ? 0 : 0.1) / std::sqrt(stream_.dtype.components());
+    setup.output(stream_);
+  }
+
+  void start(Start& start) {
+    if (!stream_.dtype.is_float()) clipped_ = start.counter("clipped", "values were outside the type's range and were saturated");
+  }
+
+  void process(CpuBlock block) const {
+    with_component_type(stream_.dtype, [&]<class T>(T) { generate(block.out<T>().data(), block.output()); });
+  }
+
+ private:
+  void add_tone(const Value& given, const Host& host) {
+    double frequency = given.is_map() ? 0 : given.real("Hz");
+    double amplitude = 1;
+    double phase = 0;
+    double phase_step = 0;
+    for (const Value& item : given.items()) {
+      const std::string key = item.key();
+      if (key == "frequency") {
+        frequency = item.real("Hz");
+      } else if (key == "amplitude") {
+        amplitude = item.real();
+      } else if (key == "phase" || key == "phase_step") {
+        (key == "phase" ? phase : phase_step) = item.real() * std::numbers::pi / 180;
+      } else {
+        item.reject("unknown key '", key, "'; expected frequency, amplitude, phase or phase_step");
+      }
+    }
+    if (stream_.frame_rate == 0 && std::abs(frequency) >= 1) given.reject("a tone at ", frequency, " Hz needs a sample_rate");
+    const double rate = stream_.frame_rate > 0 ? stream_.frame_rate : 1;
+    if (std::abs(frequency) > rate / 2) host.warn(text("the tone at ", frequency, " is beyond half the sample rate, and will alias"));
+    Tone& tone = tones_.emplace_back(Tone{Phase(frequency, rate), {}, {}});
+    for (std::int64_t i = 0; i < table_length; ++i) tone.by_frame.push_back(polar(1, tone.phase.radians(i)));
+    for (std::int64_t i = 0, count = stream_.elements(); i < count; ++i) {
+      tone.by_element.push_back(polar(amplitude, phase + static_cast<double>(i) * phase_step));
+    }
+  }
+
+  template <class T>
+  void generate(T* out, const mr_port& port) const {
+    const std::int64_t elements = stream_.elements();
+    const int components = stream_.dtype.components();
+    const double scale = full_scale(stream_.dtype);
+    const double middle = mid_scale(stream_.dtype);
+    const std::uint64_t key = scramble(seed_);
+    std::int64_t clipped = 0;
+    std::array<Sample, table_length> sums{};
+    for (std::int64_t first = port.position, end = first + port.frames; first < end;) {
+      const std::int64_t skip = first % table_length;
+      const std::int64_t count = std::min(table_length - skip, end - first);
+      for (std::int64_t element = 0; element < elements; ++element) {
+        for (std::int64_t i = 0; i < count; ++i) {
+          sums[i] = deviation_ > 0 ? gaussian(key, static_cast<std::uint64_t>(first + i) * elements + element) * deviation_ : Sample{};
+        }
+        for (const Tone& tone : tones_) {
+          const Sample base = polar(1, tone.phase.radians(first - skip)) * tone.by_element[element];
+          for (std::int64_t i = 0; i < count; ++i) sums[i] = sums[i] + base * tone.by_frame[skip + i];
+        }
+        for (std::int64_t i = 0; i < count; ++i) {
+          T* to = out + (i * elements + element) * components;
+          to[0] = quantise<T>(sums[i].re * scale + middle, clipped);
+          if (components == 2) to[1] = quantise<T>(sums[i].im * scale + middle, clipped);
+        }
+      }
+      out += count * elements * components;
+      first += count;
+    }
+    if (clipped > 0) clipped_.add(clipped);
+  }
+
+  SourceParams params_;
+  Value tones_given_;
+  std::optional<double> noise_;
+  std::int64_t seed_ = 0;
+  std::optional<std::int64_t> frames_;
+
+  Stream stream_;
+  std::vector<Tone> tones_;
+  double deviation_ = 0;  ///< Of each component.
+  Counter clipped_;
+};
+
+}  // namespace
+
+MILLRACE_STAGE("signal_source", SignalSource)
+
+}  // namespace millrace

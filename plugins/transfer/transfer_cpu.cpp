@@ -1,0 +1,20 @@
+#include <cstring>
+#include <millrace/stage.hpp>
+
+#include "transfer/transfer.hpp"
+
+namespace millrace {
+namespace {
+
+/// Runs only on a back end that acts as a GPU. The CPU back end leaves copies idle.
+template <class Direction>
+struct Copy : Direction {
+  void process(CpuBlock block) const { std::memcpy(block.output().data, block.input().data, block.in<char>().size()); }
+};
+
+}  // namespace
+
+MILLRACE_STAGE_WITH("h2d", Copy<HostToDevice>, MR_COPIES_TO_GPU)
+MILLRACE_STAGE_WITH("d2h", Copy<DeviceToHost>, MR_COPIES_TO_CPU)
+
+}  // namespace millrace

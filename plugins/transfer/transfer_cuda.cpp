@@ -1,0 +1,26 @@
+#include <cuda_runtime_api.h>
+
+#include <millrace/stage.hpp>
+
+#include "transfer/transfer.hpp"
+
+namespace millrace {
+namespace {
+
+template <class Direction, cudaMemcpyKind Kind>
+struct Copy : Direction {
+  void process(GpuBlock block) const {
+    const cudaError_t status = cudaMemcpyAsync(block.output().data, block.input().data, block.in<char>().size(), Kind, block.stream());
+    if (status != cudaSuccess) fail(cudaGetErrorString(status));
+  }
+};
+
+using Upload = Copy<HostToDevice, cudaMemcpyHostToDevice>;
+using Download = Copy<DeviceToHost, cudaMemcpyDeviceToHost>;
+
+}  // namespace
+
+MILLRACE_STAGE_WITH("h2d", Upload, MR_COPIES_TO_GPU)
+MILLRACE_STAGE_WITH("d2h", Download, MR_COPIES_TO_CPU)
+
+}  // namespace millrace

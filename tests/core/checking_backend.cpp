@@ -1,0 +1,145 @@
+#include "core/checking_backend.hpp"
+
+#include <atomic>
+#include <condition_variable>
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <future>
+#include <mutex>
+#include <random>
+#include <thread>
+
+namespace millrace::testing {
+namespace {
+
+using Time = std::chrono::steady_clock::time_point;
+
+struct Machine {
+  CheckingOptions options;
+  std::atomic<std::int64_t> calls = 0;
+
+  void call() {
+    // Relaxed, so that it orders nothing in the eyes of ThreadSanitizer.
+    if (calls.fetch_add(1, std::memory_order_relaxed) == options.failing_call) throw std::runtime_error("injected fault");
+  }
+};
+
+struct CheckingEvent final : Event {
+  explicit CheckingEvent(Machine& owner) : machine(owner) {}
+
+  bool done() override {
+    machine.call();
+    if (!reached.valid()) return true;
+    return reached.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  }
+  double seconds_since(Event& earlier) override {
+    if (!done() || !earlier.done()) throw std::logic_error("the time of an event was read before it was done");
+    return std::chrono::duration<double>(reached.get() - static_cast<CheckingEvent&>(earlier).reached.get()).count();
+  }
+
+  Machine& machine;
+  std::shared_future<Time> reached;
+};
+
+class CheckingQueue final : public Queue {
+ public:
+  CheckingQueue(Machine& machine, std::uint64_t seed) : machine_(machine), random_(seed), thread_([this] { serve(); }) {}
+  CheckingQueue(const CheckingQueue&) = delete;
+  CheckingQueue& operator=(const CheckingQueue&) = delete;
+  ~CheckingQueue() override { push(nullptr); }
+
+  void launch(Work& work) override {
+    submit([&work] { work.run(nullptr); });
+  }
+  void copy(void* to, const void* from, std::int64_t bytes) override {
+    submit([=] { std::memcpy(to, from, bytes); });
+  }
+  void fill(void* to, int byte, std::int64_t bytes) override {
+    submit([=] { std::memset(to, byte, bytes); });
+  }
+  void record(Event& event) override {
+    machine_.call();
+    static_cast<CheckingEvent&>(event).reached = mark();
+  }
+  void wait(Event& event) override {
+    const std::shared_future<Time> reached = static_cast<CheckingEvent&>(event).reached;
+    if (reached.valid() && !machine_.options.ignore_waits) submit([reached] { reached.wait(); });
+  }
+  void finish() override {
+    mark().wait();
+    machine_.call();
+  }
+
+ private:
+  std::shared_future<Time> mark() {
+    const auto promise = std::make_shared<std::promise<Time>>();
+    std::shared_future<Time> reached = promise->get_future();
+    push([promise] { promise->set_value(std::chrono::steady_clock::now()); });
+    return reached;
+  }
+
+  void submit(std::function<void()> job) {
+    machine_.call();
+    push(std::move(job));
+  }
+
+  void push(std::function<void()> job) {
+    const std::scoped_lock lock(mutex_);
+    jobs_.push_back(std::move(job));
+    pushed_.notify_one();
+  }
+
+  void serve() {
+    for (;;) {
+      std::unique_lock lock(mutex_);
+      pushed_.wait(lock, [&] { return !jobs_.empty(); });
+      const std::function<void()> job = std::move(jobs_.front());
+      jobs_.pop_front();
+      lock.unlock();
+      if (!job) return;
+      if (random_() % 16 == 0) std::this_thread::sleep_for(std::chrono::microseconds(random_() % 300));
+      job();
+    }
+  }
+
+  Machine& machine_;
+  std::mt19937_64 random_;
+  std::mutex mutex_;
+  std::condition_variable pushed_;
+  std::deque<std::function<void()>> jobs_;
+  std::jthread thread_;
+};
+
+class CheckingBackend final : public Backend {
+ public:
+  explicit CheckingBackend(const CheckingOptions& options) : machine_{options}, random_(options.seed) {}
+
+  void attach() override { machine_.call(); }
+  std::unique_ptr<Memory> allocate(Space /*space*/, std::int64_t bytes) override {
+    machine_.call();
+    return map_pages(bytes);
+  }
+  std::unique_ptr<Memory> mirror(Space /*space*/, std::int64_t bytes, std::int64_t /*reach*/) override {
+    machine_.call();
+    return random_() % 2 == 0 ? map_mirrored_pages(bytes) : nullptr;
+  }
+  std::unique_ptr<Queue> make_queue() override {
+    machine_.call();
+    return std::make_unique<CheckingQueue>(machine_, random_());
+  }
+  std::unique_ptr<Event> make_event(bool /*timed*/) override {
+    machine_.call();
+    return std::make_unique<CheckingEvent>(machine_);
+  }
+
+ private:
+  Machine machine_;
+  std::mt19937_64 random_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_checking_backend(const CheckingOptions& options) { return std::make_unique<CheckingBackend>(options); }
+
+}  // namespace millrace::testing

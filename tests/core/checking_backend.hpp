@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "backend/backend.hpp"
+
+namespace millrace::testing {
+
+struct CheckingOptions {
+  std::uint64_t seed = 0;
+  /// The back-end call with this number fails, counting from 0; -1 for none.
+  std::int64_t failing_call = -1;
+  /// Makes Queue::wait do nothing, to show that the tests would notice a missing one.
+  bool ignore_waits = false;
+};
+
+/// Acts as a GPU does: each queue has a thread that runs its work later, after random delays, so a
+/// missing wait or a buffer reused early gives wrong data. It refuses to mirror some rings.
+std::unique_ptr<Backend> make_checking_backend(const CheckingOptions& options);
+
+}  // namespace millrace::testing

@@ -1,0 +1,152 @@
+#include "core/rig.hpp"
+
+#include <millrace/stage.hpp>
+#include <random>
+#include <future>
+
+#include "backend/machine.hpp"
+#include "plan/planner.hpp"
+#include "plugins/word.hpp"
+#include "runtime/target.hpp"
+
+namespace millrace::testing {
+namespace {
+
+using probes::Word;
+
+std::mutex collection_mutex;
+std::map<int, Values> collection;
+
+std::uint32_t source_value(std::int64_t position) { return probes::mix(static_cast<std::uint32_t>(position), 5); }
+
+Stream words(std::int64_t frames) { return {dtype_of<std::uint32_t>(), {{3, {}}}, frames}; }
+
+struct Ramp {
+  std::int64_t frames = MR_UNKNOWN;
+
+  void describe(Description& stage) { stage.source().stateless().param("frames", frames, ""); }
+  void configure(Setup& setup) const { setup.output(words(frames)); }
+  void process(CpuBlock block) const {
+    std::int64_t position = block.output().position;
+    for (Word& word : block.out<Word>()) word = Word::of(source_value(position++));
+  }
+};
+
+struct Drip {
+  std::int64_t frames = 0;
+  bool linger = false;
+  std::int64_t stored = 0;
+  std::minstd_rand random{1};
+  std::promise<void> cancelled;
+
+  void describe(Description& stage) {
+    stage.source().param("frames", frames, "");
+    stage.param("linger", linger, "");
+  }
+  void configure(Setup& setup) const { setup.output(words(MR_UNKNOWN)); }
+  void cancel() { cancelled.set_value(); }
+
+  /// Stores more than it gives, to check that the host keeps the rest in place.
+  void process(CpuBlock block) {
+    const mr_port& out = block.output();
+    if (out.position == frames) {
+      if (linger && !block.last()) cancelled.get_future().wait();
+      block.end();
+      return;
+    }
+    const auto up_to = [&](std::int64_t most) { return static_cast<std::int64_t>(random() % (most + 1)); };
+    for (const std::int64_t end = std::min(frames, out.position + up_to(out.frames)); stored < end; ++stored) {
+      block.out<Word>()[stored - out.position] = Word::of(source_value(stored));
+    }
+    block.produced(up_to(stored - out.position));
+  }
+};
+
+struct Trip {
+  std::int64_t at = 0;
+
+  void describe(Description& stage) { stage.stateless().param("at", at, ""); }
+  void process(CpuBlock block) const {
+    const mr_port& in = block.input();
+    if (in.position <= at && at < in.position + in.frames) fail("tripped at ", at);
+    std::ranges::copy(block.in<Word>(), block.out<Word>().begin());
+  }
+};
+
+struct Collect {
+  int id = 0;
+  bool slow = false;
+
+  void describe(Description& stage) {
+    stage.sink().param("id", id, "");
+    stage.param("slow", slow, "");
+  }
+  void process(CpuBlock block) const {
+    if (slow) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    const std::scoped_lock lock(collection_mutex);
+    for (const Word& word : block.in<Word>()) collection[id].push_back(word.value());
+  }
+};
+
+const Registry& registry() {
+  static const std::vector<mr_stage_type> own{detail::Adapter<Ramp>::type("ramp"), detail::Adapter<Drip>::type("drip"),
+                                              detail::Adapter<Trip>::type("trip"), detail::Adapter<Collect>::type("collect")};
+  static const Registry all = [] {
+    Registry made(plugin_search_path({library_dir() + "/../../tests/probes"}, {}));
+    for (const mr_stage_type& type : own) made.add(&type);
+    return made;
+  }();
+  return all;
+}
+
+void ignore(std::uint32_t /*level*/, const std::string& /*message*/) {}
+
+}  // namespace
+
+Values source_values(std::int64_t frames) {
+  Values values(frames);
+  for (std::int64_t i = 0; i < frames; ++i) values[i] = source_value(i);
+  return values;
+}
+
+Plan plan_for(const std::string& backend, const std::string& yaml) {
+  Target target{backend, "", 0, 4, std::int64_t{1} << 36};
+  if (backend != "cpu") target.gpu_code = backend == "cuda" ? MR_CUDA : MR_CPU;
+  return make_plan(parse_config(yaml, ""), registry(), target, ignore);
+}
+
+std::unique_ptr<Run> start_run(const std::string& backend, const std::string& yaml, const CheckingOptions& options, bool mirror) {
+  collection.clear();
+  Plan plan = plan_for(backend, yaml);
+  std::unique_ptr<Backend> gpu = backend == "checking" ? make_checking_backend(options) : open_gpu(plan);
+  return std::make_unique<Run>(std::move(plan), std::move(gpu), ignore, RunOptions{true, mirror});
+}
+
+Statistics finish(Run& run) {
+  EXPECT_TRUE(run.wait_for(std::chrono::seconds(120))) << "the run hangs";
+  return run.statistics();
+}
+
+Values collected(int id) {
+  const std::scoped_lock lock(collection_mutex);
+  return collection[id];
+}
+
+const StageStatistics& stage_named(const Statistics& run, const std::string& name) {
+  return run.stages.at(std::ranges::find(run.stages, name, &StageStatistics::name) - run.stages.begin());
+}
+
+std::int64_t count_of(const StageStatistics& stage, const std::string& counter) {
+  const auto found = std::ranges::find(stage.counters, counter, &Count::name);
+  return found == stage.counters.end() ? 0 : found->value;
+}
+
+void OnEachBackend::SetUp() {
+  try {
+    if (GetParam() == "cuda") load_cuda(library_dir()).device_name(0);
+  } catch (const std::runtime_error& reason) {
+    GTEST_SKIP() << "no GPU: " << reason.what();
+  }
+}
+
+}  // namespace millrace::testing

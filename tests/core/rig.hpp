@@ -1,0 +1,47 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/checking_backend.hpp"
+#include "runtime/run.hpp"
+
+namespace millrace::testing {
+
+using Values = std::vector<std::uint32_t>;
+
+/// What the sources `ramp` and `drip` give.
+Values source_values(std::int64_t frames);
+
+/// Plans configs of the shipped stages, the probes, and these:
+///   ramp {frames}           a stateless source; endless without frames
+///   drip {frames, linger}   a live source of uneven pieces; with linger, it then waits to be stopped
+///   trip {at}               passes frames on, and fails at that position
+///   collect {id, slow}      a sink
+/// `backend` is cpu, checking or cuda.
+Plan plan_for(const std::string& backend, const std::string& yaml);
+
+/// Starts a run with poisoned outputs, and forgets what earlier runs collected.
+std::unique_ptr<Run> start_run(const std::string& backend, const std::string& yaml, const CheckingOptions& options = {}, bool mirror = true);
+Statistics finish(Run& run);
+
+Values collected(int id);
+const StageStatistics& stage_named(const Statistics& run, const std::string& name);
+/// 0 if the stage has no such counter.
+std::int64_t count_of(const StageStatistics& stage, const std::string& counter);
+
+/// A test that runs on each back end, and skips cuda if there is no GPU.
+class OnEachBackend : public ::testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override;
+};
+
+#define MILLRACE_ON_EACH_BACKEND(Suite) \
+  INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::Values("cpu", "checking", "cuda"), [](const auto& test) { return test.param; })
+
+}  // namespace millrace::testing

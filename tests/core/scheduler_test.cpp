@@ -1,0 +1,140 @@
+#include <gmock/gmock.h>
+
+#include "core/rig.hpp"
+#include "plugins/word.hpp"
+
+namespace millrace::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using Scheduler = OnEachBackend;
+
+Values running(Values values) {
+  std::uint32_t state = 0;
+  for (std::uint32_t& value : values) value = state = probes::mix(state, value);
+  return values;
+}
+
+/// False if that takes so long that it must be a hang.
+bool await_frames(std::size_t frames) {
+  for (int round = 0; round < 60'000; ++round) {
+    if (collected(0).size() >= frames) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return false;
+}
+
+constexpr const char* ordered_stage = R"(
+engine: {block: 240, streams: 6}
+stages: [{type: ramp, frames: 6000}, {type: running}, {type: collect}])";
+
+TEST_P(Scheduler, RunsAStageWithStateInOrderAcrossLanes) {
+  EXPECT_EQ(finish(*start_run(GetParam(), ordered_stage)).status, Status::ok);
+  EXPECT_EQ(collected(0), running(source_values(6000)));
+}
+
+TEST(CheckingBackend, ShowsAMissingEventWait) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "this makes a data race on purpose";
+#endif
+  finish(*start_run("checking", ordered_stage, {.ignore_waits = true}));
+  EXPECT_NE(collected(0), running(source_values(6000)));
+}
+
+TEST_P(Scheduler, MovesAPartFilledBlockOnWhileItsSourceIsSilent) {
+  const auto run = start_run(GetParam(), R"(
+engine: {block: 1MiB, latency: 10ms}
+stages: [{type: drip, frames: 10, linger: true}, {type: running}, {type: collect}])");
+  ASSERT_TRUE(await_frames(10));
+  EXPECT_EQ(run->statistics().status, Status::running);
+  run->stop();
+  const Statistics end = finish(*run);
+  EXPECT_EQ(end.status, Status::stopped);
+  EXPECT_FALSE(end.cut_short);
+  EXPECT_EQ(collected(0), running(source_values(10)));
+}
+
+TEST_P(Scheduler, DrainsEveryFrameThatWasReadWhenStopped) {
+  const auto run = start_run(GetParam(), R"(
+engine: {block: 1200}
+stages: [{type: ramp, frames: 1e15}, {type: running}, {type: collect, slow: true}])");
+  ASSERT_TRUE(await_frames(1000));
+  run->stop();
+  const Statistics end = finish(*run);
+  EXPECT_EQ(end.status, Status::stopped);
+  EXPECT_TRUE(end.cut_short);
+  EXPECT_EQ(collected(0), running(source_values(stage_named(end, "ramp").frames_out)));
+}
+
+TEST_P(Scheduler, LetsASlowSinkSlowItsSource) {
+  const auto run = start_run(GetParam(), R"(
+engine: {block: 120, streams: 2, threads: 2}
+stages: [{type: ramp}, {type: running}, {type: collect, slow: true}])");
+  ASSERT_TRUE(await_frames(5000));
+  const Statistics now = run->statistics();
+  EXPECT_LE(stage_named(now, "ramp").frames_out - stage_named(now, "collect").frames_in, 200);
+}
+
+TEST_P(Scheduler, KeepsWhatCameBeforeAFailureAndCountsTheRest) {
+  const Statistics end = finish(*start_run(GetParam(), R"(
+engine: {block: 120, streams: 4, fuse: false}
+stages: [{type: ramp}, {type: trip, at: 1005}, {type: running}, {type: collect}])"));
+  EXPECT_EQ(end.status, Status::failed);
+  EXPECT_EQ(end.error, "stage 'trip': tripped at 1005");
+  EXPECT_EQ(collected(0), running(source_values(1000)));
+  const StageStatistics& trip = stage_named(end, "trip");
+  EXPECT_EQ(trip.frames_in, stage_named(end, "ramp").frames_out);
+  EXPECT_EQ(trip.frames_in, trip.frames_out + count_of(trip, "frames_dropped"));
+}
+
+TEST_P(Scheduler, DoesNotPadATailThatAFailureMade) {
+  const Statistics end = finish(*start_run(GetParam(), R"(
+engine: {block: 120}
+stages: [{type: ramp}, {type: trip, at: 55}, {type: window, consume: 100, window: 100, tail: 1}, {type: collect}])"));
+  EXPECT_EQ(end.status, Status::failed);
+  EXPECT_EQ(collected(0).size(), 0);
+  EXPECT_EQ(count_of(stage_named(end, "window"), "leftover_frames"), 50);
+}
+
+TEST_P(Scheduler, StopsAnEndlessSourceOnceNothingWantsIt) {
+  const Statistics end = finish(*start_run(GetParam(), R"(
+stages:
+- {name: a, type: ramp, frames: 500}
+- {name: b, type: ramp}
+- {name: c, type: drip, frames: 600, linger: true}
+- {type: pair, from: [a, b]}
+- {type: pair, from: [pair, c]}
+- {type: collect})"));
+  EXPECT_EQ(end.status, Status::ok);
+  EXPECT_EQ(collected(0).size(), 500);
+}
+
+TEST_P(Scheduler, ReportsBranchesThatCanNeverMeetInsteadOfHanging) {
+  const Statistics end = finish(*start_run(GetParam(), R"(
+engine: {block: 120}
+stages: [{type: ramp}, {type: pick}, {type: pair, from: [ramp, pick]}, {type: collect}])"));
+  EXPECT_EQ(end.status, Status::failed);
+  EXPECT_THAT(end.error, HasSubstr("different rates"));
+}
+
+TEST(CheckingBackend, AFaultInAnyCallEndsTheRunWithAPrefixOfTheAnswer) {
+  const Values whole = running(source_values(60));
+  int failures = 0;
+  for (int call = 0; call < 200; ++call) {
+    const Statistics end = finish(*start_run("checking", R"(
+engine: {block: 120, streams: 2}
+stages: [{type: ramp, frames: 60}, {type: running}, {type: collect}])", {.failing_call = call}));
+    const Values given = collected(0);
+    ASSERT_LE(given.size(), whole.size());
+    EXPECT_TRUE(std::equal(given.begin(), given.end(), whole.begin())) << call;
+    EXPECT_THAT(end.error, HasSubstr(end.status == Status::ok ? "" : "injected fault")) << call;
+    EXPECT_TRUE(end.status == Status::failed || given == whole) << call;
+    failures += end.status == Status::failed ? 1 : 0;
+  }
+  EXPECT_GT(failures, 100);
+}
+
+MILLRACE_ON_EACH_BACKEND(Scheduler);
+
+}  // namespace
+}  // namespace millrace::testing

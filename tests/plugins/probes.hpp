@@ -1,0 +1,129 @@
+// Stages that use every ability of the scheduler, in exact arithmetic where any frame that is stale,
+// missing or out of order changes the result. On a GPU each block is one thread's work.
+#pragma once
+
+#include <cstdint>
+#include <millrace/stage.hpp>
+
+#include "plugins/word.hpp"
+
+namespace probes {
+
+using millrace::Block;
+using millrace::Description;
+using millrace::Setup;
+using millrace::Start;
+
+/// What a probe sees of a block, in a form that a kernel can take.
+struct View {
+  const Word* in;
+  const Word* second_in;
+  Word* out;
+  Word* second_out;
+  std::int64_t* produced;
+  std::int64_t position, frames, out_frames;
+  bool last;
+};
+
+inline View view_of(const Block& block, bool two_in, bool two_out) {
+  const mr_port& in = block.input();
+  const mr_port& out = block.output();
+  return {block.in<Word>().data(), two_in ? block.in<Word>(1).data() : nullptr, block.out<Word>().data(),
+          two_out ? block.out<Word>(1).data() : nullptr, out.produced, in.position, in.frames, out.frames, block.last()};
+}
+
+struct Probe {
+  static constexpr bool two_in = false;
+  static constexpr bool two_out = false;
+};
+
+struct Stateful : Probe {
+  std::uint32_t* state = nullptr;
+  void start(Start& start) { state = start.allocate<std::uint32_t>(1); }
+};
+
+/// Any steps, history and tail.
+struct Window : Probe {
+  std::int64_t consume = 1, produce = 1, window = 1, lead = 0;
+  int tail = MR_TAIL_DROP;
+
+  void describe(Description& stage) {
+    stage.stateless();
+    stage.param("consume", consume, "");
+    stage.param("produce", produce, "");
+    stage.param("window", window, "");
+    stage.param("lead", lead, "");
+    stage.param("tail", tail, "");
+  }
+  void configure(Setup& setup) const { setup.steps(consume, produce).window(window, lead).tail(static_cast<millrace::Tail>(tail)); }
+  PROBE_ANYWHERE void operator()(const View& block) const {
+    for (std::int64_t step = 0; step * produce < block.out_frames; ++step) {
+      auto sum = static_cast<std::uint32_t>(block.position + step * consume);
+      for (std::int64_t i = step * consume; i < step * consume + window && i < block.frames; ++i) sum = mix(sum, block.in[i].value());
+      for (std::int64_t i = step * produce; i < (step + 1) * produce && i < block.out_frames; ++i) block.out[i] = Word::of(sum++);
+    }
+  }
+};
+
+/// Has state, and so must run in order.
+struct Running : Stateful {
+  void describe(Description& /*stage*/) {}
+  PROBE_ANYWHERE void operator()(const View& block) const {
+    for (std::int64_t i = 0; i < block.frames; ++i) block.out[i] = Word::of(*state = mix(*state, block.in[i].value()));
+  }
+};
+
+/// Accumulates `count` frames into one.
+struct Fold : Stateful {
+  std::int64_t count = 1;
+  int tail = MR_TAIL_DROP;
+
+  void describe(Description& stage) {
+    stage.param("count", count, "");
+    stage.param("tail", tail, "");
+  }
+  void configure(Setup& setup) const { setup.steps(count, 1).accumulates().tail(static_cast<millrace::Tail>(tail)); }
+  PROBE_ANYWHERE void operator()(const View& block) const {
+    std::int64_t written = 0;
+    for (std::int64_t i = 0; i < block.frames; ++i) {
+      *state = mix(*state, block.in[i].value());
+      if ((block.position + i + 1) % count == 0) block.out[written++] = Word::of(*state);
+    }
+    if (written < block.out_frames) block.out[written] = Word::of(*state);
+  }
+};
+
+/// Variable output: passes one frame in three, and ends with one of its own.
+struct Pick : Probe {
+  void describe(Description& /*stage*/) {}
+  void configure(Setup& setup) const { setup.variable(); }
+  PROBE_ANYWHERE void operator()(const View& block) const {
+    std::int64_t written = 0;
+    for (std::int64_t i = 0; i < block.frames; ++i) {
+      if (block.in[i].value() % 3 == 0) block.out[written++] = block.in[i];
+    }
+    if (block.last) block.out[written++] = Word::of(77);
+    *block.produced = written;
+  }
+};
+
+struct Pair : Probe {
+  static constexpr bool two_in = true;
+  void describe(Description& stage) { stage.stateless().inputs(2, 2); }
+  PROBE_ANYWHERE void operator()(const View& block) const {
+    for (std::int64_t i = 0; i < block.frames; ++i) block.out[i] = Word::of(mix(block.in[i].value(), block.second_in[i].value()));
+  }
+};
+
+struct Split : Probe {
+  static constexpr bool two_out = true;
+  void describe(Description& stage) { stage.stateless().outputs(2); }
+  PROBE_ANYWHERE void operator()(const View& block) const {
+    for (std::int64_t i = 0; i < block.frames; ++i) {
+      block.out[i] = Word::of(mix(block.in[i].value(), 0));
+      block.second_out[i] = Word::of(mix(block.in[i].value(), 1));
+    }
+  }
+};
+
+}  // namespace probes

@@ -1,0 +1,17 @@
+#include "plugins/probes.hpp"
+
+namespace {
+
+template <class Probe>
+struct OnCpu : Probe {
+  void process(millrace::CpuBlock block) const { (*this)(probes::view_of(block, Probe::two_in, Probe::two_out)); }
+};
+
+}  // namespace
+
+MILLRACE_STAGE("window", OnCpu<probes::Window>)
+MILLRACE_STAGE("running", OnCpu<probes::Running>)
+MILLRACE_STAGE("fold", OnCpu<probes::Fold>)
+MILLRACE_STAGE("pick", OnCpu<probes::Pick>)
+MILLRACE_STAGE("pair", OnCpu<probes::Pair>)
+MILLRACE_STAGE("split", OnCpu<probes::Split>)

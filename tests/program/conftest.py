@@ -1,0 +1,35 @@
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from program import PIPELINE, ROOT, Program
+
+
+@functools.cache
+def has_gpu():
+    done = subprocess.run([PIPELINE, "check", ROOT / "configs/fft_stream.yaml"], capture_output=True, text=True, check=True)
+    return done.stdout.startswith("back end: cuda")
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def program(request, tmp_path):
+    """The program on each back end."""
+    if request.param == "cuda" and not has_gpu():
+        pytest.skip("no GPU")
+    with Program(tmp_path, request.param) as made:
+        yield made
+
+
+@pytest.fixture
+def cpu(tmp_path):
+    with Program(tmp_path, "cpu") as made:
+        yield made
+
+
+@pytest.fixture
+def recordings():
+    if not os.environ.get("MILLRACE_TEST_DATA"):
+        pytest.skip("MILLRACE_TEST_DATA does not name the folder of public recordings")
+    return Path(os.environ["MILLRACE_TEST_DATA"]).resolve()
