@@ -119,7 +119,8 @@ struct Lane {
 };
 
 double run(const Job& job, int threads, int streams_each, long block_bytes) {
-  require(job.file_bytes % block_bytes == 0 && block_bytes % (points * 32L) == 0, "blocks must divide the file and hold whole spectra");
+  require(job.file_bytes % block_bytes == 0 && block_bytes % (points * 32L) == 0,
+          "blocks must divide the file and hold whole spectra");
   std::deque<Lane> lanes;
   // One block on each lane first, so that no kernel is loaded while the clock runs.
   for (int i = 0; i < threads * streams_each; ++i) lanes.emplace_back(job, block_bytes).launch(job);
@@ -149,7 +150,8 @@ double run(const Job& job, int threads, int streams_each, long block_bytes) {
   const auto began = std::chrono::steady_clock::now();
   together.arrive_and_wait();
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
-  require(std::ofstream(job.last_block_path).write(last->host_out, last->out_bytes).flush().good(), "cannot write the last block");
+  require(std::ofstream(job.last_block_path).write(last->host_out, last->out_bytes).flush().good(),
+          "cannot write the last block");
   return took.count();
 }
 
@@ -162,7 +164,8 @@ int main(int count, char** arguments) {
   check(cudaMemcpyToSymbol(weights, raw.data(), raw.size()));
   const int file = open(arguments[1], O_RDONLY);
   require(file >= 0 && weight_bytes > 0, "cannot read the input or the weights");
-  const Job job{file, lseek(file, 0, SEEK_END), std::string(arguments[2]) == "ci16", static_cast<int>(weight_bytes / antennas / 8), arguments[4]};
+  const Job job{file, lseek(file, 0, SEEK_END), std::string(arguments[2]) == "ci16",
+                static_cast<int>(weight_bytes / antennas / 8), arguments[4]};
   for (const char* setting : std::span(arguments + 5, arguments + count)) {
     int threads = 0;
     int streams_each = 0;

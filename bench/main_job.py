@@ -107,7 +107,9 @@ def measure(job: Job, rounds: int, variants: dict[str, list[str]]) -> None:
     job.verify(job.folder / "output", 61)
     (job.folder / "output").unlink()
 
-    sweep = job.hand_written([f"{t},{s},{b}" for t, s, b in itertools.product((8, 12, 16), (1, 2), (1024, 2048, 4096, 8192))])
+    sweep = job.hand_written(
+        [f"{t},{s},{b}" for t, s, b in itertools.product((8, 12, 16), (1, 2), (1024, 2048, 4096, 8192))]
+    )
     finalists = sorted(sweep, key=lambda setting: -sweep[setting])[:3]
     by_hand = []
     reports: dict[str, list[dict[str, Any]]] = {name: [] for name in variants}
@@ -120,13 +122,16 @@ def measure(job: Job, rounds: int, variants: dict[str, list[str]]) -> None:
     baseline = statistics.median(rates[best] for rates in by_hand)
     rows |= {f"pipeline, {name}": [report["rate"] for report in runs] for name, runs in reports.items()}
 
-    print(f"\n{job.dtype}, {ANTENNAS} antennas to {BEAMS[job.dtype]} beams, {job.size >> 30} GiB, {checked['device']}\n")
+    print(
+        f"\n{job.dtype}, {ANTENNAS} antennas to {BEAMS[job.dtype]} beams, {job.size >> 30} GiB, {checked['device']}\n"
+    )
     print("| Program | GB/s in, median | Range | Of hand-written |\n| --- | --- | --- | --- |")
     for name, rates in rows.items():
         rate = statistics.median(rates)
         print(f"| {name} | {rate:.1f} | {min(rates):.1f}-{max(rates):.1f} | {rate / baseline:.0%} |")
     once, longer = reports["default settings"][-1], job.pipeline(["in.repeat=10"])
-    print(f"\nPeak memory: {once['peak_mib']:.0f} MiB; with ten times the input, {longer['peak_mib']:.0f} MiB at {longer['rate']:.1f} GB/s.")
+    print(f"\nPeak memory: {once['peak_mib']:.0f} MiB.")
+    print(f"Ten times the input: {longer['peak_mib']:.0f} MiB, {longer['rate']:.1f} GB/s.")
     print(f"Start-up: {once['startup_s']:.2f} s. To a file: {checked['rate']:.1f} GB/s.")
     print("Busy:", ", ".join(f"{stage['name']} {stage['utilization']:.0%}" for stage in once["stages"]), flush=True)
 

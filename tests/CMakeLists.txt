@@ -13,6 +13,9 @@ test_plugin(newer_abi newer_abi plugins/newer_abi.c)
 test_plugin(no_plugin no_plugin plugins/no_plugin.c)
 if(MILLRACE_HAS_CUDA)
   test_plugin(probes_cuda probes plugins/probes_cuda.cu)
+  test_plugin(gain gain ../examples/gain.cu)
+  # As nvcc builds a user's plugin by default.
+  set_target_properties(gain PROPERTIES CUDA_RUNTIME_LIBRARY Static)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp)

@@ -12,7 +12,8 @@
 
 namespace millrace {
 
-Console::Console() : logger_(std::make_shared<spdlog::logger>("pipeline", std::make_shared<spdlog::sinks::stderr_color_sink_st>())) {
+Console::Console()
+    : logger_(std::make_shared<spdlog::logger>("pipeline", std::make_shared<spdlog::sinks::stderr_color_sink_st>())) {
   logger_->set_pattern("%^%l%$: %v");
 }
 

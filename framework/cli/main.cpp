@@ -44,7 +44,8 @@ int dispatch(const Options& options, Console& console, Clock::time_point launche
   const Target target = choose_target(config, options.command == "check", log);
   Plan plan = make_plan(config, Registry(plugin_search_path(options.plugin_dirs, config.plugin_dirs)), target, log);
   if (options.command == "run") {
-    log(MR_LOG_DEBUG, text("streams: ", plan.engine.streams, ", threads: ", plan.engine.threads, ", block: ", plan.engine.block_bytes));
+    log(MR_LOG_DEBUG, text("streams: ", plan.engine.streams, ", threads: ", plan.engine.threads,
+                           ", block: ", plan.engine.block_bytes));
     return run_command(std::move(plan), options, console, launched);
   }
   if (options.graph.empty()) return print(plan_table(plan));

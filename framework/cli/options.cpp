@@ -27,15 +27,18 @@ po::options_description declare(Options& options, std::string& duration) {
   po::options_description all("Options of " + options.command, 100);
   auto add = all.add_options();
   if (options.command != "stages") {
-    add("set", po::value(&options.settings)->value_name("KEY=VALUE"), "set STAGE.param, engine.param or vars.name; repeatable");
+    add("set", po::value(&options.settings)->value_name("KEY=VALUE"),
+        "set STAGE.param, engine.param or vars.name; repeatable");
   }
   add("plugin-dir", po::value(&options.plugin_dirs)->value_name("DIR"), "look for plugins here too; repeatable");
   if (options.command == "run") {
     add("report", po::value(&options.report)->value_name("FILE"), "write the run's figures as JSON");
     add("duration", po::value(&duration)->value_name("TIME"), "stop the sources after this long, such as 10s");
   }
-  if (options.command == "check") add("graph", po::value(&options.graph)->value_name("dot|mermaid"), "print the plan as a graph");
-  if (options.command == "stages") add("schema", po::bool_switch(&options.schema), "print a JSON Schema of configs, for editors");
+  if (options.command == "check")
+    add("graph", po::value(&options.graph)->value_name("dot|mermaid"), "print the plan as a graph");
+  if (options.command == "stages")
+    add("schema", po::bool_switch(&options.schema), "print a JSON Schema of configs, for editors");
   add("log-level", po::value(&options.log_level)->value_name("LEVEL"), "debug, info (the default), warning or error");
   add("quiet,q", po::bool_switch(&options.quiet), "print only warnings and errors");
   add("version", "print the version");
@@ -45,7 +48,8 @@ po::options_description declare(Options& options, std::string& duration) {
 
 void check_choice(const std::string& option, std::string& value, const Words& choices) {
   value = lower_case(value);
-  if (std::ranges::count(choices, value) == 0) throw ConfigError({option}, text("unknown value '", value, "'", suggest(value, choices)));
+  if (std::ranges::count(choices, value) == 0)
+    throw ConfigError({option}, text("unknown value '", value, "'", suggest(value, choices)));
 }
 
 void check_values(Options& options, const std::string& duration) {
@@ -61,9 +65,11 @@ void check_values(Options& options, const std::string& duration) {
   }
   for (const std::string& dir : options.plugin_dirs) {
     std::error_code ignored;
-    if (!std::filesystem::is_directory(dir, ignored)) throw ConfigError({"--plugin-dir"}, text("no folder '", dir, "'"));
+    if (!std::filesystem::is_directory(dir, ignored))
+      throw ConfigError({"--plugin-dir"}, text("no folder '", dir, "'"));
   }
-  if (options.command != "stages" && options.subject.empty()) throw ConfigError("name a config file, as in 'pipeline configs/fft_stream.yaml'; --help says more");
+  if (options.command != "stages" && options.subject.empty())
+    throw ConfigError("name a config file, as in 'pipeline configs/fft_stream.yaml'; --help says more");
 }
 
 }  // namespace
@@ -75,8 +81,10 @@ Options parse_options(Words arguments) {
   if (!arguments.empty() && std::ranges::count(commands, arguments[0]) > 0) {
     options.command = arguments[0];
     arguments.erase(arguments.begin());
-  } else if (!arguments.empty() && arguments[0].find_first_of("-./") == std::string::npos && access(arguments[0].c_str(), F_OK) != 0) {
-    throw ConfigError(text("'", arguments[0], "' is neither a config file nor a command", suggest(arguments[0], commands)));
+  } else if (!arguments.empty() && arguments[0].find_first_of("-./") == std::string::npos &&
+             access(arguments[0].c_str(), F_OK) != 0) {
+    throw ConfigError(
+        text("'", arguments[0], "' is neither a config file nor a command", suggest(arguments[0], commands)));
   }
 
   std::string duration;

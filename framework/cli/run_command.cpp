@@ -30,7 +30,7 @@ extern "C" void on_signal(int number) {
 }
 
 void catch_signals() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = on_signal;
   action.sa_flags = SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
@@ -94,7 +94,8 @@ int run_command(Plan plan, const Options& options, Console& console, Clock::time
   if (!report.empty()) check_report(report, plan);
   std::unique_ptr<Backend> gpu = open_gpu(plan);
   catch_signals();
-  Run run(std::move(plan), std::move(gpu), console.log(), {is_set("MILLRACE_POISON"), !is_set("MILLRACE_NO_MIRROR"), launched});
+  Run run(std::move(plan), std::move(gpu), console.log(),
+          {is_set("MILLRACE_POISON"), !is_set("MILLRACE_NO_MIRROR"), launched});
   const int stopped_by = attend(run, options, console);
 
   const Statistics statistics = run.statistics();

@@ -71,7 +71,8 @@ std::vector<StageEntry> name_stages(const Node& list, Variables& variables, Prob
     stage.params = item;
     const Node* type = item.find("type");
     if (type == nullptr || type->kind == Node::Kind::null) {
-      problems.add(item.where, text("a stage needs a 'type', as in {type: ", item.text.empty() ? "NAME" : item.text, "}"));
+      problems.add(item.where,
+                   text("a stage needs a 'type', as in {type: ", item.text.empty() ? "NAME" : item.text, "}"));
       stage.params.items.clear();
     }
     stage.type = lower_case(read_word(stage.params.take("type"), variables, problems));
@@ -119,7 +120,8 @@ void apply_to_stage(const Override& setting, Config& config) {
     }
     return;
   }
-  config.problems.add(setting.value.where, text("no stage is named '", setting.owner, "'", suggest(setting.owner, names)));
+  config.problems.add(setting.value.where,
+                      text("no stage is named '", setting.owner, "'", suggest(setting.owner, names)));
 }
 
 }  // namespace
@@ -142,10 +144,12 @@ Config parse_config(const std::string& yaml, const std::string& file, const Word
   Node plugin_dirs = root.take("plugin_dirs");
   const Node stages = root.take("stages");
   for (const Node& item : root.items) {
-    problems.add(item.where, text("unknown key '", item.key, "'", suggest(item.key, {"vars", "engine", "plugin_dirs", "stages"})));
+    problems.add(item.where,
+                 text("unknown key '", item.key, "'", suggest(item.key, {"vars", "engine", "plugin_dirs", "stages"})));
   }
   if (stages.kind != Node::Kind::list || stages.items.empty()) {
-    problems.add(stages.key.empty() ? root.where : stages.where, "'stages' must be a list of stages, each line starting with '- '");
+    problems.add(stages.key.empty() ? root.where : stages.where,
+                 "'stages' must be a list of stages, each line starting with '- '");
     problems.raise();
   }
 
@@ -169,7 +173,8 @@ Config parse_config(const std::string& yaml, const std::string& file, const Word
   for (std::string& dir : config.plugin_dirs) {
     dir = expand_home(dir);
     std::error_code ignored;
-    if (!std::filesystem::is_directory(dir, ignored)) problems.add(plugin_dirs.where, text("no plugin folder '", dir, "'"));
+    if (!std::filesystem::is_directory(dir, ignored))
+      problems.add(plugin_dirs.where, text("no plugin folder '", dir, "'"));
   }
 
   config.stages = name_stages(stages, variables, problems);

@@ -117,7 +117,8 @@ Node parse_yaml(const std::string& yaml, const std::string& origin, bool is_file
   } catch (const YAML::DeepRecursion& error) {
     throw ConfigError(converter.locate(error.mark), text("values are nested more than ", max_depth, " deep"));
   } catch (const YAML::Exception& error) {
-    throw ConfigError(converter.locate(error.mark), "not valid YAML: " + error.msg + syntax_hint(yaml, error.mark.line));
+    throw ConfigError(converter.locate(error.mark),
+                      "not valid YAML: " + error.msg + syntax_hint(yaml, error.mark.line));
   }
 }
 

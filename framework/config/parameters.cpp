@@ -14,7 +14,8 @@ namespace {
 bool is_one_of(const std::string& word, const Words& words) { return std::ranges::find(words, word) != words.end(); }
 
 bool fits(const Parameter& parameter, const mr_value& value) {
-  const bool number = value.kind == MR_VALUE_INTEGER || (value.kind == MR_VALUE_REAL && parameter.kind == MR_PARAM_REAL);
+  const bool number =
+      value.kind == MR_VALUE_INTEGER || (value.kind == MR_VALUE_REAL && parameter.kind == MR_PARAM_REAL);
   return number && (*value.unit == '\0' || parameter.unit == value.unit) &&
          (!parameter.has_range() || (value.real >= parameter.min && value.real <= parameter.max));
 }
@@ -83,8 +84,8 @@ Arguments::Arguments(const std::vector<Parameter>& declared, const Node& given, 
     const bool present = node != nullptr && node->kind != Node::Kind::null;
     top_.push_back(present ? check(parameter, *node) : nullptr);
     if (present && top_.back() == nullptr) {
-      problems.add(node->where, text(prefix, parameter.name, " must be ", parameter.expectation(), ", not ", show(*node),
-                                     mend(parameter, *node)));
+      problems.add(node->where, text(prefix, parameter.name, " must be ", parameter.expectation(), ", not ",
+                                     show(*node), mend(parameter, *node)));
     } else if (!present && parameter.required) {
       problems.add(given.where, text(prefix, owner, " needs '", parameter.name, "': ", parameter.help));
     }
@@ -102,8 +103,8 @@ const mr_value* Arguments::find(std::string_view name) const {
 const char* Arguments::keep(std::string text) { return strings_.emplace_back(std::move(text)).c_str(); }
 
 mr_value& Arguments::store(const Node& node) {
-  mr_value& value =
-      values_.emplace_back(mr_value{MR_VALUE_SIZE, MR_VALUE_TEXT, keep(node.key), keep(node.text), "", 0, 0, 0, nullptr});
+  mr_value& value = values_.emplace_back(
+      mr_value{MR_VALUE_SIZE, MR_VALUE_TEXT, keep(node.key), keep(node.text), "", 0, 0, 0, nullptr});
   if (node.kind == Node::Kind::list || node.kind == Node::Kind::map) {
     auto& items = lists_.emplace_back();
     for (const Node& item : node.items) items.push_back(&store(item));
@@ -152,7 +153,8 @@ const mr_value* Arguments::check(const Parameter& parameter, const Node& node) {
     }
     case MR_PARAM_INTEGERS: {
       const auto item_fits = [&](const mr_value* item) { return fits(parameter, *item); };
-      return value.kind == MR_VALUE_LIST && std::all_of(value.items, value.items + value.count, item_fits) ? &value : nullptr;
+      return value.kind == MR_VALUE_LIST && std::all_of(value.items, value.items + value.count, item_fits) ? &value
+                                                                                                           : nullptr;
     }
     default: return &value;
   }

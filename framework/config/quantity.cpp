@@ -72,8 +72,8 @@ std::optional<Quantity> parse_quantity(std::string_view written) {
   long double number = 0;
   const bool hex = plain.starts_with("0x");
   const char* end = plain.data() + plain.size();
-  const auto [rest, error] =
-      std::from_chars(plain.data() + (hex ? 2 : 0), end, number, hex ? std::chars_format::hex : std::chars_format::general);
+  const auto [rest, error] = std::from_chars(plain.data() + (hex ? 2 : 0), end, number,
+                                             hex ? std::chars_format::hex : std::chars_format::general);
   if (error != std::errc{}) return std::nullopt;
 
   std::string_view suffix(rest, end);

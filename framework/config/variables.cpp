@@ -35,7 +35,8 @@ const Node* Variables::resolve(const std::string& name, const Location& where) {
     return nullptr;
   }
   if (!resolved_.contains(name)) {
-    if (resolving_.size() >= max_chain) throw ConfigError(where, text("variables refer more than ", max_chain, " deep"));
+    if (resolving_.size() >= max_chain)
+      throw ConfigError(where, text("variables refer more than ", max_chain, " deep"));
     if (!resolving_.insert(name).second) throw ConfigError(where, text("variable '", name, "' refers to itself"));
     if (!expand(found->second)) broken_.insert(name);
     resolving_.erase(name);

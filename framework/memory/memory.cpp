@@ -47,7 +47,8 @@ std::unique_ptr<Memory> map_pages(std::int64_t bytes) {
 std::unique_ptr<Memory> map_mirrored_pages(std::int64_t bytes) {
   const std::int64_t size = whole_pages(bytes);
   // A memfd is a file, and growing one past the file size limit raises SIGXFSZ.
-  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < static_cast<rlim_t>(size)) return nullptr;
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < static_cast<rlim_t>(size))
+    return nullptr;
   auto pages = std::make_unique<Pages>(size, 2 * size, getpagesize(), PROT_NONE);
   const int file = memfd_create("millrace ring", MFD_CLOEXEC);
   if (file < 0) return nullptr;

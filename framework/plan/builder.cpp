@@ -19,7 +19,8 @@ Steps read_steps(const mr_setup& setup) {
   steps.consume = setup.consume != 0 ? setup.consume : 1;
   steps.produce = setup.produce != 0 ? setup.produce : 1;
   steps.lead = setup.lead;
-  for (const std::int64_t count : {steps.consume, steps.produce, steps.lead, setup.window, setup.scratch_bytes, setup.scratch_bytes_per_step}) {
+  for (const std::int64_t count :
+       {steps.consume, steps.produce, steps.lead, setup.window, setup.scratch_bytes, setup.scratch_bytes_per_step}) {
     if (count < 0 || count > max_frames) fail("the plugin declares a size of ", count);
   }
   steps.window = setup.window != 0 ? setup.window : steps.lead + steps.consume;
@@ -64,7 +65,8 @@ std::vector<int> Builder::append(PlannedStage stage) {
 
 std::vector<int> Builder::append_copy(PlannedStage stage, Place side) {
   stage.copies = true;
-  if (plan_.target.gpu_code != 0 && plan_.edges[stage.inputs.at(0)].place != side) return configure(std::move(stage), side);
+  if (plan_.target.gpu_code != 0 && plan_.edges[stage.inputs.at(0)].place != side)
+    return configure(std::move(stage), side);
   stage.instance.reset();
   stage.outputs = stage.inputs;
   return plan_.stages.emplace_back(std::move(stage)).outputs;
@@ -97,7 +99,8 @@ int Builder::insert(int edge, const std::string& type, const std::string& params
   PlannedStage stage;
   stage.type = type;
   stage.name = taken_.emplace_back(unique_name(type, taken_));
-  const bool has_code = (registry_.offers(type) & (place == Place::gpu ? plan_.target.gpu_code : std::uint32_t{MR_CPU})) != 0;
+  const bool has_code =
+      (registry_.offers(type) & (place == Place::gpu ? plan_.target.gpu_code : std::uint32_t{MR_CPU})) != 0;
   stage.place = has_code ? place : Place::cpu;
   stage.inserted = true;
   stage.inputs = {edge};
@@ -148,7 +151,8 @@ int Builder::add_edge(const PlannedStage& stage, Stream stream, Place place) {
     const long double ratio = static_cast<long double>(steps.produce) / steps.consume;
     const bool countable = !steps.variable && frames != INT64_MAX && ratio * frames < max_frames;
     stream.frames = countable ? steps.cut(0, frames, true).out_frames : std::int64_t{MR_UNKNOWN};
-    stream.frame_rate = steps.variable ? 0 : static_cast<double>(plan_.edges[stage.inputs[0]].stream.frame_rate * ratio);
+    stream.frame_rate =
+        steps.variable ? 0 : static_cast<double>(plan_.edges[stage.inputs[0]].stream.frame_rate * ratio);
     if (!steps.variable) pace = {paces_[stage.inputs[0]].clock, paces_[stage.inputs[0]].rate * ratio};
   } else if (stream.frames > max_frames) {
     fail("it would give ", stream.frames, " frames; the limit is 2^62");
@@ -193,9 +197,11 @@ std::vector<int> Builder::configure(PlannedStage stage, Place output_place) {
   stage.steps = read_steps(setup);
   stage.scratch_fixed = setup.scratch_bytes;
   stage.scratch_per_step = setup.scratch_bytes_per_step;
-  for (const int input : stage.inputs) check_step_size(plan_.edges[input].stream, std::max(stage.steps.span(), stage.steps.hop()));
+  for (const int input : stage.inputs)
+    check_step_size(plan_.edges[input].stream, std::max(stage.steps.span(), stage.steps.hop()));
   align(stage.inputs);
-  for (const mr_stream& output : outputs) stage.outputs.push_back(add_edge(stage, detail::from_abi(output), output_place));
+  for (const mr_stream& output : outputs)
+    stage.outputs.push_back(add_edge(stage, detail::from_abi(output), output_place));
   for (const int input : stage.inputs) plan_.edges[input].consumers.push_back(static_cast<int>(plan_.stages.size()));
   return plan_.stages.emplace_back(std::move(stage)).outputs;
 }

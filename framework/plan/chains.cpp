@@ -61,7 +61,8 @@ void form_chains(Plan& plan) {
     yield.frames = stage.steps.accumulates ? 0 : yield.frames * factor / stage.steps.hop() * stage.steps.produce;
     yield.bytes *= static_cast<double>(factor);
     for (const int output : stage.outputs) {
-      yield.bytes = std::max(yield.bytes, static_cast<double>(yield.frames) * static_cast<double>(plan.edges[output].stream.frame_bytes()));
+      yield.bytes = std::max(yield.bytes, static_cast<double>(yield.frames) *
+                                              static_cast<double>(plan.edges[output].stream.frame_bytes()));
     }
   }
 }

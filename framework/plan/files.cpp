@@ -10,7 +10,8 @@ namespace fs = std::filesystem;
 /// Follows links, also to a file that is not there yet.
 fs::path resolve(fs::path path) {
   std::error_code error;
-  for (int links = 0; links < 40 && fs::is_symlink(path, error); ++links) path = path.parent_path() / fs::read_symlink(path, error);
+  for (int links = 0; links < 40 && fs::is_symlink(path, error); ++links)
+    path = path.parent_path() / fs::read_symlink(path, error);
   return fs::weakly_canonical(fs::absolute(path, error), error);
 }
 

@@ -10,7 +10,8 @@ std::vector<Place> place_stages(const Wiring& wiring, const std::vector<Abilitie
   std::vector<std::optional<Place>> above(abilities.size());
   for (const int entry : wiring.order) {
     for (const Tap& tap : wiring.inputs[entry]) {
-      above[entry] = std::max(above[entry], abilities[tap.entry].copies_to ? abilities[tap.entry].copies_to : above[tap.entry]);
+      above[entry] =
+          std::max(above[entry], abilities[tap.entry].copies_to ? abilities[tap.entry].copies_to : above[tap.entry]);
     }
   }
   // Whether the nearest copy below expects the data on the GPU.

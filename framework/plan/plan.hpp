@@ -80,7 +80,7 @@ struct FileUse {
 
 struct Plan {
   Target target;
-  Engine engine;  ///< With every auto settled.
+  Engine engine;                     ///< With every auto settled.
   std::vector<PlannedStage> stages;  ///< Each after those it reads; edges and chains likewise.
   std::vector<Edge> edges;
   std::vector<Chain> chains;

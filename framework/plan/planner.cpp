@@ -55,7 +55,8 @@ class Planner {
     } catch (const std::exception& error) {
       const auto* of_param = dynamic_cast<const ParamError*>(&error);
       const Node* param = of_param != nullptr ? entry.params.find(of_param->param) : nullptr;
-      problems_.add(param != nullptr ? param->where : entry.params.where, text("stage '", entry.name, "': ", error.what()));
+      problems_.add(param != nullptr ? param->where : entry.params.where,
+                    text("stage '", entry.name, "': ", error.what()));
     }
   }
 
@@ -70,7 +71,8 @@ class Planner {
     if ((offers & MR_COPIES_TO_CPU) != 0) can.copies_to = Place::cpu;
     // Without a GPU, the same file must run unchanged.
     if (has_gpu_) can.asked = can.copies_to ? Place::gpu : entry.place;
-    instances_[index] = builder_.instantiate(entry.type, entry.name, can.asked.value_or(can.gpu ? Place::gpu : Place::cpu));
+    instances_[index] =
+        builder_.instantiate(entry.type, entry.name, can.asked.value_or(can.gpu ? Place::gpu : Place::cpu));
     const Declaration& declared = instances_[index]->declaration();
     if (gpu_code_ == MR_CPU && (declared.max_inputs == 0 || declared.outputs == 0)) can.gpu = false;
     if (!entry.sound) return;
@@ -121,7 +123,8 @@ Plan make_plan(const Config& config, const Registry& registry, const Target& tar
   size_plan(plan);
   if (const std::int64_t needed = memory_use(plan).host; needed > target.host_bytes) {
     throw ConfigError({config.file}, text("the plan needs ", needed >> 20, " MiB of host memory and this machine has ",
-                                          target.host_bytes >> 20, " MiB; use smaller frames, or lower engine.block or engine.streams"));
+                                          target.host_bytes >> 20,
+                                          " MiB; use smaller frames, or lower engine.block or engine.streams"));
   }
   return plan;
 }

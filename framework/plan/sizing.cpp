@@ -9,7 +9,7 @@ namespace {
 // The bus wants long copies; a CPU lane wants its block to stay in cache.
 constexpr std::int64_t gpu_block_bytes = 4 << 20;
 constexpr std::int64_t cpu_block_bytes = 128 << 10;
-constexpr int gpu_streams = 6;
+constexpr int gpu_streams = 8;
 // More readers than this only contend for memory bandwidth.
 constexpr int max_gpu_feeders = 12;
 // No edge holds more than this many times the block size, unless a single quantum needs it.
@@ -44,7 +44,8 @@ double spread_block(Plan& plan, Chain& chain, std::int64_t units) {
     for (const int output : stage.outputs) {
       Edge& edge = plan.edges[output];
       edge.block_frames = stage.max_steps * steps.produce;
-      widest = std::max(widest, static_cast<double>(edge.block_frames) * static_cast<double>(edge.stream.frame_bytes()));
+      widest =
+          std::max(widest, static_cast<double>(edge.block_frames) * static_cast<double>(edge.stream.frame_bytes()));
       if (index != chain.stages.back()) chain.buffer_bytes = static_cast<std::int64_t>(std::min(widest, 0x1p62));
     }
   }
@@ -56,14 +57,18 @@ void size_block(Plan& plan, Chain& chain) {
   const std::int64_t quantum_frames = chain.quantum * head.steps.hop();
   std::int64_t quanta = 1;
   if (head.inputs.empty() && !head.outputs.empty()) {
-    quanta = std::max(quanta, plan.engine.block_bytes / plan.edges[head.outputs[0]].stream.frame_bytes() / quantum_frames);
+    quanta =
+        std::max(quanta, plan.engine.block_bytes / plan.edges[head.outputs[0]].stream.frame_bytes() / quantum_frames);
   }
-  for (const int input : head.inputs) quanta = std::max(quanta, ceil_div(plan.edges[input].block_frames, quantum_frames));
-  if (const std::int64_t total = total_frames(plan, head); total >= 0) quanta = std::min(quanta, total / quantum_frames + 1);
+  for (const int input : head.inputs)
+    quanta = std::max(quanta, ceil_div(plan.edges[input].block_frames, quantum_frames));
+  if (const std::int64_t total = total_frames(plan, head); total >= 0)
+    quanta = std::min(quanta, total / quantum_frames + 1);
 
   // A block that would swell too much is split into equal parts. Accumulating stages write a
   // step or two however small it is, so the limit is never below what one quantum needs.
-  const double limit = std::max(max_expansion * static_cast<double>(plan.engine.block_bytes), spread_block(plan, chain, chain.quantum));
+  const double limit =
+      std::max(max_expansion * static_cast<double>(plan.engine.block_bytes), spread_block(plan, chain, chain.quantum));
   for (double widest = 0; (widest = spread_block(plan, chain, quanta * chain.quantum)) > limit * 1.01;) {
     quanta = std::min(quanta - 1, ceil_div(quanta, static_cast<std::int64_t>(std::ceil(widest / limit))));
   }
@@ -105,7 +110,8 @@ std::vector<double> find_lags(const Plan& plan) {
     double lag = 0;
     for (const int input : stage.inputs) lag = std::max(lag, lags[input]);
     const Steps& steps = stage.steps;
-    lag = (lag + static_cast<double>(steps.window)) / static_cast<double>(steps.consume) + static_cast<double>(stage.max_steps);
+    lag = (lag + static_cast<double>(steps.window)) / static_cast<double>(steps.consume) +
+          static_cast<double>(stage.max_steps);
     for (const int output : stage.outputs) lags[output] = lag * static_cast<double>(steps.produce);
   }
   return lags;
@@ -172,7 +178,8 @@ MemoryUse memory_use(const Plan& plan) {
     add(edge.place == Place::gpu ? use.gpu : use.host, edge.ring_frames, edge.stream.frame_bytes());
     if (edge.pinned) add(use.pinned, edge.ring_frames, edge.stream.frame_bytes());
   }
-  for (const Chain& chain : plan.chains) add(chain.executor == Executor::gpu ? use.gpu : use.host, chain.lanes, lane_bytes(plan, chain));
+  for (const Chain& chain : plan.chains)
+    add(chain.executor == Executor::gpu ? use.gpu : use.host, chain.lanes, lane_bytes(plan, chain));
   return use;
 }
 

@@ -24,7 +24,8 @@ Cut Steps::cut(std::int64_t position, std::int64_t end, bool last, bool whole) c
   if (!last) return cut;
 
   // The tail is what no step has seen, apart from frames that a hop longer than the window skips.
-  const std::int64_t seen = steps_after > 0 ? steps_after * consume + std::max<std::int64_t>(0, window - consume) - lead : 0;
+  const std::int64_t seen =
+      steps_after > 0 ? steps_after * consume + std::max<std::int64_t>(0, window - consume) - lead : 0;
   if (end <= seen) return cut;
   if (tail == MR_TAIL_DROP || !whole) {
     cut.leftover = end - seen;
@@ -32,7 +33,8 @@ Cut Steps::cut(std::int64_t position, std::int64_t end, bool last, bool whole) c
   }
   cut.in_frames = end - cut.in_first;
   cut.steps += 1;
-  const std::int64_t fresh = tail == MR_TAIL_TRIM ? std::clamp<std::int64_t>(end - steps_after * consume, 0, consume) : consume;
+  const std::int64_t fresh =
+      tail == MR_TAIL_TRIM ? std::clamp<std::int64_t>(end - steps_after * consume, 0, consume) : consume;
   cut.out_frames += static_cast<std::int64_t>((__int128_t{fresh} * produce + consume - 1) / consume);
   return cut;
 }

@@ -93,8 +93,9 @@ struct Wirer {
     for (const int entry : wiring.order) {
       for (int output = 0; output < declarations[entry]->outputs; ++output) {
         if (read.contains({entry, output})) continue;
-        problems.add(entries[entry].params.where, text("stage '", entries[entry].name, "': nothing reads its output",
-                                                       output > 0 ? text(" ", output) : "", "; end the branch with a sink"));
+        problems.add(entries[entry].params.where,
+                     text("stage '", entries[entry].name, "': nothing reads its output",
+                          output > 0 ? text(" ", output) : "", "; end the branch with a sink"));
       }
     }
   }
@@ -102,7 +103,8 @@ struct Wirer {
 
 }  // namespace
 
-Wiring wire(const std::vector<StageEntry>& entries, const std::vector<const Declaration*>& declarations, Problems& problems) {
+Wiring wire(const std::vector<StageEntry>& entries, const std::vector<const Declaration*>& declarations,
+            Problems& problems) {
   const int count = static_cast<int>(entries.size());
   Wirer wirer{entries, declarations, problems};
   wirer.wiring.inputs.resize(count);

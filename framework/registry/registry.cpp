@@ -48,7 +48,8 @@ std::string library_dir() {
 Words plugin_search_path(const Words& first, const Words& from_config) {
   const char* variable = std::getenv("MILLRACE_PLUGIN_PATH");
   Words folders = first;
-  for (const Words& more : {split(variable != nullptr ? variable : "", ':'), from_config, {library_dir() + "/plugins"}}) {
+  for (const Words& more :
+       {split(variable != nullptr ? variable : "", ':'), from_config, {library_dir() + "/plugins"}}) {
     folders.insert(folders.end(), more.begin(), more.end());
   }
   return folders;
@@ -67,7 +68,8 @@ void Registry::scan(const std::string& folder) {
   std::map<std::string, std::vector<Entry>> found;
   for (const fs::path& library : libraries) {
     try {
-      for (const Listing& listing : read_listings(library)) found[lower_case(listing.type)].push_back({listing, library});
+      for (const Listing& listing : read_listings(library))
+        found[lower_case(listing.type)].push_back({listing, library});
     } catch (const std::runtime_error& reason) {
       skipped_.push_back(library.string() + " " + reason.what());
     }
@@ -104,7 +106,8 @@ std::string Registry::explain_unknown(const std::string& type) const {
   std::string message = text("unknown stage type '", type, "'");
   if (entries_.empty()) return text(message, "; no plugins were found in ", library_dir(), "/plugins");
   const std::string nearest = suggest(type, types());
-  message += nearest.ends_with('?') ? nearest : "; 'pipeline stages' lists the types, and --plugin-dir adds a folder of plugins";
+  message += nearest.ends_with('?') ? nearest
+                                    : "; 'pipeline stages' lists the types, and --plugin-dir adds a folder of plugins";
   for (const std::string& reason : skipped_) message += "; " + reason;
   return message;
 }

@@ -13,8 +13,11 @@ std::string or_empty(const char* string) { return string != nullptr ? string : "
 Declaration read_declaration(const mr_description* theirs) {
   if (theirs == nullptr) fail("the plugin gave no description");
   const mr_description abi = detail::read_sized(theirs);
-  Declaration declaration{or_empty(abi.help), {}, static_cast<int>(abi.min_inputs),
-                          static_cast<int>(std::min(abi.max_inputs, 1U << 16U)), static_cast<int>(abi.outputs)};
+  Declaration declaration{or_empty(abi.help),
+                          {},
+                          static_cast<int>(abi.min_inputs),
+                          static_cast<int>(std::min(abi.max_inputs, 1U << 16U)),
+                          static_cast<int>(abi.outputs)};
   for (std::uint32_t i = 0; i < abi.param_count; ++i) {
     const mr_param param = detail::read_sized(abi.params[i]);
     declaration.params.push_back({or_empty(param.name), param.kind, or_empty(param.help), or_empty(param.unit),
@@ -42,10 +45,13 @@ mr_host Stage::host_functions() {
   mr_host host{};
   host.size = MR_HOST_SIZE;
   host.abi = MR_ABI;
-  host.fail = [](const mr_host* link, const char* param, const char* message) { of(link).record_failure(param, message); };
+  host.fail = [](const mr_host* link, const char* param, const char* message) {
+    of(link).record_failure(param, message);
+  };
   host.log = [](const mr_host* link, std::uint32_t level, const char* message) {
     Stage& stage = of(link);
-    stage.serve(&stage.log_, [&](const Log& log) { log(level, text("stage '", stage.name_, "': ", or_empty(message))); });
+    stage.serve(&stage.log_,
+                [&](const Log& log) { log(level, text("stage '", stage.name_, "': ", or_empty(message))); });
   };
   host.parse_dtype = [](const mr_host*, const char* name) { return parse_dtype(or_empty(name)).code; };
   host.insert = [](const mr_host* link, std::uint32_t input, const char* type, const char* params) -> int {
@@ -53,7 +59,8 @@ mr_host Stage::host_functions() {
     return of(link).serve(of(link).configuring_, insert) ? MR_OK : MR_FAILED;
   };
   host.use_file = [](const mr_host* link, const char* path, std::uint32_t writes) {
-    of(link).serve(of(link).configuring_, [&](const ConfigureServices& to) { to.use_file(or_empty(path), writes != 0); });
+    of(link).serve(of(link).configuring_,
+                   [&](const ConfigureServices& to) { to.use_file(or_empty(path), writes != 0); });
   };
   host.allocate = [](const mr_host* link, std::int64_t bytes, const void* data) {
     void* memory = nullptr;

@@ -16,7 +16,8 @@ std::size_t width(const std::string& cell) {
 
 std::string printable(std::string_view raw) {
   std::string shown;
-  for (const unsigned char c : raw) shown += c < 0x20 || c == 0x7f ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
+  for (const unsigned char c : raw)
+    shown += c < 0x20 || c == 0x7f ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
   return shown;
 }
 

@@ -16,7 +16,8 @@ std::string frame_type(const Edge& edge) { return text(edge.stream.dtype, " ", t
 
 std::string holder(const Edge& edge) {
   if (edge.ring_frames == 0) return text(to_string(edge.place), " lane");
-  return text(edge.pinned ? "pinned" : to_string(edge.place), " ring, ", binary_size(edge.ring_frames * edge.stream.frame_bytes()));
+  return text(edge.pinned ? "pinned" : to_string(edge.place), " ring, ",
+              binary_size(edge.ring_frames * edge.stream.frame_bytes()));
 }
 
 Words stage_row(const Plan& plan, const PlannedStage& stage) {
@@ -33,7 +34,8 @@ std::string chain_lines(const Plan& plan) {
     const PlannedStage& head = plan.stages[chain.stages.front()];
     const Edge& edge = plan.edges[head.inputs.empty() ? head.outputs.at(0) : head.inputs[0]];
     const char* cpu = chain.executor == Executor::workers ? "cpu workers" : "its own thread";
-    rows.push_back({join(names, " > "), chain.executor == Executor::gpu ? "gpu streams" : cpu, std::to_string(chain.lanes),
+    rows.push_back({join(names, " > "), chain.executor == Executor::gpu ? "gpu streams" : cpu,
+                    std::to_string(chain.lanes),
                     binary_size(chain.block_units * head.steps.hop() * edge.stream.frame_bytes())});
   }
   return columns(rows, "llrr");
@@ -46,10 +48,12 @@ std::string graph_lines(const Plan& plan, const char* node, const char* arrow, E
   for (int index = 0; index < std::ssize(plan.stages); ++index) {
     const PlannedStage& stage = plan.stages[index];
     if (!stage.instance) continue;
-    const std::string label = text(stage.name, stage.name == stage.type ? "" : ": " + stage.type, " on ", to_string(stage.place));
+    const std::string label =
+        text(stage.name, stage.name == stage.type ? "" : ": " + stage.type, " on ", to_string(stage.place));
     lines += fmt::format(fmt::runtime(node), index, escape(label));
     for (const int input : stage.inputs) {
-      lines += fmt::format(fmt::runtime(arrow), plan.edges[input].producer, index, escape(frame_type(plan.edges[input])));
+      lines +=
+          fmt::format(fmt::runtime(arrow), plan.edges[input].producer, index, escape(frame_type(plan.edges[input])));
     }
   }
   return lines;
@@ -71,9 +75,9 @@ std::string plan_table(const Plan& plan) {
     }
   }
   const MemoryUse memory = memory_use(plan);
-  return fmt::format("back end: {} ({})\n\n{}\n{}\nmemory for blocks: {} on the host ({} pinned), {} on the GPU\n", plan.target.backend,
-                     plan.target.device, columns(rows, "lllllrrl"), chain_lines(plan), binary_size(memory.host),
-                     binary_size(memory.pinned), binary_size(memory.gpu));
+  return fmt::format("back end: {} ({})\n\n{}\n{}\nmemory for blocks: {} on the host ({} pinned), {} on the GPU\n",
+                     plan.target.backend, plan.target.device, columns(rows, "lllllrrl"), chain_lines(plan),
+                     binary_size(memory.host), binary_size(memory.pinned), binary_size(memory.gpu));
 }
 
 std::string plan_dot(const Plan& plan) {

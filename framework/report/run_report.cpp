@@ -26,27 +26,33 @@ std::string overall_rate(const Statistics& run) {
 }  // namespace
 
 std::string run_table(const Statistics& run) {
-  std::vector<Words> rows{{"stage", "type", "place", "frames in", "frames out", "bytes in", "bytes out", "GB/s", "MS/s", "busy"}};
+  std::vector<Words> rows{
+      {"stage", "type", "place", "frames in", "frames out", "bytes in", "bytes out", "GB/s", "MS/s", "busy"}};
   std::string notes;
   for (const StageStatistics& stage : run.stages) {
     const auto bytes = [](std::int64_t count) { return with_prefix(static_cast<double>(count), "B"); };
     const auto rate = [&](double amount, int digits) {
       return stage.busy_s > 0 ? fmt::format("{:.{}f}", stage.per_second(amount), digits) : "-";
     };
-    rows.push_back({stage.name, stage.type, to_string(stage.place), std::to_string(stage.frames_in), std::to_string(stage.frames_out),
-                    bytes(stage.bytes_in), bytes(stage.bytes_out), rate(static_cast<double>(stage.bytes()) * 1e-9, 2),
-                    rate(stage.samples * 1e-6, 1), fmt::format("{:.0f}%", 100 * run.utilization(stage))});
+    rows.push_back({stage.name, stage.type, to_string(stage.place), std::to_string(stage.frames_in),
+                    std::to_string(stage.frames_out), bytes(stage.bytes_in), bytes(stage.bytes_out),
+                    rate(static_cast<double>(stage.bytes()) * 1e-9, 2), rate(stage.samples * 1e-6, 1),
+                    fmt::format("{:.0f}%", 100 * run.utilization(stage))});
     if (stage.name == run.bottleneck && run.source_bytes > 0) {
-      notes.insert(0, fmt::format("bottleneck: {}{}\n", printable(stage.name), stage.waited_s > stage.busy_s ? " (waiting for input)" : ""));
+      notes.insert(0, fmt::format("bottleneck: {}{}\n", printable(stage.name),
+                                  stage.waited_s > stage.busy_s ? " (waiting for input)" : ""));
     }
     for (const Count& count : stage.counters) {
       if (count.value == 0) continue;
-      notes += printable(fmt::format("{}: {} {}{}{}", stage.name, count.name, count.value, count.warning.empty() ? "" : ": ", count.warning)) + '\n';
+      notes += printable(fmt::format("{}: {} {}{}{}", stage.name, count.name, count.value,
+                                     count.warning.empty() ? "" : ": ", count.warning)) +
+               '\n';
     }
   }
   return columns(rows, "lllrrrrrrr") +
          fmt::format("{}: {} in {:.3f} s, {}, on {} ({}), after {:.2f} s of start-up\n", status_word(run.status),
-                     with_prefix(static_cast<double>(run.source_bytes), "B"), run.run_s, overall_rate(run), run.backend, run.device, run.startup_s) +
+                     with_prefix(static_cast<double>(run.source_bytes), "B"), run.run_s, overall_rate(run), run.backend,
+                     run.device, run.startup_s) +
          notes;
 }
 
@@ -62,7 +68,8 @@ std::string run_json(const Statistics& run) {
                  {"stages", Json::array()}});
   for (const StageStatistics& stage : run.stages) {
     Json counters = Json::object();
-    for (const Count& count : stage.counters) counters[count.name] = counters.value(count.name, std::int64_t{0}) + count.value;
+    for (const Count& count : stage.counters)
+      counters[count.name] = counters.value(count.name, std::int64_t{0}) + count.value;
     report["stages"].push_back({{"name", stage.name},
                                 {"type", stage.type},
                                 {"place", to_string(stage.place)},
@@ -79,12 +86,14 @@ std::string run_json(const Statistics& run) {
 }
 
 std::string progress_line(const Statistics& run, std::optional<double> duration_s, int width) {
-  std::string line = fmt::format("{} at {}, ", with_prefix(static_cast<double>(run.source_bytes), "B"), overall_rate(run));
+  std::string line =
+      fmt::format("{} at {}, ", with_prefix(static_cast<double>(run.source_bytes), "B"), overall_rate(run));
   const double done = std::min(1.0, std::max(run.progress.value_or(0), duration_s ? run.run_s / *duration_s : 0));
   if (done > 0) {
     const int cells = std::clamp(width - 50, 5, 40);
     const auto filled = static_cast<std::size_t>(done * cells);
-    line = fmt::format("[{:<{}}] {:3.0f}% {}{} left", std::string(filled, '#'), cells, 100 * done, line, clock_time(run.run_s * (1 - done) / done));
+    line = fmt::format("[{:<{}}] {:3.0f}% {}{} left", std::string(filled, '#'), cells, 100 * done, line,
+                       clock_time(run.run_s * (1 - done) / done));
   } else {
     line += clock_time(run.run_s);
   }

@@ -81,7 +81,10 @@ std::string stage_help(const StageType& type) {
 std::string config_schema(const std::vector<StageType>& types) {
   const Json names{{"type", {"string", "array"}}, {"items", {{"type", "string"}}}};
   const Json wiring{{"type", true}, {"name", {{"type", "string"}}}, {"from", names}, {"place", {{"type", "string"}}}};
-  Json stage{{"type", "object"}, {"required", {"type"}}, {"properties", {{"type", {{"enum", Json::array()}}}}}, {"allOf", Json::array()}};
+  Json stage{{"type", "object"},
+             {"required", {"type"}},
+             {"properties", {{"type", {{"enum", Json::array()}}}}},
+             {"allOf", Json::array()}};
   for (const StageType& type : types) {
     stage["properties"]["type"]["enum"].push_back(type.name);
     Json then = object_schema(type.declaration.params, wiring);

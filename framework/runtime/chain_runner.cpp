@@ -27,7 +27,8 @@ ChainRunner::ChainRunner(const Plan& plan, int chain, Storage& storage, bool poi
     turn = std::make_unique<Turn>();
     turn->previous = storage.backend(place_).make_event(false);
   }
-  if (place_ == Place::gpu) timer_.emplace(storage.backend(place_), static_cast<int>(chain_.stages.size()), chain_.lanes);
+  if (place_ == Place::gpu)
+    timer_.emplace(storage.backend(place_), static_cast<int>(chain_.stages.size()), chain_.lanes);
 }
 
 void ChainRunner::add_lane(Storage& storage) {
@@ -50,7 +51,8 @@ void ChainRunner::add_lane(Storage& storage) {
     for (const int output : stage.outputs) {
       mr_port& port = add_port(output, index);
       if (!stage.steps.variable) continue;
-      port.produced = reinterpret_cast<std::int64_t*>(storage.allocate(place_ == Place::gpu ? Space::pinned : Space::host, 8));
+      port.produced =
+          reinterpret_cast<std::int64_t*>(storage.allocate(place_ == Place::gpu ? Space::pinned : Space::host, 8));
     }
     for (const mr_port& port : call.ports) call.pointers.push_back(&port);
     call.block.size = MR_BLOCK_SIZE;
@@ -124,10 +126,11 @@ void ChainRunner::settle_rings(const Task& task, const Call& call, Queue& queue)
     const Span span = task.spans[i];
     const std::int64_t* produced = call.block.outputs[i]->produced;
     // A count that a kernel stores is not known yet, so all of its room is settled.
-    const std::int64_t written = produced != nullptr && place_ == Place::cpu ? std::clamp<std::int64_t>(*produced, 0, span.frames) : span.frames;
-    storage_.ring(call.stage->outputs[i]).settle(span.first, written, span.frames, [&](void* to, const void* from, std::int64_t bytes) {
-      queue.copy(to, from, bytes);
-    });
+    const std::int64_t written =
+        produced != nullptr && place_ == Place::cpu ? std::clamp<std::int64_t>(*produced, 0, span.frames) : span.frames;
+    storage_.ring(call.stage->outputs[i])
+        .settle(span.first, written, span.frames,
+                [&](void* to, const void* from, std::int64_t bytes) { queue.copy(to, from, bytes); });
   }
 }
 
@@ -141,7 +144,8 @@ void ChainRunner::issue_stage(Task& task, std::size_t index, Queue& queue) {
       const mr_port& port = *call.block.outputs[i];
       Backend& owner = storage_.backend(plan_.edges[call.stage->outputs[i]].place);
       // Host memory is filled by the host even on a GPU lane: nothing on the queue uses it yet.
-      (&owner == &storage_.backend(place_) ? queue : *owner.make_queue()).fill(port.data, 0xff, port.frames * port.frame_bytes);
+      (&owner == &storage_.backend(place_) ? queue : *owner.make_queue())
+          .fill(port.data, 0xff, port.frames * port.frame_bytes);
     }
     if (turn != nullptr) queue.wait(*turn->previous);
     queue.launch(call);
@@ -187,7 +191,8 @@ void ChainRunner::collect(Task& task) {
   task.waited_s = tail.waited_s;
   for (std::size_t i = 0; i < calls.size(); ++i) {
     task.busy_s[i] = calls[i].busy_s;
-    if (const auto error = std::exchange(calls[i].error, std::nullopt)) task.error = text("stage '", calls[i].stage->name, "': ", *error);
+    if (const auto error = std::exchange(calls[i].error, std::nullopt))
+      task.error = text("stage '", calls[i].stage->name, "': ", *error);
   }
   task.failed = first_failed_.load() <= task.sequence;
   try {

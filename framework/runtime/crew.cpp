@@ -63,7 +63,8 @@ void Crew::complete(Task& task) {
   if (error_.empty()) error_ = task.error;
   // A live source may have waited long for its first data, which is not part of the run.
   if (!first_read_ && !task.spans.empty() && task.spans[0].frames > 0) {
-    first_read_ = Clock::now() - std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(task.busy_s[0]));
+    first_read_ =
+        Clock::now() - std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(task.busy_s[0]));
   }
   schedule_.complete(task);
 }
@@ -180,7 +181,8 @@ void Crew::work(const std::function<void()>& tick) {
     for (const Chain& chain : plan_.chains) {
       if (chain.executor == Executor::workers) lanes += chain.lanes;
       if (chain.executor != Executor::own_thread) continue;
-      threads.push_back(named_thread(plan_.stages[chain.stages[0]].name, [this, own = ++executor] { run_cpu_tasks(own, 0); }));
+      threads.push_back(
+          named_thread(plan_.stages[chain.stages[0]].name, [this, own = ++executor] { run_cpu_tasks(own, 0); }));
     }
     for (int lane = 0; lane < std::min(lanes, plan_.engine.threads); ++lane) {
       threads.push_back(named_thread(text("worker ", lane), [this, lane] { run_cpu_tasks(Schedule::workers, lane); }));
@@ -191,7 +193,8 @@ void Crew::work(const std::function<void()>& tick) {
   }
 
   // Half the latency, which leaves the other half for the block to pass the stages.
-  const std::chrono::duration<double> period(plan_.engine.latency_s > 0 ? std::max(0.001, plan_.engine.latency_s / 2) : 0.1);
+  const std::chrono::duration<double> period(plan_.engine.latency_s > 0 ? std::max(0.001, plan_.engine.latency_s / 2)
+                                                                        : 0.1);
   for (wake(); !finished_.wait_for(lock, period, [&] { return schedule_.finished(); });) {
     schedule_.hurry();
     if (schedule_.stuck()) give_up("no stage can go on: a stage with several inputs is given them at different rates");

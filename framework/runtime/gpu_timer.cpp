@@ -11,7 +11,8 @@ constexpr std::int64_t bursts_apart = 4;
 
 }  // namespace
 
-GpuTimer::GpuTimer(Backend& backend, int stages, int lanes) : burst_length_(burst_per_lane * lanes), marks_(lanes), stages_(stages) {
+GpuTimer::GpuTimer(Backend& backend, int stages, int lanes)
+    : burst_length_(burst_per_lane * lanes), marks_(lanes), stages_(stages) {
   for (auto& marks : marks_) {
     for (int boundary = 0; boundary <= stages; ++boundary) marks.push_back(backend.make_event(true));
   }

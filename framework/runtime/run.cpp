@@ -6,12 +6,16 @@
 namespace millrace {
 namespace {
 
-double seconds_between(Clock::time_point from, Clock::time_point to) { return std::chrono::duration<double>(to - from).count(); }
+double seconds_between(Clock::time_point from, Clock::time_point to) {
+  return std::chrono::duration<double>(to - from).count();
+}
 
 }  // namespace
 
 Run::Run(Plan plan, std::unique_ptr<Backend> gpu, Log log, const RunOptions& options)
-    : gpu_(std::move(gpu)), plan_(std::move(plan)), log_(std::move(log)), options_(options), supervisor_([this] { supervise(); }) {}
+    : gpu_(std::move(gpu)), plan_(std::move(plan)), log_(std::move(log)), options_(options), supervisor_([this] {
+        supervise();
+      }) {}
 
 Run::~Run() {
   stop();
@@ -110,14 +114,17 @@ bool Run::wait_for(std::chrono::duration<double> time) {
 
 Statistics Run::statistics() {
   const std::scoped_lock lock(mutex_);
-  const Tally tally = crew_ ? crew_->tally() : Tally{std::vector<Flow>(plan_.stages.size()), std::vector<std::int64_t>(plan_.edges.size()), {}, ""};
+  const Tally tally =
+      crew_ ? crew_->tally()
+            : Tally{std::vector<Flow>(plan_.stages.size()), std::vector<std::int64_t>(plan_.edges.size()), {}, ""};
   Statistics all = summarise(plan_, tally);
   const Clock::time_point now = end_.value_or(Clock::now());
   all.startup_s = seconds_between(options_.launched, ready_.value_or(now));
   all.run_s = seconds_between(tally.first_read.value_or(now), now);
   if (crew_) {
     for (StageCounter& counter : storage_->counters()) {
-      all.stages[counter.stage].counters.push_back({counter.name, std::atomic_ref(counter.count).load(), counter.warning});
+      all.stages[counter.stage].counters.push_back(
+          {counter.name, std::atomic_ref(counter.count).load(), counter.warning});
     }
   }
   if (all.error.empty()) all.error = error_;

@@ -126,13 +126,15 @@ bool Schedule::cut_block(int index, Task& task) const {
 Task* Schedule::prepare(int chain) {
   ChainState& state = chains_[chain];
   const auto depth = std::ssize(state.tasks);
-  if (state.closing || state.running == std::ssize(state.lane_busy) || state.claimed - state.retired == depth) return nullptr;
+  if (state.closing || state.running == std::ssize(state.lane_busy) || state.claimed - state.retired == depth)
+    return nullptr;
   Task& task = state.tasks[state.claimed % depth];
   return (head(chain).is_live() ? offer_room(chain, task) : cut_block(chain, task)) ? &task : nullptr;
 }
 
 bool Schedule::ready(int executor) {
-  return admits(executor) && std::ranges::any_of(executors_[executor].chains, [&](int chain) { return prepare(chain) != nullptr; });
+  return admits(executor) &&
+         std::ranges::any_of(executors_[executor].chains, [&](int chain) { return prepare(chain) != nullptr; });
 }
 
 Task* Schedule::claim(int executor, int previous, int lane) {
@@ -216,10 +218,12 @@ void Schedule::stop_unwanted_sources() {
     if (chains_[chain].finished) continue;
     wanted[chain] = tail(chain).outputs.empty();
     for (const int output : tail(chain).outputs) {
-      for (const int reader : plan_.edges[output].consumers) wanted[chain] = wanted[chain] || wanted[plan_.stages[reader].chain];
+      for (const int reader : plan_.edges[output].consumers)
+        wanted[chain] = wanted[chain] || wanted[plan_.stages[reader].chain];
     }
     const PlannedStage& stage = head(chain);
-    if (!wanted[chain] && stage.inputs.empty() && plan_.edges[stage.outputs.at(0)].stream.frames < 0) chains_[chain].stopping = true;
+    if (!wanted[chain] && stage.inputs.empty() && plan_.edges[stage.outputs.at(0)].stream.frames < 0)
+      chains_[chain].stopping = true;
   }
 }
 

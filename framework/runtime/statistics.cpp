@@ -26,10 +26,12 @@ StageStatistics summarise_stage(const Plan& plan, const Tally& tally, int index)
   out.waited_s = flow.waited_s;
   if (!stage.inputs.empty() && (stage.steps.window > 1 || stage.inputs.size() > 1)) {
     out.counters.push_back({"leftover_frames", flow.leftover,
-                            stage.inputs.size() > 1 ? "frames at the end had no match in the other input and were dropped"
-                                                    : "frames at the end did not fill a step and were dropped"});
+                            stage.inputs.size() > 1
+                                ? "frames at the end had no match in the other input and were dropped"
+                                : "frames at the end did not fill a step and were dropped"});
   }
-  if (flow.dropped > 0) out.counters.push_back({"frames_dropped", flow.dropped, "frames were not passed on because of the failure"});
+  if (flow.dropped > 0)
+    out.counters.push_back({"frames_dropped", flow.dropped, "frames were not passed on because of the failure"});
   return out;
 }
 

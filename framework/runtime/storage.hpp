@@ -29,7 +29,9 @@ class Storage {
   Backend& backend(Place place) const;
   const Ring& ring(int edge) const { return *rings_[edge]; }
   std::byte* allocate(Space space, std::int64_t bytes);
-  std::byte* allocate(Place place, std::int64_t bytes) { return allocate(place == Place::gpu ? Space::device : Space::host, bytes); }
+  std::byte* allocate(Place place, std::int64_t bytes) {
+    return allocate(place == Place::gpu ? Space::device : Space::host, bytes);
+  }
 
   /// What a stage may ask for while it starts.
   StartServices services(int stage);

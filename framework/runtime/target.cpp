@@ -12,7 +12,8 @@ Target choose_target(Config& config, bool only_to_check, const Log& log) {
   Target cuda{"cuda", "a GPU that this machine lacks", MR_CUDA, cpu.cores, cpu.host_bytes};
   try {
     cuda.device = load_cuda(library_dir()).device_name(engine.device);
-    if (engine.backend == "auto") log(MR_LOG_INFO, text("back end: cuda, since GPU ", engine.device, " is there (", cuda.device, ")"));
+    if (engine.backend == "auto")
+      log(MR_LOG_INFO, text("back end: cuda, since GPU ", engine.device, " is there (", cuda.device, ")"));
     return cuda;
   } catch (const std::runtime_error& reason) {
     if (engine.backend == "auto") {
@@ -21,7 +22,8 @@ Target choose_target(Config& config, bool only_to_check, const Log& log) {
       log(MR_LOG_WARNING, text("this plan cannot run here, since ", reason.what()));
       return cuda;
     } else {
-      config.problems.add(engine.backend_where, text("backend: cuda needs a GPU, but ", reason.what(), "; use auto or cpu"));
+      config.problems.add(engine.backend_where,
+                          text("backend: cuda needs a GPU, but ", reason.what(), "; use auto or cpu"));
     }
     return cpu;
   }

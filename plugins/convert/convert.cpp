@@ -4,19 +4,22 @@ namespace millrace {
 
 void Convert::describe(Description& stage) {
   stage.stateless().help(
-      "Changes the dtype, as y = (x - offset) * scale on each component. By default integers of either side span [-1, 1). "
+      "Changes the dtype, as y = (x - offset) * scale on each component. By default integers of either side span [-1, "
+      "1). "
       "Integer results are rounded and saturated, with a 'clipped' count.");
   stage.param("to", to_, "The new dtype. Real values may become complex, but not the other way round.").required();
   stage.param("scale", given_scale_, "If not given: 2^(1-b) from b-bit integers, times 2^(b-1) to b-bit integers.");
-  stage.param("offset", given_offset_,
-              "If not given: mid-scale for unsigned input, else 0; and unsigned results are then centred on mid-scale.");
+  stage.param(
+      "offset", given_offset_,
+      "If not given: mid-scale for unsigned input, else 0; and unsigned results are then centred on mid-scale.");
 }
 
 Stream Convert::configure(const Stream& in) {
   from_ = in.dtype;
   if (to_.is_big_endian()) throw ParamError("to", "a stream is little-endian, so it cannot be ", to_);
   if (from_.is_complex() && !to_.is_complex()) {
-    throw ParamError("to", "converting ", from_, " to ", to_, " would lose the imaginary part; did you mean ", to_.complex(), "?");
+    throw ParamError("to", "converting ", from_, " to ", to_, " would lose the imaginary part; did you mean ",
+                     to_.complex(), "?");
   }
   scale_ = given_scale_.value_or(full_scale(to_) / full_scale(from_));
   offset_ = given_offset_.value_or(mid_scale(from_));

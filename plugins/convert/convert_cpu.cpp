@@ -31,7 +31,8 @@ class ConvertCpu : public Convert {
 
  private:
   template <class From, class To>
-  static std::int64_t convert_all(Conversion<From, To> convert, const From* __restrict in, To* __restrict out, std::size_t count) {
+  static std::int64_t convert_all(Conversion<From, To> convert, const From* __restrict in, To* __restrict out,
+                                  std::size_t count) {
     std::int64_t clipped = 0;
     for (std::size_t i = 0; i < count; ++i) out[i] = convert(in[i], clipped);
     return clipped;

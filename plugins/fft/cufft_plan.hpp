@@ -16,7 +16,8 @@ class CufftPlan {
     check(cufftCreate(&handle_));
     long long points = layout.points;
     std::size_t work_bytes = 0;
-    const cufftResult status = cufftMakePlanMany64(handle_, 1, &points, nullptr, 1, 0, nullptr, 1, 0, type_of(layout), rows, &work_bytes);
+    const cufftResult status =
+        cufftMakePlanMany64(handle_, 1, &points, nullptr, 1, 0, nullptr, 1, 0, type_of(layout), rows, &work_bytes);
     if (status != CUFFT_SUCCESS) cufftDestroy(handle_);
     check(status);
   }

@@ -6,27 +6,38 @@ namespace millrace {
 
 void Fft::describe(Description& stage) {
   stage.stateless().help(
-      "Fourier transform of any length, equal to numpy.fft. With size it frames time and transforms that, so shape S becomes "
+      "Fourier transform of any length, equal to numpy.fft. With size it frames time and transforms that, so shape S "
+      "becomes "
       "S + [size]; with axis it transforms that axis of each frame. Real input gives size/2+1 bins.");
   framing_.describe(stage, "Frames in each transform.");
   stage.param("axis", axis_, "The axis to transform, in place of size.");
   stage.param("window", window_given_,
-              "Multiplies the input: a periodic window named as in scipy.signal.get_window, such as hann or [kaiser, 8]; none if not given.");
-  stage.param("shift", shift_, "Zero frequency is in the middle of the spectrum: of the output, or if inverse, of the input.");
+              "Multiplies the input: a periodic window named as in scipy.signal.get_window, such as hann or [kaiser, "
+              "8]; none if not given.");
+  stage.param("shift", shift_,
+              "Zero frequency is in the middle of the spectrum: of the output, or if inverse, of the input.");
   stage.param("inverse", inverse_, "Go from a spectrum to samples.");
-  stage.param("real", real_, "With inverse: the input is a one-sided spectrum and the output is real, as in numpy.fft.irfft.");
-  stage.param("length", length_, "With real: samples in the output; 2 * (bins - 1) if not given, or one more.").range(1);
-  stage.param("norm", norm_, "Which direction is divided by the length, as in NumPy.").choices("backward|ortho|forward");
+  stage.param("real", real_,
+              "With inverse: the input is a one-sided spectrum and the output is real, as in numpy.fft.irfft.");
+  stage.param("length", length_, "With real: samples in the output; 2 * (bins - 1) if not given, or one more.")
+      .range(1);
+  stage.param("norm", norm_, "Which direction is divided by the length, as in NumPy.")
+      .choices("backward|ortho|forward");
 }
 
 void Fft::refuse_contradictions(const Stream& in) const {
   if (framing_.size && axis_) throw ParamError("axis", "give size (to transform time) or axis, not both");
-  if (!framing_.size && !axis_) fail("fft needs 'size' (to transform time) or 'axis' (to transform an axis of each frame)");
-  if (axis_ && (framing_.hop || framing_.tail != "drop")) throw ParamError(framing_.hop ? "hop" : "tail", "hop and tail go with size, not axis");
-  if (real_ && !inverse_) throw ParamError("real", "real goes with inverse; a forward transform of real input is one-sided by itself");
+  if (!framing_.size && !axis_)
+    fail("fft needs 'size' (to transform time) or 'axis' (to transform an axis of each frame)");
+  if (axis_ && (framing_.hop || framing_.tail != "drop"))
+    throw ParamError(framing_.hop ? "hop" : "tail", "hop and tail go with size, not axis");
+  if (real_ && !inverse_)
+    throw ParamError("real", "real goes with inverse; a forward transform of real input is one-sided by itself");
   if (length_ && !real_) throw ParamError("length", "length goes with inverse and real; did you mean 'size'?");
   if (shift_ && (real_ || (!inverse_ && !in.dtype.is_complex()))) {
-    throw ParamError("shift", "the spectrum of real values is one-sided and has no middle; convert to a complex type, or leave out shift");
+    throw ParamError(
+        "shift",
+        "the spectrum of real values is one-sided and has no middle; convert to a complex type, or leave out shift");
   }
 }
 
@@ -58,7 +69,8 @@ void Fft::lay_out(Setup& setup) {
   layout.rows_per_step = stream.elements() / given;
   layout.points = real_ ? length_.value_or(2 * (given - 1)) : given;
   if (real_ && (layout.points < 1 || layout.points / 2 + 1 != given)) {
-    throw ParamError("length", given, " bins come from ", 2 * (given - 1), " or ", 2 * given - 1, " real samples, not ", layout.points);
+    throw ParamError("length", given, " bins come from ", 2 * (given - 1), " or ", 2 * given - 1, " real samples, not ",
+                     layout.points);
   }
   const std::int64_t made = layout.in_dtype.is_complex() ? layout.points : layout.points / 2 + 1;
   stream.axes[axis] = {made, transformed_scale(stream.axes[axis].scale)};

@@ -14,7 +14,8 @@ bool is_aligned(const void* address) { return reinterpret_cast<std::uintptr_t>(a
 
 /// to[i] = from[i * stride] * scale, times window[i] if there is one.
 template <class T, class Stride>
-void weigh(const T* __restrict from, Stride stride, const RealOf<T>* __restrict window, RealOf<T> scale, T* __restrict to, std::int64_t count) {
+void weigh(const T* __restrict from, Stride stride, const RealOf<T>* __restrict window, RealOf<T> scale,
+           T* __restrict to, std::int64_t count) {
   if (window != nullptr) {
     for (std::int64_t i = 0; i < count; ++i) to[i] = from[i * stride] * (window[i] * scale);
   } else {
@@ -59,7 +60,8 @@ class FftCpu : public Fft {
       }
       const bool direct = layout_.writes_directly() && count == tile_rows_ && is_aligned(to);
       plan_->execute(from, direct ? to : transformed);
-      for (std::int64_t i = 0; !direct && i < count; ++i) scatter(transformed + i * layout_.out.length, out + layout_.out.start(first + i));
+      for (std::int64_t i = 0; !direct && i < count; ++i)
+        scatter(transformed + i * layout_.out.length, out + layout_.out.start(first + i));
     }
   }
 

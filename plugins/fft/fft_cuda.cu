@@ -73,19 +73,24 @@ class FftCuda : public Fft {
   void transform(const GpuBlock& block) const {
     const auto in = block.in<In>();
     const auto out = block.out<Out>();
-    const auto is_aligned = [](const void* address) { return reinterpret_cast<std::uintptr_t>(address) % sizeof(Complex<RealOf<In>>) == 0; };
+    const auto is_aligned = [](const void* address) {
+      return reinterpret_cast<std::uintptr_t>(address) % sizeof(Complex<RealOf<In>>) == 0;
+    };
     const bool full = block.steps() == max_steps_;
     const std::int64_t points = block.steps() * layout_.rows_per_step * layout_.in.length;
 
     const In* from = in.data();
     if (!layout_.reads_directly() || !full || std::ssize(in) != points || !is_aligned(from)) {
-      launch_each(block, points, GatherOne<In>{layout_, static_cast<const RealOf<In>*>(window_), from, std::ssize(in), block.scratch<In>()});
+      launch_each(
+          block, points,
+          GatherOne<In>{layout_, static_cast<const RealOf<In>*>(window_), from, std::ssize(in), block.scratch<In>()});
       from = block.scratch<In>();
     }
     const bool direct = layout_.writes_directly() && full && is_aligned(out.data());
     Out* to = direct ? out.data() : reinterpret_cast<Out*>(block.scratch<char>() + gathered_bytes_);
     plans_[block.lane()].execute(from, to, block.stream());
-    if (!direct) launch_each(block, std::ssize(out), ScatterOne<Out>{layout_.out, layout_.out_rotation, to, out.data()});
+    if (!direct)
+      launch_each(block, std::ssize(out), ScatterOne<Out>{layout_.out, layout_.out_rotation, to, out.data()});
   }
 
   std::int64_t max_steps_ = 0;

@@ -16,16 +16,21 @@ class FftwPlan {
   /// What execute needs of its two addresses.
   static constexpr std::uintptr_t alignment = 16;
 
-  FftwPlan(const FftLayout& layout, std::int64_t rows) : from_real_(!layout.in_dtype.is_complex()), to_real_(layout.to_real()) {
+  FftwPlan(const FftLayout& layout, std::int64_t rows)
+      : from_real_(!layout.in_dtype.is_complex()), to_real_(layout.to_real()) {
     const fftw_iodim64 along{layout.points, 1, 1};
     const fftw_iodim64 across{rows, layout.in.length, layout.out.length};
     // Estimated plans run as fast as measured ones at the usual sizes, and do not touch the arrays.
-    const std::unique_ptr<void, void (*)(void*)> in(fftw_malloc(rows * layout.in.length * layout.in_dtype.bytes()), fftw_free);
-    const std::unique_ptr<void, void (*)(void*)> out(fftw_malloc(rows * layout.out.length * layout.out_dtype.bytes()), fftw_free);
+    const std::unique_ptr<void, void (*)(void*)> in(fftw_malloc(rows * layout.in.length * layout.in_dtype.bytes()),
+                                                    fftw_free);
+    const std::unique_ptr<void, void (*)(void*)> out(fftw_malloc(rows * layout.out.length * layout.out_dtype.bytes()),
+                                                     fftw_free);
     const auto make = [&]<class R>(R, auto dft, auto r2c, auto c2r) {
       using Pair = R[2];  // NOLINT(modernize-avoid-c-arrays): FFTW's complex type.
-      if (from_real_) return r2c(1, &along, 1, &across, static_cast<R*>(in.get()), static_cast<Pair*>(out.get()), FFTW_ESTIMATE);
-      if (to_real_) return c2r(1, &along, 1, &across, static_cast<Pair*>(in.get()), static_cast<R*>(out.get()), FFTW_ESTIMATE);
+      if (from_real_)
+        return r2c(1, &along, 1, &across, static_cast<R*>(in.get()), static_cast<Pair*>(out.get()), FFTW_ESTIMATE);
+      if (to_real_)
+        return c2r(1, &along, 1, &across, static_cast<Pair*>(in.get()), static_cast<R*>(out.get()), FFTW_ESTIMATE);
       return dft(1, &along, 1, &across, static_cast<Pair*>(in.get()), static_cast<Pair*>(out.get()),
                  layout.inverse ? FFTW_BACKWARD : FFTW_FORWARD, FFTW_ESTIMATE);
     };
@@ -45,11 +50,14 @@ class FftwPlan {
   void execute(const void* source, void* out) const {
     void* in = const_cast<void*>(source);
     if (single_) {
-      if (from_real_) return fftwf_execute_dft_r2c(single_.get(), static_cast<float*>(in), static_cast<fftwf_complex*>(out));
-      if (to_real_) return fftwf_execute_dft_c2r(single_.get(), static_cast<fftwf_complex*>(in), static_cast<float*>(out));
+      if (from_real_)
+        return fftwf_execute_dft_r2c(single_.get(), static_cast<float*>(in), static_cast<fftwf_complex*>(out));
+      if (to_real_)
+        return fftwf_execute_dft_c2r(single_.get(), static_cast<fftwf_complex*>(in), static_cast<float*>(out));
       return fftwf_execute_dft(single_.get(), static_cast<fftwf_complex*>(in), static_cast<fftwf_complex*>(out));
     }
-    if (from_real_) return fftw_execute_dft_r2c(double_.get(), static_cast<double*>(in), static_cast<fftw_complex*>(out));
+    if (from_real_)
+      return fftw_execute_dft_r2c(double_.get(), static_cast<double*>(in), static_cast<fftw_complex*>(out));
     if (to_real_) return fftw_execute_dft_c2r(double_.get(), static_cast<fftw_complex*>(in), static_cast<double*>(out));
     fftw_execute_dft(double_.get(), static_cast<fftw_complex*>(in), static_cast<fftw_complex*>(out));
   }

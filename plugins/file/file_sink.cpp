@@ -19,7 +19,8 @@ class FileSink {
   void describe(Description& stage) {
     stage.sink().help("Writes a stream to a file or a pipe: raw (little-endian, C order), .npy or SigMF.");
     stage.param("path", path_, "The file, or - for standard output.").path().required();
-    stage.param("format", format_, "Taken from the name if not given, and raw for other names.").choices("raw|npy|sigmf");
+    stage.param("format", format_, "Taken from the name if not given, and raw for other names.")
+        .choices("raw|npy|sigmf");
     stage.param("if_exists", if_exists_, "What to do if the file is there already.").choices("replace|fail");
   }
 
@@ -38,7 +39,8 @@ class FileSink {
     std::error_code ignored;
     const fs::path target = path_ == "-" ? "/dev/stdout" : path_;
     if (format_ == "npy" && stream_.frames < 0 && (fs::is_fifo(target, ignored) || fs::is_socket(target, ignored))) {
-      throw ParamError("format", ".npy starts with its length, so a stream of unknown length cannot go down a pipe; use raw");
+      throw ParamError("format",
+                       ".npy starts with its length, so a stream of unknown length cannot go down a pipe; use raw");
     }
   }
 
@@ -68,7 +70,8 @@ class FileSink {
   void flush() {
     // A failed write may have left part of a frame.
     const std::int64_t whole_bytes = frames() * stream_.frame_bytes();
-    if (origin_ >= 0 && whole_bytes < data_bytes_ && ftruncate(file_.descriptor(), origin_ + header_bytes_ + whole_bytes) != 0) {
+    if (origin_ >= 0 && whole_bytes < data_bytes_ &&
+        ftruncate(file_.descriptor(), origin_ + header_bytes_ + whole_bytes) != 0) {
       file_.fail_to("trim");
     }
     refresh_header();
@@ -84,7 +87,8 @@ class FileSink {
   std::string format_from_name() const {
     const std::string extension = extension_of(path_);
     for (const char* other : {"wav", "fil", "csv", "jsonl", "png", "sigmf"}) {
-      if (extension == other) throw ParamError("path", ".", other, " files cannot be written yet; use .npy, or set format: raw");
+      if (extension == other)
+        throw ParamError("path", ".", other, " files cannot be written yet; use .npy, or set format: raw");
     }
     if (has_sigmf_name(path_)) return "sigmf";
     return extension == "npy" ? "npy" : "raw";

@@ -35,9 +35,12 @@ class FileSource {
     if (iq_) pair_channels(stream);
     stored_ = stream.dtype;
     stream.dtype = stored_.little_endian();
-    if (stream.elements() == 0) fail(recording_.file.name(), " has frames of shape ", to_string(stream.shape()), ", which hold nothing");
-    if (offset_ > 0 && stream.frames >= 0) throw ParamError("offset", "offset is for files that do not count their frames; use start");
-    if (__builtin_mul_overflow(start_, stream.frame_bytes(), &skip_) || __builtin_add_overflow(skip_, offset_, &skip_) || skip_ > INT64_MAX / 2) {
+    if (stream.elements() == 0)
+      fail(recording_.file.name(), " has frames of shape ", to_string(stream.shape()), ", which hold nothing");
+    if (offset_ > 0 && stream.frames >= 0)
+      throw ParamError("offset", "offset is for files that do not count their frames; use start");
+    if (__builtin_mul_overflow(start_, stream.frame_bytes(), &skip_) ||
+        __builtin_add_overflow(skip_, offset_, &skip_) || skip_ > INT64_MAX / 2) {
       throw ParamError("start", "start and offset are beyond the end of any file");
     }
     if (stream.start_ns != 0 && start_ > 0) {
@@ -83,7 +86,8 @@ class FileSource {
   void pair_channels(Stream& stream) const {
     const bool bare = stream.rank() == 0 && params_.dtype && stream.frames < 0;
     if (stream.dtype.is_complex() || (!bare && (stream.rank() == 0 || stream.axes.back().length != 2))) {
-      throw ParamError("iq", "iq needs two real channels, but the file has ", stream.dtype, " frames of shape ", to_string(stream.shape()));
+      throw ParamError("iq", "iq needs two real channels, but the file has ", stream.dtype, " frames of shape ",
+                       to_string(stream.shape()));
     }
     stream.dtype = stream.dtype.complex();
     if (!bare) stream.axes.pop_back();
@@ -93,9 +97,12 @@ class FileSource {
     setup.stateless();
     const std::string& name = recording_.file.name();
     const std::int64_t frame_bytes = stream.frame_bytes();
-    if (offset_ > recording_.bytes) throw ParamError("offset", "offset is beyond the ", recording_.bytes, " bytes of ", name);
+    if (offset_ > recording_.bytes)
+      throw ParamError("offset", "offset is beyond the ", recording_.bytes, " bytes of ", name);
     std::int64_t present = (recording_.bytes - offset_) / frame_bytes;
-    if (stream.frames > present) setup.warn(text(name, " is cut short: it has ", present, " of the ", stream.frames, " frames that its header claims"));
+    if (stream.frames > present)
+      setup.warn(
+          text(name, " is cut short: it has ", present, " of the ", stream.frames, " frames that its header claims"));
     if (stream.frames >= 0) present = std::min(present, stream.frames);
     if (start_ > present) throw ParamError("start", "start is beyond the ", present, " frames of ", name);
     once_ = present - start_;
@@ -118,12 +125,14 @@ class FileSource {
   void read_pipe(ByteStream& pipe, const CpuBlock& block) const {
     const bool first = pipe.frames_given() == 0;
     const bool ended = pipe.read(recording_.file, block);
-    const std::string_view head(static_cast<const char*>(block.output().data), pipe.frames_given() * block.output().frame_bytes);
+    const std::string_view head(static_cast<const char*>(block.output().data),
+                                pipe.frames_given() * block.output().frame_bytes);
     if (first && !format_ && recording_.stream.frames < 0 && head.starts_with(npy_magic)) {
       fail(recording_.file.name(), " holds .npy; leave out dtype, or set format: npy");
     }
     if (ended && !block.last() && pipe.frames_given() < once_) {
-      host_.warn(text(recording_.file.name(), " is cut short: it ended after ", pipe.frames_given(), " of ", once_, " frames"));
+      host_.warn(text(recording_.file.name(), " is cut short: it ended after ", pipe.frames_given(), " of ", once_,
+                      " frames"));
     }
   }
 

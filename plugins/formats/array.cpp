@@ -61,7 +61,8 @@ Array read_file(const std::string& path, Setup& setup) {
   Stream whole{header.dtype, {}};
   whole.reshape(header.shape);
   std::string data = file.read_text(whole.frame_bytes());
-  if (std::ssize(data) < whole.frame_bytes()) fail(file.name(), " has ", data.size(), " of its ", whole.frame_bytes(), " bytes of data");
+  if (std::ssize(data) < whole.frame_bytes())
+    fail(file.name(), " has ", data.size(), " of its ", whole.frame_bytes(), " bytes of data");
   to_little_endian(data.data(), std::ssize(data), header.dtype);
 
   Array array{header.shape, std::vector<std::complex<double>>(whole.elements()), header.dtype.is_complex()};

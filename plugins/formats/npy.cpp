@@ -20,7 +20,8 @@ std::string_view value_of(std::string_view dictionary, const std::string& key) {
 }
 
 Dtype parse_descr(std::string_view value, const Host& host) {
-  if (!value.starts_with('\'') && !value.starts_with('"')) fail("it holds records, not plain numbers; save one field of it");
+  if (!value.starts_with('\'') && !value.starts_with('"'))
+    fail("it holds records, not plain numbers; save one field of it");
   const std::string descr(value.substr(1, value.find(value[0], 1) - 1));
   const Dtype dtype = host.parse_dtype(descr.find_first_of("<>=|") == 0 ? descr : "=" + descr);
   // Letter case matters here: U is text.
@@ -55,7 +56,8 @@ std::string read_dictionary(const File& file) {
   if (lead[6] < 1 || lead[6] > 3) fail("its format version, ", +lead[6], ", is not 1, 2 or 3");
   std::int64_t length = 0;
   int shift = 0;
-  for (const unsigned char byte : file.read_text(lead[6] == 1 ? 2 : 4)) length |= std::int64_t{byte} << std::exchange(shift, shift + 8);
+  for (const unsigned char byte : file.read_text(lead[6] == 1 ? 2 : 4))
+    length |= std::int64_t{byte} << std::exchange(shift, shift + 8);
   if (length > max_header_bytes) fail("its header claims ", length, " bytes; the limit is 1 MiB");
   std::string dictionary = file.read_text(length);
   if (length == 0 || std::ssize(dictionary) < length) fail("it ends inside its header");
@@ -69,8 +71,10 @@ NpyHeader read_npy_header(const File& file, const Host& host) {
     const std::string dictionary = read_dictionary(file);
     NpyHeader header{parse_descr(value_of(dictionary, "descr"), host), parse_shape(value_of(dictionary, "shape"))};
     const std::string_view order = value_of(dictionary, "fortran_order");
-    if (!order.starts_with("True") && !order.starts_with("False")) fail("its header's fortran_order is neither True nor False");
-    header.fortran_order = order.starts_with("True") && std::ranges::count_if(header.shape, [](std::int64_t n) { return n > 1; }) > 1;
+    if (!order.starts_with("True") && !order.starts_with("False"))
+      fail("its header's fortran_order is neither True nor False");
+    header.fortran_order =
+        order.starts_with("True") && std::ranges::count_if(header.shape, [](std::int64_t n) { return n > 1; }) > 1;
     return header;
   } catch (const std::runtime_error& reason) {
     fail("cannot read ", file.name(), " as .npy: ", reason.what());
@@ -88,15 +92,16 @@ std::string npy_header(const Stream& stream, std::int64_t frames) {
   const char integer = dtype.is_unsigned() ? 'u' : 'i';
   const char floating = dtype.is_complex() ? 'c' : 'f';
   const std::string count = std::to_string(frames);
-  std::string dictionary = text("{'descr': '", dtype.bytes() == 1 ? '|' : '<', dtype.is_float() ? floating : integer, dtype.bytes(),
-                                "', 'fortran_order': False, 'shape': (", count, ",");
+  std::string dictionary = text("{'descr': '", dtype.bytes() == 1 ? '|' : '<', dtype.is_float() ? floating : integer,
+                                dtype.bytes(), "', 'fortran_order': False, 'shape': (", count, ",");
   for (const std::int64_t length : shape) dictionary += text(" ", length, ",");
   dictionary += "), }";
   constexpr std::size_t prefix = 10;
   constexpr std::size_t max_digits = 19;
   const std::size_t length = (prefix + dictionary.size() - count.size() + max_digits + 1 + 63) / 64 * 64 - prefix;
   dictionary.resize(length - 1, ' ');
-  return std::string(npy_magic) + std::string{1, 0, static_cast<char>(length & 0xffU), static_cast<char>(length >> 8U)} + dictionary + '\n';
+  return std::string(npy_magic) +
+         std::string{1, 0, static_cast<char>(length & 0xffU), static_cast<char>(length >> 8U)} + dictionary + '\n';
 }
 
 }  // namespace millrace

@@ -33,18 +33,23 @@ void take_rest(Recording& recording) {
 
 /// Reading one of these as raw samples would give wrong numbers.
 void refuse_other_formats(const File& file, std::string_view head) {
-  const auto has = [&](std::size_t at, std::string_view mark) { return head.size() >= at && head.substr(at).starts_with(mark); };
+  const auto has = [&](std::size_t at, std::string_view mark) {
+    return head.size() >= at && head.substr(at).starts_with(mark);
+  };
   const char* name = nullptr;
   if ((has(0, "RIF") || has(0, "RF64")) && has(8, "WAVE")) name = "WAV";
   if (has(4, "HEADER_START")) name = "SIGPROC";
   if (has(257, "ustar")) name = "tar";
-  if (name != nullptr) fail(file.name(), " is a ", name, " file, which cannot be read yet; format: raw with an offset takes its bytes as they are");
+  if (name != nullptr)
+    fail(file.name(), " is a ", name,
+         " file, which cannot be read yet; format: raw with an offset takes its bytes as they are");
 }
 
 bool holds_npy(const Recording& recording, const std::string& path, const SourceParams& params) {
   const File& file = recording.file;
   // A pipe cannot be looked into without waiting for it, so that is done only if it must tell the dtype.
-  if (file.position() < 0) return extension_of(path) == "npy" || (path == "-" && !params.dtype && isatty(file.descriptor()) == 0);
+  if (file.position() < 0)
+    return extension_of(path) == "npy" || (path == "-" && !params.dtype && isatty(file.descriptor()) == 0);
   std::array<char, 512> head{};
   const std::string_view start(head.data(), file.read_at(head.data(), head.size(), file.position()));
   refuse_other_formats(file, start);
@@ -64,7 +69,8 @@ void read_raw(Recording& recording, const std::string& path, const SourceParams&
 void read_npy(Recording& recording, const SourceParams& params, const Host& host) {
   NpyHeader header = read_npy_header(recording.file, host);
   if (header.fortran_order) {
-    fail(recording.file.name(), " is in Fortran order, which cannot be streamed yet; save numpy.ascontiguousarray of it");
+    fail(recording.file.name(),
+         " is in Fortran order, which cannot be streamed yet; save numpy.ascontiguousarray of it");
   }
   // This is how complex integers are stored.
   const bool paired = header.shape.size() > 1 && header.shape.back() == 2 && !header.dtype.is_complex();
@@ -85,23 +91,26 @@ Recording open_sigmf(const std::string& path, Setup& setup) {
   recording.stream = meta.stream;
   take_rest(recording);
   recording.offset += meta.header_bytes;
-  if (recording.bytes >= 0) recording.bytes = std::max<std::int64_t>(0, recording.bytes - meta.header_bytes - meta.trailing_bytes);
+  if (recording.bytes >= 0)
+    recording.bytes = std::max<std::int64_t>(0, recording.bytes - meta.header_bytes - meta.trailing_bytes);
   return recording;
 }
 
 void reconcile(Stream& stream, const SourceParams& params, const Host& host) {
   if (params.dtype && *params.dtype != stream.dtype && *params.dtype != stream.dtype.little_endian()) {
-    throw ParamError("dtype", "dtype is ", *params.dtype, " but the file's header says ", stream.dtype, "; leave it out, or set format: raw");
+    throw ParamError("dtype", "dtype is ", *params.dtype, " but the file's header says ", stream.dtype,
+                     "; leave it out, or set format: raw");
   }
   if (const auto shape = params.given_shape(); shape && *shape != stream.shape()) {
     if (*shape != Shape{1} || stream.rank() != 0) {
-      throw ParamError(params.channels ? "channels" : "shape", "the shape is given as ", to_string(*shape), " but the file's header says ",
-                       to_string(stream.shape()), "; leave it out, or set format: raw");
+      throw ParamError(params.channels ? "channels" : "shape", "the shape is given as ", to_string(*shape),
+                       " but the file's header says ", to_string(stream.shape()), "; leave it out, or set format: raw");
     }
     stream.reshape(*shape);
   }
   const auto replace = [&](const char* name, const std::optional<double>& given, double& stated) {
-    if (given && stated != 0 && *given != stated) host.warn(text(name, " ", *given, " is used in place of the file's own ", stated));
+    if (given && stated != 0 && *given != stated)
+      host.warn(text(name, " ", *given, " is used in place of the file's own ", stated));
     stated = given.value_or(stated);
   };
   replace("sample_rate", params.sample_rate, stream.frame_rate);
@@ -116,7 +125,8 @@ std::string extension_of(const std::string& path) {
   return extension;
 }
 
-Recording open_recording(const std::string& path, const std::optional<std::string>& format, const SourceParams& params, Setup& setup) {
+Recording open_recording(const std::string& path, const std::optional<std::string>& format, const SourceParams& params,
+                         Setup& setup) {
   Recording recording;
   if (format ? format == "sigmf" : has_sigmf_name(path) || (!exists(path) && exists(SigmfPaths(path).meta))) {
     recording = open_sigmf(path, setup);

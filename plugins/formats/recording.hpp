@@ -21,7 +21,8 @@ struct Recording {
 
 /// Finds the format, if not given, from the content and then the name. Throws if `params` contradict
 /// what the header says of the samples, and warns if they replace its rate or frequency.
-Recording open_recording(const std::string& path, const std::optional<std::string>& format, const SourceParams& params, Setup& setup);
+Recording open_recording(const std::string& path, const std::optional<std::string>& format, const SourceParams& params,
+                         Setup& setup);
 
 /// The file name's ending in lower case, without the dot.
 std::string extension_of(const std::string& path);

@@ -24,7 +24,8 @@ std::int64_t parse_time(const std::string& written) {
   if (rest == nullptr || fields.tm_year < 0 || fields.tm_year > 350) return 0;
   std::int64_t ns = timegm(&fields) * ns_per_second;
   if (*rest == '.') {
-    for (std::int64_t place = ns_per_second / 10; *++rest >= '0' && *rest <= '9'; place /= 10) ns += (*rest - '0') * place;
+    for (std::int64_t place = ns_per_second / 10; *++rest >= '0' && *rest <= '9'; place /= 10)
+      ns += (*rest - '0') * place;
   }
   const std::string_view zone = rest;
   return zone.empty() || zone == "Z" || zone == "+00:00" ? ns : 0;
@@ -69,7 +70,8 @@ void read_captures(const Json& captures, SigmfMeta& meta, const Host& host) {
   stream.center_frequency = number_field(first, "core:frequency");
   const std::string time = text_field(first, "core:datetime");
   stream.start_ns = parse_time(time);
-  if (!time.empty() && stream.start_ns == 0) host.warn(text("the recording's time, '", time, "', is not a UTC time; ignored"));
+  if (!time.empty() && stream.start_ns == 0)
+    host.warn(text("the recording's time, '", time, "', is not a UTC time; ignored"));
   const auto before = static_cast<double>(count_field(first, "core:sample_start"));
   if (before > 0 && meta.header_bytes > 0) fail("it has a header between its samples, which cannot be read yet");
   if (before > 0 && stream.start_ns != 0) {
@@ -77,9 +79,12 @@ void read_captures(const Json& captures, SigmfMeta& meta, const Host& host) {
     stream.start_ns = lead_s < 1e9 ? stream.start_ns - std::llround(lead_s * 1e9) : 0;
   }
   for (std::size_t i = 1; i < captures.size(); ++i) {
-    if (count_field(captures[i], "core:header_bytes") > 0) fail("it has headers between its samples, which cannot be read yet");
+    if (count_field(captures[i], "core:header_bytes") > 0)
+      fail("it has headers between its samples, which cannot be read yet");
   }
-  if (captures.size() > 1) host.warn(text("the recording's ", captures.size(), " captures are read as one, with the first one's frequency and time"));
+  if (captures.size() > 1)
+    host.warn(text("the recording's ", captures.size(),
+                   " captures are read as one, with the first one's frequency and time"));
 }
 
 SigmfMeta interpret(const Json& root, const SigmfPaths& paths, const Host& host) {
@@ -135,7 +140,9 @@ std::string sigmf_meta_text(const Stream& stream) {
   Ordered capture{{"core:sample_start", 0}};
   if (stream.center_frequency != 0) capture["core:frequency"] = stream.center_frequency;
   if (stream.start_ns != 0) capture["core:datetime"] = format_time(stream.start_ns);
-  return Ordered{{"global", global}, {"captures", Ordered::array({capture})}, {"annotations", Ordered::array()}}.dump(2) + '\n';
+  return Ordered{{"global", global}, {"captures", Ordered::array({capture})}, {"annotations", Ordered::array()}}.dump(
+             2) +
+         '\n';
 }
 
 }  // namespace millrace

@@ -40,7 +40,8 @@ bool ByteStream::read(const File& from, const CpuBlock& block) {
   bool closed = false;
   // A stopped source takes all that has arrived, as far as there is room.
   for (bool more = true; more && held_ < room && readable(from, !block.last());) {
-    const ssize_t count = ::read(from.descriptor(), static_cast<char*>(out.data) + held_, skip_ > 0 ? std::min(skip_, room) : room - held_);
+    const ssize_t count = ::read(from.descriptor(), static_cast<char*>(out.data) + held_,
+                                 skip_ > 0 ? std::min(skip_, room) : room - held_);
     if (count < 0 && errno != EINTR && errno != EAGAIN) {
       leftover_.add(held_);
       from.fail_to("read");

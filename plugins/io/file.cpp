@@ -51,7 +51,7 @@ void File::await(short events) const {
 }
 
 struct stat File::status() const {
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor_, &status) != 0) fail_to("examine");
   return status;
 }

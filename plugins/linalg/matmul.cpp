@@ -6,18 +6,22 @@ namespace millrace {
 
 void Matmul::describe(Description& stage) {
   stage.inputs(1, 2).stateless().help(
-      "Matrix product: y = W x along an axis of each frame. With two inputs and no weights, A B frame by frame, as numpy.matmul does.");
+      "Matrix product: y = W x along an axis of each frame. With two inputs and no weights, A B frame by frame, as "
+      "numpy.matmul does.");
   stage.param("weights", weights_given_,
-              "W, of shape [out, in], as a .npy file or as rows of numbers such as 1 and 0.5-2j. Shape [bins, out, in] gives one "
+              "W, of shape [out, in], as a .npy file or as rows of numbers such as 1 and 0.5-2j. Shape [bins, out, in] "
+              "gives one "
               "matrix for each index of the last axis. It is applied in the stream's precision.");
   stage.param("axis", axis_, "The axis that W is applied along.");
-  stage.param("precision", precision_, "tf32 lets a GPU round single-precision factors to 11 bits, for speed.").choices("full|tf32");
+  stage.param("precision", precision_, "tf32 lets a GPU round single-precision factors to 11 bits, for speed.")
+      .choices("full|tf32");
 }
 
 void Matmul::configure(Setup& setup) {
   if (has_weights() == (setup.inputs() == 2)) fail("matmul needs either 'weights' or two inputs, as in from: [A, B]");
   const Stream out = has_weights() ? apply_weights(setup) : multiply_inputs(setup);
-  if (std::max({layout_.groups, layout_.out, layout_.in, layout_.inner}) > INT_MAX) fail("a matrix may have at most 2^31 - 1 rows or columns");
+  if (std::max({layout_.groups, layout_.out, layout_.in, layout_.inner}) > INT_MAX)
+    fail("a matrix may have at most 2^31 - 1 rows or columns");
   dtype_ = out.dtype;
   setup.output(out);
 }
@@ -26,17 +30,20 @@ Stream Matmul::apply_weights(Setup& setup) {
   array_ = load_array(weights_given_, setup);
   const Shape& shape = array_.shape;
   if (shape.size() != 2 && shape.size() != 3) {
-    weights_given_.reject("its shape is ", to_string(shape), ", and must be [out, in] or [bins, out, in]", shape.size() == 1 ? "; one row is [[a, b]]" : "");
+    weights_given_.reject("its shape is ", to_string(shape), ", and must be [out, in] or [bins, out, in]",
+                          shape.size() == 1 ? "; one row is [[a, b]]" : "");
   }
   const Stream in = setup.input();
   const int axis = in.axis(axis_);
-  layout_ = {in.elements(0, axis), shape[shape.size() - 2], shape.back(), in.elements(axis + 1), shape.size() == 3 ? shape[0] : 1};
+  layout_ = {in.elements(0, axis), shape[shape.size() - 2], shape.back(), in.elements(axis + 1),
+             shape.size() == 3 ? shape[0] : 1};
   if (layout_.in != in.axes[axis].length) {
     const Shape lengths = in.shape();
     const auto fitting = std::ranges::find(lengths, layout_.in);
-    weights_given_.reject("its shape ", to_string(shape), " takes ", layout_.in, " values, but axis ", axis_, " of frames of shape ",
-                          to_string(lengths), " has ", lengths[axis],
-                          fitting != lengths.end() ? text("; did you mean axis: ", fitting - lengths.begin(), "?") : "; W is [out, in]");
+    weights_given_.reject(
+        "its shape ", to_string(shape), " takes ", layout_.in, " values, but axis ", axis_, " of frames of shape ",
+        to_string(lengths), " has ", lengths[axis],
+        fitting != lengths.end() ? text("; did you mean axis: ", fitting - lengths.begin(), "?") : "; W is [out, in]");
   }
   if (shape.size() == 3 && (axis + 1 == in.rank() || layout_.bins != in.axes.back().length)) {
     weights_given_.reject("its shape ", to_string(shape), " needs frames whose last axis has ", layout_.bins,
@@ -63,7 +70,8 @@ Stream Matmul::multiply_inputs(Setup& setup) {
   };
   if (a.rank() == 0 || b.rank() == 0 || a.axes.back().length != b.axes[std::max(b.rank() - 2, 0)].length ||
       stack_of(a.shape()) != stack_of(b.shape())) {
-    fail("frames of shapes ", to_string(a.shape()), " and ", to_string(b.shape()), " cannot be multiplied; they must be [..., m, k] and [..., k, n]");
+    fail("frames of shapes ", to_string(a.shape()), " and ", to_string(b.shape()),
+         " cannot be multiplied; they must be [..., m, k] and [..., k, n]");
   }
   layout_ = {a.elements(0, a.rank() - 2), a.rank() > 1 ? a.axes[a.rank() - 2].length : 1, a.axes.back().length,
              b.rank() > 1 ? b.axes.back().length : 1, 1};
@@ -80,7 +88,8 @@ void Matmul::upload_weights(Start& start, bool for_gemm) {
     std::vector<T> values(array_.values.size());
     const std::int64_t per_bin = layout_.out * layout_.in;
     for (std::int64_t i = 0; i < std::ssize(values); ++i) {
-      const std::int64_t to = transposed ? i % layout_.in * layout_.out + i / layout_.in : i % per_bin * layout_.bins + i / per_bin;
+      const std::int64_t to =
+          transposed ? i % layout_.in * layout_.out + i / layout_.in : i % per_bin * layout_.bins + i / per_bin;
       values[to] = as_element<T>(array_.values[i]);
     }
     weights_ = start.upload(values);

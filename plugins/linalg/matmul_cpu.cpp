@@ -42,8 +42,9 @@ class MatmulCpu : public Matmul {
       if (layout_.bins > 1) return vectorised([&] { apply_per_bin<T>(block); });
       const Gemm work = gemm(block);
       for (std::int64_t i = 0; i < work.batch; ++i) {
-        blas_gemm(static_cast<int>(work.m), static_cast<int>(work.k), static_cast<int>(work.n), static_cast<const T*>(work.a) + i * work.a_stride,
-                  static_cast<const T*>(work.b) + i * work.b_stride, static_cast<T*>(work.c) + i * work.m * work.n);
+        blas_gemm(static_cast<int>(work.m), static_cast<int>(work.k), static_cast<int>(work.n),
+                  static_cast<const T*>(work.a) + i * work.a_stride, static_cast<const T*>(work.b) + i * work.b_stride,
+                  static_cast<T*>(work.c) + i * work.m * work.n);
       }
     });
   }
@@ -58,7 +59,8 @@ class MatmulCpu : public Matmul {
       T* y = block.out<T>().data() + row * inner;
       std::fill_n(y, inner, T{});
       for (std::int64_t k = 0; k < in; ++k) {
-        for (std::int64_t j = 0; j < inner; j += bins) multiply_add(weights + (row % out * in + k) * bins, x + k * inner + j, y + j, bins);
+        for (std::int64_t j = 0; j < inner; j += bins)
+          multiply_add(weights + (row % out * in + k) * bins, x + k * inner + j, y + j, bins);
       }
     }
   }

@@ -69,8 +69,9 @@ class MatmulCuda : public Matmul {
   void process(GpuBlock block) const {
     with_float_type(dtype_, [&]<class T>(T) {
       if (uses_cublas()) return multiply<T>(block);
-      launch_each(block, block.steps() * layout_.groups * layout_.inner,
-                  ApplyToColumn<T>{layout_, static_cast<const T*>(weights_), block.in<T>().data(), block.out<T>().data()});
+      launch_each(
+          block, block.steps() * layout_.groups * layout_.inner,
+          ApplyToColumn<T>{layout_, static_cast<const T*>(weights_), block.in<T>().data(), block.out<T>().data()});
     });
   }
 
@@ -92,9 +93,10 @@ class MatmulCuda : public Matmul {
     check(cublasSetWorkspace(handle, block.scratch<void>(), workspace_bytes));
     // cuBLAS is column-major, so it is asked for C' = B' A'.
     const Gemm work = gemm(block);
-    check(cublasGemmStridedBatchedEx_64(handle, CUBLAS_OP_N, CUBLAS_OP_N, work.n, work.m, work.k, &one, work.b, type, work.n, work.b_stride,
-                                        work.a, type, work.k, work.a_stride, &zero, work.c, type, work.n, work.m * work.n, work.batch,
-                                        single ? in_single : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT));
+    check(cublasGemmStridedBatchedEx_64(handle, CUBLAS_OP_N, CUBLAS_OP_N, work.n, work.m, work.k, &one, work.b, type,
+                                        work.n, work.b_stride, work.a, type, work.k, work.a_stride, &zero, work.c, type,
+                                        work.n, work.m * work.n, work.batch, single ? in_single : CUBLAS_COMPUTE_64F,
+                                        CUBLAS_GEMM_DEFAULT));
   }
 
   std::vector<std::unique_ptr<cublasContext, cublasStatus_t (*)(cublasHandle_t)>> handles_;

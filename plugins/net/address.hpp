@@ -22,7 +22,8 @@ inline Address parse_address(const std::string& param, const std::string& writte
   std::uint16_t number = 0;
   const char* end = address.port.data() + address.port.size();
   const auto [rest, error] = std::from_chars(address.port.data(), end, number);
-  if (error != std::errc{} || rest != end || address.host.empty() || (!bracketed && address.host.find(':') != std::string::npos)) {
+  if (error != std::errc{} || rest != end || address.host.empty() ||
+      (!bracketed && address.host.find(':') != std::string::npos)) {
     throw ParamError(param, param, " must be HOST:PORT, [IPV6]:PORT or a port from 0 to 65535, not '", written, "'");
   }
   return address;

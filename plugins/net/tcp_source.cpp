@@ -36,12 +36,14 @@ class Connector {
     if (acceptor_) {
       acceptor_->async_accept(socket, [&](boost::system::error_code error) { result = error; });
     } else {
-      asio::async_connect(socket, endpoints_, [&](boost::system::error_code error, const tcp::endpoint&) { result = error; });
+      asio::async_connect(socket, endpoints_,
+                          [&](boost::system::error_code error, const tcp::endpoint&) { result = error; });
     }
     // A stopped context never runs the handlers, so they may refer to this frame.
     io_.run();
     if (!result) return std::nullopt;
-    if (*result) fail(acceptor_ ? "cannot accept a connection on " : "cannot connect to ", name_, ": ", result->message());
+    if (*result)
+      fail(acceptor_ ? "cannot accept a connection on " : "cannot connect to ", name_, ": ", result->message());
     // A second sender is refused, rather than left to fill a queue that nobody reads.
     acceptor_.reset();
     return File(socket.release(), "the connection on " + name_);

@@ -66,21 +66,39 @@ const std::vector<Kind>& kinds() {
       {{"blackman", "black", "blk"}, nullptr, 0, cosine_sum({0.42, 0.5, 0.08})},
       {{"blackmanharris", "blackharr", "bkh"}, nullptr, 0, cosine_sum({0.35875, 0.48829, 0.14128, 0.01168})},
       {{"nuttall", "nutl", "nut"}, nullptr, 0, cosine_sum({0.3635819, 0.4891775, 0.1365995, 0.0106411})},
-      {{"flattop", "flat", "flt"}, nullptr, 0, cosine_sum({0.21557895, 0.41663158, 0.277263158, 0.083578947, 0.006947368})},
+      {{"flattop", "flat", "flt"},
+       nullptr,
+       0,
+       cosine_sum({0.21557895, 0.41663158, 0.277263158, 0.083578947, 0.006947368})},
       {{"bartlett", "bart", "brt"}, nullptr, 0, [](Point at) { return 1 - std::abs(at.x); }},
       {{"triang", "triangle", "tri"}, nullptr, 0, triangle},
       {{"parzen", "parz", "par"}, nullptr, 0, parzen},
-      {{"bohman", "bman", "bmn"}, nullptr, 0,
+      {{"bohman", "bman", "bmn"},
+       nullptr,
+       0,
        [](Point at) { return (1 - std::abs(at.x)) * std::cos(pi * at.x) + std::sin(pi * std::abs(at.x)) / pi; }},
-      {{"barthann", "brthan", "bth"}, nullptr, 0, [](Point at) { return 0.62 - 0.24 * std::abs(at.x) + 0.38 * std::cos(pi * at.x); }},
-      {{"cosine", "halfcosine"}, nullptr, 0, [](Point at) { return std::cos(pi / 2 * at.x * at.length / (at.length + 1)); }},
+      {{"barthann", "brthan", "bth"},
+       nullptr,
+       0,
+       [](Point at) { return 0.62 - 0.24 * std::abs(at.x) + 0.38 * std::cos(pi * at.x); }},
+      {{"cosine", "halfcosine"},
+       nullptr,
+       0,
+       [](Point at) { return std::cos(pi / 2 * at.x * at.length / (at.length + 1)); }},
       {{"lanczos", "sinc"}, nullptr, 0, [](Point at) { return at.x == 0 ? 1 : std::sin(pi * at.x) / (pi * at.x); }},
       {{"tukey", "tuk"}, "alpha", 0.5, tukey},
-      {{"kaiser", "ksr"}, "beta", needed,
+      {{"kaiser", "ksr"},
+       "beta",
+       needed,
        [](Point at) { return bessel_i0(at.parameter * std::sqrt(1 - at.x * at.x)) / bessel_i0(at.parameter); }},
-      {{"gaussian", "gauss", "gss"}, "std", needed,
+      {{"gaussian", "gauss", "gss"},
+       "std",
+       needed,
        [](Point at) { return std::exp(-0.5 * std::pow(at.x * at.length / 2 / at.parameter, 2)); }},
-      {{"general_hamming"}, "alpha", needed, [](Point at) { return at.parameter + (1 - at.parameter) * std::cos(pi * at.x); }},
+      {{"general_hamming"},
+       "alpha",
+       needed,
+       [](Point at) { return at.parameter + (1 - at.parameter) * std::cos(pi * at.x); }},
   };
   return all;
 }
@@ -91,7 +109,8 @@ const Kind& find_kind(const Value& written) {
   std::string known;
   for (const Kind& kind : kinds()) {
     if (std::ranges::count(kind.names, name) > 0) return kind;
-    known += (known.empty() ? "" : ", ") + (kind.parameter != nullptr ? text("[", kind.names[0], ", ", kind.parameter, "]") : kind.names[0]);
+    known += (known.empty() ? "" : ", ") +
+             (kind.parameter != nullptr ? text("[", kind.names[0], ", ", kind.parameter, "]") : kind.names[0]);
   }
   written.reject("unknown window '", written.text(), "'; expected one of: ", known);
 }
@@ -105,7 +124,8 @@ std::vector<double> make_window(const Value& window, std::int64_t length) {
   const Kind& kind = find_kind(parts[0]);
   const double parameter = parts.size() > 1 ? parts[1].real() : kind.fallback;
   if (parts.size() > (kind.parameter != nullptr ? 2U : 1U) || std::isnan(parameter)) {
-    window.reject("write it as ", kind.parameter != nullptr ? text("[", kind.names[0], ", ", kind.parameter, "]") : kind.names[0]);
+    window.reject("write it as ",
+                  kind.parameter != nullptr ? text("[", kind.names[0], ", ", kind.parameter, "]") : kind.names[0]);
   }
   if (!kind.value || length == 1) return {};
   std::vector<double> values(length);

@@ -12,7 +12,9 @@ using Sample = Complex<double>;
 // A tone's phase is worked out afresh at multiples of this, and comes from a table in between.
 constexpr std::int64_t table_length = 256;
 
-Sample polar(double amplitude, double radians) { return {amplitude * std::cos(radians), amplitude * std::sin(radians)}; }
+Sample polar(double amplitude, double radians) {
+  return {amplitude * std::cos(radians), amplitude * std::sin(radians)};
+}
 
 struct Tone {
   Phase phase;
@@ -38,13 +40,17 @@ Sample gaussian(std::uint64_t key, std::uint64_t index) {
 class SignalSource {
  public:
   void describe(Description& stage) {
-    stage.source().stateless().help("Generates tones and noise. Integer types span [-1, 1), and real types get the real part.");
+    stage.source().stateless().help(
+        "Generates tones and noise. Integer types span [-1, 1), and real types get the real part.");
     params_.describe(stage, "Type of the samples; cf32 if not given.");
-    stage.param("tones", tones_given_,
-                "A list of frequencies, or of maps with frequency, amplitude (1), phase (0) and phase_step (0). Phases are in "
-                "degrees, and phase_step is added from each element of a frame to the next. Without sample_rate, frequencies are "
-                "in cycles per frame.");
-    stage.param("noise", noise_, "RMS of added Gaussian noise; 0 if not given, or 0.1 if there are no tones either.").range(0);
+    stage.param(
+        "tones", tones_given_,
+        "A list of frequencies, or of maps with frequency, amplitude (1), phase (0) and phase_step (0). Phases are in "
+        "degrees, and phase_step is added from each element of a frame to the next. Without sample_rate, frequencies "
+        "are "
+        "in cycles per frame.");
+    stage.param("noise", noise_, "RMS of added Gaussian noise; 0 if not given, or 0.1 if there are no tones either.")
+        .range(0);
     stage.param("seed", seed_, "The same seed gives the same noise.");
     stage.param("frames", frames_, "How many frames to give; endless if not given.").range(0);
   }
@@ -54,14 +60,16 @@ class SignalSource {
     stream_.dtype = params_.dtype.value_or(dtype_of<std::complex<float>>()).little_endian();
     stream_.frames = frames_.value_or(MR_UNKNOWN);
     if (tones_given_) {
-      for (const Value& tone : tones_given_.is_list() ? tones_given_.items() : std::vector{tones_given_}) add_tone(tone, setup);
+      for (const Value& tone : tones_given_.is_list() ? tones_given_.items() : std::vector{tones_given_})
+        add_tone(tone, setup);
     }
     deviation_ = noise_.value_or(tones_given_ ? 0 : 0.1) / std::sqrt(stream_.dtype.components());
     setup.output(stream_);
   }
 
   void start(Start& start) {
-    if (!stream_.dtype.is_float()) clipped_ = start.counter("clipped", "values were outside the type's range and were saturated");
+    if (!stream_.dtype.is_float())
+      clipped_ = start.counter("clipped", "values were outside the type's range and were saturated");
   }
 
   void process(CpuBlock block) const {
@@ -86,9 +94,11 @@ class SignalSource {
         item.reject("unknown key '", key, "'; expected frequency, amplitude, phase or phase_step");
       }
     }
-    if (stream_.frame_rate == 0 && std::abs(frequency) >= 1) given.reject("a tone at ", frequency, " Hz needs a sample_rate");
+    if (stream_.frame_rate == 0 && std::abs(frequency) >= 1)
+      given.reject("a tone at ", frequency, " Hz needs a sample_rate");
     const double rate = stream_.frame_rate > 0 ? stream_.frame_rate : 1;
-    if (std::abs(frequency) > rate / 2) host.warn(text("the tone at ", frequency, " is beyond half the sample rate, and will alias"));
+    if (std::abs(frequency) > rate / 2)
+      host.warn(text("the tone at ", frequency, " is beyond half the sample rate, and will alias"));
     Tone& tone = tones_.emplace_back(Tone{Phase(frequency, rate), {}, {}});
     for (std::int64_t i = 0; i < table_length; ++i) tone.by_frame.push_back(polar(1, tone.phase.radians(i)));
     for (std::int64_t i = 0, count = stream_.elements(); i < count; ++i) {
@@ -110,7 +120,9 @@ class SignalSource {
       const std::int64_t count = std::min(table_length - skip, end - first);
       for (std::int64_t element = 0; element < elements; ++element) {
         for (std::int64_t i = 0; i < count; ++i) {
-          sums[i] = deviation_ > 0 ? gaussian(key, static_cast<std::uint64_t>(first + i) * elements + element) * deviation_ : Sample{};
+          sums[i] = deviation_ > 0
+                        ? gaussian(key, static_cast<std::uint64_t>(first + i) * elements + element) * deviation_
+                        : Sample{};
         }
         for (const Tone& tone : tones_) {
           const Sample base = polar(1, tone.phase.radians(first - skip)) * tone.by_element[element];

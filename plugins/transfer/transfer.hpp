@@ -6,7 +6,8 @@ namespace millrace {
 
 struct HostToDevice {
   void describe(Description& stage) {
-    stage.stateless().help("Copies a stream to the GPU, where the stages after it then run. Costs nothing without a GPU.");
+    stage.stateless().help(
+        "Copies a stream to the GPU, where the stages after it then run. Costs nothing without a GPU.");
   }
 };
 

@@ -10,7 +10,8 @@ namespace {
 template <class Direction, cudaMemcpyKind Kind>
 struct Copy : Direction {
   void process(GpuBlock block) const {
-    const cudaError_t status = cudaMemcpyAsync(block.output().data, block.input().data, block.in<char>().size(), Kind, block.stream());
+    const cudaError_t status =
+        cudaMemcpyAsync(block.output().data, block.input().data, block.in<char>().size(), Kind, block.stream());
     if (status != cudaSuccess) fail(cudaGetErrorString(status));
   }
 };

@@ -21,7 +21,8 @@ struct Machine {
 
   void call() {
     // Relaxed, so that it orders nothing in the eyes of ThreadSanitizer.
-    if (calls.fetch_add(1, std::memory_order_relaxed) == options.failing_call) throw std::runtime_error("injected fault");
+    if (calls.fetch_add(1, std::memory_order_relaxed) == options.failing_call)
+      throw std::runtime_error("injected fault");
   }
 };
 
@@ -44,7 +45,8 @@ struct CheckingEvent final : Event {
 
 class CheckingQueue final : public Queue {
  public:
-  CheckingQueue(Machine& machine, std::uint64_t seed) : machine_(machine), random_(seed), thread_([this] { serve(); }) {}
+  CheckingQueue(Machine& machine, std::uint64_t seed)
+      : machine_(machine), random_(seed), thread_([this] { serve(); }) {}
   CheckingQueue(const CheckingQueue&) = delete;
   CheckingQueue& operator=(const CheckingQueue&) = delete;
   ~CheckingQueue() override { push(nullptr); }
@@ -140,6 +142,8 @@ class CheckingBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_checking_backend(const CheckingOptions& options) { return std::make_unique<CheckingBackend>(options); }
+std::unique_ptr<Backend> make_checking_backend(const CheckingOptions& options) {
+  return std::make_unique<CheckingBackend>(options);
+}
 
 }  // namespace millrace::testing

@@ -29,9 +29,10 @@ std::string param(const Config& config, int stage, const std::string& name) {
 
 TEST(Quantity, ReadsUnitsAndPrefixes) {
   const std::vector<std::tuple<std::string, double, std::string>> cases{
-      {"4MiB", 4194304, "B"}, {"4 mb", 4e6, "B"},      {"2.4 MHz", 2.4e6, "Hz"}, {"2.4e6", 2.4e6, ""}, {"20 MS/s", 2e7, "Hz"},
-      {"250ms", 0.25, "s"},   {"1_000_000", 1e6, ""},  {"-5khz", -5e3, "Hz"},    {"+.5", 0.5, ""},     {"0x10", 16, ""},
-      {"2min", 120, "s"},     {"3 Msps", 3e6, "Hz"},   {"5 mHz", 5e-3, "Hz"},    {"010", 10, ""}};
+      {"4MiB", 4194304, "B"}, {"4 mb", 4e6, "B"},   {"2.4 MHz", 2.4e6, "Hz"}, {"2.4e6", 2.4e6, ""},
+      {"20 MS/s", 2e7, "Hz"}, {"250ms", 0.25, "s"}, {"1_000_000", 1e6, ""},   {"-5khz", -5e3, "Hz"},
+      {"+.5", 0.5, ""},       {"0x10", 16, ""},     {"2min", 120, "s"},       {"3 Msps", 3e6, "Hz"},
+      {"5 mHz", 5e-3, "Hz"},  {"010", 10, ""}};
   for (const auto& [written, value, unit] : cases) {
     const Quantity quantity = parse_quantity(written).value_or(Quantity{});
     EXPECT_EQ(quantity.real, value) << written;
@@ -54,11 +55,13 @@ TEST(Quantity, RefusesWhatItWouldHaveToGuess) {
 }
 
 TEST(Dtype, KnowsOtherToolsSpellings) {
-  const std::map<std::string, std::string> cases{{"ci16_be", "ci16_be"}, {"rf32_le", "f32"}, {"complex64", "cf32"}, {"sc16", "ci16"},
-                                                 {"CS8", "ci8"},         {"fc32", "cf32"},   {"i8", "i8"},          {"<i8", "i64"},
-                                                 {">c16", "cf64_be"},    {"|u1", "u8"},      {"UInt16", "u16"},     {"ru8_be", "u8"}};
+  const std::map<std::string, std::string> cases{{"ci16_be", "ci16_be"}, {"rf32_le", "f32"}, {"complex64", "cf32"},
+                                                 {"sc16", "ci16"},       {"CS8", "ci8"},     {"fc32", "cf32"},
+                                                 {"i8", "i8"},           {"<i8", "i64"},     {">c16", "cf64_be"},
+                                                 {"|u1", "u8"},          {"UInt16", "u16"},  {"ru8_be", "u8"}};
   for (const auto& [written, ours] : cases) EXPECT_EQ(text(parse_dtype(written)), ours) << written;
-  for (const char* written : {"", "f16", "rf16", "i7", "c8", "cf32x", "i-8", "i272", "complex65"}) EXPECT_EQ(parse_dtype(written).code, 0) << written;
+  for (const char* written : {"", "f16", "rf16", "i7", "c8", "cf32x", "i-8", "i272", "complex65"})
+    EXPECT_EQ(parse_dtype(written).code, 0) << written;
 }
 
 TEST(Config, NamesDefaultToTheTypeAndAreNumbered) {
@@ -70,13 +73,15 @@ TEST(Config, NamesDefaultToTheTypeAndAreNumbered) {
 TEST(Config, VariablesKeepTheirTypeAloneAndJoinText) {
   const Config config = parse_config(R"(
 vars: {n: 8, dims: [2, "${n}"], stem: "run${n}"}
-stages: [{type: x, shape: "${dims}", path: "${config_dir}/${stem}.$${n}"}])", "/data/a.yaml", {"vars.n=9"});
+stages: [{type: x, shape: "${dims}", path: "${config_dir}/${stem}.$${n}"}])",
+                                     "/data/a.yaml", {"vars.n=9"});
   EXPECT_EQ(config.stages[0].params.find("shape")->items.at(1).text, "9");
   EXPECT_EQ(param(config, 0, "path"), "/data/run9.${n}");
 }
 
 TEST(Config, SetReplacesAndAddsParameters) {
-  const Config config = parse_config("stages: [{type: x, a: 1}]", "", {"x.a=2", "x.path=-", "x.listen=[::1]:80", "engine.block=1MiB"});
+  const Config config =
+      parse_config("stages: [{type: x, a: 1}]", "", {"x.a=2", "x.path=-", "x.listen=[::1]:80", "engine.block=1MiB"});
   EXPECT_EQ(param(config, 0, "a"), "2");
   EXPECT_EQ(param(config, 0, "path"), "-");
   EXPECT_EQ(param(config, 0, "listen"), "[::1]:80");
@@ -90,11 +95,13 @@ TEST(Config, ReadsABomCrlfAndMergeKeys) {
 }
 
 TEST(Config, ReportsEveryProblemWithItsLine) {
-  EXPECT_THAT(problems_of("engine:\n  strems: 2\n  block: 2 MHz\nstage: 1\nstages:\n- {type: x, a: '${b}'}\n- {}", {"y.a=1", "vars.z=1"}),
-              AllOf(HasSubstr("a.yaml:2:3: unknown parameter 'strems' of engine; did you mean 'streams'?"),
-                    HasSubstr("a.yaml:3:3: block must be a whole number in B"), HasSubstr("a.yaml:4:1: unknown key 'stage'"),
-                    HasSubstr("a.yaml:6:13: unknown variable 'b'"), HasSubstr("a.yaml:7:3: a stage needs a 'type'"),
-                    HasSubstr("--set y.a=1: no stage is named 'y'"), HasSubstr("no variable 'z'")));
+  EXPECT_THAT(
+      problems_of("engine:\n  strems: 2\n  block: 2 MHz\nstage: 1\nstages:\n- {type: x, a: '${b}'}\n- {}",
+                  {"y.a=1", "vars.z=1"}),
+      AllOf(HasSubstr("a.yaml:2:3: unknown parameter 'strems' of engine; did you mean 'streams'?"),
+            HasSubstr("a.yaml:3:3: block must be a whole number in B"), HasSubstr("a.yaml:4:1: unknown key 'stage'"),
+            HasSubstr("a.yaml:6:13: unknown variable 'b'"), HasSubstr("a.yaml:7:3: a stage needs a 'type'"),
+            HasSubstr("--set y.a=1: no stage is named 'y'"), HasSubstr("no variable 'z'")));
 }
 
 TEST(Config, NamesTheCauseOfCommonSlips) {

@@ -12,8 +12,10 @@ using ::testing::HasSubstr;
 /// Each stage that runs, marked + if inserted and ! if on the GPU.
 std::string layout(const std::string& stages, const std::string& backend = "checking") {
   Words words;
-  for (const PlannedStage& stage : plan_for(backend, "stages: [{type: signal_source, dtype: ci16}, " + stages + "]").stages) {
-    if (stage.instance && !stage.inputs.empty()) words.push_back(text(stage.inserted ? "+" : "", stage.type, stage.place == Place::gpu ? "!" : ""));
+  for (const PlannedStage& stage :
+       plan_for(backend, "stages: [{type: signal_source, dtype: ci16}, " + stages + "]").stages) {
+    if (stage.instance && !stage.inputs.empty())
+      words.push_back(text(stage.inserted ? "+" : "", stage.type, stage.place == Place::gpu ? "!" : ""));
   }
   return join(words, " ");
 }
@@ -32,23 +34,28 @@ TEST(Placement, InsertsCopiesAndConvertsAfterTheBus) {
 }
 
 TEST(Placement, WrittenCopiesMarkWhatRunsOnTheGpu) {
-  EXPECT_EQ(layout("{type: frame, size: 8}, {type: h2d}, {type: fft, axis: 0}, {type: d2h}, {type: fft, axis: 0}, {type: null_sink}"),
+  EXPECT_EQ(layout("{type: frame, size: 8}, {type: h2d}, {type: fft, axis: 0}, {type: d2h}, {type: fft, axis: 0}, "
+                   "{type: null_sink}"),
             "frame h2d! +convert! fft! d2h! fft null_sink");
-  EXPECT_EQ(layout("{type: frame, size: 8}, {type: d2h}, {type: frame, size: 2}, {type: null_sink}"), "+h2d! frame! d2h! frame null_sink");
+  EXPECT_EQ(layout("{type: frame, size: 8}, {type: d2h}, {type: frame, size: 2}, {type: null_sink}"),
+            "+h2d! frame! d2h! frame null_sink");
   EXPECT_EQ(layout("{type: h2d}, {type: frame, size: 8}, {type: null_sink}"), "h2d! frame! +d2h! null_sink");
 }
 
 TEST(Placement, PlaceOverridesItForOneStage) {
-  EXPECT_EQ(layout("{type: fft, size: 8, place: cpu}, {type: frame, size: 2}, {type: null_sink}"), "+convert fft +h2d! frame! +d2h! null_sink");
+  EXPECT_EQ(layout("{type: fft, size: 8, place: cpu}, {type: frame, size: 2}, {type: null_sink}"),
+            "+convert fft +h2d! frame! +d2h! null_sink");
 }
 
 TEST(Placement, BranchesShareWhatIsInserted) {
-  EXPECT_EQ(layout("{type: fft, size: 8}, {type: fft, size: 8, from: signal_source}, {type: matmul, from: [fft, fft_2]}, {type: null_sink}"),
+  EXPECT_EQ(layout("{type: fft, size: 8}, {type: fft, size: 8, from: signal_source}, {type: matmul, from: [fft, "
+                   "fft_2]}, {type: null_sink}"),
             "+h2d! +convert! fft! fft! matmul! +d2h! null_sink");
 }
 
 TEST(Placement, WithoutAGpuCopiesDoNothing) {
-  EXPECT_EQ(layout("{type: h2d}, {type: fft, size: 8, place: gpu}, {type: d2h}, {type: null_sink}", "cpu"), "+convert fft null_sink");
+  EXPECT_EQ(layout("{type: h2d}, {type: fft, size: 8, place: gpu}, {type: d2h}, {type: null_sink}", "cpu"),
+            "+convert fft null_sink");
 }
 
 TEST(Planner, KeepsRateLengthAndFrequencyTrue) {
@@ -67,7 +74,8 @@ TEST(Planner, KeepsRateLengthAndFrequencyTrue) {
 
 TEST(Planner, MemoryDoesNotDependOnTheLengthOfALongInput) {
   const auto memory = [](const char* frames) {
-    const MemoryUse use = memory_use(plan_for("checking", text("stages: [{type: ramp, frames: ", frames, "}, {type: running}, {type: collect}]")));
+    const MemoryUse use = memory_use(
+        plan_for("checking", text("stages: [{type: ramp, frames: ", frames, "}, {type: running}, {type: collect}]")));
     return use.host + use.gpu;
   };
   EXPECT_EQ(memory("1e9"), memory("1e15"));
@@ -75,20 +83,25 @@ TEST(Planner, MemoryDoesNotDependOnTheLengthOfALongInput) {
 }
 
 TEST(Planner, RefusesGraphsThatCannotRun) {
-  EXPECT_THAT(problems_of("stages: [{type: ramp}, {type: pair, from: [ramp, running]}, {type: running}, {type: collect}]"),
-              HasSubstr("cycle: pair reads running reads pair"));
-  EXPECT_THAT(problems_of("stages: [{type: ramp}, {type: split}, {type: collect}]"), HasSubstr("nothing reads its output 1"));
-  EXPECT_THAT(problems_of("stages: [{type: ramp}, {type: fold, count: 2}, {type: pair, from: [fold, ramp]}, {type: collect}]"),
-              HasSubstr("2 frames for each"));
+  EXPECT_THAT(
+      problems_of("stages: [{type: ramp}, {type: pair, from: [ramp, running]}, {type: running}, {type: collect}]"),
+      HasSubstr("cycle: pair reads running reads pair"));
+  EXPECT_THAT(problems_of("stages: [{type: ramp}, {type: split}, {type: collect}]"),
+              HasSubstr("nothing reads its output 1"));
+  EXPECT_THAT(
+      problems_of("stages: [{type: ramp}, {type: fold, count: 2}, {type: pair, from: [fold, ramp]}, {type: collect}]"),
+      HasSubstr("2 frames for each"));
   EXPECT_THAT(problems_of("stages: [{type: ramp}, {type: collect}, {type: collect}]"), HasSubstr("is a sink"));
   EXPECT_THAT(problems_of("stages: [{type: collect}]"), HasSubstr("start with a source"));
   EXPECT_THAT(problems_of("stages: [{type: ramp}, {type: collect, from: rmap}]"), HasSubstr("did you mean 'ramp'?"));
-  EXPECT_THAT(problems_of("stages: [{type: ramp}, {type: frame, size: 1e11}, {type: collect}]"), HasSubstr("MiB of host memory"));
+  EXPECT_THAT(problems_of("stages: [{type: ramp}, {type: frame, size: 1e11}, {type: collect}]"),
+              HasSubstr("MiB of host memory"));
 }
 
 TEST(Planner, ChecksParametersBelowAStageThatFailed) {
   EXPECT_THAT(problems_of("stages:\n- {type: nothing}\n- {type: fft, sise: 8}\n- {type: file_sink}"),
-              AllOf(HasSubstr(":2:3: stage 'nothing': unknown stage type"), HasSubstr("unknown parameter 'sise' of fft; did you mean 'size'?"),
+              AllOf(HasSubstr(":2:3: stage 'nothing': unknown stage type"),
+                    HasSubstr("unknown parameter 'sise' of fft; did you mean 'size'?"),
                     HasSubstr(":4:3: stage 'file_sink': file_sink needs 'path'")));
 }
 

@@ -13,8 +13,9 @@ using probes::mix;
 class Graph {
  public:
   explicit Graph(std::uint64_t seed) : random_(seed) {
-    yaml = text("engine: {block: ", 12 * one_of({1, 2, 7, 50, 341, 5000}), ", streams: ", draw(1, 8), ", threads: ", draw(1, 4),
-                ", fuse: ", draw(0, 3) != 0, ", latency: ", one_of({0, 2, 20}), "ms}\nstages:\n");
+    yaml = text("engine: {block: ", 12 * one_of({1, 2, 7, 50, 341, 5000}), ", streams: ", draw(1, 8),
+                ", threads: ", draw(1, 4), ", fuse: ", draw(0, 3) != 0, ", latency: ", one_of({0, 2, 20}),
+                "ms}\nstages:\n");
     for (std::int64_t sources = draw(1, 2); sources > 0; --sources) {
       const std::int64_t frames = one_of({0, 1, 5, 97, 1009, 2000, 2003});
       add(text(draw(0, 1) == 0 ? "ramp" : "drip", ", frames: ", frames), {}, source_values(frames), 0);
@@ -22,7 +23,8 @@ class Graph {
     for (std::int64_t stages = draw(1, 7); stages > 0; --stages) grow();
     for (const Branch& branch : branches_) {
       if (branch.read && draw(0, 4) != 0) continue;
-      yaml += text("- {type: collect, from: ", branch.name, ", id: ", outputs.size(), ", slow: ", draw(0, 5) == 0, "}\n");
+      yaml +=
+          text("- {type: collect, from: ", branch.name, ", id: ", outputs.size(), ", slow: ", draw(0, 5) == 0, "}\n");
       outputs.push_back(branch.values);
     }
   }
@@ -38,18 +40,22 @@ class Graph {
     bool read = false;
   };
 
-  std::int64_t draw(std::int64_t low, std::int64_t high) { return low + static_cast<std::int64_t>(random_() % (high - low + 1)); }
+  std::int64_t draw(std::int64_t low, std::int64_t high) {
+    return low + static_cast<std::int64_t>(random_() % (high - low + 1));
+  }
   std::int64_t one_of(const std::vector<std::int64_t>& choices) { return choices[draw(0, std::ssize(choices) - 1)]; }
 
   /// Adds a stage and returns its branch.
-  std::size_t add(const std::string& settings, const std::vector<std::size_t>& inputs, const Values& values, std::int64_t leftover) {
+  std::size_t add(const std::string& settings, const std::vector<std::size_t>& inputs, const Values& values,
+                  std::int64_t leftover) {
     const std::string name = text("s", branches_.size());
     Words from;
     for (const std::size_t input : inputs) {
       from.push_back(branches_[input].name);
       branches_[input].read = true;
     }
-    yaml += text("- {name: ", name, ", from: [", join(from), "], type: ", settings, draw(0, 3) == 0 ? ", place: cpu}\n" : "}\n");
+    yaml += text("- {name: ", name, ", from: [", join(from), "], type: ", settings,
+                 draw(0, 3) == 0 ? ", place: cpu}\n" : "}\n");
     branches_.push_back({name, values});
     leftovers[name] = leftover;
     return branches_.size() - 1;
@@ -94,10 +100,12 @@ class Graph {
       seen = first + std::max(length, consume);
     }
     const std::int64_t rest = std::max<std::int64_t>(0, frames - seen);
-    const std::int64_t trimmed = (std::clamp<std::int64_t>(frames - first - lead, 0, consume) * produce + consume - 1) / consume;
+    const std::int64_t trimmed =
+        (std::clamp<std::int64_t>(frames - first - lead, 0, consume) * produce + consume - 1) / consume;
     if (rest > 0 && tail != MR_TAIL_DROP) step(first, tail == MR_TAIL_KEEP ? produce : trimmed);
-    return add(text("window, consume: ", consume, ", produce: ", produce, ", window: ", length, ", lead: ", lead, ", tail: ", tail), {input}, out,
-               tail == MR_TAIL_DROP ? rest : 0);
+    return add(text("window, consume: ", consume, ", produce: ", produce, ", window: ", length, ", lead: ", lead,
+                    ", tail: ", tail),
+               {input}, out, tail == MR_TAIL_DROP ? rest : 0);
   }
 
   void running(std::size_t input) {
@@ -158,10 +166,12 @@ TEST_P(RandomGraphs, GiveTheOneShotAnswerAndCountWhatIsLeft) {
   for (int seed = 0; seed < graphs && !HasFailure(); ++seed) {
     const Graph graph(seed);
     SCOPED_TRACE(text("seed ", seed, "\n", graph.yaml));
-    const Statistics run = finish(*start_run(GetParam(), graph.yaml, {static_cast<std::uint64_t>(seed)}, seed % 3 != 0));
+    const Statistics run =
+        finish(*start_run(GetParam(), graph.yaml, {static_cast<std::uint64_t>(seed)}, seed % 3 != 0));
     ASSERT_EQ(run.status, Status::ok) << run.error;
     for (int id = 0; id < std::ssize(graph.outputs); ++id) EXPECT_EQ(collected(id), graph.outputs[id]) << "sink " << id;
-    for (const auto& [name, leftover] : graph.leftovers) EXPECT_EQ(count_of(stage_named(run, name), "leftover_frames"), leftover) << name;
+    for (const auto& [name, leftover] : graph.leftovers)
+      EXPECT_EQ(count_of(stage_named(run, name), "leftover_frames"), leftover) << name;
   }
 }
 

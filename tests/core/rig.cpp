@@ -1,8 +1,8 @@
 #include "core/rig.hpp"
 
+#include <future>
 #include <millrace/stage.hpp>
 #include <random>
-#include <future>
 
 #include "backend/machine.hpp"
 #include "plan/planner.hpp"
@@ -90,7 +90,8 @@ struct Collect {
 
 const Registry& registry() {
   static const std::vector<mr_stage_type> own{detail::Adapter<Ramp>::type("ramp"), detail::Adapter<Drip>::type("drip"),
-                                              detail::Adapter<Trip>::type("trip"), detail::Adapter<Collect>::type("collect")};
+                                              detail::Adapter<Trip>::type("trip"),
+                                              detail::Adapter<Collect>::type("collect")};
   static const Registry all = [] {
     Registry made(plugin_search_path({library_dir() + "/../../tests/probes"}, {}));
     for (const mr_stage_type& type : own) made.add(&type);
@@ -115,7 +116,8 @@ Plan plan_for(const std::string& backend, const std::string& yaml) {
   return make_plan(parse_config(yaml, ""), registry(), target, ignore);
 }
 
-std::unique_ptr<Run> start_run(const std::string& backend, const std::string& yaml, const CheckingOptions& options, bool mirror) {
+std::unique_ptr<Run> start_run(const std::string& backend, const std::string& yaml, const CheckingOptions& options,
+                               bool mirror) {
   collection.clear();
   Plan plan = plan_for(backend, yaml);
   std::unique_ptr<Backend> gpu = backend == "checking" ? make_checking_backend(options) : open_gpu(plan);

@@ -27,7 +27,8 @@ Values source_values(std::int64_t frames);
 Plan plan_for(const std::string& backend, const std::string& yaml);
 
 /// Starts a run with poisoned outputs, and forgets what earlier runs collected.
-std::unique_ptr<Run> start_run(const std::string& backend, const std::string& yaml, const CheckingOptions& options = {}, bool mirror = true);
+std::unique_ptr<Run> start_run(const std::string& backend, const std::string& yaml, const CheckingOptions& options = {},
+                               bool mirror = true);
 Statistics finish(Run& run);
 
 Values collected(int id);
@@ -41,7 +42,8 @@ class OnEachBackend : public ::testing::TestWithParam<std::string> {
   void SetUp() override;
 };
 
-#define MILLRACE_ON_EACH_BACKEND(Suite) \
-  INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::Values("cpu", "checking", "cuda"), [](const auto& test) { return test.param; })
+#define MILLRACE_ON_EACH_BACKEND(Suite)                                             \
+  INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::Values("cpu", "checking", "cuda"), \
+                           [](const auto& test) { return test.param; })
 
 }  // namespace millrace::testing

@@ -123,7 +123,8 @@ TEST(CheckingBackend, AFaultInAnyCallEndsTheRunWithAPrefixOfTheAnswer) {
   for (int call = 0; call < 200; ++call) {
     const Statistics end = finish(*start_run("checking", R"(
 engine: {block: 120, streams: 2}
-stages: [{type: ramp, frames: 60}, {type: running}, {type: collect}])", {.failing_call = call}));
+stages: [{type: ramp, frames: 60}, {type: running}, {type: collect}])",
+                                             {.failing_call = call}));
     const Values given = collected(0);
     ASSERT_LE(given.size(), whole.size());
     EXPECT_TRUE(std::equal(given.begin(), given.end(), whole.begin())) << call;

@@ -24,7 +24,8 @@ static int configure(void* self, mr_setup* setup) {
 static int process(void* self, const mr_block* block) {
   const mr_port* in = block->inputs[0];
   (void)self;
-  for (int64_t i = 0; i < in->frames * in->frame_bytes / 4; ++i) ((float*)block->outputs[0]->data)[i] = -((float*)in->data)[i];
+  for (int64_t i = 0; i < in->frames * in->frame_bytes / 4; ++i)
+    ((float*)block->outputs[0]->data)[i] = -((float*)in->data)[i];
   return MR_OK;
 }
 

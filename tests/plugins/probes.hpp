@@ -28,8 +28,15 @@ struct View {
 inline View view_of(const Block& block, bool two_in, bool two_out) {
   const mr_port& in = block.input();
   const mr_port& out = block.output();
-  return {block.in<Word>().data(), two_in ? block.in<Word>(1).data() : nullptr, block.out<Word>().data(),
-          two_out ? block.out<Word>(1).data() : nullptr, out.produced, in.position, in.frames, out.frames, block.last()};
+  return {block.in<Word>().data(),
+          two_in ? block.in<Word>(1).data() : nullptr,
+          block.out<Word>().data(),
+          two_out ? block.out<Word>(1).data() : nullptr,
+          out.produced,
+          in.position,
+          in.frames,
+          out.frames,
+          block.last()};
 }
 
 struct Probe {
@@ -55,12 +62,16 @@ struct Window : Probe {
     stage.param("lead", lead, "");
     stage.param("tail", tail, "");
   }
-  void configure(Setup& setup) const { setup.steps(consume, produce).window(window, lead).tail(static_cast<millrace::Tail>(tail)); }
+  void configure(Setup& setup) const {
+    setup.steps(consume, produce).window(window, lead).tail(static_cast<millrace::Tail>(tail));
+  }
   PROBE_ANYWHERE void operator()(const View& block) const {
     for (std::int64_t step = 0; step * produce < block.out_frames; ++step) {
       auto sum = static_cast<std::uint32_t>(block.position + step * consume);
-      for (std::int64_t i = step * consume; i < step * consume + window && i < block.frames; ++i) sum = mix(sum, block.in[i].value());
-      for (std::int64_t i = step * produce; i < (step + 1) * produce && i < block.out_frames; ++i) block.out[i] = Word::of(sum++);
+      for (std::int64_t i = step * consume; i < step * consume + window && i < block.frames; ++i)
+        sum = mix(sum, block.in[i].value());
+      for (std::int64_t i = step * produce; i < (step + 1) * produce && i < block.out_frames; ++i)
+        block.out[i] = Word::of(sum++);
     }
   }
 };
@@ -111,7 +122,8 @@ struct Pair : Probe {
   static constexpr bool two_in = true;
   void describe(Description& stage) { stage.stateless().inputs(2, 2); }
   PROBE_ANYWHERE void operator()(const View& block) const {
-    for (std::int64_t i = 0; i < block.frames; ++i) block.out[i] = Word::of(mix(block.in[i].value(), block.second_in[i].value()));
+    for (std::int64_t i = 0; i < block.frames; ++i)
+      block.out[i] = Word::of(mix(block.in[i].value(), block.second_in[i].value()));
   }
 };
 

@@ -9,7 +9,9 @@ from program import PIPELINE, ROOT, Program
 
 @functools.cache
 def has_gpu():
-    done = subprocess.run([PIPELINE, "check", ROOT / "configs/fft_stream.yaml"], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [PIPELINE, "check", ROOT / "configs/fft_stream.yaml"], capture_output=True, text=True, check=True
+    )
     return done.stdout.startswith("back end: cuda")
 
 

@@ -23,7 +23,9 @@ def noise(shape, dtype=np.complex64, seed=0):
     if np.issubdtype(dtype, np.integer):
         return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
     values = rng.standard_normal(shape)
-    return (values + 1j * rng.standard_normal(shape) if np.issubdtype(dtype, np.complexfloating) else values).astype(dtype)
+    return (values + 1j * rng.standard_normal(shape) if np.issubdtype(dtype, np.complexfloating) else values).astype(
+        dtype
+    )
 
 
 def wide(array):
@@ -73,7 +75,9 @@ class Program:
     def spawn(self, *arguments, **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
         environment = os.environ | {"MILLRACE_POISON": "1"} | options.pop("env", {})
-        self.processes.append(subprocess.Popen([*WRAPPER, PIPELINE, *arguments], cwd=self.folder, env=environment, **options))
+        self.processes.append(
+            subprocess.Popen([*WRAPPER, PIPELINE, *arguments], cwd=self.folder, env=environment, **options)
+        )
         return self.processes[-1]
 
     def finish(self, process, status=0, feed=None):
@@ -92,7 +96,9 @@ class Program:
             text = config if isinstance(config, str) else json.dumps({"stages": config})
             config = Path("job.yaml")
             (self.folder / config).write_text(text)
-        settings = [f"--set=engine.{key}={value}" for key, value in ({"backend": self.backend} | (engine or {})).items()]
+        settings = [
+            f"--set=engine.{key}={value}" for key, value in ({"backend": self.backend} | (engine or {})).items()
+        ]
         return self.spawn(config, "--report=report.json", *settings, *arguments, **options)
 
     def run(self, config, *arguments, status=0, feed=None, **options):
@@ -102,7 +108,9 @@ class Program:
 
     def apply(self, samples, *stages, **options):
         """Passes an array through stages."""
-        self.run([{"name": "in", "type": "file_source", "path": self.save("in.npy", samples)}, *stages, SINK], **options)
+        self.run(
+            [{"name": "in", "type": "file_source", "path": self.save("in.npy", samples)}, *stages, SINK], **options
+        )
         return self.load()
 
     def apply_each(self, samples, stages, **options):

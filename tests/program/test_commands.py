@@ -79,10 +79,20 @@ def test_stages_lists_types_parameters_and_a_schema(cpu):
 def test_a_c_plugin_is_found_by_option_variable_or_config(cpu):
     samples, folder = noise(1000, np.float32), BUILD / "tests/plain_c"
     others = f"{BUILD}/tests/no_plugin:{BUILD}/tests/newer_abi"
-    assert np.array_equal(cpu.apply(samples, {"type": "negate"}, env={"MILLRACE_PLUGIN_PATH": f"{others}:{folder}"}), -samples)
+    assert np.array_equal(
+        cpu.apply(samples, {"type": "negate"}, env={"MILLRACE_PLUGIN_PATH": f"{others}:{folder}"}), -samples
+    )
     cpu.call("job.yaml", "--plugin-dir", folder)
     config = json.loads((cpu.folder / "job.yaml").read_text())
     cpu.run(json.dumps(config | {"plugin_dirs": [str(folder)]}))
+
+
+def test_the_example_plugin_runs_and_gets_integers_converted(program):
+    if not (BUILD / "tests/gain/gain.so").exists():
+        pytest.skip("built without CUDA")
+    samples = noise(100_001, np.int16)
+    found = program.apply(samples, {"type": "gain", "gain": 4}, env={"MILLRACE_PLUGIN_PATH": str(BUILD / "tests/gain")})
+    assert np.array_equal(found, samples / 8192)
 
 
 def test_a_cpu_run_loads_no_cuda_and_only_the_plugins_it_needs(cpu):

@@ -23,7 +23,9 @@ def test_integers_span_minus_one_to_one(program, dtype):
 
 @pytest.mark.parametrize("source", [np.float32, np.float64])
 def test_to_integers_rounds_saturates_and_counts(program, source):
-    samples = np.concatenate([noise(5000, source), np.array([1, -1, 1.5 / 128, 2.5 / 128, np.inf, -np.inf, np.nan], source)])
+    samples = np.concatenate(
+        [noise(5000, source), np.array([1, -1, 1.5 / 128, 2.5 / 128, np.inf, -np.inf, np.nan], source)]
+    )
     found = program.apply_each(samples, [{"type": "convert", "to": np.dtype(dtype).name} for dtype in INTEGERS])
     for index, dtype in enumerate(INTEGERS):
         full, middle = scales(dtype)

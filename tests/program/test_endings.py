@@ -17,11 +17,21 @@ def has_grown(path, size=1000):
     return lambda: path.exists() and path.stat().st_size > size
 
 
-@pytest.mark.parametrize(("repeat", "number", "status"), [(10**9, signal.SIGINT, 130), (10**9, signal.SIGTERM, 143), ("forever", signal.SIGINT, 0)])
+@pytest.mark.parametrize(
+    ("repeat", "number", "status"),
+    [(10**9, signal.SIGINT, 130), (10**9, signal.SIGTERM, 143), ("forever", signal.SIGINT, 0)],
+)
 def test_a_signal_drains_and_leaves_a_valid_file(program, repeat, number, status):
     samples = noise(1024 * 50)
     source = {"name": "in", "type": "file_source", "path": program.save("in.npy", samples), "repeat": repeat}
-    process = program.start([source, {"type": "fft", "size": 1024}, {"type": "matmul", "weights": program.save("w.npy", np.eye(2, 1024))}, SINK])
+    process = program.start(
+        [
+            source,
+            {"type": "fft", "size": 1024},
+            {"type": "matmul", "weights": program.save("w.npy", np.eye(2, 1024))},
+            SINK,
+        ]
+    )
     wait_until(has_grown(program.folder / "out.npy"))
     process.send_signal(number)
     program.finish(process, status)
@@ -57,19 +67,27 @@ def test_a_second_signal_aborts_a_drain_that_is_stuck(cpu):
 
 
 def test_duration_stops_a_silent_pipe(cpu):
-    process = cpu.start([{"type": "file_source", "path": "-", "dtype": "u8"}, SINK], "--duration=100ms", stdin=subprocess.PIPE)
+    process = cpu.start(
+        [{"type": "file_source", "path": "-", "dtype": "u8"}, SINK], "--duration=100ms", stdin=subprocess.PIPE
+    )
     assert process.wait(60) == 0
     assert cpu.report["status"] == "stopped"
     assert cpu.load().shape == (0,)
 
 
 def test_a_full_disk_exits_1_and_the_other_sink_is_whole(program):
-    stages = [{"name": "in", "type": "signal_source"}, {"name": "full", "type": "file_sink", "path": "/dev/full"}, SINK | {"from": "in"}]
+    stages = [
+        {"name": "in", "type": "signal_source"},
+        {"name": "full", "type": "file_sink", "path": "/dev/full"},
+        SINK | {"from": "in"},
+    ]
     program.run(stages, status=1)
     assert program.report["status"] == "failed"
     assert program.report["error"] == "stage 'full': cannot write '/dev/full': No space left on device"
     assert program.report["error"] in program.log
-    assert len(program.load()) == program.stage("in")["frames_out"] == program.stage("full")["counters"]["frames_dropped"]
+    assert (
+        len(program.load()) == program.stage("in")["frames_out"] == program.stage("full")["counters"]["frames_dropped"]
+    )
 
 
 def test_a_write_that_fails_part_way_leaves_whole_frames(cpu):
@@ -91,7 +109,9 @@ def test_a_closed_pipe_exits_1(cpu):
 def test_a_reset_connection_exits_1_and_keeps_what_came(cpu):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(60)
-        process = cpu.start([{"type": "tcp_source", "connect": f"127.0.0.1:{server.getsockname()[1]}", "dtype": "u8"}, SINK])
+        process = cpu.start(
+            [{"type": "tcp_source", "connect": f"127.0.0.1:{server.getsockname()[1]}", "dtype": "u8"}, SINK]
+        )
         with server.accept()[0] as peer:
             peer.sendall(b"\1\2\3")
             wait_until(has_grown(cpu.folder / "out.npy", 128))

@@ -51,7 +51,9 @@ def test_norm_shift_and_window_combine_as_in_numpy(program, length, inverse):
 def test_inverse_to_real_equals_irfft_and_leaves_its_input_for_a_sibling(program, dtype):
     spectra = noise((777, 33), dtype)
     real = {"type": "fft", "axis": 0, "inverse": True, "real": True}
-    even, odd, sibling = program.apply_each(spectra, [real, real | {"length": 65}, {"type": "frame", "size": 777}], engine=SMALL_BLOCKS)
+    even, odd, sibling = program.apply_each(
+        spectra, [real, real | {"length": 65}, {"type": "frame", "size": 777}], engine=SMALL_BLOCKS
+    )
     assert_close(even, np.fft.irfft(wide(spectra)))
     assert_close(odd, np.fft.irfft(wide(spectra), 65))
     assert np.array_equal(sibling[0].T, spectra)
@@ -59,12 +61,15 @@ def test_inverse_to_real_equals_irfft_and_leaves_its_input_for_a_sibling(program
 
 def test_inverse_of_real_input_is_complex(program):
     samples = noise(1000, np.float32)
-    assert_close(program.apply(samples, {"type": "fft", "size": 50, "inverse": True}), np.fft.ifft(windows(samples, 50)))
+    assert_close(
+        program.apply(samples, {"type": "fft", "size": 50, "inverse": True}), np.fft.ifft(windows(samples, 50))
+    )
 
 
 @pytest.mark.parametrize("size", [32, 33])
 def test_windows_equal_scipy(cpu, size):
-    names = "boxcar hann hamming blackman blackmanharris nuttall flattop bartlett triang parzen bohman barthann cosine lanczos tukey"
+    names = "boxcar hann hamming blackman blackmanharris nuttall flattop bartlett triang parzen bohman "
+    names += "barthann cosine lanczos tukey"
     kinds = [*names.split(), ("tukey", 0.2), ("tukey", 0), ("kaiser", 8.6), ("gaussian", 5), ("general_hamming", 0.7)]
     samples = noise(size * 3, np.complex128)
     found = cpu.apply_each(samples, [{"type": "fft", "size": size, "window": kind} for kind in kinds])
@@ -77,7 +82,9 @@ def test_windows_equal_scipy(cpu, size):
 def test_hops_overlap_or_skip_and_tails_are_padded_or_counted(program, kind, shape):
     samples = noise((10_007, *shape))
     cases = [(hop, tail) for hop in (1, 30, 100, 330) for tail in ("drop", "keep")]
-    found = program.apply_each(samples, [{"type": kind, "size": 100, "hop": h, "tail": t} for h, t in cases], engine=SMALL_BLOCKS)
+    found = program.apply_each(
+        samples, [{"type": kind, "size": 100, "hop": h, "tail": t} for h, t in cases], engine=SMALL_BLOCKS
+    )
     for index, (hop, tail) in enumerate(cases):
         steps = (len(samples) - 100) // hop + 1
         rest = max(0, len(samples) - (steps - 1) * hop - max(hop, 100))
@@ -90,7 +97,9 @@ def test_hops_overlap_or_skip_and_tails_are_padded_or_counted(program, kind, sha
 @pytest.mark.parametrize("frames", [0, 1, 63])
 def test_input_shorter_than_a_window(program, frames):
     samples = noise(frames)
-    dropped, kept = program.apply_each(samples, [{"type": "fft", "size": 64, "tail": tail} for tail in ("drop", "keep")])
+    dropped, kept = program.apply_each(
+        samples, [{"type": "fft", "size": 64, "tail": tail} for tail in ("drop", "keep")]
+    )
     assert dropped.shape == (0, 64)
     assert len(kept) == min(frames, 1)
     if frames:

@@ -96,7 +96,10 @@ def test_sigmf_keeps_its_rate_frequency_and_time(cpu, name):
     samples = noise((50, 2))
     samples.astype(">c8").tofile(cpu.folder / "rec.sigmf-data")
     capture = {"core:sample_start": 0, "core:frequency": 1e9, "core:datetime": "2021-06-18T23:17:51.5Z"}
-    meta = {"global": {"core:datatype": "cf32_be", "core:num_channels": 2, "core:sample_rate": 10}, "captures": [capture]}
+    meta = {
+        "global": {"core:datatype": "cf32_be", "core:num_channels": 2, "core:sample_rate": 10},
+        "captures": [capture],
+    }
     (cpu.folder / "rec.sigmf-meta").write_text(json.dumps(meta), "utf-8-sig")
     cpu.run([{"type": "file_source", "path": name, "start": 7}, {"type": "file_sink", "path": "out.sigmf-meta"}])
     written = json.loads((cpu.folder / "out.sigmf-meta").read_text())

@@ -6,7 +6,18 @@ from program import ROOT, SINK, assert_close, noise, wide, windows
 from scipy.signal import get_window
 
 CONFIGS = ROOT / "configs"
-BLOCKS = [("4KiB", 1), ("4KiB", 8), ("12345", 3), ("64KiB", 2), ("1MiB", 5), ("1MiB", 7), ("4MiB", 4), ("16MiB", 6), ("64MiB", 1), ("64MiB", 8)]
+BLOCKS = [
+    ("4KiB", 1),
+    ("4KiB", 8),
+    ("12345", 3),
+    ("64KiB", 2),
+    ("1MiB", 5),
+    ("1MiB", 7),
+    ("4MiB", 4),
+    ("16MiB", 6),
+    ("64MiB", 1),
+    ("64MiB", 8),
+]
 
 
 def job(program, source, block):
@@ -54,7 +65,8 @@ def test_a_socket_gives_the_reference_whatever_the_blocks(program, block, stream
 
 
 @pytest.mark.parametrize(
-    ("engine", "env"), [({"fuse": "false"}, {}), ({"memory": "pageable"}, {}), ({"fuse": "false"}, {"MILLRACE_NO_MIRROR": "1"})]
+    ("engine", "env"),
+    [({"fuse": "false"}, {}), ({"memory": "pageable"}, {}), ({"fuse": "false"}, {"MILLRACE_NO_MIRROR": "1"})],
 )
 def test_the_kind_of_memory_changes_nothing(program, engine, env):
     samples, stages, check = job(program, {"type": "file_source", "path": "in.raw"}, "1MiB")
@@ -70,7 +82,10 @@ def test_one_fft_of_2_to_the_25_points(program):
 
 def test_a_stream_of_1024_by_1024_f64_products(program):
     a, b = noise((11, 1024, 1024), np.float64), noise((11, 1024, 1024), np.float64, seed=1)
-    sources = [{"name": name, "type": "file_source", "path": program.save(f"{name}.npy", x)} for name, x in (("a", a), ("b", b))]
+    sources = [
+        {"name": name, "type": "file_source", "path": program.save(f"{name}.npy", x)}
+        for name, x in (("a", a), ("b", b))
+    ]
     program.run([*sources, {"type": "matmul", "from": ["a", "b"]}, SINK])
     assert program.load().dtype == np.float64
     assert_close(program.load(), a @ b)

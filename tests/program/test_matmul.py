@@ -9,8 +9,12 @@ FLOATS = [np.float32, np.float64, np.complex64, np.complex128]
 def test_weights_of_any_size_apply_along_any_axis(program, dtype):
     samples = noise((53, 3, 37, 5), dtype)
     cases = [(axis, noise((out, samples.shape[axis + 1]), dtype, seed=out)) for axis in range(3) for out in (1, 6, 101)]
-    stages = [{"type": "matmul", "axis": axis, "weights": program.save(f"w{i}.npy", w)} for i, (axis, w) in enumerate(cases)]
-    for (axis, weights), found in zip(cases, program.apply_each(samples, stages, engine={"block": "30KiB"}), strict=True):
+    stages = [
+        {"type": "matmul", "axis": axis, "weights": program.save(f"w{i}.npy", w)} for i, (axis, w) in enumerate(cases)
+    ]
+    for (axis, weights), found in zip(
+        cases, program.apply_each(samples, stages, engine={"block": "30KiB"}), strict=True
+    ):
         assert found.dtype == dtype
         assert_close(found, np.moveaxis(np.tensordot(wide(weights), wide(samples), (1, axis + 1)), 0, axis + 1))
 
@@ -25,7 +29,11 @@ def test_each_bin_may_have_its_own_weights(program, dtype):
 def test_weights_may_be_written_inline_or_saved_in_any_layout(program):
     samples = noise((100, 3), np.float32)
     weights = np.array([[1, -2.5, 3], [0.25, 0, 4]])
-    forms = [weights.tolist(), program.save("f.npy", np.asfortranarray(weights)), program.save("be.npy", weights.astype(">f4"))]
+    forms = [
+        weights.tolist(),
+        program.save("f.npy", np.asfortranarray(weights)),
+        program.save("be.npy", weights.astype(">f4")),
+    ]
     stages = [{"type": "matmul", "weights": form} for form in [*forms, [["1+2j", "-j", "(1e-1-3e+0i)"]]]]
     *real, mixed = program.apply_each(samples, stages)
     for found in real:
@@ -52,7 +60,10 @@ def test_tf32_is_near_the_reference(program):
 )
 def test_two_streams_multiply_frame_by_frame_and_the_surplus_is_counted(program, a_shape, a_type, b_shape, b_type):
     a, b = noise((211, *a_shape), a_type), noise((300, *b_shape), b_type, seed=1)
-    sources = [{"name": name, "type": "file_source", "path": program.save(f"{name}.npy", x)} for name, x in (("a", a), ("b", b))]
+    sources = [
+        {"name": name, "type": "file_source", "path": program.save(f"{name}.npy", x)}
+        for name, x in (("a", a), ("b", b))
+    ]
     program.run([*sources, {"type": "matmul", "from": ["a", "b"]}, SINK], engine={"block": "4KiB"})
     assert program.load().dtype == np.result_type(a_type, b_type)
     assert_close(program.load(), np.array([x @ y for x, y in zip(wide(a), wide(b[:211]), strict=True)]))

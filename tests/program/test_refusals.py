@@ -88,7 +88,10 @@ def test_an_output_that_would_fail_or_destroy_something(cpu, settings, cause):
 
 @pytest.mark.parametrize(
     ("folder", "stage", "cause"),
-    [("no_plugin", "no_plugin", "no_plugin.so is not a Millrace plugin"), ("newer_abi", "future", "ABI 1000, newer than")],
+    [
+        ("no_plugin", "no_plugin", "no_plugin.so is not a Millrace plugin"),
+        ("newer_abi", "future", "ABI 1000, newer than"),
+    ],
 )
 def test_a_library_that_cannot_be_used(cpu, folder, stage, cause):
     log = refuse(cpu, SOURCE, f"{{type: {stage}}}", arguments=["--plugin-dir", BUILD / "tests" / folder])
@@ -102,7 +105,9 @@ def test_a_plugin_that_was_cut_short(cpu):
 
 
 def test_cuda_without_a_gpu(cpu):
-    (cpu.folder / "gpu.yaml").write_text("engine:\n  backend: cuda\nstages: [{type: signal_source}, {type: file_sink, path: x}]")
+    (cpu.folder / "gpu.yaml").write_text(
+        "engine:\n  backend: cuda\nstages: [{type: signal_source}, {type: file_sink, path: x}]"
+    )
     cpu.call("gpu.yaml", status=2, env={"CUDA_VISIBLE_DEVICES": ""})
     assert "gpu.yaml:2:3: backend: cuda needs a GPU" in cpu.log
     assert not (cpu.folder / "x").exists()

@@ -10,7 +10,9 @@ def generate(program, engine=None, **params):
 def test_tones_have_their_frequency_amplitude_and_phases(cpu):
     tones = ["-1.5 kHz", {"frequency": 123.456, "amplitude": 0.5, "phase": 30, "phase_step": 45}]
     time = np.arange(5000)[:, None] / 48000
-    expected = np.exp(-2j * np.pi * 1500 * time) + 0.5 * np.exp(2j * np.pi * 123.456 * time + 1j * np.radians([30, 75, 120]))
+    expected = np.exp(-2j * np.pi * 1500 * time) + 0.5 * np.exp(
+        2j * np.pi * 123.456 * time + 1j * np.radians([30, 75, 120])
+    )
     for dtype in ("cf32", "cf64", "f32"):
         found = generate(cpu, dtype=dtype, channels=3, sample_rate="48 kHz", tones=tones, frames=5000)
         assert_close(found, expected if dtype[0] == "c" else expected.real)

@@ -47,7 +47,9 @@ class CudaQueue final : public Queue {
   void copy(void* to, const void* from, std::int64_t bytes) override {
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
   }
-  void fill(void* to, int byte, std::int64_t bytes) override { check(cudaMemsetAsync(to, byte, bytes, stream_), "filling"); }
+  void fill(void* to, int byte, std::int64_t bytes) override {
+    check(cudaMemsetAsync(to, byte, bytes, stream_), "filling");
+  }
   void record(Event& event) override { check(cudaEventRecord(CudaEvent::of(event), stream_), "GPU fault"); }
   void wait(Event& event) override { check(cudaStreamWaitEvent(stream_, CudaEvent::of(event), 0), "GPU fault"); }
   void finish() override { check(cudaStreamSynchronize(stream_), "GPU fault"); }

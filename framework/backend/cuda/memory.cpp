@@ -62,7 +62,8 @@ class MirroredDeviceMemory final : public Memory {
     properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
     properties.location.id = device;
     std::size_t granule = 0;
-    if (!MILLRACE_DRIVER(cuMemGetAllocationGranularity, &granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM)) return false;
+    if (!MILLRACE_DRIVER(cuMemGetAllocationGranularity, &granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM))
+      return false;
     size_ = round_up(bytes, static_cast<std::int64_t>(granule));
     if (!MILLRACE_DRIVER(cuMemAddressReserve, &address_, 2 * size_, 0, 0, 0)) return false;
     data_ = reinterpret_cast<std::byte*>(address_);  // NOLINT(performance-no-int-to-ptr)

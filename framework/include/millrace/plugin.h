@@ -266,7 +266,7 @@ typedef struct mr_listing {
   char name[64];
 } mr_listing;
 
-#define MR_LIST(variable, type_name, offers)                                                      \
+#define MR_LIST(variable, type_name, offers)                                                        \
   __attribute__((section(".note.millrace"), used, aligned(4))) static const mr_listing variable = { \
       9, 68, MR_ABI, "millrace", (offers), type_name}
 
