@@ -3,18 +3,29 @@
 #pragma once
 #pragma clang system_header
 
+// clang-format off
+#include <__clang_cuda_math_forward_declares.h>
 #include <math.h>
 #include <stdlib.h>
 
+// The toolkit's headers are read as host code, but with its attributes defined as for a kernel.
 #define __CUDACC__
 #define __CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__
 #include <crt/host_defines.h>
 #undef __noinline__
 #undef __CUDACC__
 #include <cuda_runtime.h>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
 #define __CUDACC__
 #include <__clang_cuda_builtin_vars.h>
+// clang-format on
 
 extern "C" int cudaConfigureCall(dim3, dim3, size_t = 0, cudaStream_t = nullptr);
 extern "C" unsigned __cudaPushCallConfiguration(dim3, dim3, size_t = 0, void* = nullptr);
 __device__ unsigned long long atomicAdd(unsigned long long*, unsigned long long);
+__device__ unsigned __ballot_sync(unsigned, int);
+__device__ int __syncthreads_count(int);
+__device__ int __popc(unsigned);
+template <class T>
+__device__ T __shfl_down_sync(unsigned, T, unsigned);

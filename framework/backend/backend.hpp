@@ -51,6 +51,8 @@ class Backend {
   virtual std::unique_ptr<Memory> mirror(Space space, std::int64_t bytes, std::int64_t reach) = 0;
   virtual std::unique_ptr<Queue> make_queue() = 0;
   virtual std::unique_ptr<Event> make_event(bool timed) = 0;
+  /// Blocks until the device is idle. Not for the data path.
+  virtual void finish() = 0;
 };
 
 }  // namespace millrace

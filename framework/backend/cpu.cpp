@@ -32,6 +32,7 @@ struct CpuBackend final : Backend {
   }
   std::unique_ptr<Queue> make_queue() override { return std::make_unique<CpuQueue>(); }
   std::unique_ptr<Event> make_event(bool /*timed*/) override { return std::make_unique<CpuEvent>(); }
+  void finish() override {}
 };
 
 }  // namespace

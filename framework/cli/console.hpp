@@ -7,7 +7,7 @@
 #include "registry/log.hpp"
 
 namespace spdlog {
-class logger;
+class logger;  // NOLINT(readability-identifier-naming)
 }
 
 namespace millrace {

@@ -28,8 +28,10 @@ Override parse_override(const std::string& setting) {
     throw ConfigError({origin}, "expected STAGE.param=VALUE, engine.param=VALUE or vars.name=VALUE");
   }
   const std::string written = setting.substr(equals + 1);
-  // YAML would read a lone dash as a list, and stumble over an IPv6 address in brackets.
-  const bool literal = written == "-" || (written.starts_with('[') && written.find("]:") != std::string::npos);
+  // YAML would read a lone dash as a list, stumble over an IPv6 address in brackets, and cut a name at " #".
+  const bool bare = written.find_first_of("[{'\"") != 0;
+  const bool literal = written == "-" || (bare && written.find('#') != std::string::npos) ||
+                       (written.starts_with('[') && written.find("]:") != std::string::npos);
   Node value = literal ? Node{Node::Kind::scalar, "", written, {}, {origin}} : parse_yaml(written, origin, false);
   value.key = setting.substr(dot + 1, equals - dot - 1);
   return {setting.substr(0, dot), value};
@@ -115,7 +117,7 @@ void apply_to_stage(const Override& setting, Config& config) {
     if (stage.name != setting.owner) continue;
     if (setting.value.key == "type") {
       stage.type = lower_case(setting.value.text);
-    } else {
+    } else if (setting.value.kind != Node::Kind::null || stage.params.take(setting.value.key).key.empty()) {
       stage.params.set(setting.value);
     }
     return;
@@ -194,6 +196,10 @@ Config load_config(const std::string& file, const Words& overrides) {
   }
   if (yaml.size() > max_file_bytes) throw ConfigError({file}, "is over 16 MiB, too large for a config");
   if (!in.eof()) throw ConfigError({file}, text("cannot read the config: ", std::strerror(errno)));
+  const bool utf16 = yaml.starts_with("\xff\xfe") || yaml.starts_with("\xfe\xff");
+  if (!utf16 && yaml.find('\0') != std::string::npos) {
+    throw ConfigError({file}, "is not text; a config is a YAML file, in which file_source names a recording");
+  }
   return parse_config(yaml, file, overrides);
 }
 

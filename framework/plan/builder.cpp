@@ -151,8 +151,9 @@ int Builder::add_edge(const PlannedStage& stage, Stream stream, Place place) {
     const long double ratio = static_cast<long double>(steps.produce) / steps.consume;
     const bool countable = !steps.variable && frames != INT64_MAX && ratio * frames < max_frames;
     stream.frames = countable ? steps.cut(0, frames, true).out_frames : std::int64_t{MR_UNKNOWN};
-    stream.frame_rate =
-        steps.variable ? 0 : static_cast<double>(plan_.edges[stage.inputs[0]].stream.frame_rate * ratio);
+    stream.frame_rate = steps.variable || steps.consume == max_frames
+                            ? 0
+                            : static_cast<double>(plan_.edges[stage.inputs[0]].stream.frame_rate * ratio);
     if (!steps.variable) pace = {paces_[stage.inputs[0]].clock, paces_[stage.inputs[0]].rate * ratio};
   } else if (stream.frames > max_frames) {
     fail("it would give ", stream.frames, " frames; the limit is 2^62");

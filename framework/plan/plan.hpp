@@ -52,6 +52,7 @@ struct PlannedStage {
 
   int chain = -1;
   std::int64_t max_steps = 0;
+  std::int64_t max_frames = 0;
 
   std::int64_t scratch_bytes() const { return scratch_fixed + scratch_per_step * max_steps; }
   /// A source that gives frames as they come, rather than any span on demand.

@@ -38,6 +38,7 @@ double spread_block(Plan& plan, Chain& chain, std::int64_t units) {
     PlannedStage& stage = plan.stages[index];
     const Steps& steps = stage.steps;
     if (index != chain.stages.front()) units = plan.edges[stage.inputs[0]].block_frames / steps.hop();
+    stage.max_frames = steps.frames_for(units);
     // A part-done step may end in the block, and a kept tail may follow it.
     stage.max_steps = steps.accumulates ? ceil_div(units, steps.consume) + 1 : units;
     if (steps.variable && !stage.inputs.empty()) ++stage.max_steps;
@@ -60,8 +61,10 @@ void size_block(Plan& plan, Chain& chain) {
     quanta =
         std::max(quanta, plan.engine.block_bytes / plan.edges[head.outputs[0]].stream.frame_bytes() / quantum_frames);
   }
+  // The input with the fewest frames to a block is the one with the largest frames.
+  if (!head.inputs.empty()) quanta = INT64_MAX;
   for (const int input : head.inputs)
-    quanta = std::max(quanta, ceil_div(plan.edges[input].block_frames, quantum_frames));
+    quanta = std::min(quanta, ceil_div(plan.edges[input].block_frames, quantum_frames));
   if (const std::int64_t total = total_frames(plan, head); total >= 0)
     quanta = std::min(quanta, total / quantum_frames + 1);
 
@@ -117,6 +120,13 @@ std::vector<double> find_lags(const Plan& plan) {
   return lags;
 }
 
+/// Whether holding up this edge can hold up any other.
+bool follows_a_fork(const Plan& plan, const Edge& edge) {
+  const PlannedStage& producer = plan.stages[edge.producer];
+  return edge.consumers.size() > 1 || producer.outputs.size() > 1 ||
+         std::ranges::any_of(producer.inputs, [&](int input) { return follows_a_fork(plan, plan.edges[input]); });
+}
+
 void size_ring(Plan& plan, Edge& edge, const std::vector<double>& lags) {
   const PlannedStage& producer = plan.stages[edge.producer];
   std::int64_t for_readers = 0;
@@ -127,7 +137,9 @@ void size_ring(Plan& plan, Edge& edge, const std::vector<double>& lags) {
     const PlannedStage& reader = plan.stages[index];
     const Chain& chain = plan.chains[reader.chain];
     double lag = 0;
-    for (const int input : reader.inputs) lag = reader.inputs.size() > 1 ? std::max(lag, lags[input]) : 0;
+    if (reader.inputs.size() > 1 && follows_a_fork(plan, edge)) {
+      for (const int input : reader.inputs) lag = std::max(lag, lags[input]);
+    }
     const std::int64_t held = reader.steps.frames_for(chain.lanes * chain.block_units);
     for_readers = std::max(for_readers, held + static_cast<std::int64_t>(std::min(lag, 0x1p40)));
     lead = std::max(lead, reader.steps.lead);

@@ -117,9 +117,9 @@ void Stage::configure(mr_setup& setup, const ConfigureServices& services) {
   check(status);
 }
 
-void Stage::start(int lanes, std::int64_t max_steps, const StartServices& services) {
+void Stage::start(int lanes, std::int64_t max_steps, std::int64_t max_frames, const StartServices& services) {
   if (type_.start == nullptr) return;
-  const mr_start start{MR_START_SIZE, static_cast<std::uint32_t>(lanes), max_steps};
+  const mr_start start{MR_START_SIZE, static_cast<std::uint32_t>(lanes), max_steps, max_frames};
   starting_ = &services;
   const int status = type_.start(self_.get(), &start);
   starting_ = nullptr;

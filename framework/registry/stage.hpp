@@ -51,7 +51,7 @@ class Stage {
   /// Checks a config's parameters and keeps them for configure.
   void take_params(const Node& params, Problems& problems);
   void configure(mr_setup& setup, const ConfigureServices& services);
-  void start(int lanes, std::int64_t max_steps, const StartServices& services);
+  void start(int lanes, std::int64_t max_steps, std::int64_t max_frames, const StartServices& services);
   /// True if a source has ended.
   bool process(const mr_block& block);
   void cancel();

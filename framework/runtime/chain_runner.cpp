@@ -114,7 +114,7 @@ bool ChainRunner::aim(Call& call, const Task& task, std::size_t index) const {
     point(*port++, stage.outputs[i], stage.steps.variable ? task.spans[i] : Span{cut.out_first, cut.out_frames});
   }
   call.block.steps = cut.steps;
-  call.block.last = task.last ? 1 : 0;
+  call.block.last = task.last && stage.steps.variable ? 1 : 0;
   call.sequence = task.sequence;
   call.busy_s = call.waited_s = 0;
   call.ended = false;

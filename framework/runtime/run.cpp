@@ -44,7 +44,8 @@ void Run::start_stages() {
       const PlannedStage& stage = plan_.stages[index];
       if (!stage.instance || stage.outputs.empty() != sinks) continue;
       try {
-        stage.instance->start(plan_.chains[stage.chain].lanes, stage.max_steps, storage_->services(index));
+        stage.instance->start(plan_.chains[stage.chain].lanes, stage.max_steps, stage.max_frames,
+                              storage_->services(index));
       } catch (const std::exception& failure) {
         fail("stage '", stage.name, "': ", failure.what());
       }
@@ -68,6 +69,8 @@ void Run::supervise() {
     storage_ = std::make_unique<Storage>(plan_, gpu_.get(), options_.mirror, log_);
     auto crew = std::make_unique<Crew>(plan_, *storage_, options_.poison);
     start_stages();
+    // A stage may have queued work of its own while starting, which the lanes would not wait for.
+    if (gpu_) gpu_->finish();
     const std::scoped_lock lock(mutex_);
     crew_ = std::move(crew);
     ready_ = Clock::now();

@@ -53,7 +53,13 @@ Schedule::Supply Schedule::supply(int chain) const {
   if (stage.inputs.empty()) {
     const std::int64_t total = plan_.edges[stage.outputs.at(0)].stream.frames;
     supply.end = total >= 0 ? total : std::int64_t{1} << 62;
-    if (chains_[chain].stopping) supply.end = std::min(supply.end, chains_[chain].position);
+    // A stop is the true end of an endless stream, unless a failure caused it, but it breaks off a finite one.
+    const ChainState& state = chains_[chain];
+    const std::int64_t given = stage.is_live() ? edges_[stage.outputs[0]].written : state.position;
+    if (state.stopping && given < supply.end) {
+      supply.end = given;
+      supply.broken = total >= 0 || failed_;
+    }
     supply.closed = true;
   }
   for (const int input : stage.inputs) {
@@ -169,6 +175,7 @@ void Schedule::complete(Task& task) {
   --state.running;
   --executors_[state.executor].running;
   state.closing |= task.failed || task.ended;
+  failed_ |= task.failed;
   if (task.failed) stop();
   for (; state.retired < state.claimed; ++state.retired) {
     const Task& oldest = state.tasks[state.retired % std::ssize(state.tasks)];
@@ -222,8 +229,10 @@ void Schedule::stop_unwanted_sources() {
         wanted[chain] = wanted[chain] || wanted[plan_.stages[reader].chain];
     }
     const PlannedStage& stage = head(chain);
-    if (!wanted[chain] && stage.inputs.empty() && plan_.edges[stage.outputs.at(0)].stream.frames < 0)
-      chains_[chain].stopping = true;
+    // A finite file is read to its end, so that what is left over is counted exactly.
+    const bool open_ended =
+        stage.is_live() || (stage.inputs.empty() && plan_.edges[stage.outputs.at(0)].stream.frames < 0);
+    if (!wanted[chain] && open_ended) chains_[chain].stopping = true;
   }
 }
 

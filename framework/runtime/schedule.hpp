@@ -53,14 +53,14 @@ class Schedule {
   bool stuck();
 
   std::int64_t written(int edge) const { return edges_[edge].written; }
-  Flow flow(int stage) const;
+  Flow flow(int index) const;
 
  private:
   struct EdgeState {
     std::int64_t written = 0;
     std::int64_t due = INT64_MAX;  ///< Frames before this do not wait for their block to fill.
     bool closed = false;
-    bool broken = false;  ///< Closed by a failure, so its end is no true tail.
+    bool broken = false;  ///< Broken off, so its end is no true tail.
   };
 
   struct ChainState {
@@ -98,7 +98,7 @@ class Schedule {
   Supply supply(int chain) const;
   std::int64_t room_end(int edge) const;
   Task* prepare(int chain);
-  bool cut_block(int chain, Task& task) const;
+  bool cut_block(int index, Task& task) const;
   bool offer_room(int chain, Task& task) const;
   void retire(const Task& task);
   void finish(int chain);
@@ -111,6 +111,7 @@ class Schedule {
   std::vector<Flow> flows_;
   int unfinished_;
   bool serial_;
+  bool failed_ = false;
 };
 
 }  // namespace millrace

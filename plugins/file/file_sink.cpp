@@ -26,7 +26,7 @@ class FileSink {
 
   void configure(Setup& setup) {
     stream_ = setup.input();
-    if (!format_) format_ = format_from_name();
+    if (!format_) format_ = format_from_name(setup);
     if (format_ == "sigmf") {
       if (path_ == "-") throw ParamError("path", "SigMF is two files, so it cannot go to standard output");
       const SigmfPaths paths(path_);
@@ -44,7 +44,8 @@ class FileSink {
     }
   }
 
-  void start(Start& /*start*/) {
+  void start(Start& start) {
+    if (std::error_code ignored; fs::is_fifo(path_, ignored)) start.info(text("waiting for a reader of '", path_, "'"));
     if (path_ == "-" && isatty(STDOUT_FILENO) != 0) fail("standard output is a terminal; send it to a file or a pipe");
     const int flags = O_WRONLY | O_CREAT | (if_exists_ == "fail" ? O_EXCL : O_TRUNC);
     if (format_ == "sigmf") {
@@ -84,11 +85,15 @@ class FileSink {
  private:
   std::int64_t frames() const { return data_bytes_ / stream_.frame_bytes(); }
 
-  std::string format_from_name() const {
+  std::string format_from_name(const Host& host) const {
     const std::string extension = extension_of(path_);
-    for (const char* other : {"wav", "fil", "csv", "jsonl", "png", "sigmf"}) {
+    for (const char* other : {"wav", "fil", "csv", "jsonl", "png", "sigmf", "npz", "h5", "mat", "gz"}) {
       if (extension == other)
-        throw ParamError("path", ".", other, " files cannot be written yet; use .npy, or set format: raw");
+        throw ParamError("path", ".", other, " files cannot be written; use .npy, or set format: raw");
+    }
+    if (const Dtype named = dtype_from_name(path_, host); named.code != 0 && named != stream_.dtype) {
+      throw ParamError("path", "the name '", path_, "' says ", named, " but the stream is ", stream_.dtype,
+                       "; convert it, rename the file, or set format: raw");
     }
     if (has_sigmf_name(path_)) return "sigmf";
     return extension == "npy" ? "npy" : "raw";

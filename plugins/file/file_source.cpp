@@ -49,10 +49,12 @@ class FileSource {
     }
     stream.frames = recording_.bytes >= 0 ? count_file(stream, setup) : count_pipe(stream);
     setup.output(stream);
-    host_ = setup;
   }
 
   void start(Start& start) {
+    missing_counter_ = start.counter(
+        "frames_missing", "the input is cut short of the frames that its header claims or 'frames' asks for");
+    missing_counter_.add(missing_);
     if (recording_.bytes >= 0) {
       leftover_bytes_counter(start).add(leftover_);
     } else {
@@ -100,9 +102,7 @@ class FileSource {
     if (offset_ > recording_.bytes)
       throw ParamError("offset", "offset is beyond the ", recording_.bytes, " bytes of ", name);
     std::int64_t present = (recording_.bytes - offset_) / frame_bytes;
-    if (stream.frames > present)
-      setup.warn(
-          text(name, " is cut short: it has ", present, " of the ", stream.frames, " frames that its header claims"));
+    missing_ = std::max<std::int64_t>(0, stream.frames - present);
     if (stream.frames >= 0) present = std::min(present, stream.frames);
     if (start_ > present) throw ParamError("start", "start is beyond the ", present, " frames of ", name);
     once_ = present - start_;
@@ -110,7 +110,7 @@ class FileSource {
     if (once_ == 0) return 0;
     if (repeat_ == forever) return frames_.value_or(MR_UNKNOWN);
     const std::int64_t total = repeat_ > INT64_MAX / once_ ? INT64_MAX : once_ * repeat_;
-    if (frames_ > total) setup.warn(text("frames is ", *frames_, ", but ", name, " gives only ", total));
+    missing_ = std::max(missing_, frames_.value_or(0) - total);
     return std::min(total, frames_.value_or(total));
   }
 
@@ -127,13 +127,13 @@ class FileSource {
     const bool ended = pipe.read(recording_.file, block);
     const std::string_view head(static_cast<const char*>(block.output().data),
                                 pipe.frames_given() * block.output().frame_bytes);
-    if (first && !format_ && recording_.stream.frames < 0 && head.starts_with(npy_magic)) {
-      fail(recording_.file.name(), " holds .npy; leave out dtype, or set format: npy");
+    if (first && !format_ && recording_.stream.frames < 0) {
+      if (head.starts_with(npy_magic)) fail(recording_.file.name(), " holds .npy; set format: npy");
+      refuse_other_formats(recording_.file, head, extension_of(path_));
     }
-    if (ended && !block.last() && pipe.frames_given() < once_) {
-      host_.warn(text(recording_.file.name(), " is cut short: it ended after ", pipe.frames_given(), " of ", once_,
-                      " frames"));
-    }
+    if (!ended || block.last()) return;
+    if (pipe.is_skipping()) fail(recording_.file.name(), " ended before start and offset were reached");
+    missing_counter_.add(std::max<std::int64_t>(0, once_ - pipe.frames_given()));
   }
 
   std::string path_;
@@ -145,12 +145,13 @@ class FileSource {
   std::int64_t repeat_ = 1;
   bool iq_ = false;
 
-  Host host_;
   Recording recording_;
   Dtype stored_;
   std::int64_t skip_ = 0;  ///< Bytes, for offset and start.
   std::int64_t once_ = 0;  ///< Frames in one playing.
   std::int64_t leftover_ = 0;
+  std::int64_t missing_ = 0;
+  Counter missing_counter_;
   std::optional<ByteStream> pipe_;
 };
 

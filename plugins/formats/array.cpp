@@ -47,9 +47,9 @@ void read_lists(const Value& value, std::size_t depth, Array& array) {
 /// Where the element with this C-order index lies in Fortran order.
 std::int64_t fortran_index(std::int64_t index, const Shape& shape) {
   std::int64_t result = 0;
-  for (auto length = shape.rbegin(); length != shape.rend(); ++length) {
-    result = result * *length + index % *length;
-    index /= *length;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    result = result * shape[axis] + index % shape[axis];
+    index /= shape[axis];
   }
   return result;
 }

@@ -31,20 +31,6 @@ void take_rest(Recording& recording) {
   recording.bytes = std::max<std::int64_t>(0, recording.file.size() - position);
 }
 
-/// Reading one of these as raw samples would give wrong numbers.
-void refuse_other_formats(const File& file, std::string_view head) {
-  const auto has = [&](std::size_t at, std::string_view mark) {
-    return head.size() >= at && head.substr(at).starts_with(mark);
-  };
-  const char* name = nullptr;
-  if ((has(0, "RIF") || has(0, "RF64")) && has(8, "WAVE")) name = "WAV";
-  if (has(4, "HEADER_START")) name = "SIGPROC";
-  if (has(257, "ustar")) name = "tar";
-  if (name != nullptr)
-    fail(file.name(), " is a ", name,
-         " file, which cannot be read yet; format: raw with an offset takes its bytes as they are");
-}
-
 bool holds_npy(const Recording& recording, const std::string& path, const SourceParams& params) {
   const File& file = recording.file;
   // A pipe cannot be looked into without waiting for it, so that is done only if it must tell the dtype.
@@ -52,15 +38,14 @@ bool holds_npy(const Recording& recording, const std::string& path, const Source
     return extension_of(path) == "npy" || (path == "-" && !params.dtype && isatty(file.descriptor()) == 0);
   std::array<char, 512> head{};
   const std::string_view start(head.data(), file.read_at(head.data(), head.size(), file.position()));
-  refuse_other_formats(file, start);
+  refuse_other_formats(file, start, extension_of(path));
   return start.starts_with(npy_magic) || extension_of(path) == "npy";
 }
 
 void read_raw(Recording& recording, const std::string& path, const SourceParams& params, const Host& host) {
   recording.stream = params.stream();
   if (params.dtype) return;
-  const std::string extension = extension_of(path);
-  recording.stream.dtype = host.parse_dtype(extension == "cfile" ? "cf32" : extension);
+  recording.stream.dtype = dtype_from_name(path, host);
   if (recording.stream.dtype.code == 0) {
     fail(recording.file.name(), " has no header, so its type must be given, such as dtype: cf32, ci16 or cu8");
   }
@@ -123,6 +108,28 @@ std::string extension_of(const std::string& path) {
   std::string extension = std::filesystem::path(path).extension().string().erase(0, 1);
   std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
   return extension;
+}
+
+Dtype dtype_from_name(const std::string& path, const Host& host) {
+  const std::string extension = extension_of(path);
+  return host.parse_dtype(extension == "cfile" ? "cf32" : extension);
+}
+
+void refuse_other_formats(const File& file, std::string_view head, const std::string& extension) {
+  const auto has = [&](std::size_t at, std::string_view mark) {
+    return head.size() >= at && head.substr(at).starts_with(mark);
+  };
+  const char* name = nullptr;
+  if ((has(0, "RIF") || has(0, "RF64")) && has(8, "WAVE")) name = "WAV";
+  if (has(4, "HEADER_START")) name = "SIGPROC";
+  if (has(257, "ustar")) name = "tar";
+  if (has(8, "= ") && has(88, "= ") && has(168, "= ")) name = "GUPPI or FITS";
+  for (const char* other : {"dada", "vdif", "pcap", "pcapng", "gz", "xz", "zst", "zip", "npz", "h5", "mat"}) {
+    if (extension == other) name = other;
+  }
+  if (name != nullptr)
+    fail(file.name(), " is a ", name,
+         " file, which cannot be read; format: raw with an offset takes its bytes as they are");
 }
 
 Recording open_recording(const std::string& path, const std::optional<std::string>& format, const SourceParams& params,

@@ -26,5 +26,9 @@ Recording open_recording(const std::string& path, const std::optional<std::strin
 
 /// The file name's ending in lower case, without the dot.
 std::string extension_of(const std::string& path);
+/// What a name such as x.cu8 says of a raw file; code 0 if nothing.
+Dtype dtype_from_name(const std::string& path, const Host& host);
+/// Throws if a file's first bytes or its name show a format that would give wrong numbers if read as raw.
+void refuse_other_formats(const File& file, std::string_view head, const std::string& extension);
 
 }  // namespace millrace

@@ -24,7 +24,8 @@ std::int64_t parse_time(const std::string& written) {
   if (rest == nullptr || fields.tm_year < 0 || fields.tm_year > 350) return 0;
   std::int64_t ns = timegm(&fields) * ns_per_second;
   if (*rest == '.') {
-    for (std::int64_t place = ns_per_second / 10; *++rest >= '0' && *rest <= '9'; place /= 10)
+    ++rest;
+    for (std::int64_t place = ns_per_second / 10; *rest >= '0' && *rest <= '9'; place /= 10, ++rest)
       ns += (*rest - '0') * place;
   }
   const std::string_view zone = rest;

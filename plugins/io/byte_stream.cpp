@@ -13,7 +13,7 @@
 namespace millrace {
 
 Counter leftover_bytes_counter(Start& start) {
-  return start.counter("leftover_bytes", "bytes at the end of the input make no whole frame and were dropped");
+  return start.counter("leftover_bytes", "bytes after the input's last frame were dropped");
 }
 
 ByteStream::ByteStream(Start& start, Dtype stored, std::int64_t skip, std::int64_t frames)

@@ -24,6 +24,7 @@ class ByteStream {
   /// Any thread.
   void cancel() const;
   std::int64_t frames_given() const { return frames_given_; }
+  bool is_skipping() const { return skip_ > 0; }
 
  private:
   bool readable(const File& from, bool wait) const;

@@ -69,11 +69,13 @@ Stream Matmul::multiply_inputs(Setup& setup) {
     return shape;
   };
   if (a.rank() == 0 || b.rank() == 0 || a.axes.back().length != b.axes[std::max(b.rank() - 2, 0)].length ||
-      stack_of(a.shape()) != stack_of(b.shape())) {
+      (b.rank() > 2 && stack_of(a.shape()) != stack_of(b.shape()))) {
     fail("frames of shapes ", to_string(a.shape()), " and ", to_string(b.shape()),
-         " cannot be multiplied; they must be [..., m, k] and [..., k, n]");
+         " cannot be multiplied; they must be [..., m, k] and [k, n], or [..., k, n] with the same leading axes");
   }
-  layout_ = {a.elements(0, a.rank() - 2), a.rank() > 1 ? a.axes[a.rank() - 2].length : 1, a.axes.back().length,
+  // Against a single B, a stack of A is one tall matrix.
+  const int stacked = std::max(b.rank() - 2, 0);
+  layout_ = {a.elements(0, stacked), a.elements(stacked, a.rank() - 1), a.axes.back().length,
              b.rank() > 1 ? b.axes.back().length : 1, 1};
   Stream out = a;
   out.axes.pop_back();

@@ -18,12 +18,19 @@ using asio::ip::tcp;
 /// Asio makes the connection; its bytes are then read like a pipe's.
 class Connector {
  public:
+  /// Binds or connects at once, so that a failure comes before any output is touched.
   Connector(const Address& address, bool listens, const Host& host) : name_(text(address.host, ":", address.port)) {
     try {
-      endpoints_ = tcp::resolver(io_).resolve(address.host, address.port, tcp::resolver::numeric_service);
-      if (!listens) return;
-      acceptor_.emplace(io_, endpoints_.begin()->endpoint());
-      host.info(text("listening on ", acceptor_->local_endpoint()));
+      const auto endpoints = tcp::resolver(io_).resolve(address.host, address.port, tcp::resolver::numeric_service);
+      if (listens) {
+        acceptor_.emplace(io_, endpoints.begin()->endpoint());
+        host.info(text("listening on ", acceptor_->local_endpoint()));
+        return;
+      }
+      asio::async_connect(socket_, endpoints,
+                          [this](boost::system::error_code error, const tcp::endpoint&) { result_ = error; });
+      io_.run_for(std::chrono::seconds(10));
+      if (!result_ || *result_) throw boost::system::system_error(result_.value_or(asio::error::timed_out));
     } catch (const boost::system::system_error& error) {
       fail(listens ? "cannot listen on " : "cannot connect to ", name_, ": ", error.code().message());
     }
@@ -31,22 +38,15 @@ class Connector {
 
   /// Nothing if it was cancelled first.
   std::optional<File> await_peer() {
-    std::optional<boost::system::error_code> result;
-    tcp::socket socket(io_);
     if (acceptor_) {
-      acceptor_->async_accept(socket, [&](boost::system::error_code error) { result = error; });
-    } else {
-      asio::async_connect(socket, endpoints_,
-                          [&](boost::system::error_code error, const tcp::endpoint&) { result = error; });
+      acceptor_->async_accept(socket_, [this](boost::system::error_code error) { result_ = error; });
+      io_.run();
+      if (!result_) return std::nullopt;
+      if (*result_) fail("cannot accept a connection on ", name_, ": ", result_->message());
+      // A second sender is refused, rather than left to fill a queue that nobody reads.
+      acceptor_.reset();
     }
-    // A stopped context never runs the handlers, so they may refer to this frame.
-    io_.run();
-    if (!result) return std::nullopt;
-    if (*result)
-      fail(acceptor_ ? "cannot accept a connection on " : "cannot connect to ", name_, ": ", result->message());
-    // A second sender is refused, rather than left to fill a queue that nobody reads.
-    acceptor_.reset();
-    return File(socket.release(), "the connection on " + name_);
+    return File(socket_.release(), "the connection on " + name_);
   }
 
   void cancel() { io_.stop(); }
@@ -54,8 +54,9 @@ class Connector {
  private:
   std::string name_;
   asio::io_context io_;
-  tcp::resolver::results_type endpoints_;
+  tcp::socket socket_{io_};
   std::optional<tcp::acceptor> acceptor_;
+  std::optional<boost::system::error_code> result_;
 };
 
 class TcpSource {
@@ -63,7 +64,7 @@ class TcpSource {
   void describe(Description& stage) {
     stage.source().help("Reads raw samples from one TCP connection. Ends when the peer closes it.");
     stage.param("listen", listen_, "HOST:PORT to wait on for a sender; a bare port means loopback.");
-    stage.param("connect", connect_, "HOST:PORT of a sender that is waiting.");
+    stage.param("connect", connect_, "HOST:PORT of a sender that is waiting; it has 10 s to answer.");
     stage.param("protocol", protocol_, "How the samples are framed.").choices("raw");
     params_.describe(stage, "Type of the samples.").required();
   }
@@ -82,7 +83,7 @@ class TcpSource {
   }
 
   void process(CpuBlock block) {
-    if (!peer_ && !block.last()) peer_ = connector_->await_peer();
+    if (!peer_ && (connect_ || !block.last())) peer_ = connector_->await_peer();
     if (peer_) {
       bytes_->read(*peer_, block);
     } else {

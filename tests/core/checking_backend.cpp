@@ -134,6 +134,7 @@ class CheckingBackend final : public Backend {
     machine_.call();
     return std::make_unique<CheckingEvent>(machine_);
   }
+  void finish() override { machine_.call(); }
 
  private:
   Machine machine_;

@@ -86,6 +86,8 @@ TEST(Config, SetReplacesAndAddsParameters) {
   EXPECT_EQ(param(config, 0, "path"), "-");
   EXPECT_EQ(param(config, 0, "listen"), "[::1]:80");
   EXPECT_EQ(config.engine.block_bytes, 1 << 20);
+  EXPECT_EQ(param(parse_config("stages: [{type: x}]", "", {"x.path=take #1.npy"}), 0, "path"), "take #1.npy");
+  EXPECT_EQ(param(parse_config("stages: [{type: x, a: 1}]", "", {"x.a=null"}), 0, "a"), "(absent)");
 }
 
 TEST(Config, ReadsABomCrlfAndMergeKeys) {

@@ -82,6 +82,15 @@ TEST(Planner, MemoryDoesNotDependOnTheLengthOfALongInput) {
   EXPECT_LT(memory("1000"), 100'000);
 }
 
+TEST(Planner, SizesAJoinByItsLargestFrames) {
+  const Plan plan = plan_for("checking", R"(stages:
+- {name: a, type: signal_source, shape: [65536, 4]}
+- {name: b, type: signal_source, shape: [4]}
+- {type: matmul, from: [a, b]}
+- {type: null_sink})");
+  EXPECT_LT(memory_use(plan).host + memory_use(plan).gpu, 1 << 30);
+}
+
 TEST(Planner, RefusesGraphsThatCannotRun) {
   EXPECT_THAT(
       problems_of("stages: [{type: ramp}, {type: pair, from: [ramp, running]}, {type: running}, {type: collect}]"),

@@ -96,6 +96,23 @@ stages: [{type: ramp}, {type: trip, at: 55}, {type: window, consume: 100, window
   EXPECT_EQ(count_of(stage_named(end, "window"), "leftover_frames"), 50);
 }
 
+TEST_P(Scheduler, KeepsATailOnlyAtAStreamsTrueEnd) {
+  const auto results_after_stop = [&](const char* source, const char* sibling) {
+    const auto run =
+        start_run(GetParam(),
+                  text("stages: [{type: ramp", source, "}, {type: trip, at: ", sibling,
+                       "}, {type: collect}, {type: fold, from: ramp, count: 1e14, tail: 1}, {type: collect, id: 1}]\n",
+                       "engine: {block: 1200}"));
+    EXPECT_TRUE(await_frames(100));
+    if (std::string(sibling) == "-1") run->stop();
+    finish(*run);
+    return collected(1).size();
+  };
+  EXPECT_EQ(results_after_stop("", "-1"), 1) << "an endless stream ends where it is stopped";
+  EXPECT_EQ(results_after_stop(", frames: 1e15", "-1"), 0) << "a finite one is broken off";
+  EXPECT_EQ(results_after_stop("", "150"), 0) << "and so is any, by a failure elsewhere";
+}
+
 TEST_P(Scheduler, StopsAnEndlessSourceOnceNothingWantsIt) {
   const Statistics end = finish(*start_run(GetParam(), R"(
 stages:

@@ -127,3 +127,12 @@ def test_a_port_in_use_exits_1_and_leaves_the_output_alone(cpu):
         cpu.run([{"type": "tcp_source", "listen": server.getsockname()[1], "dtype": "u8"}, SINK], status=1)
     assert "Address already in use" in cpu.report["error"]
     assert (cpu.folder / "out.npy").read_text() == "precious"
+
+
+def test_a_refused_connection_exits_1_and_leaves_the_output_alone(cpu):
+    (cpu.folder / "out.npy").write_text("precious")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        cpu.run([{"type": "tcp_source", "connect": deaf.getsockname()[1], "dtype": "u8"}, SINK], status=1)
+    assert "Connection refused" in cpu.log
+    assert (cpu.folder / "out.npy").read_text() == "precious"

@@ -34,7 +34,7 @@ def test_offset_start_repeat_and_frames_pick_the_samples(cpu):
     (cpu.folder / "in.f32").write_bytes(b"abc" + samples.tobytes() + b"de")
     source = {"path": "in.f32", "offset": 3, "start": 10}
     assert np.array_equal(read(cpu, source | {"repeat": 3}, engine={"block": 1000}), np.tile(samples[10:], 3))
-    assert cpu.stage("in")["counters"] == {"leftover_bytes": 2}
+    assert cpu.stage("in")["counters"] == {"leftover_bytes": 2, "frames_missing": 0}
     assert cpu.log.count("warning: stage 'in'") == 1
     assert np.array_equal(read(cpu, source | {"repeat": "forever", "frames": 2500}), np.tile(samples[10:], 3)[:2500])
     assert np.array_equal(read(cpu, source | {"frames": 5}), samples[10:15])
@@ -55,6 +55,7 @@ def test_a_truncated_npy_gives_its_whole_frames_and_a_warning(cpu, piped):
     (cpu.folder / "in.npy").write_bytes(data)
     assert np.array_equal(read(cpu, {"path": "-"}, feed=data) if piped else read(cpu, {"path": "in.npy"}), samples[:98])
     assert "cut short" in cpu.log
+    assert cpu.stage("in")["counters"]["frames_missing"] == 2
     assert cpu.stage("in")["counters"]["leftover_bytes"] == 12
 
 
@@ -85,10 +86,17 @@ def test_a_fifo_is_waited_for(cpu):
     assert list(cpu.load()) == [1, 2]
 
 
-def test_piped_npy_is_not_misread_as_raw(cpu):
+def test_a_piped_header_is_not_misread_as_samples(cpu):
     data = (cpu.folder / cpu.save("in.npy", noise(100))).read_bytes()
     cpu.run([{"type": "file_source", "path": "-", "dtype": "cf32"}, SINK], feed=data, status=1)
     assert "holds .npy" in cpu.log
+    cpu.run([{"type": "file_source", "path": "-", "dtype": "i16"}, SINK], feed=b"RIFF\0\0\0\0WAVEfmt ", status=1)
+    assert "is a WAV file" in cpu.log
+
+
+def test_a_pipe_that_ends_before_start_is_an_error(cpu):
+    cpu.run([{"type": "file_source", "path": "-", "dtype": "u8", "start": 50}, SINK], feed=b"abc", status=1)
+    assert "ended before start" in cpu.log
 
 
 @pytest.mark.parametrize("name", ["rec", "rec.sigmf-meta", "rec.sigmf-data"])

@@ -53,6 +53,7 @@ def test_tf32_is_near_the_reference(program):
     [
         *[((7, 13), dtype, (13, 5), dtype) for dtype in FLOATS],
         ((2, 3, 4), np.float64, (2, 4, 5), np.complex64),
+        ((3, 4, 5), np.float32, (5, 2), np.float32),
         ((9,), np.float32, (9, 4), np.float32),
         ((4, 9), np.float32, (9,), np.float32),
         ((9,), np.complex64, (9,), np.complex64),

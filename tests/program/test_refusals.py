@@ -76,6 +76,7 @@ def test_a_bad_input(cpu, settings, cause):
         ("path: ./second.npy", "also written by stage 'first'"),
         ("path: report.json", "also written by stage 'file_sink'"),
         ("path: out.npy, if_exists: fail", "exists"),
+        ("path: x.cu8", "says cu8 but the stream is cf32"),
     ],
 )
 def test_an_output_that_would_fail_or_destroy_something(cpu, settings, cause):
@@ -120,6 +121,7 @@ def test_cuda_without_a_gpu(cpu):
         (["chek", "a.yaml"], "did you mean 'check'?"),
         (["gone.yaml"], "gone.yaml: cannot read the config: No such file"),
         (["."], "Is a directory"),
+        ([BUILD / "bin/pipeline"], "config"),
         (["a.yaml", "--reprot=x"], "did you mean '--report'?"),
         (["a.yaml", "--duration=soon"], "expected a time"),
         (["a.yaml", "--plugin-dir=gone"], "no folder 'gone'"),

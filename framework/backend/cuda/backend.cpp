@@ -66,6 +66,7 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Memory> allocate(Space space, std::int64_t bytes) override {
     if (space == Space::device) return allocate_device(bytes);
+    if (space == Space::pinned && bytes <= getpagesize()) return allocate_mapped(bytes);
     // Registering huge pages is several times quicker than cudaHostAlloc.
     std::unique_ptr<Memory> pages = map_pages(bytes);
     const std::int64_t size = pages->size();
@@ -86,6 +87,7 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Queue> make_queue() override { return std::make_unique<CudaQueue>(); }
   std::unique_ptr<Event> make_event(bool timed) override { return std::make_unique<CudaEvent>(timed); }
+  void finish() override { check(cudaDeviceSynchronize(), "GPU fault"); }
 
  private:
   int device_;

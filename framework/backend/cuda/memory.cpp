@@ -27,6 +27,18 @@ class DeviceMemory final : public Memory {
   ~DeviceMemory() override { cudaFree(data_); }
 };
 
+class MappedMemory final : public Memory {
+ public:
+  explicit MappedMemory(std::int64_t bytes) {
+    void* data = nullptr;
+    check(cudaHostAlloc(&data, bytes, cudaHostAllocMapped), "cannot pin ", bytes, " bytes of host memory");
+    data_ = static_cast<std::byte*>(data);
+    size_ = bytes;
+    std::fill_n(data_, size_, std::byte{});
+  }
+  ~MappedMemory() override { cudaFreeHost(data_); }
+};
+
 class PinnedMemory final : public Memory {
  public:
   PinnedMemory(std::unique_ptr<Memory> pages, std::int64_t bytes) : pages_(std::move(pages)) {
@@ -93,6 +105,8 @@ std::unique_ptr<Memory> allocate_device(std::int64_t bytes) {
   zero(*memory);
   return memory;
 }
+
+std::unique_ptr<Memory> allocate_mapped(std::int64_t bytes) { return std::make_unique<MappedMemory>(bytes); }
 
 std::unique_ptr<Memory> mirror_device(int device, std::int64_t bytes) {
   auto memory = std::make_unique<MirroredDeviceMemory>();

@@ -6,6 +6,9 @@ namespace millrace {
 
 std::unique_ptr<Memory> allocate_device(std::int64_t bytes);
 
+/// Pinned memory that kernels can reach by its host address, which not every GPU can do with pin().
+std::unique_ptr<Memory> allocate_mapped(std::int64_t bytes);
+
 /// Mapped twice in a row; null if the driver cannot do that.
 std::unique_ptr<Memory> mirror_device(int device, std::int64_t bytes);
 

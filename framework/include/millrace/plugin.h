@@ -167,10 +167,11 @@ typedef struct mr_setup {
 
 typedef struct mr_start {
   uint32_t size;
-  uint32_t lanes;    /* the most blocks in flight */
-  int64_t max_steps; /* in one block */
+  uint32_t lanes;     /* the most blocks in flight */
+  int64_t max_steps;  /* in one block */
+  int64_t max_frames; /* of each input in one block, history included */
 } mr_start;
-#define MR_START_SIZE MR_SIZE_THROUGH(mr_start, max_steps)
+#define MR_START_SIZE MR_SIZE_THROUGH(mr_start, max_frames)
 
 /* Contiguous frames of one input or output, aligned to one element. */
 typedef struct mr_port {
@@ -195,7 +196,7 @@ typedef struct mr_block {
   int64_t steps; /* MR_ACCUMULATES: the steps that end in this block */
   void* scratch; /* the stage's own on this lane, in its place, aligned to 256 bytes; zero at first */
   void* stream;  /* MR_CUDA: the cudaStream_t to queue all work on, without waiting for it */
-  uint32_t last; /* no block follows; a stopped source must not block in it */
+  uint32_t last; /* MR_VARIABLE only: no block follows. A stopped source must not block in it. */
 } mr_block;
 #define MR_BLOCK_SIZE MR_SIZE_THROUGH(mr_block, last)
 

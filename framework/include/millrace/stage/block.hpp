@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 
+// NOLINTNEXTLINE(bugprone-forward-declaration-namespace)
 struct CUstream_st;  // What cudaStream_t points at.
 
 namespace millrace {
@@ -15,7 +16,7 @@ class Block {
  public:
   Block(const mr_block& abi, bool& ended) : abi_(&abi), ended_(&ended) {}
 
-  /// All of an input's frames, seen as elements of T.
+  /// All of an input's frames, seen as elements of T. Checking the dtype is for configure: see Stream::expect.
   template <class T>
   std::span<const T> in(int index = 0) const {
     return view<const T>(input(index));

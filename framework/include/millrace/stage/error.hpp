@@ -13,7 +13,7 @@ template <class... Parts>
 std::string text(const Parts&... parts) {
   std::ostringstream out;
   out.imbue(std::locale::classic());
-  out.precision(12);
+  out.precision(15);
   (out << ... << parts);
   return out.str();
 }

@@ -25,6 +25,7 @@ class Host {
   const mr_host* host_ = nullptr;
 };
 
+// NOLINTNEXTLINE(performance-enum-size): clang-tidy misreads this in CUDA files.
 enum class Tail : std::uint8_t { drop = MR_TAIL_DROP, keep = MR_TAIL_KEEP, trim = MR_TAIL_TRIM };
 
 /// The argument of a stage's configure. See mr_setup for what the settings mean.
@@ -109,6 +110,7 @@ class Start : public Host {
 
   int lanes() const { return static_cast<int>(abi_.lanes); }
   std::int64_t max_steps() const { return abi_.max_steps; }
+  std::int64_t max_frames() const { return abi_.max_frames; }
 
   /// Zeroed memory in the stage's place: on the GPU for a GPU stage.
   template <class T>
