@@ -1,4 +1,6 @@
 if(MILLRACE_HAS_CUDA)
   add_executable(hand_written hand_written.cu)
   target_link_libraries(hand_written PRIVATE CUDA::cufft Threads::Threads)
+  add_executable(link_rate link_rate.cpp)
+  target_link_libraries(link_rate PRIVATE CUDA::cudart)
 endif()

@@ -27,6 +27,8 @@ if(MILLRACE_HAS_CUDA)
     set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   endif()
   find_package(CUDAToolkit 12 REQUIRED)
+  # Not the target CUDA::nvrtc, which links the driver.
+  set(MILLRACE_NVRTC ${CUDA_nvrtc_LIBRARY})
   add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;$<$<BOOL:${MILLRACE_WERROR}>:-Werror=all-warnings>>")
 else()
   message(STATUS "No CUDA toolkit in use: building the CPU back end only")

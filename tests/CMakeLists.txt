@@ -22,7 +22,7 @@ file(GLOB sources CONFIGURE_DEPENDS core/*.cpp)
 add_executable(core_tests ${sources})
 target_include_directories(core_tests PRIVATE .)
 target_link_libraries(core_tests PRIVATE millrace GTest::gmock GTest::gtest_main)
-add_dependencies(core_tests probes_cpu transfer_cpu convert_cpu)
+add_dependencies(core_tests probes_cpu pipeline)
 
 include(GoogleTest)
 gtest_discover_tests(core_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)

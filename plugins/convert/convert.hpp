@@ -36,8 +36,6 @@ class Convert {
   Stream configure(const Stream& in);
 
  protected:
-  static constexpr const char* clipped_warning = "values were outside the type's range and were saturated";
-
   /// Calls `body` with the Conversion between the two dtypes' components.
   template <class Body>
   void with_conversion(Body body) const {

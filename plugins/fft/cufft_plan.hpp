@@ -5,14 +5,14 @@
 
 #include <millrace/stage/error.hpp>
 
-#include "fft/fft.hpp"
+#include "fft/layout.hpp"
 
 namespace millrace {
 
-/// Transforms a fixed number of contiguous rows, out of place. It has its own work area, so each lane needs one.
+/// Transforms a fixed number of contiguous rows. It has its own work area, so each lane needs one.
 class CufftPlan {
  public:
-  CufftPlan(const FftLayout& layout, std::int64_t rows) : direction_(layout.inverse ? CUFFT_INVERSE : CUFFT_FORWARD) {
+  CufftPlan(const FftLayout& layout, std::int64_t rows) {
     check(cufftCreate(&handle_));
     long long points = layout.points;
     std::size_t work_bytes = 0;
@@ -26,9 +26,9 @@ class CufftPlan {
   ~CufftPlan() { cufftDestroy(handle_); }
 
   /// Both addresses are aligned to a complex value. Leaves `in` as it is, unless the output is real.
-  void execute(const void* in, void* out, cudaStream_t stream) const {
+  void execute(const void* in, void* out, bool inverse, cudaStream_t stream) const {
     check(cufftSetStream(handle_, stream));
-    check(cufftXtExec(handle_, const_cast<void*>(in), out, direction_));
+    check(cufftXtExec(handle_, const_cast<void*>(in), out, inverse ? CUFFT_INVERSE : CUFFT_FORWARD));
   }
 
  private:
@@ -46,7 +46,6 @@ class CufftPlan {
   }
 
   cufftHandle handle_ = 0;
-  int direction_;
 };
 
 }  // namespace millrace

@@ -80,13 +80,13 @@ void Fft::lay_out(Setup& setup) {
   const auto points = static_cast<double>(layout.points);
   if (norm_ == "ortho") layout.scale = 1 / std::sqrt(points);
   if (norm_ == (inverse_ ? "backward" : "forward")) layout.scale = 1 / points;
-  window_values_ = make_window(window_given_, given);
+  if (window_given_) window_values_ = make_window(window_given_, given);
   layout.windowed = !window_values_.empty();
   if (shift_ && inverse_) {
     layout.in_rotation = given / 2;
   } else if (shift_ && layout.windowed && given % 2 == 0) {
     // Negating every other sample moves the spectrum by half its length, and saves a pass.
-    for (std::int64_t i = 1; i < given; i += 2) window_values_[i] = -window_values_[i];
+    for (std::int64_t i = 1; i < std::ssize(window_values_); i += 2) window_values_[i] = -window_values_[i];
   } else if (shift_) {
     layout.out_rotation = (given - given / 2) % given;
   }

@@ -1,7 +1,7 @@
 #include <millrace/stage.hpp>
 
-#include "fft/fft.hpp"
 #include "fft/fftw_plan.hpp"
+#include "fft/pfb.hpp"
 #include "numeric/vectorise.hpp"
 
 namespace millrace {
@@ -12,12 +12,15 @@ constexpr std::int64_t tile_points = 1024;
 
 bool is_aligned(const void* address) { return reinterpret_cast<std::uintptr_t>(address) % FftwPlan::alignment == 0; }
 
-/// to[i] = from[i * stride] * scale, times window[i] if there is one.
+/// to[i] = from[i * stride] * scale, times window[i] if there is one. Each further tap adds the next `count` of both.
 template <class T, class Stride>
 void weigh(const T* __restrict from, Stride stride, const RealOf<T>* __restrict window, RealOf<T> scale,
-           T* __restrict to, std::int64_t count) {
+           T* __restrict to, std::int64_t count, std::int64_t taps) {
   if (window != nullptr) {
     for (std::int64_t i = 0; i < count; ++i) to[i] = from[i * stride] * (window[i] * scale);
+    for (std::int64_t later = count; later < taps * count; later += count) {
+      for (std::int64_t i = 0; i < count; ++i) to[i] = to[i] + from[(later + i) * stride] * window[later + i];
+    }
   } else {
     for (std::int64_t i = 0; i < count; ++i) to[i] = from[i * stride] * scale;
   }
@@ -73,9 +76,9 @@ class FftCpu : public Fft {
     const auto scale = static_cast<RealOf<T>>(layout_.scale);
     const std::int64_t present = rows.present(row, std::ssize(in));
     if (rows.inner == 1) {
-      weigh(from, std::integral_constant<int, 1>(), window, scale, to, present);
+      weigh(from, std::integral_constant<int, 1>(), window, scale, to, present, layout_.taps);
     } else {
-      weigh(from, rows.inner, window, scale, to, present);
+      weigh(from, rows.inner, window, scale, to, present, layout_.taps);
     }
     std::fill(to + present, to + rows.length, T{});
     if (layout_.in_rotation != 0) std::rotate(to, to + layout_.in_rotation, to + rows.length);
@@ -106,5 +109,6 @@ class FftCpu : public Fft {
 }  // namespace
 
 MILLRACE_STAGE("fft", FftCpu)
+MILLRACE_STAGE("pfb", Pfb<FftCpu>)
 
 }  // namespace millrace

@@ -2,7 +2,7 @@
 #include <millrace/stage.hpp>
 
 #include "fft/cufft_plan.hpp"
-#include "fft/fft.hpp"
+#include "fft/pfb.hpp"
 #include "numeric/launch.cuh"
 
 namespace millrace {
@@ -27,6 +27,9 @@ struct GatherOne {
     const std::int64_t from = rows.start(i / rows.length) + point * rows.inner;
     const auto scale = static_cast<RealOf<T>>(layout.scale);
     T value = from < valid ? in[from] * (window != nullptr ? window[point] * scale : scale) : T{};
+    for (std::int64_t later = rows.length; later < layout.taps * rows.length; later += rows.length) {
+      value = value + in[from + later * rows.inner] * window[point + later];
+    }
     if constexpr (is_complex<T>) {
       if (!layout.out_dtype.is_complex() && layout.is_real_bin(bin)) value.im = 0;
     }
@@ -88,7 +91,7 @@ class FftCuda : public Fft {
     }
     const bool direct = layout_.writes_directly() && full && is_aligned(out.data());
     Out* to = direct ? out.data() : reinterpret_cast<Out*>(block.scratch<char>() + gathered_bytes_);
-    plans_[block.lane()].execute(from, to, block.stream());
+    plans_[block.lane()].execute(from, to, layout_.inverse, block.stream());
     if (!direct)
       launch_each(block, std::ssize(out), ScatterOne<Out>{layout_.out, layout_.out_rotation, to, out.data()});
   }
@@ -101,5 +104,6 @@ class FftCuda : public Fft {
 }  // namespace
 
 MILLRACE_STAGE("fft", FftCuda)
+MILLRACE_STAGE("pfb", Pfb<FftCuda>)
 
 }  // namespace millrace

@@ -6,7 +6,7 @@
 #include <memory>
 #include <millrace/stage/error.hpp>
 
-#include "fft/fft.hpp"
+#include "fft/layout.hpp"
 
 namespace millrace {
 

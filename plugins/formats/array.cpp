@@ -81,7 +81,7 @@ Array read_file(const std::string& path, Setup& setup) {
 
 Array load_array(const Value& value, Setup& setup) {
   Array array;
-  if (value.is_list()) {
+  if (value.is_list() || value.is_number() || parse_complex(value.text())) {
     for (Value level = value; level.is_list(); level = level.items().empty() ? Value() : level.items()[0]) {
       array.shape.push_back(std::ssize(level.items()));
     }
@@ -96,6 +96,24 @@ Array load_array(const Value& value, Setup& setup) {
   }
   if (array.values.empty()) value.reject("it holds no values");
   return array;
+}
+
+Array load_vector(const Value& value, Setup& setup) {
+  Array array = load_array(value, setup);
+  if (std::ranges::count_if(array.shape, [](std::int64_t length) { return length > 1; }) > 1) {
+    value.reject("its shape is ", to_string(array.shape), ", and must be one row");
+  }
+  return array;
+}
+
+const void* upload_as(Dtype dtype, const std::vector<std::complex<double>>& values, Start& start) {
+  const void* memory = nullptr;
+  with_float_type(dtype, [&]<class T>(T) {
+    std::vector<T> converted(values.size());
+    std::ranges::transform(values, converted.begin(), as_element<T>);
+    memory = start.upload(converted);
+  });
+  return memory;
 }
 
 }  // namespace millrace

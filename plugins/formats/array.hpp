@@ -16,8 +16,13 @@ struct Array {
   bool is_complex = false;
 };
 
-/// Reads a parameter that is the path of a .npy file, or nested lists of numbers such as 2 and 1-0.5j.
+/// Reads a parameter that is the path of a .npy file, or a number or nested lists of numbers such as 2 and 1-0.5j.
 Array load_array(const Value& value, Setup& setup);
+/// Likewise, but it must be one row or one column.
+Array load_vector(const Value& value, Setup& setup);
+
+/// A copy in the stage's place, as a floating-point dtype.
+const void* upload_as(Dtype dtype, const std::vector<std::complex<double>>& values, Start& start);
 
 /// An array's value as an element of a floating-point stream.
 template <class T>

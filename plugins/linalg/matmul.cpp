@@ -6,8 +6,7 @@ namespace millrace {
 
 void Matmul::describe(Description& stage) {
   stage.inputs(1, 2).stateless().help(
-      "Matrix product: y = W x along an axis of each frame. With two inputs and no weights, A B frame by frame, as "
-      "numpy.matmul does.");
+      "Matrix product: y = W x along an axis of each frame. With two inputs and no weights, A B frame by frame.");
   stage.param("weights", weights_given_,
               "W, of shape [out, in], as a .npy file or as rows of numbers such as 1 and 0.5-2j. Shape [bins, out, in] "
               "gives one "
@@ -86,16 +85,13 @@ Stream Matmul::multiply_inputs(Setup& setup) {
 void Matmul::upload_weights(Start& start, bool for_gemm) {
   if (!has_weights()) return;
   const bool transposed = for_gemm && layout_.inner == 1;
-  with_float_type(dtype_, [&]<class T>(T) {
-    std::vector<T> values(array_.values.size());
-    const std::int64_t per_bin = layout_.out * layout_.in;
-    for (std::int64_t i = 0; i < std::ssize(values); ++i) {
-      const std::int64_t to =
-          transposed ? i % layout_.in * layout_.out + i / layout_.in : i % per_bin * layout_.bins + i / per_bin;
-      values[to] = as_element<T>(array_.values[i]);
-    }
-    weights_ = start.upload(values);
-  });
+  std::vector<std::complex<double>> values(array_.values.size());
+  const std::int64_t per_bin = layout_.out * layout_.in;
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+    values[transposed ? i % layout_.in * layout_.out + i / layout_.in : i % per_bin * layout_.bins + i / per_bin] =
+        array_.values[i];
+  }
+  weights_ = upload_as(dtype_, values, start);
   array_ = {};
 }
 

@@ -40,6 +40,24 @@ using RealOf = typename Component<T>::Type;
 template <class T>
 constexpr bool is_complex = !std::is_same_v<T, RealOf<T>>;
 
+template <class T>
+MILLRACE_ANYWHERE T conjugate(T value) {
+  if constexpr (is_complex<T>) value.im = -value.im;
+  return value;
+}
+
+/// Between real and complex: adds an imaginary part of 0, or drops it.
+template <class To, class From>
+MILLRACE_ANYWHERE To recast(From value) {
+  if constexpr (is_complex<To> == is_complex<From>) {
+    return value;
+  } else if constexpr (is_complex<To>) {
+    return {value, 0};
+  } else {
+    return value.re;
+  }
+}
+
 /// Calls `body` with a value of a floating-point dtype's element type.
 template <class Body>
 void with_float_type(Dtype dtype, Body body) {
@@ -74,6 +92,8 @@ void with_opaque_type(Dtype dtype, Body body) {
 /// What 1.0 and 0.0 are in a dtype: integers span [-1, 1).
 inline double full_scale(Dtype dtype) { return dtype.is_float() ? 1 : std::ldexp(1, dtype.bits() - 1); }
 inline double mid_scale(Dtype dtype) { return dtype.is_unsigned() ? full_scale(dtype) : 0; }
+
+constexpr const char* clipped_warning = "values were outside the type's range and were saturated";
 
 /// To an integer, rounds to the nearest (ties to even) and saturates, with NaN giving 0; either is counted.
 template <class To, class R, class Count>

@@ -28,7 +28,11 @@ class Phase {
   MILLRACE_ANYWHERE double turns(std::int64_t frame) const {
     return static_cast<double>(static_cast<std::int64_t>(step_ * static_cast<__uint128_t>(frame) >> 64U)) * 0x1p-64;
   }
-  double radians(std::int64_t frame) const { return 2 * std::numbers::pi * turns(frame); }
+  template <class R>
+  MILLRACE_ANYWHERE Complex<R> phasor(std::int64_t frame) const {
+    const auto radians = static_cast<R>(2 * std::numbers::pi * turns(frame));
+    return {std::cos(radians), std::sin(radians)};
+  }
 
  private:
   __uint128_t step_ = 0;

@@ -115,10 +115,18 @@ const Kind& find_kind(const Value& written) {
   written.reject("unknown window '", written.text(), "'; expected one of: ", known);
 }
 
+std::vector<double> sample(const Kind& kind, double parameter, std::int64_t length) {
+  if (!kind.value || length == 1) return {};
+  std::vector<double> values(length);
+  const auto count = static_cast<double>(length);
+  for (std::int64_t i = 0; i < length; ++i)
+    values[i] = kind.value({(2 * static_cast<double>(i) - count) / count, count, parameter});
+  return values;
+}
+
 }  // namespace
 
 std::vector<double> make_window(const Value& window, std::int64_t length) {
-  if (!window) return {};
   const std::vector<Value> parts = window.is_list() ? window.items() : std::vector{window};
   if (parts.empty()) window.reject("expected a name, or [name, parameter]");
   const Kind& kind = find_kind(parts[0]);
@@ -127,14 +135,12 @@ std::vector<double> make_window(const Value& window, std::int64_t length) {
     window.reject("write it as ",
                   kind.parameter != nullptr ? text("[", kind.names[0], ", ", kind.parameter, "]") : kind.names[0]);
   }
-  if (!kind.value || length == 1) return {};
-  std::vector<double> values(length);
-  const auto count = static_cast<double>(length);
-  for (std::int64_t i = 0; i < length; ++i) {
-    values[i] = kind.value({(2 * static_cast<double>(i) - count) / count, count, parameter});
-    if (!std::isfinite(values[i])) window.reject(kind.names[0], " cannot be computed with ", parameter);
-  }
+  std::vector<double> values = sample(kind, parameter, length);
+  if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); }))
+    window.reject(kind.names[0], " cannot be computed with ", parameter);
   return values;
 }
+
+std::vector<double> hann_window(std::int64_t length) { return sample(kinds()[1], 0, length); }
 
 }  // namespace millrace

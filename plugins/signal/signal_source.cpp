@@ -1,4 +1,5 @@
 #include <array>
+#include <map>
 #include <millrace/stage.hpp>
 
 #include "io/source_params.hpp"
@@ -20,6 +21,16 @@ struct Tone {
   Phase phase;
   std::vector<Sample> by_frame;
   std::vector<Sample> by_element;
+  // In frames. A period of 0 means one pulse.
+  double delay = 0;
+  double width = INFINITY;
+  double period = 0;
+
+  bool is_on(std::int64_t frame) const {
+    // A frame that falls on an edge is inside at the start and outside at the end, despite rounding.
+    const double since = static_cast<double>(frame) - delay + 1e-6;
+    return since >= 0 && (period > 0 ? std::fmod(since, period) : since) < width;
+  }
 };
 
 /// A bijective scramble, which makes a counter look random.
@@ -43,12 +54,12 @@ class SignalSource {
     stage.source().stateless().help(
         "Generates tones and noise. Integer types span [-1, 1), and real types get the real part.");
     params_.describe(stage, "Type of the samples; cf32 if not given.");
-    stage.param(
-        "tones", tones_given_,
-        "A list of frequencies, or of maps with frequency, amplitude (1), phase (0) and phase_step (0). Phases are in "
-        "degrees, and phase_step is added from each element of a frame to the next. Without sample_rate, frequencies "
-        "are "
-        "in cycles per frame.");
+    stage.param("tones", tones_given_,
+                "A list of frequencies, or of maps with frequency (0), amplitude (1), phase (0) and phase_step (0). "
+                "Phases are in "
+                "degrees, and phase_step is added from each element of a frame to the next. With delay, width and "
+                "period, a tone is "
+                "on from delay for width, in each period. Without sample_rate, a frame counts as a second.");
     stage.param("noise", noise_, "RMS of added Gaussian noise; 0 if not given, or 0.1 if there are no tones either.")
         .range(0);
     stage.param("seed", seed_, "The same seed gives the same noise.");
@@ -68,8 +79,7 @@ class SignalSource {
   }
 
   void start(Start& start) {
-    if (!stream_.dtype.is_float())
-      clipped_ = start.counter("clipped", "values were outside the type's range and were saturated");
+    if (!stream_.dtype.is_float()) clipped_ = start.counter("clipped", clipped_warning);
   }
 
   void process(CpuBlock block) const {
@@ -78,10 +88,14 @@ class SignalSource {
 
  private:
   void add_tone(const Value& given, const Host& host) {
+    const double rate = stream_.frame_rate > 0 ? stream_.frame_rate : 1;
+    Tone& tone = tones_.emplace_back();
     double frequency = given.is_map() ? 0 : given.real("Hz");
     double amplitude = 1;
     double phase = 0;
     double phase_step = 0;
+    const std::map<std::string, double*> times{
+        {"delay", &tone.delay}, {"width", &tone.width}, {"period", &tone.period}};
     for (const Value& item : given.items()) {
       const std::string key = item.key();
       if (key == "frequency") {
@@ -90,17 +104,20 @@ class SignalSource {
         amplitude = item.real();
       } else if (key == "phase" || key == "phase_step") {
         (key == "phase" ? phase : phase_step) = item.real() * std::numbers::pi / 180;
+      } else if (times.contains(key)) {
+        if (item.real("s") < 0) item.reject(key, " cannot be negative");
+        *times.at(key) = item.real("s") * rate;
       } else {
-        item.reject("unknown key '", key, "'; expected frequency, amplitude, phase or phase_step");
+        item.reject("unknown key '", key,
+                    "'; expected frequency, amplitude, phase, phase_step, delay, width or period");
       }
     }
     if (stream_.frame_rate == 0 && std::abs(frequency) >= 1)
       given.reject("a tone at ", frequency, " Hz needs a sample_rate");
-    const double rate = stream_.frame_rate > 0 ? stream_.frame_rate : 1;
     if (std::abs(frequency) > rate / 2)
       host.warn(text("the tone at ", frequency, " is beyond half the sample rate, and will alias"));
-    Tone& tone = tones_.emplace_back(Tone{Phase(frequency, rate), {}, {}});
-    for (std::int64_t i = 0; i < table_length; ++i) tone.by_frame.push_back(polar(1, tone.phase.radians(i)));
+    tone.phase = Phase(frequency, rate);
+    for (std::int64_t i = 0; i < table_length; ++i) tone.by_frame.push_back(tone.phase.phasor<double>(i));
     for (std::int64_t i = 0, count = stream_.elements(); i < count; ++i) {
       tone.by_element.push_back(polar(amplitude, phase + static_cast<double>(i) * phase_step));
     }
@@ -125,8 +142,10 @@ class SignalSource {
                         : Sample{};
         }
         for (const Tone& tone : tones_) {
-          const Sample base = polar(1, tone.phase.radians(first - skip)) * tone.by_element[element];
-          for (std::int64_t i = 0; i < count; ++i) sums[i] = sums[i] + base * tone.by_frame[skip + i];
+          const Sample base = tone.phase.phasor<double>(first - skip) * tone.by_element[element];
+          for (std::int64_t i = 0; i < count; ++i) {
+            if (tone.is_on(first + i)) sums[i] = sums[i] + base * tone.by_frame[skip + i];
+          }
         }
         for (std::int64_t i = 0; i < count; ++i) {
           T* to = out + (i * elements + element) * components;

@@ -72,6 +72,29 @@ TEST(Planner, KeepsRateLengthAndFrequencyTrue) {
   EXPECT_DOUBLE_EQ(spectra.axes[1].scale.step, 200);
 }
 
+TEST(Planner, KeepsRateAndScalesTrueThroughAnInstrument) {
+  const Plan plan = plan_for("cpu", R"(stages:
+- {type: signal_source, sample_rate: 1 kHz, center_frequency: 5 kHz, channels: 3}
+- {type: mix, frequency: -100}
+- {type: fir, lowpass: 50, up: 2, down: 5}
+- {type: pfb, channels: 8, shift: true}
+- {type: slice, start: 1, step: 2}
+- {type: correlate, count: 5}
+- {type: power}
+- {type: transpose, axes: [2, 0, 1]}
+- {type: reduce}
+- {type: map, expr: x * h, constants: {h: [[[1]], [[2]]]}}
+- {type: integrate, count: 2}
+- {type: null_sink})");
+  const Stream& result = plan.edges.back().stream;
+  EXPECT_EQ(result.shape(), (Shape{2, 4, 3}));
+  EXPECT_DOUBLE_EQ(result.frame_rate, 5);
+  EXPECT_EQ(result.center_frequency, 5100);
+  EXPECT_EQ(result.axes[1].scale.unit, MR_UNIT_HERTZ);
+  EXPECT_DOUBLE_EQ(result.axes[1].scale.origin, -150);
+  EXPECT_DOUBLE_EQ(result.axes[1].scale.step, 100);
+}
+
 TEST(Planner, MemoryDoesNotDependOnTheLengthOfALongInput) {
   const auto memory = [](const char* frames) {
     const MemoryUse use = memory_use(

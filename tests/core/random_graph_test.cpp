@@ -161,9 +161,7 @@ class Graph {
 using RandomGraphs = OnEachBackend;
 
 TEST_P(RandomGraphs, GiveTheOneShotAnswerAndCountWhatIsLeft) {
-  const char* wanted = std::getenv("MILLRACE_TEST_GRAPHS");
-  const int graphs = wanted != nullptr ? std::stoi(wanted) : 150;
-  for (int seed = 0; seed < graphs && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < graphs_to_draw() && !HasFailure(); ++seed) {
     const Graph graph(seed);
     SCOPED_TRACE(text("seed ", seed, "\n", graph.yaml));
     const Statistics run =

@@ -16,6 +16,7 @@ using probes::Word;
 
 std::mutex collection_mutex;
 std::map<int, Values> collection;
+std::map<int, std::vector<double>> doubles;
 
 std::uint32_t source_value(std::int64_t position) { return probes::mix(static_cast<std::uint32_t>(position), 5); }
 
@@ -88,10 +89,20 @@ struct Collect {
   }
 };
 
+struct CollectDoubles {
+  int id = 0;
+
+  void describe(Description& stage) { stage.sink().param("id", id, ""); }
+  void process(CpuBlock block) const {
+    const std::scoped_lock lock(collection_mutex);
+    std::ranges::copy(block.in<double>(), std::back_inserter(doubles[id]));
+  }
+};
+
 const Registry& registry() {
-  static const std::vector<mr_stage_type> own{detail::Adapter<Ramp>::type("ramp"), detail::Adapter<Drip>::type("drip"),
-                                              detail::Adapter<Trip>::type("trip"),
-                                              detail::Adapter<Collect>::type("collect")};
+  static const std::vector<mr_stage_type> own{
+      detail::Adapter<Ramp>::type("ramp"), detail::Adapter<Drip>::type("drip"), detail::Adapter<Trip>::type("trip"),
+      detail::Adapter<Collect>::type("collect"), detail::Adapter<CollectDoubles>::type("collect_doubles")};
   static const Registry all = [] {
     Registry made(plugin_search_path({library_dir() + "/../../tests/probes"}, {}));
     for (const mr_stage_type& type : own) made.add(&type);
@@ -119,6 +130,7 @@ Plan plan_for(const std::string& backend, const std::string& yaml) {
 std::unique_ptr<Run> start_run(const std::string& backend, const std::string& yaml, const CheckingOptions& options,
                                bool mirror) {
   collection.clear();
+  doubles.clear();
   Plan plan = plan_for(backend, yaml);
   std::unique_ptr<Backend> gpu = backend == "checking" ? make_checking_backend(options) : open_gpu(plan);
   return std::make_unique<Run>(std::move(plan), std::move(gpu), ignore, RunOptions{true, mirror});
@@ -132,6 +144,16 @@ Statistics finish(Run& run) {
 Values collected(int id) {
   const std::scoped_lock lock(collection_mutex);
   return collection[id];
+}
+
+std::vector<double> collected_doubles(int id) {
+  const std::scoped_lock lock(collection_mutex);
+  return doubles[id];
+}
+
+int graphs_to_draw() {
+  const char* wanted = std::getenv("MILLRACE_TEST_GRAPHS");
+  return wanted != nullptr ? std::stoi(wanted) : 150;
 }
 
 const StageStatistics& stage_named(const Statistics& run, const std::string& name) {

@@ -23,6 +23,7 @@ Values source_values(std::int64_t frames);
 ///   drip {frames, linger}   a live source of uneven pieces; with linger, it then waits to be stopped
 ///   trip {at}               passes frames on, and fails at that position
 ///   collect {id, slow}      a sink
+///   collect_doubles {id}    a sink for f64 and cf64
 /// `backend` is cpu, checking or cuda.
 Plan plan_for(const std::string& backend, const std::string& yaml);
 
@@ -32,6 +33,9 @@ std::unique_ptr<Run> start_run(const std::string& backend, const std::string& ya
 Statistics finish(Run& run);
 
 Values collected(int id);
+std::vector<double> collected_doubles(int id);
+/// How many graphs a property test draws.
+int graphs_to_draw();
 const StageStatistics& stage_named(const Statistics& run, const std::string& name);
 /// 0 if the stage has no such counter.
 std::int64_t count_of(const StageStatistics& stage, const std::string& counter);

@@ -16,6 +16,7 @@ PIPELINE = BUILD / "bin/pipeline"
 # Such as "compute-sanitizer --error-exitcode 9".
 WRAPPER = shlex.split(os.environ.get("MILLRACE_TEST_WRAPPER", ""))
 TIMEOUT = 200
+FLOATS = [np.float32, np.float64, np.complex64, np.complex128]
 
 
 def noise(shape, dtype=np.complex64, seed=0):
@@ -74,7 +75,9 @@ class Program:
 
     def spawn(self, *arguments, **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        environment = os.environ | {"MILLRACE_POISON": "1"} | options.pop("env", {})
+        environment = (
+            os.environ | {"MILLRACE_POISON": "1", "XDG_CACHE_HOME": str(self.folder / "cache")} | options.pop("env", {})
+        )
         self.processes.append(
             subprocess.Popen([*WRAPPER, PIPELINE, *arguments], cwd=self.folder, env=environment, **options)
         )

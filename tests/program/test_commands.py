@@ -1,10 +1,12 @@
 import json
 import os
 import pty
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from program import BUILD, ROOT, noise
+from program import BUILD, PIPELINE, ROOT, noise
 
 MAIN_JOB = ROOT / "configs/fft_stream.yaml"
 
@@ -74,6 +76,13 @@ def test_stages_lists_types_parameters_and_a_schema(cpu):
     rules = json.loads(cpu.call("stages", "--schema"))["properties"]["stages"]["items"]["allOf"]
     frame = next(rule["then"] for rule in rules if rule["if"]["properties"]["type"]["const"] == "frame")
     assert (frame["required"], frame["additionalProperties"]) == (["size"], False)
+
+
+def test_the_stage_reference_is_what_the_stages_declare():
+    if not (BUILD / "lib/millrace/cuda_backend.so").exists():
+        pytest.skip("built without CUDA")
+    made = subprocess.check_output([sys.executable, ROOT / "tools/stage_docs.py", PIPELINE], text=True)
+    assert made == (ROOT / "docs/stages.md").read_text(), "run ./dev docs"
 
 
 def test_a_c_plugin_is_found_by_option_variable_or_config(cpu):

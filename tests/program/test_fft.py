@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from program import assert_close, noise, wide, windows
+from program import FLOATS, assert_close, noise, wide, windows
 from scipy.signal import get_window
 
-FLOATS = [np.float32, np.float64, np.complex64, np.complex128]
+
 SMALL_BLOCKS = {"block": "20KiB"}
 
 

@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
-from program import SINK, assert_close, noise, wide
-
-FLOATS = [np.float32, np.float64, np.complex64, np.complex128]
+from program import FLOATS, SINK, assert_close, noise, wide
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

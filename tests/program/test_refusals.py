@@ -36,6 +36,16 @@ def refuse(cpu, *stages, arguments=(), **options):
         ("{type: matmul, weights: gone.npy}", "cannot open 'gone.npy': No such file"),
         ("{type: convert, to: f32}", "would lose the imaginary part"),
         ("{type: convert, to: cf33}", "must be a dtype"),
+        ("{type: mix, frequency: 1 kHz}", "give the source a sample_rate"),
+        ("{type: fir}", "either 'taps' or 'lowpass'"),
+        ("{type: fir, taps: [[1, 2], [3, 4]]}", "must be one row"),
+        ("{type: pfb, channels: 4, coefficients: [1, 2, 3]}", "not a multiple of the 4 channels"),
+        ("{type: integrate, count: 2, op: max}", "complex values have no max"),
+        ("{type: detect, threshold: 1}", "put a power stage in front"),
+        ("{type: slice, start: 4}", "keeps nothing"),
+        ("{type: transpose, axes: [0, 0]}", "each axis of shape [4] once"),
+        ("{type: map, expr: x, to: f32}", "the formula is complex"),
+        ("{type: map, expr: x * h, constants: {h: [1, 2]}}", "does not broadcast with [4]"),
     ],
 )
 def test_a_bad_stage(cpu, stage, cause):

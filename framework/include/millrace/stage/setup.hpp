@@ -16,6 +16,7 @@ class Host {
   Host() = default;
   explicit Host(const mr_host* host) : host_(host) {}
 
+  void debug(const std::string& message) const { host_->log(host_, MR_LOG_DEBUG, message.c_str()); }
   void info(const std::string& message) const { host_->log(host_, MR_LOG_INFO, message.c_str()); }
   void warn(const std::string& message) const { host_->log(host_, MR_LOG_WARNING, message.c_str()); }
   /// Has code 0 if the text names no dtype.

@@ -1,0 +1,26 @@
+# A pulse-Doppler radar at 3 GHz: a pulse of 4 us each millisecond, sampled at 1 MHz.
+# One target is 45 km away (300 us there and back) and closing at 12.5 m/s (a Doppler shift of 250 Hz).
+#
+# targets.npy has a row of (time, index, power) for each cell that stands out. From the index:
+#   range = index // 64 * 150 m        speed = (index % 64 - 32) * 15.625 Hz * 0.05 m
+stages:
+  - name: in
+    type: signal_source
+    dtype: ci16
+    sample_rate: 1 MHz
+    center_frequency: 3 GHz
+    frames: 256k
+    noise: 0.1
+    tones: [{frequency: 250 Hz, amplitude: 0.1, delay: 300us, width: 4us, period: 1ms}]
+  # The matched filter is the pulse, conjugated and reversed.
+  - {name: matched, type: fir, taps: [1, 1, 1, 1]}
+  # One frame for each pulse: [range].
+  - {name: pulses, type: frame, size: 1000}
+  # An echo peaks at the filter's last tap, three cells late.
+  - {name: ranges, type: slice, start: 3}
+  # A spectrum over 64 pulses for each range: [range, Doppler].
+  - {name: doppler, type: fft, size: 64, window: hann, shift: true}
+  - {type: power}
+  # Compare each cell with its neighbours in range, so that the noise level need not be known.
+  - {type: detect, method: cfar, axis: 0, guard: 4, train: 64, threshold: 25}
+  - {name: out, type: file_sink, path: targets.npy}

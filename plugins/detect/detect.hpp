@@ -1,0 +1,101 @@
+#pragma once
+
+#include <millrace/stage/description.hpp>
+#include <millrace/stage/setup.hpp>
+
+#include "numeric/element.hpp"
+
+namespace millrace {
+
+struct DetectedEvent {
+  double time, index, value;
+};
+
+/// Decides which elements of a block are events, the same way on the CPU and the GPU.
+struct Detector {
+  double threshold = 0;
+  bool cfar = false;
+  std::int64_t guard = 2;
+  std::int64_t train = 8;
+  std::int64_t length = 1;  ///< Of the axis that the training cells lie along.
+  std::int64_t inner = 1;
+  std::int64_t elements = 1;
+  double rate = 1;
+
+  template <class T>
+  MILLRACE_ANYWHERE bool fires(const T* in, std::int64_t i) const {
+    if (!cfar) return in[i] > threshold;
+    const std::int64_t cell = i / inner % length;
+    double sum = 0;
+    double cells = 0;
+    for (std::int64_t away = guard + 1; away <= guard + train; ++away) {
+      if (cell - away >= 0) sum += in[i - away * inner];
+      if (cell + away < length) sum += in[i + away * inner];
+      cells += (cell - away >= 0 ? 1 : 0) + (cell + away < length ? 1 : 0);
+    }
+    return in[i] * cells > threshold * sum;
+  }
+
+  /// `position` is that of the block's first frame.
+  template <class T>
+  MILLRACE_ANYWHERE DetectedEvent event(const T* in, std::int64_t i, std::int64_t position) const {
+    const std::int64_t frame = position + i / elements;
+    return {static_cast<double>(frame) / rate, static_cast<double>(i % elements), in[i]};
+  }
+};
+
+class Detect {
+ public:
+  void describe(Description& stage) {
+    stage.help(
+        "Gives one event for each element above a threshold, in order. An event is three f64: the frame's time in "
+        "seconds from "
+        "the stream's start (its number, if the rate is unknown), the element's flat index in the frame, and its "
+        "value.");
+    stage.param("threshold", detector_.threshold, "The level; or for cfar, a factor on the mean of the training cells.")
+        .required();
+    stage.param("method", method_, "A fixed level, or cell-averaging CFAR, which needs linear power.")
+        .choices("level|cfar");
+    stage.param("axis", axis_,
+                "For cfar: the axis along which the cells lie. Near its ends, those that exist are used.");
+    stage.param("guard", detector_.guard, "For cfar: cells left out on each side.").range(0, 1e9);
+    stage.param("train", detector_.train, "For cfar: training cells on each side, beyond the guard.").range(1, 1e9);
+  }
+
+  void configure(Setup& setup) {
+    if (setup.input().dtype.is_complex()) fail("complex values have no level; put a power stage in front");
+    Stream stream = setup.input_as(setup.input().dtype.floating());
+    single_ = stream.dtype.bits() == 32;
+    detector_.elements = stream.elements();
+    detector_.rate = stream.frame_rate > 0 ? stream.frame_rate : 1;
+    detector_.cfar = method_ == "cfar";
+    if (detector_.cfar) {
+      const int axis = stream.axis(axis_);
+      detector_.length = stream.axes[axis].length;
+      detector_.inner = stream.elements(axis + 1);
+      detector_.train = std::min(detector_.train, detector_.length);
+      if (detector_.length < 2 * detector_.guard + 2) {
+        throw ParamError("guard", "a guard of ", detector_.guard, " leaves some of the axis's ", detector_.length,
+                         " cells with no training cell");
+      }
+    }
+    stream.dtype = dtype_of<double>();
+    stream.reshape({3});
+    setup.steps(1, detector_.elements).variable().output(stream);
+  }
+
+ protected:
+  template <class Body>
+  void with_input(const Block& block, Body body) const {
+    single_ ? body(block.in<float>()) : body(block.in<double>());
+  }
+
+  Detector detector_;
+
+ private:
+  std::string method_ = "level";
+  std::int64_t axis_ = -1;
+  bool single_ = true;
+};
+
+}  // namespace millrace

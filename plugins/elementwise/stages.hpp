@@ -1,0 +1,69 @@
+// Parameters and shape rules of power and mix.
+#pragma once
+
+#include <millrace/stage/description.hpp>
+#include <millrace/stage/setup.hpp>
+
+#include "numeric/phase.hpp"
+
+namespace millrace {
+
+template <class T>
+MILLRACE_ANYWHERE RealOf<T> power_of(T x) {
+  if constexpr (is_complex<T>) {
+    return x.re * x.re + x.im * x.im;
+  } else {
+    return x * x;
+  }
+}
+
+class Power {
+ public:
+  void describe(Description& stage) {
+    stage.stateless().help("The squared magnitude of each element.");
+    stage.param("db", db_, "Give 10 log10 of it.");
+  }
+
+  void configure(Setup& setup) {
+    Stream stream = setup.input_as(setup.input().dtype.floating());
+    dtype_ = stream.dtype;
+    stream.dtype = dtype_.real();
+    setup.output(stream);
+  }
+
+ protected:
+  bool db_ = false;
+  Dtype dtype_;
+};
+
+class Mix {
+ public:
+  void describe(Description& stage) {
+    stage.stateless().help(
+        "Shifts the spectrum: x[n] * exp(2 pi j * frequency * n / rate), with n counted from the stream's start. The "
+        "result "
+        "is complex, and its centre frequency is lower by as much.");
+    stage.param("frequency", frequency_, "How far up to shift; -f brings a signal at f to zero.").unit("Hz").required();
+  }
+
+  void configure(Setup& setup) {
+    Stream stream = setup.input_as(setup.input().dtype.floating());
+    if (stream.frame_rate <= 0) fail("mix needs the stream's rate; give the source a sample_rate");
+    dtype_ = stream.dtype;
+    elements_ = stream.elements();
+    phase_ = Phase(frequency_, stream.frame_rate);
+    stream.dtype = dtype_.complex();
+    stream.center_frequency -= frequency_;
+    setup.output(stream);
+  }
+
+ protected:
+  Dtype dtype_;
+  std::int64_t elements_ = 1;
+  Phase phase_;
+
+ private:
+  double frequency_ = 0;
+};
+
+}  // namespace millrace

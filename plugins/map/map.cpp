@@ -1,0 +1,114 @@
+#include "map/map.hpp"
+
+#include "map/parser.hpp"
+
+namespace millrace {
+namespace {
+
+/// Widens `axes` to take in `other`, matching from the last axis as NumPy does. False if they clash.
+bool broadcast(std::vector<Axis>& axes, const std::vector<Axis>& other) {
+  if (other.size() > axes.size()) axes.insert(axes.begin(), other.size() - axes.size(), Axis{});
+  for (std::size_t i = 0; i < other.size(); ++i) {
+    Axis& axis = axes[axes.size() - other.size() + i];
+    if (axis.length == 1 && other[i].length != 1) axis = other[i];
+    if (other[i].length != 1 && other[i].length != axis.length) return false;
+  }
+  return true;
+}
+
+std::vector<std::int64_t> broadcast_table(const Shape& from, const Stream& to) {
+  std::vector<std::int64_t> table(to.elements());
+  for (std::int64_t element = 0; element < std::ssize(table); ++element) {
+    std::int64_t rest = element;
+    std::int64_t stride = 1;
+    for (std::size_t back = 1; back <= from.size(); ++back) {
+      const std::int64_t length = from[from.size() - back];
+      table[element] += rest % length * stride;
+      rest /= to.axes[to.axes.size() - back].length;
+      stride *= length;
+    }
+  }
+  return table;
+}
+
+}  // namespace
+
+void Map::describe(Description& stage) {
+  stage.inputs(1, 2).stateless().help(
+      "An element-wise formula of x, and of y if there is a second input. Inputs and constants broadcast as in NumPy. "
+      "It computes "
+      "in single precision, unless an input or 'to' is double.");
+  stage
+      .param("expr", formula_,
+             "In Python's syntax: + - * / % **, comparisons (which give 0 or 1), and, or, not, numbers such as 2.5 and "
+             "1j, pi, e, and "
+             "abs angle atan2 ceil clip complex conj cos exp floor hypot imag log log10 log2 max min real round sin "
+             "sqrt tan tanh where.")
+      .required();
+  stage.param("to", to_, "The result's dtype. To integers it is rounded and saturated, but not scaled.");
+  stage.param("constants", constants_given_, "A map from names to numbers, lists or .npy files.");
+}
+
+void Map::lay_out(Setup& setup) {
+  if (constants_given_ && !constants_given_.is_map())
+    constants_given_.reject("expected a map, such as {gain: 2, h: response.npy}");
+  if (constants_given_.items().size() > max_constants) constants_given_.reject("there are more than ", max_constants);
+  single_ = !to_ || to_->bits() <= (to_->is_float() ? 32 : 16);
+  for (int i = 0; i < setup.inputs(); ++i) single_ &= setup.input(i).dtype.floating().bits() == 32;
+  const Dtype real = single_ ? dtype_of<float>() : dtype_of<double>();
+
+  std::vector<Symbol> symbols;
+  const auto add = [&](const std::string& name, const Stream& stream, const Array& array, const char* param) {
+    if (std::ranges::count(symbols, name, &Symbol::name) > 0)
+      throw ParamError(param, "'", name, "' is the name of an input");
+    const Shape before = out_.shape();
+    if (!broadcast(out_.axes, stream.axes)) {
+      throw ParamError(param, name, " has shape ", to_string(stream.shape()), ", which does not broadcast with ",
+                       to_string(before));
+    }
+    symbols.push_back({name, array.is_complex});
+    operands_.push_back({array.is_complex ? 2 : 1, array.values.empty() ? stream.elements() : 0});
+    arrays_.push_back(array);
+  };
+  for (int i = 0; i < setup.inputs(); ++i) {
+    const Stream in = setup.input_as(setup.input(i).dtype.is_complex() ? real.complex() : real, i);
+    if (i == 0) out_ = in;
+    add(i == 0 ? "x" : "y", in, {in.shape(), {}, in.dtype.is_complex()}, "");
+  }
+  for (const Value& item : constants_given_.items()) {
+    const Array array = load_array(item, setup);
+    Stream shaped;
+    shaped.reshape(array.shape);
+    add(item.key(), shaped, array, "constants");
+  }
+
+  try {
+    program_ = parse_formula(formula_, symbols);
+  } catch (const std::runtime_error& mistake) {
+    throw ParamError("expr", mistake.what());
+  }
+  out_.dtype = to_.value_or(program_.result.is_complex() ? real.complex() : real).little_endian();
+  if (program_.result.is_complex() && !out_.dtype.is_complex()) {
+    throw ParamError("to", "the formula is complex, so it cannot be ", out_.dtype, "; take its abs, real or imag");
+  }
+  if (out_.dtype.is_complex() && !program_.result.is_complex()) {
+    program_.result.im = static_cast<int>(program_.instructions.size());
+    program_.instructions.emplace_back();
+  }
+  setup.output(out_);
+}
+
+void Map::upload_operands(Start& start) {
+  const Dtype real = single_ ? dtype_of<float>() : dtype_of<double>();
+  for (std::size_t i = 0; i < operands_.size(); ++i) {
+    const Array& array = arrays_[i];
+    Operand& operand = operands_[i];
+    if (operand.per_frame == 0)
+      operand.constant = upload_as(array.is_complex ? real.complex() : real, array.values, start);
+    if (operand.per_frame != out_.elements() && array.values.size() != 1)
+      operand.table = start.upload(broadcast_table(array.shape, out_));
+  }
+  arrays_.clear();
+}
+
+}  // namespace millrace

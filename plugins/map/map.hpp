@@ -1,0 +1,50 @@
+#pragma once
+
+#include <millrace/stage/block.hpp>
+#include <millrace/stage/description.hpp>
+
+#include "formats/array.hpp"
+#include "map/program.hpp"
+
+namespace millrace {
+
+/// An input or constant, as a formula reads it. Output element e of frame f takes its element
+/// f * per_frame + table[e], or with no table, the element of the same number.
+struct Operand {
+  int components = 1;
+  std::int64_t per_frame = 0;  ///< 0 for a constant.
+  const std::int64_t* table = nullptr;
+  const void* constant = nullptr;
+
+  bool is_scalar_constant() const { return per_frame == 0 && table == nullptr; }
+};
+
+constexpr std::size_t max_constants = 64;
+constexpr std::size_t max_operands = max_constants + 2;
+
+class Map {
+ public:
+  void describe(Description& stage);
+
+ protected:
+  /// All of configure but the scratch.
+  void lay_out(Setup& setup);
+  /// Puts constants and tables in the stage's place.
+  void upload_operands(Start& start);
+  const void* data_of(int operand, const Block& block) const {
+    return operands_[operand].constant != nullptr ? operands_[operand].constant : block.input(operand).data;
+  }
+
+  Program program_;
+  std::vector<Operand> operands_;  ///< The inputs, then the constants.
+  bool single_ = true;             ///< Whether it computes in float.
+  Stream out_;
+
+ private:
+  std::string formula_;
+  std::optional<Dtype> to_;
+  Value constants_given_;
+  std::vector<Array> arrays_;  ///< By operand. An input has only a shape.
+};
+
+}  // namespace millrace

@@ -1,0 +1,70 @@
+// A formula, lowered to operations on real numbers. It holds none of the user's text.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace millrace {
+
+// Each operation: its name, and its value in terms of the operands a, b and c of type R. The CPU
+// compiles these expressions, and the GPU's code is put together from their text.
+// clang-format off
+#define MILLRACE_MAP_OPERATIONS(X)               \
+  X(add, a + b)                                  \
+  X(subtract, a - b)                             \
+  X(multiply, a * b)                             \
+  X(divide, a / b)                               \
+  X(negate, -a)                                  \
+  X(truncated_remainder, fmod(a, b))             \
+  X(less, a < b ? R(1) : R(0))                   \
+  X(less_or_equal, a <= b ? R(1) : R(0))         \
+  X(equal, a == b ? R(1) : R(0))                 \
+  X(select, a != 0 ? b : c)                      \
+  X(minimum, b < a || b != b ? b : a)            \
+  X(maximum, b > a || b != b ? b : a)            \
+  X(magnitude, fabs(a))                          \
+  X(with_sign, copysign(a, b))                   \
+  X(round_down, floor(a))                        \
+  X(round_up, ceil(a))                           \
+  X(round_to_even, rint(a))                      \
+  X(square_root, sqrt(a))                        \
+  X(hypotenuse, hypot(a, b))                     \
+  X(power, pow(a, b))                            \
+  X(exponential, exp(a))                         \
+  X(natural_log, log(a))                         \
+  X(binary_log, log2(a))                         \
+  X(decimal_log, log10(a))                       \
+  X(sine, sin(a))                                \
+  X(cosine, cos(a))                              \
+  X(tangent, tan(a))                             \
+  X(hyperbolic_tangent, tanh(a))                 \
+  X(arc_tangent, atan2(a, b))
+// clang-format on
+
+#define MILLRACE_MAP_NAME(name, value) name,
+enum class Operation : std::uint8_t { literal, load, MILLRACE_MAP_OPERATIONS(MILLRACE_MAP_NAME) };
+#undef MILLRACE_MAP_NAME
+
+/// Its operands are the results of earlier instructions. A load reads component b of array a.
+struct Instruction {
+  Operation operation = Operation::literal;
+  int a = 0;
+  int b = 0;
+  int c = 0;
+  double literal = 0;
+};
+
+/// The instructions that give a value's two parts.
+struct Term {
+  int re = 0;
+  int im = -1;
+
+  bool is_complex() const { return im >= 0; }
+};
+
+struct Program {
+  std::vector<Instruction> instructions;
+  Term result;
+};
+
+}  // namespace millrace

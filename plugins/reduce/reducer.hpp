@@ -1,0 +1,121 @@
+// The arithmetic of sums, means, maxima and minima, for CPU and CUDA code alike. Complex values are
+// reduced as pairs of real ones.
+#pragma once
+
+#include <millrace/stage/error.hpp>
+#include <string>
+
+#include "numeric/element.hpp"
+
+namespace millrace {
+
+/// A sum of doubles that also keeps what rounding took from it.
+struct Compensated {
+  double sum = 0;
+  double lost = 0;
+};
+
+/// Each reducer has a running Total that values are lifted into and merged in, and a Result made of it.
+template <class T>
+struct FloatSum {
+  using Value = T;
+  using Result = T;
+  static constexpr bool single = sizeof(T) == 4;
+  using Total = std::conditional_t<single, double, Compensated>;
+
+  bool mean;
+
+  MILLRACE_ANYWHERE static Total nothing() { return {}; }
+  MILLRACE_ANYWHERE static Total lift(T value) { return Total{value}; }
+  MILLRACE_ANYWHERE static double merge(double a, double b) { return a + b; }
+  MILLRACE_ANYWHERE static Compensated merge(Compensated a, Compensated b) {
+    const double sum = a.sum + b.sum;
+    const double from_b = sum - a.sum;
+    return {sum, a.lost + b.lost + ((a.sum - (sum - from_b)) + (b.sum - from_b))};
+  }
+  MILLRACE_ANYWHERE Result finish(Total total, std::int64_t count, int& /*clipped*/) const {
+    double sum = 0;
+    if constexpr (single) {
+      sum = total;
+    } else {
+      // An infinite sum leaves NaN in what was lost.
+      sum = total.sum - total.sum == 0 ? total.sum + total.lost : total.sum;
+    }
+    return static_cast<T>(mean ? sum / static_cast<double>(count) : sum);
+  }
+};
+
+template <class T, bool Mean>
+struct IntegerSum {
+  using Value = T;
+  using Result = std::conditional_t<Mean, double, std::int64_t>;
+  using Total = __int128_t;
+
+  MILLRACE_ANYWHERE static Total nothing() { return 0; }
+  MILLRACE_ANYWHERE static Total lift(T value) { return value; }
+  MILLRACE_ANYWHERE static Total merge(Total a, Total b) { return a + b; }
+  MILLRACE_ANYWHERE Result finish(Total total, std::int64_t count, int& clipped) const {
+    if constexpr (Mean) {
+      return static_cast<double>(total) / static_cast<double>(count);
+    } else {
+      if (total == static_cast<Result>(total)) return static_cast<Result>(total);
+      ++clipped;
+      return total > 0 ? INT64_MAX : INT64_MIN;
+    }
+  }
+};
+
+/// NaN wins, as in NumPy.
+template <class T, bool Max>
+struct Extreme {
+  using Value = T;
+  using Result = T;
+  using Total = T;
+  using Limits = std::numeric_limits<T>;
+
+  MILLRACE_ANYWHERE static Total nothing() {
+    if constexpr (Limits::has_infinity) return Max ? -Limits::infinity() : Limits::infinity();
+    return Max ? Limits::lowest() : Limits::max();
+  }
+  MILLRACE_ANYWHERE static Total lift(T value) { return value; }
+  MILLRACE_ANYWHERE static Total merge(T a, T b) {
+    return (Max ? b > a : b < a) || b != b ? b : a;
+  }  // NOLINT(misc-redundant-expression)
+  MILLRACE_ANYWHERE Result finish(Total total, std::int64_t /*count*/, int& /*clipped*/) const { return total; }
+};
+
+/// An `op` parameter applied to a dtype.
+struct Reduction {
+  std::string op;
+  Dtype dtype{};
+
+  static constexpr const char* choices = "mean|sum|max|min";
+  static constexpr const char* help = "Of integers, a sum is exact in i64 and a mean is f64; neither is scaled.";
+
+  bool may_clip() const { return !dtype.is_float() && op == "sum"; }
+
+  Dtype result_dtype() const {
+    const bool extreme = op == "max" || op == "min";
+    if (extreme && dtype.is_complex())
+      throw ParamError("op", "complex values have no ", op, "; put a power stage in front");
+    if (extreme || dtype.is_float()) return dtype;
+    const Dtype real = op == "sum" ? dtype_of<std::int64_t>() : dtype_of<double>();
+    return dtype.is_complex() ? real.complex() : real;
+  }
+
+  /// Calls `body` with the reducer.
+  template <class Body>
+  void with_reducer(Body body) const {
+    with_component_type(dtype, [&]<class T>(T) {
+      if (op == "max") return body(Extreme<T, true>{});
+      if (op == "min") return body(Extreme<T, false>{});
+      if constexpr (std::is_floating_point_v<T>) {
+        body(FloatSum<T>{op == "mean"});
+      } else {
+        op == "mean" ? body(IntegerSum<T, true>{}) : body(IntegerSum<T, false>{});
+      }
+    });
+  }
+};
+
+}  // namespace millrace

@@ -1,0 +1,75 @@
+#include "reduce/stages.hpp"
+
+namespace millrace {
+namespace {
+
+// More frames than any stream has: one step, which ends as a kept tail.
+constexpr std::int64_t all_frames = std::int64_t{1} << 62;
+
+}  // namespace
+
+void OverTime::describe_count(Description& stage) {
+  stage.param("count", count_, "Frames that make one result. With all, there is one result, when the stream ends.")
+      .required()
+      .range(1, 0x1p60)
+      .word("all", all_frames);
+  stage.param("tail", tail_, "Fewer than count frames at the end: drop and count them, or make a last result of them.")
+      .choices("drop|keep");
+}
+
+void OverTime::declare_steps(Setup& setup, const Stream& out) {
+  width_ = out.elements() * out.dtype.components();
+  const bool keeps_tail = tail_ == "keep" || count_ == all_frames;
+  // With a known length, the result's rate is known too.
+  if (count_ == all_frames && out.frames > 0) count_ = out.frames;
+  setup.steps(count_, 1).accumulates().tail(keeps_tail ? Tail::keep : Tail::drop);
+  setup.output(out);
+}
+
+void Integrate::describe(Description& stage) {
+  stage.help("Reduces each element over time. Rounding error does not grow with count.");
+  describe_count(stage);
+  stage.param("op", reduction_.op, Reduction::help).choices(Reduction::choices);
+}
+
+void Integrate::configure(Setup& setup) {
+  Stream stream = setup.input();
+  reduction_.dtype = stream.dtype;
+  stream.dtype = reduction_.result_dtype();
+  declare_steps(setup, stream);
+}
+
+void Correlate::describe(Description& stage) {
+  stage.help("Mean over time of x[i] * conj(x[j]) for every pair along an axis. That axis becomes two.");
+  stage.param("axis", axis_, "The axis of the inputs, such as antennas.");
+  describe_count(stage);
+}
+
+void Correlate::configure(Setup& setup) {
+  const int axis = setup.input().axis(axis_);
+  Stream stream = setup.input_as(setup.input().dtype.floating());
+  reduction_.dtype = stream.dtype;
+  baselines_ = {stream.elements(0, axis), stream.axes[axis].length, stream.elements(axis + 1)};
+  stream.axes.insert(stream.axes.begin() + axis, Axis(stream.axes[axis]));
+  declare_steps(setup, stream);
+}
+
+void Reduce::describe(Description& stage) {
+  stage.stateless().help("Reduces one axis of each frame, as NumPy does. That axis goes.");
+  stage.param("axis", axis_, "The axis to reduce.");
+  stage.param("op", reduction_.op, Reduction::help).choices(Reduction::choices);
+}
+
+void Reduce::lay_out(Setup& setup) {
+  Stream stream = setup.input();
+  const int axis = stream.axis(axis_);
+  reduction_.dtype = stream.dtype;
+  outer_ = stream.elements(0, axis);
+  length_ = stream.axes[axis].length;
+  width_ = stream.elements(axis + 1) * stream.dtype.components();
+  stream.dtype = reduction_.result_dtype();
+  stream.axes.erase(stream.axes.begin() + axis);
+  setup.output(stream);
+}
+
+}  // namespace millrace

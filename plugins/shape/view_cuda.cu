@@ -1,0 +1,35 @@
+#include <millrace/stage.hpp>
+
+#include "numeric/launch.cuh"
+#include "shape/view.hpp"
+
+namespace millrace {
+namespace {
+
+template <class T>
+struct CopyOne {
+  Strides view;
+  const T* in;
+  T* out;
+
+  __device__ void operator()(std::int64_t i) const {
+    out[i] = in[view.row_start(i / view.row_length()) + i % view.row_length() * view.row_stride()];
+  }
+};
+
+template <class Stage>
+struct ViewCuda : Stage {
+  void process(GpuBlock block) const {
+    with_opaque_type(this->dtype_, [&]<class T>(T) {
+      launch_each(block, std::ssize(block.out<T>()),
+                  CopyOne<T>{this->view_, block.in<T>().data(), block.out<T>().data()});
+    });
+  }
+};
+
+}  // namespace
+
+MILLRACE_STAGE("transpose", ViewCuda<Transpose>)
+MILLRACE_STAGE("slice", ViewCuda<Slice>)
+
+}  // namespace millrace

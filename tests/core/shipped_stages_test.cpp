@@ -1,0 +1,152 @@
+#include <numbers>
+#include <random>
+
+#include "core/rig.hpp"
+#include "runtime/target.hpp"
+
+namespace millrace::testing {
+namespace {
+
+/// A random graph of the shipped stages, in double precision so that rounding stays far below any fault.
+class Instrument {
+ public:
+  explicit Instrument(std::uint64_t seed) : random_(seed) {
+    const char* dtype = one_of({"f64", "cf64"});
+    stages = text("stages:\n- {name: s0, type: signal_source, sample_rate: 1000, noise: 1, dtype: ", dtype,
+                  ", shape: ", one_of({"[]", "[3]", "[2, 4]"}),
+                  ", frames: ", one_of({"0", "1", "5", "1009", "3001", "3001", "4096"}), "}\n");
+    // Drawing blindly and keeping what the planner accepts needs no second copy of the shape rules.
+    for (int tries = 0, wanted = draw(2, 7); count < wanted && tries < 100; ++tries) {
+      const std::string stage =
+          text("- {name: s", count, ", ", draw_stage(), draw(0, 4) == 0 ? ", place: cpu}\n" : "}\n");
+      if (!is_sound(stages + stage + sinks(count + 1))) continue;
+      stages += stage;
+      ++count;
+    }
+    stages += sinks(count);
+    engine = text("engine: {block: ", one_of({"8", "200", "1000", "4KiB", "50KiB"}), ", streams: ", draw(1, 8),
+                  ", fuse: ", draw(0, 3) != 0, "}\n");
+  }
+
+  std::string stages;
+  std::string engine;
+  int count = 1;
+
+  /// A sink on each stage that nothing reads, and on some others.
+  std::string sinks(int stage_count) const {
+    std::string all;
+    for (int i = 0; i < stage_count; ++i) {
+      if (i % 3 == 2 || !is_read(i)) all += text("- {type: collect_doubles, from: s", i, ", id: ", i, "}\n");
+    }
+    return all;
+  }
+
+ private:
+  int draw(int low, int high) { return low + static_cast<int>(random_() % (high - low + 1)); }
+  const char* one_of(const std::vector<const char*>& choices) { return choices[random_() % choices.size()]; }
+  bool is_read(int stage) const { return stages.find(text("from: [s", stage, "]")) != std::string::npos; }
+
+  static bool is_sound(const std::string& yaml) {
+    try {
+      const auto is_small = [](const Edge& edge) {
+        return edge.stream.elements() * std::max<std::int64_t>(edge.stream.frames, 100) < 200'000;
+      };
+      return std::ranges::all_of(plan_for("cpu", yaml).edges, is_small);
+    } catch (const ConfigError&) {
+      return false;
+    }
+  }
+
+  std::string draw_stage() {
+    const int input = draw(0, 2) == 0 ? draw(0, count - 1) : count - 1;
+    const char* tail = one_of({"drop", "keep"});
+    const std::vector<std::string> kinds{
+        text("fft, window: hamming, size: ", draw(1, 20), ", hop: ", draw(1, 25), ", tail: ", tail),
+        text("fft, axis: ", draw(-1, 1), ", inverse: ", draw(0, 1), ", shift: ", draw(0, 1)),
+        text("frame, size: ", draw(1, 9), ", tail: ", tail),
+        text("pfb, channels: ", draw(1, 16), ", taps: ", draw(1, 5)),
+        text("fir, lowpass: 0.5, length: ", one_of({"1", "9", "40", "301"}), ", up: ", draw(1, 3),
+             ", down: ", draw(1, 5)),
+        text("mix, frequency: ", draw(-400, 400)),
+        "power",
+        text("integrate, count: ", one_of({"2", "7", "100", "all"}), ", op: ", one_of({"mean", "sum", "max"}),
+             ", tail: ", tail),
+        text("correlate, count: ", draw(1, 70), ", tail: ", tail),
+        "matmul, axis: 0, weights: [[1, 2j, 3], [-1, 0.5, 0]]",
+        text("reduce, axis: ", draw(-1, 0)),
+        "transpose",
+        "slice, start: 1, step: 2",
+        "map, expr: x * conj(x) - x / 3",
+        "detect, threshold: 0.7"};
+    if (draw(0, 5) == 0) return text("type: map, expr: x + 2 * y, from: [s", input, ", s", draw(0, count - 1), "]");
+    return text("type: ", kinds[random_() % kinds.size()], ", from: [s", input, "]");
+  }
+
+  std::mt19937_64 random_;
+};
+
+using ShippedStages = OnEachBackend;
+
+TEST_P(ShippedStages, StreamToTheOneShotAnswerInRandomGraphs) {
+  for (int seed = 0; seed < graphs_to_draw() && !HasFailure(); ++seed) {
+    const Instrument graph(seed);
+    SCOPED_TRACE(text("seed ", seed, "\n", graph.engine, graph.stages));
+    ASSERT_EQ(finish(*start_run("cpu", "engine: {block: 16MiB, streams: 1}\n" + graph.stages)).error, "");
+    std::vector<std::vector<double>> expected(graph.count);
+    for (int id = 0; id < graph.count; ++id) expected[id] = collected_doubles(id);
+
+    ASSERT_EQ(
+        finish(*start_run(GetParam(), graph.engine + graph.stages, {static_cast<std::uint64_t>(seed)}, seed % 3 != 0))
+            .error,
+        "");
+    for (int id = 0; id < graph.count; ++id) {
+      const std::vector<double> found = collected_doubles(id);
+      ASSERT_EQ(found.size(), expected[id].size()) << "s" << id;
+      double error = 0;
+      // The input is of order 1, which bounds the error of a result that cancels to nothing.
+      double norm = 1;
+      for (std::size_t i = 0; i < found.size(); ++i) {
+        error = std::hypot(error, found[i] - expected[id][i]);
+        norm = std::hypot(norm, expected[id][i]);
+      }
+      EXPECT_LT(error, 1e-11 * norm) << "s" << id;
+    }
+  }
+}
+
+// Streaming that far would take hours, so the stage is handed a block at that position.
+TEST_P(ShippedStages, MixKeepsItsPhaseAtFrame10To12) {
+  constexpr std::int64_t rate = 2'400'000;
+  constexpr std::int64_t frequency = -1'000'003;
+  constexpr std::int64_t first = 1'000'000'000'000;
+  const Plan plan = plan_for(GetParam(), text("stages: [{type: signal_source, sample_rate: ", rate,
+                                              "}, {type: mix, frequency: ", frequency, "}, {type: null_sink}]"));
+  const auto index = static_cast<int>(std::ranges::find(plan.stages, "mix", &PlannedStage::type) - plan.stages.begin());
+  const std::unique_ptr<Backend> gpu = GetParam() == "checking" ? make_checking_backend({}) : open_gpu(plan);
+  if (gpu) gpu->attach();
+  Storage storage(plan, gpu.get(), true, [](std::uint32_t, const std::string&) {});
+  const StartServices services = storage.services(index);
+  std::vector<std::complex<float>> samples(3000, 1);
+  const std::int64_t frames = std::ssize(samples);
+  const mr_port in{MR_PORT_SIZE, 0, services.allocate(frames * 8, samples.data()), first, frames, 8, nullptr};
+  const mr_port out{MR_PORT_SIZE, 0, services.allocate(frames * 8, nullptr), first, frames, 8, nullptr};
+  const std::array ports{&in, &out};
+  Stage& mix = *plan.stages[index].instance;
+  mix.start(1, frames, frames, services);
+  mix.process({MR_BLOCK_SIZE, 0, 1, 1, ports.data(), ports.data() + 1, frames, nullptr, nullptr, 0});
+  Backend& backend = storage.backend(plan.stages[index].place);
+  backend.finish();
+  const std::unique_ptr<Queue> queue = backend.make_queue();
+  queue->copy(samples.data(), out.data, frames * 8);
+  queue->finish();
+
+  for (std::int64_t i = 0; i < frames; ++i) {
+    const double turns = static_cast<double>((first + i) % rate * frequency % rate) / rate;
+    ASSERT_LT(std::abs(std::complex<double>(samples[i]) - std::polar(1.0, 2 * std::numbers::pi * turns)), 1e-5) << i;
+  }
+}
+
+MILLRACE_ON_EACH_BACKEND(ShippedStages);
+
+}  // namespace
+}  // namespace millrace::testing
