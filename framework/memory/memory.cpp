@@ -32,6 +32,14 @@ class Pages final : public Memory {
   void* reserved_;
 };
 
+/// A large ring is filled with half the CPU time in huge pages. Most systems give a memfd none unless
+/// asked in this way, which Linux has had since 6.1 and which needs a page in each to start from.
+void ask_for_huge_pages(std::byte* data, std::int64_t bytes) {
+  constexpr int collapse = 25;  // MADV_COLLAPSE, which older headers lack.
+  for (std::int64_t at = 0; at < bytes; at += huge_page) data[at] = {};
+  madvise(data, bytes, collapse);
+}
+
 std::int64_t whole_pages(std::int64_t bytes) { return round_up(std::max<std::int64_t>(bytes, 1), getpagesize()); }
 
 }  // namespace
@@ -45,11 +53,12 @@ std::unique_ptr<Memory> map_pages(std::int64_t bytes) {
 }
 
 std::unique_ptr<Memory> map_mirrored_pages(std::int64_t bytes) {
-  const std::int64_t size = whole_pages(bytes);
+  const bool huge = bytes >= 4 * huge_page;
+  const std::int64_t size = huge ? round_up(bytes, huge_page) : whole_pages(bytes);
   // A memfd is a file, and growing one past the file size limit raises SIGXFSZ.
   if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < static_cast<rlim_t>(size))
     return nullptr;
-  auto pages = std::make_unique<Pages>(size, 2 * size, getpagesize(), PROT_NONE);
+  auto pages = std::make_unique<Pages>(size, 2 * size, huge ? huge_page : getpagesize(), PROT_NONE);
   const int file = memfd_create("millrace ring", MFD_CLOEXEC);
   if (file < 0) return nullptr;
   const auto map_at = [&](std::byte* address) {
@@ -57,6 +66,7 @@ std::unique_ptr<Memory> map_mirrored_pages(std::int64_t bytes) {
   };
   const bool mapped = ftruncate(file, size) == 0 && map_at(pages->data()) && map_at(pages->data() + size);
   close(file);
+  if (mapped && huge) ask_for_huge_pages(pages->data(), 2 * size);
   return mapped ? std::move(pages) : nullptr;
 }
 

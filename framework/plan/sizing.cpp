@@ -70,8 +70,10 @@ void size_block(Plan& plan, Chain& chain) {
 
   // A block that would swell too much is split into equal parts. Accumulating stages write a
   // step or two however small it is, so the limit is never below what one quantum needs.
+  // Variable output is mostly room that is never touched, and its blocks cannot overlap, so it gets more.
+  const double expansion = head.steps.variable ? 2 * max_expansion : max_expansion;
   const double limit =
-      std::max(max_expansion * static_cast<double>(plan.engine.block_bytes), spread_block(plan, chain, chain.quantum));
+      std::max(expansion * static_cast<double>(plan.engine.block_bytes), spread_block(plan, chain, chain.quantum));
   for (double widest = 0; (widest = spread_block(plan, chain, quanta * chain.quantum)) > limit * 1.01;) {
     quanta = std::min(quanta - 1, ceil_div(quanta, static_cast<std::int64_t>(std::ceil(widest / limit))));
   }

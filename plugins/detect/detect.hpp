@@ -26,14 +26,25 @@ struct Detector {
   MILLRACE_ANYWHERE bool fires(const T* in, std::int64_t i) const {
     if (!cfar) return in[i] > threshold;
     const std::int64_t cell = i / inner % length;
+    const std::int64_t below = training_cells(cell);
+    const std::int64_t above = training_cells(length - 1 - cell);
+    const double level = in[i] * static_cast<double>(below + above);
+    // The sum only grows, so nearly every cell is ruled out after a few of its training cells.
+    constexpr std::int64_t batch = 4;
     double sum = 0;
-    double cells = 0;
-    for (std::int64_t away = guard + 1; away <= guard + train; ++away) {
-      if (cell - away >= 0) sum += in[i - away * inner];
-      if (cell + away < length) sum += in[i + away * inner];
-      cells += (cell - away >= 0 ? 1 : 0) + (cell + away < length ? 1 : 0);
+    for (std::int64_t first = 0; first < train && level > threshold * sum; first += batch) {
+      for (std::int64_t k = first; k < first + batch; ++k) {
+        const std::int64_t away = (guard + 1 + k) * inner;
+        sum += static_cast<double>(k < below ? std::fabs(in[i - away]) : 0) + (k < above ? std::fabs(in[i + away]) : 0);
+      }
     }
-    return in[i] * cells > threshold * sum;
+    return level > threshold * sum;
+  }
+
+  /// Among the cells on one side.
+  MILLRACE_ANYWHERE std::int64_t training_cells(std::int64_t cells) const {
+    if (cells <= guard) return 0;
+    return cells - guard < train ? cells - guard : train;
   }
 
   /// `position` is that of the block's first frame.
@@ -52,7 +63,9 @@ class Detect {
         "seconds from "
         "the stream's start (its number, if the rate is unknown), the element's flat index in the frame, and its "
         "value.");
-    stage.param("threshold", detector_.threshold, "The level; or for cfar, a factor on the mean of the training cells.")
+    stage
+        .param("threshold", detector_.threshold,
+               "The level; or for cfar, a factor on the mean magnitude of the training cells.")
         .required();
     stage.param("method", method_, "A fixed level, or cell-averaging CFAR, which needs linear power.")
         .choices("level|cfar");
@@ -70,6 +83,8 @@ class Detect {
     detector_.rate = stream.frame_rate > 0 ? stream.frame_rate : 1;
     detector_.cfar = method_ == "cfar";
     if (detector_.cfar) {
+      if (detector_.threshold <= 0)
+        throw ParamError("threshold", "for cfar, threshold is a factor and must be above 0");
       const int axis = stream.axis(axis_);
       detector_.length = stream.axes[axis].length;
       detector_.inner = stream.elements(axis + 1);
