@@ -115,21 +115,31 @@ int Builder::insert(int edge, const std::string& type, const std::string& params
   return inserted_[key] = result;
 }
 
-void Builder::align(const std::vector<int>& inputs) {
-  for (const int input : inputs) {
-    const Pace first = paces_[inputs[0]];
+void Builder::align(const PlannedStage& stage) {
+  constexpr const char* paired = "its inputs are paired frame by frame, but ";
+  for (const int input : stage.inputs) {
+    const Pace first = paces_[stage.inputs[0]];
     const Pace other = paces_[input];
-    const double first_rate = plan_.edges[inputs[0]].stream.frame_rate;
-    const double other_rate = plan_.edges[input].stream.frame_rate;
-    if (first_rate > 0 && other_rate > 0 && differ(first_rate, other_rate)) {
-      fail("its inputs are paired frame by frame, but come at ", first_rate, " and ", other_rate, " frames a second");
+    const Stream& a = plan_.edges[stage.inputs[0]].stream;
+    const Stream& b = plan_.edges[input].stream;
+    if (a.frame_rate > 0 && b.frame_rate > 0 && differ(a.frame_rate, b.frame_rate)) {
+      fail(paired, "come at ", a.frame_rate, " and ", b.frame_rate, " frames a second");
     }
     if (first.clock == other.clock && differ(first.rate, other.rate)) {
-      fail("its inputs are paired frame by frame, but one has ", static_cast<double>(other.rate / first.rate),
-           " frames for each of the other");
+      const auto ratio = static_cast<double>(std::max(other.rate / first.rate, first.rate / other.rate));
+      fail(paired, "one has ", ratio < 1e15 ? text(ratio, " frames") : "a whole stream",
+           " for each frame of the other");
+    }
+    if (first.clock != other.clock && first.family == other.family)
+      fail(paired, "one has a varying number of frames for each of the other");
+    if (a.start_ns != 0 && b.start_ns != 0 && a.start_ns != b.start_ns) {
+      const double apart_s = std::abs(static_cast<double>(__int128_t{a.start_ns} - b.start_ns)) * 1e-9;
+      log_(MR_LOG_WARNING, text("stage '", stage.name, "': ", paired, "start ", apart_s,
+                                " s apart; the result has the first one's time"));
     }
     for (Pace& pace : paces_) {
-      if (pace.clock == other.clock) pace = {first.clock, pace.rate * first.rate / other.rate};
+      if (pace.clock == other.clock) pace = {first.clock, pace.rate * first.rate / other.rate, pace.family};
+      if (pace.family == other.family) pace.family = first.family;
     }
   }
 }
@@ -143,6 +153,7 @@ int Builder::add_edge(const PlannedStage& stage, Stream stream, Place place) {
   check_step_size(stream, steps.produce);
   // A source's outputs share its clock, unless it decides for each how much to give.
   Pace pace{static_cast<int>(plan_.edges.size() - (steps.variable ? 0 : stage.outputs.size())), 1};
+  pace.family = stage.inputs.empty() ? pace.clock : paces_[stage.inputs[0]].family;
   if (!stage.inputs.empty()) {
     std::int64_t frames = INT64_MAX;
     for (const int input : stage.inputs) {
@@ -154,7 +165,7 @@ int Builder::add_edge(const PlannedStage& stage, Stream stream, Place place) {
     stream.frame_rate = steps.variable || steps.consume == max_frames
                             ? 0
                             : static_cast<double>(plan_.edges[stage.inputs[0]].stream.frame_rate * ratio);
-    if (!steps.variable) pace = {paces_[stage.inputs[0]].clock, paces_[stage.inputs[0]].rate * ratio};
+    if (!steps.variable) pace = {paces_[stage.inputs[0]].clock, paces_[stage.inputs[0]].rate * ratio, pace.family};
   } else if (stream.frames > max_frames) {
     fail("it would give ", stream.frames, " frames; the limit is 2^62");
   }
@@ -200,7 +211,7 @@ std::vector<int> Builder::configure(PlannedStage stage, Place output_place) {
   stage.scratch_per_step = setup.scratch_bytes_per_step;
   for (const int input : stage.inputs)
     check_step_size(plan_.edges[input].stream, std::max(stage.steps.span(), stage.steps.hop()));
-  align(stage.inputs);
+  align(stage);
   for (const mr_stream& output : outputs)
     stage.outputs.push_back(add_edge(stage, detail::from_abi(output), output_place));
   for (const int input : stage.inputs) plan_.edges[input].consumers.push_back(static_cast<int>(plan_.stages.size()));

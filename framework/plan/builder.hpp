@@ -30,12 +30,13 @@ class Builder {
   struct Pace {
     int clock = 0;
     long double rate = 1;
+    int family = 0;  ///< Shared by streams that can hold each other up, whatever their clocks.
   };
 
   std::vector<int> configure(PlannedStage stage, Place output_place);
   int move_to(int edge, Place side);
   int insert(int edge, const std::string& type, const std::string& params, Place place);
-  void align(const std::vector<int>& inputs);
+  void align(const PlannedStage& stage);
   int add_edge(const PlannedStage& stage, Stream stream, Place place);
 
   Plan& plan_;

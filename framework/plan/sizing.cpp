@@ -53,6 +53,12 @@ double spread_block(Plan& plan, Chain& chain, std::int64_t units) {
   return widest;
 }
 
+/// What one block brings to an edge. Of variable output, its room says nothing about that.
+std::int64_t usual_frames(const Plan& plan, const Edge& edge) {
+  if (!plan.stages[edge.producer].steps.variable) return edge.block_frames;
+  return std::clamp<std::int64_t>(plan.engine.block_bytes / edge.stream.frame_bytes(), 1, edge.block_frames);
+}
+
 void size_block(Plan& plan, Chain& chain) {
   const PlannedStage& head = plan.stages[chain.stages.front()];
   const std::int64_t quantum_frames = chain.quantum * head.steps.hop();
@@ -64,14 +70,16 @@ void size_block(Plan& plan, Chain& chain) {
   // The input with the fewest frames to a block is the one with the largest frames.
   if (!head.inputs.empty()) quanta = INT64_MAX;
   for (const int input : head.inputs)
-    quanta = std::min(quanta, ceil_div(plan.edges[input].block_frames, quantum_frames));
+    quanta = std::min(quanta, ceil_div(usual_frames(plan, plan.edges[input]), quantum_frames));
+  // Blocks of variable output cannot overlap, so when they fall behind they catch up two at a time.
+  if (head.steps.variable && !head.inputs.empty()) quanta *= 2;
   if (const std::int64_t total = total_frames(plan, head); total >= 0)
     quanta = std::min(quanta, total / quantum_frames + 1);
 
   // A block that would swell too much is split into equal parts. Accumulating stages write a
   // step or two however small it is, so the limit is never below what one quantum needs.
-  // Variable output is mostly room that is never touched, and its blocks cannot overlap, so it gets more.
-  const double expansion = head.steps.variable ? 2 * max_expansion : max_expansion;
+  // Variable output is mostly room that is never touched, so it gets more.
+  const double expansion = head.steps.variable ? 4 * max_expansion : max_expansion;
   const double limit =
       std::max(expansion * static_cast<double>(plan.engine.block_bytes), spread_block(plan, chain, chain.quantum));
   for (double widest = 0; (widest = spread_block(plan, chain, quanta * chain.quantum)) > limit * 1.01;) {

@@ -14,8 +14,9 @@ void Convert::describe(Description& stage) {
       "If not given: mid-scale for unsigned input, else 0; and unsigned results are then centred on mid-scale.");
 }
 
-Stream Convert::configure(const Stream& in) {
-  from_ = in.dtype;
+void Convert::configure(Setup& setup) {
+  Stream stream = setup.input();
+  from_ = stream.dtype;
   if (to_.is_big_endian()) throw ParamError("to", "a stream is little-endian, so it cannot be ", to_);
   if (from_.is_complex() && !to_.is_complex()) {
     throw ParamError("to", "converting ", from_, " to ", to_, " would lose the imaginary part; did you mean ",
@@ -24,9 +25,12 @@ Stream Convert::configure(const Stream& in) {
   scale_ = given_scale_.value_or(full_scale(to_) / full_scale(from_));
   offset_ = given_offset_.value_or(mid_scale(from_));
   bias_ = given_offset_ ? 0 : mid_scale(to_);
-  Stream out = in;
-  out.dtype = to_;
-  return out;
+  if (!given_scale_ && !from_.is_float() && from_.bits() == 64 && scale_ != 1) {
+    setup.warn(
+        text(from_, " values are scaled by ", scale_, "; if they are sums or counts, convert them with scale: 1"));
+  }
+  stream.dtype = to_;
+  setup.output(stream);
 }
 
 }  // namespace millrace

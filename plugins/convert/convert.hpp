@@ -33,7 +33,7 @@ struct Conversion {
 class Convert {
  public:
   void describe(Description& stage);
-  Stream configure(const Stream& in);
+  void configure(Setup& setup);
 
  protected:
   /// Calls `body` with the Conversion between the two dtypes' components.

@@ -43,7 +43,12 @@ class Mix {
         "Shifts the spectrum: x[n] * exp(2 pi j * frequency * n / rate), with n counted from the stream's start. The "
         "result "
         "is complex, and its centre frequency is lower by as much.");
-    stage.param("frequency", frequency_, "How far up to shift; -f brings a signal at f to zero.").unit("Hz").required();
+    stage
+        .param("frequency", frequency_,
+               "How far up to shift; -f brings a signal at f to zero. The phase follows it and the rate, as doubles, "
+               "exactly.")
+        .unit("Hz")
+        .required();
   }
 
   void configure(Setup& setup) {

@@ -38,8 +38,9 @@ void Fir::describe(Description& stage) {
   stage.stateless().help(
       "Filters each element over time, and resamples by up / down. n frames give the first ceil(n * up / down) values "
       "of "
-      "scipy.signal.upfirdn(taps, x, up, down), so the filter's delay stays in the result. Long filters use FFT "
-      "convolution.");
+      "scipy.signal.upfirdn(taps, x, up, down), so the filter's delay stays in the result. Over 64 * up * down taps, "
+      "it may use FFT convolution, where a NaN or a huge value also spoils results up to 6 filter lengths to either "
+      "side.");
   stage.param("taps", taps_given_, "A list of real or complex numbers, or a .npy file.");
   stage
       .param("lowpass", lowpass_,
@@ -77,7 +78,10 @@ void Fir::design_lowpass(double rate) {
   for (std::complex<double>& tap : taps_.values) tap *= up / sum;
 }
 
-void Fir::lay_out(Setup& setup, std::int64_t (*padding)(std::int64_t)) {
+void Fir::lay_out(Setup& setup) {
+  if (taps_given_.is_number())
+    taps_given_.reject(
+        "expected the taps themselves, as a list or a file; for a number of taps, use lowpass with length");
   if (lowpass_.has_value() == static_cast<bool>(taps_given_)) fail("fir needs either 'taps' or 'lowpass'");
   if (length_ && !lowpass_) throw ParamError("length", "length goes with lowpass, not with taps");
   if (lowpass_) {
@@ -95,14 +99,19 @@ void Fir::lay_out(Setup& setup, std::int64_t (*padding)(std::int64_t)) {
   if (filter_.span / filter_.down > fft_threshold) {
     const auto points = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(3 * taps)));
     long_filter_ = {filter_, points, points - taps + 1};
-  } else {
-    const std::int64_t multiple = padding(filter_.elements * dtype_.components());
-    filter_.span = (filter_.span + multiple - 1) / multiple * multiple;
   }
   const std::int64_t common = std::gcd(filter_.up, filter_.down);
   const std::int64_t consume = filter_.down / common;
   produce_ = filter_.up / common;
   setup.steps(consume, produce_).window(filter_.span - 1 + consume, filter_.span - 1).tail(Tail::trim).output(stream);
+}
+
+void Fir::choose_method(const Start& start) {
+  if (!uses_fft()) return;
+  // A block of few frames, as wide ones make, would pay for a whole segment all the same.
+  const std::int64_t frames = start.max_steps() * produce_;
+  if (frames * filter_.span < fft_threshold / 2 * long_filter_.segments(frames) * long_filter_.points)
+    long_filter_ = {};
 }
 
 std::vector<std::complex<double>> Fir::bank() const {

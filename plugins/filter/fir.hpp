@@ -39,8 +39,10 @@ class Fir {
   void describe(Description& stage);
 
  protected:
-  /// All of configure but the scratch. `padding(values in a frame)` is what span must be a multiple of.
-  void lay_out(Setup& setup, std::int64_t (*padding)(std::int64_t));
+  /// All of configure but the scratch.
+  void lay_out(Setup& setup);
+  /// Falls back from FFT convolution if the blocks are too short for it.
+  void choose_method(const Start& start);
   bool uses_fft() const { return long_filter_.points > 0; }
   bool has_complex_taps() const { return taps_.is_complex; }
 

@@ -8,10 +8,21 @@
 namespace millrace {
 namespace {
 
-// A frame whose values divide this is filtered as one long dot product, with each tap repeated for each value.
 constexpr std::int64_t lanes = 16;
 
-std::int64_t frames_per_vector(std::int64_t width) { return lanes % width == 0 ? lanes / width : 1; }
+/// Narrow frames are filtered as one long dot product, in vectors of `lanes`, with each tap repeated for each value.
+bool is_dot_product(std::int64_t span, std::int64_t width) {
+  return width < lanes && lanes % width == 0 && span * width >= lanes;
+}
+
+/// One row of the bank, as weigh_frames reads it.
+void append_row(std::span<const double> taps, std::int64_t width, std::vector<std::complex<double>>& to) {
+  const bool dot = is_dot_product(std::ssize(taps), width);
+  for (const double tap : taps) to.insert(to.end(), dot ? width : 1, tap);
+  // The last vector steps back so as to end with the window. What it sees a second time weighs nothing.
+  const std::int64_t rest = std::ssize(taps) * width % lanes;
+  if (dot && rest > 0) to.insert(to.end() - rest, lanes - rest, 0);
+}
 
 template <class R, std::size_t Count>
 void fold(const std::array<R, Count>& sums, std::int64_t width, R* out) {
@@ -28,29 +39,41 @@ void fold(const std::array<R, Count>& sums, std::int64_t width, R* out) {
 template <class R>
 void weigh_frames(const R* __restrict taps, const R* __restrict in, std::int64_t span, std::int64_t width,
                   R* __restrict out) {
-  if (frames_per_vector(width) > 1) {
+  if (is_dot_product(span, width)) {
     std::array<R, lanes> sums{};
     for (std::int64_t at = 0; at < span * width; at += lanes) {
+      const R* values = in + std::min(at, span * width - lanes);
 #pragma GCC unroll 1
-      for (std::int64_t i = 0; i < lanes; ++i) sums[i] += taps[at + i] * in[at + i];
+      for (std::int64_t i = 0; i < lanes; ++i) sums[i] += taps[at + i] * values[i];
     }
     fold(sums, width, out);
     return;
   }
   std::fill_n(out, width, 0);
-  for (std::int64_t j = 0; j < span; ++j) {
-    for (std::int64_t i = 0; i < width; ++i) out[i] += taps[j] * in[j * width + i];
+  // In pieces, since one long sum in single precision would drift.
+  constexpr std::int64_t piece = 256;
+  for (std::int64_t column = 0; column < width; column += piece) {
+    const std::int64_t count = std::min(piece, width - column);
+    for (std::int64_t first = 0; first < span; first += piece) {
+      std::array<R, piece> sums;
+      std::fill_n(sums.begin(), count, 0);
+      for (std::int64_t j = first; j < std::min(span, first + piece); ++j) {
+        for (std::int64_t i = 0; i < count; ++i) sums[i] += taps[j] * in[j * width + column + i];
+      }
+      for (std::int64_t i = 0; i < count; ++i) out[column + i] += sums[i];
+    }
   }
 }
 
 class FirCpu : public Fir {
  public:
   void configure(Setup& setup) {
-    lay_out(setup, frames_per_vector);
-    setup.scratch(uses_fft() ? 2 * long_filter_.points * dtype_.complex().bytes() : filter_.elements * dtype_.bytes());
+    lay_out(setup);
+    setup.scratch(std::max(2 * long_filter_.points, filter_.elements) * dtype_.complex().bytes());
   }
 
   void start(Start& start) {
+    choose_method(start);
     if (uses_fft()) {
       taps_ = upload_spectrum(start);
       forward_ = std::make_unique<FftwPlan>(transform(false), 1);
@@ -58,15 +81,8 @@ class FirCpu : public Fir {
       return;
     }
     width_ = filter_.elements * dtype_.components();
-    repeats_ = frames_per_vector(width_) > 1 ? width_ : 1;
-    std::vector<std::complex<double>> real;
-    std::vector<std::complex<double>> imaginary;
-    for (const std::complex<double> tap : bank()) {
-      real.insert(real.end(), repeats_, tap.real());
-      imaginary.insert(imaginary.end(), repeats_, tap.imag());
-    }
-    taps_ = upload_as(dtype_.real(), real, start);
-    if (has_complex_taps()) imaginary_taps_ = upload_as(dtype_.real(), imaginary, start);
+    taps_ = upload_bank(start, [](std::complex<double> tap) { return tap.real(); });
+    if (has_complex_taps()) imaginary_taps_ = upload_bank(start, [](std::complex<double> tap) { return tap.imag(); });
   }
 
   void process(CpuBlock block) const {
@@ -75,6 +91,16 @@ class FirCpu : public Fir {
   }
 
  private:
+  const void* upload_bank(Start& start, double (*part)(std::complex<double>)) {
+    std::vector<double> parts;
+    std::ranges::transform(bank(), std::back_inserter(parts), part);
+    std::vector<std::complex<double>> rows;
+    for (std::int64_t row = 0; row < filter_.up; ++row)
+      append_row(std::span(parts).subspan(row * filter_.span, filter_.span), width_, rows);
+    row_length_ = std::ssize(rows) / filter_.up;
+    return upload_as(dtype_.real(), rows, start);
+  }
+
   template <class R>
   void directly(const CpuBlock& block) const {
     const auto [up, down, span, elements] = filter_;
@@ -85,7 +111,7 @@ class FirCpu : public Fir {
     R* out = block.out<R>().data();
     R* const other = block.scratch<R>();
     for (std::int64_t left = block.output().frames, frame = 0, phase = 0; left > 0; --left, out += width) {
-      const std::int64_t row = phase * span * repeats_;
+      const std::int64_t row = phase * row_length_;
       weigh_frames(static_cast<const R*>(taps_) + row, in + frame * width, span, width, out);
       if (imaginary_taps_ != nullptr) {
         weigh_frames(static_cast<const R*>(imaginary_taps_) + row, in + frame * width, span, width, other);
@@ -131,7 +157,7 @@ class FirCpu : public Fir {
   const void* taps_ = nullptr;  ///< Their real parts, or their spectrum.
   const void* imaginary_taps_ = nullptr;
   std::int64_t width_ = 1;
-  std::int64_t repeats_ = 1;
+  std::int64_t row_length_ = 1;
   std::unique_ptr<FftwPlan> forward_;
   std::unique_ptr<FftwPlan> backward_;
 };

@@ -88,11 +88,10 @@ struct PickOne {
 
 class FirCuda : public Fir {
  public:
-  void configure(Setup& setup) {
-    lay_out(setup, [](std::int64_t) { return std::int64_t{1}; });
-  }
+  void configure(Setup& setup) { lay_out(setup); }
 
   void start(Start& start) {
+    choose_method(start);
     if (!uses_fft()) {
       taps_ = upload_as(has_complex_taps() ? dtype_ : dtype_.real(), bank(), start);
       const std::int64_t sharing = filter_.elements < warp ? std::min(filter_.down / filter_.up, filter_.span) : 1;

@@ -142,10 +142,10 @@ std::optional<Term> Algebra::apply_to_one(const std::string& name, Term a) {
   if (name == "log2") return logarithm(a, binary_log, std::numbers::log2e);
   if (name == "log10") return logarithm(a, decimal_log, std::numbers::log10e);
   if (!a.is_complex() || (name != "sin" && name != "cos")) return std::nullopt;
-  const Term rising = exponential({emit(negate, a.im), a.re});
-  const Term falling = exponential({a.im, emit(negate, a.re)});
-  return name == "cos" ? multiply(add(Operation::add, rising, falling), number(0.5))
-                       : multiply(add(subtract, rising, falling), imaginary(-0.5));
+  const int sin = emit(sine, a.re);
+  const int cos = emit(cosine, a.re);
+  return Term{emit(Operation::multiply, name == "sin" ? sin : cos, emit(hyperbolic_cosine, a.im)),
+              emit(Operation::multiply, name == "sin" ? cos : emit(negate, sin), emit(hyperbolic_sine, a.im))};
 }
 
 std::optional<Term> Algebra::apply_to_two(const std::string& name, Term a, Term b) {

@@ -35,15 +35,16 @@ std::vector<std::int64_t> broadcast_table(const Shape& from, const Stream& to) {
 
 void Map::describe(Description& stage) {
   stage.inputs(1, 2).stateless().help(
-      "An element-wise formula of x, and of y if there is a second input. Inputs and constants broadcast as in NumPy. "
-      "It computes "
-      "in single precision, unless an input or 'to' is double.");
+      "An element-wise formula of x, and of y if there is a second input. Inputs and constants broadcast as in NumPy, "
+      "and integer "
+      "inputs arrive scaled to [-1, 1). It computes in single precision, unless an input or 'to' needs double.");
   stage
       .param("expr", formula_,
-             "In Python's syntax: + - * / % **, comparisons (which give 0 or 1), and, or, not, numbers such as 2.5 and "
-             "1j, pi, e, and "
-             "abs angle atan2 ceil clip complex conj cos exp floor hypot imag log log10 log2 max min real round sin "
-             "sqrt tan tanh where.")
+             "Made of + - * / % ** and brackets; comparisons, and, or, not, which give 0 or 1; numbers such as 2.5 and "
+             "1j; pi and e; the "
+             "functions abs angle conj cos exp imag log log10 log2 real sin sqrt where; and for real values only, "
+             "atan2 ceil clip complex "
+             "floor hypot max min round tan tanh.")
       .required();
   stage.param("to", to_, "The result's dtype. To integers it is rounded and saturated, but not scaled.");
   stage.param("constants", constants_given_, "A map from names to numbers, lists or .npy files.");
@@ -58,28 +59,30 @@ void Map::lay_out(Setup& setup) {
   const Dtype real = single_ ? dtype_of<float>() : dtype_of<double>();
 
   std::vector<Symbol> symbols;
-  const auto add = [&](const std::string& name, const Stream& stream, const Array& array, const char* param) {
+  std::vector<std::vector<Axis>> axes;
+  const auto add = [&](const std::string& name, const Stream& stream, const Array& array) {
     if (std::ranges::count(symbols, name, &Symbol::name) > 0)
-      throw ParamError(param, "'", name, "' is the name of an input");
-    const Shape before = out_.shape();
-    if (!broadcast(out_.axes, stream.axes)) {
-      throw ParamError(param, name, " has shape ", to_string(stream.shape()), ", which does not broadcast with ",
-                       to_string(before));
-    }
+      throw ParamError("constants", "'", name, "' is the name of an input");
+    axes.push_back(stream.axes);
     symbols.push_back({name, array.is_complex});
     operands_.push_back({array.is_complex ? 2 : 1, array.values.empty() ? stream.elements() : 0});
     arrays_.push_back(array);
   };
   for (int i = 0; i < setup.inputs(); ++i) {
+    if (to_ && !to_->is_float() && !setup.input(i).dtype.is_float()) {
+      setup.warn(
+          "its integer input is scaled to [-1, 1) and its result is not scaled back; to work on the integers "
+          "themselves, convert them with scale: 1");
+    }
     const Stream in = setup.input_as(setup.input(i).dtype.is_complex() ? real.complex() : real, i);
     if (i == 0) out_ = in;
-    add(i == 0 ? "x" : "y", in, {in.shape(), {}, in.dtype.is_complex()}, "");
+    add(i == 0 ? "x" : "y", in, {in.shape(), {}, in.dtype.is_complex()});
   }
   for (const Value& item : constants_given_.items()) {
     const Array array = load_array(item, setup);
     Stream shaped;
     shaped.reshape(array.shape);
-    add(item.key(), shaped, array, "constants");
+    add(item.key(), shaped, array);
   }
 
   try {
@@ -87,7 +90,14 @@ void Map::lay_out(Setup& setup) {
   } catch (const std::runtime_error& mistake) {
     throw ParamError("expr", mistake.what());
   }
-  out_.dtype = to_.value_or(program_.result.is_complex() ? real.complex() : real).little_endian();
+  for (int i = 0; i < std::ssize(operands_); ++i) {
+    const Shape before = out_.shape();
+    if (!program_.loads(i) || broadcast(out_.axes, axes[i])) continue;
+    throw ParamError(i < setup.inputs() ? "" : "constants", symbols[i].name, " has shape ", to_string(arrays_[i].shape),
+                     ", which does not broadcast with ", to_string(before));
+  }
+  out_.dtype = to_.value_or(program_.result.is_complex() ? real.complex() : real);
+  if (out_.dtype.is_big_endian()) throw ParamError("to", "a stream is little-endian, so it cannot be ", out_.dtype);
   if (program_.result.is_complex() && !out_.dtype.is_complex()) {
     throw ParamError("to", "the formula is complex, so it cannot be ", out_.dtype, "; take its abs, real or imag");
   }
@@ -100,7 +110,8 @@ void Map::lay_out(Setup& setup) {
 
 void Map::upload_operands(Start& start) {
   const Dtype real = single_ ? dtype_of<float>() : dtype_of<double>();
-  for (std::size_t i = 0; i < operands_.size(); ++i) {
+  for (int i = 0; i < std::ssize(operands_); ++i) {
+    if (!program_.loads(i)) continue;
     const Array& array = arrays_[i];
     Operand& operand = operands_[i];
     if (operand.per_frame == 0)

@@ -32,7 +32,7 @@ class Map {
   /// Puts constants and tables in the stage's place.
   void upload_operands(Start& start);
   const void* data_of(int operand, const Block& block) const {
-    return operands_[operand].constant != nullptr ? operands_[operand].constant : block.input(operand).data;
+    return operands_[operand].per_frame == 0 ? operands_[operand].constant : block.input(operand).data;
   }
 
   Program program_;

@@ -14,7 +14,8 @@ template <class R>
 void compute(Operation operation, const R* __restrict as, const R* __restrict bs, const R* __restrict cs,
              R* __restrict out) {
   using std::atan2, std::ceil, std::copysign, std::cos, std::exp, std::fabs, std::floor, std::fmod, std::hypot,
-      std::log, std::log10, std::log2, std::pow, std::rint, std::sin, std::sqrt, std::tan, std::tanh;
+      std::log, std::log10, std::log2, std::pow, std::rint, std::sin, std::sinh, std::cosh, std::sqrt, std::tan,
+      std::tanh;
 #define MILLRACE_MAP_LOOP(name, value)                          \
   case Operation::name:                                         \
     for (std::int64_t i = 0; i < run_length; ++i) {             \

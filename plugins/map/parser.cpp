@@ -25,7 +25,8 @@ class Parser {
       const Term result = disjunction();
       if (peek() == '^') fail("write a power as **");
       if (peek() == '&' || peek() == '|') fail("write 'and' or 'or'");
-      if (peek() != '\0') fail("expected an operator");
+      if (peek() != '\0')
+        fail("expected an operator; anything else is a function, such as real(x) or where(test, a, b)");
       return algebra_.finish(result);
     } catch (const std::runtime_error& mistake) {
       fail("at column ", blamed_ + 1, " of '", text_.substr(0, 200), "': ", mistake.what());

@@ -1,6 +1,7 @@
 // A formula, lowered to operations on real numbers. It holds none of the user's text.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -37,6 +38,8 @@ namespace millrace {
   X(sine, sin(a))                                \
   X(cosine, cos(a))                              \
   X(tangent, tan(a))                             \
+  X(hyperbolic_sine, sinh(a))                    \
+  X(hyperbolic_cosine, cosh(a))                  \
   X(hyperbolic_tangent, tanh(a))                 \
   X(arc_tangent, atan2(a, b))
 // clang-format on
@@ -65,6 +68,11 @@ struct Term {
 struct Program {
   std::vector<Instruction> instructions;
   Term result;
+
+  bool loads(int array) const {
+    return std::ranges::any_of(
+        instructions, [&](const Instruction& step) { return step.operation == Operation::load && step.a == array; });
+  }
 };
 
 }  // namespace millrace

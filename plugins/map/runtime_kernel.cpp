@@ -4,6 +4,7 @@
 #include <nvrtc.h>
 #include <unistd.h>
 
+#include <array>
 #include <filesystem>
 #include <fstream>
 
@@ -53,9 +54,10 @@ std::string compile(const std::string& source, const std::string& option) {
   nvrtcProgram program = nullptr;
   check(nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
   const std::unique_ptr<nvrtcProgram, nvrtcResult (*)(nvrtcProgram*)> owner(&program, nvrtcDestroyProgram);
-  const char* options = option.c_str();
+  // Unfused, as on the CPU: otherwise x*x - y*y is not 0 where x equals y.
+  const std::array options{option.c_str(), "--fmad=false"};
   std::size_t size = 0;
-  if (nvrtcCompileProgram(program, 1, &options) != NVRTC_SUCCESS) {
+  if (nvrtcCompileProgram(program, options.size(), options.data()) != NVRTC_SUCCESS) {
     check(nvrtcGetProgramLogSize(program, &size));
     std::string log(size, '\0');
     check(nvrtcGetProgramLog(program, log.data()));

@@ -79,8 +79,9 @@ struct Extreme {
   }
   MILLRACE_ANYWHERE static Total lift(T value) { return value; }
   MILLRACE_ANYWHERE static Total merge(T a, T b) {
+    // NOLINTNEXTLINE(misc-redundant-expression): true of NaN.
     return (Max ? b > a : b < a) || b != b ? b : a;
-  }  // NOLINT(misc-redundant-expression)
+  }
   MILLRACE_ANYWHERE Result finish(Total total, std::int64_t /*count*/, int& /*clipped*/) const { return total; }
 };
 

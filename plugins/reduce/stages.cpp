@@ -11,7 +11,7 @@ constexpr std::int64_t all_frames = std::int64_t{1} << 62;
 void OverTime::describe_count(Description& stage) {
   stage.param("count", count_, "Frames that make one result. With all, there is one result, when the stream ends.")
       .required()
-      .range(1, 0x1p60)
+      .range(1, 1e18)
       .word("all", all_frames);
   stage.param("tail", tail_, "Fewer than count frames at the end: drop and count them, or make a last result of them.")
       .choices("drop|keep");
@@ -20,8 +20,7 @@ void OverTime::describe_count(Description& stage) {
 void OverTime::declare_steps(Setup& setup, const Stream& out) {
   width_ = out.elements() * out.dtype.components();
   const bool keeps_tail = tail_ == "keep" || count_ == all_frames;
-  // With a known length, the result's rate is known too.
-  if (count_ == all_frames && out.frames > 0) count_ = out.frames;
+
   setup.steps(count_, 1).accumulates().tail(keeps_tail ? Tail::keep : Tail::drop);
   setup.output(out);
 }

@@ -1,5 +1,7 @@
 #include "shape/view.hpp"
 
+#include <utility>
+
 namespace millrace {
 
 void View::set_view(const Stream& in, const Stream& out, const Shape& strides, std::int64_t offset) {
@@ -40,7 +42,9 @@ Stream Transpose::configure(const Stream& in) {
 }
 
 void Slice::describe(Description& stage) {
-  stage.stateless().help("Keeps start:stop:step of one axis of each frame, as NumPy does.");
+  stage.stateless().help(
+      "Keeps start:stop:step of one axis of each frame, as NumPy does. A single frequency bin becomes the centre "
+      "frequency.");
   stage.param("axis", axis_, "The axis to cut.");
   stage.param("start", start_, "The first index to keep; negative ones count from the end.");
   stage.param("stop", stop_, "The index to stop before.");
@@ -65,6 +69,11 @@ Stream Slice::configure(const Stream& in) {
   mr_scale& scale = out.axes[axis].scale;
   scale.origin += static_cast<double>(first) * scale.step;
   scale.step *= static_cast<double>(step_);
+  // One channel on its own is a signal centred on that channel.
+  if (count == 1 && scale.unit == MR_UNIT_HERTZ) {
+    const double turns = scale.period > 0 ? std::floor(scale.origin / scale.period + 0.5 + 1e-12) : 0;
+    out.center_frequency += std::exchange(scale.origin, 0) - turns * scale.period;
+  }
   Shape strides;
   for (int i = 0; i < in.rank(); ++i) strides.push_back(in.elements(i + 1) * (i == axis ? step_ : 1));
   set_view(in, out, strides, first * in.elements(axis + 1));

@@ -95,6 +95,27 @@ TEST(Planner, KeepsRateAndScalesTrueThroughAnInstrument) {
   EXPECT_DOUBLE_EQ(result.axes[1].scale.step, 100);
 }
 
+TEST(Planner, CentresAStreamOnTheOneChannelThatIsKept) {
+  for (const auto& [bin, centre] : {std::pair{3, 5300}, {5, 4500}, {9, 4900}}) {
+    const Plan plan = plan_for(
+        "cpu",
+        text("stages: [{type: signal_source, sample_rate: 1000, center_frequency: 5000}, {type: pfb, channels: 10},",
+             "{type: slice, start: ", bin, ", stop: ", bin + 1, "}, {type: null_sink}]"));
+    EXPECT_DOUBLE_EQ(plan.edges.back().stream.center_frequency, centre);
+  }
+}
+
+TEST(Planner, JoinsTheWholeMeansOfStreamsOfDifferentLengths) {
+  EXPECT_EQ(problems_of(R"(stages:
+- {type: signal_source, sample_rate: 10, frames: 100}
+- {name: a, type: integrate, count: all}
+- {type: signal_source, sample_rate: 10, frames: 30}
+- {name: b, type: integrate, count: all}
+- {type: map, from: [a, b], expr: x - y}
+- {type: null_sink})"),
+            "");
+}
+
 TEST(Planner, MemoryDoesNotDependOnTheLengthOfALongInput) {
   const auto memory = [](const char* frames) {
     const MemoryUse use = memory_use(
@@ -123,6 +144,8 @@ TEST(Planner, RefusesGraphsThatCannotRun) {
   EXPECT_THAT(
       problems_of("stages: [{type: ramp}, {type: fold, count: 2}, {type: pair, from: [fold, ramp]}, {type: collect}]"),
       HasSubstr("2 frames for each"));
+  EXPECT_THAT(problems_of("stages: [{type: ramp}, {type: pick}, {type: pair, from: [ramp, pick]}, {type: collect}]"),
+              HasSubstr("a varying number"));
   EXPECT_THAT(problems_of("stages: [{type: ramp}, {type: collect}, {type: collect}]"), HasSubstr("is a sink"));
   EXPECT_THAT(problems_of("stages: [{type: collect}]"), HasSubstr("start with a source"));
   EXPECT_THAT(problems_of("stages: [{type: ramp}, {type: collect, from: rmap}]"), HasSubstr("did you mean 'ramp'?"));

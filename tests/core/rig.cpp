@@ -63,6 +63,14 @@ struct Drip {
   }
 };
 
+struct Lopsided {
+  void describe(Description& stage) { stage.source().outputs(2); }
+  void configure(Setup& setup) const {
+    for (const int output : {0, 1}) setup.output(words(MR_UNKNOWN), output);
+  }
+  void process(CpuBlock block) const { block.produced(block.output().frames); }
+};
+
 struct Trip {
   std::int64_t at = 0;
 
@@ -101,7 +109,8 @@ struct CollectDoubles {
 
 const Registry& registry() {
   static const std::vector<mr_stage_type> own{
-      detail::Adapter<Ramp>::type("ramp"), detail::Adapter<Drip>::type("drip"), detail::Adapter<Trip>::type("trip"),
+      detail::Adapter<Ramp>::type("ramp"),       detail::Adapter<Drip>::type("drip"),
+      detail::Adapter<Trip>::type("trip"),       detail::Adapter<Lopsided>::type("lopsided"),
       detail::Adapter<Collect>::type("collect"), detail::Adapter<CollectDoubles>::type("collect_doubles")};
   static const Registry all = [] {
     Registry made(plugin_search_path({library_dir() + "/../../tests/probes"}, {}));

@@ -21,6 +21,7 @@ Values source_values(std::int64_t frames);
 /// Plans configs of the shipped stages, the probes, and these:
 ///   ramp {frames}           a stateless source; endless without frames
 ///   drip {frames, linger}   a live source of uneven pieces; with linger, it then waits to be stopped
+///   lopsided                a live source of two outputs, of which one gives nothing
 ///   trip {at}               passes frames on, and fails at that position
 ///   collect {id, slow}      a sink
 ///   collect_doubles {id}    a sink for f64 and cf64

@@ -129,7 +129,7 @@ stages:
 TEST_P(Scheduler, ReportsBranchesThatCanNeverMeetInsteadOfHanging) {
   const Statistics end = finish(*start_run(GetParam(), R"(
 engine: {block: 120}
-stages: [{type: ramp}, {type: pick}, {type: pair, from: [ramp, pick]}, {type: collect}])"));
+stages: [{type: lopsided}, {type: pair, from: [lopsided, lopsided.1]}, {type: collect}])"));
   EXPECT_EQ(end.status, Status::failed);
   EXPECT_THAT(end.error, HasSubstr("different rates"));
 }

@@ -15,7 +15,7 @@ def has_gpu():
     return done.stdout.startswith("back end: cuda")
 
 
-@pytest.fixture(params=["cpu", "cuda"])
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def program(request, tmp_path):
     """The program on each back end."""
     if request.param == "cuda" and not has_gpu():

@@ -50,3 +50,14 @@ def test_scale_and_offset_apply_as_given(program):
     assert np.array_equal(centred, (samples - 127.5) / 128)
     assert np.array_equal(raw, samples)
     assert np.array_equal(doubled, 2 * np.arange(256))
+
+
+def test_scaling_that_may_not_be_meant_is_warned_about(cpu):
+    samples = np.array([100, 200, 300], np.int16)
+    total = {"type": "integrate", "count": "all", "op": "sum"}
+    cpu.apply(samples, total, {"type": "power"})
+    assert "convert them with scale: 1" in cpu.log
+    cpu.apply(samples, {"type": "map", "expr": "x", "to": "i16"})
+    assert "not scaled back" in cpu.log
+    assert list(cpu.apply(samples, total, {"type": "convert", "to": "f64", "scale": 1}, {"type": "power"})) == [600**2]
+    assert "warning" not in cpu.log

@@ -133,3 +133,17 @@ def test_public_npy_files_equal_numpy_or_are_refused_by_cause(cpu, recordings):
             assert ("records" if expected.dtype.names else "Fortran order") in cpu.log
         else:
             assert np.array_equal(read(cpu, {"path": str(path)}), expected, equal_nan=True)
+
+
+def test_joining_recordings_that_start_at_different_times_is_warned_about(cpu):
+    noise(50).tofile(cpu.folder / "rec.sigmf-data")
+    meta = {
+        "global": {"core:datatype": "cf32_le", "core:sample_rate": 10},
+        "captures": [{"core:datetime": "2021-06-18T23:17:51Z"}],
+    }
+    (cpu.folder / "rec.sigmf-meta").write_text(json.dumps(meta))
+    sources = [
+        {"name": name, "type": "file_source", "path": "rec", "start": start} for name, start in (("a", 0), ("b", 5))
+    ]
+    cpu.run([*sources, {"type": "map", "from": ["a", "b"], "expr": "x + y"}, SINK])
+    assert "start 0.5 s apart" in cpu.log

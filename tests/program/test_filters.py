@@ -36,7 +36,7 @@ def test_fir_equals_upfirdn_for_short_and_long_filters(program, dtype, shape):
         for i, (_, up, down) in enumerate(cases)
     ]
     for h, (_, up, down), found in zip(
-        taps, cases, program.apply_each(samples, stages, engine={"block": "20KiB"}), strict=True
+        taps, cases, program.apply_each(samples, stages, engine={"block": "80KiB"}), strict=True
     ):
         assert_close(found, filtered(h, samples, up, down))
 
@@ -50,6 +50,32 @@ def test_fir_of_input_shorter_than_the_filter(program, frames):
         strict=True,
     ):
         assert_close(found, filtered(h, samples, 3, 2))
+
+
+def test_a_nan_spoils_only_the_results_that_a_short_filter_sees_it_in(program):
+    samples = np.ones(1000, np.float32)
+    samples[500] = np.nan
+    lengths = [5, 21, 32]
+    for length, found in zip(
+        lengths, program.apply_each(samples, [{"type": "fir", "taps": [1] * n} for n in lengths]), strict=True
+    ):
+        assert list(np.flatnonzero(np.isnan(found))) == list(range(500, 500 + length))
+
+
+@pytest.mark.parametrize("shape", [(), (3,)])
+def test_a_very_long_decimating_filter_keeps_its_gain(program, shape):
+    samples = np.ones((440_000, *shape), np.float32)
+    source = {"type": "file_source", "path": program.save("in.npy", samples), "sample_rate": "1 MHz"}
+    program.run([source, {"type": "fir", "lowpass": 20, "down": 20_000}, SINK])
+    assert np.abs(program.load()[-1] - 1).max() < 1e-5
+
+
+@pytest.mark.parametrize("block", ["200KiB", "4MiB"])
+def test_a_long_filter_on_wide_frames(program, block):
+    samples, taps = noise((1500, 300)), noise(301, np.float64)
+    assert_close(
+        program.apply(samples, {"type": "fir", "taps": list(taps)}, engine={"block": block}), filtered(taps, samples)
+    )
 
 
 def test_lowpass_is_firwin_with_unit_gain(cpu):

@@ -42,6 +42,15 @@ def test_formulas_equal_numpy(program, dtype):
         assert_close(found, expected)
 
 
+def test_small_and_cancelling_results_stay_accurate(program):
+    x = noise(1000) * np.float32(1e-6)
+    sine, nothing = program.apply_each(
+        x, [{"type": "map", "expr": formula} for formula in ("sin(x)", "imag(x * conj(x))")]
+    )
+    assert_close(sine, np.sin(wide(x)))
+    assert not nothing.any()
+
+
 def test_logic_and_chained_comparisons(program):
     x = noise(1000, np.float32)
     found = program.apply(x, {"type": "map", "expr": "-1 < x < 0.5 and not x > 0 or x > 2", "to": "u8"})
@@ -78,7 +87,7 @@ def test_two_inputs_and_constants_broadcast(program):
 
 def test_names_that_mean_something_in_cuda_are_only_names(program):
     x = noise(100, np.float32)
-    constants = {"float": 2, "threadIdx": 3, "r0": 4, "*/ }; #error": 5}
+    constants = {"float": 2, "threadIdx": 3, "r0": 4, "*/ }; #error": [5, 6]}
     assert_close(
         program.apply(x, {"type": "map", "expr": "x * float + threadIdx * r0", "constants": constants}),
         wide(x) * 2 + 12,

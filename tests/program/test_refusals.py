@@ -37,6 +37,7 @@ def refuse(cpu, *stages, arguments=(), **options):
         ("{type: convert, to: f32}", "would lose the imaginary part"),
         ("{type: convert, to: cf33}", "must be a dtype"),
         ("{type: mix, frequency: 1 kHz}", "give the source a sample_rate"),
+        ("{type: fir, taps: 31}", "use lowpass with length"),
         ("{type: fir}", "either 'taps' or 'lowpass'"),
         ("{type: fir, taps: [[1, 2], [3, 4]]}", "must be one row"),
         ("{type: pfb, channels: 4, coefficients: [1, 2, 3]}", "not a multiple of the 4 channels"),
