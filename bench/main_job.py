@@ -18,7 +18,7 @@ BEAMS = {"ci16": 2, "cf32": 4}
 VARIANTS = {
     "default settings": [],
     "`streams: 1`": ["engine.streams=1"],
-    "`streams: 1, threads: 12`": ["engine.streams=1", "engine.threads=12"],
+    "`streams: 1, threads: 15`": ["engine.streams=1", "engine.threads=15"],
 }
 
 

@@ -34,6 +34,8 @@ struct Edge {
   std::int64_t ring_frames = 0;   ///< 0 inside a chain, where the block stays in its lane's buffer.
   std::int64_t reach_frames = 0;  ///< The longest span of the ring that is read or written at once.
   bool pinned = false;
+  /// Its readers wait for this many of the writer's blocks, and take them as one.
+  std::int64_t pieces = 1;
 };
 
 struct PlannedStage {

@@ -10,8 +10,9 @@ namespace {
 constexpr std::int64_t gpu_block_bytes = 4 << 20;
 constexpr std::int64_t cpu_block_bytes = 128 << 10;
 constexpr int gpu_streams = 8;
-// More readers than this only contend for memory bandwidth.
-constexpr int max_gpu_feeders = 12;
+// The slowest hosts read 2 GB/s on each core, and memory bandwidth runs out about here.
+constexpr int max_gpu_feeders = 15;
+constexpr int read_pieces = 4;
 // No edge holds more than this many times the block size, unless a single quantum needs it.
 constexpr double max_expansion = 4;
 // Chains of very large blocks get fewer lanes, so as to stay near this.
@@ -55,8 +56,18 @@ double spread_block(Plan& plan, Chain& chain, std::int64_t units) {
 
 /// What one block brings to an edge. Of variable output, its room says nothing about that.
 std::int64_t usual_frames(const Plan& plan, const Edge& edge) {
-  if (!plan.stages[edge.producer].steps.variable) return edge.block_frames;
+  if (!plan.stages[edge.producer].steps.variable) return edge.block_frames * edge.pieces;
   return std::clamp<std::int64_t>(plan.engine.block_bytes / edge.stream.frame_bytes(), 1, edge.block_frames);
+}
+
+/// Many readers with a whole block each would make the ring outgrow the last-level cache, which slows
+/// them all. So those that feed the GPU read a block in pieces.
+std::int64_t count_pieces(const Plan& plan, const Chain& chain) {
+  const PlannedStage& source = plan.stages[chain.stages.front()];
+  if (chain.executor != Executor::workers || chain.stages.size() > 1 || source.outputs.size() != 1) return 1;
+  const Edge& edge = plan.edges[source.outputs[0]];
+  const bool feeds_gpu = std::ranges::any_of(edge.consumers, [&](int reader) { return plan.stages[reader].copies; });
+  return feeds_gpu && plan.engine.threads >= read_pieces ? read_pieces : 1;
 }
 
 void size_block(Plan& plan, Chain& chain) {
@@ -64,8 +75,10 @@ void size_block(Plan& plan, Chain& chain) {
   const std::int64_t quantum_frames = chain.quantum * head.steps.hop();
   std::int64_t quanta = 1;
   if (head.inputs.empty() && !head.outputs.empty()) {
-    quanta =
-        std::max(quanta, plan.engine.block_bytes / plan.edges[head.outputs[0]].stream.frame_bytes() / quantum_frames);
+    Edge& edge = plan.edges[head.outputs[0]];
+    quanta = std::max(quanta, plan.engine.block_bytes / edge.stream.frame_bytes() / quantum_frames);
+    edge.pieces = std::min(quanta, count_pieces(plan, chain));
+    quanta /= edge.pieces;
   }
   // The input with the fewest frames to a block is the one with the largest frames.
   if (!head.inputs.empty()) quanta = INT64_MAX;

@@ -7,7 +7,7 @@ namespace {
 
 // Longer than the span of tasks that can be unretired at once, so that at most two bursts are.
 constexpr std::int64_t burst_per_lane = 8;
-constexpr std::int64_t bursts_apart = 4;
+constexpr std::int64_t bursts_apart = 8;
 
 }  // namespace
 

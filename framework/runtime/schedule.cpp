@@ -36,8 +36,9 @@ Schedule::Schedule(const Plan& plan)
       executors_.emplace_back();
     }
     executors_[state.executor].chains.push_back(index);
-    if (head(index).is_live() && plan.engine.latency_s >= min_latency_s) {
-      for (const int output : head(index).outputs) edges_[output].due = 0;
+    for (const int output : head(index).outputs) {
+      const bool trickles = head(index).is_live() && plan.engine.latency_s >= min_latency_s;
+      if (trickles || plan.edges[output].pieces > 1) edges_[output].due = 0;
     }
   }
 }

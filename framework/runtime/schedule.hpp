@@ -43,7 +43,7 @@ class Schedule {
   void stop();
   /// Whether this chain is a source that has been told to end.
   bool stopping(int chain) const { return chains_[chain].stopping; }
-  /// Lets what live sources have given so far move on, in part-filled blocks.
+  /// Lets what sources have given so far move on, in part-filled blocks.
   void hurry();
   /// Gives up on every chain. No task may be running.
   void abandon();
