@@ -3,7 +3,6 @@ import pytest
 from program import FLOATS, assert_close, noise, wide, windows
 from scipy.signal import get_window
 
-
 SMALL_BLOCKS = {"block": "20KiB"}
 
 
