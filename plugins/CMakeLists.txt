@@ -5,12 +5,14 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-mat
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
+pkg_check_modules(CAIRO REQUIRED IMPORTED_TARGET cairo)
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
 
 # What several plugins use. Each links only the objects that it needs.
+file(GLOB shared_sources CONFIGURE_DEPENDS io/*.cpp formats/*.cpp)
 add_library(plugin_parts STATIC
-  numeric/window.cpp io/file.cpp io/byte_stream.cpp io/source_params.cpp
-  formats/npy.cpp formats/sigmf.cpp formats/recording.cpp formats/array.cpp
+  ${shared_sources} numeric/window.cpp unpack/encoding.cpp
+  file/gatherer.cpp file/players.cpp file/output_file.cpp file/series.cpp
   convert/convert.cpp shape/frame.cpp shape/view.cpp fft/fft.cpp filter/fir.cpp linalg/matmul.cpp reduce/stages.cpp
   map/algebra.cpp map/parser.cpp map/map.cpp map/cuda_source.cpp)
 target_link_libraries(plugin_parts PUBLIC millrace::headers PRIVATE nlohmann_json::nlohmann_json)
@@ -23,9 +25,11 @@ function(shipped_plugin name)
 endfunction()
 
 shipped_plugin(file file/file_source.cpp file/file_sink.cpp file/null_sink.cpp)
+shipped_plugin(plot plot/plot_sink.cpp plot/raster.cpp plot/figure.cpp plot/canvas.cpp plot/ticks.cpp LINK PkgConfig::CAIRO)
 shipped_plugin(net net/tcp_source.cpp LINK Boost::headers Threads::Threads)
 shipped_plugin(signal signal/signal_source.cpp)
 shipped_plugin(transfer_cpu transfer/transfer_cpu.cpp)
+shipped_plugin(unpack_cpu unpack/unpack_cpu.cpp)
 shipped_plugin(convert_cpu convert/convert_cpu.cpp)
 shipped_plugin(shape_cpu shape/frame_cpu.cpp shape/view_cpu.cpp)
 shipped_plugin(fft_cpu fft/fft_cpu.cpp LINK fftw3_threads fftw3f_threads PkgConfig::FFTW)
@@ -38,6 +42,7 @@ shipped_plugin(map_cpu map/map_cpu.cpp)
 
 if(MILLRACE_HAS_CUDA)
   shipped_plugin(transfer_cuda transfer/transfer_cuda.cpp LINK CUDA::cudart)
+  shipped_plugin(unpack_cuda unpack/unpack_cuda.cu)
   shipped_plugin(convert_cuda convert/convert_cuda.cu)
   shipped_plugin(shape_cuda shape/frame_cuda.cu shape/view_cuda.cu)
   shipped_plugin(fft_cuda fft/fft_cuda.cu LINK CUDA::cufft)

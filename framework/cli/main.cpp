@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "cli/info_command.hpp"
 #include "cli/run_command.hpp"
 #include "plan/planner.hpp"
 #include "report/plan_report.hpp"
@@ -39,6 +40,7 @@ int dispatch(const Options& options, Console& console, Clock::time_point launche
   console.set_level(options.log_level, options.quiet);
   const Log log = console.log();
   if (options.command == "stages") return print(describe_stages(options, log));
+  if (options.command == "info") return print(describe_recording(options, log));
 
   Config config = load_config(options.subject, options.settings);
   const Target target = choose_target(config, options.command == "check", log);

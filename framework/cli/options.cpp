@@ -19,6 +19,7 @@ constexpr const char* usage = R"(Usage:
   pipeline [run] CONFIG   run a pipeline, and end with a table of its stages
   pipeline check CONFIG   validate it and print its plan; needs no GPU
   pipeline stages [TYPE]  list the stage types, or one type's parameters
+  pipeline info FILE...   say what a recording holds
 
 'pipeline COMMAND --help' lists a command's options.
 )";
@@ -26,7 +27,11 @@ constexpr const char* usage = R"(Usage:
 po::options_description declare(Options& options, std::string& duration) {
   po::options_description all("Options of " + options.command, 100);
   auto add = all.add_options();
-  if (options.command != "stages") {
+  if (options.command == "info") {
+    add("set", po::value(&options.settings)->value_name("KEY=VALUE"),
+        "set a parameter of file_source, such as dtype=cu8; repeatable");
+    add("json", po::bool_switch(&options.json), "print it as JSON");
+  } else if (options.command != "stages") {
     add("set", po::value(&options.settings)->value_name("KEY=VALUE"),
         "set STAGE.param, engine.param or vars.name; repeatable");
   }
@@ -68,6 +73,8 @@ void check_values(Options& options, const std::string& duration) {
     if (!std::filesystem::is_directory(dir, ignored))
       throw ConfigError({"--plugin-dir"}, text("no folder '", dir, "'"));
   }
+  if (options.command == "info" && options.files.empty())
+    throw ConfigError("name a recording, as in 'pipeline info capture.wav'");
   if (options.command != "stages" && options.subject.empty())
     throw ConfigError("name a config file, as in 'pipeline configs/fft_stream.yaml'; --help says more");
 }
@@ -75,7 +82,7 @@ void check_values(Options& options, const std::string& duration) {
 }  // namespace
 
 Options parse_options(Words arguments) {
-  const Words commands{"run", "check", "stages"};
+  const Words commands{"run", "check", "stages", "info"};
   Options options;
   options.command = "run";
   if (!arguments.empty() && std::ranges::count(commands, arguments[0]) > 0) {
@@ -114,7 +121,9 @@ Options parse_options(Words arguments) {
     options.text = given.count("help") > 0 ? text(usage, "\n", shown) : "Millrace " MILLRACE_VERSION "\n";
     return options;
   }
-  if (subjects.size() > 1) throw ConfigError(text("unexpected argument '", subjects[1], "' after '", subjects[0], "'"));
+  if (options.command == "info") options.files = subjects;
+  if (subjects.size() > 1 && options.files.empty())
+    throw ConfigError(text("unexpected argument '", subjects[1], "' after '", subjects[0], "'"));
   if (!subjects.empty()) options.subject = subjects[0];
   check_values(options, duration);
   return options;

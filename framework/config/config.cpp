@@ -110,6 +110,29 @@ void read_wiring(StageEntry& stage, Variables& variables, Problems& problems) {
   stage.sound = expanded && !stage.type.empty() && problems.count() == before;
 }
 
+/// Mends what editors and web pages do to text unseen: lone carriage returns, and no-break spaces outside quotes.
+std::string as_typed(std::string_view yaml) {
+  constexpr std::string_view no_break = "\u00a0";
+  std::string plain;
+  char quote = 0;
+  for (std::size_t at = 0; at < yaml.size(); ++at) {
+    const char c = yaml[at];
+    const bool starts_value = plain.empty() || std::string_view(" \n[{,").find(plain.back()) != std::string_view::npos;
+    if (c == '\n' || c == '\r' || c == quote) {
+      quote = 0;
+    } else if (quote == 0 && starts_value && (c == '"' || c == '\'')) {
+      quote = c;
+    }
+    if (quote == 0 && yaml.substr(at).starts_with(no_break)) {
+      plain += ' ';
+      at += no_break.size() - 1;
+    } else {
+      plain += c == '\r' && !yaml.substr(at + 1).starts_with('\n') ? '\n' : c;
+    }
+  }
+  return plain;
+}
+
 void apply_to_stage(const Override& setting, Config& config) {
   Words names{"engine", "vars"};
   for (StageEntry& stage : config.stages) {
@@ -200,7 +223,7 @@ Config load_config(const std::string& file, const Words& overrides) {
   if (!utf16 && yaml.find('\0') != std::string::npos) {
     throw ConfigError({file}, "is not text; a config is a YAML file, in which file_source names a recording");
   }
-  return parse_config(yaml, file, overrides);
+  return parse_config(utf16 ? yaml : as_typed(yaml), file, overrides);
 }
 
 }  // namespace millrace

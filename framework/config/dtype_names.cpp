@@ -40,6 +40,11 @@ constexpr std::array<Spelling, 17> named{{{"i", MR_SIGNED, 2},
 constexpr std::array<Spelling, 4> type_strings{
     {{"i", MR_SIGNED, 16}, {"u", MR_UNSIGNED, 16}, {"f", MR_FLOAT, 16}, {"c", complex_float, 8}}};
 
+bool is_packed(Dtype dtype) {
+  const int bits = dtype.bits();
+  return !dtype.is_float() && (bits == 1 || bits == 2 || bits == 4 || bits == 10 || bits == 12 || bits == 24);
+}
+
 template <std::size_t Count>
 Dtype look_up(std::string_view name, const std::array<Spelling, Count>& spellings) {
   for (const Spelling& spelling : spellings) {
@@ -50,7 +55,7 @@ Dtype look_up(std::string_view name, const std::array<Spelling, Count>& spelling
     const unsigned twice_bits = count * spelling.bits_per_count;
     if (error != std::errc{} || rest != end || twice_bits > 128 || twice_bits % 2 != 0) continue;
     const Dtype dtype{spelling.flags | twice_bits / 2};
-    if (is_stream_dtype(dtype)) return dtype;
+    if (is_stream_dtype(dtype) || is_packed(dtype)) return dtype;
   }
   return {};
 }
@@ -64,17 +69,22 @@ bool is_stream_dtype(Dtype dtype) {
   return (kind == MR_SIGNED || kind == MR_UNSIGNED) && (wide || dtype.bits() == 8 || dtype.bits() == 16);
 }
 
+bool counts_bits_or_bytes(std::string_view name) {
+  return name.size() == 2 && name.find_first_of("iu") == 0 && name.find_first_of("124") == 1;
+}
+
 Dtype parse_dtype(std::string_view name) {
   std::string lower = lower_case(name);
   const bool big_endian = lower.starts_with('>') || lower.ends_with("_be");
   Dtype dtype;
   if (lower.find_first_of("<>=|") == 0) {
     dtype = look_up(lower.substr(1), type_strings);
+    if (is_packed(dtype)) return {};
   } else {
     if (lower.ends_with("_le") || lower.ends_with("_be")) lower.resize(lower.size() - 3);
-    dtype = look_up(lower, named);
+    if (!counts_bits_or_bytes(lower)) dtype = look_up(lower, named);
   }
-  if (big_endian && dtype.bits() > 8) dtype.code |= MR_BIG_ENDIAN;
+  if (big_endian && dtype.code != 0 && dtype.bits() != 8) dtype.code |= MR_BIG_ENDIAN;
   return dtype;
 }
 

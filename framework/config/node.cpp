@@ -14,6 +14,7 @@ namespace {
 
 constexpr int max_depth = 64;
 constexpr std::int64_t max_values = 1'000'000;
+constexpr std::size_t max_text_bytes = 64 << 20;
 
 /// The likely mend of a syntax error on this line.
 std::string syntax_hint(const std::string& yaml, int line_index) {
@@ -21,6 +22,7 @@ std::string syntax_hint(const std::string& yaml, int line_index) {
   std::string line;
   for (int i = 0; i <= line_index; ++i) std::getline(lines, line);
   line.resize(std::min<std::size_t>(line.size(), 1000));
+
   if (std::regex_search(line, std::regex(R"(^ *\t)"))) return "; indent with spaces, not tabs";
   if (std::regex_search(line, std::regex(R"([:,\[] *[^"' ]*\$\{)"))) {
     return "; inside { } or [ ], put quotes around a value that has ${...} in it";
@@ -29,13 +31,47 @@ std::string syntax_hint(const std::string& yaml, int line_index) {
   return "";
 }
 
+/// YAML reads [0,5, 0,25] as four numbers. What gives it away is that only some commas have a space after them.
+void refuse_decimal_commas(const Node& list) {
+  const auto is_whole = [](const Node& item) {
+    return !item.text.empty() &&
+           item.text.find_first_not_of("0123456789", item.text[0] == '-' ? 1 : 0) == std::string::npos;
+  };
+  const Node* first_pair = nullptr;
+  bool spaced = false;
+  bool after_pair = false;
+  for (std::size_t i = 0; i + 1 < list.items.size(); ++i) {
+    const Node& item = list.items[i];
+    const Node& next = list.items[i + 1];
+    const bool tight =
+        next.where.line == item.where.line && next.where.column == item.where.column + std::ssize(item.text) + 1;
+    if (!is_whole(item) || !is_whole(next) || (tight && (after_pair || next.text[0] == '-'))) return;
+    if (tight && first_pair == nullptr) first_pair = &item;
+    spaced |= !tight;
+    after_pair = tight;
+  }
+  // Shapes and axes, which are what short lists of whole numbers mostly are, are typed with any spacing.
+  if (first_pair == nullptr || !spaced || list.items.size() < 4) return;
+  const std::string before = first_pair->text;
+  const std::string after = (first_pair + 1)->text;
+  throw ConfigError(first_pair->where, text("'", before, ",", after, "' looks like a decimal comma; write ", before,
+                                            ".", after, ", or if it is two numbers, put a space after each comma"));
+}
+
 struct Converter {
   const std::string& origin;
   bool is_file;
   std::int64_t values = 0;
+  std::size_t text_bytes = 0;
 
   Location locate(const YAML::Mark& mark) const {
     return is_file && !mark.is_null() ? Location{origin, mark.line + 1, mark.column + 1} : Location{origin};
+  }
+
+  const std::string& keep(const YAML::Node& scalar, const Location& where) {
+    text_bytes += scalar.Scalar().size();
+    if (text_bytes > max_text_bytes) throw ConfigError(where, "more than 64 MiB of text, counting what aliases repeat");
+    return scalar.Scalar();
   }
 
   Node convert(const YAML::Node& yaml, int depth) {
@@ -47,11 +83,12 @@ struct Converter {
     }
     if (yaml.IsScalar()) {
       node.kind = Node::Kind::scalar;
-      node.text = yaml.Scalar();
+      node.text = keep(yaml, node.where);
       if (node.text.find('\0') != std::string::npos) throw ConfigError(node.where, "a value holds a NUL character");
     } else if (yaml.IsSequence()) {
       node.kind = Node::Kind::list;
       for (const YAML::Node& item : yaml) node.items.push_back(convert(item, depth + 1));
+      refuse_decimal_commas(node);
     } else if (yaml.IsMap()) {
       node.kind = Node::Kind::map;
       fill_map(node, yaml, depth);
@@ -66,7 +103,7 @@ struct Converter {
       Node item = convert(pair.second, depth + 1);
       item.where = locate(pair.first.Mark());
       if (!pair.first.IsScalar()) throw ConfigError(item.where, "a key must be a word");
-      item.key = pair.first.Scalar();
+      item.key = keep(pair.first, item.where);
       if (!keys.insert(item.key).second) throw ConfigError(item.where, text("'", item.key, "' is given twice"));
       if (item.key != "<<") {
         map.items.push_back(std::move(item));

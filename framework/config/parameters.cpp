@@ -29,6 +29,10 @@ std::string mend(const Parameter& parameter, const Node& node) {
     return "; write a decimal point, and _ between thousands, in place of a comma";
   }
   if (numeric && parameter.unit == "Hz" && node.text.find('m') != std::string::npos) return "; mega is a capital M";
+  if (parameter.kind == MR_PARAM_DTYPE && parse_dtype(node.text).code != 0)
+    return "; only stored data can be big-endian or packed";
+  if (parameter.kind == MR_PARAM_STORED_DTYPE && counts_bits_or_bytes(lower_case(node.text)))
+    return text("; write '<", node.text, "' if it counts bytes, as NumPy does, or r", node.text, " for packed bits");
   const std::string nearest = suggest(node.text, parameter.words);
   return nearest.ends_with('?') ? nearest : "";
 }
@@ -64,7 +68,9 @@ std::string Parameter::expectation() const {
     case MR_PARAM_BOOL: return "true or false";
     case MR_PARAM_TEXT: return words.empty() ? "text" : "one of " + join(words);
     case MR_PARAM_PATH: return "a path";
-    case MR_PARAM_DTYPE: return "a dtype such as i16, f32, cu8, ci16 or cf32";
+    case MR_PARAM_TEXTS: return "text, or a list of texts";
+    case MR_PARAM_DTYPE:
+    case MR_PARAM_STORED_DTYPE: return "a dtype such as i16, f32, cu8, ci16 or cf32";
     case MR_PARAM_INTEGER: what = "a whole number"; break;
     case MR_PARAM_INTEGERS: what = "a list of whole numbers"; break;
     case MR_PARAM_REAL: what = "a number"; break;
@@ -124,7 +130,7 @@ mr_value& Arguments::store(const Node& node) {
 
 const mr_value* Arguments::check(const Parameter& parameter, const Node& node) {
   const bool scalar = node.kind == Node::Kind::scalar;
-  if (parameter.kind == MR_PARAM_INTEGERS && scalar) {
+  if ((parameter.kind == MR_PARAM_INTEGERS || parameter.kind == MR_PARAM_TEXTS) && scalar) {
     return check(parameter, Node{Node::Kind::list, node.key, "", {node}, node.where});
   }
   mr_value& value = store(node);
@@ -147,9 +153,15 @@ const mr_value* Arguments::check(const Parameter& parameter, const Node& node) {
     case MR_PARAM_REAL: return fits(parameter, value) ? &value : nullptr;
     case MR_PARAM_TEXT: return scalar && parameter.words.empty() ? as(MR_VALUE_TEXT, node.text) : nullptr;
     case MR_PARAM_PATH: return node.text.empty() ? nullptr : as(MR_VALUE_TEXT, expand_home(node.text));
-    case MR_PARAM_DTYPE: {
+    case MR_PARAM_DTYPE:
+    case MR_PARAM_STORED_DTYPE: {
       const Dtype dtype = parse_dtype(node.text);
-      return dtype.code != 0 ? as(MR_VALUE_INTEGER, node.text, dtype.code) : nullptr;
+      const bool fitting = parameter.kind == MR_PARAM_DTYPE ? is_stream_dtype(dtype) : dtype.code != 0;
+      return fitting ? as(MR_VALUE_INTEGER, node.text, dtype.code) : nullptr;
+    }
+    case MR_PARAM_TEXTS: {
+      const bool all_text = std::ranges::none_of(node.items, &std::string::empty, &Node::text);
+      return value.kind == MR_VALUE_LIST && value.count > 0 && all_text ? &value : nullptr;
     }
     case MR_PARAM_INTEGERS: {
       const auto item_fits = [&](const mr_value* item) { return fits(parameter, *item); };

@@ -58,7 +58,7 @@ std::unique_ptr<Stage> Builder::instantiate(const std::string& type, const std::
 }
 
 std::vector<int> Builder::append(PlannedStage stage) {
-  for (int& input : stage.inputs) input = move_to(input, stage.place);
+  for (int& input : stage.inputs) input = deliver(input, stage.place);
   const Place place = stage.place;
   return configure(std::move(stage), place);
 }
@@ -92,25 +92,40 @@ int Builder::move_to(int edge, Place side) {
   return append_copy(std::move(copy), side).at(0);
 }
 
+int Builder::deliver(int edge, Place side) {
+  edge = move_to(edge, side);
+  const std::optional<Decoding> decoding = plan_.edges[edge].decoding;
+  return decoding ? insert(edge, decoding->type, decoding->params, side) : edge;
+}
+
+void Builder::keep_encoded(int index, std::int64_t frame_bytes, const std::string& type, const std::string& params) {
+  if (frame_bytes < 1) fail("the plugin declares frames of ", frame_bytes, " bytes");
+  Edge& edge = plan_.edges[index];
+  edge.decoding = {edge.stream, type, params};
+  edge.stream.dtype = dtype_of<std::uint8_t>();
+  edge.stream.reshape({frame_bytes});
+}
+
 int Builder::insert(int edge, const std::string& type, const std::string& params, Place place) {
   const auto key = std::tuple(edge, type, params, place);
   if (const auto found = inserted_.find(key); found != inserted_.end()) return found->second;
   if (++depth_ > 16) fail("stages keep inserting ", type, " in front of each other");
   PlannedStage stage;
   stage.type = type;
-  stage.name = taken_.emplace_back(unique_name(type, taken_));
   const bool has_code =
       (registry_.offers(type) & (place == Place::gpu ? plan_.target.gpu_code : std::uint32_t{MR_CPU})) != 0;
   stage.place = has_code ? place : Place::cpu;
   stage.inserted = true;
-  stage.inputs = {edge};
+  stage.inputs = {move_to(edge, stage.place)};
+  stage.name = taken_.emplace_back(unique_name(type, taken_));
   stage.instance = instantiate(type, stage.name, stage.place);
   const Declaration& declared = stage.instance->declaration();
   if (declared.min_inputs > 1 || declared.max_inputs < 1 || declared.outputs != 1) fail(type, " cannot be inserted");
   Problems problems;
   stage.instance->take_params(parse_yaml(params, "", false), problems);
   problems.raise();
-  const int result = move_to(append(std::move(stage)).at(0), place);
+  const Place own_place = stage.place;
+  const int result = deliver(configure(std::move(stage), own_place).at(0), place);
   --depth_;
   return inserted_[key] = result;
 }
@@ -170,7 +185,7 @@ int Builder::add_edge(const PlannedStage& stage, Stream stream, Place place) {
     fail("it would give ", stream.frames, " frames; the limit is 2^62");
   }
   paces_.push_back(pace);
-  plan_.edges.push_back({std::move(stream), place, static_cast<int>(plan_.stages.size()), {}});
+  plan_.edges.push_back({std::move(stream), place, static_cast<int>(plan_.stages.size()), {}, {}});
   return static_cast<int>(plan_.edges.size()) - 1;
 }
 
@@ -181,8 +196,10 @@ std::vector<int> Builder::configure(PlannedStage stage, Place output_place) {
   std::vector<mr_stream> inputs(stage.inputs.size(), blank);
   std::vector<mr_stream> outputs(stage.instance->declaration().outputs, blank);
   const auto show_input = [&](std::size_t i) {
-    detail::to_abi(plan_.edges[stage.inputs[i]].stream, inputs[i]);
-    if (i == 0) std::ranges::fill(outputs, inputs[0]);
+    const Edge& edge = plan_.edges[stage.inputs[i]];
+    detail::to_abi(edge.stream, inputs[i]);
+    if (i > 0) return;
+    for (mr_stream& output : outputs) detail::to_abi(stage.copies ? edge.stream : edge.decoded(), output);
   };
   std::vector<mr_stream*> pointers;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -192,12 +209,17 @@ std::vector<int> Builder::configure(PlannedStage stage, Place output_place) {
   for (mr_stream& output : outputs) pointers.push_back(&output);
 
   std::vector<FileUse> files;
+  std::map<std::uint32_t, std::tuple<std::int64_t, std::string, std::string>> encoded;
   const ConfigureServices services{
       [&](std::uint32_t input, const std::string& type, const std::string& params) {
         stage.inputs.at(input) = insert(stage.inputs.at(input), type, params, stage.place);
         show_input(input);
       },
-      [&](const std::string& path, bool writes) { files.push_back({path, writes, text("stage '", stage.name, "'")}); }};
+      [&](const std::string& path, bool writes) { files.push_back({path, writes, text("stage '", stage.name, "'")}); },
+      [&](std::uint32_t output, std::int64_t frame_bytes, const std::string& type, const std::string& params) {
+        encoded[output] = {frame_bytes, type, params};
+      },
+      [&](const std::string& name, const std::string& value) { stage.facts.emplace_back(name, value); }};
   mr_setup setup{};
   setup.input_count = inputs.size();
   setup.output_count = outputs.size();
@@ -214,6 +236,9 @@ std::vector<int> Builder::configure(PlannedStage stage, Place output_place) {
   align(stage);
   for (const mr_stream& output : outputs)
     stage.outputs.push_back(add_edge(stage, detail::from_abi(output), output_place));
+  for (const auto& [output, form] : encoded)
+    keep_encoded(stage.outputs.at(output), std::get<0>(form), std::get<1>(form), std::get<2>(form));
+  if (stage.copies) plan_.edges[stage.outputs.at(0)].decoding = plan_.edges[stage.inputs.at(0)].decoding;
   for (const int input : stage.inputs) plan_.edges[input].consumers.push_back(static_cast<int>(plan_.stages.size()));
   return plan_.stages.emplace_back(std::move(stage)).outputs;
 }

@@ -35,7 +35,10 @@ class Builder {
 
   std::vector<int> configure(PlannedStage stage, Place output_place);
   int move_to(int edge, Place side);
+  /// The edge's stream as a stage on `side` reads it.
+  int deliver(int edge, Place side);
   int insert(int edge, const std::string& type, const std::string& params, Place place);
+  void keep_encoded(int edge, std::int64_t frame_bytes, const std::string& type, const std::string& params);
   void align(const PlannedStage& stage);
   int add_edge(const PlannedStage& stage, Stream stream, Place place);
 

@@ -3,7 +3,9 @@
 
 #include <memory>
 #include <millrace/stage/stream.hpp>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "config/config.hpp"
@@ -23,12 +25,20 @@ struct Target {
   std::int64_t host_bytes = INT64_MAX;
 };
 
+/// How bytes in a stage's own form become the stream that they stand for.
+struct Decoding {
+  Stream result;
+  std::string type;
+  std::string params;
+};
+
 /// One output of a stage. Stages, edges and chains refer to each other by index.
 struct Edge {
   Stream stream;
   Place place = Place::cpu;
   int producer = 0;
   std::vector<int> consumers;
+  std::optional<Decoding> decoding;  ///< If set, `stream` is bytes, which only copies and the decoder read.
 
   std::int64_t block_frames = 0;  ///< The most that one block writes.
   std::int64_t ring_frames = 0;   ///< 0 inside a chain, where the block stays in its lane's buffer.
@@ -36,6 +46,8 @@ struct Edge {
   bool pinned = false;
   /// Its readers wait for this many of the writer's blocks, and take them as one.
   std::int64_t pieces = 1;
+
+  const Stream& decoded() const { return decoding ? decoding->result : stream; }
 };
 
 struct PlannedStage {
@@ -51,6 +63,7 @@ struct PlannedStage {
   Steps steps;
   std::int64_t scratch_fixed = 0;
   std::int64_t scratch_per_step = 0;
+  std::vector<std::pair<std::string, std::string>> facts;
 
   int chain = -1;
   std::int64_t max_steps = 0;

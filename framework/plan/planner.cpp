@@ -64,6 +64,7 @@ class Planner {
   void meet(int index) {
     const StageEntry& entry = entries_[index];
     const std::uint32_t offers = registry_.offers(entry.type);
+    if ((offers & MR_INTERNAL) != 0) fail(entry.type, " is inserted where it is needed, and cannot be written");
     Abilities& can = abilities_[index];
     can.cpu = (offers & MR_CPU) != 0;
     can.gpu = (offers & gpu_code_) != 0;

@@ -83,7 +83,9 @@ void Registry::add(const mr_stage_type* type) {
 
 Words Registry::types() const {
   Words names;
-  for (const auto& entry : entries_) names.push_back(entry.first);
+  for (const auto& entry : entries_) {
+    if ((offers(entry.first) & MR_INTERNAL) == 0) names.push_back(entry.first);
+  }
   return names;
 }
 

@@ -73,6 +73,17 @@ mr_host Stage::host_functions() {
                    [&](const StartServices& to) { count = to.counter(or_empty(name), or_empty(warning), place); });
     return count;
   };
+  host.encode = [](const mr_host* link, std::uint32_t output, std::int64_t frame_bytes, const char* type,
+                   const char* params) -> int {
+    const auto encode = [&](const ConfigureServices& to) {
+      to.encode(output, frame_bytes, or_empty(type), or_empty(params));
+    };
+    return of(link).serve(of(link).configuring_, encode) ? MR_OK : MR_FAILED;
+  };
+  host.fact = [](const mr_host* link, const char* name, const char* value) {
+    of(link).serve(of(link).configuring_,
+                   [&](const ConfigureServices& to) { to.fact(or_empty(name), or_empty(value)); });
+  };
   return host;
 }
 

@@ -28,6 +28,10 @@ struct Declaration {
 struct ConfigureServices {
   std::function<void(std::uint32_t input, const std::string& type, const std::string& params)> insert;
   std::function<void(const std::string& path, bool writes)> use_file;
+  std::function<void(std::uint32_t output, std::int64_t frame_bytes, const std::string& type,
+                     const std::string& params)>
+      encode;
+  std::function<void(const std::string& name, const std::string& value)> fact;
 };
 
 /// The host's side of start. These may throw.

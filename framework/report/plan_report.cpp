@@ -12,7 +12,9 @@
 namespace millrace {
 namespace {
 
-std::string frame_type(const Edge& edge) { return text(edge.stream.dtype, " ", to_string(edge.stream.shape())); }
+std::string frame_type(const Edge& edge) {
+  return text(edge.decoded().dtype, " ", to_string(edge.decoded().shape()), edge.decoding ? " as stored" : "");
+}
 
 std::string holder(const Edge& edge) {
   if (edge.ring_frames == 0) return text(to_string(edge.place), " lane");

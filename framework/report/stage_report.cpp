@@ -25,13 +25,16 @@ Json parameter_schema(const Parameter& parameter) {
     case MR_PARAM_BOOL: schema["type"] = {"boolean", "string"}; break;
     case MR_PARAM_INTEGER:
     case MR_PARAM_REAL: schema["type"] = {"number", "string"}; break;
+    case MR_PARAM_TEXTS:
     case MR_PARAM_INTEGERS: schema["type"] = {"array", "number", "string"}; break;
     case MR_PARAM_TEXT:
       if (parameter.words.empty()) break;
       schema["anyOf"] = Json::array({Json{{"enum", parameter.words}}, variable});
       if (std::ranges::count(parameter.words, "false") > 0) schema["anyOf"][0]["enum"].push_back(false);
       break;
+
     case MR_PARAM_PATH:
+    case MR_PARAM_STORED_DTYPE:
     case MR_PARAM_DTYPE: schema["type"] = "string"; break;
     default: break;
   }

@@ -7,11 +7,11 @@
 
 namespace millrace {
 
-std::string with_prefix(double value, const std::string& unit) {
+std::string with_prefix(double value, const std::string& unit, int digits) {
   constexpr std::array prefixes{"", "k", "M", "G", "T", "P"};
   std::size_t power = 0;
   for (; std::abs(value) >= 999.95 && power + 1 < prefixes.size(); ++power) value /= 1000;
-  return fmt::format("{:.4g} {}{}", value, prefixes[power], unit);
+  return fmt::format("{:.{}g} {}{}", value, digits, prefixes[power], unit);
 }
 
 std::string binary_size(std::int64_t bytes) {

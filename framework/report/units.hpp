@@ -6,7 +6,7 @@
 namespace millrace {
 
 /// "2.4 MHz", "31.5 GB/s".
-std::string with_prefix(double value, const std::string& unit);
+std::string with_prefix(double value, const std::string& unit, int digits = 4);
 /// "4 MiB".
 std::string binary_size(std::int64_t bytes);
 /// "1:05", "2:03:40".

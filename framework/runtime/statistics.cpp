@@ -18,8 +18,9 @@ StageStatistics summarise_stage(const Plan& plan, const Tally& tally, int index)
     out.frames_out = std::max(out.frames_out, tally.written[edge]);
     out.bytes_out += tally.written[edge] * plan.edges[edge].stream.frame_bytes();
   }
-  const Dtype dtype = plan.edges[stage.inputs.empty() ? stage.outputs.at(0) : stage.inputs[0]].stream.dtype;
-  out.samples = static_cast<double>(out.bytes()) / static_cast<double>(dtype.bytes());
+  const Edge& measured = plan.edges[stage.inputs.empty() ? stage.outputs.at(0) : stage.inputs[0]];
+  out.samples = static_cast<double>(out.bytes()) / static_cast<double>(measured.stream.frame_bytes()) *
+                static_cast<double>(measured.decoded().elements());
   // GPU time is already the union over lanes.
   const bool spread = stage.instance && stage.place == Place::cpu && stage.steps.stateless;
   out.busy_s = flow.busy_s / (spread ? plan.chains[stage.chain].lanes : 1);

@@ -17,7 +17,7 @@ void Convert::describe(Description& stage) {
 void Convert::configure(Setup& setup) {
   Stream stream = setup.input();
   from_ = stream.dtype;
-  if (to_.is_big_endian()) throw ParamError("to", "a stream is little-endian, so it cannot be ", to_);
+
   if (from_.is_complex() && !to_.is_complex()) {
     throw ParamError("to", "converting ", from_, " to ", to_, " would lose the imaginary part; did you mean ",
                      to_.complex(), "?");

@@ -94,8 +94,10 @@ class Detect {
                          " cells with no training cell");
       }
     }
+    // Without a rate, an event's time is a frame number, which a start time cannot be added to.
+    if (stream.frame_rate == 0) stream.start_ns = 0;
     stream.dtype = dtype_of<double>();
-    stream.reshape({3});
+    stream.axes = {{3, {0, 1, 0, MR_UNIT_EVENT, 0}}};
     setup.steps(1, detector_.elements).variable().output(stream);
   }
 

@@ -28,6 +28,7 @@ class Power {
     Stream stream = setup.input_as(setup.input().dtype.floating());
     dtype_ = stream.dtype;
     stream.dtype = dtype_.real();
+    stream.value_unit = db_ ? MR_UNIT_DECIBELS : MR_UNIT_NONE;
     setup.output(stream);
   }
 

@@ -42,7 +42,7 @@ void Fft::refuse_contradictions(const Stream& in) const {
 }
 
 mr_scale Fft::transformed_scale(const mr_scale& scale) const {
-  if (scale.unit == MR_UNIT_NONE) return {};
+  if (scale.unit != MR_UNIT_SECONDS && scale.unit != MR_UNIT_HERTZ) return {};
   const double step = 1 / (static_cast<double>(layout_.points) * scale.step);
   if (scale.unit == MR_UNIT_HERTZ) return {0, step, 0, MR_UNIT_SECONDS, 0};
   const std::int64_t first_bin = shift_ && !inverse_ ? -(layout_.points / 2) : 0;

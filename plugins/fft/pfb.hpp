@@ -25,7 +25,7 @@ class Pfb : public Transform {
     stage.param("window", window_given_,
                 "h[n] is sinc(n / C - taps / 2) times this periodic window, named as for fft; hann if not given.");
     stage.param("coefficients", coefficients_,
-                "h itself, in place of window: taps * C real numbers, as a list or a .npy file.");
+                "h itself, in place of window: taps * C real numbers, as a list, or a .npy or text file.");
     stage.param("shift", this->shift_, "Zero frequency is in the middle of the spectrum.");
   }
 

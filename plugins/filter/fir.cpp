@@ -41,7 +41,7 @@ void Fir::describe(Description& stage) {
       "scipy.signal.upfirdn(taps, x, up, down), so the filter's delay stays in the result. Over 64 * up * down taps, "
       "it may use FFT convolution, where a NaN or a huge value also spoils results up to 6 filter lengths to either "
       "side.");
-  stage.param("taps", taps_given_, "A list of real or complex numbers, or a .npy file.");
+  stage.param("taps", taps_given_, "A list of real or complex numbers, or a .npy or text file.");
   stage
       .param("lowpass", lowpass_,
              "In place of taps, the -6 dB frequency of a Hamming low-pass: up * scipy.signal.firwin(length, lowpass, "

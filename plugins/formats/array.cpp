@@ -2,32 +2,15 @@
 
 #include <fcntl.h>
 
-#include <charconv>
-#include <cstring>
-#include <optional>
-
+#include "formats/fields.hpp"
 #include "formats/npy.hpp"
-#include "io/byte_order.hpp"
+#include "formats/text_array.hpp"
+#include "io/file_input.hpp"
+#include "io/names.hpp"
+#include "io/pipe_input.hpp"
 
 namespace millrace {
 namespace {
-
-/// Reads 1+2j, -0.5j or (1-2i).
-std::optional<std::complex<double>> parse_complex(std::string written) {
-  std::erase_if(written, [](char c) { return c == ' ' || c == '(' || c == ')'; });
-  if (written.empty() || std::strchr("ijJ", written.back()) == nullptr) return std::nullopt;
-  written.pop_back();
-  if (written.empty() || written.back() == '+' || written.back() == '-') written += '1';
-  std::vector<double> parts;
-  const char* const end = written.data() + written.size();
-  for (const char* at = written.data(); at != end;) {
-    if (parts.size() == 2 || (parts.size() == 1 && *at != '+' && *at != '-')) return std::nullopt;
-    const auto [next, error] = std::from_chars(at + (*at == '+' ? 1 : 0), end, parts.emplace_back());
-    if (error != std::errc{}) return std::nullopt;
-    at = next;
-  }
-  return std::complex(parts.size() == 2 ? parts[0] : 0.0, parts.back());
-}
 
 void read_lists(const Value& value, std::size_t depth, Array& array) {
   const std::vector<Value> items = value.items();
@@ -44,37 +27,46 @@ void read_lists(const Value& value, std::size_t depth, Array& array) {
   }
 }
 
-/// Where the element with this C-order index lies in Fortran order.
-std::int64_t fortran_index(std::int64_t index, const Shape& shape) {
-  std::int64_t result = 0;
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    result = result * shape[axis] + index % shape[axis];
-    index /= shape[axis];
-  }
-  return result;
-}
-
-Array read_file(const std::string& path, Setup& setup) {
-  setup.reads_file(path);
-  const File file(path, O_RDONLY);
-  const NpyHeader header = read_npy_header(file, setup);
+Array read_npy_values(Input& input, const Host& host) {
+  const NpyArray header = read_npy_array(input, host);
   Stream whole{header.dtype, {}};
   whole.reshape(header.shape);
-  std::string data = file.read_text(whole.frame_bytes());
+  std::string data = input.bytes(header.offset, whole.frame_bytes());
   if (std::ssize(data) < whole.frame_bytes())
-    fail(file.name(), " has ", data.size(), " of its ", whole.frame_bytes(), " bytes of data");
-  to_little_endian(data.data(), std::ssize(data), header.dtype);
+    fail("it has ", data.size(), " of its ", whole.frame_bytes(), " bytes of data");
 
   Array array{header.shape, std::vector<std::complex<double>>(whole.elements()), header.dtype.is_complex()};
   with_component_type(header.dtype, [&]<class T>(T) {
+    const auto part = [&](std::int64_t at) {
+      return static_cast<double>(load<T>(data, at, header.dtype.is_big_endian()));
+    };
     for (std::int64_t i = 0; i < std::ssize(array.values); ++i) {
-      Complex<T> value{};
-      const std::int64_t from = header.fortran_order ? fortran_index(i, header.shape) : i;
-      std::memcpy(&value, data.data() + from * header.dtype.bytes(), header.dtype.bytes());
-      array.values[i] = {static_cast<double>(value.re), static_cast<double>(value.im)};
+      const std::int64_t at = (header.fortran_order ? fortran_index(i, header.shape) : i) * header.dtype.bytes();
+      array.values[i] = {part(at), array.is_complex ? part(at + sizeof(T)) : 0};
     }
   });
   return array;
+}
+
+Array read_file(const std::string& path, Setup& setup) {
+  constexpr std::int64_t max_text_bytes = 256 << 20;
+  setup.reads_file(path);
+  File file(path, O_RDONLY);
+  std::unique_ptr<Input> opened;
+  if (file.position() < 0) {
+    opened = std::make_unique<PipeInput>(std::move(file), 0);
+  } else {
+    opened = std::make_unique<FileInput>(std::vector<Piece>{{path, file.position(), file.size() - file.position()}});
+  }
+  Input& input = *opened;
+  try {
+    if (input.bytes(0, std::ssize(npy_magic)) == npy_magic || extension_of(path) == "npy")
+      return read_npy_values(input, setup);
+    if (input.reach(max_text_bytes + 1) > max_text_bytes) fail("it is over 256 MiB; save it as .npy");
+    return parse_text_array(input.bytes(0, max_text_bytes), setup);
+  } catch (const std::runtime_error& reason) {
+    fail("cannot read ", input.name(), ": ", reason.what());
+  }
 }
 
 }  // namespace
@@ -101,7 +93,8 @@ Array load_array(const Value& value, Setup& setup) {
 Array load_vector(const Value& value, Setup& setup) {
   Array array = load_array(value, setup);
   if (std::ranges::count_if(array.shape, [](std::int64_t length) { return length > 1; }) > 1) {
-    value.reject("its shape is ", to_string(array.shape), ", and must be one row");
+    value.reject("its shape is ", to_string(array.shape), ", and must be one row or column",
+                 array.is_table && array.shape[1] == 2 ? "; if its commas are decimal ones, write points" : "");
   }
   return array;
 }

@@ -14,9 +14,11 @@ struct Array {
   Shape shape;
   std::vector<std::complex<double>> values;
   bool is_complex = false;
+  bool is_table = false;  ///< From text, which has two axes whether or not it means to.
 };
 
-/// Reads a parameter that is the path of a .npy file, or a number or nested lists of numbers such as 2 and 1-0.5j.
+/// Reads a parameter that is the path of a .npy or text file, or a number or nested lists of numbers such as 2 and
+/// 1-0.5j.
 Array load_array(const Value& value, Setup& setup);
 /// Likewise, but it must be one row or one column.
 Array load_vector(const Value& value, Setup& setup);

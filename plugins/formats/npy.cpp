@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <charconv>
-#include <utility>
+
+#include "formats/fields.hpp"
 
 namespace millrace {
 namespace {
@@ -26,7 +27,7 @@ Dtype parse_descr(std::string_view value, const Host& host) {
   const Dtype dtype = host.parse_dtype(descr.find_first_of("<>=|") == 0 ? descr : "=" + descr);
   // Letter case matters here: U is text.
   if (dtype.code == 0 || descr.find_first_of("iufc") == std::string::npos) {
-    fail("its dtype '", descr.substr(0, 40), "' is not an integer, float32, float64, complex64 or complex128");
+    fail("its dtype ", shown(descr), " is not an integer, float32, float64, complex64 or complex128");
   }
   return dtype;
 }
@@ -38,7 +39,7 @@ Shape parse_shape(std::string_view value) {
   const char* const end = value.data() + close;
   for (const char* at = value.data() + 1; at != end;) {
     // Python 2 wrote an L after each.
-    if (*at == ' ' || *at == ',' || *at == 'L') {
+    if (*at == ' ' || *at == ',' || *at == 'L' || *at == '\n') {
       ++at;
       continue;
     }
@@ -50,58 +51,76 @@ Shape parse_shape(std::string_view value) {
   return shape;
 }
 
-std::string read_dictionary(const File& file) {
-  const std::string lead = file.read_text(8);
-  if (lead.size() < 8 || !lead.starts_with(npy_magic)) fail("it does not start as one does");
-  if (lead[6] < 1 || lead[6] > 3) fail("its format version, ", +lead[6], ", is not 1, 2 or 3");
-  std::int64_t length = 0;
-  int shift = 0;
-  for (const unsigned char byte : file.read_text(lead[6] == 1 ? 2 : 4))
-    length |= std::int64_t{byte} << std::exchange(shift, shift + 8);
-  if (length > max_header_bytes) fail("its header claims ", length, " bytes; the limit is 1 MiB");
-  std::string dictionary = file.read_text(length);
-  if (length == 0 || std::ssize(dictionary) < length) fail("it ends inside its header");
-  return dictionary;
-}
+class NpyWriter final : public Writer {
+ public:
+  bool needs_count() const override { return true; }
+
+  std::string header(const Stream& part) const override {
+    Shape shape = part.shape();
+    Dtype dtype = part.dtype;
+    // NumPy has no complex integers.
+    if (dtype.is_complex() && !dtype.is_float()) {
+      shape.push_back(2);
+      dtype = dtype.real();
+    }
+    const char integer = dtype.is_unsigned() ? 'u' : 'i';
+    const char floating = dtype.is_complex() ? 'c' : 'f';
+    const std::string count = std::to_string(std::max<std::int64_t>(part.frames, 0));
+    std::string dictionary = text("{'descr': '", dtype.bytes() == 1 ? '|' : '<', dtype.is_float() ? floating : integer,
+                                  dtype.bytes(), "', 'fortran_order': False, 'shape': (", count, ",");
+    for (const std::int64_t length : shape) dictionary += text(" ", length, ",");
+    dictionary += "), }";
+    constexpr std::size_t prefix = 10;
+    constexpr std::size_t max_digits = 19;
+    const std::size_t length = (prefix + dictionary.size() - count.size() + max_digits + 1 + 63) / 64 * 64 - prefix;
+    dictionary.resize(length - 1, ' ');
+    return std::string(npy_magic) + stored(std::uint16_t{1}, static_cast<std::uint16_t>(length)) + dictionary + '\n';
+  }
+};
 
 }  // namespace
 
-NpyHeader read_npy_header(const File& file, const Host& host) {
-  try {
-    const std::string dictionary = read_dictionary(file);
-    NpyHeader header{parse_descr(value_of(dictionary, "descr"), host), parse_shape(value_of(dictionary, "shape"))};
-    const std::string_view order = value_of(dictionary, "fortran_order");
-    if (!order.starts_with("True") && !order.starts_with("False"))
-      fail("its header's fortran_order is neither True nor False");
-    header.fortran_order =
-        order.starts_with("True") && std::ranges::count_if(header.shape, [](std::int64_t n) { return n > 1; }) > 1;
-    return header;
-  } catch (const std::runtime_error& reason) {
-    fail("cannot read ", file.name(), " as .npy: ", reason.what());
-  }
+NpyArray read_npy_array(Input& input, const Host& host) {
+  const std::string lead = input.bytes(0, 12);
+  if (!lead.starts_with(npy_magic)) fail("it does not start as one does");
+  const int version = load<std::uint8_t>(lead, 6);
+  if (version < 1 || version > 3) fail("its format version, ", version, ", is not 1, 2 or 3");
+  const std::int64_t length = version == 1 ? load<std::uint16_t>(lead, 8) : load<std::uint32_t>(lead, 8);
+  if (length > max_header_bytes) fail("its header claims ", length, " bytes; the limit is 1 MiB");
+  const std::int64_t begin = version == 1 ? 10 : 12;
+  const std::string dictionary = input.bytes(begin, length);
+  if (length == 0 || std::ssize(dictionary) < length) fail("it ends inside its header");
+
+  NpyArray array{parse_descr(value_of(dictionary, "descr"), host), parse_shape(value_of(dictionary, "shape"))};
+  const std::string_view order = value_of(dictionary, "fortran_order");
+  if (!order.starts_with("True") && !order.starts_with("False"))
+    fail("its header's fortran_order is neither True nor False");
+  array.fortran_order =
+      order.starts_with("True") && std::ranges::count_if(array.shape, [](std::int64_t n) { return n > 1; }) > 1;
+  array.offset = begin + length;
+  return array;
 }
 
-std::string npy_header(const Stream& stream, std::int64_t frames) {
-  Shape shape = stream.shape();
-  Dtype dtype = stream.dtype;
-  // NumPy has no complex integers.
-  if (dtype.is_complex() && !dtype.is_float()) {
-    shape.push_back(2);
-    dtype = dtype.real();
+Header read_npy(Input& input, const Reading& reading) {
+  const NpyArray array = read_npy_array(input, reading.host);
+  Header header;
+  Stream& stream = header.stream;
+  header.encoding.stored = array.dtype;
+  stream.frames = array.shape.empty() ? 1 : array.shape[0];
+  if (stream.frames >= unlimited) fail("it claims ", stream.frames, " frames; the limit is 2^61");
+  if (!array.shape.empty()) stream.reshape({array.shape.begin() + 1, array.shape.end()});
+  Extent extent{array.offset, stream.frames, array.offset, true};
+  if (array.fortran_order) {
+    if (input.is_pipe()) fail("it is in Fortran order, so its first frame reaches to its end; read it from a file");
+    if (stream.elements() > max_channels) fail("in Fortran order a frame may have at most ", max_channels, " elements");
+    header.encoding.planes = stream.elements();
+    header.fortran_planes = stream.shape();
+    extent.plane_stride = bytes_of(stream.frames, 8 * array.dtype.bytes());
   }
-  const char integer = dtype.is_unsigned() ? 'u' : 'i';
-  const char floating = dtype.is_complex() ? 'c' : 'f';
-  const std::string count = std::to_string(frames);
-  std::string dictionary = text("{'descr': '", dtype.bytes() == 1 ? '|' : '<', dtype.is_float() ? floating : integer,
-                                dtype.bytes(), "', 'fortran_order': False, 'shape': (", count, ",");
-  for (const std::int64_t length : shape) dictionary += text(" ", length, ",");
-  dictionary += "), }";
-  constexpr std::size_t prefix = 10;
-  constexpr std::size_t max_digits = 19;
-  const std::size_t length = (prefix + dictionary.size() - count.size() + max_digits + 1 + 63) / 64 * 64 - prefix;
-  dictionary.resize(length - 1, ' ');
-  return std::string(npy_magic) +
-         std::string{1, 0, static_cast<char>(length & 0xffU), static_cast<char>(length >> 8U)} + dictionary + '\n';
+  header.walk = walk_of({extent});
+  return header;
 }
+
+std::unique_ptr<Writer> npy_writer(Setup& /*setup*/) { return std::make_unique<NpyWriter>(); }
 
 }  // namespace millrace

@@ -1,26 +1,26 @@
 // NumPy's .npy format, versions 1 to 3.
 #pragma once
 
-#include <millrace/stage/setup.hpp>
-#include <string>
+#include <memory>
 #include <string_view>
 
-#include "io/file.hpp"
+#include "formats/header.hpp"
+#include "formats/writer.hpp"
 
 namespace millrace {
 
 constexpr std::string_view npy_magic = "\x93NUMPY";
 
-struct NpyHeader {
+struct NpyArray {
   Dtype dtype;  ///< May be big-endian.
   Shape shape;
   bool fortran_order = false;  ///< False if the order makes no difference.
+  std::int64_t offset = 0;     ///< Of its data.
 };
 
-/// Reads from the file's position, which it leaves at the data.
-NpyHeader read_npy_header(const File& file, const Host& host);
-
-/// For `frames` of a stream. Its length does not depend on `frames`, so it can be rewritten in place.
-std::string npy_header(const Stream& stream, std::int64_t frames);
+NpyArray read_npy_array(Input& input, const Host& host);
+/// The first dimension is time.
+Header read_npy(Input& input, const Reading& reading);
+std::unique_ptr<Writer> npy_writer(Setup& setup);
 
 }  // namespace millrace

@@ -1,102 +1,181 @@
 #include "formats/recording.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
+#include <cmath>
 
-#include <algorithm>
-#include <array>
-#include <filesystem>
-
-#include "formats/npy.hpp"
+#include "formats/part.hpp"
 #include "formats/sigmf.hpp"
+#include "formats/utc.hpp"
+#include "io/names.hpp"
 
 namespace millrace {
 namespace {
 
-bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+constexpr std::size_t max_files = 100'000;
 
-Recording open_data(const std::string& path, Setup& setup) {
-  setup.reads_file(path == "-" ? "/dev/stdin" : path);
-  // Without O_NONBLOCK, opening a FIFO would wait for its writer.
-  Recording recording{File(path, O_RDONLY | O_NONBLOCK), {}};
-  if (S_ISDIR(recording.file.status().st_mode)) fail("'", path, "' is a folder");
-  return recording;
-}
+bool differ(double a, double b) { return std::abs(a - b) > 1e-12 * std::max(std::abs(a), std::abs(b)); }
 
-/// Sets the samples to be all from the file's position on.
-void take_rest(Recording& recording) {
-  const std::int64_t position = recording.file.position();
-  if (position < 0) return;
-  recording.offset = position;
-  recording.bytes = std::max<std::int64_t>(0, recording.file.size() - position);
-}
-
-bool holds_npy(const Recording& recording, const std::string& path, const SourceParams& params) {
-  const File& file = recording.file;
-  // A pipe cannot be looked into without waiting for it, so that is done only if it must tell the dtype.
-  if (file.position() < 0)
-    return extension_of(path) == "npy" || (path == "-" && !params.dtype && isatty(file.descriptor()) == 0);
-  std::array<char, 512> head{};
-  const std::string_view start(head.data(), file.read_at(head.data(), head.size(), file.position()));
-  refuse_other_formats(file, start, extension_of(path));
-  return start.starts_with(npy_magic) || extension_of(path) == "npy";
-}
-
-void read_raw(Recording& recording, const std::string& path, const SourceParams& params, const Host& host) {
-  recording.stream = params.stream();
-  if (params.dtype) return;
-  recording.stream.dtype = dtype_from_name(path, host);
-  if (recording.stream.dtype.code == 0) {
-    fail(recording.file.name(), " has no header, so its type must be given, such as dtype: cf32, ci16 or cu8");
+std::vector<std::string> list_files(const std::vector<std::string>& patterns) {
+  std::vector<std::string> paths;
+  for (const std::string& pattern : patterns) {
+    const std::size_t before = paths.size();
+    for (const std::string& path : expand_pattern(pattern)) {
+      // A pattern may match both files of one SigMF recording.
+      if (paths.size() == before || !has_sigmf_name(path) || SigmfPaths(path).data != paths.back())
+        paths.push_back(path);
+    }
+    if (paths.size() > max_files) fail("there are more than ", max_files, " files");
   }
+  return paths;
 }
 
-void read_npy(Recording& recording, const SourceParams& params, const Host& host) {
-  NpyHeader header = read_npy_header(recording.file, host);
-  if (header.fortran_order) {
-    fail(recording.file.name(),
-         " is in Fortran order, which cannot be streamed yet; save numpy.ascontiguousarray of it");
+/// Reads the parts in turn, checking that they fit together.
+class Joiner {
+ public:
+  Joiner(const RecordingParams& params, Setup& setup) : params_(params), setup_(setup), raw_(params) {}
+
+  void add(Part part, bool alone) {
+    if (!alone && part.input->is_pipe()) fail(part.input->name(), " is a pipe, so it cannot be one of several files");
+    if (recording_.format == nullptr) {
+      recording_.format = part.format;
+      first_ = part.input->name();
+    } else if (part.format != recording_.format) {
+      fail(part.input->name(), " is ", part.format->title, " but ", first_, " is ", recording_.format->title);
+    }
+    if (part.format->name == "raw") settle_raw_dtype(part);
+    if (!part.format->joins) take(*part.input, std::move(part.header));
+    base_ += part.piece.bytes;
+    pieces_.push_back(part.piece);
+    if (part.input->is_pipe()) recording_.input = std::move(part.input);
   }
-  // This is how complex integers are stored.
-  const bool paired = header.shape.size() > 1 && header.shape.back() == 2 && !header.dtype.is_complex();
-  if (paired && params.dtype && params.dtype->little_endian() == header.dtype.complex().little_endian()) {
-    header.dtype = header.dtype.complex();
-    header.shape.pop_back();
+
+  Recording finish() {
+    recording_.files = std::ssize(pieces_);
+    if (!recording_.input) recording_.input = std::make_unique<FileInput>(std::move(pieces_));
+    base_ = 0;
+    if (recording_.format->joins) take(*recording_.input, std::nullopt);
+    return std::move(recording_);
   }
-  recording.stream.dtype = header.dtype;
-  recording.stream.frames = header.shape.empty() ? 1 : header.shape[0];
-  if (!header.shape.empty()) recording.stream.reshape({header.shape.begin() + 1, header.shape.end()});
+
+ private:
+  void settle_raw_dtype(const Part& part) {
+    const Dtype named = dtype_from_name(part.path, setup_);
+    Dtype dtype = params_.dtype.value_or(named);
+    if (dtype.code == 0)
+      fail(part.input->name(), " has no header, so its type must be given, such as dtype: cf32, ci16 or cu8");
+    if (params_.iq && !dtype.is_complex() && !params_.given_shape()) dtype = dtype.complex();
+    if (pieces_.empty() && named.code != 0 && named.real() != dtype.real().little_endian())
+      setup_.warn(text(part.input->name(), " is read as ", dtype, ", though its name says ", named));
+    if (!pieces_.empty() && dtype != raw_.dtype)
+      fail("by their names ", first_, " is ", *raw_.dtype, " and ", part.input->name(), " is ", dtype);
+    raw_.dtype = dtype;
+  }
+
+  void take(Input& input, std::optional<Header> known) {
+    reading_as(*recording_.format, input.name(), [&] {
+      Header header = known ? std::move(*known) : recording_.format->read(input, {raw_, setup_});
+      Stream& stream = header.stream;
+      stream.dtype = header.encoding.dtype();
+      if (stream.elements() == 0) fail("its frames have shape ", to_string(stream.shape()), ", which holds nothing");
+      const auto is_finite = [](const Axis& axis) { return std::isfinite(axis.scale.origin + axis.scale.step); };
+      if (!std::isfinite(stream.frame_rate + stream.center_frequency) || !std::ranges::all_of(stream.axes, is_finite))
+        fail("its rate or a frequency is not a finite number");
+      const bool is_first = !recording_.layout;
+      is_first ? begin(header) : check_fit(header);
+
+      const std::int64_t first = is_first ? 0 : recording_.layout->frames();
+      const std::int64_t repeated = is_first ? 0 : header.overlap;
+      if (extents_ != nullptr && input.is_pipe()) extents_->follow_pipe(std::move(header.walk));
+      if (extents_ != nullptr && !input.is_pipe()) extents_->add_file(input, header.walk, base_, repeated);
+      recording_.captures.push_back(
+          {first, stream.center_frequency, frames_later(stream.start_ns, repeated, stream.frame_rate)});
+      for (Capture capture : header.captures) {
+        capture.frame += first;
+        if (input.is_pipe() || capture.frame < recording_.layout->frames()) recording_.captures.push_back(capture);
+      }
+    });
+  }
+
+  void begin(Header& header) {
+    recording_.stream = header.stream;
+    recording_.encoding = header.encoding;
+    recording_.layout = std::move(header.layout);
+    if (recording_.layout) return;
+    const Shape planes = header.fortran_planes.empty() ? Shape{header.encoding.planes} : header.fortran_planes;
+    auto layout = std::make_unique<ExtentLayout>(planes, header.encoding.cell_bits(header.stream));
+    extents_ = layout.get();
+    recording_.layout = std::move(layout);
+  }
+
+  void check_fit(const Header& header) const {
+    const Stream& ours = recording_.stream;
+    const Stream& next = header.stream;
+    if (header.encoding.stored != recording_.encoding.stored || next.shape() != ours.shape()) {
+      fail("it has ", header.encoding.stored, " frames of shape ", to_string(next.shape()), ", and ", first_, " has ",
+           recording_.encoding.stored, " of shape ", to_string(ours.shape()));
+    }
+    if (header.encoding != recording_.encoding) fail("it stores its frames in another order than ", first_, " does");
+    if (!params_.sample_rate && differ(next.frame_rate, ours.frame_rate))
+      fail("its rate is ", next.frame_rate, " Hz, and that of ", first_, " is ", ours.frame_rate,
+           "; a sample_rate would replace both");
+    for (int axis = 0; axis < ours.rank(); ++axis) {
+      if (differ(next.axes[axis].scale.step, ours.axes[axis].scale.step))
+        fail("its channels are spaced differently from those of ", first_);
+    }
+  }
+
+  const RecordingParams& params_;
+  Setup& setup_;
+  SourceParams raw_;  ///< With the dtype that a raw file's name gives.
+  Recording recording_;
+  ExtentLayout* extents_ = nullptr;
+  std::string first_;
+  std::vector<Piece> pieces_;
+  std::int64_t base_ = 0;
+};
+
+/// Two real channels become I and Q if the user says so, or asks for the complex dtype.
+void pair_channels(Recording& recording, const RecordingParams& params) {
+  Stream& stream = recording.stream;
+  const bool pairs = !stream.dtype.is_complex() && stream.rank() > 0 && stream.axes.back().length == 2;
+  const bool is_paired =
+      recording.format->name == "raw" && stream.dtype.is_complex() && params.dtype && !params.dtype->is_complex();
+  if (params.iq && !pairs && !is_paired) {
+    throw ParamError("iq", "iq needs two real channels, but the file has ", stream.dtype, " frames of shape ",
+                     to_string(stream.shape()));
+  }
+  if (!pairs || (!params.iq && !(params.dtype && params.dtype->is_complex()))) return;
+  stream.dtype = stream.dtype.complex();
+  stream.axes.pop_back();
 }
 
-Recording open_sigmf(const std::string& path, Setup& setup) {
-  const SigmfPaths paths(path);
-  setup.reads_file(paths.meta);
-  const SigmfMeta meta = read_sigmf_meta(paths, setup);
-  Recording recording = open_data(meta.data_path, setup);
-  recording.stream = meta.stream;
-  take_rest(recording);
-  recording.offset += meta.header_bytes;
-  if (recording.bytes >= 0)
-    recording.bytes = std::max<std::int64_t>(0, recording.bytes - meta.header_bytes - meta.trailing_bytes);
-  return recording;
-}
-
-void reconcile(Stream& stream, const SourceParams& params, const Host& host) {
-  if (params.dtype && *params.dtype != stream.dtype && *params.dtype != stream.dtype.little_endian()) {
-    throw ParamError("dtype", "dtype is ", *params.dtype, " but the file's header says ", stream.dtype,
+void check_dtype(const Recording& recording, Dtype given) {
+  const Dtype stored = recording.encoding.stored;
+  const Dtype dtype = recording.stream.dtype;
+  const bool same_parts =
+      given.real() == stored.real() || given.real() == stored.real().little_endian() || given.real() == dtype.real();
+  const bool same_kind = given.is_complex() == dtype.is_complex() || given.is_complex() == stored.is_complex();
+  if (recording.format->name != "raw" && (!same_parts || !same_kind)) {
+    throw ParamError("dtype", "dtype is ", given, " but the file's header says ", stored,
                      "; leave it out, or set format: raw");
   }
-  if (const auto shape = params.given_shape(); shape && *shape != stream.shape()) {
+}
+
+void apply(const RecordingParams& params, Recording& recording, const Host& host) {
+  Stream& stream = recording.stream;
+  const Shape stated = stream.shape();
+  pair_channels(recording, params);
+  if (params.dtype) check_dtype(recording, *params.dtype);
+  if (const auto shape = params.given_shape(); shape && *shape != stated && *shape != stream.shape()) {
     if (*shape != Shape{1} || stream.rank() != 0) {
       throw ParamError(params.channels ? "channels" : "shape", "the shape is given as ", to_string(*shape),
-                       " but the file's header says ", to_string(stream.shape()), "; leave it out, or set format: raw");
+                       " but the file's header says ", to_string(stated), "; leave it out, or set format: raw");
     }
     stream.reshape(*shape);
   }
-  const auto replace = [&](const char* name, const std::optional<double>& given, double& stated) {
-    if (given && stated != 0 && *given != stated)
-      host.warn(text(name, " ", *given, " is used in place of the file's own ", stated));
-    stated = given.value_or(stated);
+  const auto replace = [&](const char* name, const std::optional<double>& given, double& own) {
+    if (given && own != 0 && differ(*given, own))
+      host.warn(text(name, " ", *given, " is used in place of the file's own ", own));
+    own = given.value_or(own);
   };
   replace("sample_rate", params.sample_rate, stream.frame_rate);
   replace("center_frequency", params.center_frequency, stream.center_frequency);
@@ -104,49 +183,14 @@ void reconcile(Stream& stream, const SourceParams& params, const Host& host) {
 
 }  // namespace
 
-std::string extension_of(const std::string& path) {
-  std::string extension = std::filesystem::path(path).extension().string().erase(0, 1);
-  std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
-  return extension;
-}
-
-Dtype dtype_from_name(const std::string& path, const Host& host) {
-  const std::string extension = extension_of(path);
-  return host.parse_dtype(extension == "cfile" ? "cf32" : extension);
-}
-
-void refuse_other_formats(const File& file, std::string_view head, const std::string& extension) {
-  const auto has = [&](std::size_t at, std::string_view mark) {
-    return head.size() >= at && head.substr(at).starts_with(mark);
-  };
-  const char* name = nullptr;
-  if ((has(0, "RIF") || has(0, "RF64")) && has(8, "WAVE")) name = "WAV";
-  if (has(4, "HEADER_START")) name = "SIGPROC";
-  if (has(257, "ustar")) name = "tar";
-  if (has(8, "= ") && has(88, "= ") && has(168, "= ")) name = "GUPPI or FITS";
-  for (const char* other : {"dada", "vdif", "pcap", "pcapng", "gz", "xz", "zst", "zip", "npz", "h5", "mat"}) {
-    if (extension == other) name = other;
-  }
-  if (name != nullptr)
-    fail(file.name(), " is a ", name,
-         " file, which cannot be read; format: raw with an offset takes its bytes as they are");
-}
-
-Recording open_recording(const std::string& path, const std::optional<std::string>& format, const SourceParams& params,
-                         Setup& setup) {
-  Recording recording;
-  if (format ? format == "sigmf" : has_sigmf_name(path) || (!exists(path) && exists(SigmfPaths(path).meta))) {
-    recording = open_sigmf(path, setup);
-  } else {
-    recording = open_data(path, setup);
-    if (format ? format == "npy" : holds_npy(recording, path, params)) {
-      read_npy(recording, params, setup);
-    } else {
-      read_raw(recording, path, params, setup);
-    }
-    take_rest(recording);
-  }
-  reconcile(recording.stream, params, setup);
+Recording open_recording(const RecordingParams& params, Setup& setup) {
+  if (params.offset > unlimited) throw ParamError("offset", "offset is beyond the end of any file");
+  const std::vector<std::string> paths = list_files(params.paths);
+  Joiner joiner(params, setup);
+  for (const std::string& path : paths)
+    joiner.add(open_part(path, params.format, params.offset, params, setup), paths.size() == 1);
+  Recording recording = joiner.finish();
+  apply(params, recording, setup);
   return recording;
 }
 

@@ -1,34 +1,35 @@
 #pragma once
 
-#include <millrace/stage/setup.hpp>
+#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "io/file.hpp"
-#include "io/source_params.hpp"
+#include "formats/catalogue.hpp"
 
 namespace millrace {
 
-/// An open file of samples, whatever its format.
-struct Recording {
-  File file;
-  /// Its dtype may be big-endian. `frames` is what the header claims, if it does.
-  Stream stream;
-  /// Where the samples lie. For a pipe, `bytes` is -1 and `offset` counts from what has been read.
+/// What a user says of a recording.
+struct RecordingParams : SourceParams {
+  std::vector<std::string> paths;  ///< Or patterns.
+  std::optional<std::string> format;
   std::int64_t offset = 0;
-  std::int64_t bytes = -1;
+  bool iq = false;
 };
 
-/// Finds the format, if not given, from the content and then the name. Throws if `params` contradict
-/// what the header says of the samples, and warns if they replace its rate or frequency.
-Recording open_recording(const std::string& path, const std::optional<std::string>& format, const SourceParams& params,
-                         Setup& setup);
+/// The samples of one or more files, or of a pipe, whatever their format.
+struct Recording {
+  const Format* format = nullptr;
+  std::int64_t files = 1;
+  /// `frames` is what a pipe's header claims, if it does.
+  Stream stream;
+  Encoding encoding;
+  std::vector<Capture> captures;  ///< In order, from frame 0.
+  std::unique_ptr<Input> input;   ///< A FileInput or a PipeInput.
+  std::unique_ptr<Layout> layout;
+};
 
-/// The file name's ending in lower case, without the dot.
-std::string extension_of(const std::string& path);
-/// What a name such as x.cu8 says of a raw file; code 0 if nothing.
-Dtype dtype_from_name(const std::string& path, const Host& host);
-/// Throws if a file's first bytes or its name show a format that would give wrong numbers if read as raw.
-void refuse_other_formats(const File& file, std::string_view head, const std::string& extension);
+/// Throws if `params` contradict what a header says of the samples, and warns if they replace its rate or frequency.
+Recording open_recording(const RecordingParams& params, Setup& setup);
 
 }  // namespace millrace

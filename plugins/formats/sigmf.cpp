@@ -1,13 +1,11 @@
 #include "formats/sigmf.hpp"
 
-#include <fcntl.h>
-
-#include <array>
-#include <ctime>
-#include <filesystem>
+#include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 
-#include "io/file.hpp"
+#include "formats/fields.hpp"
+#include "formats/utc.hpp"
 
 namespace millrace {
 namespace {
@@ -15,30 +13,20 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::int64_t max_meta_bytes = 256 << 20;
-constexpr std::int64_t ns_per_second = 1'000'000'000;
+constexpr int max_depth = 64;
+constexpr std::int64_t max_values = 2'000'000;
 
-/// Reads 2021-06-18T23:17:51.163959Z. 0 if it is anything else.
-std::int64_t parse_time(const std::string& written) {
-  std::tm fields{};
-  const char* rest = strptime(written.c_str(), "%Y-%m-%dT%H:%M:%S", &fields);
-  if (rest == nullptr || fields.tm_year < 0 || fields.tm_year > 350) return 0;
-  std::int64_t ns = timegm(&fields) * ns_per_second;
-  if (*rest == '.') {
-    ++rest;
-    for (std::int64_t place = ns_per_second / 10; *rest >= '0' && *rest <= '9'; place /= 10, ++rest)
-      ns += (*rest - '0') * place;
-  }
-  const std::string_view zone = rest;
-  return zone.empty() || zone == "Z" || zone == "+00:00" ? ns : 0;
-}
-
-std::string format_time(std::int64_t ns) {
-  const std::int64_t fraction = (ns % ns_per_second + ns_per_second) % ns_per_second;
-  const std::time_t seconds = (ns - fraction) / ns_per_second;
-  std::tm fields{};
-  std::array<char, 32> whole{};
-  std::strftime(whole.data(), whole.size(), "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &fields));
-  return text(whole.data(), ".", std::to_string(ns_per_second + fraction).substr(1), "Z");
+/// Annotations, which are most of a large file, are not kept.
+Json parse(const std::string& json) {
+  std::int64_t values = 0;
+  bool unwanted = false;
+  return Json::parse(json, [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    if (depth > max_depth) fail("its values are nested more than ", max_depth, " deep");
+    if (depth == 1 && event == Json::parse_event_t::key) unwanted = parsed == "annotations";
+    if (unwanted && depth > 0) return false;
+    if (++values > max_values) fail("it has more than ", max_values, " values besides its annotations");
+    return true;
+  });
 }
 
 const Json* field(const Json& object, const char* key, bool (Json::*is_right)() const noexcept, const char* expected) {
@@ -64,46 +52,93 @@ std::int64_t count_field(const Json& object, const char* key, double fallback = 
   return static_cast<std::int64_t>(count);
 }
 
-void read_captures(const Json& captures, SigmfMeta& meta, const Host& host) {
-  const Json& first = captures.front();
-  Stream& stream = meta.stream;
-  meta.header_bytes = count_field(first, "core:header_bytes");
-  stream.center_frequency = number_field(first, "core:frequency");
-  const std::string time = text_field(first, "core:datetime");
-  stream.start_ns = parse_time(time);
-  if (!time.empty() && stream.start_ns == 0)
-    host.warn(text("the recording's time, '", time, "', is not a UTC time; ignored"));
-  const auto before = static_cast<double>(count_field(first, "core:sample_start"));
-  if (before > 0 && meta.header_bytes > 0) fail("it has a header between its samples, which cannot be read yet");
-  if (before > 0 && stream.start_ns != 0) {
-    const double lead_s = stream.frame_rate > 0 ? before / stream.frame_rate : INFINITY;
-    stream.start_ns = lead_s < 1e9 ? stream.start_ns - std::llround(lead_s * 1e9) : 0;
-  }
-  for (std::size_t i = 1; i < captures.size(); ++i) {
-    if (count_field(captures[i], "core:header_bytes") > 0)
-      fail("it has headers between its samples, which cannot be read yet");
-  }
-  if (captures.size() > 1)
-    host.warn(text("the recording's ", captures.size(),
-                   " captures are read as one, with the first one's frequency and time"));
+const Json& list_field(const Json& object, const char* key) {
+  static const Json none = Json::array();
+  const Json* list = field(object, key, &Json::is_array, "a list");
+  return list != nullptr ? *list : none;
 }
 
-SigmfMeta interpret(const Json& root, const SigmfPaths& paths, const Host& host) {
+Dtype read_datatype(const Json& global, const Host& host) {
+  const std::string name = text_field(global, "core:datatype");
+  const Dtype dtype = host.parse_dtype(name);
+  if (dtype.code == 0 || !std::has_single_bit(static_cast<unsigned>(dtype.bits() / 8)) || dtype.bits() % 8 != 0) {
+    fail("its core:datatype, ", shown(name), ", is not one of SigMF's core types");
+  }
+  return dtype;
+}
+
+std::int64_t read_time(const Json& capture, const Host& host) {
+  const std::string written = text_field(capture, "core:datetime");
+  const std::int64_t ns = parse_utc(written);
+  if (ns == 0 && !written.empty() && !written.starts_with("1970-01-01"))
+    host.warn(text("the recording's time, ", shown(written), ", is not an ISO 8601 time; ignored"));
+  return ns;
+}
+
+void read_captures(const Json& captures, std::int64_t offset, Header& header, const Host& host) {
+  Stream& stream = header.stream;
+  const std::int64_t frame_bits = 8 * stream.elements() * header.encoding.stored.bytes();
+  // The specification can be read as counting sample_start from the file's start, or from core:offset.
+  if (captures.empty() || count_field(captures[0], "core:sample_start") < offset) offset = 0;
+  std::vector<Extent> extents{{}};
+  std::int64_t extent_first = 0;
+  Capture previous{0, 0, 0};
+  std::int64_t previous_index = 0;
+  std::int64_t skipped = 0;
+  for (const Json& capture : captures) {
+    const bool is_first = &capture == &captures[0];
+    Capture next{count_field(capture, "core:sample_start") - offset, number_field(capture, "core:frequency"),
+                 read_time(capture, host)};
+    if (next.frame < previous.frame) fail("its captures are not in the order of their core:sample_start");
+    const std::int64_t expected = previous_index + next.frame - previous.frame;
+    const std::int64_t index =
+        count_field(capture, "core:global_index", static_cast<double>(std::min(expected, std::int64_t{1} << 53)));
+    if (!is_first && index > expected) skipped = std::min(skipped + index - expected, unlimited);
+    if (next.start_ns == 0) next.start_ns = frames_later(previous.start_ns, index - previous_index, stream.frame_rate);
+    if (is_first) {
+      stream.center_frequency = next.center_frequency;
+      stream.start_ns = frames_later(next.start_ns, -next.frame, stream.frame_rate);
+    } else {
+      header.captures.push_back(next);
+    }
+    previous = next;
+    previous_index = index;
+
+    // A capture that starts beyond the data shows that the file is cut short.
+    const std::int64_t header_bytes = count_field(capture, "core:header_bytes");
+    Extent& open = extents.back();
+    open.frames = next.frame - std::exchange(extent_first, next.frame);
+    open.claimed = true;
+    extents.push_back(
+        {std::min(open.offset + bytes_of(open.frames, frame_bits) + header_bytes, unlimited), unlimited, header_bytes});
+  }
+  if (skipped > 0)
+    host.warn(text("by its core:global_index, the recording lacks ", skipped,
+                   " samples between captures; they are not filled in"));
+  header.walk = walk_of(std::move(extents));
+}
+
+SigmfMeta interpret(const Json& root, const Host& host) {
   const Json* global = field(root, "global", &Json::is_object, "an object");
   if (global == nullptr) fail("it has no 'global'");
   SigmfMeta meta;
-  const std::string datatype = text_field(*global, "core:datatype");
-  meta.stream.dtype = host.parse_dtype(datatype);
-  if (meta.stream.dtype.code == 0) fail("its core:datatype, '", datatype, "', is not one of SigMF's core types");
+  Stream& stream = meta.header.stream;
+  meta.header.encoding.stored = read_datatype(*global, host);
   const std::int64_t channels = count_field(*global, "core:num_channels", 1);
-  if (channels != 1) meta.stream.reshape({channels});
-  meta.stream.frame_rate = number_field(*global, "core:sample_rate");
-  if (meta.stream.frame_rate < 0) fail("core:sample_rate cannot be ", meta.stream.frame_rate);
+  if (channels < 1 || channels > max_channels)
+    fail("its core:num_channels must be from 1 to ", max_channels, ", not ", channels);
+  stream.axes = squeezed({{channels, {}}});
+  stream.frame_rate = number_field(*global, "core:sample_rate");
+  if (stream.frame_rate < 0) fail("core:sample_rate cannot be ", stream.frame_rate);
   meta.trailing_bytes = count_field(*global, "core:trailing_bytes");
-  const std::string dataset = text_field(*global, "core:dataset");
-  meta.data_path = dataset.empty() ? paths.data : (std::filesystem::path(paths.meta).parent_path() / dataset).string();
-  const Json* captures = field(root, "captures", &Json::is_array, "a list");
-  if (captures != nullptr && !captures->empty()) read_captures(*captures, meta, host);
+  meta.dataset = text_field(*global, "core:dataset");
+  // Before version 1 this was a map, which says nothing that matters here.
+  for (const Json& extension : global->value("core:extensions", Json::array())) {
+    if (extension.is_object() && extension.value("optional", Json(true)) == false)
+      host.warn(text("the recording says that it needs the extension ", shown(text_field(extension, "name")),
+                     ", which is ignored"));
+  }
+  read_captures(list_field(root, "captures"), count_field(*global, "core:offset"), meta.header, host);
   return meta;
 }
 
@@ -117,14 +152,13 @@ SigmfPaths::SigmfPaths(const std::string& path) {
   data = stem + ".sigmf-data";
 }
 
-SigmfMeta read_sigmf_meta(const SigmfPaths& paths, const Host& host) {
-  const File file(paths.meta, O_RDONLY);
+SigmfMeta read_sigmf_meta(Input& input, std::int64_t offset, std::int64_t bytes, const Host& host) {
+  if (bytes > max_meta_bytes) fail("its metadata has ", bytes, " bytes; the limit is 256 MiB");
   try {
-    const std::string json = file.read_text(max_meta_bytes);
-    if (std::ssize(json) == max_meta_bytes) fail("it is over 256 MiB");
-    return interpret(Json::parse(json), paths, host);
-  } catch (const std::exception& reason) {
-    fail("cannot read ", file.name(), " as SigMF: ", reason.what());
+    return interpret(parse(input.bytes(offset, bytes)), host);
+  } catch (const Json::exception& error) {
+    const std::string_view reason = error.what();
+    fail("its metadata is not valid JSON:", reason.substr(reason.find(']') + 1, 200));
   }
 }
 
@@ -140,7 +174,7 @@ std::string sigmf_meta_text(const Stream& stream) {
   if (stream.frame_rate > 0) global["core:sample_rate"] = stream.frame_rate;
   Ordered capture{{"core:sample_start", 0}};
   if (stream.center_frequency != 0) capture["core:frequency"] = stream.center_frequency;
-  if (stream.start_ns != 0) capture["core:datetime"] = format_time(stream.start_ns);
+  if (stream.start_ns != 0) capture["core:datetime"] = format_utc(stream.start_ns);
   return Ordered{{"global", global}, {"captures", Ordered::array({capture})}, {"annotations", Ordered::array()}}.dump(
              2) +
          '\n';

@@ -1,8 +1,10 @@
 // SigMF metadata.
 #pragma once
 
-#include <millrace/stage/setup.hpp>
 #include <string>
+#include <vector>
+
+#include "formats/header.hpp"
 
 namespace millrace {
 
@@ -17,13 +19,13 @@ struct SigmfPaths {
 bool has_sigmf_name(const std::string& path);
 
 struct SigmfMeta {
-  Stream stream;  ///< Its dtype may be big-endian.
-  std::string data_path;
-  std::int64_t header_bytes = 0;
+  Header header;        ///< Of the dataset without its trailing bytes.
+  std::string dataset;  ///< Its name, if that is not the usual one.
   std::int64_t trailing_bytes = 0;
 };
 
-SigmfMeta read_sigmf_meta(const SigmfPaths& paths, const Host& host);
+/// Of `bytes` of JSON at `offset`.
+SigmfMeta read_sigmf_meta(Input& input, std::int64_t offset, std::int64_t bytes, const Host& host);
 
 /// Throws if SigMF cannot describe the stream.
 std::string sigmf_meta_text(const Stream& stream);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,10 +13,15 @@
 
 namespace millrace {
 
-File::File(const std::string& path, int flags) : name_("'" + path + "'") {
+std::string File::show(const std::string& path, bool reads) {
+  if (path != "-") return "'" + path + "'";
+  return reads ? "standard input" : "standard output";
+}
+
+File::File(const std::string& path, int flags) {
+  const bool reads = (flags & O_ACCMODE) == O_RDONLY;
+  name_ = show(path, reads);
   if (path == "-") {
-    const bool reads = (flags & O_ACCMODE) == O_RDONLY;
-    name_ = reads ? "standard input" : "standard output";
     descriptor_ = fcntl(reads ? STDIN_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
   } else {
     descriptor_ = open(path.c_str(), flags | O_CLOEXEC, 0666);
@@ -42,10 +48,7 @@ void File::fail_to(std::string_view action) const {
 
 void File::retry_or_fail(short events, std::string_view action) const {
   if (errno != EINTR && errno != EAGAIN) fail_to(action);
-  await(events);
-}
 
-void File::await(short events) const {
   pollfd wanted{descriptor_, events, 0};
   poll(&wanted, 1, -1);
 }
@@ -69,6 +72,11 @@ std::int64_t File::size() const {
   return end;
 }
 
+std::int64_t File::waiting() const {
+  int bytes = 0;
+  return ioctl(descriptor_, FIONREAD, &bytes) == 0 ? bytes : 0;
+}
+
 std::int64_t File::read_at(void* to, std::int64_t bytes, std::int64_t offset) const {
   std::int64_t done = 0;
   while (done < bytes) {
@@ -78,21 +86,6 @@ std::int64_t File::read_at(void* to, std::int64_t bytes, std::int64_t offset) co
     done += std::max<ssize_t>(count, 0);
   }
   return done;
-}
-
-std::string File::read_text(std::int64_t bytes) const {
-  std::string data;
-  while (std::ssize(data) < bytes) {
-    const std::int64_t done = std::ssize(data);
-    data.resize(std::min(bytes, 2 * done + 4096));
-    // A FIFO that has had no writer yet would read as ended.
-    await(POLLIN);
-    const ssize_t count = read(descriptor_, data.data() + done, data.size() - done);
-    if (count < 0) retry_or_fail(POLLIN, "read");
-    data.resize(done + std::max<ssize_t>(count, 0));
-    if (count == 0) break;
-  }
-  return data;
 }
 
 void File::write(const void* from, std::int64_t bytes, std::int64_t& written) const {

@@ -23,15 +23,18 @@ class File {
   int descriptor() const { return descriptor_; }
   /// As messages show it.
   const std::string& name() const { return name_; }
+  static std::string show(const std::string& path, bool reads);
   struct stat status() const;
   /// Where the next read or write goes; -1 if the file cannot seek.
   std::int64_t position() const;
   /// -1 if the file cannot seek.
   std::int64_t size() const;
 
-  /// These return less than was asked for only at the file's end.
+  /// Bytes that a pipe or socket has for us.
+  std::int64_t waiting() const;
+
+  /// Returns less than was asked for only at the file's end.
   std::int64_t read_at(void* to, std::int64_t bytes, std::int64_t offset) const;
-  std::string read_text(std::int64_t bytes) const;
 
   /// Adds to `written` as it goes, so that the count is right after a failure too.
   void write(const void* from, std::int64_t bytes, std::int64_t& written) const;
@@ -43,7 +46,6 @@ class File {
  private:
   /// After a failed call: waits for `events` if that is all it lacked, and throws if it was a real error.
   void retry_or_fail(short events, std::string_view action) const;
-  void await(short events) const;
 
   int descriptor_ = -1;
   std::string name_;

@@ -17,7 +17,7 @@ struct SourceParams {
   Param& describe(Description& stage, const char* dtype_help);
   /// From `shape` or `channels`.
   std::optional<Shape> given_shape() const;
-  /// The stream of data that has no header. Its dtype may be big-endian.
+  /// The stream of data that has no header. Its dtype is as given, so it may be big-endian or packed.
   Stream stream() const;
 };
 

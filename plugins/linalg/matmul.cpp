@@ -8,7 +8,8 @@ void Matmul::describe(Description& stage) {
   stage.inputs(1, 2).stateless().help(
       "Matrix product: y = W x along an axis of each frame. With two inputs and no weights, A B frame by frame.");
   stage.param("weights", weights_given_,
-              "W, of shape [out, in], as a .npy file or as rows of numbers such as 1 and 0.5-2j. Shape [bins, out, in] "
+              "W, of shape [out, in], as a .npy or text file, or as rows of numbers such as 1 and 0.5-2j. Shape [bins, "
+              "out, in] "
               "gives one "
               "matrix for each index of the last axis. It is applied in the stream's precision.");
   stage.param("axis", axis_, "The axis that W is applied along.");

@@ -47,7 +47,7 @@ void Map::describe(Description& stage) {
              "floor hypot max min round tan tanh.")
       .required();
   stage.param("to", to_, "The result's dtype. To integers it is rounded and saturated, but not scaled.");
-  stage.param("constants", constants_given_, "A map from names to numbers, lists or .npy files.");
+  stage.param("constants", constants_given_, "A map from names to numbers, lists, or .npy or text files.");
 }
 
 void Map::lay_out(Setup& setup) {
@@ -79,7 +79,8 @@ void Map::lay_out(Setup& setup) {
     add(i == 0 ? "x" : "y", in, {in.shape(), {}, in.dtype.is_complex()});
   }
   for (const Value& item : constants_given_.items()) {
-    const Array array = load_array(item, setup);
+    Array array = load_array(item, setup);
+    if (array.is_table) std::erase(array.shape, 1);
     Stream shaped;
     shaped.reshape(array.shape);
     add(item.key(), shaped, array);
@@ -97,7 +98,8 @@ void Map::lay_out(Setup& setup) {
                      ", which does not broadcast with ", to_string(before));
   }
   out_.dtype = to_.value_or(program_.result.is_complex() ? real.complex() : real);
-  if (out_.dtype.is_big_endian()) throw ParamError("to", "a stream is little-endian, so it cannot be ", out_.dtype);
+  if (program_.uses(Operation::power) || program_.uses(Operation::exponential)) out_.value_unit = MR_UNIT_NONE;
+  if (program_.uses(Operation::decimal_log)) out_.value_unit = MR_UNIT_DECIBELS;
   if (program_.result.is_complex() && !out_.dtype.is_complex()) {
     throw ParamError("to", "the formula is complex, so it cannot be ", out_.dtype, "; take its abs, real or imag");
   }

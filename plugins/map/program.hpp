@@ -69,6 +69,9 @@ struct Program {
   std::vector<Instruction> instructions;
   Term result;
 
+  bool uses(Operation operation) const {
+    return std::ranges::count(instructions, operation, &Instruction::operation) > 0;
+  }
   bool loads(int array) const {
     return std::ranges::any_of(
         instructions, [&](const Instruction& step) { return step.operation == Operation::load && step.a == array; });

@@ -8,6 +8,7 @@
 #include "io/byte_stream.hpp"
 #include "io/source_params.hpp"
 #include "net/address.hpp"
+#include "unpack/encoding.hpp"
 
 namespace millrace {
 namespace {
@@ -66,19 +67,23 @@ class TcpSource {
     stage.param("listen", listen_, "HOST:PORT to wait on for a sender; a bare port means loopback.");
     stage.param("connect", connect_, "HOST:PORT of a sender that is waiting; it has 10 s to answer.");
     stage.param("protocol", protocol_, "How the samples are framed.").choices("raw");
-    params_.describe(stage, "Type of the samples.").required();
+    params_.describe(stage, "Type of the samples.").stored().required();
   }
 
   void configure(Setup& setup) {
     if (listen_.has_value() == connect_.has_value()) fail("give either listen or connect");
     address_ = parse_address(listen_ ? "listen" : "connect", listen_ ? *listen_ : connect_.value_or(""));
     Stream stream = params_.stream();
-    stream.dtype = stream.dtype.little_endian();
-    setup.output(stream);
+    Encoding encoding;
+    encoding.stored = stream.dtype;
+    stream.dtype = encoding.dtype();
+    if (!encoding.is_interleaved(stream))
+      throw ParamError("dtype", "a frame from a socket must be a whole number of bytes");
+    encoding.declare(stream, setup);
   }
 
   void start(Start& start) {
-    bytes_ = std::make_unique<ByteStream>(start, params_.stream().dtype, 0, MR_UNKNOWN);
+    bytes_ = std::make_unique<ByteStream>(start);
     connector_ = std::make_unique<Connector>(address_, listen_.has_value(), start);
   }
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "numeric/frequency_axis.hpp"
+
 namespace millrace {
 
 void View::set_view(const Stream& in, const Stream& out, const Shape& strides, std::int64_t offset) {
@@ -71,8 +73,8 @@ Stream Slice::configure(const Stream& in) {
   scale.step *= static_cast<double>(step_);
   // One channel on its own is a signal centred on that channel.
   if (count == 1 && scale.unit == MR_UNIT_HERTZ) {
-    const double turns = scale.period > 0 ? std::floor(scale.origin / scale.period + 0.5 + 1e-12) : 0;
-    out.center_frequency += std::exchange(scale.origin, 0) - turns * scale.period;
+    out.center_frequency += bin_frequency(scale, 0);
+    scale.origin = 0;
   }
   Shape strides;
   for (int i = 0; i < in.rank(); ++i) strides.push_back(in.elements(i + 1) * (i == axis ? step_ : 1));

@@ -68,7 +68,7 @@ class SignalSource {
 
   void configure(Setup& setup) {
     stream_ = params_.stream();
-    stream_.dtype = params_.dtype.value_or(dtype_of<std::complex<float>>()).little_endian();
+    stream_.dtype = params_.dtype.value_or(dtype_of<std::complex<float>>());
     stream_.frames = frames_.value_or(MR_UNKNOWN);
     if (tones_given_) {
       for (const Value& tone : tones_given_.is_list() ? tones_given_.items() : std::vector{tones_given_})

@@ -44,6 +44,10 @@ def assert_close(found, expected):
     assert np.linalg.norm((found - expected).ravel()) < limit * np.linalg.norm(expected.ravel())
 
 
+def is_sanitized():
+    return b"san_init" in PIPELINE.read_bytes()
+
+
 def wait_until(condition):
     deadline = time.monotonic() + TIMEOUT
     while not condition():
@@ -69,6 +73,28 @@ class Program:
     def save(self, name, array):
         np.save(self.folder / name, array)
         return name
+
+    def write(self, name, data):
+        (self.folder / name).write_bytes(data)
+        return name
+
+    def read(self, path, piped=False, engine=None, status=0, **settings):
+        """What file_source gives. `path` may be a recording's bytes. On a GPU it is decoded there."""
+        feed = path if piped else None
+        if isinstance(path, bytes):
+            path = "-" if piped else self.write("recording", path)
+        source = {"name": "in", "type": "file_source", "path": str(path) if isinstance(path, Path) else path}
+        there_and_back = [{"type": "transpose"}] * 2 if self.backend == "cuda" else []
+        self.run([source | settings, *there_and_back, SINK], feed=feed, engine=engine, status=status)
+        return self.load() if status == 0 else self.log
+
+    def info(self, path, *arguments):
+        path = self.write("recording", path) if isinstance(path, bytes) else path
+        return json.loads(self.call("info", "--json", path, *arguments))
+
+    def counts(self, name="in"):
+        """The counters that are not 0."""
+        return {key: count for key, count in self.stage(name)["counters"].items() if count}
 
     def load(self, name="out.npy"):
         return np.load(self.folder / name)

@@ -1,9 +1,11 @@
 import json
 import os
+import signal
 
+import make
 import numpy as np
 import pytest
-from program import SINK, noise
+from program import BUILD, SINK, noise, wait_until
 
 
 def read(program, source, **options):
@@ -91,48 +93,12 @@ def test_a_piped_header_is_not_misread_as_samples(cpu):
     cpu.run([{"type": "file_source", "path": "-", "dtype": "cf32"}, SINK], feed=data, status=1)
     assert "holds .npy" in cpu.log
     cpu.run([{"type": "file_source", "path": "-", "dtype": "i16"}, SINK], feed=b"RIFF\0\0\0\0WAVEfmt ", status=1)
-    assert "is a WAV file" in cpu.log
+    assert "holds WAV; set format: wav" in cpu.log
 
 
 def test_a_pipe_that_ends_before_start_is_an_error(cpu):
     cpu.run([{"type": "file_source", "path": "-", "dtype": "u8", "start": 50}, SINK], feed=b"abc", status=1)
     assert "ended before start" in cpu.log
-
-
-@pytest.mark.parametrize("name", ["rec", "rec.sigmf-meta", "rec.sigmf-data"])
-def test_sigmf_keeps_its_rate_frequency_and_time(cpu, name):
-    samples = noise((50, 2))
-    samples.astype(">c8").tofile(cpu.folder / "rec.sigmf-data")
-    capture = {"core:sample_start": 0, "core:frequency": 1e9, "core:datetime": "2021-06-18T23:17:51.5Z"}
-    meta = {
-        "global": {"core:datatype": "cf32_be", "core:num_channels": 2, "core:sample_rate": 10},
-        "captures": [capture],
-    }
-    (cpu.folder / "rec.sigmf-meta").write_text(json.dumps(meta), "utf-8-sig")
-    cpu.run([{"type": "file_source", "path": name, "start": 7}, {"type": "file_sink", "path": "out.sigmf-meta"}])
-    written = json.loads((cpu.folder / "out.sigmf-meta").read_text())
-    assert written["global"].items() >= (meta["global"] | {"core:datatype": "cf32_le"}).items()
-    assert written["captures"] == [capture | {"core:datetime": "2021-06-18T23:17:52.200000000Z"}]
-    assert (cpu.folder / "out.sigmf-data").read_bytes() == samples[7:].tobytes()
-
-
-def test_public_sigmf_recordings_give_their_stated_values(cpu, recordings):
-    logo = read(cpu, {"path": str(recordings / "sigmf/sigmf_logo")})
-    assert (logo.shape, list(logo.sum(axis=0))) == ((288000, 2), [-14266661, 347585780])
-    assert read(cpu, {"path": str(recordings / "sigmf/test1.sigmf-meta")}).sum() == 258849
-    assert list(read(cpu, {"path": str(recordings / "sigmf/sample.sigmf-data")})) == list(range(16))
-
-
-def test_public_npy_files_equal_numpy_or_are_refused_by_cause(cpu, recordings):
-    paths = sorted((recordings / "npy").glob("*.npy"))
-    assert len(paths) > 10
-    for path in paths:
-        expected = np.atleast_1d(np.load(path))
-        if expected.dtype.names or not expected.flags.c_contiguous:
-            cpu.run([{"type": "file_source", "path": str(path)}, SINK], status=2)
-            assert ("records" if expected.dtype.names else "Fortran order") in cpu.log
-        else:
-            assert np.array_equal(read(cpu, {"path": str(path)}), expected, equal_nan=True)
 
 
 def test_joining_recordings_that_start_at_different_times_is_warned_about(cpu):
@@ -147,3 +113,103 @@ def test_joining_recordings_that_start_at_different_times_is_warned_about(cpu):
     ]
     cpu.run([*sources, {"type": "map", "from": ["a", "b"], "expr": "x + y"}, SINK])
     assert "start 0.5 s apart" in cpu.log
+
+
+@pytest.mark.parametrize("dtype", ["<i2", ">i2", ">u4", "<c8", ">c16"])
+def test_npy_in_fortran_order(program, dtype):
+    samples = noise((70_001, 2, 3), np.dtype(dtype).newbyteorder("<").type).astype(dtype)
+    found = program.read(make.npy(np.asfortranarray(samples)), start=3, repeat=2, engine={"block": "100KiB"})
+    assert np.array_equal(found, np.tile(samples[3:], (2, 1, 1)))
+
+
+def test_planes_in_fortran_order_pair_into_i_and_q(program):
+    samples = noise((1000, 3, 2), np.float32)
+    found = program.read(make.npy(np.asfortranarray(samples)), iq=True)
+    assert np.array_equal(found, samples[..., 0] + 1j * samples[..., 1])
+
+
+def test_fortran_order_gives_the_frames_that_every_plane_has_and_needs_a_file(cpu):
+    samples = noise((100, 3), np.float32)
+    data = make.npy(np.asfortranarray(samples))
+    assert np.array_equal(cpu.read(data[:-41]), samples[:89])
+    assert cpu.counts()["frames_missing"] == 11
+    assert "read it from a file" in cpu.read(data, piped=True, status=2)
+
+
+@pytest.mark.parametrize("bits", [1, 2, 4, 10, 12, 24])
+@pytest.mark.parametrize(("kind", "order"), [("ri", "little"), ("ru", "big"), ("ci", "big"), ("cu", "little")])
+def test_packed_samples_become_the_high_bits_of_the_next_wider_type(program, bits, kind, order):
+    wider = 8 if bits < 8 else 16 if bits < 16 else 32
+    shape = (40_000, 3, 2) if kind[0] == "c" else (40_000, 3)
+    codes = noise(shape, np.uint32) >> (32 - bits)
+    expected = (codes << (wider - bits)).astype(f"u{wider // 8}").view(f"{kind[1]}{wider // 8}")
+    settings = {"dtype": f"{kind}{bits}_{order[0]}e", "channels": 3, "engine": {"block": "20KiB"}}
+    data = make.pack(codes, bits, order)
+    assert np.array_equal(program.read(data, **settings), expected)
+    assert np.array_equal(
+        program.read(data, start=5, frames=50_001, repeat=2, **settings), np.vstack([expected[5:]] * 2)[:50_001]
+    )
+    assert np.array_equal(program.read(data, piped=True, start=3, **settings), expected[3:])
+    assert not program.counts()
+
+
+def test_stored_bytes_cross_to_the_gpu_and_are_unpacked_there(cpu):
+    cpu.write("in.raw", bytes(3000))
+    stages = [{"type": "file_source", "path": "in.raw", "dtype": "CS12"}, {"type": "power"}, SINK]
+    cpu.write("job.yaml", json.dumps({"engine": {"backend": "cuda"}, "stages": stages}).encode())
+    if not (BUILD / "lib/millrace/cuda_backend.so").exists():
+        pytest.skip("built without CUDA")
+    plan = cpu.call("check", "job.yaml", "--graph=dot")
+    assert plan.index("h2d on gpu") < plan.index("unpack on gpu") < plan.index("convert on gpu")
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [
+        ("a.cu8", "cu8"),
+        ("a.CS8", "ci8"),
+        ("a.cs16", "ci16"),
+        ("a.cfile", "cf32"),
+        ("a.fc32", "cf32"),
+        ("a.complex16s", "ci8"),
+    ],
+)
+def test_a_raw_file_is_known_by_its_name(cpu, name, dtype):
+    assert cpu.info(cpu.write(name, bytes(64)))["dtype"] == dtype
+    assert cpu.info(name, "--set=dtype=f64")["frames"] == 8
+    assert f"though its name says {dtype}" in cpu.log
+
+
+@pytest.mark.parametrize(("name", "data"), [("a.cu8.gz", b""), ("a.bin", b"\x89HDF\r\n\x1a\n"), ("a.bin", b"PK\3\4")])
+def test_a_format_that_cannot_be_read_is_not_taken_for_raw(cpu, name, data):
+    cpu.write(name, data + bytes(100))
+    assert "format: raw would" in cpu.read(name, dtype="u8", status=2)
+    assert cpu.read(name, dtype="u8", format="raw").size == len(data) + 100
+
+
+@pytest.mark.parametrize("offset", [0, 4096, 7])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_direct_reading_gives_the_same_samples(program, offset, channels):
+    samples = noise((900_001, channels), np.int16)
+    found = program.read(bytes(offset) + samples.tobytes(), dtype="i16", channels=channels, offset=offset, direct=True)
+    assert np.array_equal(found, samples)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [make.wav(noise((3000, 2), np.int16), size=0), make.sigproc(bytes(range(256)) * 47, nchans=1, nbits=2)],
+    ids=["wav", "packed"],
+)
+def test_a_stopped_pipe_gives_all_that_has_come(cpu, data):
+    expected = cpu.read(data)
+    (cpu.folder / "out.npy").unlink()
+    reader, writer = os.pipe()
+    os.write(writer, data)
+    process = cpu.start([{"name": "in", "type": "file_source", "path": "-"}, SINK], stdin=reader)
+    wait_until((cpu.folder / "out.npy").exists)
+    process.send_signal(signal.SIGINT)
+    cpu.finish(process)
+    os.close(reader)
+    os.close(writer)
+    assert np.array_equal(cpu.load(), expected)
+    assert not cpu.counts()

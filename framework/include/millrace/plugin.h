@@ -33,7 +33,9 @@ enum { MR_CPU = 1, MR_CUDA = 2 };
 
 /* ---- Streams ---- */
 
-/* A dtype is the bits of one component, or-ed with one kind and any of the flags. */
+/* A dtype is the bits of one component, or-ed with one kind and any of the flags. A stream has 8, 16,
+ * 32 or 64 bits. Stored integers may have other widths, packed from the low bits of each byte up, or
+ * from the high bits down if big-endian. */
 typedef uint32_t mr_dtype;
 enum {
   MR_DTYPE_BITS = 0xff,
@@ -46,7 +48,13 @@ enum {
 };
 
 enum { MR_MAX_RANK = 8, MR_UNKNOWN = -1 };
-enum { MR_UNIT_NONE = 0, MR_UNIT_SECONDS = 1, MR_UNIT_HERTZ = 2 };
+enum {
+  MR_UNIT_NONE = 0,
+  MR_UNIT_SECONDS = 1,
+  MR_UNIT_HERTZ = 2,
+  MR_UNIT_EVENT = 3,   /* of an axis that holds an event's fields: 0 is its time, 1 its index, 2 its value */
+  MR_UNIT_DECIBELS = 4 /* of values */
+};
 
 /* Index i stands for origin + i * step, wrapped into [-period / 2, period / 2) unless period is 0.
  * Seconds count from the frame's time, and hertz from the stream's centre frequency. */
@@ -68,8 +76,9 @@ typedef struct mr_stream {
   double frame_rate;       /* per second; 0 if unknown */
   double center_frequency; /* Hz; 0 if unknown */
   int64_t start_ns;        /* of frame 0, since 1970 UTC; 0 if unknown */
+  uint32_t value_unit;     /* MR_UNIT_DECIBELS or MR_UNIT_NONE */
 } mr_stream;
-#define MR_STREAM_SIZE MR_SIZE_THROUGH(mr_stream, start_ns)
+#define MR_STREAM_SIZE MR_SIZE_THROUGH(mr_stream, value_unit)
 
 /* ---- Parameters ---- */
 
@@ -81,7 +90,9 @@ enum {
   MR_PARAM_TEXT = 4,
   MR_PARAM_PATH = 5,
   MR_PARAM_DTYPE = 6,
-  MR_PARAM_INTEGERS = 7 /* a list; a lone integer counts as a list of one */
+  MR_PARAM_INTEGERS = 7,     /* a list; a lone integer counts as a list of one */
+  MR_PARAM_STORED_DTYPE = 8, /* a dtype that may be big-endian or packed */
+  MR_PARAM_TEXTS = 9         /* a list of texts or paths; a lone one counts as a list of one */
 };
 
 typedef struct mr_param {
@@ -222,8 +233,14 @@ typedef struct mr_host {
   /* In start: a counter for the report, in `place`, to be added to atomically. If `warning` is not
    * NULL, users see it once the count is above 0. NULL on failure. */
   int64_t* (*counter)(const struct mr_host*, const char* name, const char* warning, uint32_t place);
+  /* In configure: the stage writes an output in a form of its own, with `frame_bytes` to a frame. A
+   * stage of `type` decodes it wherever it is read, so after any copy to the GPU. That stage's input
+   * is u8 frames of shape [frame_bytes], and its output starts as this one's description. */
+  int (*encode)(const struct mr_host*, uint32_t output, int64_t frame_bytes, const char* type, const char* params);
+  /* In configure: something found out about the input, such as its format, for users to see. */
+  void (*fact)(const struct mr_host*, const char* name, const char* text);
 } mr_host;
-#define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, counter)
+#define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, fact)
 
 /* Calls on one stage never overlap, except as noted. They may come on different threads. */
 typedef struct mr_stage_type {
@@ -256,14 +273,19 @@ __attribute__((visibility("default"))) const mr_stage_type* millrace_plugin(uint
 
 /* ---- Listing ---- */
 
-/* A stage that copies its input to or from the GPU. The planner inserts these where needed. */
-enum { MR_COPIES_TO_GPU = 0x100, MR_COPIES_TO_CPU = 0x200 };
+enum {
+  /* A stage that copies its input to or from the GPU. The planner inserts these where needed. */
+  MR_COPIES_TO_GPU = 0x100,
+  MR_COPIES_TO_CPU = 0x200,
+  /* A stage that only other stages ask for. It is not listed, and a config cannot name it. */
+  MR_INTERNAL = 0x400
+};
 
 /* An ELF note, which lets the host see what a library offers without loading it. */
 typedef struct mr_listing {
   uint32_t owner_size, body_size, abi;
   char owner[12];
-  uint32_t offers; /* MR_CPU and MR_CUDA as the type has that code, and any MR_COPIES_* */
+  uint32_t offers; /* MR_CPU and MR_CUDA as the type has that code, and any of the flags above */
   char name[64];
 } mr_listing;
 

@@ -63,6 +63,11 @@ class Param {
     abi_.kind = MR_PARAM_PATH;
     return *this;
   }
+  /// For a Dtype, that it describes stored data, which may be big-endian or packed.
+  Param& stored() {
+    abi_.kind = MR_PARAM_STORED_DTYPE;
+    return *this;
+  }
 
  private:
   friend class Description;
@@ -74,6 +79,7 @@ class Param {
     if constexpr (std::is_floating_point_v<T>) return MR_PARAM_REAL;
     if constexpr (std::is_same_v<T, std::string>) return MR_PARAM_TEXT;
     if constexpr (std::is_same_v<T, Dtype>) return MR_PARAM_DTYPE;
+    if constexpr (std::is_same_v<T, std::vector<std::string>>) return MR_PARAM_TEXTS;
     return std::is_same_v<T, Shape> ? MR_PARAM_INTEGERS : MR_PARAM_ANY;
   }
 
@@ -94,6 +100,10 @@ class Param {
     } else if constexpr (std::is_same_v<T, Shape>) {
       Shape list;
       for (std::int64_t i = 0; i < value.count; ++i) list.push_back(value.items[i]->integer);
+      return list;
+    } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+      T list;
+      for (std::int64_t i = 0; i < value.count; ++i) list.emplace_back(value.items[i]->text);
       return list;
     } else {
       return Value(&value, abi_.name);
@@ -146,7 +156,7 @@ class Description {
   Description& sink() { return outputs(0); }
 
   /// Binds a parameter to a member, whose present value is the default. The member is a bool, a
-  /// number, std::string, Dtype, Shape or Value, or a std::optional of one.
+  /// number, std::string, a std::vector of strings, Dtype, Shape or Value, or a std::optional of one.
   template <class Member>
   Param& param(const char* name, Member& member, const char* help) {
     using T = typename detail::Plain<Member>::Type;

@@ -41,10 +41,9 @@ class Setup : public Host {
     return detail::from_abi(*abi_.inputs[index]);
   }
 
-  void output(const Stream& stream, int index = 0) {
-    if (index >= static_cast<int>(abi_.output_count)) fail("the stage set output ", index, " of ", abi_.output_count);
-    detail::to_abi(stream, *abi_.outputs[index]);
-  }
+  /// What the output is so far.
+  Stream output(int index = 0) const { return detail::from_abi(output_abi(index)); }
+  void output(const Stream& stream, int index = 0) { detail::to_abi(stream, output_abi(index)); }
 
   /// Puts another stage in front of an input, and returns what that input then is.
   Stream insert(const std::string& type, const std::string& params, int index = 0) {
@@ -55,6 +54,18 @@ class Setup : public Host {
   /// The input as `dtype`, with a convert stage in front if it is anything else.
   Stream input_as(Dtype dtype, int index = 0) {
     return input(index).dtype == dtype ? input(index) : insert("convert", text("{to: ", dtype, "}"), index);
+  }
+
+  /// The stage writes an output in a form of its own, which a stage of `type` decodes. See mr_host.encode.
+  void encode(std::int64_t frame_bytes, const std::string& type, const std::string& params, int index = 0) {
+    const auto encode = detail::read_sized(host_).encode;
+    if (encode == nullptr) fail("the plugin needs a newer Millrace");
+    if (encode(host_, index, frame_bytes, type.c_str(), params.c_str()) != MR_OK) fail("cannot use ", type);
+  }
+
+  /// Something found out about the input, for users to see.
+  void fact(const std::string& name, const std::string& value) {
+    if (const auto fact = detail::read_sized(host_).fact) fact(host_, name.c_str(), value.c_str());
   }
 
   Setup& steps(std::int64_t consume, std::int64_t produce) {
@@ -84,6 +95,11 @@ class Setup : public Host {
   void writes_file(const std::string& path) { host_->use_file(host_, path.c_str(), 1); }
 
  private:
+  mr_stream& output_abi(int index) const {
+    if (index >= static_cast<int>(abi_.output_count)) fail("the stage used output ", index, " of ", abi_.output_count);
+    return *abi_.outputs[index];
+  }
+
   Setup& flag(std::uint32_t flag) {
     abi_.flags |= flag;
     return *this;

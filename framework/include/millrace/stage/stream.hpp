@@ -42,6 +42,7 @@ struct Stream {
   double frame_rate = 0;
   double center_frequency = 0;
   std::int64_t start_ns = 0;
+  std::uint32_t value_unit = MR_UNIT_NONE;
 
   int rank() const { return static_cast<int>(axes.size()); }
 
@@ -97,8 +98,9 @@ Sized read_sized(const Sized* theirs) {
   return ours;
 }
 
-inline Stream from_abi(const mr_stream& abi) {
-  Stream stream{{abi.dtype}, {}, abi.frames, abi.frame_rate, abi.center_frequency, abi.start_ns};
+inline Stream from_abi(const mr_stream& theirs) {
+  const mr_stream abi = read_sized(&theirs);
+  Stream stream{{abi.dtype}, {}, abi.frames, abi.frame_rate, abi.center_frequency, abi.start_ns, abi.value_unit};
   if (abi.rank < 0 || abi.rank > MR_MAX_RANK) fail("a frame cannot have ", abi.rank, " axes");
   for (int i = 0; i < abi.rank; ++i) stream.axes.push_back({abi.shape[i], abi.scales[i]});
   return stream;
@@ -117,6 +119,7 @@ inline void to_abi(const Stream& stream, mr_stream& abi) {
   abi.frame_rate = stream.frame_rate;
   abi.center_frequency = stream.center_frequency;
   abi.start_ns = stream.start_ns;
+  if (abi.size >= MR_SIZE_THROUGH(mr_stream, value_unit)) abi.value_unit = stream.value_unit;
 }
 
 }  // namespace detail

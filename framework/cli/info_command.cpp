@@ -1,0 +1,43 @@
+#include "cli/info_command.hpp"
+
+#include "plan/builder.hpp"
+#include "report/recording_report.hpp"
+
+namespace millrace {
+
+std::string describe_recording(const Options& options, const Log& log) {
+  const std::string type = "file_source";
+  Node params;
+  Node paths{Node::Kind::list, "path", "", {}, {}};
+  for (const std::string& file : options.files) paths.items.push_back({Node::Kind::scalar, "", file, {}, {}});
+  params.set(paths);
+  for (const std::string& setting : options.settings) {
+    const std::size_t equals = setting.find('=');
+    if (equals == std::string::npos) throw ConfigError({"--set " + setting}, "expected param=VALUE, such as dtype=cu8");
+    Node value = parse_yaml(setting.substr(equals + 1), "--set " + setting, false);
+    value.key = setting.substr(0, equals);
+    params.set(value);
+  }
+
+  const Registry registry(plugin_search_path(options.plugin_dirs, {}));
+  Plan plan;
+  const std::string prefix = text("stage '", type, "': ");
+  Builder builder(plan, registry,
+                  [&](std::uint32_t level, const std::string& message) { log(level, message.substr(prefix.size())); },
+                  {});
+  PlannedStage source;
+  source.name = source.type = type;
+  source.instance = builder.instantiate(type, type, Place::cpu);
+  Problems problems;
+  source.instance->take_params(params, problems);
+  problems.raise();
+  try {
+    builder.append(std::move(source));
+  } catch (const std::runtime_error& reason) {
+    const bool needs_setting = std::string_view(reason.what()).find(" dtype: ") != std::string_view::npos;
+    throw ConfigError(text(reason.what(), needs_setting ? " (here: --set dtype=cf32)" : ""));
+  }
+  return (options.json ? recording_json : recording_table)(plan.stages[0], plan.edges[0].decoded());
+}
+
+}  // namespace millrace

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string_view>
+
+#include "formats/writer.hpp"
+#include "io/file.hpp"
+
+namespace millrace {
+
+/// One file being written, whose header is kept true to the frames in it.
+class OutputFile {
+ public:
+  /// `part.frames` is how many are expected, which a header that cannot be rewritten has to claim.
+  OutputFile(File file, Writer& writer, Stream part);
+
+  /// Whole frames, as the writer has encoded them.
+  void write(std::string_view data);
+  void refresh_header();
+  void close();
+
+  std::int64_t frames() const { return frames_; }
+  std::int64_t bytes() const { return header_bytes_ + data_bytes_; }
+
+ private:
+  File file_;
+  Writer& writer_;
+  Stream part_;          ///< With the frames that the header claims.
+  std::int64_t origin_;  ///< Where our output starts; -1 if it cannot be rewritten.
+  std::int64_t header_bytes_ = 0;
+  std::int64_t data_bytes_ = 0;   ///< Of whole frames.
+  std::int64_t stray_bytes_ = 0;  ///< The part of a frame that a failed write has left.
+  std::int64_t frames_ = 0;
+};
+
+}  // namespace millrace

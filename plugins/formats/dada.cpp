@@ -1,0 +1,156 @@
+#include "formats/dada.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "formats/fields.hpp"
+#include "formats/utc.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr std::int64_t usual_header_bytes = 4096;
+constexpr std::int64_t max_header_bytes = 16 << 20;
+/// MeerKAT's beamformer stores this many times of each channel together.
+constexpr std::int64_t heap_frames = 256;
+
+Keywords parse(std::string_view header) {
+  Keywords keys;
+  header = header.substr(0, header.find('\0'));
+  while (!header.empty()) {
+    const std::string_view whole = header.substr(0, header.find('\n'));
+    header.remove_prefix(std::min(whole.size() + 1, header.size()));
+    const std::string_view line = trimmed(whole.substr(0, whole.find('#')));
+    const std::string_view key = line.substr(0, line.find_first_of(" \t"));
+    const std::string_view value = trimmed(line.substr(key.size()));
+    if (!value.empty() && value != "unset" && value != "None") keys.values.emplace(key, value);
+  }
+  return keys;
+}
+
+Keywords read_keys(Input& input, std::int64_t at, std::int64_t& size) {
+  size = parse(input.bytes(at, usual_header_bytes)).integer("HDR_SIZE", 1, max_header_bytes, usual_header_bytes);
+  const std::string header = input.bytes(at, size);
+  if (std::ssize(header) < size) fail("it ends inside its header");
+  return parse(header);
+}
+
+Dtype sample_type(const Keywords& keys) {
+  const std::int64_t bits = keys.integer("NBIT", -64, 64);
+  const std::string coding = keys.word("ENCODING");
+  Dtype dtype;
+  if (std::abs(bits) == 32 || std::abs(bits) == 64) {
+    dtype.code = MR_FLOAT | static_cast<mr_dtype>(std::abs(bits));
+  } else if (bits == 8 || bits == 16) {
+    const bool is_unsigned = coding == "OFFSETBINARY" || coding == "UNSIGNED";
+    dtype.code = (is_unsigned ? MR_UNSIGNED : MR_SIGNED) | static_cast<mr_dtype>(bits);
+  } else {
+    fail("each instrument packs ", bits, "-bit samples its own way; set format: raw, with offset and a packed dtype");
+  }
+  if (keys.word("ENDIAN") == "BIG" && bits != 8) dtype.code |= MR_BIG_ENDIAN;
+  return keys.integer("NDIM", 1, 2, 1) == 2 ? dtype.complex() : dtype;
+}
+
+/// Whether channels vary more slowly than polarisations.
+bool has_channels_first(const Keywords& keys, const Axis& polarisations, const Axis& channels, const Reading& reading) {
+  const std::string order = keys.word("ORDER");
+  if (order == "TF" || order == "TFP") return true;
+  if (order == "TPF" || keys.word("INSTRUMENT") == "MKBF") return false;
+  if (!order.empty() && polarisations.length * channels.length > 1)
+    fail("its ORDER is ", shown(order), "; only TFP and TPF, with time varying slowest, can be read");
+  const Shape swapped{channels.length, polarisations.length};
+  if (const auto given = reading.params.given_shape())
+    return *given == swapped && channels.length != polarisations.length;
+  if (polarisations.length > 1 && channels.length > 1) {
+    reading.host.warn(
+        text("the header has no ORDER, so frames are read as [polarisation, channel]; if they are the other way round, "
+             "set shape: ",
+             to_string(swapped)));
+  }
+  return false;
+}
+
+std::int64_t observation_start(const Keywords& keys) {
+  const std::string mjd = keys.word("MJD_START");
+  const std::int64_t utc = parse_utc(keys.word("UTC_START"));
+  // UTC_START is often cut to whole seconds, and MJD_START to fewer digits than a microsecond needs.
+  const bool precise = mjd.size() >= 18 && !keys.has("PICOSECONDS");
+  if (const auto days = parse_number<long double>(mjd); days && (precise || utc == 0)) return from_mjd(*days);
+  return seconds_later(utc, keys.real("PICOSECONDS", 0) * 1e-12L);
+}
+
+Walk walk_heaps(std::int64_t header_bytes, std::int64_t planes, std::int64_t plane_bytes) {
+  return [=, at = header_bytes](Input& input) mutable -> std::optional<Extent> {
+    if (at > header_bytes && input.reach(at + 1) <= at) return std::nullopt;
+    const Extent heap{at, heap_frames, at == header_bytes ? header_bytes : 0, false, plane_bytes};
+    at += planes * plane_bytes;
+    return heap;
+  };
+}
+
+/// FILE_SIZE is only what the recorder aimed for. But where files were joined, another header follows there.
+Walk walk_parts(const Keywords& first, std::int64_t frame_bytes) {
+  return [=, at = std::int64_t{0}](Input& input) mutable -> std::optional<Extent> {
+    if (at >= unlimited || (at > 0 && input.reach(at + 1) <= at)) return std::nullopt;
+    const std::int64_t begin = std::exchange(at, unlimited);
+    if (begin > 0 && !starts_as_dada(input.bytes(begin, usual_header_bytes))) return Extent{begin};
+    std::int64_t header_bytes = 0;
+    const Keywords keys = read_keys(input, begin, header_bytes);
+    for (const char* key : {"NBIT", "NDIM", "NPOL", "NCHAN", "TSAMP", "FREQ"}) {
+      if (keys.word(key) != first.word(key)) fail("its ", key, " changes in the header at byte ", begin);
+    }
+    const std::int64_t bytes = keys.integer("FILE_SIZE", 0, unlimited, 0);
+    if (bytes == 0 || bytes % frame_bytes != 0) return Extent{begin + header_bytes, unlimited, header_bytes};
+    at = begin + header_bytes + bytes;
+    return Extent{begin + header_bytes, bytes / frame_bytes, header_bytes};
+  };
+}
+
+}  // namespace
+
+bool starts_as_dada(std::string_view head) {
+  const Keywords keys = parse(head);
+  return keys.has("HDR_SIZE") || keys.has("HDR_VERSION") || keys.word("HEADER") == "DADA";
+}
+
+Header read_dada(Input& input, const Reading& reading) {
+  std::int64_t header_bytes = 0;
+  const Keywords keys = read_keys(input, 0, header_bytes);
+  Header header;
+  Stream& stream = header.stream;
+  const Dtype stored = header.encoding.stored = sample_type(keys);
+  const std::int64_t count = keys.integer("NCHAN", 1, max_channels, 1);
+  const double width = keys.real("BW", 0) * 1e6;
+  const Axis channels = channel_axis(count, width / static_cast<double>(count));
+  const Axis polarisations{keys.integer("NPOL", 1, max_channels / count, 1), {}};
+  if (keys.integer("NANT", 0, INT32_MAX, 1) > 1 || keys.integer("NBEAM", 0, INT32_MAX, 1) > 1)
+    fail(
+        "it has several antennas or beams, whose order it does not state; set format: raw, with offset, dtype and "
+        "shape");
+  stream.axes =
+      squeezed(has_channels_first(keys, polarisations, channels, reading) ? std::vector{channels, polarisations}
+                                                                          : std::vector{polarisations, channels});
+  stream.frame_rate = rate_of(keys.real("TSAMP", 0) / 1e6);
+  set_band(stream, stored.is_complex(), count, keys.real("FREQ", 0) * 1e6, width, reading.host);
+
+  const std::int64_t frame_bytes = stream.elements() * stored.bytes();
+  const std::int64_t offset = keys.integer("OBS_OFFSET", 0, unlimited, 0);
+  if (offset % frame_bytes != 0) fail("by its OBS_OFFSET it starts inside a frame");
+  stream.start_ns = frames_later(observation_start(keys), offset / frame_bytes, stream.frame_rate);
+  header.overlap = keys.integer("OBS_OVERLAP", 0, unlimited, 0) / frame_bytes;
+  if (const std::int64_t aim = keys.integer("FILE_SIZE", 0, unlimited, 0);
+      !input.is_pipe() && input.size() < aim + header_bytes && input.size() != aim) {
+    reading.host.warn(
+        text(input.name(), " has ", input.size() - header_bytes, " of the ", aim, " bytes that its FILE_SIZE states"));
+  }
+  if (keys.word("INSTRUMENT") != "MKBF") {
+    header.walk = walk_parts(keys, frame_bytes);
+    return header;
+  }
+  header.encoding.planes = stream.elements();
+  if (header.encoding.planes > 1) header.encoding.tile = heap_frames;
+  header.walk = walk_heaps(header_bytes, stream.elements(), heap_frames * stored.bytes());
+  return header;
+}
+
+}  // namespace millrace

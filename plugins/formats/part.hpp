@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "formats/catalogue.hpp"
+#include "io/file_input.hpp"
+
+namespace millrace {
+
+/// One of the files that a recording is made of, with its format known.
+struct Part {
+  const Format* format = nullptr;
+  std::string path;  ///< As the user named it.
+  Piece piece;       ///< Where the header and samples are, unless it is a pipe.
+  std::unique_ptr<Input> input;
+  std::optional<Header> header;  ///< If it was not in `input`.
+};
+
+/// Finds the format, if not given, from the content and then the name. A pipe is looked into only
+/// if nothing says what its samples are. The first `skip` bytes of the file are left out.
+Part open_part(const std::string& path, const std::optional<std::string>& format, std::int64_t skip,
+               const SourceParams& params, Setup& setup);
+
+/// Runs `body`, and puts the file and the format in front of the reason if it fails.
+template <class Body>
+auto reading_as(const Format& format, const std::string& file, Body body) {
+  try {
+    return body();
+  } catch (const ParamError&) {
+    throw;
+  } catch (const std::runtime_error& reason) {
+    fail("cannot read ", file, " as ", format.title, ": ", reason.what());
+  }
+}
+
+}  // namespace millrace

@@ -1,0 +1,71 @@
+#include "formats/fields.hpp"
+#include "formats/sigproc.hpp"
+#include "formats/utc.hpp"
+#include "numeric/frequency_axis.hpp"
+
+namespace millrace {
+namespace {
+
+std::string word(const std::string& written) { return stored(static_cast<std::int32_t>(written.size())) + written; }
+std::string integer(const char* key, std::int64_t value) {
+  return word(key) + stored(static_cast<std::int32_t>(value));
+}
+std::string real(const char* key, double value) { return word(key) + stored(value); }
+
+class SigprocWriter final : public Writer {
+ public:
+  SigprocWriter(std::int64_t channels, Dtype dtype, const OrderedBins& bins)
+      : channels_(channels), bytes_(dtype.bytes()), bins_(bins) {}
+
+  /// Readers insist on several keys that a stream has no value for.
+  std::string header(const Stream& part) const override {
+    return word("HEADER_START") + word("source_name") + word("unknown") + integer("telescope_id", 0) +
+           integer("machine_id", 0) + integer("data_type", 1) + real("src_raj", 0) + real("src_dej", 0) +
+           real("fch1", (part.center_frequency + bins_.first) / 1e6) + real("foff", bins_.step / 1e6) +
+           integer("nchans", channels_) + integer("nifs", part.elements() / channels_) +
+           integer("nbits", part.dtype.bits()) + real("tstart", part.start_ns != 0 ? to_mjd(part.start_ns) : 0) +
+           real("tsamp", 1 / part.frame_rate) + word("HEADER_END");
+  }
+
+  std::string_view encode(std::string_view frames, std::int64_t /*position*/) override {
+    if (bins_.rotation == 0) return frames;
+    ordered_.resize(frames.size());
+    const std::int64_t row = channels_ * bytes_;
+    for (std::int64_t at = 0; at < std::ssize(frames); at += row) {
+      const char* from = frames.data() + at;
+      std::rotate_copy(from, from + bins_.rotation * bytes_, from + row, ordered_.data() + at);
+    }
+    return ordered_;
+  }
+
+ private:
+  std::int64_t channels_;
+  std::int64_t bytes_;
+  OrderedBins bins_;
+  std::string ordered_;
+};
+
+}  // namespace
+
+std::unique_ptr<Writer> sigproc_writer(Setup& setup) {
+  Stream stream = setup.input();
+  if (stream.dtype.is_complex()) fail("a filterbank holds real values; put a power stage in front");
+  if (stream.frame_rate == 0) fail("a filterbank needs a sample rate; give the source a sample_rate");
+  if (stream.rank() > 2 || stream.elements() > max_channels)
+    fail("a filterbank's frames are [channel] or [input, channel], not ", to_string(stream.shape()));
+  const Axis channels = stream.rank() > 0 ? stream.axes.back() : Axis{};
+  std::optional<OrderedBins> bins = OrderedBins{};
+  if (channels.scale.unit == MR_UNIT_HERTZ) {
+    bins = order_bins(channels);
+  } else if (stream.rank() == 2 && stream.axes[0].scale.unit == MR_UNIT_HERTZ) {
+    fail("a filterbank's channels are its last axis; put {type: transpose} in front");
+  } else if (channels.length > 1) {
+    setup.warn("the channels' frequencies are not known, so foff is written as 0");
+  }
+  if (!bins) fail("the channels' frequencies are not evenly spaced; give the fft shift: true");
+  const bool fits = stream.dtype == dtype_of<float>() || (stream.dtype.is_unsigned() && stream.dtype.bits() <= 16);
+  if (!fits) stream = setup.insert("convert", "{to: f32, scale: 1, offset: 0}");
+  return std::make_unique<SigprocWriter>(channels.length, stream.dtype, *bins);
+}
+
+}  // namespace millrace

@@ -1,0 +1,168 @@
+#include "formats/text_array.hpp"
+
+#include <cstring>
+
+#include "formats/fields.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr std::size_t max_values = 16 << 20;
+constexpr std::size_t none = std::string_view::npos;
+
+struct Line {
+  std::int64_t number;
+  std::string_view text;
+};
+
+void replace_all(std::string& content, std::string_view from, std::string_view to) {
+  std::string result;
+  std::size_t done = 0;
+  for (std::size_t at = 0; (at = content.find(from, done)) != none; done = at + from.size())
+    result.append(content, done, at - done) += to;
+  if (done > 0) content = result.append(content, done);
+}
+
+/// Numbers are ASCII in any encoding, so that is all that has to survive.
+void normalise(std::string& content) {
+  if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff")) {
+    const bool big_endian = content[0] == '\xfe';
+    std::string narrow;
+    for (std::size_t at = 2; at + 1 < content.size(); at += 2) {
+      const auto unit = load<std::uint16_t>(content, at, big_endian);
+      narrow += unit < 0x80 ? static_cast<char>(unit) : (unit == 0x2212 ? '-' : '?');
+    }
+    content = narrow;
+  }
+  if (content.starts_with("\xef\xbb\xbf")) content.erase(0, 3);
+  if (content.find('\0') != none) fail("it is neither .npy nor text");
+  replace_all(content, "\r\n", "\n");
+  replace_all(content, "\r", "\n");
+  replace_all(content, "\u00a0", " ");
+  replace_all(content, "\u2212", "-");
+}
+
+/// Those that are neither comments nor empty rows.
+std::vector<Line> lines_of(std::string_view content) {
+  std::vector<Line> lines;
+  for (std::int64_t number = 1; !content.empty(); ++number) {
+    const std::string_view whole = content.substr(0, content.find('\n'));
+    content.remove_prefix(std::min(whole.size() + 1, content.size()));
+    // A # may also start a spreadsheet's error value, and a % follow a number.
+    const std::string_view line = whole.substr(0, std::min(whole.find("# "), whole.find(" % ")));
+    const std::string_view bare = trimmed(line, " \t,;\"\x1a");
+    const bool is_error = bare.starts_with("#N/A") || (bare.starts_with('#') && bare.find_first_of("!?") < 8);
+    const bool is_comment = bare.find_first_of("#%") == 0 && !is_error;
+    if (!bare.empty() && !is_comment && !bare.starts_with("sep=")) lines.push_back({number, line});
+    if (lines.size() > max_values) fail("it has more than ", max_values, " lines");
+  }
+  return lines;
+}
+
+/// Going by the last line, which is no title. A space stands for any run of blanks.
+char find_separator(std::string_view line) {
+  line = trimmed(line, " \t;");
+  if (line.find(';') != none) return ';';
+  if (line.find('\t') != none && line.find(",\t") == none) return '\t';
+  // In "0,5 0,25" the commas are inside the numbers.
+  const std::size_t blank = line.find(' ');
+  const bool spaced = blank != none && std::isdigit(line[blank - 1] & 0x7f) != 0 && line.find(", ") == none &&
+                      line.find(" ,") == none && line.find_first_of("ij") == none;
+  return line.find(',') != none && !spaced ? ',' : ' ';
+}
+
+std::vector<std::string> cells_of(std::string_view line, char separator) {
+  std::vector<std::string> cells(1);
+  bool enclosed = false;
+  line = trimmed(line, separator == '\t' ? " " : " \t");
+  if (line.ends_with(';')) line.remove_suffix(1);
+  for (const char c : line) {
+    if (c == '"' || c == '(' || c == ')') {
+      enclosed = c == '"' ? !enclosed : c == '(';
+    } else if (enclosed || (c != separator && (separator != ' ' || c != '\t'))) {
+      cells.back() += c;
+    } else if (separator != ' ' || !cells.back().empty()) {
+      // MATLAB shows a complex number as 1 + 2i.
+      const bool is_sign = separator == ' ' && cells.size() > 1 && (cells.back() == "+" || cells.back() == "-");
+      if (is_sign) cells[cells.size() - 2] += cells.back();
+      cells.resize(is_sign ? cells.size() - 1 : cells.size() + 1);
+    }
+  }
+  for (std::string& cell : cells) cell = std::string(trimmed(cell));
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  return cells;
+}
+
+/// A comma that is left inside a cell is a decimal one.
+std::optional<std::complex<double>> parse_cell(std::string cell, bool& is_complex) {
+  if (cell.find('.') == none) std::ranges::replace(cell, ',', '.');
+  if (const auto real = parse_number<double>(cell)) return *real;
+  const auto number = parse_complex(cell);
+  is_complex |= number.has_value();
+  return number;
+}
+
+bool has_number(const std::vector<std::string>& cells) {
+  bool ignored = false;
+  // A column may be headed i or j.
+  return std::ranges::any_of(cells, [&](const std::string& cell) {
+    return cell.size() > 1 ? parse_cell(cell, ignored).has_value() : parse_number<int>(cell).has_value();
+  });
+}
+
+}  // namespace
+
+std::optional<std::complex<double>> parse_complex(std::string written) {
+  std::erase_if(written, [](char c) { return c == ' ' || c == '(' || c == ')'; });
+  if (written.empty() || std::strchr("ijJ", written.back()) == nullptr) return std::nullopt;
+  written.pop_back();
+  if (written.empty() || written.back() == '+' || written.back() == '-') written += '1';
+  std::vector<double> parts;
+  const char* const end = written.data() + written.size();
+  for (const char* at = written.data(); at != end;) {
+    if (parts.size() == 2 || (parts.size() == 1 && *at != '+' && *at != '-')) return std::nullopt;
+    const auto [next, error] = std::from_chars(at + (*at == '+' ? 1 : 0), end, parts.emplace_back());
+    if (error != std::errc{}) return std::nullopt;
+    at = next;
+  }
+  return std::complex(parts.size() == 2 ? parts[0] : 0.0, parts.back());
+}
+
+Array parse_text_array(std::string content, const Host& host) {
+  normalise(content);
+  const std::vector<Line> lines = lines_of(content);
+  if (lines.empty()) fail("it holds no numbers");
+  const char separator = find_separator(lines.back().text);
+  Array array{{0, 0}, {}, false, true};
+  bool has_row_names = false;
+  for (const Line& line : lines) {
+    std::vector<std::string> cells = cells_of(line.text, separator);
+    if (array.values.empty() && &line != &lines.back() && !cells.empty()) {
+      // pandas and R leave the corner empty, above the rows' names.
+      const bool names_rows = cells[0].empty();
+      const bool is_heading =
+          names_rows || !has_number(cells) || (!has_number({cells[0]}) && std::isalpha(cells[0][0] & 0x7f) != 0);
+      if (is_heading) {
+        has_row_names = names_rows;
+        host.info(text("line ", line.number, " of the table, ", shown(line.text), ", is taken for a heading"));
+        continue;
+      }
+    }
+    if (has_row_names && !cells.empty()) cells.erase(cells.begin());
+    if (array.shape[0]++ == 0) array.shape[1] = std::ssize(cells);
+    if (std::ssize(cells) != array.shape[1]) {
+      fail("line ", line.number, " has ", cells.size(), " values and the first has ", array.shape[1],
+           separator == ',' ? "; if a comma is a decimal one, write a point" : "");
+    }
+    for (const std::string& cell : cells) {
+      const auto number = parse_cell(cell, array.is_complex);
+      if (!number)
+        fail("line ", line.number, " has ", cell.empty() ? "an empty cell" : shown(cell) + ", which is not a number");
+      array.values.push_back(*number);
+    }
+    if (array.values.size() > max_values) fail("it has more than ", max_values, " values; save it as .npy");
+  }
+  return array;
+}
+
+}  // namespace millrace

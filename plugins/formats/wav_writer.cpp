@@ -1,0 +1,107 @@
+#include <cmath>
+
+#include "formats/fields.hpp"
+#include "formats/utc.hpp"
+#include "formats/wav.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr std::uint32_t no_size = UINT32_MAX;
+
+template <class... T>
+std::string shorts(T... values) {
+  return stored(static_cast<std::uint16_t>(values)...);
+}
+
+template <class... T>
+std::string longs(T... values) {
+  return stored(static_cast<std::uint32_t>(values)...);
+}
+
+std::string chunk(const char* id, const std::string& body) { return id + longs(body.size()) + body; }
+
+std::int64_t channels_of(const Stream& stream) { return stream.elements() * stream.dtype.components(); }
+bool fits_auxi(double frequency) { return frequency >= 0 && frequency < no_size; }
+
+std::string format_chunk(const Stream& stream) {
+  const int tag = stream.dtype.is_float() ? 3 : 1;
+  const int bits = stream.dtype.bits();
+  const std::int64_t rate = std::llround(stream.frame_rate);
+  const auto fields = [&](int first) {
+    return shorts(first, channels_of(stream)) +
+           longs(rate, std::min<std::int64_t>(rate * stream.frame_bytes(), no_size)) +
+           shorts(stream.frame_bytes(), bits);
+  };
+  // More readers take the plain form, but it is defined for one or two channels only.
+  if (channels_of(stream) <= 2) return chunk("fmt ", fields(tag) + (stream.dtype.is_float() ? shorts(0) : ""));
+  const std::string guid = longs(tag) + shorts(0, 0x0010) + std::string("\x80\x00\x00\xaa\x00\x38\x9b\x71", 8);
+  return chunk("fmt ", fields(0xfffe) + shorts(22, bits) + longs(0) + guid);
+}
+
+std::string system_time(std::int64_t ns) {
+  if (ns == 0) return std::string(16, '\0');
+  std::tm at{};
+  const std::int64_t fraction = split_utc(ns, at);
+  return shorts(at.tm_year + 1900, at.tm_mon + 1, at.tm_wday, at.tm_mday, at.tm_hour, at.tm_min, at.tm_sec,
+                fraction / 1'000'000);
+}
+
+std::string auxi_chunk(const Stream& part) {
+  if (part.start_ns == 0 && part.center_frequency == 0) return {};
+  const std::int64_t stop_ns = frames_later(part.start_ns, std::max<std::int64_t>(part.frames, 0), part.frame_rate);
+  const std::int64_t frequency = fits_auxi(part.center_frequency) ? std::llround(part.center_frequency) : 0;
+  std::string body =
+      system_time(part.start_ns) + system_time(stop_ns) + longs(frequency, std::llround(part.frame_rate));
+  // The rest is unused fields and the name of a next file.
+  body.resize(164);
+  return chunk("auxi", body);
+}
+
+class WavWriter final : public Writer {
+ public:
+  std::string header(const Stream& part) const override {
+    const bool known = part.frames >= 0;
+    const std::int64_t data_bytes = known ? part.frames * part.frame_bytes() : 0;
+    const std::string chunks = format_chunk(part) + auxi_chunk(part);
+    constexpr std::int64_t ds64_bytes = 28;
+    const std::int64_t riff_bytes = 4 + 8 + ds64_bytes + std::ssize(chunks) + 8 + data_bytes + data_bytes % 2;
+    if (riff_bytes >= no_size) {
+      return "RF64" + longs(no_size) + "WAVE" + chunk("ds64", stored(riff_bytes, data_bytes, part.frames) + longs(0)) +
+             chunks + "data" + longs(no_size);
+    }
+    // The junk keeps the room that RF64 would need.
+    return "RIFF" + longs(known ? riff_bytes : no_size) + "WAVE" + chunk("JUNK", std::string(ds64_bytes, '\0')) +
+           chunks + "data" + longs(known ? data_bytes : no_size);
+  }
+
+  std::string trailer(const Stream& part) const override {
+    return std::string(part.frames * part.frame_bytes() % 2, '\0');
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Writer> wav_writer(Setup& setup) {
+  Stream stream = setup.input();
+  const Dtype dtype = stream.dtype;
+  if (stream.rank() > 1) fail("WAV has channels but no frames of shape ", to_string(stream.shape()), "; write .npy");
+  if (stream.frame_bytes() > UINT16_MAX)
+    fail("a WAV frame holds at most 65535 bytes, not ", stream.frame_bytes(), "; write .npy");
+  if (stream.frame_rate == 0) fail("WAV needs a sample rate; give the source a sample_rate");
+  if (stream.frame_rate < 0.5 || stream.frame_rate >= no_size)
+    fail("WAV cannot hold a rate of ", stream.frame_rate, " Hz; write SigMF");
+  if (dtype.is_unsigned() && dtype.bits() == 64) fail("WAV cannot hold ", dtype, "; write .npy");
+  if (std::abs(stream.frame_rate - std::round(stream.frame_rate)) > 1e-12 * stream.frame_rate) {
+    setup.warn(text("WAV holds whole rates only, so ", stream.frame_rate, " Hz is rounded; SigMF would keep it"));
+  }
+  if (!fits_auxi(stream.center_frequency)) {
+    setup.warn(text("WAV cannot hold a centre frequency of ", stream.center_frequency, " Hz; SigMF would keep it"));
+  }
+  // Its 8-bit samples are unsigned, and wider ones signed. Moving the middle loses nothing.
+  if (!dtype.is_float())
+    setup.input_as({(dtype.code & ~mr_dtype{MR_DTYPE_KIND}) | (dtype.bits() == 8 ? MR_UNSIGNED : MR_SIGNED)});
+  return std::make_unique<WavWriter>();
+}
+
+}  // namespace millrace

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cmath>
+#include <millrace/stage/stream.hpp>
+#include <optional>
+
+namespace millrace {
+
+/// How many periods a bin has been wrapped by.
+inline double turns_of(const mr_scale& scale, std::int64_t bin) {
+  return scale.period > 0
+             ? std::floor((scale.origin + static_cast<double>(bin) * scale.step) / scale.period + 0.5 + 1e-12)
+             : 0;
+}
+
+/// In Hz from the centre frequency.
+inline double bin_frequency(const mr_scale& scale, std::int64_t bin) {
+  return scale.origin + static_cast<double>(bin) * scale.step - turns_of(scale, bin) * scale.period;
+}
+
+/// An axis's bins, put in the order of their frequencies.
+struct OrderedBins {
+  std::int64_t rotation = 0;  ///< The index of the bin that comes first.
+  double first = 0;           ///< Hz from the centre frequency.
+  double step = 0;
+};
+
+/// An unshifted spectrum wraps from its highest frequency to its lowest. Nothing if its two parts then leave a gap.
+inline std::optional<OrderedBins> order_bins(const Axis& axis) {
+  const mr_scale& scale = axis.scale;
+  std::int64_t rotation = 0;
+  if (turns_of(scale, 0) != turns_of(scale, axis.length - 1)) {
+    const double span = static_cast<double>(axis.length) * std::abs(scale.step);
+    if (std::abs(span - scale.period) > 1e-3 * std::abs(scale.step)) return std::nullopt;
+    while (turns_of(scale, rotation) == turns_of(scale, 0)) ++rotation;
+  }
+  return OrderedBins{rotation, bin_frequency(scale, rotation), scale.step};
+}
+
+}  // namespace millrace

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plot/ticks.hpp"
+
+namespace millrace {
+
+/// All that a picture shows.
+struct Figure {
+  struct Panel {
+    std::string name;
+    std::vector<double> levels;  ///< [row, column]; NaN where there is none.
+  };
+
+  std::string title;
+  std::string note;
+  Range frequency;
+  Range time;
+  std::string level_name = "Power";
+  std::string level_unit = "dB";
+  std::optional<double> lowest, highest;
+  std::int64_t columns = 1;
+  double rows_filled = 0;  ///< The last may be only in part.
+  std::vector<Panel> panels;
+};
+
+/// The pixels of each of a waterfall's panels.
+struct PanelSize {
+  int width, height;
+};
+PanelSize panel_size(std::int64_t panels);
+
+/// These give the bytes of a PNG file. A spectrum has one row in each panel, and draws them over each other.
+std::string draw_waterfall(const Figure& figure);
+std::string draw_spectrum(const Figure& figure);
+
+}  // namespace millrace

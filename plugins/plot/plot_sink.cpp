@@ -1,0 +1,210 @@
+#include <unistd.h>
+
+#include <bit>
+#include <millrace/stage.hpp>
+
+#include "formats/utc.hpp"
+#include "io/names.hpp"
+#include "io/output.hpp"
+#include "numeric/element.hpp"
+#include "numeric/frequency_axis.hpp"
+#include "plot/figure.hpp"
+#include "plot/raster.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr std::int64_t max_panels = 16;
+constexpr std::int64_t max_spectrum_columns = 1 << 20;
+
+/// Cairo draws nothing more once it is given anything else.
+bool is_utf8(std::string_view words) {
+  for (std::size_t at = 0; at < words.size();) {
+    const int length = std::countl_one(static_cast<unsigned char>(words[at++]));
+    if (length == 1 || length > 4) return false;
+    for (int i = 1; i < length; ++i) {
+      if (at == words.size() || std::countl_one(static_cast<unsigned char>(words[at++])) != 1) return false;
+    }
+  }
+  return true;
+}
+
+class PlotSink {
+ public:
+  void describe(Description& stage) {
+    stage.sink().help(
+        "Draws spectra as a PNG picture when the run ends. They may be complex, power or dB; single samples get an fft "
+        "in front. "
+        "Other axes, such as beams, make up to 16 panels or lines. Memory does not grow with the input.");
+    stage.param("path", path_, "The .png file, or - for standard output.").path().required();
+    stage.param("kind", kind_, "Power over time and frequency, or over frequency alone.").choices("waterfall|spectrum");
+    stage.param("op", op_, "How the values that share a pixel combine; max keeps brief or narrow signals visible.")
+        .choices("mean|max");
+    stage
+        .param("size", size_,
+               "The input is samples in time, of any shape, and gets an fft of this size. 1024 for single samples.")
+        .range(2);
+    stage.param("db", is_db_,
+                "Whether real input is in dB already. If not given, it is after power with db, or a map with log10.");
+    stage.param("min", figure_.lowest, "The lowest level shown, in dB; fitted to the data if not given.");
+    stage.param("max", figure_.highest, "The highest level shown, likewise.");
+    stage.param("title", figure_.title, "Written above the picture.");
+    rule_.describe(stage);
+  }
+
+  void configure(Setup& setup) {
+    if (const std::string extension = extension_of(path_); !extension.empty() && extension != "png")
+      throw ParamError("path", "the picture is a PNG, so its name should end in .png");
+    if (figure_.lowest && figure_.highest && *figure_.lowest >= *figure_.highest)
+      throw ParamError("min", "min must be below max");
+    if (!is_utf8(figure_.title)) throw ParamError("title", "the title is not UTF-8; save the config in that encoding");
+    stream_ = spectra(setup);
+    is_db_ = !stream_.dtype.is_complex() && is_db_.value_or(stream_.value_unit == MR_UNIT_DECIBELS);
+    axis_ = stream_.rank() - 1;
+    for (int i = 0; i < stream_.rank(); ++i) {
+      if (stream_.axes[i].scale.unit == MR_UNIT_HERTZ && stream_.axes[i].length > 1) axis_ = i;
+    }
+    bins_ = stream_.axes[axis_].length;
+    panels_ = stream_.elements() / bins_;
+    if (panels_ > max_panels) {
+      fail("frames of shape ", to_string(stream_.shape()), " would make ", panels_, " panels, and the limit is ",
+           max_panels, "; slice or reduce them");
+    }
+    place_bins(setup);
+    rule_.claim(path_, setup);
+  }
+
+  void start(Start& start) {
+    if (path_ == "-" && isatty(STDOUT_FILENO) != 0) fail("standard output is a terminal; send it to a file or a pipe");
+    const PanelSize size = panel_size(panels_);
+    figure_.columns = std::min<std::int64_t>(bins_, kind_ == "waterfall" ? size.width : max_spectrum_columns);
+    std::vector<std::int32_t> column_of(stream_.elements());
+    const std::int64_t inner = stream_.elements(axis_ + 1);
+    for (std::int64_t i = 0; i < std::ssize(column_of); ++i) {
+      const std::int64_t rank = (i / inner % bins_ - order_.rotation + bins_) % bins_;
+      const std::int64_t panel = i / inner / bins_ * inner + i % inner;
+      column_of[i] = static_cast<std::int32_t>(panel * figure_.columns +
+                                               (order_.step > 0 ? rank : bins_ - 1 - rank) * figure_.columns / bins_);
+    }
+    values_.resize(column_of.size());
+    raster_.emplace(std::move(column_of), panels_ * figure_.columns, kind_ == "waterfall" ? size.height : 1,
+                    op_ == "max");
+    file_ = rule_.create(path_, start);
+  }
+
+  void process(CpuBlock block) {
+    with_float_type(stream_.dtype, [&]<class T>(T) {
+      const auto in = block.in<T>();
+      for (std::size_t first = 0; first < in.size(); first += values_.size()) {
+        for (std::size_t i = 0; i < values_.size(); ++i) values_[i] = power_of(in[first + i]);
+        raster_->add(values_.data());
+      }
+    });
+  }
+
+  void flush() {
+    describe_figure();
+    const std::string png = kind_ == "waterfall" ? draw_waterfall(figure_) : draw_spectrum(figure_);
+    std::int64_t written = 0;
+    file_.write(png.data(), std::ssize(png), written);
+    file_.close();
+  }
+
+ private:
+  Stream spectra(Setup& setup) const {
+    Stream stream = setup.input();
+    if (stream.rank() == 1 && stream.axes[0].scale.unit == MR_UNIT_EVENT)
+      fail("events cannot be drawn; file_sink writes them as .csv");
+    if (size_ || stream.rank() == 0)
+      return setup.insert("fft", text("{size: ", size_.value_or(1024), ", window: hann, norm: forward}"));
+    if (stream.dtype.is_float()) return stream;
+    // Real integers are counts of power.
+    return stream.dtype.is_complex() ? setup.input_as(stream.dtype.floating())
+                                     : setup.insert("convert", "{to: f32, scale: 1, offset: 0}");
+  }
+
+  void place_bins(const Host& host) {
+    const Axis& axis = stream_.axes[axis_];
+    const bool has_scale = axis.scale.unit == MR_UNIT_HERTZ;
+    const std::optional<OrderedBins> order = has_scale ? order_bins(axis) : OrderedBins{0, 0, 1};
+    if (!order) fail("the bins' frequencies are not evenly spaced; give the fft shift: true");
+    if (!has_scale && bins_ <= max_panels)
+      host.warn(text("its ", bins_, " values a frame are drawn as bins; if they are channels of samples, set size"));
+    order_ = *order;
+    const double first = order_.first + (has_scale ? stream_.center_frequency : 0);
+    const double last = first + order_.step * static_cast<double>(bins_ - 1);
+    const double half = std::abs(order_.step) / 2;
+    figure_.frequency = {std::min(first, last) - half, std::max(first, last) + half, has_scale ? "Frequency" : "Bin",
+                         has_scale ? "Hz" : ""};
+  }
+
+  template <class T>
+  double power_of(T value) {
+    if constexpr (is_complex<T>) {
+      return static_cast<double>(value.re) * value.re + static_cast<double>(value.im) * value.im;
+    } else {
+      has_negative_ |= value < 0;
+      return *is_db_ ? std::exp(value * (M_LN10 / 10)) : value;
+    }
+  }
+
+  std::string panel_name(std::int64_t panel) const {
+    Shape index;
+    for (int i = stream_.rank() - 1; i >= 0; --i) {
+      if (i == axis_) continue;
+      index.insert(index.begin(), panel % stream_.axes[i].length);
+      panel /= stream_.axes[i].length;
+    }
+    return panels_ > 1 ? to_string(index) : "";
+  }
+
+  void describe_figure() {
+    const Raster& raster = *raster_;
+    // Negative values are no power, so they are shown as they are.
+    const bool as_they_are = has_negative_ && !*is_db_;
+    if (as_they_are) {
+      figure_.level_name = "Value";
+      figure_.level_unit.clear();
+    }
+    for (std::int64_t panel = 0; panel < panels_; ++panel) {
+      std::vector<double> levels(raster.rows() * figure_.columns);
+      for (std::int64_t i = 0; i < std::ssize(levels); ++i) {
+        const double value = raster.at(i / figure_.columns, panel * figure_.columns + i % figure_.columns);
+        levels[i] = as_they_are ? value : 10 * std::log10(value);
+      }
+      figure_.panels.push_back({panel_name(panel), std::move(levels)});
+    }
+    const auto frames = static_cast<double>(raster.frames());
+    const bool timed = stream_.frame_rate > 0;
+    figure_.rows_filled = frames / static_cast<double>(raster.frames_per_row());
+    figure_.time = {0, std::max(frames, 1.0) / (timed ? stream_.frame_rate : 1), timed ? "Time" : "Frame",
+                    timed ? "s" : ""};
+    figure_.note = text(raster.frames(), raster.frames() == 1 ? " spectrum" : " spectra", " of ", bins_, " bins");
+    if (stream_.start_ns != 0)
+      figure_.note += " from " + format_utc(stream_.start_ns).substr(0, 23).replace(10, 1, " ") + " UTC";
+  }
+
+  std::string path_;
+  std::string kind_ = "waterfall";
+  std::string op_ = "mean";
+  std::optional<std::int64_t> size_;
+  std::optional<bool> is_db_;
+  OutputRule rule_;
+
+  Stream stream_;
+  int axis_ = 0;
+  std::int64_t bins_ = 1;
+  std::int64_t panels_ = 1;
+  OrderedBins order_;
+  Figure figure_;
+  std::optional<Raster> raster_;
+  std::vector<double> values_;
+  bool has_negative_ = false;
+  File file_;
+};
+
+}  // namespace
+
+MILLRACE_STAGE("plot_sink", PlotSink)
+
+}  // namespace millrace

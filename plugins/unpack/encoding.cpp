@@ -1,0 +1,43 @@
+#include "unpack/encoding.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace millrace {
+namespace {
+
+// Each plane of a tile is one read, which should be long; a decoded tile should fit in a core's cache.
+constexpr std::int64_t tile_bytes = 1 << 20;
+constexpr std::int64_t min_read_bytes = 4096;
+constexpr std::int64_t max_tile_bytes = 64 << 20;
+
+std::int64_t choose_tile(const Encoding& encoding, const Stream& stream) {
+  if (encoding.is_interleaved(stream)) return 1;
+  const std::int64_t for_reads = min_read_bytes * 8 / encoding.cell_bits(stream);
+  const std::int64_t for_cache = encoding.planes > 1 || encoding.masked ? tile_bytes / stream.frame_bytes() : 0;
+  const std::int64_t frames = std::min(std::max(for_reads, for_cache), max_tile_bytes / stream.frame_bytes());
+  // Eight frames end on a byte, whatever their width.
+  return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(frames, 8))));
+}
+
+}  // namespace
+
+Dtype Encoding::dtype() const {
+  const mr_dtype complex = stored.code & MR_COMPLEX;
+  if (!levels.empty()) return {complex | MR_FLOAT | 32U};
+  return {complex | (stored.code & MR_DTYPE_KIND) | std::max(8U, std::bit_ceil(static_cast<unsigned>(stored.bits())))};
+}
+
+void Encoding::declare(const Stream& stream, Setup& setup) {
+  if (tile == 1) tile = choose_tile(*this, stream);
+  setup.steps(tile, tile).output(stream);
+  if (stored.real() == stream.dtype.real() && is_interleaved(stream) && last_axis_first == 1) return;
+  std::string table;
+  for (const float level : levels) table += text(table.empty() ? "" : ", ", level);
+  setup.encode(
+      frame_bytes(stream), "unpack",
+      text("{stored: ", stored.code, ", planes: ", planes, ", tile: ", tile, ", last_axis_first: ", last_axis_first,
+           ", keeps_counts: ", keeps_counts, ", masked: ", masked, ", levels: [", table, "]}"));
+}
+
+}  // namespace millrace

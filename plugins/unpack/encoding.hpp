@@ -1,0 +1,44 @@
+// How a source puts frames into its ring when they are stored in another form than a stream has.
+//
+// The ring holds tiles of `tile` frames, of which the stream's last may be short. A tile of n frames
+// is one run of bits: each plane's n cells in turn, and then, if `masked`, each plane's n bits that
+// say which cells are there. Tiles start `tile * frame_bytes` apart. The unpack stage decodes them.
+#pragma once
+
+#include <millrace/stage/setup.hpp>
+#include <vector>
+
+namespace millrace {
+
+struct Encoding {
+  Dtype stored;
+  /// Parts of a frame that are stored apart, such as channels. A cell is one plane of one frame.
+  std::int64_t planes = 1;
+  std::int64_t tile = 1;
+  /// If above 1, the length of a stored frame's last axis, which becomes the stream's first.
+  std::int64_t last_axis_first = 1;
+  /// Narrow integers keep their values. Otherwise they become the high bits of the next wider type.
+  bool keeps_counts = false;
+  /// If any, the f32 that each code stands for.
+  std::vector<float> levels;
+  bool masked = false;
+
+  /// Of the stream.
+  Dtype dtype() const;
+  /// The stream may be complex where `stored` is not: its last axis then was the two parts.
+  std::int64_t cell_bits(const Stream& stream) const {
+    return stream.elements() * std::max(stored.components(), stream.dtype.components()) / planes * stored.bits();
+  }
+  std::int64_t frame_bytes(const Stream& stream) const {
+    return (planes * (cell_bits(stream) + (masked ? 1 : 0)) + 7) / 8;
+  }
+  /// Whether frames are whole bytes, one after another, so that tiles make no difference.
+  bool is_interleaved(const Stream& stream) const { return planes == 1 && !masked && cell_bits(stream) % 8 == 0; }
+
+  /// Settles `tile` if it is 1, and sets a source's output.
+  void declare(const Stream& stream, Setup& setup);
+
+  bool operator==(const Encoding&) const = default;
+};
+
+}  // namespace millrace

@@ -1,0 +1,75 @@
+"""Small inputs for each fuzz target to start from."""
+
+import struct
+import tarfile
+from pathlib import Path
+
+import make
+import numpy as np
+from program import ROOT, noise
+from test_as_typed import CONFIG, TABLES, XML
+
+SAMPLES = noise((12, 2), np.int16)
+
+
+def vdif(bits, threads, channels, parts, **options):
+    codes = noise((4 * 160, threads, channels, parts), np.uint8) >> (8 - bits)
+    return b"".join(make.vdif_packets(codes, bits, 160 if bits < 8 else 16, 3, first=1, **options).values())
+
+
+def recordings():
+    captures = [{"sample_start": 0, "frequency": 1e6, "datetime": "2020-01-01T00:00:00.5Z", "header_bytes": 4}]
+    captures += [{"sample_start": 3, "global_index": 9, "datetime": "2020-01-01T00:00:01+01:00", "header_bytes": 2}]
+    extensions = [{"name": "x", "optional": False}]
+    meta = make.sigmf(
+        "ci16_be", captures, sample_rate=10, num_channels=2, trailing_bytes=1, offset=0, extensions=extensions
+    )
+    members = {"é" * 60 + "/a.sigmf-data": SAMPLES.tobytes(), "é" * 60 + "/a.sigmf-meta": meta}
+    long_size = make.chunk(b"ds64", struct.pack("<3QI", 0, 18, 0, 0))
+    voltages = noise((20, 2, 4, 2), np.int8)
+    cards = [
+        {},
+        {"DIRECTIO": 1, "NANTS": 2, "PIPERBLK": 3, "SYNCTIME": 9},
+        {"PKTFMT": "'SIMPLE'", "NBITS": 4, "NPOL": 2},
+    ]
+    return {
+        "npy": [make.npy(SAMPLES), make.npy(np.asfortranarray(noise((3, 2, 2)).astype(">c8")), (2, 0))],
+        "wav": [
+            make.wav(SAMPLES, before=make.auxi(1, 2020, 1, 1, 1, 1, 1, 1, 1), after=make.chunk(b"data", b"abcde")),
+            make.wav(SAMPLES.astype(np.float32), before=make.chunk(b"auxi", XML.encode()), size=0),
+            make.riff(long_size, make.wav_format(3, 3), make.chunk(b"data", bytes(18), size=2**32 - 1), kind=b"RF64"),
+            make.riff(
+                make.wav_format(1, 5, order=">", extensible=True), make.chunk(b"data", bytes(15), ">"), kind=b"RIFX"
+            ),
+        ],
+        "sigmf": [meta, make.sigmf("ru8", dataset="pair.sigmf-data")],
+        "tar": [
+            make.tar(members, form)[:6144] for form in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT, tarfile.USTAR_FORMAT)
+        ],
+        "dada": [
+            make.dada(bytes(48), 600, NCHAN=3, ORDER="TFP", MJD_START="58000.12345678901234", OBS_OVERLAP=12) * 2,
+            make.dada(bytes(2100), 600, INSTRUMENT="MKBF", NBIT=16, ENDIAN="BIG", PICOSECONDS=5),
+        ],
+        "guppi": [b"".join(make.guppi_blocks(voltages, 4, 1, **each)[::2]) for each in cards],
+        "vdif": [vdif(2, 2, 1, 1, khz=4), vdif(3, 1, 1, 2, legacy=True), vdif(8, 3, 2, 2), vdif(1, 1, 4, 1, khz=2)],
+        "sigproc": [
+            make.sigproc(bytes(30), nchans=3, nifs=2, nbits=2, signed=b"\1", npuls=bytes(8)),
+            make.sigproc(bytes(30), ">", nbits=16, FREQUENCY_START=b"", fchannel=1.0, FREQUENCY_END=b""),
+        ],
+    }
+
+
+def all_seeds(plugin):
+    seeds = recordings()
+    return seeds | {
+        "any": [seed for name in seeds if name != "sigmf" for seed in seeds[name]],
+        "array": [*seeds["npy"], *(text.encode() for text, _ in TABLES.values()), "1\t2".encode("utf-16")],
+        "formula": [b"10 * log10(abs(x)**2 + 1e-3)", b"where(real(x) < 2, conj(x) * 1j, -x % 3) / exp(pi)"],
+        "config": [
+            CONFIG.encode(),
+            b"2.4 MHz",
+            b"ci16_be",
+            *(path.read_bytes() for path in ROOT.glob("configs/*.yaml")),
+        ],
+        "listing": [Path(plugin).read_bytes()[:2000]],
+    }

@@ -1,0 +1,202 @@
+#include "fuzz/targets.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <deque>
+#include <filesystem>
+#include <fstream>
+#include <map>
+
+#include "config/dtype_names.hpp"
+#include "config/quantity.hpp"
+#include "plan/planner.hpp"
+
+namespace millrace::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t max_block_bytes = 4 << 20;
+constexpr std::int64_t max_blocks = 6;
+
+struct Folder {
+  fs::path path = fs::temp_directory_path() / text("millrace-fuzz-", getpid());
+
+  Folder() { fs::create_directories(path); }
+  ~Folder() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+};
+
+std::string save(const std::string& name, std::string_view content) {
+  static const Folder folder;
+  std::ofstream(folder.path / name, std::ios::binary).write(content.data(), std::ssize(content));
+  return folder.path / name;
+}
+
+/// A pipe that holds `content` and then ends.
+struct FilledPipe {
+  std::array<int, 2> ends{};
+
+  explicit FilledPipe(std::string_view content) {
+    if (pipe2(ends.data(), O_NONBLOCK) != 0 || write(ends[1], content.data(), content.size()) < 0)
+      throw std::logic_error("no pipe");
+    close(ends[1]);
+  }
+  ~FilledPipe() { close(ends[0]); }
+  std::string path() const { return text("/proc/self/fd/", ends[0]); }
+};
+
+/// `stages` has the word INPUT where `input` belongs.
+Plan plan(const std::string& stages, std::string_view input) {
+  static const Registry registry(plugin_search_path({}, {}));
+  Config config = parse_config("{engine: {block: 4096, streams: 1}, stages: [" + stages + ", {type: null_sink}]}", "");
+  for (StageEntry& stage : config.stages) {
+    for (Node& param : stage.params.items) {
+      if (param.text == "INPUT") param.text = input.substr(0, input.find('\0'));
+    }
+  }
+  return make_plan(config, registry, {}, [](std::uint32_t, const std::string&) {});
+}
+
+/// Passes blocks down a line of stages on this thread, in buffers of the exact size, which a ring is not.
+class Player {
+ public:
+  explicit Player(Plan plan) : plan_(std::move(plan)) { plan_.stages.pop_back(); }
+  ~Player() { plan_.stages.clear(); }
+
+  void play() {
+    for (const Edge& edge : plan_.edges) {
+      if (edge.block_frames > max_block_bytes / edge.stream.frame_bytes()) return;
+    }
+    const StartServices services{
+        [&](std::int64_t bytes, const void* data) -> void* {
+          std::vector<char>& memory = memory_.emplace_back(bytes);
+          return data != nullptr ? std::memcpy(memory.data(), data, bytes) : memory.data();
+        },
+        [&](const std::string&, const std::string&, std::uint32_t) { return &counts_.emplace_back(); }};
+    for (PlannedStage& stage : plan_.stages) stage.instance->start(1, stage.max_steps, stage.max_frames, services);
+    const Edge& first = plan_.edges[0];
+    const bool live = plan_.stages[0].is_live();
+    std::int64_t position = 0;
+    for (std::int64_t block = 0; block < max_blocks && (live || position < first.stream.frames); ++block) {
+      // The last blocks of a file are those most likely to be wrong.
+      if (!live && block == max_blocks - 2)
+        position = (first.stream.frames - 1) / first.block_frames * first.block_frames;
+      std::int64_t frames = live ? first.block_frames : std::min(first.block_frames, first.stream.frames - position);
+      const bool ended = pass(position, frames);
+      position += frames;
+      if (ended) break;
+    }
+  }
+
+ private:
+  bool pass(std::int64_t position, std::int64_t& frames) {
+    bool ended = false;
+    std::vector<char> in;
+    mr_port input{};
+    for (PlannedStage& stage : plan_.stages) {
+      const std::int64_t frame_bytes = plan_.edges[stage.outputs[0]].stream.frame_bytes();
+      std::vector<char> out(frames * frame_bytes);
+      std::int64_t produced = 0;
+      const mr_port output{MR_PORT_SIZE, MR_CPU, out.data(), position, frames, frame_bytes, &produced};
+      const std::array<const mr_port*, 2> ports{&input, &output};
+      const auto inputs = static_cast<std::uint32_t>(stage.inputs.size());
+      ended |=
+          stage.instance->process({MR_BLOCK_SIZE, 0, inputs, 1, ports.data(), &ports[1], frames, nullptr, nullptr, 0});
+      if (stage.is_live() && (produced < 0 || produced > frames))
+        throw std::logic_error("more frames than there is room for");
+      if (stage.is_live()) frames = produced;
+      if (frames == 0) break;
+      input = output;
+      input.frames = frames;
+      in = std::move(out);
+    }
+    return ended;
+  }
+
+  std::deque<std::vector<char>> memory_;
+  std::deque<std::int64_t> counts_;
+  Plan plan_;
+};
+
+template <class Body>
+void may_refuse(Body body) {
+  try {
+    body();
+  } catch (const std::runtime_error& refusal) {
+    // The plugin boundary turns every exception into a message, so those of the standard library are known by theirs.
+    for (const char* mark :
+         {"basic_string", "vector::", "map::at", "array::at", "std::bad_", "bad optional", "json.exception"}) {
+      const std::string_view message = refusal.what();
+      if (message.find(mark) != std::string_view::npos &&
+          message.find(std::string("'") + mark) == std::string_view::npos)
+        throw std::logic_error(refusal.what());
+    }
+  }
+}
+
+/// The input's length picks where to start.
+void read_recording(const std::string& format, const std::string& path, std::size_t length) {
+  const std::string source =
+      text("{type: file_source, path: INPUT, start: ", length % 3, format.empty() ? "" : ", format: ", format, "}");
+  may_refuse([&] { Player(plan(source, path)).play(); });
+}
+
+auto recording(const std::string& format) {
+  return [format](std::string_view input) {
+    read_recording(format, save("recording", input), input.size());
+    read_recording(format, FilledPipe(input).path(), input.size());
+  };
+}
+
+auto stage(const std::string& entry, bool takes_file = false) {
+  return [entry, takes_file](std::string_view input) {
+    may_refuse(
+        [&] { plan("{type: signal_source, frames: 0}, " + entry, takes_file ? save("constants", input) : input); });
+  };
+}
+
+void sigmf(std::string_view input) {
+  static const std::string data = save("pair.sigmf-data", std::string(1000, 'x'));
+  // It would name a file of this machine.
+  if (input.find('/') == std::string_view::npos) read_recording("sigmf", save("pair.sigmf-meta", input), input.size());
+}
+
+void config(std::string_view input) {
+  parse_quantity(input);
+  parse_dtype(input);
+  may_refuse([&] { load_config(save("config.yaml", input)); });
+}
+
+const std::map<std::string, std::function<void(std::string_view)>>& targets() {
+  static const std::map<std::string, std::function<void(std::string_view)>> all{
+      {"any", recording("")},
+      {"npy", recording("npy")},
+      {"wav", recording("wav")},
+      {"tar", recording("sigmf")},
+      {"dada", recording("dada")},
+      {"guppi", recording("guppi")},
+      {"vdif", recording("vdif")},
+      {"sigproc", recording("sigproc")},
+      {"sigmf", sigmf},
+      {"array", stage("{type: matmul, weights: INPUT}", true)},
+      {"formula", stage("{type: map, expr: INPUT}")},
+      {"config", config},
+      {"listing", [](std::string_view input) { may_refuse([&] { read_listings(save("plugin.so", input)); }); }}};
+  return all;
+}
+
+}  // namespace
+
+std::vector<std::string> target_names() {
+  std::vector<std::string> names;
+  for (const auto& target : targets()) names.push_back(target.first);
+  return names;
+}
+
+void feed(const std::string& target, std::string_view input) { targets().at(target)(input); }
+
+}  // namespace millrace::fuzz

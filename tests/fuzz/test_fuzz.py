@@ -1,0 +1,32 @@
+"""Runs each target of a fuzzing build, for MILLRACE_FUZZ_SECONDS. What it finds is left in that build's found/."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from program import BUILD, ROOT
+from seeds import all_seeds
+
+FOLDER = Path(os.environ.get("MILLRACE_FUZZ_BUILD", ROOT / "build/fuzz"))
+FUZZER = FOLDER / "bin/fuzzer"
+SEEDS = all_seeds(BUILD / "lib/millrace/plugins/file.so")
+
+
+def test_every_target_has_seeds():
+    assert sorted(SEEDS) == subprocess.check_output(FUZZER, text=True).split()
+
+
+@pytest.mark.parametrize("target", SEEDS)
+def test_fuzz(target):
+    corpus = FOLDER / "corpus" / target
+    corpus.mkdir(parents=True, exist_ok=True)
+    (FOLDER / "found").mkdir(exist_ok=True)
+    for number, seed in enumerate(SEEDS[target]):
+        (corpus / f"seed{number}").write_bytes(seed)
+    limits = [f"-max_total_time={os.environ.get('MILLRACE_FUZZ_SECONDS', 180)}", "-timeout=10", "-malloc_limit_mb=512"]
+    command = [FUZZER, corpus, "-max_len=16384", *limits, f"-artifact_prefix={FOLDER}/found/{target}-"]
+    done = subprocess.run(command, env=os.environ | {"MILLRACE_FUZZ_TARGET": target}, capture_output=True, check=False)
+    log = done.stderr.decode(errors="replace")
+    print(target, log.splitlines()[-2:])
+    assert done.returncode == 0, log[-6000:]

@@ -1,0 +1,192 @@
+"""PSRDADA, GUPPI raw, VDIF and SIGPROC filterbank."""
+
+import make
+import numpy as np
+import pytest
+from program import noise
+
+both_ways = pytest.mark.parametrize("piped", [False, True])
+SMALL = {"block": "64KiB"}
+
+
+@both_ways
+def test_dada_files_that_were_joined(cpu, piped):
+    samples = noise((3000, 2, 2), np.int8)
+    data = make.dada(samples[:1000].tobytes(), 8192) + make.dada(samples[1000:].tobytes(), 8192, FILE_SIZE=4000)
+    assert np.array_equal(cpu.read(data, piped), samples)
+    assert not cpu.counts()
+
+
+def test_dada_metadata(cpu):
+    found = cpu.info(make.dada(bytes(64), NCHAN=4, ORDER="TFP", BW=8, OBS_OFFSET=16_000_000))
+    assert (found["shape"], found["sample_rate"], found["first_channel"], found["channel_spacing"]) == (
+        [4, 2],
+        2e6,
+        1397e6,
+        2e6,
+    )
+    assert found["start_time"] == "2020-01-02T03:04:05.500000000Z"
+    real = cpu.info(make.dada(bytes(64), NDIM=1, NBIT=16, NPOL=1))
+    assert (real["dtype"], real["center_frequency"]) == ("i16", 1399e6)
+
+
+def test_dada_that_does_not_state_its_order_is_warned_about(cpu):
+    data = make.dada(bytes(64), NCHAN=4)
+    assert cpu.info(data)["shape"] == [2, 4]
+    assert "set shape: [4, 2]" in cpu.log
+    assert cpu.info(data, "--set=shape=[4, 2]")["shape"] == [4, 2]
+
+
+@both_ways
+def test_meerkat_heaps(program, piped):
+    samples = noise((3 * 256, 2, 5, 2), np.int8)
+    heaps = samples.reshape(3, 256, 2, 5, 2).transpose(0, 2, 3, 1, 4)
+    assert np.array_equal(
+        program.read(make.dada(heaps.tobytes(), INSTRUMENT="MKBF", NCHAN=5), piped, start=9), samples[9:]
+    )
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("channels", "options"),
+    [
+        (6, {}),
+        (1, {"overlap": 100}),
+        (6, {"overlap": 100, "DIRECTIO": "'1'"}),
+        (6, {"PKTFMT": "'SIMPLE'"}),
+        (6, {"NBITS": 16}),
+        (6, {"NBITS": 4}),
+    ],
+)
+def test_guppi(program, piped, channels, options):
+    bits = options.get("NBITS", 8)
+    samples = noise((30_000 * 3 - 2 * options.get("overlap", 0), 2, channels, 2), np.int16 if bits == 16 else np.int8)
+    if bits == 4:
+        samples >>= 4
+        options = options | {"code": lambda block: make.pack(block, 4, "big")}
+    data = b"".join(make.guppi_blocks(samples, 30_000, **options))
+    assert np.array_equal(program.read(data, piped, SMALL, start=7), samples[7:].squeeze())
+    assert "warning" not in program.log
+
+
+@both_ways
+def test_guppi_fills_lost_blocks_and_gives_the_whole_frames_of_a_cut_one(program, piped):
+    samples = noise((100 + 90 * 5, 2, 3, 2), np.int8)
+    blocks = make.guppi_blocks(samples, 100, 10)
+    samples[190:360] = 0
+    assert np.array_equal(program.read(b"".join(blocks[:2] + blocks[4:])[:-42], piped), samples[:-11])
+    assert program.counts() == {"frames_filled": 170, "frames_missing": 11, "leftover_bytes": 90}
+
+
+def test_guppi_metadata(cpu):
+    found = cpu.info(b"".join(make.guppi_blocks(noise((300, 2, 8, 2), np.int8), 100, NANTS=2, OBSBW="'-4  '")[1:]))
+    assert (found["shape"], found["first_channel"], found["channel_spacing"]) == ([2, 2, 4], 1501.5e6, -1e6)
+    assert found["start_time"] == "2020-01-01T00:00:10.000100000Z"
+    assert "lower sideband" in cpu.log
+
+
+def vdif(bits, threads=1, channels=1, parts=1, slots=40, length=960, **options):
+    codes = noise((slots * length, threads, channels, parts), np.uint8) >> (8 - bits)
+    levels = make.vdif_levels(bits)[codes]
+    values = levels[..., 0] + 1j * levels[..., 1] if parts == 2 else levels[..., 0]
+    return make.vdif_packets(codes, bits, length, 25, first=20, **options), values
+
+
+def assert_same(found, expected):
+    assert found.shape == expected.squeeze().shape
+    assert np.allclose(found, expected.squeeze(), rtol=1e-6, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("bits", "shape"),
+    [
+        (1, (1, 1, 1)),
+        (1, (3, 16, 1)),
+        (2, (8, 1, 1)),
+        (2, (1, 1, 2)),
+        (3, (2, 1, 1)),
+        (3, (1, 1, 2)),
+        (4, (2, 4, 2)),
+        (5, (1, 1, 1)),
+        (7, (1, 1, 2)),
+        (8, (2, 2, 2)),
+    ],
+)
+def test_vdif(program, bits, shape):
+    packets, values = vdif(bits, *shape, legacy=bits == 4)
+    data = b"".join(packets.values())
+    assert_same(program.read(data, engine=SMALL), values)
+    assert_same(program.read(data, start=1001, repeat=2), np.vstack([values[1001:]] * 2))
+    assert_same(program.read(data, piped=True, sample_rate=24000, start=3), values[3:])
+    assert "warning" not in program.log
+
+
+@pytest.mark.parametrize("options", [{}, {"khz": 12}])
+def test_the_rate_of_vdif_is_in_its_header_or_its_frame_numbers(cpu, options):
+    found = cpu.info(b"".join(vdif(2, 2, **options)[0].values()))
+    assert (found["sample_rate"], found["start_time"]) == (24000, "2020-01-01T00:00:00.800000000Z")
+
+
+@both_ways
+@pytest.mark.parametrize("seed", range(6))
+def test_vdif_with_loss_disorder_and_invalid_frames(program, piped, seed):
+    rng = np.random.default_rng(seed)
+    threads = 1 + seed % 3
+    packets, values = vdif(2, threads, 4, slots=700, length=96, khz=None)
+    filled = set()
+    arrivals = []
+    for (slot, thread), packet in packets.items():
+        fate = rng.choice(["kept", "lost", "invalid", "fill"], p=[0.85, 0.05, 0.05, 0.05]) if 9 < slot < 690 else "kept"
+        fate = "lost" if 300 <= slot < 500 and seed % 2 else fate
+        if fate != "kept":
+            values[96 * slot : 96 * slot + 96, thread] = 0
+            filled.add(slot)
+        marked = {
+            "kept": packet,
+            "invalid": packet[:3] + bytes([packet[3] | 0x80]) + packet[4:],
+            "fill": b"\x44\x33\x22\x11" * (len(packet) // 4),
+        }
+        arrivals.append((slot + rng.uniform(0, 8), marked.get(fate, b"")))
+    data = b"".join(packet for _, packet in sorted(arrivals))
+    assert_same(program.read(data + b"cut", piped, {"block": 4096}, format="vdif", sample_rate=2400), values)
+    assert program.counts() == {"frames_filled": 96 * len(filled), "leftover_bytes": 3}
+    if not piped:
+        assert_same(program.read(data, start=33_333, format="vdif", sample_rate=2400), values[33_333:])
+
+
+@both_ways
+@pytest.mark.parametrize(("bits", "dtype"), [(1, "u1"), (2, "u1"), (4, "u1"), (8, "u1"), (16, "u2"), (32, "f4")])
+def test_sigproc(program, piped, bits, dtype):
+    values = noise((999, 2, 12), np.dtype(dtype).type)
+    values = values >> (8 - bits) if bits < 8 else values
+    data = make.pack(values, bits) if bits < 8 else values.tobytes()
+    found = program.read(make.sigproc(data, nchans=12, nifs=2, nbits=bits), piped, SMALL)
+    assert (found.dtype, found.tobytes(), found.shape) == (dtype, values.tobytes(), values.shape)
+
+
+def test_sigproc_signed_and_big_endian(cpu):
+    assert list(cpu.read(make.sigproc(b"\xff\x01", nchans=1, nbits=8, signed=b"\xff"))) == [-1, 1]
+    assert list(cpu.read(make.sigproc(b"\xff\x01", nchans=1, nbits=8, signed=b"\x01"), dtype="u8")) == [255, 1]
+    assert list(cpu.read(make.sigproc(b"\x01\x02", ">", nchans=1, nbits=16))) == [258]
+
+
+PACKET = np.zeros((64, 1, 1), np.uint8)
+BROKEN = {
+    "each instrument packs 2-bit": ("dada", make.dada(bytes(8), NBIT=2)),
+    "its ORDER is 'FT'": ("dada", make.dada(bytes(8), ORDER="FT")),
+    "its header has no NBIT": ("dada", make.dada(bytes(8), NBIT=None)),
+    "its NBITS is 2": ("guppi", make.guppi_header(8, 1, NBITS=2) + bytes(8)),
+    "its OBSNCHAN changes": ("guppi", make.guppi_header(8, 1) + bytes(8) + make.guppi_header(8, 2) + bytes(8)),
+    "no header card at byte": ("guppi", make.guppi_header(8, 1) + bytes(100)),
+    "unknown key 'mood'": ("sigproc", make.sigproc(b"", nbits=8, mood=1)),
+    "its nbits is 3": ("sigproc", make.sigproc(b"", nbits=3)),
+    "not a finite number": ("sigproc", make.sigproc(b"", nbits=8, fch1=float("nan"))),
+    "its time stamps jump": ("vdif", make.vdif_packet(PACKET, 2, 5, 0) + make.vdif_packet(PACKET, 2, 500, 0)),
+    "is not like the first": ("vdif", make.vdif_packet(PACKET, 2, 5, 0) + make.vdif_packet(PACKET, 4, 5, 1)),
+    "1 to 8 can be read": ("vdif", make.vdif_packet(PACKET, 16, 5, 0)),
+}
+
+
+@pytest.mark.parametrize("cause", BROKEN)
+def test_what_cannot_be_read_is_refused_by_cause(cpu, cause):
+    assert cause in cpu.read(BROKEN[cause][1], format=BROKEN[cause][0], status=2)

@@ -1,0 +1,164 @@
+import csv
+import io
+import json
+import resource
+import struct
+
+import make
+import numpy as np
+import pytest
+from program import noise
+from scipy.io import wavfile
+
+pytestmark = pytest.mark.filterwarnings("ignore:Chunk .* not understood")
+START = "2021-06-18T23:17:51.250000000Z"
+
+
+def timed(program, samples, datatype, rate=1000):
+    """A source with a rate, a frequency and a time."""
+    program.write("in.sigmf-data", samples.tobytes())
+    captures = [{"sample_start": 0, "frequency": 1e8, "datetime": START}]
+    channels = samples[0].size // (2 if datatype.startswith(("ci", "cu")) else 1)
+    meta = make.sigmf(datatype, captures, sample_rate=rate, num_channels=channels)
+    return {"name": "in", "type": "file_source", "path": program.write("in.sigmf-meta", meta)}
+
+
+def sink(path, **settings):
+    return {"type": "file_sink", "path": path} | settings
+
+
+@pytest.mark.parametrize(
+    ("datatype", "dtype", "shape", "shift"),
+    [
+        ("ru8", "u1", (), 0),
+        ("ci8", "i1", (2,), 128),
+        ("ru16_le", "u2", (3,), -32768),
+        ("ri32_le", "i4", (), 0),
+        ("rf64_le", "f8", (5,), 0),
+    ],
+)
+def test_scipy_opens_our_wav(cpu, datatype, dtype, shape, shift):
+    samples = noise((1001, *shape), np.dtype(dtype).type)
+    cpu.run([timed(cpu, samples, datatype), sink("out.wav")])
+    rate, found = wavfile.read(cpu.folder / "out.wav")
+    assert rate == 1000
+    assert np.array_equal(found, samples.astype(float) + shift)
+    data = (cpu.folder / "out.wav").read_bytes()
+    assert struct.unpack_from("<I", data, 4)[0] == len(data) - 8
+    assert cpu.info("out.wav").items() >= {"center_frequency": 1e8, "start_time": START}.items()
+
+
+def test_wav_of_unknown_length_goes_down_a_pipe(cpu):
+    samples = noise(999)
+    source = {"type": "file_source", "path": "-", "dtype": "cf32", "sample_rate": 10.5, "center_frequency": "10 GHz"}
+    data = cpu.run([source, sink("-", format="wav")], feed=samples.tobytes())
+    assert "10.5 Hz is rounded" in cpu.log
+    assert "cannot hold a centre frequency" in cpu.log
+    assert np.array_equal(cpu.read(data, piped=True, iq=True), samples)
+
+
+def test_wav_past_4_gib_is_rf64(cpu):
+    source = {"type": "file_source", "path": cpu.write("in.ci16", bytes(4000)), "sample_rate": 1e6, "repeat": 1_100_000}
+    process = cpu.start([source, sink("-", format="wav")])
+    head = process.stdout.read(1000)
+    assert (head[:4], head[12:16], struct.unpack_from("<2Q", head, 28)) == (b"RF64", b"ds64", (44 * 10**8, 11 * 10**8))
+    found = cpu.info(head)
+    assert found["frames"] + found["frames_missing"] == 11 * 10**8
+
+
+@pytest.mark.parametrize(("stages", "order"), [([], 1), ([{"type": "slice", "step": -1}], -1)])
+def test_a_filterbank_has_its_channels_in_order_of_frequency(cpu, stages, order):
+    samples = noise((640, 2))
+    cpu.run([timed(cpu, samples, "cf32_le"), {"type": "fft", "size": 10}, {"type": "power"}, *stages, sink("out.fil")])
+    spectra = np.fft.fftshift(np.fft.fft(samples.reshape(64, 10, 2), axis=1), 1).transpose(0, 2, 1)
+    assert np.allclose(cpu.read("out.fil"), abs(spectra[..., ::order]) ** 2, rtol=1e-3)
+    found = cpu.info("out.fil")
+    assert found["first_channel"] == pytest.approx(1e8 + (-500 if order == 1 else 400), abs=1e-6)
+    assert (found["channel_spacing"], found["sample_rate"]) == (pytest.approx(100 * order), 100)
+    assert abs(np.datetime64(found["start_time"][:-1]) - np.datetime64(START[:-1])) < np.timedelta64(1, "us")
+
+
+def test_events_have_named_fields_and_their_time(program):
+    samples = np.zeros((3, 200_000), np.float32)
+    samples[1, 100_000], samples[2, 5] = 2.5, np.inf
+    stages = [
+        {"name": "events", "type": "detect", "threshold": 1},
+        sink("out.csv"),
+        sink("out.jsonl") | {"from": "events"},
+    ]
+    program.run([timed(program, samples, "rf32_le"), *stages])
+    assert (program.folder / "out.csv").read_text() == "time,index,value\n0.001,100000,2.5\n0.002,5,inf\n"
+    assert [json.loads(line) for line in (program.folder / "out.jsonl").read_text().splitlines()] == [
+        {"time": 0.001, "index": 100000, "value": 2.5, "utc": "2021-06-18T23:17:51.251000000Z"},
+        {"time": 0.002, "index": 5, "value": None, "utc": "2021-06-18T23:17:51.252000000Z"},
+    ]
+
+
+def test_text_reads_back_exactly_and_names_frequencies(cpu):
+    stages = [
+        {"name": "s", "type": "fft", "size": 2},
+        *(sink(f"out.{end}") | {"from": "s"} for end in ("npy", "csv", "jsonl")),
+    ]
+    cpu.run([timed(cpu, noise(100), "cf32_le"), *stages], engine={"block": 100})
+    parts = cpu.load().view(np.float32)
+    rows = list(csv.reader(io.StringIO((cpu.folder / "out.csv").read_text())))
+    assert rows[0] == ["time", *(f"value_{hz}Hz_{part}" for hz in (100000000, 99999500) for part in ("re", "im"))]
+    assert np.array_equal(np.array(rows[1:], np.float32)[:, 1:], parts)
+    assert [float(row[0]) for row in rows[1:]] == [frame / 500 for frame in range(50)]
+    values = [json.loads(line)["value"] for line in (cpu.folder / "out.jsonl").read_text().splitlines()]
+    assert np.array_equal(np.array(values, np.float32), parts.reshape(50, 2, 2))
+
+
+def test_text_keeps_every_digit_of_integers(cpu):
+    source = {"type": "file_source", "path": cpu.save("in.npy", np.array([2**63 - 1, -3]))}
+    assert cpu.run([source, sink("-", format="csv")]) == b"frame,value\n0,9223372036854775807\n1,-3\n"
+
+
+@pytest.mark.parametrize("name", ["out.npy", "out.wav", "out.sigmf-meta", "out.fil", "out.f32"])
+@pytest.mark.parametrize("roll", [{"roll_size": 2000}, {"roll_time": "100ms"}, {"roll_size": 1500, "roll_time": 0.33}])
+def test_rolling_over_loses_no_sample_and_keeps_the_time(cpu, name, roll):
+    samples = noise(20_001, np.float32)
+    cpu.run([timed(cpu, samples, "rf32_le", 2205), sink(name, **roll)], engine={"block": 1000})
+    pattern = name.replace(".", "_*.")
+    assert np.array_equal(cpu.read(pattern), samples)
+    assert "warning" not in cpu.log
+    paths = sorted(cpu.folder.glob(pattern.replace("meta", "data")))
+    if "roll_size" in roll:
+        assert roll["roll_size"] - 5 <= max(path.stat().st_size for path in paths) <= roll["roll_size"]
+    else:
+        assert (len(paths), [cpu.info(path)["frames"] for path in paths[:3]]) == (91, [221, 220, 221])
+    if name == "out.sigmf-meta" and "roll_size" not in roll:
+        assert cpu.info(paths[10])["start_time"] == "2021-06-18T23:17:52.250000000Z"
+
+
+def test_text_rolls_over_between_lines_and_each_file_has_its_heading(cpu):
+    cpu.run([{"type": "file_source", "path": cpu.save("in.npy", np.arange(500))}, sink("out.csv", roll_size=300)])
+    paths = sorted(cpu.folder.glob("out_*.csv"))
+    assert max(path.stat().st_size for path in paths) <= 300
+    assert [row["value"] for path in paths for row in csv.DictReader(path.read_text().splitlines())] == [
+        str(n) for n in range(500)
+    ]
+
+
+def test_rolling_minds_the_files_that_are_there(cpu):
+    source = {"type": "file_source", "path": cpu.write("out_0007.u8", bytes(10))}
+    cpu.run([source, sink("out.u8", roll_size=5)], status=2)
+    assert "also read by" in cpu.log
+    source["path"] = cpu.write("in.u8", bytes(10))
+    cpu.run([source, sink("out.u8", roll_size=5, if_exists="fail")], status=2)
+    cpu.run([source, sink("out.u8", roll_size=5)])
+    assert "up to 'out_0007.u8' are from an earlier run; this one ends with 'out_0001.u8'" in cpu.log
+
+
+@pytest.mark.parametrize("name", ["out.wav", "out.csv"])
+def test_a_full_disk_leaves_whole_frames(cpu, name):
+    samples = noise((9000, 3), np.int16)
+    cpu.run(
+        [timed(cpu, samples, "ri16_le"), sink(name)],
+        status=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_001, 10_001)),
+    )
+    path = cpu.folder / name
+    found = wavfile.read(path)[1] if name == "out.wav" else np.loadtxt(path, delimiter=",", skiprows=1)[:, 1:]
+    assert len(found) > 300
+    assert np.array_equal(found, samples[: len(found)])
