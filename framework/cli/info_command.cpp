@@ -34,8 +34,8 @@ std::string describe_recording(const Options& options, const Log& log) {
   try {
     builder.append(std::move(source));
   } catch (const std::runtime_error& reason) {
-    const bool needs_setting = std::string_view(reason.what()).find(" dtype: ") != std::string_view::npos;
-    throw ConfigError(text(reason.what(), needs_setting ? " (here: --set dtype=cf32)" : ""));
+    const bool names_setting = std::string_view(reason.what()).find("dtype") != std::string_view::npos;
+    throw ConfigError(text(reason.what(), names_setting ? " (info takes settings as --set dtype=cf32)" : ""));
   }
   return (options.json ? recording_json : recording_table)(plan.stages[0], plan.edges[0].decoded());
 }

@@ -27,35 +27,10 @@ std::string syntax_hint(const std::string& yaml, int line_index) {
   if (std::regex_search(line, std::regex(R"([:,\[] *[^"' ]*\$\{)"))) {
     return "; inside { } or [ ], put quotes around a value that has ${...} in it";
   }
+  if (std::regex_search(line, std::regex(R"([:,\[] +\*[^ ,]*[./])")))
+    return "; put quotes around a pattern that starts with *";
   if (std::regex_search(line, std::regex(R"(: +-\s*($|[#,}]))"))) return "; put quotes around a lone dash: \"-\"";
   return "";
-}
-
-/// YAML reads [0,5, 0,25] as four numbers. What gives it away is that only some commas have a space after them.
-void refuse_decimal_commas(const Node& list) {
-  const auto is_whole = [](const Node& item) {
-    return !item.text.empty() &&
-           item.text.find_first_not_of("0123456789", item.text[0] == '-' ? 1 : 0) == std::string::npos;
-  };
-  const Node* first_pair = nullptr;
-  bool spaced = false;
-  bool after_pair = false;
-  for (std::size_t i = 0; i + 1 < list.items.size(); ++i) {
-    const Node& item = list.items[i];
-    const Node& next = list.items[i + 1];
-    const bool tight =
-        next.where.line == item.where.line && next.where.column == item.where.column + std::ssize(item.text) + 1;
-    if (!is_whole(item) || !is_whole(next) || (tight && (after_pair || next.text[0] == '-'))) return;
-    if (tight && first_pair == nullptr) first_pair = &item;
-    spaced |= !tight;
-    after_pair = tight;
-  }
-  // Shapes and axes, which are what short lists of whole numbers mostly are, are typed with any spacing.
-  if (first_pair == nullptr || !spaced || list.items.size() < 4) return;
-  const std::string before = first_pair->text;
-  const std::string after = (first_pair + 1)->text;
-  throw ConfigError(first_pair->where, text("'", before, ",", after, "' looks like a decimal comma; write ", before,
-                                            ".", after, ", or if it is two numbers, put a space after each comma"));
 }
 
 struct Converter {
@@ -88,7 +63,7 @@ struct Converter {
     } else if (yaml.IsSequence()) {
       node.kind = Node::Kind::list;
       for (const YAML::Node& item : yaml) node.items.push_back(convert(item, depth + 1));
-      refuse_decimal_commas(node);
+
     } else if (yaml.IsMap()) {
       node.kind = Node::Kind::map;
       fill_map(node, yaml, depth);

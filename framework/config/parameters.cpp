@@ -45,6 +45,31 @@ std::string show(const Node& node) {
   return items.size() > 10 ? "a long list" : "[" + join(items) + "]";
 }
 
+/// YAML reads [0,5, 0,25] as four numbers. What gives it away is that only some commas have a space after them.
+void find_decimal_commas(const Node& node, const std::string& prefix, Problems& problems) {
+  const Node* suspect = nullptr;
+  bool spaced = false;
+  bool was_tight = false;
+  for (std::size_t i = 0; node.kind == Node::Kind::list && i + 1 < node.items.size(); ++i) {
+    const Node& item = node.items[i];
+    const Node& next = node.items[i + 1];
+    const bool tight =
+        next.where.line == item.where.line && next.where.column == item.where.column + std::ssize(item.text) + 1;
+    if (tight && was_tight) return;
+    const bool splits_number =
+        (item.text + next.text).find('.') == std::string::npos && parse_quantity(item.text + "." + next.text);
+    if (tight && splits_number && suspect == nullptr) suspect = &item;
+    spaced |= !tight;
+    was_tight = tight;
+  }
+  if (suspect != nullptr && spaced) {
+    problems.add(suspect->where,
+                 text(prefix, "'", suspect->text, ",", suspect[1].text, "' looks like a decimal comma; write ",
+                      suspect->text, ".", suspect[1].text, ", or if it is two numbers, put a space after each comma"));
+  }
+  for (const Node& item : node.items) find_decimal_commas(item, prefix, problems);
+}
+
 std::string unknown_parameter(const Node& item, const std::string& owner, const Words& names) {
   const std::string message = text("unknown parameter '", item.key, "' of ", owner);
   // Inside { }, "rate: 2,4" is a rate of 2 and a key 4, and "size:8" is one key.
@@ -89,6 +114,7 @@ Arguments::Arguments(const std::vector<Parameter>& declared, const Node& given, 
     const Node* node = given.find(parameter.name);
     const bool present = node != nullptr && node->kind != Node::Kind::null;
     top_.push_back(present ? check(parameter, *node) : nullptr);
+    if (present && parameter.kind == MR_PARAM_ANY) find_decimal_commas(*node, prefix, problems);
     if (present && top_.back() == nullptr) {
       problems.add(node->where, text(prefix, parameter.name, " must be ", parameter.expectation(), ", not ",
                                      show(*node), mend(parameter, *node)));

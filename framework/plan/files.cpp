@@ -1,5 +1,7 @@
 #include "plan/files.hpp"
 
+#include <sys/stat.h>
+
 #include <filesystem>
 
 namespace millrace {
@@ -15,26 +17,20 @@ fs::path resolve(fs::path path) {
   return fs::weakly_canonical(fs::absolute(path, error), error);
 }
 
-bool same_file(const fs::path& a, const fs::path& b) {
-  std::error_code error;
-  if (!fs::exists(a, error)) return resolve(a) == resolve(b);
-  // Any number of stages may share a device such as /dev/null.
-  if (fs::is_character_file(a, error) || fs::is_socket(a, error)) return false;
-  return a == b || fs::equivalent(a, b, error);
-}
-
 }  // namespace
 
-void claim_file(std::vector<FileUse>& files, const FileUse& use) {
-  std::error_code error;
+void claim_file(FileUses& files, const FileUse& use) {
+  struct stat status{};
+  const bool exists = stat(use.path.c_str(), &status) == 0;
+  // Any number of stages may share a device such as /dev/null.
+  if (S_ISCHR(status.st_mode) || S_ISSOCK(status.st_mode)) return;
+  const auto [entry, is_new] =
+      files.emplace(exists ? text(status.st_dev, ":", status.st_ino) : resolve(use.path).string(), use);
+  const FileUse& other = entry->second;
   // Two readers of a pipe would each get a part of it.
-  const bool exclusive = use.writes || fs::is_fifo(use.path, error);
-  for (const FileUse& other : files) {
-    if ((exclusive || other.writes) && same_file(use.path, other.path)) {
-      fail("'", use.path, "' is also ", other.writes ? "written" : "read", " by ", other.user, "; use another file");
-    }
+  if (!is_new && (use.writes || other.writes || S_ISFIFO(status.st_mode))) {
+    fail("'", use.path, "' is also ", other.writes ? "written" : "read", " by ", other.user, "; use another file");
   }
-  files.push_back(use);
 }
 
 }  // namespace millrace

@@ -7,6 +7,6 @@
 namespace millrace {
 
 /// Adds a use. Throws if the same file, under any name, is already used and either use writes it.
-void claim_file(std::vector<FileUse>& files, const FileUse& use);
+void claim_file(FileUses& files, const FileUse& use);
 
 }  // namespace millrace

@@ -1,6 +1,7 @@
 // A plan settles every type, place and size of a run. Making one uses no GPU and no thread.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <millrace/stage/stream.hpp>
 #include <optional>
@@ -94,13 +95,16 @@ struct FileUse {
   std::string user;
 };
 
+/// By what identifies the file, whatever name it is reached by.
+using FileUses = std::map<std::string, FileUse>;
+
 struct Plan {
   Target target;
   Engine engine;                     ///< With every auto settled.
   std::vector<PlannedStage> stages;  ///< Each after those it reads; edges and chains likewise.
   std::vector<Edge> edges;
   std::vector<Chain> chains;
-  std::vector<FileUse> files;
+  FileUses files;
 };
 
 /// Of rings, lane buffers and scratch. What stages allocate when they start comes on top.

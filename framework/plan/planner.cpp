@@ -4,6 +4,7 @@
 
 #include "plan/builder.hpp"
 #include "plan/chains.hpp"
+#include "plan/files.hpp"
 #include "plan/placement.hpp"
 #include "plan/sizing.hpp"
 
@@ -118,7 +119,7 @@ Plan make_plan(const Config& config, const Registry& registry, const Target& tar
   Plan plan;
   plan.target = target;
   plan.engine = settle_engine(config.engine, target);
-  if (!config.file.empty()) plan.files.push_back({config.file, false, "this run, as its config"});
+  if (!config.file.empty()) claim_file(plan.files, {config.file, false, "this run, as its config"});
   Planner(config, registry, log, plan).build();
   form_chains(plan);
   size_plan(plan);

@@ -106,8 +106,10 @@ class FileSource {
       const std::int64_t expected = frames_later(stream.start_ns, capture->frame - excerpt_.first, stream.frame_rate);
       if (expected == 0 || capture->start_ns == 0) continue;
       const double jump_s = static_cast<double>(__int128_t{capture->start_ns} - expected) * 1e-9;
-      // Some formats keep only milliseconds.
-      const double tolerance_s = capture->start_ns % 1'000'000 == 0 ? 2e-3 : 2e-6;
+      // WAV keeps only milliseconds, and so do many programs that write SigMF.
+      const bool coarse = recording_.format->name == "wav" ||
+                          (recording_.format->name == "sigmf" && capture->start_ns % 1'000'000 == 0);
+      const double tolerance_s = coarse ? 2e-3 : 2e-6;
       if (std::abs(jump_s) > std::max(tolerance_s, 0.5 / stream.frame_rate) && !std::exchange(jumped, true)) {
         host.warn(text("the recording's time jumps by ", jump_s, " s at frame ", capture->frame,
                        "; the stream goes on without a gap, so later times are off"));
@@ -117,8 +119,9 @@ class FileSource {
 
   void state_facts(Setup& setup) const {
     setup.fact("format", std::string(recording_.format->name));
-    if (recording_.encoding.stored.real() != recording_.stream.dtype.real())
-      setup.fact("stored_as", text(recording_.encoding.stored));
+    const Dtype stored = recording_.encoding.stored;
+    if (stored.real() != recording_.stream.dtype.real())
+      setup.fact("stored_as", text(stored.bits() < 8 && !stored.is_complex() ? "r" : "", stored));
     const auto count = [&](const char* name, std::int64_t value, std::int64_t usual) {
       if (value != usual) setup.fact(name, std::to_string(value));
     };

@@ -53,6 +53,7 @@ PipePlayer::PipePlayer(const Recording& recording, Excerpt excerpt, std::int64_t
       unread_(unread_bytes_counter(start)) {}
 
 void PipePlayer::pass_to_start() {
+  if (unexamined_ && excerpt_.first > 0) examine(pipe_.bytes(0, 512));
   while (position_ < excerpt_.first) {
     const Location* location = gatherer_.locate(position_);
     if (location == nullptr) break;
@@ -68,7 +69,8 @@ void PipePlayer::pass_to_start() {
 std::int64_t PipePlayer::take_frames(char* to, std::int64_t room, std::int64_t frame_bytes) {
   const Location* location = gatherer_.locate(position_);
   if (location == nullptr) return 0;
-  if (location->offsets[0] == absent) return take_tile(to, room);
+  if (location->offsets[0] == absent)
+    return take_tile(to, std::min(room, location->first + location->frames - position_));
   const std::int64_t skipped = position_ - location->first;
   const std::int64_t most = std::min(room, location->frames - skipped) * frame_bytes;
   held_ += pipe_.take(to + held_, frame_bytes - held_, most - held_,
@@ -78,8 +80,8 @@ std::int64_t PipePlayer::take_frames(char* to, std::int64_t room, std::int64_t f
   return frames;
 }
 
-std::int64_t PipePlayer::take_tile(char* to, std::int64_t room) {
-  const std::int64_t frames = gatherer_.add(position_, std::min(room, recording_.encoding.tile));
+std::int64_t PipePlayer::take_tile(char* to, std::int64_t most) {
+  const std::int64_t frames = gatherer_.add(position_, most);
   if (const std::int64_t lacking = gatherer_.fill(to)) counters_.filled.add(lacking);
   pipe_.forget(gatherer_.needed_from(position_ + frames));
   return frames;
@@ -92,11 +94,9 @@ void PipePlayer::examine(std::string_view head) const {
 
 void PipePlayer::count_losses(bool exhausted, bool stopped, std::int64_t frame_bytes) {
   if (exhausted && !stopped) {
-    // What follows the samples is counted to its end, unless the header has said where they end.
-    if (recording_.stream.frames < 0 || position_ < recording_.stream.frames) {
-      pipe_.forget(unlimited);
-      pipe_.reach(unlimited);
-    }
+    // What follows the samples is read too, to be counted.
+    pipe_.forget(unlimited);
+    pipe_.reach(unlimited);
     Losses losses = recording_.layout->losses(pipe_.received(), position_);
     losses.frames_missing = std::max(losses.frames_missing, wanted_ - (position_ - excerpt_.first));
     counters_.add(losses);
@@ -119,7 +119,8 @@ void PipePlayer::fill(const CpuBlock& block) {
   // A stopped source takes all that has arrived, as far as there is room.
   while (!exhausted && done < room && (done == 0 || block.last())) {
     char* const to = static_cast<char*>(out.data) + done * out.frame_bytes;
-    const std::int64_t frames = tile == 1 ? take_frames(to, room - done, out.frame_bytes) : take_tile(to, room - done);
+    const std::int64_t frames =
+        tile == 1 ? take_frames(to, room - done, out.frame_bytes) : take_tile(to, std::min(tile, room - done));
     if (unexamined_ && position_ == 0) examine({to, static_cast<std::size_t>(frames * out.frame_bytes + held_)});
     exhausted = frames < std::min(tile, room - done);
     position_ += frames;

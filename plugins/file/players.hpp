@@ -58,7 +58,7 @@ class PipePlayer {
  private:
   void pass_to_start();
   std::int64_t take_frames(char* to, std::int64_t room, std::int64_t frame_bytes);
-  std::int64_t take_tile(char* to, std::int64_t room);
+  std::int64_t take_tile(char* to, std::int64_t most);
   void examine(std::string_view head) const;
   void count_losses(bool exhausted, bool stopped, std::int64_t frame_bytes);
 

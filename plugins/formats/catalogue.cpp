@@ -46,7 +46,7 @@ struct Unreadable {
 constexpr const char* compressed = "compressed; unpack it first, or through a pipe";
 constexpr const char* capture = "a packet capture, which file_source does not read";
 
-constexpr std::array<Unreadable, 17> unreadable{
+constexpr std::array<Unreadable, 19> unreadable{
     {{" gz tgz bz2 7z ", "\x1f\x8b\x08\x08", compressed},
      {" xz ", "\xfd\x37zXZ\0"sv, compressed},
      {" zst ", "\x28\xb5\x2f\xfd", compressed},
@@ -60,7 +60,9 @@ constexpr std::array<Unreadable, 17> unreadable{
      {" flac mp3 ", "fLaC\0"sv, "coded audio; convert it to WAV"},
      {" ogg opus ", "OggS\0"sv, "coded audio; convert it to WAV"},
      {" w64 ", "riff\x2e\x91", "Wave64; convert it to WAV"},
-     {" aif aiff ", "", "AIFF; convert it to WAV"},
+     {" aif aiff ", "FORM", "AIFF; convert it to WAV"},
+     {" au ", ".snd", "Sun audio; convert it to WAV"},
+     {" caf ", "caff", "Core Audio; convert it to WAV"},
      {" png ", "\x89PNG\r\n", "a picture"},
      {" csv tsv jsonl ", "", "text; save it as .npy"},
      {" sigmf-collection ", "", "a SigMF collection; name one of its recordings"}}};

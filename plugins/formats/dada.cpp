@@ -18,8 +18,7 @@ Keywords parse(std::string_view header) {
   Keywords keys;
   header = header.substr(0, header.find('\0'));
   while (!header.empty()) {
-    const std::string_view whole = header.substr(0, header.find('\n'));
-    header.remove_prefix(std::min(whole.size() + 1, header.size()));
+    const std::string_view whole = take_line(header);
     const std::string_view line = trimmed(whole.substr(0, whole.find('#')));
     const std::string_view key = line.substr(0, line.find_first_of(" \t"));
     const std::string_view value = trimmed(line.substr(key.size()));
@@ -79,32 +78,48 @@ std::int64_t observation_start(const Keywords& keys) {
   return seconds_later(utc, keys.real("PICOSECONDS", 0) * 1e-12L);
 }
 
-Walk walk_heaps(std::int64_t header_bytes, std::int64_t planes, std::int64_t plane_bytes) {
-  return [=, at = header_bytes](Input& input) mutable -> std::optional<Extent> {
-    if (at > header_bytes && input.reach(at + 1) <= at) return std::nullopt;
-    const Extent heap{at, heap_frames, at == header_bytes ? header_bytes : 0, false, plane_bytes};
-    at += planes * plane_bytes;
-    return heap;
-  };
-}
+/// Goes through a file, or several that were joined: each then has its header after the FILE_SIZE of the one before.
+struct Parts {
+  Keywords first;
+  std::int64_t frame_bytes;
+  std::int64_t heap_plane_bytes;  ///< 0 unless it is in heaps.
+  Host host;
 
-/// FILE_SIZE is only what the recorder aimed for. But where files were joined, another header follows there.
-Walk walk_parts(const Keywords& first, std::int64_t frame_bytes) {
-  return [=, at = std::int64_t{0}](Input& input) mutable -> std::optional<Extent> {
-    if (at >= unlimited || (at > 0 && input.reach(at + 1) <= at)) return std::nullopt;
-    const std::int64_t begin = std::exchange(at, unlimited);
-    if (begin > 0 && !starts_as_dada(input.bytes(begin, usual_header_bytes))) return Extent{begin};
+  std::int64_t at = 0;
+  std::int64_t next_offset = 0;  ///< The OBS_OFFSET that would continue the samples before `at`.
+
+  /// Of the part whose header is at `at`: where its new samples are.
+  Extent enter(Input& input) {
     std::int64_t header_bytes = 0;
-    const Keywords keys = read_keys(input, begin, header_bytes);
+    const Keywords keys = read_keys(input, at, header_bytes);
     for (const char* key : {"NBIT", "NDIM", "NPOL", "NCHAN", "TSAMP", "FREQ"}) {
-      if (keys.word(key) != first.word(key)) fail("its ", key, " changes in the header at byte ", begin);
+      if (keys.word(key) != first.word(key)) fail("its ", key, " changes in the header at byte ", at);
     }
     const std::int64_t bytes = keys.integer("FILE_SIZE", 0, unlimited, 0);
-    if (bytes == 0 || bytes % frame_bytes != 0) return Extent{begin + header_bytes, unlimited, header_bytes};
-    at = begin + header_bytes + bytes;
-    return Extent{begin + header_bytes, bytes / frame_bytes, header_bytes};
-  };
-}
+    const std::int64_t offset = keys.integer("OBS_OFFSET", 0, unlimited, 0);
+    const std::int64_t repeated =
+        at > 0 && heap_plane_bytes == 0
+            ? std::min(keys.integer("OBS_OVERLAP", 0, unlimited, 0), bytes) / frame_bytes * frame_bytes
+            : 0;
+    if (at > 0 && (offset + repeated != next_offset || observation_start(keys) != observation_start(first)))
+      host.warn(text("the recording's time jumps at the header at byte ", at,
+                     "; the stream goes on without a gap, so later times are off"));
+    next_offset = offset + repeated;
+    // Some recorders count the header in.
+    const bool counted = bytes > 0 && bytes % frame_bytes == 0 && input.size() != at + bytes;
+    return {at + header_bytes + repeated, counted ? (bytes - repeated) / frame_bytes : unlimited,
+            header_bytes + repeated, counted};
+  }
+
+  std::optional<Extent> operator()(Input& input) {
+    if (at >= unlimited || (at > 0 && input.reach(at + 1) <= at)) return std::nullopt;
+    Extent extent = at == 0 || starts_as_dada(input.bytes(at, usual_header_bytes)) ? enter(input) : Extent{at};
+    if (heap_plane_bytes > 0) extent = {extent.offset, heap_frames, extent.overhead, false, heap_plane_bytes};
+    at = extent.offset + bytes_of(extent.frames, 8 * frame_bytes);
+    next_offset += at - extent.offset;
+    return extent;
+  }
+};
 
 }  // namespace
 
@@ -138,18 +153,15 @@ Header read_dada(Input& input, const Reading& reading) {
   if (offset % frame_bytes != 0) fail("by its OBS_OFFSET it starts inside a frame");
   stream.start_ns = frames_later(observation_start(keys), offset / frame_bytes, stream.frame_rate);
   header.overlap = keys.integer("OBS_OVERLAP", 0, unlimited, 0) / frame_bytes;
-  if (const std::int64_t aim = keys.integer("FILE_SIZE", 0, unlimited, 0);
-      !input.is_pipe() && input.size() < aim + header_bytes && input.size() != aim) {
-    reading.host.warn(
-        text(input.name(), " has ", input.size() - header_bytes, " of the ", aim, " bytes that its FILE_SIZE states"));
+  const std::string instrument = keys.word("INSTRUMENT");
+  if ((instrument == "CASPSR" && polarisations.length > 1) || instrument == "UWB" || instrument == "Medusa")
+    fail("instrument ", instrument, " stores its samples in an order of its own, which cannot be read");
+  const bool in_heaps = instrument == "MKBF" && stream.elements() > 1;
+  if (in_heaps) {
+    header.encoding.planes = stream.elements();
+    header.encoding.tile = heap_frames;
   }
-  if (keys.word("INSTRUMENT") != "MKBF") {
-    header.walk = walk_parts(keys, frame_bytes);
-    return header;
-  }
-  header.encoding.planes = stream.elements();
-  if (header.encoding.planes > 1) header.encoding.tile = heap_frames;
-  header.walk = walk_heaps(header_bytes, stream.elements(), heap_frames * stored.bytes());
+  header.walk = Parts{keys, frame_bytes, in_heaps ? heap_frames * stored.bytes() : 0, reading.host};
   return header;
 }
 

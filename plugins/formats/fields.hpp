@@ -36,6 +36,13 @@ inline std::string_view trimmed(std::string_view written, std::string_view blank
   return written.substr(0, written.find_last_not_of(blanks) + 1);
 }
 
+/// Removes the first line, and returns it without its end.
+inline std::string_view take_line(std::string_view& lines) {
+  const std::string_view line = lines.substr(0, lines.find('\n'));
+  lines.remove_prefix(std::min(line.size() + 1, lines.size()));
+  return line;
+}
+
 /// Nothing unless all of it is one number.
 template <class T>
 std::optional<T> parse_number(std::string_view written) {

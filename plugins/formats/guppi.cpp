@@ -47,6 +47,8 @@ Dtype sample_type(const Keywords& keys, std::int64_t channels) {
   const auto bits = static_cast<mr_dtype>(keys.integer("NBITS", 1, 64, 8));
   if (bits != 4 && bits != 8 && bits != 16)
     fail("its NBITS is ", bits, "; recorders agree on the coding of 4, 8 and 16 bits only");
+  if (keys.has("DATATYPE") && keys.word("DATATYPE") != "INTEGER")
+    fail("its DATATYPE is ", shown(keys.word("DATATYPE")), "; only integers can be read");
   // A band that was not split into channels may be sampled as real values, at twice its width.
   const bool real =
       channels == 1 && std::abs(keys.real("TBIN", 0) * std::abs(keys.real("OBSBW", 0)) * 1e6 - 0.5) < 0.01;
@@ -88,9 +90,9 @@ struct Blocks {
   std::int64_t count_lost(const Keywords& keys) {
     const std::int64_t index = keys.integer("PKTIDX", -unlimited, unlimited, 0);
     const std::int64_t rise = index - std::exchange(last_index, index).value_or(index);
-    // Recorders count PKTIDX in different units, so the first two blocks set the step, if PIPERBLK does not.
+    // Recorders count PKTIDX in different units, so the smallest rise is the step.
     const bool sets_step = step == 0;
-    if (sets_step) step = std::max<std::int64_t>(rise, 0);
+    if (sets_step || (rise > 0 && step % rise == 0)) step = std::max<std::int64_t>(rise, 0);
     const bool regular = step == 0 ? rise == 0 : rise > 0 && rise % step == 0 && rise / step <= max_lost_blocks + 1;
     const bool suspect = sets_step && usual_step > 0 && step > usual_step && step % usual_step == 0;
     if (at > 0 && (!regular || suspect) && !std::exchange(warned, true)) {
@@ -103,8 +105,17 @@ struct Blocks {
 
   std::optional<Extent> operator()(Input& input) {
     if (after_gap) return std::exchange(after_gap, std::nullopt);
+    if (at == unlimited) return std::nullopt;
+    // Some recorders pad the data as well as the header.
+    const bool padded = at > 0 && bytes % 512 != 0 && first.real("DIRECTIO", 0) != 0 &&
+                        !starts_as_guppi(input.bytes(at, 3 * card_bytes));
+    const std::int64_t padding = padded ? 512 - bytes % 512 : 0;
+    at += padding;
     const std::optional<Cards> cards = read_cards(input, at);
-    if (!cards) return std::nullopt;
+    if (!cards)
+      return padded && input.reach(at) == at && input.reach(at + 1) == at
+                 ? std::optional(Extent{std::exchange(at, unlimited), 0, padding})
+                 : std::nullopt;
     for (const char* key : {"BLOCSIZE", "OBSNCHAN", "NPOL", "NBITS", "OVERLAP", "TBIN", "OBSFREQ"}) {
       if (cards->keys.real(key, 0) != first.real(key, 0)) fail("its ", key, " changes in the block at byte ", at);
     }
@@ -112,7 +123,7 @@ struct Blocks {
     // A block starts with a copy of the end of the one before.
     const std::int64_t repeated = at > 0 && lost == 0 ? overlap : 0;
     const Extent block{at + cards->bytes + repeated * cell_bytes, frames - repeated,
-                       cards->bytes + repeated * cell_bytes * planes, true, frames * cell_bytes};
+                       padding + cards->bytes + repeated * cell_bytes * planes, true, frames * cell_bytes};
     at += cards->bytes + bytes;
     if (lost <= 0) return block;
     after_gap = block;
@@ -183,6 +194,13 @@ Header read_guppi(Input& input, const Reading& reading) {
                 reading.host};
   blocks.step = keys.integer("PIPERBLK", 0, unlimited, 0);
   stream.start_ns = first_time(keys, blocks, stream.frame_rate);
+  if (!input.is_pipe()) {
+    // A trial walk finds the step even if the second block was lost.
+    Blocks trial = blocks;
+    trial.warned = true;
+    for (int count = 0; count < 16 && trial(input);) ++count;
+    blocks.step = trial.step;
+  }
 
   if (!input.is_pipe() && input.size() <= cards->bytes) fail("it has a header but no data");
   if (!input.is_pipe() &&

@@ -54,6 +54,8 @@ void attach(Part& data, SigmfMeta meta) {
 
 Part open_sigmf_pair(const std::string& path, Setup& setup) {
   const SigmfPaths paths(path);
+  if (!exists(paths.meta) && exists(paths.data))
+    fail("'", paths.meta, "' is missing; format: raw with a dtype reads the samples without it");
   const Part description = open_bytes(paths.meta, 0, setup);
   return reading_as(format_named("sigmf"), description.input->name(), [&] {
     SigmfMeta meta = read_sigmf_meta(*description.input, 0, description.input->reach(unlimited), setup);

@@ -35,11 +35,14 @@ class Joiner {
 
   void add(Part part, bool alone) {
     if (!alone && part.input->is_pipe()) fail(part.input->name(), " is a pipe, so it cannot be one of several files");
+    if (!alone && !part.header && part.input->size() == 0)
+      return setup_.warn(text(part.input->name(), " is empty, and is left out"));
     if (recording_.format == nullptr) {
       recording_.format = part.format;
       first_ = part.input->name();
     } else if (part.format != recording_.format) {
-      fail(part.input->name(), " is ", part.format->title, " but ", first_, " is ", recording_.format->title);
+      fail(part.input->name(), " is ", part.format->title, " but ", first_, " is ", recording_.format->title,
+           recording_.format->joins ? "; if they are pieces of one file, set format" : "");
     }
     if (part.format->name == "raw") settle_raw_dtype(part);
     if (!part.format->joins) take(*part.input, std::move(part.header));
@@ -49,6 +52,7 @@ class Joiner {
   }
 
   Recording finish() {
+    if (pieces_.empty()) fail("all the files are empty");
     recording_.files = std::ssize(pieces_);
     if (!recording_.input) recording_.input = std::make_unique<FileInput>(std::move(pieces_));
     base_ = 0;

@@ -14,19 +14,23 @@ using Json = nlohmann::json;
 
 constexpr std::int64_t max_meta_bytes = 256 << 20;
 constexpr int max_depth = 64;
-constexpr std::int64_t max_values = 2'000'000;
+constexpr std::int64_t max_values = 8'000'000;
 
-/// Annotations, which are most of a large file, are not kept.
+/// Measured first, since parsed JSON takes many times the memory of its text.
 Json parse(const std::string& json) {
   std::int64_t values = 0;
-  bool unwanted = false;
-  return Json::parse(json, [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth > max_depth) fail("its values are nested more than ", max_depth, " deep");
-    if (depth == 1 && event == Json::parse_event_t::key) unwanted = parsed == "annotations";
-    if (unwanted && depth > 0) return false;
-    if (++values > max_values) fail("it has more than ", max_values, " values besides its annotations");
-    return true;
-  });
+  std::int64_t depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    const char c = json[at];
+    if (c == '\\') ++at;
+    in_string ^= c == '"';
+    if (in_string) continue;
+    if ((c == '[' || c == '{') && ++depth > max_depth) fail("its values are nested more than ", max_depth, " deep");
+    if (c == ']' || c == '}') --depth;
+    if ((c == ',' || c == '[' || c == '{') && ++values > max_values) fail("it has more than ", max_values, " values");
+  }
+  return Json::parse(json);
 }
 
 const Json* field(const Json& object, const char* key, bool (Json::*is_right)() const noexcept, const char* expected) {

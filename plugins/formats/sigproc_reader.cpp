@@ -103,22 +103,26 @@ Header read_sigproc(Input& input, const Reading& reading) {
 
   double first = fields.get("fch1");
   double step = fields.get("foff");
+  bool even = true;
   if (const std::vector<double>& table = fields.frequencies; std::ssize(table) == channels && channels > 1) {
     first = table[0];
     step = (table.back() - first) / static_cast<double>(channels - 1);
-    for (std::int64_t i = 0; i < channels; ++i) {
-      if (!(std::abs(first + step * static_cast<double>(i) - table[i]) <= 1e-3 * std::abs(step))) step = 0;
-    }
+    for (std::int64_t i = 0; i < channels; ++i)
+      even &= std::abs(first + step * static_cast<double>(i) - table[i]) <= 1e-3 * std::abs(step);
   }
+  if (!even) reading.host.warn("the channels are not evenly spaced, so the stream has only the middle of their band");
   Header header;
   header.encoding.stored = sample_type(fields, reading);
   header.encoding.keeps_counts = true;
   Stream& stream = header.stream;
-  stream.axes = squeezed({{inputs, {}}, channel_axis(channels, step * 1e6)});
+  stream.axes = squeezed({{inputs, {}}, channel_axis(channels, even ? step * 1e6 : 0)});
   stream.center_frequency = (first + step * static_cast<double>(channels - 1) / 2) * 1e6;
   stream.frame_rate = rate_of(fields.get("tsamp"));
   stream.start_ns = from_mjd(fields.get("tstart"));
-  header.walk = walk_of({{fields.bytes, unlimited, fields.bytes}});
+  // nsamples is seldom there, and may be too low if the file has grown.
+  const std::int64_t frame_bits = header.encoding.cell_bits(stream);
+  const auto claimed = static_cast<std::int64_t>(frame_bits % 8 == 0 ? std::max(0.0, fields.get("nsamples")) : 0);
+  header.walk = walk_of({{fields.bytes, claimed, fields.bytes, true}, {fields.bytes + bytes_of(claimed, frame_bits)}});
   return header;
 }
 

@@ -14,8 +14,9 @@ std::string real(const char* key, double value) { return word(key) + stored(valu
 
 class SigprocWriter final : public Writer {
  public:
-  SigprocWriter(std::int64_t channels, Dtype dtype, const OrderedBins& bins)
-      : channels_(channels), bytes_(dtype.bytes()), bins_(bins) {}
+  /// Each `row` of the channels is put in order by itself.
+  SigprocWriter(std::int64_t channels, std::int64_t row, Dtype dtype, const OrderedBins& bins)
+      : channels_(channels), row_(row), bytes_(dtype.bytes()), bins_(bins) {}
 
   /// Readers insist on several keys that a stream has no value for.
   std::string header(const Stream& part) const override {
@@ -30,7 +31,7 @@ class SigprocWriter final : public Writer {
   std::string_view encode(std::string_view frames, std::int64_t /*position*/) override {
     if (bins_.rotation == 0) return frames;
     ordered_.resize(frames.size());
-    const std::int64_t row = channels_ * bytes_;
+    const std::int64_t row = row_ * bytes_;
     for (std::int64_t at = 0; at < std::ssize(frames); at += row) {
       const char* from = frames.data() + at;
       std::rotate_copy(from, from + bins_.rotation * bytes_, from + row, ordered_.data() + at);
@@ -40,6 +41,7 @@ class SigprocWriter final : public Writer {
 
  private:
   std::int64_t channels_;
+  std::int64_t row_;
   std::int64_t bytes_;
   OrderedBins bins_;
   std::string ordered_;
@@ -51,21 +53,33 @@ std::unique_ptr<Writer> sigproc_writer(Setup& setup) {
   Stream stream = setup.input();
   if (stream.dtype.is_complex()) fail("a filterbank holds real values; put a power stage in front");
   if (stream.frame_rate == 0) fail("a filterbank needs a sample rate; give the source a sample_rate");
-  if (stream.rank() > 2 || stream.elements() > max_channels)
+  std::vector<Axis> axes = stream.axes;
+  const auto take = [&](bool wanted) {
+    const Axis axis = wanted ? axes.back() : Axis{};
+    if (wanted) axes.pop_back();
+    return axis;
+  };
+  const auto is_frequency = [](const Axis& axis) { return axis.scale.unit == MR_UNIT_HERTZ; };
+  const Axis fine = take(!axes.empty());
+  const Axis coarse = take(!axes.empty() && is_frequency(fine) && is_frequency(axes.back()));
+  if (std::ranges::any_of(axes, is_frequency))
+    fail("a filterbank's channels are its last axis; put a transpose in front");
+  if (squeezed(axes).size() > 1 || stream.elements() > max_channels)
     fail("a filterbank's frames are [channel] or [input, channel], not ", to_string(stream.shape()));
-  const Axis channels = stream.rank() > 0 ? stream.axes.back() : Axis{};
-  std::optional<OrderedBins> bins = OrderedBins{};
-  if (channels.scale.unit == MR_UNIT_HERTZ) {
-    bins = order_bins(channels);
-  } else if (stream.rank() == 2 && stream.axes[0].scale.unit == MR_UNIT_HERTZ) {
-    fail("a filterbank's channels are its last axis; put {type: transpose} in front");
-  } else if (channels.length > 1) {
+  if (!is_frequency(fine) && fine.length > 1)
     setup.warn("the channels' frequencies are not known, so foff is written as 0");
-  }
+  std::optional<OrderedBins> bins = is_frequency(fine) ? order_bins(fine) : OrderedBins{};
   if (!bins) fail("the channels' frequencies are not evenly spaced; give the fft shift: true");
+  const double width = bins->step * static_cast<double>(fine.length);
+  const double last = bin_frequency(coarse.scale, coarse.length - 1) - bin_frequency(coarse.scale, 0);
+  if (std::abs(last - width * static_cast<double>(coarse.length - 1)) > 0.01 * std::abs(bins->step)) {
+    fail("its channels are ", coarse.scale.step, " Hz apart and their bins span ", width,
+         " Hz, so they do not join into one band; slice out one channel");
+  }
+  bins->first += bin_frequency(coarse.scale, 0);
   const bool fits = stream.dtype == dtype_of<float>() || (stream.dtype.is_unsigned() && stream.dtype.bits() <= 16);
   if (!fits) stream = setup.insert("convert", "{to: f32, scale: 1, offset: 0}");
-  return std::make_unique<SigprocWriter>(channels.length, stream.dtype, *bins);
+  return std::make_unique<SigprocWriter>(coarse.length * fine.length, fine.length, stream.dtype, *bins);
 }
 
 }  // namespace millrace

@@ -102,17 +102,13 @@ class CsvWriter final : public TableWriter {
   /// Such as value_2_1420000000Hz.
   std::string column_name(std::int64_t element) const {
     std::string name = "value";
+    bool has_frequency = false;
     for (int i = 0; i < stream_.rank(); ++i) {
       const Axis& axis = stream_.axes[i];
-      const std::int64_t index = element / stream_.elements(i + 1) % axis.length;
-      name += '_';
-      if (axis.scale.unit != MR_UNIT_HERTZ) {
-        append_number(name, index);
-      } else {
-        name += text(stream_.center_frequency + bin_frequency(axis.scale, index), "Hz");
-      }
+      has_frequency |= axis.scale.unit == MR_UNIT_HERTZ;
+      if (axis.scale.unit != MR_UNIT_HERTZ) name += text("_", element / stream_.elements(i + 1) % axis.length);
     }
-    return name;
+    return has_frequency ? text(name, "_", frequency_at(stream_, element), "Hz") : name;
   }
 
   void append_frame(std::int64_t position) override {

@@ -1,6 +1,7 @@
 #include "formats/text_array.hpp"
 
 #include <cstring>
+#include <regex>
 
 #include "formats/fields.hpp"
 
@@ -8,6 +9,7 @@ namespace millrace {
 namespace {
 
 constexpr std::size_t max_values = 16 << 20;
+constexpr int max_heading_lines = 100;
 constexpr std::size_t none = std::string_view::npos;
 
 struct Line {
@@ -46,13 +48,14 @@ void normalise(std::string& content) {
 std::vector<Line> lines_of(std::string_view content) {
   std::vector<Line> lines;
   for (std::int64_t number = 1; !content.empty(); ++number) {
-    const std::string_view whole = content.substr(0, content.find('\n'));
-    content.remove_prefix(std::min(whole.size() + 1, content.size()));
+    const std::string_view whole = take_line(content);
     // A # may also start a spreadsheet's error value, and a % follow a number.
     const std::string_view line = whole.substr(0, std::min(whole.find("# "), whole.find(" % ")));
     const std::string_view bare = trimmed(line, " \t,;\"\x1a");
     const bool is_error = bare.starts_with("#N/A") || (bare.starts_with('#') && bare.find_first_of("!?") < 8);
     const bool is_comment = bare.find_first_of("#%") == 0 && !is_error;
+    // pandas writes a lone missing value as two quotes.
+    if (line == R"("")" && !lines.empty()) fail("line ", number, " has an empty cell");
     if (!bare.empty() && !is_comment && !bare.starts_with("sep=")) lines.push_back({number, line});
     if (lines.size() > max_values) fail("it has more than ", max_values, " lines");
   }
@@ -79,6 +82,7 @@ std::vector<std::string> cells_of(std::string_view line, char separator) {
   for (const char c : line) {
     if (c == '"' || c == '(' || c == ')') {
       enclosed = c == '"' ? !enclosed : c == '(';
+      if (c != '"') cells.back() += c;
     } else if (enclosed || (c != separator && (separator != ' ' || c != '\t'))) {
       cells.back() += c;
     } else if (separator != ' ' || !cells.back().empty()) {
@@ -102,12 +106,42 @@ std::optional<std::complex<double>> parse_cell(std::string cell, bool& is_comple
   return number;
 }
 
-bool has_number(const std::vector<std::string>& cells) {
-  bool ignored = false;
-  // A column may be headed i or j.
-  return std::ranges::any_of(cells, [&](const std::string& cell) {
-    return cell.size() > 1 ? parse_cell(cell, ignored).has_value() : parse_number<int>(cell).has_value();
-  });
+/// As opposed to a value, right or mistyped.
+bool is_name(const std::string& cell) {
+  static const std::regex value(
+      R"(^[^a-z\x80-\xff_].*|.*[.,]\d.*|\xef\xbc.*|\xe2\x80.*|nan?|n/a|null|none|inf(inity)?)", std::regex::icase);
+  return !std::regex_match(cell.substr(0, 100), value);
+}
+
+/// Whether the first row is the 0, 1, 2... that pandas puts above columns that have no names.
+bool numbers_columns(const std::vector<std::string>& cells, std::string_view rest, const Host& host) {
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    if (cells[i] != std::to_string(i)) return false;
+  }
+  if (rest.find_first_of(".j") == none) return false;
+  // Only pandas writes a whole value as 2.0; others write 2, so their tables may well start with 0.
+  const bool sure = rest.find(".0\n") != none || rest.find(".0,") != none || rest.find("j)") != none;
+  const bool heading = sure || cells.size() > 2;
+  if (!sure) {
+    host.warn(text("the table's first row may be pandas' column numbers, and is taken for ",
+                   heading ? "those" : "values", "; save it with header=False, or write its 0 as 0.0"));
+  }
+  return heading;
+}
+
+/// 1,024 may be either, unless the separator or another cell shows what commas are.
+void refuse_unclear_commas(const std::vector<Line>& lines, char separator) {
+  std::string unclear;
+  for (const Line& line : lines) {
+    if (separator == ';' || line.text.find(',') == none) continue;
+    for (const std::string& cell : cells_of(line.text, separator)) {
+      const std::size_t comma = cell.find(',');
+      if (comma == none) continue;
+      if (comma + 4 != cell.size() || cell.starts_with("0,") || cell.starts_with("-0,")) return;
+      unclear = text("line ", line.number, " has ", shown(cell));
+    }
+  }
+  if (!unclear.empty()) fail(unclear, ", whose comma may be a decimal one or mark thousands; write it without a comma");
 }
 
 }  // namespace
@@ -133,15 +167,20 @@ Array parse_text_array(std::string content, const Host& host) {
   const std::vector<Line> lines = lines_of(content);
   if (lines.empty()) fail("it holds no numbers");
   const char separator = find_separator(lines.back().text);
+  const std::size_t last_width = cells_of(lines.back().text, separator).size();
+  refuse_unclear_commas(lines, separator);
   Array array{{0, 0}, {}, false, true};
   bool has_row_names = false;
   for (const Line& line : lines) {
     std::vector<std::string> cells = cells_of(line.text, separator);
-    if (array.values.empty() && &line != &lines.back() && !cells.empty()) {
+    if (array.values.empty() && &line != &lines.back() && &line - lines.data() < max_heading_lines && !cells.empty()) {
       // pandas and R leave the corner empty, above the rows' names.
-      const bool names_rows = cells[0].empty();
+      const bool names_rows =
+          cells[0].empty() && (is_name(cells.back()) || cells.back() == std::to_string(cells.size() - 2));
+      const bool is_title = !cells[0].empty() && is_name(cells[0]) && cells.size() != last_width;
       const bool is_heading =
-          names_rows || !has_number(cells) || (!has_number({cells[0]}) && std::isalpha(cells[0][0] & 0x7f) != 0);
+          names_rows || is_title || std::ranges::all_of(cells, is_name) ||
+          numbers_columns(cells, std::string_view(content).substr(line.text.data() - content.data()), host);
       if (is_heading) {
         has_row_names = names_rows;
         host.info(text("line ", line.number, " of the table, ", shown(line.text), ", is taken for a heading"));

@@ -26,6 +26,15 @@ std::int64_t VdifPacket::second() const {
   return from_date(2000 + half_years / 2, 1 + half_years % 2 * 6, 1, 0) / ns_per_second + bits(0, 0, 30);
 }
 
+std::int64_t VdifPacket::utc_ns() const {
+  std::int64_t utc = second();
+  // The midnights that followed a leap second, from 2006 to 2017.
+  for (const std::int64_t leap : {1136073600, 1230768000, 1341100800, 1435708800, 1483228800}) {
+    if (leap > second() - bits(0, 0, 30) && utc > leap) --utc;
+  }
+  return utc * ns_per_second;
+}
+
 void VdifPacket::check() const {
   constexpr int mark5b = 0xab;
   if (bytes() <= header_bytes()) fail("a header gives its frame ", bytes(), " bytes, which leaves none for samples");

@@ -20,10 +20,13 @@ class VdifPacket {
   explicit VdifPacket(std::string_view head) { head.copy(reinterpret_cast<char*>(words_.data()), sizeof words_); }
 
   bool is_invalid() const { return bits(0, 31, 1) != 0; }
+  bool is_sound() const { return !is_invalid() && !is_fill(); }
   /// What recorders write in place of a packet that they did not get.
   bool is_fill() const { return words_[0] == 0x11223344 || words_[2] == 0x11223344 || (words_[0] | words_[2]) == 0; }
-  /// Since 1970, leap seconds aside.
+  /// From 1970, counting the leap seconds since its epoch only.
   std::int64_t second() const;
+  /// Of that second, in nanoseconds UTC.
+  std::int64_t utc_ns() const;
   /// Within its second.
   std::int64_t number() const { return bits(1, 0, 24); }
   int thread() const { return static_cast<int>(bits(3, 16, 10)); }

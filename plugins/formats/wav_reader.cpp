@@ -1,4 +1,5 @@
 #include <array>
+#include <utility>
 
 #include "formats/fields.hpp"
 #include "formats/utc.hpp"
@@ -9,10 +10,11 @@ namespace {
 
 constexpr std::int64_t max_metadata_bytes = 1 << 20;
 constexpr int max_other_chunks = 1 << 16;
+constexpr std::int64_t usual_tag_bytes = 1024;
 constexpr std::int64_t wrap = std::int64_t{1} << 32;
 
-constexpr std::array<std::string_view, 18> known_chunks{"data", "kiwi", "auxi", "LIST", "JUNK", "junk",
-                                                        "fact", "PEAK", "bext", "cue ", "smpl", "iXML",
+constexpr std::array<std::string_view, 20> known_chunks{"RIFF", "RF64", "data", "kiwi", "auxi", "LIST", "JUNK",
+                                                        "junk", "fact", "PEAK", "bext", "cue ", "smpl", "iXML",
                                                         "id3 ", "ID3 ", "PAD ", "FLLR", "inst", "_PMX"};
 
 /// What programs write where they cannot go back to fill in a size.
@@ -65,7 +67,15 @@ class Chunks {
     if (done_) return std::nullopt;
     // Not looked at sooner, since a pipe has to pass the samples first.
     if (has_data_) skip_pad(input, at_ - data_begin_);
-    if (has_data_ && !chunks_start(input, at_)) return last();
+    if (has_data_ && !chunks_start(input, at_)) {
+      if (input.reach(at_ + usual_tag_bytes) == at_ + usual_tag_bytes) {
+        host_.warn(text(
+            input.name(),
+            " goes on after the size that its header states. If its recorder was killed, format: raw with offset: ",
+            data_begin_, " reads all the samples"));
+      }
+      return last();
+    }
     for (int count = 0; count < max_other_chunks; ++count) {
       const std::string head = input.bytes(at_, 8);
       if (head.size() < 8 && frame_bytes_ == 0) fail("it ends before its fmt chunk");
@@ -74,10 +84,17 @@ class Chunks {
       const std::int64_t size = load<std::uint32_t>(head, 4, big_endian_);
       at_ += 8;
       if (head.starts_with("data")) return data(input, size);
-      if (head.starts_with("fmt ") && !has_data_) read_format(body(input, size), stream, stored);
+      if (has_data_ && starts_as_wav(input.bytes(at_ - 8, 12))) {
+        // Files that were joined.
+        at_ += 4;
+        continue;
+      }
+      if (head.starts_with("fmt ") && has_data_ && body(input, size) != format_)
+        fail("its format changes at byte ", at_);
+      if (head.starts_with("fmt ") && !has_data_) read_format(format_ = body(input, size), stream, stored);
       if (head.starts_with("ds64"))
         long_size_ = std::min<std::uint64_t>(load<std::uint64_t>(body(input, size), 8), unlimited);
-      if (head.starts_with("auxi")) read_auxi(body(input, size), stream);
+      if (head.starts_with("auxi") && !std::exchange(has_auxi_, true)) read_auxi(body(input, size), stream);
       at_ += size;
       skip_pad(input, size);
     }
@@ -123,9 +140,11 @@ class Chunks {
     const int channels = word(2);
     const int align = word(12);
     const int bits = word(14);
-    // The tag is then the first field of a GUID, whose third marks the standard ones and the ambisonic ones.
-    const bool wrapped = word(0) == extensible && (word(30) == 0x0010 || word(30) == 0x11d3);
-    const int tag = wrapped ? static_cast<int>(load<std::uint32_t>(body, 24, big_endian_) & 0xffffU) : word(0);
+    int tag = word(0);
+    // It is then the start of a GUID, whose third field marks the standard and the ambisonic ones. SoX swaps only the
+    // tag.
+    if (tag == extensible && (word(30) == 0x0010 || word(30) == 0x11d3 || word(30) == 0x1000))
+      tag = word(24) | word(26);
     if (channels == 0) fail("it has no channels");
     stored = sample_type(tag, std::max({1, (bits + 7) / 8, align / channels}));
     if (align != channels * stored.bytes()) {
@@ -139,7 +158,7 @@ class Chunks {
 
   /// `unlimited` if the samples run to the end of the input.
   std::int64_t true_size(Input& input, std::int64_t size) const {
-    if (size == wrap - 1 && long_size_ > 0 && !has_data_) return long_size_;
+    if (size == wrap - 1 && long_size_ > 0) return long_size_;
     if (size == 0) return input.reach(at_ + 1) <= at_ || chunks_start(input, at_) ? 0 : unlimited;
     if (input.is_pipe()) return is_placeholder(size) ? unlimited : size;
     const std::int64_t rest = input.size() - at_;
@@ -160,6 +179,7 @@ class Chunks {
       host_.warn(text(input.name(), " does not state its true length, so it is read to its end"));
     const Extent extent{at_, done_ ? unlimited : size / frame_bytes_, at_ - explained_, !done_};
     has_data_ = true;
+    long_size_ = 0;
     data_begin_ = at_;
     explained_ = at_ += size;
     return extent;
@@ -172,6 +192,8 @@ class Chunks {
   std::int64_t data_begin_ = 0;
   std::int64_t frame_bytes_ = 0;
   std::int64_t long_size_ = 0;
+  std::string format_;
+  bool has_auxi_ = false;
   bool has_data_ = false;
   bool done_ = false;
 };

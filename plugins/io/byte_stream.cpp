@@ -5,7 +5,8 @@
 namespace millrace {
 
 Counter leftover_bytes_counter(Start& start) {
-  return start.counter("leftover_bytes", "bytes of the input were not part of a whole frame and were dropped");
+  return start.counter("leftover_bytes",
+                       "bytes of the input were dropped: a part of a frame, or beyond what its headers account for");
 }
 
 Counter unread_bytes_counter(Start& start) {

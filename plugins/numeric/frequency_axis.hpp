@@ -18,6 +18,17 @@ inline double bin_frequency(const mr_scale& scale, std::int64_t bin) {
   return scale.origin + static_cast<double>(bin) * scale.step - turns_of(scale, bin) * scale.period;
 }
 
+/// What the frequency axes, but for `left_out`, add up to at an element of a frame. Channels may have bins within them.
+inline double frequency_at(const Stream& stream, std::int64_t element, int left_out = -1) {
+  double frequency = stream.center_frequency;
+  for (int i = 0; i < stream.rank(); ++i) {
+    const Axis& axis = stream.axes[i];
+    if (i != left_out && axis.scale.unit == MR_UNIT_HERTZ)
+      frequency += bin_frequency(axis.scale, element / stream.elements(i + 1) % axis.length);
+  }
+  return frequency;
+}
+
 /// An axis's bins, put in the order of their frequencies.
 struct OrderedBins {
   std::int64_t rotation = 0;  ///< The index of the bin that comes first.

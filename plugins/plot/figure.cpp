@@ -65,7 +65,7 @@ void draw_colour_bar(Canvas& canvas, const Box& box, const Range& levels) {
 /// Where several columns share a pixel, the line passes through the lowest and the highest of them.
 std::vector<Point> trace(const std::vector<double>& levels, const Range& range, const Box& box) {
   const auto columns = std::ssize(levels);
-  const std::int64_t steps = std::min(columns, static_cast<std::int64_t>(box.width));
+  const std::int64_t steps = std::min(columns, box.width > 1 ? static_cast<std::int64_t>(box.width) : 1);
   std::vector<Point> points;
   for (std::int64_t step = 0; step < steps; ++step) {
     double low = NAN;
@@ -108,7 +108,7 @@ std::string draw_waterfall(const Figure& figure) {
     if (!pixels.empty()) canvas.image(pixels, static_cast<int>(figure.columns), stretched, box);
     canvas.text({box.x, box.y - 13}, panel.name, 0, 14);
     canvas.frame(box);
-    canvas.axis(box, Side::bottom, figure.frequency, false);
+    canvas.axis(box, Side::bottom, panel.frequency, false);
     canvas.axis(box, Side::left, figure.time, false, true);
   }
   const double top = top_margin + name_height;
@@ -126,10 +126,18 @@ std::string draw_spectrum(const Figure& figure) {
   Canvas canvas(static_cast<int>(box.right()) + (has_legend ? right_margin + 20 : 48),
                 static_cast<int>(box.bottom()) + bottom_margin);
   const Range levels = level_range(figure, 0, 0.05);
-  canvas.axis(box, Side::bottom, figure.frequency, true);
+  Range band = figure.panels[0].frequency;
+  for (const Figure::Panel& panel : figure.panels) {
+    band.low = std::min(band.low, panel.frequency.low);
+    band.high = std::max(band.high, panel.frequency.high);
+  }
+  canvas.axis(box, Side::bottom, band, true);
   canvas.axis(box, Side::left, levels, true);
   for (std::size_t i = 0; i < figure.panels.size(); ++i) {
-    canvas.line(trace(figure.panels[i].levels, levels, box), colours.at(i), box);
+    const double from = band.share(figure.panels[i].frequency.low);
+    const Box part{box.x + from * box.width, box.y, (band.share(figure.panels[i].frequency.high) - from) * box.width,
+                   box.height};
+    canvas.line(trace(figure.panels[i].levels, levels, part), colours.at(i), box);
     if (!has_legend) continue;
     const Box key{box.right() + 14, box.y + 9 + 22 * static_cast<double>(i), 22, 3};
     canvas.image({colours.at(i)}, 1, key, key);

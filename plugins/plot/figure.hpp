@@ -13,12 +13,12 @@ namespace millrace {
 struct Figure {
   struct Panel {
     std::string name;
+    Range frequency;
     std::vector<double> levels;  ///< [row, column]; NaN where there is none.
   };
 
   std::string title;
   std::string note;
-  Range frequency;
   Range time;
   std::string level_name = "Power";
   std::string level_unit = "dB";

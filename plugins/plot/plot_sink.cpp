@@ -42,7 +42,8 @@ class PlotSink {
         .choices("mean|max");
     stage
         .param("size", size_,
-               "The input is samples in time, of any shape, and gets an fft of this size. 1024 for single samples.")
+               "The input is samples in time, of any shape, and gets an fft of this size. If not given, 1024 for "
+               "single samples, and for up to 16 channels with a rate.")
         .range(2);
     stage.param("db", is_db_,
                 "Whether real input is in dB already. If not given, it is after power with db, or a map with log10.");
@@ -58,6 +59,7 @@ class PlotSink {
     if (figure_.lowest && figure_.highest && *figure_.lowest >= *figure_.highest)
       throw ParamError("min", "min must be below max");
     if (!is_utf8(figure_.title)) throw ParamError("title", "the title is not UTF-8; save the config in that encoding");
+    host_ = setup;
     stream_ = spectra(setup);
     is_db_ = !stream_.dtype.is_complex() && is_db_.value_or(stream_.value_unit == MR_UNIT_DECIBELS);
     axis_ = stream_.rank() - 1;
@@ -70,7 +72,7 @@ class PlotSink {
       fail("frames of shape ", to_string(stream_.shape()), " would make ", panels_, " panels, and the limit is ",
            max_panels, "; slice or reduce them");
     }
-    place_bins(setup);
+    order_axis();
     rule_.claim(path_, setup);
   }
 
@@ -103,6 +105,10 @@ class PlotSink {
   }
 
   void flush() {
+    if (raster_->frames() == 0)
+      host_.warn(
+          "the picture is blank, since the input ended before its first spectrum; a smaller fft size needs fewer "
+          "samples");
     describe_figure();
     const std::string png = kind_ == "waterfall" ? draw_waterfall(figure_) : draw_spectrum(figure_);
     std::int64_t written = 0;
@@ -115,7 +121,9 @@ class PlotSink {
     Stream stream = setup.input();
     if (stream.rank() == 1 && stream.axes[0].scale.unit == MR_UNIT_EVENT)
       fail("events cannot be drawn; file_sink writes them as .csv");
-    if (size_ || stream.rank() == 0)
+    const bool few_channels =
+        stream.rank() == 1 && stream.axes[0].scale.unit == MR_UNIT_NONE && stream.elements() <= max_panels;
+    if (size_ || stream.rank() == 0 || (few_channels && stream.frame_rate > 0))
       return setup.insert("fft", text("{size: ", size_.value_or(1024), ", window: hann, norm: forward}"));
     if (stream.dtype.is_float()) return stream;
     // Real integers are counts of power.
@@ -123,19 +131,22 @@ class PlotSink {
                                      : setup.insert("convert", "{to: f32, scale: 1, offset: 0}");
   }
 
-  void place_bins(const Host& host) {
-    const Axis& axis = stream_.axes[axis_];
-    const bool has_scale = axis.scale.unit == MR_UNIT_HERTZ;
-    const std::optional<OrderedBins> order = has_scale ? order_bins(axis) : OrderedBins{0, 0, 1};
+  bool has_scale() const { return stream_.axes[axis_].scale.unit == MR_UNIT_HERTZ; }
+
+  void order_axis() {
+    const std::optional<OrderedBins> order = has_scale() ? order_bins(stream_.axes[axis_]) : OrderedBins{0, 0, 1};
     if (!order) fail("the bins' frequencies are not evenly spaced; give the fft shift: true");
-    if (!has_scale && bins_ <= max_panels)
-      host.warn(text("its ", bins_, " values a frame are drawn as bins; if they are channels of samples, set size"));
     order_ = *order;
-    const double first = order_.first + (has_scale ? stream_.center_frequency : 0);
+  }
+
+  Range frequencies(std::int64_t panel) const {
+    const std::int64_t inner = stream_.elements(axis_ + 1);
+    const double first =
+        order_.first + (has_scale() ? frequency_at(stream_, panel / inner * bins_ * inner + panel % inner, axis_) : 0);
     const double last = first + order_.step * static_cast<double>(bins_ - 1);
     const double half = std::abs(order_.step) / 2;
-    figure_.frequency = {std::min(first, last) - half, std::max(first, last) + half, has_scale ? "Frequency" : "Bin",
-                         has_scale ? "Hz" : ""};
+    return {std::min(first, last) - half, std::max(first, last) + half, has_scale() ? "Frequency" : "Bin",
+            has_scale() ? "Hz" : ""};
   }
 
   template <class T>
@@ -172,7 +183,7 @@ class PlotSink {
         const double value = raster.at(i / figure_.columns, panel * figure_.columns + i % figure_.columns);
         levels[i] = as_they_are ? value : 10 * std::log10(value);
       }
-      figure_.panels.push_back({panel_name(panel), std::move(levels)});
+      figure_.panels.push_back({panel_name(panel), frequencies(panel), std::move(levels)});
     }
     const auto frames = static_cast<double>(raster.frames());
     const bool timed = stream_.frame_rate > 0;
@@ -191,6 +202,7 @@ class PlotSink {
   std::optional<bool> is_db_;
   OutputRule rule_;
 
+  Host host_;
   Stream stream_;
   int axis_ = 0;
   std::int64_t bins_ = 1;

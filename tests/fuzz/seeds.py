@@ -7,7 +7,8 @@ from pathlib import Path
 import make
 import numpy as np
 from program import ROOT, noise
-from test_as_typed import CONFIG, TABLES, XML
+from test_as_typed import CONFIG, TABLES
+from test_wav import XML
 
 SAMPLES = noise((12, 2), np.int16)
 

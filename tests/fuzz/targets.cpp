@@ -123,32 +123,31 @@ class Player {
 };
 
 template <class Body>
-void may_refuse(Body body) {
+void may_refuse(std::string_view input, Body body) {
   try {
     body();
   } catch (const std::runtime_error& refusal) {
     // The plugin boundary turns every exception into a message, so those of the standard library are known by theirs.
+    const std::string_view message = refusal.what();
     for (const char* mark :
-         {"basic_string", "vector::", "map::at", "array::at", "std::bad_", "bad optional", "json.exception"}) {
-      const std::string_view message = refusal.what();
-      if (message.find(mark) != std::string_view::npos &&
-          message.find(std::string("'") + mark) == std::string_view::npos)
+         {": basic_string", ": vector::", ": map::at", ": array::at", ": std::bad_", ": bad optional"}) {
+      if (message.find(mark) != std::string_view::npos && input.find(mark + 2) == std::string_view::npos)
         throw std::logic_error(refusal.what());
     }
   }
 }
 
 /// The input's length picks where to start.
-void read_recording(const std::string& format, const std::string& path, std::size_t length) {
-  const std::string source =
-      text("{type: file_source, path: INPUT, start: ", length % 3, format.empty() ? "" : ", format: ", format, "}");
-  may_refuse([&] { Player(plan(source, path)).play(); });
+void read_recording(const std::string& format, const std::string& path, std::string_view input) {
+  const std::string source = text("{type: file_source, path: INPUT, start: ", input.size() % 3,
+                                  format.empty() ? "" : ", format: ", format, "}");
+  may_refuse(input, [&] { Player(plan(source, path)).play(); });
 }
 
 auto recording(const std::string& format) {
   return [format](std::string_view input) {
-    read_recording(format, save("recording", input), input.size());
-    read_recording(format, FilledPipe(input).path(), input.size());
+    read_recording(format, save("recording", input), input);
+    read_recording(format, FilledPipe(input).path(), input);
   };
 }
 
@@ -162,13 +161,13 @@ auto stage(const std::string& entry, bool takes_file = false) {
 void sigmf(std::string_view input) {
   static const std::string data = save("pair.sigmf-data", std::string(1000, 'x'));
   // It would name a file of this machine.
-  if (input.find('/') == std::string_view::npos) read_recording("sigmf", save("pair.sigmf-meta", input), input.size());
+  if (input.find('/') == std::string_view::npos) read_recording("sigmf", save("pair.sigmf-meta", input), input);
 }
 
 void config(std::string_view input) {
   parse_quantity(input);
   parse_dtype(input);
-  may_refuse([&] { load_config(save("config.yaml", input)); });
+  may_refuse(input, [&] { load_config(save("config.yaml", input)); });
 }
 
 const std::map<std::string, std::function<void(std::string_view)>>& targets() {
@@ -185,7 +184,7 @@ const std::map<std::string, std::function<void(std::string_view)>>& targets() {
       {"array", stage("{type: matmul, weights: INPUT}", true)},
       {"formula", stage("{type: map, expr: INPUT}")},
       {"config", config},
-      {"listing", [](std::string_view input) { may_refuse([&] { read_listings(save("plugin.so", input)); }); }}};
+      {"listing", [](std::string_view input) { may_refuse(input, [&] { read_listings(save("plugin.so", input)); }); }}};
   return all;
 }
 

@@ -42,6 +42,8 @@ def test_a_config_however_it_was_saved(cpu, saved):
     [
         ("    size", "\tsize", "indent with spaces, not tabs"),
         ("    inverse: No", "    size: 8", "'size' is given twice"),
+        ("BoxCar", "[kaiser, 8,6]", "'8,6' looks like a decimal comma"),
+        ('"~/mes données.bin"', "*.bin", "put quotes around a pattern"),
         ("2.4 MHz", "2,4 MHz", "without a comma"),
         ("2.4 MHz", '"2,4 MHz"', "write a decimal point"),
     ],
@@ -66,6 +68,7 @@ TABLES = {
     "decimal commas": ("sep=;\n0,5;\u22121\n2000;0,25\n", REAL),
     "quoted decimal commas": ('"0,5",-1\n2000,"0,25"\n', REAL),
     "tabs": ("0,5\t-1\r2000\t0,25\r", REAL),
+    "pandas, no index": ("0,1\n0.5,-1.0\n2000.0,0.25\n", REAL),
     "pandas": (",0,1\n0,0.5,-1.0\n1,2000.0,0.25\n", REAL),
 }
 
@@ -95,12 +98,22 @@ def test_taps_and_constants_may_be_a_row_or_a_column(cpu, text):
         ("1\n2x\n3\n", "line 2 has '2x', which is not a number"),
         ("1\n#DIV/0!\n3\n", "line 2 has '#DIV/0!'"),
         ("1,,3\n", "line 1 has an empty cell"),
+        ("n/a,2\n3,4\n", "line 1 has 'n/a'"),
+        ("O.25\n1\n", "line 1 has 'O.25'"),
+        ('1\n""\n3\n', "line 2 has an empty cell"),
+        ("1\n(6)\n", "line 2 has '(6)'"),
+        ('"1,024"\n"512"\n', "or mark thousands"),
         ("\n", "no numbers"),
     ],
 )
 def test_a_table_that_is_unclear_is_refused(cpu, text, cause):
     cpu.run([{"type": "signal_source"}, {"type": "fir", "taps": cpu.write("h.csv", text.encode())}, SINK], status=2)
     assert cause in cpu.log
+
+
+def test_a_first_tap_of_zero_is_kept_with_a_warning(cpu):
+    assert cpu.apply(np.eye(2)[0], {"type": "fir", "taps": cpu.write("h.csv", b"0\n0.5\n")}).tolist() == [0, 0.5]
+    assert "may be pandas' column numbers" in cpu.log
 
 
 def aliases(leaf):
@@ -124,7 +137,7 @@ BEYOND_LIMITS = {
     "the limit is 4096": ("info", b"\x0c\0\0\0HEADER_START\xff\xff\xff\x7f"),
     "more than 65536 chunks": ("info", make.riff(make.wav_format(1, 1), make.chunk(b"JUNK", b"") * 70_000)),
     "values are nested more than 64": ("info", in_archive(b'{"global":' + b"[" * 1_000_000)),
-    "more than 2000000 values": ("info", in_archive(b'{"global":[' + b"0," * 3_000_000)),
+    "more than 8000000 values": ("info", in_archive(b'{"global":[' + b"0," * 9_000_000)),
 }
 
 

@@ -45,7 +45,9 @@ def test_overlaps_between_files_are_read_once(cpu):
 def test_a_gap_between_files_is_reported(cpu):
     for second in (1, 3):
         cpu.write(f"{second}.wav", make.wav(SAMPLES, 1200, make.auxi(0, 2021, 1, 0, 1, 0, 0, second, 0)))
+    cpu.write("4.wav", b"")
     assert len(cpu.read("*.wav")) == 2400
+    assert "'4.wav' is empty" in cpu.log
     assert "time jumps by 1 s at frame 1200" in cpu.log
 
 

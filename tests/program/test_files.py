@@ -94,6 +94,9 @@ def test_a_piped_header_is_not_misread_as_samples(cpu):
     assert "holds .npy" in cpu.log
     cpu.run([{"type": "file_source", "path": "-", "dtype": "i16"}, SINK], feed=b"RIFF\0\0\0\0WAVEfmt ", status=1)
     assert "holds WAV; set format: wav" in cpu.log
+    assert "holds .npy" in cpu.read(data, piped=True, dtype="cf32", start=1, status=1)
+    cpu.read(data + bytes(300_000), piped=True)
+    assert cpu.counts() == {"leftover_bytes": 300_000}
 
 
 def test_a_pipe_that_ends_before_start_is_an_error(cpu):

@@ -81,3 +81,11 @@ def test_any_input_gives_a_picture(cpu, kind, samples):
 def test_what_cannot_be_drawn_is_refused(cpu, shape, settings, cause):
     cpu.run([{"type": "signal_source", "shape": shape}, {"type": "plot_sink", "path": "out.png"} | settings], status=2)
     assert cause in cpu.log
+
+
+def test_each_channels_spectrum_lies_at_its_own_frequency(cpu):
+    tone = {"frequency": 0.3125, "amplitude": 1}
+    stages = [{"type": "signal_source", "sample_rate": 1, "frames": 4096, "noise": 0.001, "tones": [tone]}]
+    picture = draw(cpu, [*stages, {"type": "pfb", "channels": 4, "taps": 16}], kind="spectrum", size=64)[PANEL]
+    rows, columns = np.nonzero(np.ptp(picture, axis=2) > 60)
+    assert columns[rows.argmin()] == pytest.approx((0.3125 + 0.625) * 1024, abs=6)

@@ -12,9 +12,14 @@ SMALL = {"block": "64KiB"}
 @both_ways
 def test_dada_files_that_were_joined(cpu, piped):
     samples = noise((3000, 2, 2), np.int8)
-    data = make.dada(samples[:1000].tobytes(), 8192) + make.dada(samples[1000:].tobytes(), 8192, FILE_SIZE=4000)
+    data = make.dada(samples[:1000].tobytes(), 8192) + make.dada(
+        samples[900:].tobytes(), 8192, FILE_SIZE=4000, OBS_OFFSET=3600, OBS_OVERLAP=400
+    )
     assert np.array_equal(cpu.read(data, piped), samples)
-    assert not cpu.counts()
+    assert "warning" not in cpu.log
+    assert len(cpu.read(make.dada(bytes(40)) + make.dada(bytes(40), OBS_OFFSET=44)[:-8], piped)) == 18
+    assert "time jumps" in cpu.log
+    assert cpu.counts() == {"frames_missing": 2}
 
 
 def test_dada_metadata(cpu):
@@ -41,9 +46,8 @@ def test_dada_that_does_not_state_its_order_is_warned_about(cpu):
 def test_meerkat_heaps(program, piped):
     samples = noise((3 * 256, 2, 5, 2), np.int8)
     heaps = samples.reshape(3, 256, 2, 5, 2).transpose(0, 2, 3, 1, 4)
-    assert np.array_equal(
-        program.read(make.dada(heaps.tobytes(), INSTRUMENT="MKBF", NCHAN=5), piped, start=9), samples[9:]
-    )
+    data = make.dada(heaps.tobytes(), INSTRUMENT="MKBF", NCHAN=5)
+    assert np.array_equal(program.read(2 * data, piped, start=9), np.vstack([samples[9:], samples]))
 
 
 @both_ways
@@ -76,6 +80,21 @@ def test_guppi_fills_lost_blocks_and_gives_the_whole_frames_of_a_cut_one(program
     samples[190:360] = 0
     assert np.array_equal(program.read(b"".join(blocks[:2] + blocks[4:])[:-42], piped), samples[:-11])
     assert program.counts() == {"frames_filled": 170, "frames_missing": 11, "leftover_bytes": 90}
+
+
+@both_ways
+def test_guppi_whose_data_is_padded(cpu, piped):
+    samples = noise((30, 2, 2, 2), np.int8)
+    data = b"".join(block + bytes(-len(block) % 512) for block in make.guppi_blocks(samples, 10, DIRECTIO=1))
+    assert np.array_equal(cpu.read(data, piped), samples)
+    assert not cpu.counts()
+
+
+def test_guppi_whose_second_block_is_lost(cpu):
+    samples = noise((460, 2, 1, 2), np.int8)
+    blocks = make.guppi_blocks(samples, 100, 10)
+    samples[100:180] = 0
+    assert np.array_equal(cpu.read(b"".join(blocks[:1] + blocks[2:])), samples.squeeze())
 
 
 def test_guppi_metadata(cpu):
@@ -125,6 +144,38 @@ def test_vdif(program, bits, shape):
 def test_the_rate_of_vdif_is_in_its_header_or_its_frame_numbers(cpu, options):
     found = cpu.info(b"".join(vdif(2, 2, **options)[0].values()))
     assert (found["sample_rate"], found["start_time"]) == (24000, "2020-01-01T00:00:00.800000000Z")
+    assert ("worked out from its frame numbers" in cpu.log) == (not options)
+
+
+def test_a_wrong_rate_or_a_lost_last_frame_does_not_bend_the_time_of_vdif(cpu):
+    packets, values = vdif(2, slots=60)
+    assert_same(cpu.read(b"".join(packets.values()), sample_rate=48000), values)
+    assert "in place of the file's own 24000" in cpu.log
+    del packets[4, 0]
+    assert cpu.info(b"".join(packets.values()))["frames"] == len(values)
+
+
+def test_vdif_seconds_include_leap_seconds(cpu):
+    packet = bytearray(make.vdif_packet(np.zeros((64, 1, 1)), 2, 631152005, 0))
+    packet[7] = 0
+    assert cpu.info(bytes(packet), "--set=format=vdif")["start_time"].startswith("2020-01-01T00:00:00.0")
+
+
+@pytest.mark.parametrize(("piped", "block"), [(True, "1MiB"), (False, "1MiB"), (False, 1)])
+def test_vdif_with_wild_times_and_an_invalid_end(cpu, piped, block):
+    packets, values = vdif(8, slots=600, length=960, khz=12)
+    for slot in (200, 201):
+        packets[slot, 0] = make.vdif_packet(np.zeros((960, 1, 1)), 8, 500, slot % 25, khz=12)
+    for slot in range(450, 600):
+        packets[slot, 0] = packets[slot, 0][:3] + b"\x80" + packets[slot, 0][4:]
+    values[200 * 960 : 202 * 960] = values[450 * 960 :] = 0
+    assert_same(cpu.read(b"".join(packets.values()), piped, {"block": block}), values)
+
+
+@both_ways
+def test_vdif_whose_clock_starts_again_is_refused(cpu, piped):
+    data = b"".join(vdif(2, slots=400, khz=12)[0].values())
+    assert "time stamps go back" in cpu.read(2 * data, piped, status=1 if piped else 2)
 
 
 @both_ways
@@ -164,6 +215,11 @@ def test_sigproc(program, piped, bits, dtype):
     assert (found.dtype, found.tobytes(), found.shape) == (dtype, values.tobytes(), values.shape)
 
 
+def test_sigproc_that_is_short_of_its_nsamples(cpu):
+    assert len(cpu.read(make.sigproc(bytes(30), nchans=3, nbits=8, nsamples=12))) == 10
+    assert cpu.counts() == {"frames_missing": 2}
+
+
 def test_sigproc_signed_and_big_endian(cpu):
     assert list(cpu.read(make.sigproc(b"\xff\x01", nchans=1, nbits=8, signed=b"\xff"))) == [-1, 1]
     assert list(cpu.read(make.sigproc(b"\xff\x01", nchans=1, nbits=8, signed=b"\x01"), dtype="u8")) == [255, 1]
@@ -175,6 +231,8 @@ BROKEN = {
     "each instrument packs 2-bit": ("dada", make.dada(bytes(8), NBIT=2)),
     "its ORDER is 'FT'": ("dada", make.dada(bytes(8), ORDER="FT")),
     "its header has no NBIT": ("dada", make.dada(bytes(8), NBIT=None)),
+    "CASPSR stores": ("dada", make.dada(bytes(8), INSTRUMENT="CASPSR")),
+    "only integers": ("guppi", make.guppi_header(8, 1, NBITS=16, DATATYPE="'FLOAT'") + bytes(8)),
     "its NBITS is 2": ("guppi", make.guppi_header(8, 1, NBITS=2) + bytes(8)),
     "its OBSNCHAN changes": ("guppi", make.guppi_header(8, 1) + bytes(8) + make.guppi_header(8, 2) + bytes(8)),
     "no header card at byte": ("guppi", make.guppi_header(8, 1) + bytes(100)),

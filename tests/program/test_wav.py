@@ -45,11 +45,12 @@ def test_every_sample_format(program, width, tag, kind, extensible):
             NOTES,
             kind=b"RF64",
         ),
+        make.wav(SAMPLES[:100], after=NOTES) + make.wav(SAMPLES[100:]),
         make.wav(SAMPLES, size=0),
         make.wav(SAMPLES, size=2**32 - 1),
         make.wav(SAMPLES, size=0x7FFFF000),
     ],
-    ids=["extra chunks", "unknown chunk", "no pad byte", "kiwi", "rf64", "size 0", "size -1", "sox's size"],
+    ids=["extra chunks", "unknown chunk", "no pad byte", "kiwi", "rf64", "joined", "size 0", "size -1", "sox's size"],
 )
 def test_only_the_samples_are_read(cpu, data, piped):
     assert np.array_equal(cpu.read(data, piped, start=130), SAMPLES[130:])
@@ -66,6 +67,7 @@ def test_a_wrong_length_is_reported(cpu, piped):
     assert cpu.counts() == {"frames_missing": 2, "leftover_bytes": 1}
     assert np.array_equal(cpu.read(make.wav(SAMPLES, size=4000), piped), SAMPLES[:1000])
     assert cpu.counts() == {"leftover_bytes": 16000}
+    assert "format: raw with offset: 44" in cpu.log
 
 
 @pytest.mark.parametrize("size", ["wrapped", "wrapped, with notes", "rf64"])

@@ -162,3 +162,20 @@ def test_a_full_disk_leaves_whole_frames(cpu, name):
     found = wavfile.read(path)[1] if name == "out.wav" else np.loadtxt(path, delimiter=",", skiprows=1)[:, 1:]
     assert len(found) > 300
     assert np.array_equal(found, samples[: len(found)])
+
+
+def test_bins_within_channels_get_their_own_frequencies(cpu):
+    samples = noise((40, 2, 3, 2), np.int8)
+    stages = [{"type": "file_source", "path": cpu.write("in.raw", b"".join(make.guppi_blocks(samples, 40)))}]
+    stages += [
+        {"type": "fft", "size": 4},
+        {"name": "p", "type": "power"},
+        sink("out.fil"),
+        sink("out.csv") | {"from": "p"},
+    ]
+    cpu.run(stages)
+    assert (
+        cpu.info("out.fil").items() >= {"shape": [2, 12], "first_channel": 1498.5e6, "channel_spacing": 250e3}.items()
+    )
+    names = (cpu.folder / "out.csv").read_text().split(",")[1:6]
+    assert names == [f"value_0_{khz}000Hz" for khz in (1499000, 1499250, 1498500, 1498750, 1500000)]
