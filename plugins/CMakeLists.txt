@@ -6,13 +6,14 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-mat
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 pkg_check_modules(CAIRO REQUIRED IMPORTED_TARGET cairo)
+pkg_check_modules(PCAP REQUIRED IMPORTED_TARGET libpcap)
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
 
 # What several plugins use. Each links only the objects that it needs.
 file(GLOB shared_sources CONFIGURE_DEPENDS io/*.cpp formats/*.cpp)
 add_library(plugin_parts STATIC
   ${shared_sources} numeric/window.cpp unpack/encoding.cpp
-  file/gatherer.cpp file/players.cpp file/output_file.cpp file/series.cpp
+  file/gatherer.cpp file/players.cpp file/output_file.cpp file/series.cpp file/sidecar.cpp net/address.cpp net/socket.cpp
   convert/convert.cpp shape/frame.cpp shape/view.cpp fft/fft.cpp filter/fir.cpp linalg/matmul.cpp reduce/stages.cpp
   map/algebra.cpp map/parser.cpp map/map.cpp map/cuda_source.cpp)
 target_link_libraries(plugin_parts PUBLIC millrace::headers PRIVATE nlohmann_json::nlohmann_json)
@@ -26,7 +27,9 @@ endfunction()
 
 shipped_plugin(file file/file_source.cpp file/file_sink.cpp file/null_sink.cpp)
 shipped_plugin(plot plot/plot_sink.cpp plot/raster.cpp plot/figure.cpp plot/canvas.cpp plot/ticks.cpp LINK PkgConfig::CAIRO)
-shipped_plugin(net net/tcp_source.cpp LINK Boost::headers Threads::Threads)
+shipped_plugin(net net/tcp_source.cpp net/tcp_sink.cpp)
+file(GLOB udp_sources CONFIGURE_DEPENDS udp/*.cpp)
+shipped_plugin(udp ${udp_sources} LINK PkgConfig::PCAP Threads::Threads)
 shipped_plugin(signal signal/signal_source.cpp)
 shipped_plugin(transfer_cpu transfer/transfer_cpu.cpp)
 shipped_plugin(unpack_cpu unpack/unpack_cpu.cpp)

@@ -26,7 +26,7 @@ file(COPY ${findings} DESTINATION findings)
 if(MILLRACE_SANITIZE MATCHES fuzzer)
   add_executable(fuzzer fuzz/entry.cpp)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
-  add_dependencies(fuzzer file net unpack_cpu signal convert_cpu linalg_cpu map_cpu)
+  add_dependencies(fuzzer file udp  unpack_cpu signal convert_cpu linalg_cpu map_cpu)
 else()
   # So that it is compiled and linted in every build.
   add_library(fuzzer OBJECT fuzz/entry.cpp)

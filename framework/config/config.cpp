@@ -107,6 +107,12 @@ void read_wiring(StageEntry& stage, Variables& variables, Problems& problems) {
       problems.add(place.where, text("stage '", stage.name, "': place must be cpu or gpu, not '", place.text, "'"));
     }
   }
+  if (const Node overflow = stage.params.take("overflow"); overflow.kind != Node::Kind::null) {
+    stage.lossy = lower_case(overflow.text) == "drop";
+    if (!stage.lossy && lower_case(overflow.text) != "wait")
+      problems.add(overflow.where,
+                   text("stage '", stage.name, "': overflow must be wait or drop, not '", overflow.text, "'"));
+  }
   stage.sound = expanded && !stage.type.empty() && problems.count() == before;
 }
 

@@ -20,6 +20,7 @@ struct StageEntry {
   std::string type;
   std::optional<Words> from;  ///< Nothing: the stage above.
   std::optional<Place> place;
+  bool lossy = false;
   Node params;  ///< Its `where` is the stage's.
   Location from_where;
   bool sound = true;  ///< False if a problem with it has been reported.

@@ -42,7 +42,7 @@ constexpr std::array<Spelling, 4> type_strings{
 
 bool is_packed(Dtype dtype) {
   const int bits = dtype.bits();
-  return !dtype.is_float() && (bits == 1 || bits == 2 || bits == 4 || bits == 10 || bits == 12 || bits == 24);
+  return !dtype.is_float() && ((bits >= 1 && bits < 16 && bits != 8) || bits == 24);
 }
 
 template <std::size_t Count>

@@ -1,6 +1,7 @@
 #include "config/node.hpp"
 
 #include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -31,6 +32,30 @@ std::string syntax_hint(const std::string& yaml, int line_index) {
     return "; put quotes around a pattern that starts with *";
   if (std::regex_search(line, std::regex(R"(: +-\s*($|[#,}]))"))) return "; put quotes around a lone dash: \"-\"";
   return "";
+}
+
+/// yaml-cpp does not get past some stray characters, such as a comma at the top, and finds empty documents there for
+/// ever.
+void refuse_endless(const std::string& yaml) {
+  std::istringstream in(yaml);
+  YAML::Parser parser(in);
+  struct Ignorer : YAML::EventHandler {
+    YAML::Mark start;
+
+    void OnDocumentStart(const YAML::Mark& mark) override { start = mark; }
+    void OnDocumentEnd() override {}
+    void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+    void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+    void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t, const std::string&) override {}
+    void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+    void OnSequenceEnd() override {}
+    void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+    void OnMapEnd() override {}
+  } ignorer;
+  for (int before = -1; parser.HandleNextDocument(ignorer); before = ignorer.start.pos) {
+    if (ignorer.start.pos == before)
+      throw YAML::ParserException(ignorer.start, "a stray character, such as a comma outside { } and [ ]");
+  }
 }
 
 struct Converter {
@@ -119,6 +144,7 @@ Node Node::take(std::string_view name) {
 Node parse_yaml(const std::string& yaml, const std::string& origin, bool is_file) {
   Converter converter{origin, is_file};
   try {
+    refuse_endless(yaml);
     const std::vector<YAML::Node> documents = YAML::LoadAll(yaml);
     for (std::size_t i = 1; i < documents.size(); ++i) {
       if (!documents[i].IsNull()) {

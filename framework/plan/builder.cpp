@@ -59,6 +59,12 @@ std::unique_ptr<Stage> Builder::instantiate(const std::string& type, const std::
 
 std::vector<int> Builder::append(PlannedStage stage) {
   for (int& input : stage.inputs) input = deliver(input, stage.place);
+  if (stage.lossy) {
+    const std::string type = registry_.type_with(MR_SPILLS);
+    stage.inputs[0] = insert(stage.inputs[0], type, "", stage.place);
+    // Each branch drops for itself.
+    std::erase_if(inserted_, [&](const auto& entry) { return entry.second == stage.inputs[0]; });
+  }
   const Place place = stage.place;
   return configure(std::move(stage), place);
 }
@@ -80,7 +86,7 @@ int Builder::move_to(int edge, Place side) {
     if (stage.outputs[0] == edge && stage.inserted) return stage.inputs[0];
   }
   PlannedStage copy;
-  copy.type = registry_.copier(side == Place::gpu ? MR_COPIES_TO_GPU : MR_COPIES_TO_CPU);
+  copy.type = registry_.type_with(side == Place::gpu ? MR_COPIES_TO_GPU : MR_COPIES_TO_CPU);
   copy.name = taken_.emplace_back(unique_name(copy.type, taken_));
   copy.place = Place::gpu;
   copy.inserted = true;
@@ -116,6 +122,7 @@ int Builder::insert(int edge, const std::string& type, const std::string& params
       (registry_.offers(type) & (place == Place::gpu ? plan_.target.gpu_code : std::uint32_t{MR_CPU})) != 0;
   stage.place = has_code ? place : Place::cpu;
   stage.inserted = true;
+  stage.spills = (registry_.offers(type) & MR_SPILLS) != 0;
   stage.inputs = {move_to(edge, stage.place)};
   stage.name = taken_.emplace_back(unique_name(type, taken_));
   stage.instance = instantiate(type, stage.name, stage.place);
@@ -165,7 +172,7 @@ int Builder::add_edge(const PlannedStage& stage, Stream stream, Place place) {
     if (axis.length < 1) fail("its frames would have shape ", to_string(stream.shape()), ", which holds nothing");
   }
   const Steps& steps = stage.steps;
-  check_step_size(stream, steps.produce);
+  check_step_size(stream, std::max(steps.produce, stage.room));
   // A source's outputs share its clock, unless it decides for each how much to give.
   Pace pace{static_cast<int>(plan_.edges.size() - (steps.variable ? 0 : stage.outputs.size())), 1};
   pace.family = stage.inputs.empty() ? pace.clock : paces_[stage.inputs[0]].family;
@@ -177,7 +184,7 @@ int Builder::add_edge(const PlannedStage& stage, Stream stream, Place place) {
     const long double ratio = static_cast<long double>(steps.produce) / steps.consume;
     const bool countable = !steps.variable && frames != INT64_MAX && ratio * frames < max_frames;
     stream.frames = countable ? steps.cut(0, frames, true).out_frames : std::int64_t{MR_UNKNOWN};
-    stream.frame_rate = steps.variable || steps.consume == max_frames
+    stream.frame_rate = (steps.variable && !stage.spills) || steps.consume == max_frames
                             ? 0
                             : static_cast<double>(plan_.edges[stage.inputs[0]].stream.frame_rate * ratio);
     if (!steps.variable) pace = {paces_[stage.inputs[0]].clock, paces_[stage.inputs[0]].rate * ratio, pace.family};
@@ -229,6 +236,7 @@ std::vector<int> Builder::configure(PlannedStage stage, Place output_place) {
 
   for (const FileUse& use : files) claim_file(plan_.files, use);
   stage.steps = read_steps(setup);
+  stage.room = stage.is_live() ? std::clamp<std::int64_t>(setup.room, 0, max_frames) : 0;
   stage.scratch_fixed = setup.scratch_bytes;
   stage.scratch_per_step = setup.scratch_bytes_per_step;
   for (const int input : stage.inputs)

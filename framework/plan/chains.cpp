@@ -11,8 +11,15 @@ struct Yield {
   double bytes = 0;         ///< On its widest edge.
 };
 
-Executor executor_of(const PlannedStage& stage) {
+bool is_in_lossy_branch(const Plan& plan, const PlannedStage& stage) {
+  return stage.spills ||
+         (stage.inputs.size() == 1 && is_in_lossy_branch(plan, plan.stages[plan.edges[stage.inputs[0]].producer]));
+}
+
+Executor executor_of(const Plan& plan, const PlannedStage& stage) {
   if (stage.place == Place::gpu) return Executor::gpu;
+  // On the workers, a slow branch would hold up the others after all.
+  if (is_in_lossy_branch(plan, stage)) return Executor::own_thread;
   const bool may_block = !stage.steps.stateless && (stage.inputs.empty() || stage.outputs.empty());
   return may_block ? Executor::own_thread : Executor::workers;
 }
@@ -24,7 +31,7 @@ bool follows_directly(const Plan& plan, const PlannedStage& stage) {
   const PlannedStage& producer = plan.stages[edge.producer];
   const Steps& steps = stage.steps;
   return edge.consumers.size() == 1 && producer.outputs.size() == 1 && edge.place == stage.place &&
-         executor_of(stage) == executor_of(producer) && executor_of(stage) != Executor::own_thread &&
+         executor_of(plan, stage) == executor_of(plan, producer) && executor_of(plan, stage) != Executor::own_thread &&
          !producer.steps.variable && !steps.variable && steps.window == steps.consume && steps.lead == 0;
 }
 
@@ -50,7 +57,7 @@ void form_chains(Plan& plan) {
     if (factor == 0) {
       factor = 1;
       stage.chain = static_cast<int>(plan.chains.size());
-      plan.chains.push_back({{}, executor_of(stage)});
+      plan.chains.push_back({{}, executor_of(plan, stage)});
       const std::int64_t frame_bytes = stage.inputs.empty() ? 0 : plan.edges[stage.inputs[0]].stream.frame_bytes();
       yields.push_back({stage.steps.hop(), static_cast<double>(stage.steps.hop() * frame_bytes)});
     }

@@ -57,6 +57,8 @@ struct PlannedStage {
   Place place = Place::cpu;
   bool inserted = false;
   bool copies = false;
+  bool lossy = false;   ///< It asks for a stage in front that spills.
+  bool spills = false;  ///< It drops a block that its output has no room for.
   /// Null for a copy whose data is already in place: its input edge is then its output too.
   std::unique_ptr<Stage> instance;
   std::vector<int> inputs;
@@ -64,6 +66,7 @@ struct PlannedStage {
   Steps steps;
   std::int64_t scratch_fixed = 0;
   std::int64_t scratch_per_step = 0;
+  std::int64_t room = 0;  ///< See mr_setup.
   std::vector<std::pair<std::string, std::string>> facts;
 
   int chain = -1;

@@ -89,6 +89,9 @@ class Planner {
     stage.name = entry.name;
     stage.type = entry.type;
     stage.place = place;
+    stage.lossy = entry.lossy;
+    if (entry.lossy && (inputs.size() != 1 || abilities_[index].copies_to))
+      fail("overflow: drop is for the first stage of a branch, which has one input and is no copy");
     stage.instance = std::move(instances_[index]);
     if (place == Place::cpu && stage.instance->code() != MR_CPU) {
       stage.instance = builder_.instantiate(entry.type, entry.name, place);

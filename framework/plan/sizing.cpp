@@ -15,6 +15,8 @@ constexpr int max_gpu_feeders = 15;
 constexpr int read_pieces = 4;
 // No edge holds more than this many times the block size, unless a single quantum needs it.
 constexpr double max_expansion = 4;
+// So that a lossy branch drops only if it is slow, and not for each moment that its thread is off the core.
+constexpr std::int64_t spill_slack_bytes = 8 << 20;
 // Chains of very large blocks get fewer lanes, so as to stay near this.
 constexpr double lanes_budget_bytes = 0x1p31;
 
@@ -78,7 +80,7 @@ void size_block(Plan& plan, Chain& chain) {
     Edge& edge = plan.edges[head.outputs[0]];
     quanta = std::max(quanta, plan.engine.block_bytes / edge.stream.frame_bytes() / quantum_frames);
     edge.pieces = std::min(quanta, count_pieces(plan, chain));
-    quanta /= edge.pieces;
+    quanta = std::max(quanta / edge.pieces, ceil_div(head.room, quantum_frames));
   }
   // The input with the fewest frames to a block is the one with the largest frames.
   if (!head.inputs.empty()) quanta = INT64_MAX;
@@ -87,16 +89,18 @@ void size_block(Plan& plan, Chain& chain) {
   // Blocks of variable output cannot overlap, so when they fall behind they catch up two at a time.
   if (head.steps.variable && !head.inputs.empty()) quanta *= 2;
   if (const std::int64_t total = total_frames(plan, head); total >= 0)
-    quanta = std::min(quanta, total / quantum_frames + 1);
+    quanta = std::min(quanta, (total + head.room) / quantum_frames + 1);
 
   // A block that would swell too much is split into equal parts. Accumulating stages write a
   // step or two however small it is, so the limit is never below what one quantum needs.
   // Variable output is mostly room that is never touched, so it gets more.
   const double expansion = head.steps.variable ? 4 * max_expansion : max_expansion;
-  const double limit =
-      std::max(expansion * static_cast<double>(plan.engine.block_bytes), spread_block(plan, chain, chain.quantum));
+  const std::int64_t fewest = std::max<std::int64_t>(1, ceil_div(head.room, quantum_frames));
+  const double limit = std::max(expansion * static_cast<double>(plan.engine.block_bytes),
+                                spread_block(plan, chain, fewest * chain.quantum));
   for (double widest = 0; (widest = spread_block(plan, chain, quanta * chain.quantum)) > limit * 1.01;) {
-    quanta = std::min(quanta - 1, ceil_div(quanta, static_cast<std::int64_t>(std::ceil(widest / limit))));
+    quanta =
+        std::max(fewest, std::min(quanta - 1, ceil_div(quanta, static_cast<std::int64_t>(std::ceil(widest / limit)))));
   }
 }
 
@@ -171,9 +175,11 @@ void size_ring(Plan& plan, Edge& edge, const std::vector<double>& lags) {
   }
   edge.pinned &= plan.engine.pinned && edge.place == Place::cpu;
   edge.ring_frames = (plan.chains[producer.chain].lanes + 1) * edge.block_frames + for_readers;
+  if (producer.spills) edge.ring_frames += spill_slack_bytes / edge.stream.frame_bytes();
   if (edge.stream.frames >= 0) {
     // A live source is offered room even after its last frame, to find that it has ended.
-    const std::int64_t whole_stream = edge.stream.frames + lead + (producer.is_live() ? producer.steps.produce : 1);
+    const std::int64_t whole_stream =
+        edge.stream.frames + lead + (producer.is_live() ? producer.steps.produce + producer.room : 1);
     edge.ring_frames = std::min(edge.ring_frames, whole_stream);
   }
   edge.reach_frames = std::min(edge.reach_frames, edge.ring_frames);

@@ -97,10 +97,11 @@ std::uint32_t Registry::offers(const std::string& type) const {
   return all;
 }
 
-std::string Registry::copier(std::uint32_t flag) const {
-  for (const std::string& type : types()) {
-    if ((offers(type) & flag) != 0) return type;
+std::string Registry::type_with(std::uint32_t flag) const {
+  for (const auto& entry : entries_) {
+    if ((offers(entry.first) & flag) != 0) return entry.first;
   }
+  if (flag == MR_SPILLS) fail("no plugin drops blocks");
   fail("no plugin copies data ", flag == MR_COPIES_TO_GPU ? "to" : "from", " the GPU");
 }
 

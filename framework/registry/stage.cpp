@@ -84,6 +84,11 @@ mr_host Stage::host_functions() {
     of(link).serve(of(link).configuring_,
                    [&](const ConfigureServices& to) { to.fact(or_empty(name), or_empty(value)); });
   };
+  host.mark = [](const mr_host* link, std::uint32_t output, const mr_mark* mark) -> int {
+    const std::optional<StartServices>& running = of(link).running_;
+    const auto post = [&](const StartServices& to) { to.mark(output, detail::read_sized(mark)); };
+    return of(link).serve(running ? &*running : nullptr, post) ? MR_OK : MR_FAILED;
+  };
   return host;
 }
 
@@ -128,9 +133,9 @@ void Stage::configure(mr_setup& setup, const ConfigureServices& services) {
   check(status);
 }
 
-void Stage::start(int lanes, std::int64_t max_steps, std::int64_t max_frames, const StartServices& services) {
+void Stage::start(const mr_start& start, const StartServices& services) {
+  running_ = services;
   if (type_.start == nullptr) return;
-  const mr_start start{MR_START_SIZE, static_cast<std::uint32_t>(lanes), max_steps, max_frames};
   starting_ = &services;
   const int status = type_.start(self_.get(), &start);
   starting_ = nullptr;

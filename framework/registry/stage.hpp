@@ -34,10 +34,11 @@ struct ConfigureServices {
   std::function<void(const std::string& name, const std::string& value)> fact;
 };
 
-/// The host's side of start. These may throw.
+/// The host's side of start, and with `mark` of process. These may throw.
 struct StartServices {
   std::function<void*(std::int64_t bytes, const void* data)> allocate;
   std::function<std::int64_t*(const std::string& name, const std::string& warning, std::uint32_t place)> counter;
+  std::function<void(std::uint32_t output, const mr_mark& mark)> mark;
 };
 
 /// One instance of a stage type, behind the C boundary. Its failures come out as ParamError.
@@ -55,7 +56,7 @@ class Stage {
   /// Checks a config's parameters and keeps them for configure.
   void take_params(const Node& params, Problems& problems);
   void configure(mr_setup& setup, const ConfigureServices& services);
-  void start(int lanes, std::int64_t max_steps, std::int64_t max_frames, const StartServices& services);
+  void start(const mr_start& start, const StartServices& services);
   /// True if a source has ended.
   bool process(const mr_block& block);
   void cancel();
@@ -82,6 +83,7 @@ class Stage {
   std::optional<Arguments> arguments_;
   const ConfigureServices* configuring_ = nullptr;
   const StartServices* starting_ = nullptr;
+  std::optional<StartServices> running_;
   std::mutex mutex_;
   std::optional<ParamError> failure_;
   std::unique_ptr<void, void (*)(void*)> self_;  // Last, so that destroy can still reach the host.

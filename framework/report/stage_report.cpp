@@ -83,7 +83,11 @@ std::string stage_help(const StageType& type) {
 
 std::string config_schema(const std::vector<StageType>& types) {
   const Json names{{"type", {"string", "array"}}, {"items", {{"type", "string"}}}};
-  const Json wiring{{"type", true}, {"name", {{"type", "string"}}}, {"from", names}, {"place", {{"type", "string"}}}};
+  const Json wiring{{"type", true},
+                    {"name", {{"type", "string"}}},
+                    {"from", names},
+                    {"place", {{"type", "string"}}},
+                    {"overflow", {{"type", "string"}}}};
   Json stage{{"type", "object"},
              {"required", {"type"}},
              {"properties", {{"type", {{"enum", Json::array()}}}}},

@@ -45,7 +45,8 @@ void ChainRunner::add_lane(Storage& storage) {
       const Edge& edge = plan_.edges[edge_index];
       const std::uint32_t code = edge.place == Place::gpu ? plan_.target.gpu_code : std::uint32_t{MR_CPU};
       void* data = edge.ring_frames == 0 ? buffers[writer % 2] : nullptr;
-      return call.ports.emplace_back(mr_port{MR_PORT_SIZE, code, data, 0, 0, edge.stream.frame_bytes(), nullptr});
+      return call.ports.emplace_back(
+          mr_port{MR_PORT_SIZE, code, data, 0, 0, edge.stream.frame_bytes(), nullptr, nullptr, 0});
     };
     for (const int input : stage.inputs) add_port(input, index - 1);
     for (const int output : stage.outputs) {
@@ -55,6 +56,7 @@ void ChainRunner::add_lane(Storage& storage) {
           reinterpret_cast<std::int64_t*>(storage.allocate(place_ == Place::gpu ? Space::pinned : Space::host, 8));
     }
     for (const mr_port& port : call.ports) call.pointers.push_back(&port);
+    call.marks.resize(stage.inputs.size());
     call.block.size = MR_BLOCK_SIZE;
     call.block.lane = lanes_.size() - 1;
     call.block.input_count = stage.inputs.size();
@@ -109,12 +111,23 @@ bool ChainRunner::aim(Call& call, const Task& task, std::size_t index) const {
     if (port.produced != nullptr) *port.produced = 0;
   };
   mr_port* port = call.ports.data();
-  for (const int input : stage.inputs) point(*port++, input, {cut.in_first, cut.in_frames});
+  for (std::size_t i = 0; i < stage.inputs.size(); ++i, ++port) {
+    point(*port, stage.inputs[i], {cut.in_first, cut.in_frames});
+    auto& [marks, pointers] = call.marks[i];
+    storage_.marks().find(stage.inputs[i], {cut.in_first, cut.in_frames}, marks);
+    pointers.clear();
+    for (const mr_mark& mark : marks) pointers.push_back(&mark);
+    port->marks = pointers.data();
+    port->mark_count = std::ssize(pointers);
+  }
+  if (stage.spills && cut.in_frames > 0)
+    storage_.marks().pass(stage, {cut.in_first, cut.in_frames}, task.spans[0].first, task.spans[0].frames > 0);
   for (std::size_t i = 0; i < stage.outputs.size(); ++i) {
     point(*port++, stage.outputs[i], stage.steps.variable ? task.spans[i] : Span{cut.out_first, cut.out_frames});
   }
   call.block.steps = cut.steps;
   call.block.last = task.last && stage.steps.variable ? 1 : 0;
+  call.block.held_up = task.held_up ? 1 : 0;
   call.sequence = task.sequence;
   call.busy_s = call.waited_s = 0;
   call.ended = false;

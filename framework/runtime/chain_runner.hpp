@@ -37,6 +37,7 @@ class ChainRunner {
     const PlannedStage* stage = nullptr;
     std::vector<mr_port> ports;  ///< Inputs, then outputs.
     std::vector<const mr_port*> pointers;
+    std::vector<std::pair<std::vector<mr_mark>, std::vector<const mr_mark*>>> marks;  ///< By input.
     mr_block block{};
     std::int64_t sequence = 0;
     double busy_s = 0;
@@ -61,7 +62,7 @@ class ChainRunner {
 
   const Plan& plan_;
   const Chain& chain_;
-  const Storage& storage_;
+  Storage& storage_;
   Place place_;
   bool poison_;
   std::deque<std::vector<Call>> lanes_;

@@ -192,11 +192,12 @@ void Crew::work(const std::function<void()>& tick) {
     give_up(text("cannot start a thread: ", failure.what()));
   }
 
-  // Half the latency, which leaves the other half for the block to pass the stages.
-  const std::chrono::duration<double> period(plan_.engine.latency_s > 0 ? std::max(0.001, plan_.engine.latency_s / 2)
+  // A quarter of the latency. A source may take half, and the rest is for the block to pass the stages.
+  const std::chrono::duration<double> period(plan_.engine.latency_s > 0 ? std::max(0.001, plan_.engine.latency_s / 4)
                                                                         : 0.1);
   for (wake(); !finished_.wait_for(lock, period, [&] { return schedule_.finished(); });) {
     schedule_.hurry();
+    for (int edge = 0; edge < std::ssize(plan_.edges); ++edge) storage_.marks().forget(edge, schedule_.passed(edge));
     if (schedule_.stuck()) give_up("no stage can go on: a stage with several inputs is given them at different rates");
     wake();
     lock.unlock();

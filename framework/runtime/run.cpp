@@ -44,7 +44,8 @@ void Run::start_stages() {
       const PlannedStage& stage = plan_.stages[index];
       if (!stage.instance || stage.outputs.empty() != sinks) continue;
       try {
-        stage.instance->start(plan_.chains[stage.chain].lanes, stage.max_steps, stage.max_frames,
+        const auto lanes = static_cast<std::uint32_t>(plan_.chains[stage.chain].lanes);
+        stage.instance->start({MR_START_SIZE, lanes, stage.max_steps, stage.max_frames, plan_.engine.latency_s},
                               storage_->services(index));
       } catch (const std::exception& failure) {
         fail("stage '", stage.name, "': ", failure.what());

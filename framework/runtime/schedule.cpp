@@ -1,6 +1,7 @@
 #include "runtime/schedule.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace millrace {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 // Lanes may run this many tasks each ahead of one that is slow to end.
 constexpr int tasks_per_lane = 4;
 // The supervisor cannot hurry blocks more often than this; below it, they never wait.
-constexpr double min_latency_s = 0.002;
+constexpr double min_latency_s = 0.004;
 
 }  // namespace
 
@@ -95,7 +96,7 @@ bool Schedule::offer_room(int chain, Task& task) const {
     task.spans[i] = {first, std::min(plan_.edges[edge].block_frames, room_end(edge) - first)};
     task.cuts[0].steps = std::min(task.cuts[0].steps, task.spans[i].frames / source.steps.produce);
   }
-  return task.cuts[0].steps > 0;
+  return task.cuts[0].steps * source.steps.produce >= std::max<std::int64_t>(source.room, 1);
 }
 
 bool Schedule::cut_block(int index, Task& task) const {
@@ -125,7 +126,9 @@ bool Schedule::cut_block(int index, Task& task) const {
     Span& span = task.spans[i];
     span = {position, end - position};
     if (steps.variable) span = {edges_[stage.outputs[i]].written, span.frames + (task.last ? steps.produce : 0)};
-    if (span.first + span.frames > room_end(stage.outputs[i])) return false;
+    if (span.first + span.frames <= room_end(stage.outputs[i])) continue;
+    if (!stage.spills) return false;
+    span.frames = 0;
   }
   return true;
 }
@@ -136,7 +139,10 @@ Task* Schedule::prepare(int chain) {
   if (state.closing || state.running == std::ssize(state.lane_busy) || state.claimed - state.retired == depth)
     return nullptr;
   Task& task = state.tasks[state.claimed % depth];
-  return (head(chain).is_live() ? offer_room(chain, task) : cut_block(chain, task)) ? &task : nullptr;
+  if (!head(chain).is_live()) return cut_block(chain, task) ? &task : nullptr;
+  const bool has_room = offer_room(chain, task);
+  state.held_up |= !has_room;
+  return has_room ? &task : nullptr;
 }
 
 bool Schedule::ready(int executor) {
@@ -160,6 +166,7 @@ Task* Schedule::claim(int executor, int previous, int lane) {
     state.closing = task->last;
     ++state.running;
     ++executors_[executor].running;
+    task->held_up = std::exchange(state.held_up, false);
     task->lane = lane;
     task->sequence = state.claimed++;
     task->ended = task->failed = task->done = false;
@@ -198,6 +205,7 @@ void Schedule::retire(const Task& task) {
     flow.leftover = cut.leftover;
     flow.busy_s += task.busy_s[i];
     flow.waited_s += task.waited_s;
+    if (plan_.stages[stages[i]].spills) flow.spilled += cut.in_frames - task.spans[0].frames;
     const std::vector<int>& outputs = plan_.stages[stages[i]].outputs;
     for (std::size_t k = 0; k < outputs.size(); ++k) {
       const Span span = i + 1 < stages.size() ? Span{cut.out_first, cut.out_frames} : task.spans[k];
@@ -257,6 +265,15 @@ bool Schedule::stuck() {
     if (executors_[executor].running > 0 || ready(executor)) return false;
   }
   return !finished();
+}
+
+std::int64_t Schedule::passed(int edge) const {
+  std::int64_t oldest = edges_[edge].written;
+  for (const int reader : plan_.edges[edge].consumers) {
+    const PlannedStage& stage = plan_.stages[reader];
+    if (!chains_[stage.chain].finished) oldest = std::min(oldest, flows_[reader].frames_in - stage.steps.lead);
+  }
+  return oldest;
 }
 
 Flow Schedule::flow(int index) const {

@@ -14,6 +14,7 @@ struct Flow {
   std::int64_t bytes_in = 0;
   std::int64_t leftover = 0;  ///< Frames of a dropped tail, or that the other input had no match for.
   std::int64_t dropped = 0;   ///< Frames that the stage never took, because it failed.
+  std::int64_t spilled = 0;   ///< Frames that a lossy branch had no room for.
   double busy_s = 0;          ///< Summed over lanes.
   double waited_s = 0;
 };
@@ -53,6 +54,8 @@ class Schedule {
   bool stuck();
 
   std::int64_t written(int edge) const { return edges_[edge].written; }
+  /// No reader of the edge will be given a frame before this.
+  std::int64_t passed(int edge) const;
   Flow flow(int index) const;
 
  private:
@@ -72,6 +75,7 @@ class Schedule {
     std::int64_t retired = 0;
     std::int64_t position = 0;  ///< Of the next unit to claim.
     std::int64_t released = 0;
+    bool held_up = false;
     bool stopping = false;
     bool closing = false;  ///< No more tasks will be claimed.
     bool failed = false;

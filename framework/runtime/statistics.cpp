@@ -31,8 +31,16 @@ StageStatistics summarise_stage(const Plan& plan, const Tally& tally, int index)
                                 ? "frames at the end had no match in the other input and were dropped"
                                 : "frames at the end did not fill a step and were dropped"});
   }
-  if (flow.dropped > 0)
-    out.counters.push_back({"frames_dropped", flow.dropped, "frames were not passed on because of the failure"});
+  std::optional<std::int64_t> spilled;
+  for (const int input : stage.inputs) {
+    const int producer = plan.edges[input].producer;
+    if (plan.stages[producer].spills) spilled = spilled.value_or(0) + tally.flows[producer].spilled;
+  }
+  if (spilled || flow.dropped > 0) {
+    out.counters.push_back({"frames_dropped", flow.dropped + spilled.value_or(0),
+                            flow.dropped > 0 ? "frames were not passed on because of the failure"
+                                             : "frames were dropped, since it is lossy and did not keep up"});
+  }
   return out;
 }
 

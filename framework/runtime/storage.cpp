@@ -54,7 +54,9 @@ StartServices Storage::services(int stage) {
     if (code != MR_CUDA || place != Place::gpu) return &made.count;
     return made.on_gpu = reinterpret_cast<std::int64_t*>(allocate(place, sizeof made.count));
   };
-  return {upload, counter};
+  return {upload, counter, [this, stage](std::uint32_t output, const mr_mark& mark) {
+            marks_.post(plan_.stages[stage].outputs.at(output), mark);
+          }};
 }
 
 void Storage::fetch_counters() {

@@ -8,6 +8,7 @@
 #include "backend/backend.hpp"
 #include "memory/ring.hpp"
 #include "plan/plan.hpp"
+#include "runtime/marks.hpp"
 
 namespace millrace {
 
@@ -20,7 +21,7 @@ struct StageCounter {
   std::int64_t count = 0;
 };
 
-/// All the memory of one run. Nothing is added once blocks flow.
+/// All the memory of one run. Nothing but marks is added once blocks flow.
 class Storage {
  public:
   /// `gpu` may be null if the plan places nothing there. With `mirror` false, rings wrap by copying.
@@ -36,6 +37,7 @@ class Storage {
   /// What a stage may ask for while it starts.
   StartServices services(int stage);
 
+  Marks& marks() { return marks_; }
   std::deque<StageCounter>& counters() { return counters_; }
   /// Copies the counters that lie on the GPU to the host, and waits for that.
   void fetch_counters();
@@ -49,6 +51,7 @@ class Storage {
   std::vector<std::unique_ptr<Memory>> memory_;
   std::deque<StageCounter> counters_;
   std::unique_ptr<Queue> queue_;
+  Marks marks_{plan_};
 };
 
 }  // namespace millrace

@@ -20,6 +20,7 @@ struct Task {
   int lane = 0;
   std::int64_t sequence = 0;
   bool last = false;
+  bool held_up = false;      ///< A live source had to wait for its room.
   std::vector<Cut> cuts;     ///< By stage of the chain.
   std::vector<Span> spans;   ///< By output of the chain: the room given, then what was written.
   std::int64_t release = 0;  ///< Later tasks need no input before this.

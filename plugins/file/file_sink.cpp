@@ -7,6 +7,7 @@
 
 #include "file/output_file.hpp"
 #include "file/series.hpp"
+#include "file/sidecar.hpp"
 #include "formats/npy.hpp"
 #include "formats/sigmf.hpp"
 #include "formats/sigproc.hpp"
@@ -49,7 +50,7 @@ std::unique_ptr<Writer> make_writer(const std::string& format, Setup& setup) {
   if (format == "sigproc") return sigproc_writer(setup);
   if (format == "csv") return csv_writer(setup);
   if (format == "jsonl") return jsonl_writer(setup);
-  if (format == "sigmf") sigmf_meta_text(setup.input());
+
   return std::make_unique<Writer>();
 }
 
@@ -80,6 +81,7 @@ class FileSink {
     if (format_ == "sigmf") {
       if (path_ == "-") throw ParamError("path", "SigMF is two files, so it cannot go to standard output");
       path_ = SigmfPaths(path_).data;
+      sidecar_.emplace(stream_);
     }
     if (roll_bytes_ || roll_s_) return plan_series(setup);
     claim(path_, setup);
@@ -100,11 +102,13 @@ class FileSink {
 
   void process(CpuBlock block) {
     const mr_port& in = block.input();
+    const auto marks = block.marks();
     std::string_view data = writer_->encode({block.in<char>().data(), block.in<char>().size()}, in.position);
     for (std::int64_t position = in.position; !data.empty();) {
       const std::size_t fitting = series_ ? bytes_that_fit(data, position) : data.size();
       const std::int64_t before = file_->frames();
       file_->write(data.substr(0, fitting));
+      if (sidecar_) sidecar_->take(marks, position, position + file_->frames() - before);
       position += file_->frames() - before;
       data.remove_prefix(fitting);
       if (data.empty()) break;
@@ -114,6 +118,7 @@ class FileSink {
     if (const auto now = std::chrono::steady_clock::now(); now - refreshed_ > std::chrono::seconds(1)) {
       refreshed_ = now;
       file_->refresh_header();
+      if (sidecar_) sidecar_->refresh();
     }
   }
 
@@ -127,7 +132,7 @@ class FileSink {
 
  private:
   void claim(const std::string& path, Setup& setup) const {
-    if (format_ == "sigmf") rule_.claim(SigmfPaths(path).meta, setup);
+    if (sidecar_) rule_.claim(SigmfPaths(path).meta, setup);
     rule_.claim(path, setup);
   }
 
@@ -172,11 +177,7 @@ class FileSink {
     const std::string path = series_ ? series_->name(files_) : path_;
     Stream part = stream_;
     part.start_ns = frames_later(stream_.start_ns, position, stream_.frame_rate);
-    if (format_ == "sigmf") {
-      File meta = rule_.create(SigmfPaths(path).meta, host_);
-      meta.write_at(sigmf_meta_text(part), 0);
-      meta.close();
-    }
+    if (sidecar_) sidecar_->begin(rule_.create(SigmfPaths(path).meta, host_), position);
     file_ = std::make_unique<OutputFile>(rule_.create(path, host_), *writer_, part);
     ++files_;
     if (!roll_s_) return;
@@ -186,7 +187,10 @@ class FileSink {
         position + 1, std::llround(std::min(0x1p62L, std::ceil((std::floor(position / period) + 1) * period))));
   }
 
-  void close() { std::exchange(file_, nullptr)->close(); }
+  void close() {
+    std::exchange(file_, nullptr)->close();
+    if (sidecar_) sidecar_->end();
+  }
 
   std::string path_;
   std::optional<std::string> format_;
@@ -197,6 +201,7 @@ class FileSink {
   Host host_;
   Stream stream_;
   std::unique_ptr<Writer> writer_;
+  std::optional<Sidecar> sidecar_;
   std::optional<Series> series_;
   std::int64_t last_existing_ = -1;
   std::int64_t files_ = 0;

@@ -1,6 +1,6 @@
 #include "file/players.hpp"
 
-#include "io/byte_stream.hpp"
+#include "io/counters.hpp"
 
 namespace millrace {
 
@@ -8,9 +8,7 @@ LossCounters::LossCounters(Start& start, const Recording& recording)
     : missing(start.counter("frames_missing",
                             "the input is cut short of the frames that its header claims or 'frames' asks for")),
       leftover(leftover_bytes_counter(start)) {
-  if (recording.format->name == "vdif" || recording.format->name == "guppi")
-    filled =
-        start.counter("frames_filled", "samples were lost in recording or are marked invalid; they are read as zeros");
+  if (recording.format->name == "vdif" || recording.format->name == "guppi") filled = frames_filled_counter(start);
 }
 
 void LossCounters::add(const Losses& losses) const {

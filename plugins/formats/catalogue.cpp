@@ -44,7 +44,7 @@ struct Unreadable {
 };
 
 constexpr const char* compressed = "compressed; unpack it first, or through a pipe";
-constexpr const char* capture = "a packet capture, which file_source does not read";
+constexpr const char* capture = "a packet capture, which udp_source replays with pcap";
 
 constexpr std::array<Unreadable, 19> unreadable{
     {{" gz tgz bz2 7z ", "\x1f\x8b\x08\x08", compressed},

@@ -27,7 +27,7 @@ struct SigmfMeta {
 /// Of `bytes` of JSON at `offset`.
 SigmfMeta read_sigmf_meta(Input& input, std::int64_t offset, std::int64_t bytes, const Host& host);
 
-/// Throws if SigMF cannot describe the stream.
-std::string sigmf_meta_text(const Stream& stream);
+/// Throws if SigMF cannot describe the stream. Marks become captures and annotations.
+std::string sigmf_meta_text(const Stream& stream, const std::vector<mr_mark>& marks = {});
 
 }  // namespace millrace

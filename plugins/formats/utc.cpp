@@ -16,6 +16,8 @@ std::int64_t checked(long double ns) { return ns > -8.5e18L && ns < 8.8e18L ? st
 
 }  // namespace
 
+std::int64_t now_ns() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
+
 std::int64_t from_date(int year, unsigned month, unsigned day, long double seconds) {
   if (year < 1700 || year > 2250 || month > 12 || day > 31) return 0;
   const std::chrono::year_month_day date{std::chrono::year(year), std::chrono::month(month), std::chrono::day(day)};

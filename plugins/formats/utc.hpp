@@ -10,6 +10,7 @@ namespace millrace {
 
 constexpr std::int64_t ns_per_second = 1'000'000'000;
 
+std::int64_t now_ns();
 std::int64_t from_date(int year, unsigned month, unsigned day, long double seconds);
 std::int64_t from_mjd(long double days);
 double to_mjd(std::int64_t ns);

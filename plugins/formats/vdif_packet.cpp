@@ -4,11 +4,10 @@
 #include "formats/utc.hpp"
 
 namespace millrace {
-namespace {
 
 /// Codes are offset binary. The scales are those of the baseband package, which make noise that was
 /// digitised at the usual level come out alike at 2, 4 and 8 bits.
-std::vector<float> levels_of(int bits) {
+std::vector<float> vdif_levels(int bits) {
   if (bits == 1) return {-1, 1};
   if (bits == 2) return {-3.316505F, -1, 1, 3.316505F};
   std::vector<float> levels(std::size_t{1} << bits);
@@ -18,8 +17,6 @@ std::vector<float> levels_of(int bits) {
     levels[code] = (static_cast<float>(code) - middle) / (bits == 4 ? 2.95F : sigma);
   return levels;
 }
-
-}  // namespace
 
 std::int64_t VdifPacket::second() const {
   const auto half_years = static_cast<int>(bits(1, 24, 6));
@@ -65,7 +62,7 @@ Encoding VdifPacket::encoding(std::int64_t threads) const {
   Encoding encoding;
   encoding.stored = stored();
   encoding.planes = threads;
-  encoding.levels = levels_of(stored().bits());
+  encoding.levels = vdif_levels(stored().bits());
   // No code stands for 0.
   encoding.masked = true;
   return encoding;

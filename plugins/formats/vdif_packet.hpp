@@ -11,6 +11,9 @@
 
 namespace millrace {
 
+/// The value of each code.
+std::vector<float> vdif_levels(int bits);
+
 class VdifPacket {
  public:
   static constexpr std::int64_t max_header_bytes = 32;

@@ -43,7 +43,7 @@ File::~File() {
 
 void File::fail_to(std::string_view action) const {
   const std::error_code reason(errno, std::generic_category());
-  fail("cannot ", action, " ", name_, ": ", reason.message());
+  throw std::system_error(reason, text("cannot ", action, " ", name_));
 }
 
 void File::retry_or_fail(short events, std::string_view action) const {

@@ -41,12 +41,12 @@ class File {
   void write_at(std::string_view data, std::int64_t offset) const;
   void close();
 
+  /// Throws a std::system_error for errno.
   [[noreturn]] void fail_to(std::string_view action) const;
-
- private:
   /// After a failed call: waits for `events` if that is all it lacked, and throws if it was a real error.
   void retry_or_fail(short events, std::string_view action) const;
 
+ private:
   int descriptor_ = -1;
   std::string name_;
 };

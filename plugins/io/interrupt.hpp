@@ -29,6 +29,9 @@ class Interrupt {
     return wanted[0].revents != 0;
   }
 
+  /// True if raise was called, which ends it early.
+  bool sleep(int milliseconds) const { return await(event_, POLLIN, milliseconds); }
+
  private:
   File event_;
 };

@@ -1,32 +1,38 @@
 #pragma once
 
-#include <algorithm>
-#include <charconv>
+#include <sys/socket.h>
+
 #include <cstdint>
-#include <millrace/stage/error.hpp>
 #include <string>
+#include <vector>
 
 namespace millrace {
 
-struct Address {
-  std::string host;
-  std::string port;
+/// What the system calls take.
+struct Endpoint {
+  sockaddr_storage storage{};
+  socklen_t length = 0;
+
+  int family() const { return storage.ss_family; }
+  const sockaddr* data() const { return reinterpret_cast<const sockaddr*>(&storage); }
+  bool is_multicast() const;
+  /// Such as 127.0.0.1:5000 or [::1]:5000.
+  std::string name() const;
 };
 
-/// Reads HOST:PORT, [IPV6]:PORT, or a bare port, which means loopback.
-inline Address parse_address(const std::string& param, const std::string& written) {
-  const std::size_t colon = written.rfind(':');
-  Address address{colon == std::string::npos ? "127.0.0.1" : written.substr(0, colon), written.substr(colon + 1)};
-  const bool bracketed = address.host.starts_with('[') && address.host.ends_with(']');
-  if (bracketed) address.host = address.host.substr(1, address.host.size() - 2);
-  std::uint16_t number = 0;
-  const char* end = address.port.data() + address.port.size();
-  const auto [rest, error] = std::from_chars(address.port.data(), end, number);
-  if (error != std::errc{} || rest != end || address.host.empty() ||
-      (!bracketed && address.host.find(':') != std::string::npos)) {
-    throw ParamError(param, param, " must be HOST:PORT, [IPV6]:PORT or a port from 0 to 65535, not '", written, "'");
-  }
-  return address;
-}
+/// An address as users write it: HOST:PORT, [IPV6]:PORT, a bare port, which means loopback, or unix:PATH.
+struct Address {
+  Address() = default;
+  /// Throws a ParamError. With `port_optional`, a host alone gets port 0.
+  Address(const std::string& param, const std::string& written, bool port_optional = false);
+
+  /// May ask a name server. `type` is SOCK_STREAM or SOCK_DGRAM.
+  std::vector<Endpoint> resolve(int type) const;
+  std::string name() const;
+
+  std::string host;
+  std::uint16_t port = 0;
+  std::string path;  ///< If it is a Unix socket.
+};
 
 }  // namespace millrace

@@ -33,7 +33,7 @@ class PlotSink {
  public:
   void describe(Description& stage) {
     stage.sink().help(
-        "Draws spectra as a PNG picture when the run ends. They may be complex, power or dB; single samples get an fft "
+        "Draws spectra as a PNG picture when the run ends. They may be complex, power or dB; samples get an fft "
         "in front. "
         "Other axes, such as beams, make up to 16 panels or lines. Memory does not grow with the input.");
     stage.param("path", path_, "The .png file, or - for standard output.").path().required();

@@ -16,6 +16,16 @@ struct Copy : Direction {
   }
 };
 
+struct SpillCuda : Spill {
+  void process(GpuBlock block) const {
+    block.produced(kept_frames(block));
+    const cudaError_t status =
+        cudaMemcpyAsync(block.output().data, block.input().data, kept_frames(block) * block.input().frame_bytes,
+                        cudaMemcpyDeviceToDevice, block.stream());
+    if (status != cudaSuccess) fail(cudaGetErrorString(status));
+  }
+};
+
 using Upload = Copy<HostToDevice, cudaMemcpyHostToDevice>;
 using Download = Copy<DeviceToHost, cudaMemcpyDeviceToHost>;
 
@@ -23,5 +33,6 @@ using Download = Copy<DeviceToHost, cudaMemcpyDeviceToHost>;
 
 MILLRACE_STAGE_WITH("h2d", Upload, MR_COPIES_TO_GPU)
 MILLRACE_STAGE_WITH("d2h", Download, MR_COPIES_TO_CPU)
+MILLRACE_STAGE_WITH("spill", SpillCuda, MR_SPILLS | MR_INTERNAL)
 
 }  // namespace millrace

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import make
 import numpy as np
+import wire
 from program import ROOT, noise
 from test_as_typed import CONFIG, TABLES
 from test_wav import XML
@@ -60,17 +61,33 @@ def recordings():
     }
 
 
+def captures():
+    numbers = [1, 0, 2, 2, 5, 900, 6, 200, 201, *range(10)]
+    fragments = [part for version in (4, 6) for part in wire.ip_packets(bytes(30), 5, 1, version, 16)]
+    signal = [wire.vita49(bytes(12), n, n * 4 * 10**9, trailer=0) for n in numbers]
+    return {
+        "pcap": [wire.pcap_of(wire.ethernet(part, True) for part in fragments), wire.pcapng_of(fragments, 101)],
+        "counter": [wire.pcap((port, struct.pack(">H", n) + b"abc") for n in numbers for port in (1, 2))],
+        "vita49": [wire.pcap([wire.context(bits, 1000, 5), *signal]) for bits in (8, 12)],
+        "vdif_udp": [wire.pcap(wire.vdif(np.zeros(32), n, 125, k, khz=2) for n in numbers for k in (0, 1))],
+    }
+
+
 def all_seeds(plugin):
     seeds = recordings()
-    return seeds | {
-        "any": [seed for name in seeds if name != "sigmf" for seed in seeds[name]],
-        "array": [*seeds["npy"], *(text.encode() for text, _ in TABLES.values()), "1\t2".encode("utf-16")],
-        "formula": [b"10 * log10(abs(x)**2 + 1e-3)", b"where(real(x) < 2, conj(x) * 1j, -x % 3) / exp(pi)"],
-        "config": [
-            CONFIG.encode(),
-            b"2.4 MHz",
-            b"ci16_be",
-            *(path.read_bytes() for path in ROOT.glob("configs/*.yaml")),
-        ],
-        "listing": [Path(plugin).read_bytes()[:2000]],
-    }
+    return (
+        seeds
+        | captures()
+        | {
+            "any": [seed for name in seeds if name != "sigmf" for seed in seeds[name]],
+            "array": [*seeds["npy"], *(text.encode() for text, _ in TABLES.values()), "1\t2".encode("utf-16")],
+            "formula": [b"10 * log10(abs(x)**2 + 1e-3)", b"where(real(x) < 2, conj(x) * 1j, -x % 3) / exp(pi)"],
+            "config": [
+                CONFIG.encode(),
+                b"2.4 MHz",
+                b"ci16_be",
+                *(path.read_bytes() for path in ROOT.glob("configs/*.yaml")),
+            ],
+            "listing": [Path(plugin).read_bytes()[:2000]],
+        }
+    )

@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::int64_t max_block_bytes = 4 << 20;
+constexpr std::int64_t max_block_bytes = 20 << 20;
 constexpr std::int64_t max_blocks = 6;
 
 struct Folder {
@@ -71,13 +71,8 @@ class Player {
     for (const Edge& edge : plan_.edges) {
       if (edge.block_frames > max_block_bytes / edge.stream.frame_bytes()) return;
     }
-    const StartServices services{
-        [&](std::int64_t bytes, const void* data) -> void* {
-          std::vector<char>& memory = memory_.emplace_back(bytes);
-          return data != nullptr ? std::memcpy(memory.data(), data, bytes) : memory.data();
-        },
-        [&](const std::string&, const std::string&, std::uint32_t) { return &counts_.emplace_back(); }};
-    for (PlannedStage& stage : plan_.stages) stage.instance->start(1, stage.max_steps, stage.max_frames, services);
+    if (plan_.stages[0].room > 0) return play_live_source();
+    for (PlannedStage& stage : plan_.stages) start(stage);
     const Edge& first = plan_.edges[0];
     const bool live = plan_.stages[0].is_live();
     std::int64_t position = 0;
@@ -93,6 +88,39 @@ class Player {
   }
 
  private:
+  /// It keeps bytes beyond its count in its room, so that has to slide along one buffer.
+  void play_live_source() {
+    static std::vector<char> ring(2 * max_block_bytes);
+    PlannedStage& source = plan_.stages[0];
+    start(source);
+    const Edge& edge = plan_.edges[0];
+    const std::int64_t frame_bytes = edge.stream.frame_bytes();
+    for (std::int64_t block = 0, position = 0; position * frame_bytes < max_block_bytes; ++block) {
+      std::int64_t produced = 0;
+      const mr_port output{
+          MR_PORT_SIZE, MR_CPU, &ring[position * frame_bytes], position, edge.block_frames, frame_bytes, &produced,
+          nullptr,      0};
+      const mr_port* const port = &output;
+      if (source.instance->process({MR_BLOCK_SIZE, 0, 0, 1, nullptr, &port, edge.block_frames, nullptr, nullptr, 0, 0}))
+        return;
+      if (produced < 0 || produced > edge.block_frames || block > 10'000)
+        throw std::logic_error("it miscounts, or never ends");
+      position += produced;
+    }
+  }
+
+  void start(PlannedStage& stage) {
+    const StartServices services{
+        [&](std::int64_t bytes, const void* data) -> void* {
+          std::vector<char>& memory = memory_.emplace_back(bytes);
+          return data != nullptr ? std::memcpy(memory.data(), data, bytes) : memory.data();
+        },
+        [&](const std::string&, const std::string&, std::uint32_t) { return &counts_.emplace_back(); },
+        [](std::uint32_t, const mr_mark&) {}};
+
+    stage.instance->start({MR_START_SIZE, 1, stage.max_steps, stage.max_frames, 0.1}, services);
+  }
+
   bool pass(std::int64_t position, std::int64_t& frames) {
     bool ended = false;
     std::vector<char> in;
@@ -101,11 +129,11 @@ class Player {
       const std::int64_t frame_bytes = plan_.edges[stage.outputs[0]].stream.frame_bytes();
       std::vector<char> out(frames * frame_bytes);
       std::int64_t produced = 0;
-      const mr_port output{MR_PORT_SIZE, MR_CPU, out.data(), position, frames, frame_bytes, &produced};
+      const mr_port output{MR_PORT_SIZE, MR_CPU, out.data(), position, frames, frame_bytes, &produced, nullptr, 0};
       const std::array<const mr_port*, 2> ports{&input, &output};
       const auto inputs = static_cast<std::uint32_t>(stage.inputs.size());
-      ended |=
-          stage.instance->process({MR_BLOCK_SIZE, 0, inputs, 1, ports.data(), &ports[1], frames, nullptr, nullptr, 0});
+      ended |= stage.instance->process(
+          {MR_BLOCK_SIZE, 0, inputs, 1, ports.data(), &ports[1], frames, nullptr, nullptr, 0, 0});
       if (stage.is_live() && (produced < 0 || produced > frames))
         throw std::logic_error("more frames than there is room for");
       if (stage.is_live()) frames = produced;
@@ -153,8 +181,9 @@ auto recording(const std::string& format) {
 
 auto stage(const std::string& entry, bool takes_file = false) {
   return [entry, takes_file](std::string_view input) {
-    may_refuse(
-        [&] { plan("{type: signal_source, frames: 0}, " + entry, takes_file ? save("constants", input) : input); });
+    may_refuse(input, [&] {
+      plan("{type: signal_source, frames: 0}, " + entry, takes_file ? save("constants", input) : input);
+    });
   };
 }
 
@@ -162,6 +191,15 @@ void sigmf(std::string_view input) {
   static const std::string data = save("pair.sigmf-data", std::string(1000, 'x'));
   // It would name a file of this machine.
   if (input.find('/') == std::string_view::npos) read_recording("sigmf", save("pair.sigmf-meta", input), input);
+}
+
+/// The input is a capture, which takes its datagrams through all that live ones pass.
+auto packets(const std::string& settings) {
+  return [settings](std::string_view input) {
+    may_refuse(input, [&] {
+      Player(plan("{type: udp_source, pcap: INPUT, max_gap: 100kB, " + settings + "}", save("capture", input))).play();
+    });
+  };
 }
 
 void config(std::string_view input) {
@@ -181,6 +219,10 @@ const std::map<std::string, std::function<void(std::string_view)>>& targets() {
       {"vdif", recording("vdif")},
       {"sigproc", recording("sigproc")},
       {"sigmf", sigmf},
+      {"pcap", packets("dtype: ci16, header_bytes: 2")},
+      {"counter", packets("protocol: counter, counter: {bytes: 2}, dtype: u8, listen: [1, 2], reorder: 3")},
+      {"vita49", packets("protocol: vita49, reorder: 3, on_loss: skip")},
+      {"vdif_udp", packets("protocol: vdif, reorder: 3")},
       {"array", stage("{type: matmul, weights: INPUT}", true)},
       {"formula", stage("{type: map, expr: INPUT}")},
       {"config", config},

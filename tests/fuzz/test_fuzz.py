@@ -26,7 +26,12 @@ def test_fuzz(target):
         (corpus / f"seed{number}").write_bytes(seed)
     limits = [f"-max_total_time={os.environ.get('MILLRACE_FUZZ_SECONDS', 180)}", "-timeout=10", "-malloc_limit_mb=512"]
     command = [FUZZER, corpus, "-max_len=16384", *limits, f"-artifact_prefix={FOLDER}/found/{target}-"]
-    done = subprocess.run(command, env=os.environ | {"MILLRACE_FUZZ_TARGET": target}, capture_output=True, check=False)
+    done = subprocess.run(
+        command,
+        env=os.environ | {"MILLRACE_FUZZ_TARGET": target, "TMPDIR": "/dev/shm"},
+        capture_output=True,
+        check=False,
+    )
     log = done.stderr.decode(errors="replace")
     print(target, log.splitlines()[-2:])
     assert done.returncode == 0, log[-6000:]

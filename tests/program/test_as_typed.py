@@ -41,6 +41,7 @@ def test_a_config_however_it_was_saved(cpu, saved):
     ("typed", "instead", "cause"),
     [
         ("    size", "\tsize", "indent with spaces, not tabs"),
+        ('{n: "4"}', '{n: "4"}\n...\n,', "a stray character"),
         ("    inverse: No", "    size: 8", "'size' is given twice"),
         ("BoxCar", "[kaiser, 8,6]", "'8,6' looks like a decimal comma"),
         ('"~/mes données.bin"', "*.bin", "put quotes around a pattern"),

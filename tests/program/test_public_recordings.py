@@ -19,7 +19,7 @@ REFUSED = {
     "vdif/sample_vlbi.vdif": "threads 1 and 0 are 14352384 s apart",
     "guppi/sample_blc.raw": "no data",
     "guppi/sample_vegas.raw": "truncated",
-    "vita49/Example1_1Msps_8bits.pcapng": "packet capture",
+    "vita49/Example1_1Msps_8bits.pcapng": "udp_source replays",
 }
 KIWI = "wav/20171127T104156Z_77500_DF0KL_iq.wav"
 

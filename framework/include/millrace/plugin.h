@@ -80,6 +80,26 @@ typedef struct mr_stream {
 } mr_stream;
 #define MR_STREAM_SIZE MR_SIZE_THROUGH(mr_stream, value_unit)
 
+enum {
+  /* `frames` were made up or were worked out from some that were. With 0, frames were left out here. */
+  MR_MARK_GAP = 1,
+  /* From here on the stream has this time, rate or frequency, as a live source has found. 0: no news. */
+  MR_MARK_CAPTURE = 2
+};
+
+/* A note on a place in a stream. The host carries it on to the frames that later stages make from
+ * those, as far as the first stage with variable output. A reader passes over kinds that it does not know. */
+typedef struct mr_mark {
+  uint32_t size;
+  uint32_t kind;
+  int64_t position;
+  int64_t frames;
+  int64_t time_ns;
+  double frame_rate;
+  double center_frequency;
+} mr_mark;
+#define MR_MARK_SIZE MR_SIZE_THROUGH(mr_mark, center_frequency)
+
 /* ---- Parameters ---- */
 
 enum {
@@ -173,16 +193,18 @@ typedef struct mr_setup {
   int64_t window;           /* 0 means lead + consume */
   int64_t lead;
   int64_t scratch_bytes, scratch_bytes_per_step; /* their sum is each lane's scratch */
+  int64_t room;                                  /* a source that is not stateless: the fewest frames to offer it */
 } mr_setup;
-#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, scratch_bytes_per_step)
+#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, room)
 
 typedef struct mr_start {
   uint32_t size;
   uint32_t lanes;     /* the most blocks in flight */
   int64_t max_steps;  /* in one block */
   int64_t max_frames; /* of each input in one block, history included */
+  double latency_s;   /* a live source should hold nothing back for more than half of this */
 } mr_start;
-#define MR_START_SIZE MR_SIZE_THROUGH(mr_start, max_frames)
+#define MR_START_SIZE MR_SIZE_THROUGH(mr_start, latency_s)
 
 /* Contiguous frames of one input or output, aligned to one element. */
 typedef struct mr_port {
@@ -195,8 +217,11 @@ typedef struct mr_port {
   /* Outputs of an MR_VARIABLE stage: starts as 0. A kernel may store to it too. What a source
    * writes beyond its count is still there, at the same stream position, in the next call. */
   int64_t* produced;
+  /* Inputs: the marks on these frames, in order and in host memory. A gap is cut to the frames. */
+  const mr_mark* const* marks;
+  int64_t mark_count;
 } mr_port;
-#define MR_PORT_SIZE MR_SIZE_THROUGH(mr_port, produced)
+#define MR_PORT_SIZE MR_SIZE_THROUGH(mr_port, mark_count)
 
 typedef struct mr_block {
   uint32_t size;
@@ -204,12 +229,13 @@ typedef struct mr_block {
   uint32_t input_count, output_count;
   const mr_port* const* inputs;
   const mr_port* const* outputs;
-  int64_t steps; /* MR_ACCUMULATES: the steps that end in this block */
-  void* scratch; /* the stage's own on this lane, in its place, aligned to 256 bytes; zero at first */
-  void* stream;  /* MR_CUDA: the cudaStream_t to queue all work on, without waiting for it */
-  uint32_t last; /* MR_VARIABLE only: no block follows. A stopped source must not block in it. */
+  int64_t steps;    /* MR_ACCUMULATES: the steps that end in this block */
+  void* scratch;    /* the stage's own on this lane, in its place, aligned to 256 bytes; zero at first */
+  void* stream;     /* MR_CUDA: the cudaStream_t to queue all work on, without waiting for it */
+  uint32_t last;    /* MR_VARIABLE only: no block follows. A stopped source must not block in it. */
+  uint32_t held_up; /* a source that is not stateless: this block had to wait for room in the ring */
 } mr_block;
-#define MR_BLOCK_SIZE MR_SIZE_THROUGH(mr_block, last)
+#define MR_BLOCK_SIZE MR_SIZE_THROUGH(mr_block, held_up)
 
 enum { MR_LOG_DEBUG = 0, MR_LOG_INFO = 1, MR_LOG_WARNING = 2 };
 
@@ -239,8 +265,10 @@ typedef struct mr_host {
   int (*encode)(const struct mr_host*, uint32_t output, int64_t frame_bytes, const char* type, const char* params);
   /* In configure: something found out about the input, such as its format, for users to see. */
   void (*fact)(const struct mr_host*, const char* name, const char* text);
+  /* In process, on any thread: marks frames of an output that have not been passed on yet. */
+  int (*mark)(const struct mr_host*, uint32_t output, const mr_mark* mark);
 } mr_host;
-#define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, fact)
+#define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, mark)
 
 /* Calls on one stage never overlap, except as noted. They may come on different threads. */
 typedef struct mr_stage_type {
@@ -278,7 +306,9 @@ enum {
   MR_COPIES_TO_GPU = 0x100,
   MR_COPIES_TO_CPU = 0x200,
   /* A stage that only other stages ask for. It is not listed, and a config cannot name it. */
-  MR_INTERNAL = 0x400
+  MR_INTERNAL = 0x400,
+  /* A stage that copies its input if it is offered any room. The planner puts one in front of a lossy branch. */
+  MR_SPILLS = 0x800
 };
 
 /* An ELF note, which lets the host see what a library offers without loading it. */

@@ -22,7 +22,21 @@ class Host {
   /// Has code 0 if the text names no dtype.
   Dtype parse_dtype(const std::string& name) const { return {host_->parse_dtype(host_, name.c_str())}; }
 
+  /// In process: see mr_mark.
+  void mark_gap(std::int64_t position, std::int64_t frames, int output = 0) const {
+    mark({MR_MARK_SIZE, MR_MARK_GAP, position, frames, 0, 0, 0}, output);
+  }
+  void mark_capture(std::int64_t position, std::int64_t time_ns, double frame_rate, double center_frequency,
+                    int output = 0) const {
+    mark({MR_MARK_SIZE, MR_MARK_CAPTURE, position, 0, time_ns, frame_rate, center_frequency}, output);
+  }
+
  protected:
+  void mark(const mr_mark& mark, int output) const {
+    const auto post = detail::read_sized(host_).mark;
+    if (post != nullptr && post(host_, output, &mark) != MR_OK) fail("cannot mark the stream");
+  }
+
   const mr_host* host_ = nullptr;
 };
 
@@ -87,6 +101,11 @@ class Setup : public Host {
     abi_.scratch_bytes_per_step = bytes_per_step;
     return *this;
   }
+  Setup& room(std::int64_t frames) {
+    if (abi_.size < MR_SIZE_THROUGH(mr_setup, room)) fail("the plugin needs a newer Millrace");
+    abi_.room = frames;
+    return *this;
+  }
   Setup& stateless() { return flag(MR_STATELESS); }
   Setup& variable() { return flag(MR_VARIABLE); }
   Setup& accumulates() { return flag(MR_ACCUMULATES); }
@@ -128,6 +147,7 @@ class Start : public Host {
   int lanes() const { return static_cast<int>(abi_.lanes); }
   std::int64_t max_steps() const { return abi_.max_steps; }
   std::int64_t max_frames() const { return abi_.max_frames; }
+  double latency_s() const { return detail::read_sized(&abi_).latency_s; }
 
   /// Zeroed memory in the stage's place: on the GPU for a GPU stage.
   template <class T>

@@ -1,0 +1,119 @@
+// The other end of bench/network.py, and its baseline. All on loopback.
+//
+//   net_peer send udp|gso|tcp SECONDS GBPS PORT...   a thread for each port, at GBPS in all, or flat out if that is 0
+//   net_peer receive udp|gso|tcp                     a bare loop; prints its port, and at the end its Gb/s
+//
+// Payloads come from standard input, eight of 8 KiB, and go round and round. A datagram starts with its number.
+#include <arpa/inet.h>
+#include <netinet/udp.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <chrono>
+#include <cstring>
+#include <iostream>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+constexpr int payload = 8192;
+constexpr int payloads = 8;
+constexpr int datagram = payload + 8;
+constexpr int segments = 7;
+
+void check(bool fine, const char* what) {
+  if (fine) return;
+  std::perror(what);
+  std::quick_exit(1);
+}
+
+sockaddr_in loopback(int port) { return {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}}; }
+void set(int socket, int level, int name, int value) { setsockopt(socket, level, name, &value, sizeof value); }
+
+std::uint64_t send_to(const std::string& kind, int port, double seconds, double gbps, std::vector<char> data) {
+  const int out = socket(AF_INET, kind == "tcp" ? SOCK_STREAM : SOCK_DGRAM, 0);
+  const sockaddr_in address = loopback(port);
+  check(connect(out, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0, "connect");
+  if (kind == "gso") set(out, IPPROTO_UDP, UDP_SEGMENT, datagram);
+  // The payloads twice over, each after room for its number, so that any seven in a row are one buffer.
+  std::vector<char> line(2 * payloads * datagram);
+  for (int i = 0; i < 2 * payloads; ++i) std::memcpy(&line[i * datagram + 8], &data[i % payloads * payload], payload);
+  const int count = kind == "tcp" ? payloads : (kind == "gso" ? segments : 1);
+  const Clock::time_point start = Clock::now();
+  std::uint64_t number = 0;
+  for (; Clock::now() - start < Seconds(seconds); number += count) {
+    while (gbps > 0 && Clock::now() - start < Seconds(static_cast<double>(number) * payload * 8e-9 / gbps))
+      std::this_thread::yield();
+    char* const first = kind == "tcp" ? data.data() : &line[number % payloads * datagram];
+    for (int i = 0; kind != "tcp" && i < count; ++i) {
+      const std::uint64_t big = htobe64(number + i);
+      std::memcpy(first + i * datagram, &big, sizeof big);
+    }
+    check(send(out, first, count * (kind == "tcp" ? payload : datagram), 0) > 0, "send");
+  }
+  shutdown(out, SHUT_WR);
+  return number;
+}
+
+/// Takes batches into one buffer that it never looks at.
+void receive(const std::string& kind) {
+  int in = socket(AF_INET, kind == "tcp" ? SOCK_STREAM : SOCK_DGRAM, 0);
+  sockaddr_in address = loopback(0);
+  socklen_t length = sizeof address;
+  check(bind(in, reinterpret_cast<sockaddr*>(&address), length) == 0, "bind");
+  getsockname(in, reinterpret_cast<sockaddr*>(&address), &length);
+  if (kind == "tcp") listen(in, 1);
+  if (kind == "gso") set(in, IPPROTO_UDP, UDP_GRO, 1);
+  if (kind != "tcp") set(in, SOL_SOCKET, SO_RCVBUFFORCE, 512 << 20);
+  std::cout << ntohs(address.sin_port) << '\n' << std::flush;
+  if (kind == "tcp") in = accept(in, nullptr, nullptr);
+
+  constexpr int batch = 16;
+  std::vector<char> buffer(batch << 16);
+  std::array<iovec, batch> parts{};
+  std::array<mmsghdr, batch> messages{};
+  for (int i = 0; i < batch; ++i) {
+    parts[i] = {&buffer[i << 16], kind == "tcp" ? buffer.size() : 1 << 16};
+    messages[i].msg_hdr.msg_iov = &parts[i];
+    messages[i].msg_hdr.msg_iovlen = 1;
+  }
+  double bytes = 0;
+  Clock::time_point first;
+  Clock::time_point last;
+  for (int count = 0; (count = recvmmsg(in, messages.data(), kind == "tcp" ? 1 : batch, MSG_WAITFORONE, nullptr)) > 0 &&
+                      messages[0].msg_len > 0;) {
+    last = Clock::now();
+    if (bytes == 0) {
+      first = last;
+      const timeval patience{1, 0};
+      setsockopt(in, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    }
+    for (int i = 0; i < count; ++i) bytes += messages[i].msg_len;
+  }
+  std::cout << bytes * (kind == "tcp" ? 1.0 : 1.0 * payload / datagram) * 8e-9 / Seconds(last - first).count() << '\n';
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  const std::vector<std::string> words(arguments + 1, arguments + count);
+  check(words.size() == 2 || words.size() > 4, "usage");
+  if (words[0] == "receive") return receive(words[1]), 0;
+  std::vector<char> data(payloads * payload);
+  std::cin.read(data.data(), std::ssize(data));
+  std::vector<std::uint64_t> sent(words.size() - 4);
+  std::vector<std::jthread> threads;
+  for (std::size_t i = 0; i < sent.size(); ++i) {
+    threads.emplace_back([&, i] {
+      sent[i] = send_to(words[1], std::stoi(words[4 + i]), std::stod(words[2]),
+                        std::stod(words[3]) / static_cast<double>(sent.size()), data);
+    });
+  }
+  threads.clear();
+  for (const std::uint64_t packets : sent) std::cout << packets << '\n';
+}

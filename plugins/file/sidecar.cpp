@@ -1,0 +1,72 @@
+#include "file/sidecar.hpp"
+
+#include <utility>
+
+#include "formats/sigmf.hpp"
+#include "formats/utc.hpp"
+
+namespace millrace {
+namespace {
+
+/// The file is rewritten whole. Beyond this many, the last gap grows to cover all that follow.
+constexpr std::size_t max_marks = 10'000;
+
+}  // namespace
+
+Sidecar::Sidecar(const Stream& stream) : latest_(stream) { sigmf_meta_text(stream); }
+
+void Sidecar::begin(File file, std::int64_t position) {
+  file_ = std::move(file);
+  first_ = position;
+  part_ = latest_;
+  part_.start_ns = frames_later(latest_.start_ns, position - timed_frame_, latest_.frame_rate);
+  marks_.clear();
+  changed_ = true;
+  refresh();
+}
+
+void Sidecar::take_gap(std::int64_t first, std::int64_t frames) {
+  const auto last =
+      std::find_if(marks_.rbegin(), marks_.rend(), [](const mr_mark& mark) { return mark.kind == MR_MARK_GAP; });
+  if (last != marks_.rend() && (last->position + last->frames >= first || marks_.size() >= max_marks)) {
+    last->frames = first + frames - last->position;
+  } else {
+    marks_.push_back({MR_MARK_SIZE, MR_MARK_GAP, first, frames, 0, 0, 0});
+  }
+  changed_ = true;
+}
+
+void Sidecar::take(std::span<const mr_mark* const> marks, std::int64_t first, std::int64_t end) {
+  for (const mr_mark* mark : marks) {
+    const std::int64_t from = std::max(mark->position, first);
+    const std::int64_t to = std::min(mark->position + mark->frames, end);
+    if (from >= end || (mark->position < first && to <= first)) continue;
+    if (mark->kind == MR_MARK_GAP) take_gap(from - first_, to - from);
+    // Frames were left out, so the time no longer follows from the count.
+    if (mark->kind == MR_MARK_GAP && mark->frames == 0) latest_.start_ns = 0;
+    if (mark->kind != MR_MARK_CAPTURE) continue;
+    if (mark->center_frequency != 0) latest_.center_frequency = mark->center_frequency;
+    if (mark->frame_rate != 0) latest_.frame_rate = mark->frame_rate;
+    if (part_.frame_rate == 0) part_.frame_rate = latest_.frame_rate;
+    if (mark->time_ns != 0) std::tie(latest_.start_ns, timed_frame_) = std::pair(mark->time_ns, from);
+    changed_ = true;
+    if (marks_.size() >= 2 * max_marks || (mark->time_ns == 0 && mark->center_frequency == 0)) continue;
+    marks_.push_back(*mark);
+    marks_.back().position -= first_;
+  }
+}
+
+void Sidecar::refresh() {
+  if (!std::exchange(changed_, false)) return;
+  // Padded, in case it has become shorter.
+  std::string meta = sigmf_meta_text(part_, marks_);
+  meta.resize(std::max(std::ssize(meta), file_.size()), ' ');
+  file_.write_at(meta, 0);
+}
+
+void Sidecar::end() {
+  refresh();
+  file_.close();
+}
+
+}  // namespace millrace

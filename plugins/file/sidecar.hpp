@@ -1,0 +1,37 @@
+#pragma once
+
+#include <millrace/stage/stream.hpp>
+#include <span>
+#include <vector>
+
+#include "io/file.hpp"
+
+namespace millrace {
+
+/// The metadata file of each SigMF recording that a sink writes, kept up to date with the stream's marks.
+class Sidecar {
+ public:
+  /// Throws if SigMF cannot describe the stream.
+  explicit Sidecar(const Stream& stream);
+
+  /// For the recording that starts at this frame of the stream.
+  void begin(File file, std::int64_t position);
+  /// Those of the marks that lie on frames [first, end).
+  void take(std::span<const mr_mark* const> marks, std::int64_t first, std::int64_t end);
+  void refresh();
+  void end();
+
+ private:
+  void take_gap(std::int64_t first, std::int64_t frames);
+
+  Stream latest_;  ///< With the frequency of the latest capture, and the time of frame `timed_frame_`.
+  std::int64_t timed_frame_ = 0;
+
+  File file_;
+  Stream part_;
+  std::int64_t first_ = 0;
+  std::vector<mr_mark> marks_;
+  bool changed_ = false;
+};
+
+}  // namespace millrace

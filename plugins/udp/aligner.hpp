@@ -1,0 +1,55 @@
+#pragma once
+
+#include <millrace/stage/setup.hpp>
+
+#include "udp/team.hpp"
+
+namespace millrace {
+
+/// Between rounds, keeps the sequencers in step: says where each sequence starts, and when to stop waiting for packets.
+class Aligner {
+ public:
+  Aligner(const Team& team, const Room& room, const Policy& policy, Start& start);
+
+  /// True if it started a sequence, so that another round can get further.
+  bool settle(bool is_ending);
+  /// No more packets will come. If `evenly`, planes are filled to the end of the longest. True once all is in place.
+  bool finish(bool evenly);
+  std::int64_t unplaced_bytes() const;
+
+ private:
+  struct Watch {
+    Sequencer* plane;
+    std::size_t feed;
+    bool shares_feed;
+    std::int64_t holes_end = 0;  ///< Holes before this byte have been open since `holes_since`.
+    Clock::time_point holes_since{};
+    std::int64_t arrivals = 0;
+    Clock::time_point heard{};  ///< When it last had a packet, or was not behind.
+    bool is_silent = false;
+  };
+
+  bool is(const Watch& watch, Feed::State state) const { return team_.state(watch.feed) == state; }
+  bool answer_calls(bool is_ending, Clock::time_point now);
+  void start_together(const std::vector<Sequencer*>& callers);
+  void join(Sequencer& caller, const Sequencer& leader);
+  void expire(Watch& watch, Clock::time_point now);
+  void unblock();
+  std::int64_t end_byte() const;
+  std::int64_t next_frame_byte() const;
+
+  const Team& team_;
+  const Room& room_;
+  const Policy& policy_;
+  Host host_;
+  Counter resyncs_;
+  bool is_live_;
+  std::chrono::duration<double> latency_;
+  std::vector<Watch> watches_;
+  std::optional<Clock::time_point> called_;
+  std::int64_t usual_size_ = 1;
+  bool has_begun_ = false;
+  bool has_warned_ = false;
+};
+
+}  // namespace millrace

@@ -1,0 +1,152 @@
+#include "udp/ledger.hpp"
+
+#include <cmath>
+
+#include "io/counters.hpp"
+#include "unpack/bits.hpp"
+
+namespace millrace {
+
+Ledger::Ledger(std::vector<Inlet*> inlets, const Room& room, const Context& stated, bool masked, bool strict,
+               Start& start)
+    : inlets_(std::move(inlets)),
+      room_(room),
+      stated_(stated),
+      masked_(masked),
+      strict_(strict),
+      host_(start),
+      received_(start.counter("packets_received")),
+      lost_(start.counter("packets_lost", "packets were lost")),
+      late_(start.counter(
+          "packets_late",
+          "packets came after they had been given up for lost; a larger reorder or latency would wait for them")),
+      duplicate_(start.counter("packets_duplicate", "packets came twice")),
+      malformed_(start.counter("packets_malformed", "packets could not be used")),
+      filled_(frames_filled_counter(start)),
+      leftover_(leftover_bytes_counter(start)),
+      unread_(unread_bytes_counter(start)),
+      causes_{start.counter("network_drops"),
+              start.counter("kernel_drops",
+                            "the kernel dropped packets, since the socket's buffer was full; raise buffer, or spread "
+                            "them over more ports"),
+              start.counter("ring_drops", "packets were dropped because the stages after this one did not keep up")} {
+  for (const Inlet* inlet : inlets_) {
+    for (const auto& plane : inlet->planes()) planes_.push_back(plane.get());
+  }
+}
+
+void Ledger::check(const Context& context, std::int64_t position) {
+  if (context.stored.code != 0 && context.stored != stated_.stored)
+    fail("its context packets say that the samples are ", context.stored.little_endian(), ", but dtype is ",
+         stated_.stored.little_endian());
+  const auto news = [&](const char* name, double value, double stated, double& latest) {
+    const double before = value != 0 ? std::exchange(latest, value) : value;
+    if (value == before) return 0.0;
+    if (before != 0) {
+      host_.warn(text("the sender's ", name, " changes to ", value, " at about frame ", position));
+    } else if (stated != 0 && std::abs(value - stated) > 1e-9 * std::abs(stated)) {
+      host_.warn(text(name, " ", stated, " is used in place of the sender's own ", value));
+    } else if (stated == 0) {
+      host_.info(text("the sender's ", name, " is ", value));
+    }
+    // What was known at the start holds from the first frame.
+    return before != 0 || stated == 0 ? value : 0.0;
+  };
+  const double rate = news("sample_rate", context.sample_rate, stated_.sample_rate, latest_.sample_rate);
+  const double frequency =
+      news("center_frequency", context.center_frequency, stated_.center_frequency, latest_.center_frequency);
+  if (rate != 0 || frequency != 0) host_.mark_capture(position, 0, rate, frequency);
+}
+
+bool Ledger::take_tallies() {
+  bool any = false;
+  for (Inlet* inlet : inlets_) {
+    const Tally tally = std::exchange(inlet->tally(), {});
+    any |= tally.received > 0;
+    received_.add(tally.received);
+    late_.add(tally.late);
+    duplicate_.add(tally.duplicate);
+    malformed_.add(tally.malformed);
+    unread_.add(tally.unread_bytes);
+    for (std::size_t cause = 0; cause < causes_.size(); ++cause) {
+      lost_.add(tally.lost[cause]);
+      causes_[cause].add(tally.lost[cause]);
+      has_lost_ |= tally.lost[cause] > 0;
+    }
+    if (tally.fault != nullptr && !std::exchange(has_told_fault_, true))
+      host_.warn(text("a packet is dropped: ", tally.fault));
+    const std::optional<Context> context = inlet->take_context();
+    if (context && inlet == inlets_[0]) check(*context, room_.first_frame);
+    if (context && inlet != inlets_[0]) check({context->stored}, room_.first_frame);
+  }
+  return any;
+}
+
+void Ledger::write_mask(std::int64_t plane, std::int64_t first, std::int64_t end, bool present) const {
+  const std::int64_t tile = room_.tile;
+  for (std::int64_t frame = first - room_.first_frame; frame < end - room_.first_frame; frame += tile - frame % tile) {
+    auto* const data = reinterpret_cast<std::uint8_t*>(room_.data) + (frame - frame % tile) * room_.frame_bytes;
+    const std::int64_t count = std::min(tile - frame % tile, end - room_.first_frame - frame);
+    set_bits(data, tile * (room_.planes * room_.cell_bits + plane) + frame % tile, count, present, false);
+  }
+}
+
+void Ledger::post_gaps(std::int64_t end) {
+  frame_gaps_.clear();
+  for (Plane* plane : planes_) {
+    if (masked_) write_mask(plane->index(), room_.first_frame, end, true);
+    for (const Gap& gap : plane->gaps()) {
+      const Gap frames{std::max(room_.frames_in(gap.first), room_.first_frame),
+                       std::min(room_.frames_touching(gap.end), end)};
+      if (frames.first >= end) break;
+      frame_gaps_.push_back(frames);
+      if (masked_) write_mask(plane->index(), frames.first, frames.end, false);
+    }
+    std::erase_if(plane->gaps(), [&](const Gap& gap) {
+      return room_.frames_in(gap.first) < end && room_.frames_touching(gap.end) <= end;
+    });
+  }
+  std::ranges::sort(frame_gaps_, {}, &Gap::first);
+  std::int64_t counted = room_.first_frame;
+  for (const Gap& gap : frame_gaps_) {
+    host_.mark_gap(gap.first, gap.end - gap.first);
+    filled_.add(std::max<std::int64_t>(0, gap.end - std::max(gap.first, counted)));
+    counted = std::max(counted, gap.end);
+  }
+}
+
+/// A short tile has its planes closer together.
+void Ledger::shorten_tile(std::int64_t first, std::int64_t frames) const {
+  auto* const data = reinterpret_cast<std::uint8_t*>(room_.data) + first * room_.frame_bytes;
+  const std::vector<std::uint8_t> whole(data, data + room_.tile * room_.frame_bytes);
+  const bool high_first = stated_.stored.is_big_endian();
+  for (std::int64_t plane = 0; plane < room_.planes; ++plane) {
+    copy_bits(data, plane * frames * room_.cell_bits, whole.data(), plane * room_.tile * room_.cell_bits,
+              frames * room_.cell_bits, high_first);
+    const std::int64_t flags = room_.planes * room_.cell_bits + plane;
+    if (masked_) copy_bits(data, frames * flags, whole.data(), room_.tile * flags, frames, false);
+  }
+}
+
+std::int64_t Ledger::publish(bool last) {
+  std::int64_t end = INT64_MAX;
+  std::int64_t first_gap = INT64_MAX;
+  for (Plane* plane : planes_) {
+    end = std::min(end, room_.frames_in(plane->filled()));
+    if (!plane->gaps().empty()) first_gap = std::min(first_gap, room_.frames_in(plane->gaps()[0].first));
+  }
+  // What came before a loss is passed on first.
+  if (must_fail()) end = std::min(end, first_gap);
+  last |= must_fail();
+  const std::int64_t odd = (end - room_.first_frame) % room_.tile;
+  end -= last ? 0 : odd;
+  if (end > 0 && inlets_[0]->is_raw() && !std::exchange(has_start_, true))
+    host_.mark_capture(0, inlets_[0]->first_arrival_ns(), 0, 0);
+  post_gaps(end);
+  if (last && odd > 0) shorten_tile(end - odd - room_.first_frame, odd);
+  for (const Plane* plane : last && !must_fail() ? planes_ : std::vector<Plane*>())
+    leftover_.add(plane->filled() - room_.byte_of(end));
+  return end - room_.first_frame;
+}
+
+}  // namespace millrace

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "udp/protocol.hpp"
+#include "udp/room.hpp"
+
+namespace millrace {
+
+/// What has become of packets since it was last taken.
+struct Tally {
+  std::int64_t received = 0;
+  std::int64_t late = 0;
+  std::int64_t duplicate = 0;
+  std::int64_t malformed = 0;
+  std::int64_t unread_bytes = 0;
+  std::array<std::int64_t, 3> lost{};  ///< By Cause.
+  const char* fault = nullptr;         ///< Of the first that was malformed.
+
+  void lose(std::int64_t count, Cause cause) { lost[static_cast<int>(cause)] += count; }
+  void reject(const char* reason) {
+    ++malformed;
+    if (fault == nullptr) fault = reason;
+  }
+};
+
+/// What all planes of a source share.
+struct Policy {
+  std::int64_t reorder = 64;
+  std::int64_t max_gap_bytes = 256 << 20;
+  std::int64_t payload_bytes = 0;  ///< 0: as the first packets have.
+  bool skips = false;              ///< Lost frames are left out, not made zero.
+};
+
+/// Bytes of a plane that were made zero. With none, bytes were left out there.
+struct Gap {
+  std::int64_t first = 0;
+  std::int64_t end = 0;
+};
+
+/// Puts one sender's payloads into the room. As it is, it takes them in the order that they come.
+/// During a round only its socket's thread calls it, and between rounds only the source's.
+class Plane {
+ public:
+  Plane(std::int64_t index, const Room& room, const Policy& policy, Tally& tally)
+      : index_(index), room_(room), policy_(policy), tally_(tally) {}
+  virtual ~Plane() = default;
+
+  std::int64_t index() const { return index_; }
+  /// The bytes before this are final.
+  std::int64_t filled() const { return filled_; }
+  std::vector<Gap>& gaps() { return gaps_; }
+
+  /// False if it cannot take the packet until the round is over.
+  virtual bool offer(const Packet& packet, const char* payload);
+  /// Where the next packet's payload belongs if all goes well, and nothing is stored from there on; -1 if that is not
+  /// known.
+  virtual std::int64_t next_byte() const { return owed_ == 0 ? filled_ : -1; }
+  /// Takes a packet whose payload is at `byte` already, if that is where it belongs.
+  virtual bool confirm(const Packet& packet, std::int64_t byte);
+
+ protected:
+  void store(std::int64_t byte, const char* payload, std::int64_t bytes);
+  /// As far as there is room. False if that is not all the way.
+  bool fill_to(std::int64_t byte);
+  /// How many of these lost bytes are left out: only whole frames, so that later ones stay whole.
+  std::int64_t skippable(std::int64_t bytes) const;
+
+  std::int64_t index_;
+  const Room& room_;
+  const Policy& policy_;
+  Tally& tally_;
+  std::int64_t filled_ = 0;
+  std::vector<Gap> gaps_;
+
+ private:
+  std::int64_t owed_ = 0;  ///< Zeros before the packet that is being offered.
+  bool has_counted_ = false;
+};
+
+}  // namespace millrace

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+#include <millrace/stage/block.hpp>
+
+#include "udp/aligner.hpp"
+#include "udp/capture_feed.hpp"
+#include "udp/ledger.hpp"
+#include "udp/socket_feed.hpp"
+
+namespace millrace {
+
+/// All that udp_source has settled when it is configured.
+struct ReceiverPlan {
+  Framing framing;
+  std::vector<Route> routes;
+  std::optional<std::string> capture;
+  Shape streams;
+  Samples samples;
+  double center_frequency = 0;
+  bool masked = false;
+  Room room;
+  Policy policy;
+  bool strict = false;
+  SocketOptions sockets;
+  Shape cpus;
+  std::optional<double> idle_timeout_s;
+};
+
+/// Fills a source's blocks. Each is one round, in which all feeds write into the ring at once. What
+/// concerns several of them is settled between rounds, on one thread, so there is no lock.
+class Receiver {
+ public:
+  Receiver(ReceiverPlan plan, Start& start);
+
+  void fill(const CpuBlock& block);
+  /// Any thread.
+  void cancel() const { interrupt_.raise(); }
+
+ private:
+  std::vector<Inlet*> make_inlets();
+  std::vector<std::unique_ptr<Feed>> open_feeds(const Host& host);
+  void drain();
+  bool is_exhausted(bool heard);
+
+  ReceiverPlan plan_;
+  Interrupt interrupt_;
+  std::deque<Inlet> storage_;
+  std::vector<Inlet*> inlets_;
+  Team team_;
+  Ledger ledger_;
+  Aligner aligner_;
+  std::chrono::duration<double> tick_;
+  std::optional<Clock::time_point> last_heard_;
+  bool is_ending_ = false;
+};
+
+}  // namespace millrace

@@ -1,0 +1,209 @@
+#include <sched.h>
+
+#include <bit>
+#include <filesystem>
+#include <millrace/stage.hpp>
+
+#include "formats/vdif_packet.hpp"
+#include "io/source_params.hpp"
+#include "udp/receiver.hpp"
+#include "udp/vdif.hpp"
+
+namespace millrace {
+namespace {
+
+/// The feeds meet each time that they have filled this much, which should be seldom enough not to slow them.
+constexpr std::int64_t room_bytes = 16 << 20;
+constexpr std::int64_t jumbo_bytes = 9000;
+constexpr std::int64_t max_planes = 1024;
+
+class UdpSource {
+ public:
+  void describe(Description& stage) {
+    stage.source().help(
+        "Receives samples in UDP datagrams, or replays a capture of them. It puts them in order, and accounts for "
+        "every packet.");
+    stage.param("listen", listen_,
+                "HOST:PORT, which may be a multicast group; a bare port means loopback. A list makes an axis, such as "
+                "antennas.");
+    stage
+        .param("pcap", plan_.capture,
+               "A pcap or pcapng file to read in place of a socket. listen then picks its ports; the busiest if not "
+               "given.")
+        .path();
+    plan_.framing.describe(stage);
+    params_.describe(stage, "Type of the samples. vita49 and vdif find it in a capture.").stored();
+    stage
+        .param("payload_bytes", plan_.policy.payload_bytes,
+               "Bytes of samples in a packet; 0 is what the first packets have.")
+        .unit("B")
+        .range(0, max_datagram_bytes);
+    stage.param("senders", senders_,
+                "HOST or HOST:PORT of each sender to one port. They make an axis, and others are not heard.");
+    stage
+        .param("streams", streams_,
+               "VITA 49 stream IDs or VDIF thread IDs, which make an axis. If not given, the first that comes, or all "
+               "VDIF threads of a capture.")
+        .range(0, UINT32_MAX);
+    stage.param("reorder", plan_.policy.reorder, "How many later packets may come before one is given up for lost.")
+        .range(0, 16384);
+    stage.param("on_loss", on_loss_, "Fill a gap with zeros so that time stays true, leave it out, or end the run.")
+        .choices("zero|skip|fail");
+    stage
+        .param("max_gap", plan_.policy.max_gap_bytes,
+               "A longer gap in one sender's samples is taken for a new start, and is not filled.")
+        .unit("B")
+        .range(0, 0x1p40);
+    stage
+        .param("idle_timeout", plan_.idle_timeout_s,
+               "Ends the stream when no packet has come for this long, after the first.")
+        .unit("s")
+        .range(0.001, 1e9);
+    stage.param("interface", plan_.sockets.interface,
+                "The network interface to join a multicast group on, such as eth1.");
+    stage.param("buffer", plan_.sockets.buffer_bytes, "The kernel's buffer for each socket.")
+        .unit("B")
+        .range(1, 1 << 30);
+    stage.param("gro", plan_.sockets.gro, "Take many datagrams from the kernel as one, where it can do that.");
+    stage.param("cpus", plan_.cpus, "A core for each socket's thread.").range(0, CPU_SETSIZE - 1);
+  }
+
+  void configure(Setup& setup) {
+    plan_.framing.settle();
+    settle_routes();
+    Stream stream = params_.stream();
+    plan_.streams = streams_.value_or(Shape{});
+    const std::string first_datagram = plan_.capture ? survey(stream, setup) : "";
+    Encoding encoding = settle_encoding(stream);
+    plan_.samples = {encoding.stored, encoding.cell_bits(stream), stream.frame_rate};
+    plan_.center_frequency = stream.center_frequency;
+    if (!first_datagram.empty()) {
+      const std::unique_ptr<Protocol> protocol = make_protocol(plan_.framing, plan_.samples);
+      if (const Packet first = protocol->parse(first_datagram); first.has_samples)
+        stream.start_ns = protocol->time_ns(first);
+    }
+    settle_policy(encoding.planes);
+    lay_out(encoding, stream, setup);
+  }
+
+  void start(Start& start) { receiver_ = std::make_unique<Receiver>(plan_, start); }
+  void process(CpuBlock block) { receiver_->fill(block); }
+  void cancel() { receiver_->cancel(); }
+  void flush() { receiver_.reset(); }
+
+ private:
+  bool is(const char* protocol) const { return plan_.framing.protocol == protocol; }
+
+  void settle_routes() {
+    if (listen_.empty() && !plan_.capture) fail("give listen, or pcap to read a capture");
+    if (listen_.size() > 1 && !senders_.empty())
+      throw ParamError("senders", "senders are for one port; with several, each port has one sender");
+    for (const std::string& written : listen_.empty() ? std::vector<std::string>{"0"} : listen_) {
+      const Address address("listen", written);
+      if (!address.path.empty()) throw ParamError("listen", "UDP has no Unix sockets; tcp_source does");
+      if (senders_.size() > 1 && address.port == 0 && !plan_.capture)
+        throw ParamError("listen", "senders need a port above 0");
+      if (senders_.empty()) plan_.routes.push_back({address, {}});
+      for (const std::string& sender : senders_) plan_.routes.push_back({address, Address("senders", sender, true)});
+    }
+    if (plan_.capture) plan_.cpus.clear();
+    if (!plan_.cpus.empty() && plan_.cpus.size() != plan_.routes.size())
+      throw ParamError("cpus", "cpus must name one core for each of the ", plan_.routes.size(), " sockets");
+  }
+
+  /// Fills in what the user has left out. Returns the first datagram that has samples.
+  std::string survey(Stream& stream, Setup& setup) {
+    const std::string& path = *plan_.capture;
+    setup.reads_file(path);
+    if (std::error_code ignored; path == "-" || std::filesystem::is_other(path, ignored))
+      throw ParamError("pcap", "a capture is read twice, so it must be a file, not a pipe");
+    try {
+      const CaptureSurvey found(path, plan_.routes, plan_.framing, setup);
+      const Context& context = found.context;
+      if (!params_.dtype) stream.dtype = context.stored;
+      if (context.stored.code != 0 && context.stored.little_endian() != stream.dtype.little_endian())
+        fail("the capture says that the samples are ", context.stored.little_endian(), ", but dtype is ", stream.dtype);
+      if (!params_.given_shape() && context.channels > 1) stream.reshape({context.channels});
+      stream.frame_rate = params_.sample_rate.value_or(context.sample_rate);
+      stream.center_frequency = params_.center_frequency.value_or(context.center_frequency);
+      if (!streams_ && is("vdif")) plan_.streams = found.streams;
+      return found.first_datagram;
+    } catch (const ParamError&) {
+      throw;
+    } catch (const std::runtime_error& reason) {
+      throw ParamError("pcap", reason.what());
+    }
+  }
+
+  /// Also gives the stream its dtype, and the axes of its senders and streams.
+  Encoding settle_encoding(Stream& stream) {
+    Encoding encoding;
+    encoding.stored = stream.dtype;
+    if (stream.dtype.code == 0)
+      fail("udp_source needs 'dtype': the type of the samples, such as ", is("vdif") ? "ru2 or cu8" : "ci8 or ci16");
+    if (is("vita49") && stream.dtype.bits() != 8) encoding.stored.code |= MR_BIG_ENDIAN;
+    if (is("vdif")) {
+      check_vdif_dtype(stream.dtype);
+      encoding.levels = vdif_levels(stream.dtype.bits());
+      encoding.masked = plan_.masked = true;
+    }
+    if (streams_ && !is("vita49") && !is("vdif")) throw ParamError("streams", "streams goes with vita49 and vdif");
+    for (const std::int64_t id : plan_.streams) {
+      if (std::ranges::count(plan_.streams, id) > 1) throw ParamError("streams", "stream ", id, " is given twice");
+    }
+    for (const std::int64_t length : {std::ssize(plan_.streams), std::ssize(plan_.routes)}) {
+      if (length > 1) stream.axes.insert(stream.axes.begin(), {length, {}});
+      encoding.planes *= std::max<std::int64_t>(length, 1);
+    }
+    if (encoding.planes > max_planes)
+      fail("there may be at most ", max_planes, " senders and streams, not ", encoding.planes);
+    stream.dtype = encoding.dtype();
+    return encoding;
+  }
+
+  void settle_policy(std::int64_t planes) {
+    plan_.policy.skips = on_loss_ == "skip";
+    plan_.strict = on_loss_ == "fail";
+    if (planes > 1 && is("raw"))
+      throw ParamError("protocol", "raw packets cannot be lined up, so several senders need a protocol with a counter");
+    if (planes > 1 && plan_.policy.skips)
+      throw ParamError("on_loss", "skipping would put the senders out of step; use zero");
+    // Only without GRO does the kernel count each datagram that it drops, which is all that raw has to go by.
+    if (is("raw")) plan_.sockets.gro = false;
+  }
+
+  void lay_out(Encoding& encoding, const Stream& stream, Setup& setup) {
+    const std::int64_t cell_bits = plan_.samples.cell_bits;
+    if (!encoding.is_interleaved(stream)) {
+      // A tile moves on when it is full, so a slow stream gets short ones.
+      const double for_speed = 8.0 * 8192 / static_cast<double>(cell_bits);
+      const double frames = stream.frame_rate > 0 ? std::min(4 * for_speed, stream.frame_rate / 200) : for_speed / 8;
+      encoding.tile = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max(frames, 8.0))));
+    }
+    encoding.declare(stream, setup);
+    const std::int64_t window =
+        std::min<std::int64_t>((plan_.policy.reorder + 16) * 2 * std::max(jumbo_bytes, plan_.policy.payload_bytes),
+                               (1 << 30) / encoding.planes);
+    const std::int64_t frame_bytes = encoding.frame_bytes(stream);
+    // A datagram must fit wherever in a tile the last one ended.
+    const std::int64_t frames =
+        std::max({room_bytes / frame_bytes, 8 * window / cell_bits, 8 * 65536 / cell_bits + 2 * encoding.tile});
+    plan_.room = {encoding.planes, encoding.tile, frame_bytes, cell_bits,
+                  (frames + encoding.tile - 1) / encoding.tile * encoding.tile};
+    setup.room(plan_.room.frames);
+  }
+
+  std::vector<std::string> listen_;
+  std::vector<std::string> senders_;
+  std::optional<Shape> streams_;
+  SourceParams params_;
+  std::string on_loss_ = "zero";
+  ReceiverPlan plan_;
+  std::unique_ptr<Receiver> receiver_;
+};
+
+}  // namespace
+
+MILLRACE_STAGE("udp_source", UdpSource)
+
+}  // namespace millrace

@@ -1,0 +1,77 @@
+#include <cmath>
+
+#include "formats/utc.hpp"
+#include "formats/vdif_packet.hpp"
+#include "udp/vdif.hpp"
+
+namespace millrace {
+namespace {
+
+class VdifProtocol final : public Protocol {
+ public:
+  explicit VdifProtocol(const Samples& samples) : samples_(samples) {}
+
+  Packet parse(std::string_view datagram) const override {
+    const VdifPacket header(datagram);
+    Packet packet;
+    packet.header_bytes = header.header_bytes();
+    packet.payload_bytes = header.bytes() - header.header_bytes();
+    if (header.bytes() != std::ssize(datagram) || packet.payload_bytes <= 0) {
+      packet.fault = "it has no VDIF header that fits its length";
+    } else if (samples_.cell_bits != 0 &&
+               (header.stored() != samples_.stored || header.cell_bits() != samples_.cell_bits)) {
+      packet.fault = "its bits or channels are not those of dtype and channels";
+    } else if (8 * packet.payload_bytes % header.cell_bits() != 0) {
+      packet.fault = "it does not hold a whole number of samples";
+    }
+    packet.has_samples = packet.fault == nullptr;
+    packet.is_invalid = header.is_invalid();
+    packet.stream = header.thread();
+    packet.count = header.number();
+    packet.second = header.utc_ns() / ns_per_second;
+    packet.fraction = static_cast<std::uint64_t>(header.sample_rate());
+    return packet;
+  }
+
+  std::int64_t distance(const Packet& from, const Packet& to, std::int64_t /*expected*/) const override {
+    const double per_second = std::round(rate(from) / frames(from));
+    const std::int64_t seconds = to.second - from.second;
+    if (seconds == 1 && per_second == 0) fail("its VDIF headers have no rate, so it needs a sample_rate");
+    if (seconds == 1 && static_cast<double>(from.count) >= per_second)
+      fail("its VDIF frame numbers reach ", from.count, ", too high for a rate of ", rate(from), " Hz");
+    const double packets = seconds != 0 && per_second == 0 ? far_away : static_cast<double>(seconds) * per_second;
+    return std::llround(std::clamp<double>(packets, -far_away, far_away)) +
+           static_cast<std::int64_t>(to.count - from.count);
+  }
+
+  std::optional<Context> context(std::string_view datagram) override {
+    const VdifPacket header(datagram);
+    return Context{header.stored(), header.channels(), header.sample_rate(), 0};
+  }
+
+  std::int64_t time_ns(const Packet& packet) const override {
+    return frames_later(packet.second * ns_per_second, std::llround(static_cast<double>(packet.count) * frames(packet)),
+                        rate(packet));
+  }
+
+ private:
+  double rate(const Packet& packet) const {
+    return samples_.rate > 0 ? samples_.rate : static_cast<double>(packet.fraction);
+  }
+  double frames(const Packet& packet) const {
+    return 8 * static_cast<double>(packet.payload_bytes) / static_cast<double>(samples_.cell_bits);
+  }
+
+  Samples samples_;
+};
+
+}  // namespace
+
+void check_vdif_dtype(Dtype stored) {
+  if (!stored.is_unsigned() || stored.is_big_endian() || 8 % stored.bits() != 0)
+    throw ParamError("dtype", "VDIF's samples must be ru1, ru2, ru4 or u8, or if complex cu1 to cu8, not ", stored);
+}
+
+std::unique_ptr<Protocol> vdif_protocol(const Samples& samples) { return std::make_unique<VdifProtocol>(samples); }
+
+}  // namespace millrace

@@ -1,0 +1,13 @@
+// VITA 49 signal data and context packets, which DIFI is a profile of.
+#pragma once
+
+#include "udp/packer.hpp"
+#include "udp/protocol.hpp"
+
+namespace millrace {
+
+std::unique_ptr<Protocol> vita49_protocol(const Samples& samples);
+/// Sends DIFI. Inserts a convert stage for anything but ci8 and ci16.
+std::unique_ptr<Packer> vita49_packer(const PackerParams& params, Setup& setup);
+
+}  // namespace millrace

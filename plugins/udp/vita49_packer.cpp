@@ -1,0 +1,125 @@
+#include <cmath>
+#include <cstring>
+#include <numeric>
+#include <utility>
+
+#include "formats/utc.hpp"
+#include "udp/vita49.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr std::int64_t header_words = 7;
+constexpr std::int64_t context_words = 27;
+
+class Vita49Packer final : public Packer {
+ public:
+  Vita49Packer(Stream stream, int bits, std::int64_t frames)
+      : stream_(std::move(stream)), bits_(bits), frames_(frames) {}
+
+  std::int64_t unit_bytes() const override { return frames_ * stream_.frame_bytes(); }
+
+  std::int64_t pack(std::string_view unit, std::int64_t number, Outbox& outbox) override {
+    if (stream_.start_ns <= 0) stream_.start_ns = now_ns();
+    const long double since_s = static_cast<long double>(number * frames_) / stream_.frame_rate;
+    const long double time_s = static_cast<long double>(stream_.start_ns % ns_per_second) / ns_per_second + since_s;
+    second_ = stream_.start_ns / ns_per_second + static_cast<std::int64_t>(time_s);
+    picoseconds_ = static_cast<std::int64_t>((time_s - std::floor(time_s)) * 1e12L);
+    if (since_s >= next_context_s_) {
+      add_context(outbox);
+      next_context_s_ = since_s + 0.1L;
+    }
+
+    // A short last packet is made up to whole bytes.
+    const std::int64_t frames = std::ssize(unit) / stream_.frame_bytes();
+    const std::int64_t group = 8 / std::gcd(8, 2 * bits_);
+    const std::int64_t sent = (frames + group - 1) / group * group;
+    const std::int64_t words = (sent * 2 * bits_ + 31) / 32;
+    to_ = outbox.add(4 * (header_words + words));
+    put_header(0x18, number, header_words + words, 32 * words - sent * 2 * bits_, 0);
+    std::memset(to_, 0, 4 * words);
+    stream_.dtype.bits() == 8 ? put_samples<std::uint8_t>(unit) : put_samples<std::uint16_t>(unit);
+    return sent - frames;
+  }
+
+ private:
+  void put(std::uint64_t value, int bytes = 4) {
+    while (bytes-- > 0) *to_++ = static_cast<char>(value >> (8 * bytes));
+  }
+  void put_hertz(double value) { put(std::llround(std::ldexp(value, 20)), 8); }
+
+  /// With a class ID, POSIX seconds and picoseconds.
+  void put_header(std::uint64_t type, std::int64_t count, std::int64_t words, std::int64_t padding_bits,
+                  int packet_class) {
+    constexpr std::uint64_t difi = 0x6a621e;
+    put(type << 24U | 0xe00000U | count % 16 << 16U | words);
+    put(0);
+    put(padding_bits << 27U | difi);
+    put(packet_class);
+    put(second_);
+    put(picoseconds_, 8);
+  }
+
+  void add_context(Outbox& outbox) {
+    to_ = outbox.add(4 * context_words);
+    std::memset(to_, 0, 4 * context_words);
+    put_header(0x49, contexts_, context_words, 0, 1);
+    // The fields that DIFI has, of which those left at 0 are not known; and whether they are new.
+    put(contexts_++ == 0 ? 0xfbb98000 : 0x7bb98000);
+    put(100);
+    put_hertz(stream_.frame_rate);
+    to_ += 8;
+    put_hertz(stream_.center_frequency);
+    to_ += 16;
+    put_hertz(stream_.frame_rate);
+    to_ += 16;
+    put(0xa0000000U | (bits_ - 1) << 6U | (bits_ - 1));
+  }
+
+  /// The high bits of each.
+  template <class T>
+  void put_samples(std::string_view unit) {
+    std::uint32_t pending = 0;
+    int count = 0;
+    char* to = to_;
+    for (std::size_t at = 0; at < unit.size(); at += sizeof(T)) {
+      T value = 0;
+      std::memcpy(&value, &unit[at], sizeof value);
+      pending = pending << bits_ | value >> (8 * sizeof(T) - bits_);
+      for (count += bits_; count >= 8; count -= 8) *to++ = static_cast<char>(pending >> (count - 8));
+    }
+    if (count > 0) *to = static_cast<char>(pending << (8 - count));
+  }
+
+  Stream stream_;
+  int bits_;
+  std::int64_t frames_;
+  std::int64_t second_ = 0;
+  std::int64_t picoseconds_ = 0;
+  std::int64_t contexts_ = 0;
+  long double next_context_s_ = 0;
+  char* to_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Packer> vita49_packer(const PackerParams& params, Setup& setup) {
+  const Stream in = setup.input();
+  if (!in.dtype.is_complex() || in.elements() != 1)
+    fail("vita49 sends one channel of complex samples, not ", in.dtype, " of shape ", to_string(in.shape()));
+  if (in.frame_rate == 0) fail("vita49 needs a sample rate; give the source a sample_rate");
+  const Dtype sent = params.dtype.value_or(Dtype{MR_COMPLEX | mr_dtype{MR_SIGNED} | (in.dtype.bits() == 8 ? 8U : 16U)});
+  const int bits = sent.bits();
+  if (!sent.is_complex() || sent.is_float() || sent.is_unsigned() || bits < 4 || bits > 16)
+    throw ParamError("dtype", "vita49 sends ci4 to ci16, not ", sent);
+  const std::int64_t group_bytes = std::lcm(32, 2 * bits) / 8;
+  const std::int64_t bytes = params.payload_bytes.value_or(usual_payload_bytes / group_bytes * group_bytes);
+  if (bytes % group_bytes != 0)
+    throw ParamError("payload_bytes", "payload_bytes must be a multiple of ", group_bytes, " for ", bits,
+                     "-bit samples");
+  const Stream stream =
+      setup.input_as(bits <= 8 ? dtype_of<std::int8_t>().complex() : dtype_of<std::int16_t>().complex());
+  return std::make_unique<Vita49Packer>(stream, bits, 8 * bytes / (2 * bits));
+}
+
+}  // namespace millrace

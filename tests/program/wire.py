@@ -1,0 +1,65 @@
+"""Makes datagrams and packet captures, from each protocol's specification."""
+
+import struct
+
+import make
+
+SECOND = 1_700_000_000
+
+
+def vita49(payload, count, picoseconds=None, stream=0, trailer=None, kind=1):
+    """With a class ID, and time stamps unless `picoseconds` is None."""
+    stamp = b"" if picoseconds is None else struct.pack(">IQ", *divmod(SECOND * 10**12 + picoseconds, 10**12))
+    body = struct.pack(">3I", stream, 0x6A621E, 0) + stamp + payload
+    body += b"" if trailer is None else struct.pack(">I", trailer)
+    flags = kind << 12 | 0x800 | (trailer is not None) << 10 | (0x60 if stamp else 0) | count % 16
+    return struct.pack(">HH", flags, 1 + len(body) // 4) + body
+
+
+def context(bits, rate, frequency, stream=0):
+    fields = struct.pack(">I3q2I", 0x28208000, rate << 20, frequency << 20, rate << 20, 0xA0000000 | 65 * (bits - 1), 0)
+    return vita49(fields, 0, 0, stream, kind=4)
+
+
+def vdif(codes, number, per_second, thread=0, **options):
+    """Of [time] 2-bit codes."""
+    return make.vdif_packet(codes.reshape(-1, 1, 1), 2, *divmod(number, per_second), thread, **options)
+
+
+def ip_packets(datagram, port, sender=1, version=4, mtu=65535, identifier=0):
+    udp = struct.pack(">4H", 40000, port, 8 + len(datagram), 0) + datagram
+    packets = []
+    for offset in range(0, len(udp), mtu // 8 * 8):
+        part = udp[offset : offset + mtu // 8 * 8]
+        more = offset + len(part) < len(udp)
+        if version == 4:
+            head = struct.pack(">BxHHHBB2x", 0x45, 20 + len(part), identifier, more << 13 | offset // 8, 64, 17)
+            packets.append(head + bytes([10, 0, 0, sender, 10, 0, 0, 99]) + part)
+        else:
+            head = struct.pack(">IHBB15xB15xB", 6 << 28, 8 + len(part), 44, 64, sender, 99)
+            packets.append(head + struct.pack(">BxHI", 17, offset | more, identifier) + part)
+    return packets
+
+
+def ethernet(packet, vlan=False):
+    return bytes(12) + (b"\x81\0\0\5" if vlan else b"") + (b"\x08\0" if packet[0] >> 4 == 4 else b"\x86\xdd") + packet
+
+
+def pcap_of(frames, link=1):
+    records = (struct.pack("<4I", SECOND, 0, len(frame), len(frame)) + frame for frame in frames)
+    return struct.pack("<I2H4I", 0xA1B2C3D4, 2, 4, 0, 0, 1 << 17, link) + b"".join(records)
+
+
+def pcapng_of(frames, link=1):
+    def block(kind, body):
+        length = struct.pack("<I", 12 + len(body) + -len(body) % 4)
+        return struct.pack("<I", kind) + length + body + bytes(-len(body) % 4) + length
+
+    head = block(0x0A0D0D0A, struct.pack("<I2Hq", 0x1A2B3C4D, 1, 0, -1)) + block(1, struct.pack("<HxxI", link, 0))
+    return head + b"".join(block(6, struct.pack("<5I", 0, 0, 0, len(frame), len(frame)) + frame) for frame in frames)
+
+
+def pcap(datagrams):
+    """Each is bytes, or (port, bytes)."""
+    addressed = (each if isinstance(each, tuple) else (5000, each) for each in datagrams)
+    return pcap_of(ethernet(ip_packets(data, port)[0]) for port, data in addressed)
