@@ -46,7 +46,9 @@ std::uint64_t send_to(const std::string& kind, int port, double seconds, double 
   const int count = kind == "tcp" ? payloads : (kind == "gso" ? segments : 1);
   const Clock::time_point start = Clock::now();
   std::uint64_t number = 0;
-  for (; Clock::now() - start < Seconds(seconds); number += count) {
+  // At a set rate, all ports send the same packets.
+  const auto total = static_cast<std::uint64_t>(seconds * gbps * 1e9 / 8 / payload);
+  for (; gbps > 0 ? number < total : Clock::now() - start < Seconds(seconds); number += count) {
     while (gbps > 0 && Clock::now() - start < Seconds(static_cast<double>(number) * payload * 8e-9 / gbps))
       std::this_thread::yield();
     char* const first = kind == "tcp" ? data.data() : &line[number % payloads * datagram];

@@ -1,4 +1,4 @@
-"""Measures live input over loopback into the spectrometer: its rate against a bare loop, its latency, and its idle load."""
+"""Measures live input over loopback: its rate against a bare loop, its latency, and its idle load."""
 
 import json
 import os
@@ -122,9 +122,18 @@ class Bench:
         idle = (used_s() - before) / 3
         process.send_signal(signal.SIGINT)
         process.wait()
-        print(
-            f"\n1 kS/s: median {1e3 * statistics.median(delays):.0f} ms, longest {1e3 * max(delays):.0f} ms; idle: {idle:.2%} of a core"
-        )
+        print(f"\n1 kS/s: median {1e3 * statistics.median(delays):.0f} ms, longest {1e3 * max(delays):.0f} ms")
+        print(f"Idle: {idle:.2%} of a core")
+
+    def compare(self, name: str, kind: str, share: float = 0) -> float:
+        """The sender goes flat out, or for ours at `share` of what the bare loop took. Returns that loop's rate."""
+        bare, runs = [], []
+        for _ in range(self.options.rounds):
+            bare.append(self.bare(kind, 2))
+            runs.append(self.ours(kind, 5 if share else 2, share * bare[-1]))
+        rates = harness.cells([run[0] for run in runs], bare)
+        print(f"| {name} | {statistics.median(bare):.1f} | {rates} | {sum(run[1] for run in runs)} |", flush=True)
+        return statistics.median(bare)
 
 
 def main() -> None:
@@ -136,22 +145,16 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         bench = Bench(options, Path(temporary))
+        print("\n| One socket | Bare, Gb/s | Gb/s | Range | Of bare | Packets lost |\n" + "| --- " * 6 + "|")
+        bench.compare("UDP with GSO and GRO, flat out", "gso")
+        bench.compare("The same, sent at 90% of bare", "gso", 0.9)
+        plain = bench.compare("UDP with neither", "udp")
+        bench.compare("TCP", "tcp")
         print("\n| Four ports | Gb/s | Packets lost | Busy |\n| --- | --- | --- | --- |")
-        for name, kind, seconds, gbps in [
-            ("GSO and GRO", "gso", options.seconds, options.gbps),
-            ("Neither, flat out", "udp", 3, 0),
-        ]:
+        cases = [("GSO and GRO", "gso", options.seconds, options.gbps), ("Neither", "udp", 5, 4 * 0.8 * plain)]
+        for name, kind, seconds, gbps in cases:
             rate, lost, note = bench.ours(kind, seconds, gbps, 4)
             print(f"| {name} | {rate:.1f} | {lost} | {note} |", flush=True)
-        print(
-            "\n| One socket | Bare, Gb/s | Gb/s | Range | Of bare | Packets lost |\n| --- | --- | --- | --- | --- | --- |"
-        )
-        for name, kind in (
-            [("UDP with GSO and GRO", "gso"), ("UDP with neither", "udp"), ("TCP", "tcp")] if options.rounds else []
-        ):
-            bare, runs = zip(*((bench.bare(kind, 2), bench.ours(kind, 2)) for _ in range(options.rounds)), strict=True)
-            rates = harness.cells([run[0] for run in runs], list(bare))
-            print(f"| {name} | {statistics.median(bare):.1f} | {rates} | {sum(run[1] for run in runs)} |", flush=True)
         bench.slow_stream()
 
 

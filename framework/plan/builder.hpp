@@ -38,7 +38,7 @@ class Builder {
   /// The edge's stream as a stage on `side` reads it.
   int deliver(int edge, Place side);
   int insert(int edge, const std::string& type, const std::string& params, Place place);
-  void keep_encoded(int edge, std::int64_t frame_bytes, const std::string& type, const std::string& params);
+  void keep_encoded(int index, std::int64_t frame_bytes, const std::string& type, const std::string& params);
   void align(const PlannedStage& stage);
   int add_edge(const PlannedStage& stage, Stream stream, Place place);
 

@@ -30,7 +30,7 @@ class Marks {
     std::map<std::int64_t, mr_mark> captures;
   };
 
-  void spread(int edge, const mr_mark& mark);
+  void spread(int index, const mr_mark& mark);
   void keep(int edge, const mr_mark& mark);
 
   const Plan& plan_;

@@ -98,7 +98,7 @@ class FileSource {
     const std::int64_t end = excerpt_.first + std::min(excerpt_.frames, frames_.value_or(unlimited));
     bool retuned = false;
     bool jumped = false;
-    while (++capture != captures.end() && capture->frame < end) {
+    for (++capture; capture != captures.end() && capture->frame < end; ++capture) {
       if (capture->center_frequency != 0 && capture->center_frequency != frequency && !std::exchange(retuned, true)) {
         host.warn(text("the frequency changes to ", capture->center_frequency, " Hz at frame ", capture->frame,
                        ", but the stream keeps the first; start and frames pick one capture"));

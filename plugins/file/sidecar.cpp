@@ -26,8 +26,7 @@ void Sidecar::begin(File file, std::int64_t position) {
 }
 
 void Sidecar::take_gap(std::int64_t first, std::int64_t frames) {
-  const auto last =
-      std::find_if(marks_.rbegin(), marks_.rend(), [](const mr_mark& mark) { return mark.kind == MR_MARK_GAP; });
+  const auto last = std::ranges::find(marks_.rbegin(), marks_.rend(), std::uint32_t{MR_MARK_GAP}, &mr_mark::kind);
   if (last != marks_.rend() && (last->position + last->frames >= first || marks_.size() >= max_marks)) {
     last->frames = first + frames - last->position;
   } else {

@@ -40,7 +40,8 @@ std::int64_t parse_utc(const std::string& written) {
   if (rest == nullptr) return 0;
   long double seconds = 3600 * fields.tm_hour + 60 * fields.tm_min + fields.tm_sec;
   if (*rest == '.') {
-    for (long double place = 0.1L; *++rest >= '0' && *rest <= '9'; place /= 10) seconds += (*rest - '0') * place;
+    ++rest;
+    for (long double place = 0.1L; *rest >= '0' && *rest <= '9'; place /= 10, ++rest) seconds += (*rest - '0') * place;
   }
   if (*rest != '\0') rest = strptime(*rest == 'z' ? "Z" : rest, "%z", &fields);
   if (rest == nullptr || *rest != '\0') return 0;

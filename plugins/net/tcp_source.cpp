@@ -90,6 +90,10 @@ class TcpSource {
     if (open && !block.last()) return;
     leftover_.add(std::exchange(held_, 0));
     if (open && peer_) unread_.add(peer_->waiting());
+    // Senders that are still waiting for their turn; the queue holds two.
+    for (int count = 0; block.last() && listener_ && count < 2; ++count) {
+      if (const std::optional<File> next = listener_->accept(*interrupt_)) unread_.add(next->waiting());
+    }
     if (block.last() || !reconnects_) return block.end();
     part(out.position + frames);
   }

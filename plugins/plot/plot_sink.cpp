@@ -22,8 +22,8 @@ bool is_utf8(std::string_view words) {
   for (std::size_t at = 0; at < words.size();) {
     const int length = std::countl_one(static_cast<unsigned char>(words[at++]));
     if (length == 1 || length > 4) return false;
-    for (int i = 1; i < length; ++i) {
-      if (at == words.size() || std::countl_one(static_cast<unsigned char>(words[at++])) != 1) return false;
+    for (int i = 1; i < length; ++i, ++at) {
+      if (at == words.size() || std::countl_one(static_cast<unsigned char>(words[at])) != 1) return false;
     }
   }
   return true;

@@ -42,6 +42,12 @@ std::int64_t Aligner::next_frame_byte() const {
   return (end_byte() + room_.period() - 1) / room_.period() * room_.period();
 }
 
+void Aligner::note_break(std::int64_t byte) {
+  resyncs_.add(1);
+  host_.mark_gap(room_.frames_in(byte), 0);
+  if (!first_break_) first_break_ = room_.frames_in(byte);
+}
+
 void Aligner::start_together(const std::vector<Sequencer*>& callers) {
   std::vector<Packet> origins;
   for (Sequencer* caller : callers) origins.push_back(caller->origin());
@@ -54,12 +60,9 @@ void Aligner::start_together(const std::vector<Sequencer*>& callers) {
   };
   const Packet first =
       std::ranges::min(origins, {}, [&](const Packet& origin) { return apart(origins[0], origin).value_or(0); });
-  const std::int64_t byte = next_frame_byte();
+  const std::int64_t byte = next_frame_byte() + callers[0]->phase_of(first);
   usual_size_ = first.payload_bytes;
-  if (std::exchange(has_begun_, true)) {
-    resyncs_.add(1);
-    host_.mark_gap(room_.frames_in(byte), 0);
-  }
+  if (std::exchange(has_begun_, true)) note_break(byte);
   const std::int64_t stamp = protocol.time_ns(first);
   host_.mark_capture(room_.frames_in(byte), stamp != 0 ? stamp : first.arrival_ns, 0, 0);
   for (std::size_t i = 0; i < callers.size(); ++i) {
@@ -74,11 +77,11 @@ void Aligner::start_together(const std::vector<Sequencer*>& callers) {
 void Aligner::join(Sequencer& caller, const Sequencer& leader) {
   const Packet origin = caller.origin();
   // One that has started again by itself may well have a count that is near the others' by chance.
-  std::optional<std::int64_t> byte = leader.byte_for(origin, caller.has_run() ? 0 : policy_.max_gap_bytes);
+  std::optional<std::int64_t> byte = leader.byte_for(
+      origin, caller.has_run() && !caller.has_jumped() ? 0 : std::max(policy_.max_gap_bytes, room_.end - room_.begin));
   if (!byte) {
     byte = next_frame_byte();
-    resyncs_.add(1);
-    host_.mark_gap(room_.frames_in(*byte), 0);
+    note_break(*byte);
     if (!std::exchange(has_warned_, true))
       host_.warn(text("sender ", caller.index(), " does not count as the others do, so from frame ",
                       room_.frames_in(*byte), " it is NOT aligned with them"));
@@ -120,7 +123,7 @@ void Aligner::expire(Watch& watch, Clock::time_point now) {
     plane.give_up(std::min(std::exchange(watch.holes_end, 0), plane.end_byte()), usual_size_);
   }
 
-  const bool has_news = std::exchange(watch.arrivals, plane.arrivals()) != plane.arrivals();
+  const bool has_news = std::exchange(watch.progress, plane.progress()) != plane.progress();
   if (has_news || plane.filled() >= end_byte()) watch.heard = now;
   watch.is_silent =
       !has_news &&

@@ -16,6 +16,8 @@ class Aligner {
   /// No more packets will come. If `evenly`, planes are filled to the end of the longest. True once all is in place.
   bool finish(bool evenly);
   std::int64_t unplaced_bytes() const;
+  /// The frame at which a sender first started again.
+  std::optional<std::int64_t> first_break() const { return first_break_; }
 
  private:
   struct Watch {
@@ -24,13 +26,14 @@ class Aligner {
     bool shares_feed;
     std::int64_t holes_end = 0;  ///< Holes before this byte have been open since `holes_since`.
     Clock::time_point holes_since{};
-    std::int64_t arrivals = 0;
+    std::int64_t progress = 0;
     Clock::time_point heard{};  ///< When it last had a packet, or was not behind.
     bool is_silent = false;
   };
 
   bool is(const Watch& watch, Feed::State state) const { return team_.state(watch.feed) == state; }
   bool answer_calls(bool is_ending, Clock::time_point now);
+  void note_break(std::int64_t byte);
   void start_together(const std::vector<Sequencer*>& callers);
   void join(Sequencer& caller, const Sequencer& leader);
   void expire(Watch& watch, Clock::time_point now);
@@ -48,6 +51,7 @@ class Aligner {
   std::vector<Watch> watches_;
   std::optional<Clock::time_point> called_;
   std::int64_t usual_size_ = 1;
+  std::optional<std::int64_t> first_break_;
   bool has_begun_ = false;
   bool has_warned_ = false;
 };

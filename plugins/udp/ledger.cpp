@@ -128,9 +128,10 @@ void Ledger::shorten_tile(std::int64_t first, std::int64_t frames) const {
   }
 }
 
-std::int64_t Ledger::publish(bool last) {
+std::int64_t Ledger::publish(bool last, std::optional<std::int64_t> first_break) {
+  has_lost_ |= first_break.has_value();
   std::int64_t end = INT64_MAX;
-  std::int64_t first_gap = INT64_MAX;
+  std::int64_t first_gap = first_break.value_or(INT64_MAX);
   for (Plane* plane : planes_) {
     end = std::min(end, room_.frames_in(plane->filled()));
     if (!plane->gaps().empty()) first_gap = std::min(first_gap, room_.frames_in(plane->gaps()[0].first));

@@ -16,7 +16,7 @@ class Ledger {
   bool take_tallies();
   /// Makes the frames that all planes have filled ready to pass on, and returns their count. Only the `last` may end
   /// inside a tile.
-  std::int64_t publish(bool last);
+  std::int64_t publish(bool last, std::optional<std::int64_t> first_break);
   bool must_fail() const { return strict_ && has_lost_; }
   void count_unread(std::int64_t bytes) const { unread_.add(bytes); }
 

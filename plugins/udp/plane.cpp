@@ -25,7 +25,14 @@ std::int64_t Plane::skippable(std::int64_t bytes) const {
   return std::max<std::int64_t>(0, (filled_ + bytes) / period - (filled_ + period - 1) / period) * period;
 }
 
+bool Plane::rejects(const Packet& packet) {
+  const bool too_long = policy_.payload_bytes != 0 && packet.payload_bytes > policy_.payload_bytes;
+  if (too_long) tally_.reject("it is longer than payload_bytes");
+  return too_long;
+}
+
 bool Plane::offer(const Packet& packet, const char* payload) {
+  if (rejects(packet)) return true;
   if (packet.drops.count > 0 && !std::exchange(has_counted_, true)) {
     // With no counter, the kernel's word is all there is, and its datagrams are taken to be like this one.
     tally_.lose(packet.drops.count, packet.drops.cause);
@@ -45,6 +52,7 @@ bool Plane::offer(const Packet& packet, const char* payload) {
 
 bool Plane::confirm(const Packet& packet, std::int64_t byte) {
   if (packet.drops.count > 0 || byte != filled_) return false;
+  if (rejects(packet)) return true;
   filled_ += packet.payload_bytes;
   return true;
 }

@@ -60,7 +60,12 @@ class Plane {
   /// Takes a packet whose payload is at `byte` already, if that is where it belongs.
   virtual bool confirm(const Packet& packet, std::int64_t byte);
 
+  /// Packets after its latest that have been counted as lost.
+  virtual std::int64_t given_up() const { return 0; }
+
  protected:
+  /// Counts it if it is too long.
+  bool rejects(const Packet& packet);
   void store(std::int64_t byte, const char* payload, std::int64_t bytes);
   /// As far as there is room. False if that is not all the way.
   bool fill_to(std::int64_t byte);

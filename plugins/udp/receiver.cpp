@@ -67,7 +67,8 @@ bool Receiver::is_exhausted(bool heard) {
 }
 
 void Receiver::fill(const CpuBlock& block) {
-  if (ledger_.must_fail()) fail("a packet was lost after frame ", block.output().position, ", and on_loss is fail");
+  if (ledger_.must_fail())
+    fail("a packet was lost or the count jumped after frame ", block.output().position, ", and on_loss is fail");
   plan_.room.move_to(block.output().data, block.output().position);
   if (block.last() && !is_ending_) drain();
   is_ending_ |= block.last();
@@ -79,7 +80,7 @@ void Receiver::fill(const CpuBlock& block) {
   for (std::size_t feed = 0; is_over && feed < team_.size(); ++feed) team_.feed(feed).close();
   if (is_over) ledger_.count_unread(aligner_.unplaced_bytes());
   const bool heard = ledger_.take_tallies();
-  const std::int64_t frames = ledger_.publish(is_over);
+  const std::int64_t frames = ledger_.publish(is_over, aligner_.first_break());
   block.produced(frames);
   if (ledger_.must_fail() && block.last()) fail("a packet was lost, and on_loss is fail");
   if (is_over && !ledger_.must_fail()) return block.end();

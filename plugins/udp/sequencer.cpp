@@ -15,8 +15,13 @@ constexpr std::int64_t min_leap = 64;
 constexpr std::int64_t max_waiting = 1024;
 /// For this many slots behind the window, a duplicate can be told from a late packet.
 constexpr std::int64_t history = 4096;
-/// The stream's very last packet has no second one to vouch for it, and is believed this far ahead.
-constexpr std::int64_t max_last_leap = 1024;
+/// A jump of up to this many packets is believed of two packets in a row, or of the stream's very last.
+constexpr std::int64_t short_jump = 1024;
+
+std::uint64_t printed(std::uint64_t print, const char* bytes, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) print = print << 8U | static_cast<std::uint8_t>(bytes[i]);
+  return print;
+}
 
 }  // namespace
 
@@ -25,7 +30,8 @@ Sequencer::Sequencer(std::int64_t index, const Room& room, const Policy& policy,
       protocol_(protocol),
       reorder_(std::min(policy.reorder, protocol.max_reorder())),
       leap_(std::max(reorder_ + 1, min_leap)),
-      states_(std::bit_ceil(static_cast<std::uint64_t>(reorder_ + history))) {}
+      states_(std::bit_ceil(static_cast<std::uint64_t>(reorder_ + history))),
+      prints_(states_.size()) {}
 
 bool Sequencer::are_near(const Packet& a, const Packet& b) const {
   if (a.payload_bytes != b.payload_bytes) return false;
@@ -65,10 +71,7 @@ bool Sequencer::catch_up() {
 }
 
 bool Sequencer::take(const Packet& packet, const char* payload) {
-  if (policy_.payload_bytes != 0 && packet.payload_bytes > policy_.payload_bytes) {
-    tally_.reject("it is longer than payload_bytes");
-    return true;
-  }
+  if (rejects(packet)) return true;
   if (!running_) {
     if (has_enough() && (room_.planes == 1 || std::ssize(suspects_) >= max_waiting)) return false;
     for (auto held = suspects_.end() - std::min<std::int64_t>(std::ssize(suspects_), 12); held != suspects_.end();
@@ -76,6 +79,7 @@ bool Sequencer::take(const Packet& packet, const char* payload) {
       protocol_.learn(held->packet, packet, 0);
       protocol_.learn(packet, held->packet, 0);
     }
+    ++progress_;
     Held& held = suspects_.emplace_back(Held{packet, {payload, payload + packet.payload_bytes}});
     if (packet.arrival_ns == 0) held.packet.arrival_ns = now_ns();
     return true;
@@ -88,6 +92,7 @@ bool Sequencer::take(const Packet& packet, const char* payload) {
     // The sequence goes on, but the stream did not wait for it.
     if (slot < frontier_ && slot >= last_slot_ && (slot < 0 || slot > last_slot_)) {
       ++tally_.late;
+      ++progress_;
       note(packet, slot);
       return true;
     }
@@ -108,6 +113,10 @@ bool Sequencer::place(const Packet& packet, std::int64_t slot, const char* paylo
   if (!open(slot + 1, packet.drops.cause) || byte_of(slot + 1) > room_.end) return false;
   if (payload != nullptr) store(byte_of(slot), payload, size_);
   state(slot) = packet.is_invalid ? invalid : present;
+  std::uint64_t& print = prints_[slot % std::ssize(prints_)] = 0;
+  room_.visit(index_, byte_of(slot), std::min<std::int64_t>(size_, 8),
+              [&](const char* from, std::int64_t count) { print = printed(print, from, count); });
+  ++progress_;
   if (slot >= last_slot_) note(packet, slot);
   while (frontier_ < end_ && state(frontier_) >= present) commit_to(frontier_ + 1);
   return true;
@@ -152,11 +161,13 @@ bool Sequencer::commit_hole() {
   return true;
 }
 
-Sequencer::Doubt Sequencer::judge(const Packet& packet, std::int64_t slot) {
+Sequencer::Doubt Sequencer::judge(const Packet& packet, std::int64_t slot, const char* payload) {
   if (packet.payload_bytes != size_) return Doubt::size;
   if (slot >= end_) return Doubt::early;
-  if (end_ - slot >= std::ssize(states_)) return Doubt::wild;
-  return slot >= 0 && state(slot) >= present ? Doubt::duplicate : Doubt::late;
+  if (end_ - slot >= std::ssize(states_) || slot < -leap_) return Doubt::wild;
+  if (slot < 0 || state(slot) < present) return Doubt::late;
+  return prints_[slot % std::ssize(prints_)] == printed(0, payload, std::min<std::int64_t>(size_, 8)) ? Doubt::duplicate
+                                                                                                      : Doubt::wild;
 }
 
 void Sequencer::dismiss(const Held& held) {
@@ -167,19 +178,20 @@ void Sequencer::dismiss(const Held& held) {
 }
 
 void Sequencer::suspect(const Packet& packet, std::int64_t slot, const char* payload) {
-  const Doubt doubt = judge(packet, slot);
-  const bool vouched = doubt == Doubt::early && std::ranges::any_of(suspects_, [&](const Held& held) {
-                         return held.doubt == Doubt::early && are_near(held.packet, packet);
-                       });
+  const Doubt doubt = judge(packet, slot, payload);
   run_ = run_ > 0 && are_near(suspects_.back().packet, packet) ? run_ + 1 : 1;
   suspects_.push_back({packet, {payload, payload + packet.payload_bytes}, doubt, arrivals_});
-  if (vouched) {
+  const bool is_likely = slot - end_ <= short_jump || suspects_.end()[-run_].packet.drops.count > 0;
+  // A whole batch may come late or twice.
+  const std::int64_t needed = doubt == Doubt::late || doubt == Doubt::duplicate ? leap_ + 1 : restart_run;
+  if (doubt == Doubt::early && run_ >= (is_likely ? 2 : restart_run)) {
     trust(packet, slot - end_ > max_gap());
-  } else if (run_ >= restart_run && (doubt != Doubt::size || policy_.payload_bytes == 0)) {
+  } else if (run_ >= needed && (doubt != Doubt::size || policy_.payload_bytes == 0)) {
     trust(packet, true);
   } else if (std::ssize(suspects_) > leap_ + restart_run) {
     dismiss(suspects_.front());
     suspects_.pop_front();
+    run_ = std::min(run_, std::ssize(suspects_));
   }
 }
 
@@ -203,6 +215,7 @@ void Sequencer::trust(const Packet& witness, bool restarts) {
   }
   run_ = 0;
   running_ = !restarts;
+  has_jumped_ = is_jump;
 }
 
 Packet Sequencer::origin() {
@@ -248,6 +261,12 @@ std::optional<std::int64_t> Sequencer::byte_for(const Packet& packet, std::int64
   return byte_of(slot);
 }
 
+std::int64_t Sequencer::phase_of(const Packet& packet) const {
+  const std::int64_t slot = has_jumped_ ? slot_of(packet) : -1;
+  return slot >= 0 && slot - last_slot_ < far_away / 2 && packet.payload_bytes == size_ ? byte_of(slot) % room_.period()
+                                                                                        : 0;
+}
+
 void Sequencer::give_up(std::int64_t byte, std::int64_t usual_size) {
   if (!running_) {
     const std::int64_t bytes = commit_to(end_) ? std::max<std::int64_t>(0, std::min(byte, room_.end) - filled_) : 0;
@@ -268,7 +287,7 @@ bool Sequencer::place_last() {
   const auto last = std::ranges::find_if(suspects_, [&](const Held& held) {
     const std::int64_t ahead = slot_of(held.packet) - end_;
     const bool is_short = held.packet.payload_bytes < size_ && ahead == 0;
-    return is_short || (held.doubt == Doubt::early && ahead >= 0 && ahead <= std::min(max_last_leap, max_gap()));
+    return is_short || (held.doubt == Doubt::early && ahead >= 0 && ahead <= std::min(short_jump, max_gap()));
   });
   if (last == suspects_.end()) return true;
   const Held& held = *last;

@@ -10,8 +10,8 @@ namespace millrace {
 /// A plane whose packets say where they belong. Each has a slot; those from the frontier to the end
 /// make the reorder window, in which payloads lie in their places with holes between.
 ///
-/// A packet that does not fit the sequence is set aside as a suspect. A second one near it shows that
-/// a jump forward is real, and a run of them that the sender has started again. The sequencer then
+/// A packet that does not fit the sequence is set aside as a suspect. A run of them shows that
+/// a jump forward is real, or that the sender has started again. The sequencer then
 /// waits, as it does at first, until it is told where its next packet belongs.
 class Sequencer final : public Plane {
  public:
@@ -37,7 +37,15 @@ class Sequencer final : public Plane {
 
   /// The end of all that it has had.
   std::int64_t end_byte() const { return std::max(filled_, byte_of(end_)); }
-  std::int64_t arrivals() const { return arrivals_; }
+  /// Rises with each packet that is of use.
+  std::int64_t progress() const { return progress_; }
+  /// Whether it is waiting because its count went far ahead, as after an outage, and not back.
+  bool has_jumped() const { return has_jumped_; }
+  /// How far into a frame that packet of the same count starts.
+  std::int64_t phase_of(const Packet& packet) const;
+  std::int64_t given_up() const override {
+    return running_ ? std::max<std::int64_t>(0, frontier_ - 1 - last_slot_) : 0;
+  }
   /// Stops waiting for packets before this byte. If it has had none, they are taken to be of the usual size.
   void give_up(std::int64_t byte, std::int64_t usual_size);
   /// No more packets will come. True once all that it has is in place.
@@ -63,7 +71,8 @@ class Sequencer final : public Plane {
   std::int64_t byte_of(std::int64_t slot) const { return base_ + slot * size_; }
   std::uint8_t& state(std::int64_t slot) { return states_[slot & (std::ssize(states_) - 1)]; }
   std::int64_t slot_of(const Packet& packet) const {
-    return last_slot_ + protocol_.distance(last_, packet, std::max<std::int64_t>(end_ - last_slot_, 0));
+    return last_slot_ +
+           protocol_.distance(last_, packet, std::max({end_ - last_slot_, packet.drops.count, std::int64_t{0}}));
   }
   std::int64_t max_gap() const { return std::min<std::int64_t>(policy_.max_gap_bytes / size_, 1 << 20); }
   bool are_near(const Packet& a, const Packet& b) const;
@@ -74,7 +83,7 @@ class Sequencer final : public Plane {
   void note(const Packet& packet, std::int64_t slot);
   bool commit_to(std::int64_t slot);
   bool commit_hole();
-  Doubt judge(const Packet& packet, std::int64_t slot);
+  Doubt judge(const Packet& packet, std::int64_t slot, const char* payload);
   void suspect(const Packet& packet, std::int64_t slot, const char* payload);
   void trust(const Packet& witness, bool restarts);
   void dismiss(const Held& held);
@@ -84,6 +93,8 @@ class Sequencer final : public Plane {
   std::int64_t reorder_;
   std::int64_t leap_;  ///< A packet less far ahead than this needs no second one.
   std::vector<std::uint8_t> states_;
+  std::vector<std::uint64_t>
+      prints_;  ///< Each payload's first bytes, to tell a duplicate from a count that is used again.
 
   bool running_ = false;
   std::int64_t size_ = 0;
@@ -100,6 +111,8 @@ class Sequencer final : public Plane {
   std::deque<Held> backlog_;  ///< To be taken before any new packet.
   std::int64_t run_ = 0;      ///< Suspects in a row, each near the one before.
   std::int64_t arrivals_ = 0;
+  std::int64_t progress_ = 0;
+  bool has_jumped_ = false;
   std::string moving_;
 };
 

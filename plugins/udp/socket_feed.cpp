@@ -203,7 +203,12 @@ std::uint32_t SocketFeed::drops_unseen() const {
 
 void SocketFeed::close() {
   Tally& tally = inlet_.tally();
-  tally.lose(drops_unseen(), is_behind_ring_ ? Cause::ring : Cause::kernel);
+  const std::int64_t unseen = drops_unseen();
+  tally.lose(unseen, is_behind_ring_ ? Cause::ring : Cause::kernel);
+  // They may have been missed already, and blamed on the network.
+  std::int64_t missed = 0;
+  for (const auto& plane : inlet_.planes()) missed += plane->given_up();
+  tally.lose(-std::min(unseen, missed), Cause::network);
   for (; offered_ < waiting_.size(); ++offered_) {
     tally.unread_bytes += std::ssize(waiting_[offered_].bytes);
     tally.lose(waiting_[offered_].drops.count, waiting_[offered_].drops.cause);

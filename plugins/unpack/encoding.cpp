@@ -6,16 +6,22 @@
 namespace millrace {
 namespace {
 
-// Each plane of a tile is one read, which should be long; a decoded tile should fit in a core's cache.
-constexpr std::int64_t tile_bytes = 1 << 20;
+// Each plane of a tile is one read, which should be long: at 16 KiB, reading is a fifth slower than at
+// 64 KiB. But a tile should stay in cache, and not be more than a block.
 constexpr std::int64_t min_read_bytes = 4096;
+constexpr std::int64_t good_read_bytes = 64 << 10;
+constexpr std::int64_t cached_tile_bytes = 1 << 20;
+constexpr std::int64_t good_tile_bytes = 4 << 20;
 constexpr std::int64_t max_tile_bytes = 64 << 20;
 
 std::int64_t choose_tile(const Encoding& encoding, const Stream& stream) {
   if (encoding.is_interleaved(stream)) return 1;
-  const std::int64_t for_reads = min_read_bytes * 8 / encoding.cell_bits(stream);
-  const std::int64_t for_cache = encoding.planes > 1 || encoding.masked ? tile_bytes / stream.frame_bytes() : 0;
-  const std::int64_t frames = std::min(std::max(for_reads, for_cache), max_tile_bytes / stream.frame_bytes());
+  const std::int64_t cell_bits = encoding.cell_bits(stream);
+  const std::int64_t frame_bytes = stream.frame_bytes();
+  std::int64_t frames = encoding.masked ? cached_tile_bytes / frame_bytes : 0;
+  if (encoding.planes > 1 && !encoding.masked)
+    frames = std::min(good_read_bytes * 8 / cell_bits, good_tile_bytes / frame_bytes);
+  frames = std::min(std::max(frames, min_read_bytes * 8 / cell_bits), max_tile_bytes / frame_bytes);
   // Eight frames end on a byte, whatever their width.
   return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(frames, 8))));
 }

@@ -32,7 +32,7 @@ struct Folder {
 
 std::string save(const std::string& name, std::string_view content) {
   static const Folder folder;
-  std::ofstream(folder.path / name, std::ios::binary).write(content.data(), std::ssize(content));
+  std::ofstream(folder.path / name, std::ios::binary) << content;
   return folder.path / name;
 }
 

@@ -48,7 +48,7 @@ def vdif_case(_, count):
 
 
 def mistreat(rng, packets, damage):
-    """Returns what arrives, which packets are lost, and the counts. The ends are spared, since loss there cannot be seen."""
+    """Returns what arrives, which packets are lost, and the counts. Loss at the ends could not be seen."""
     lost = set(range(200, 240))
     counts = Counter()
     arrivals = []
@@ -124,6 +124,34 @@ def test_one_wild_counter_costs_one_packet(cpu, place, wild):
     assert "its counter is far from those around it" in cpu.log
 
 
+@pytest.mark.parametrize("kind", ["duplicate", "late"])
+def test_a_batch_of_old_packets_is_no_new_start(cpu, kind):
+    first = [n for n in range(250) if kind == "duplicate" or not 100 <= n < 140]
+    found = receive(cpu, [counted(n, PAYLOADS[n]) for n in [*first, *range(100, 140), *range(250, 300)]], COUNTER)
+    assert np.array_equal(found, (PAYLOADS * np.isin(np.arange(300), [*first, *range(250, 300)])[:, None]).ravel())
+    assert cpu.counts()[f"packets_{kind}"] == 40
+
+
+def test_two_wild_counters_do_not_vouch_for_each_other(cpu):
+    assert (
+        len(receive(cpu, numbered([n | 1 << 16 if n in (100, 101, 130) else n for n in range(300)]), COUNTER)) == 3000
+    )
+
+
+def test_channels_and_ports_stay_in_step_across_a_gap_that_is_not_filled(cpu):
+    datagrams = [
+        counted(n, (np.arange(10 * n, 10 * n + 10) % 3 + 1).astype(np.uint8)) for n in [*range(99), *range(5000, 5100)]
+    ]
+    found = receive(cpu, datagrams, COUNTER | {"channels": 3, "max_gap": 1000})
+    assert ((found == [1, 2, 3]) | (found == 0)).all()
+    assert len(found) < 700
+    datagrams = [
+        (port, counted(n, PAYLOADS[n])) for n in range(300) for port in (1, 2) if port == 1 or not 80 <= n < 200
+    ]
+    found = receive(cpu, datagrams, COUNTER | {"listen": [1, 2], "max_gap": 1000})
+    assert np.array_equal(found[2000:], PAYLOADS.reshape(-1, 1)[2000:].repeat(2, 1))
+
+
 def test_a_gap_longer_than_the_ring_is_filled_up_to_max_gap(cpu):
     datagrams = [counted(n, b"\1" * 8000) for n in [*range(70), *range(7000, 7070)]]
     found = receive(cpu, datagrams, COUNTER).reshape(-1, 8000)
@@ -142,8 +170,9 @@ def test_skipping_leaves_out_whole_frames_only(cpu):
     assert len(found) < len(frames)
 
 
-def test_failing_on_loss_keeps_what_came_before(cpu):
-    found = receive(cpu, numbered([*range(100), *range(101, 300)]), COUNTER | {"on_loss": "fail"}, status=1)
+@pytest.mark.parametrize("then", [101, 10**9])
+def test_failing_on_loss_keeps_what_came_before(cpu, then):
+    found = receive(cpu, numbered([*range(100), *range(then, then + 200)]), COUNTER | {"on_loss": "fail"}, status=1)
     assert np.array_equal(found, PAYLOADS[:100].ravel())
     assert "on_loss is fail" in cpu.log
 

@@ -70,6 +70,17 @@ def test_a_silent_port_does_not_hold_up_the_others_and_may_come_back(cpu):
     assert cpu.counts().items() >= {"packets_lost": 100, "packets_late": 10, "frames_filled": 10_000}.items()
 
 
+def test_a_sender_whose_counter_is_stuck_does_not_hold_up_the_others(cpu):
+    process, ports = listen(
+        cpu, COUNTER | {"idle_timeout": None, "sample_rate": 1000}, RAW_SINK, ports=2, engine={"latency": "1s"}
+    )
+    send(ports[1], DATAGRAMS[:100])
+    send(ports[0], DATAGRAMS)
+    wait_until(lambda: send(ports[1], DATAGRAMS[99:100]) or written(cpu) == 60_000)
+    stop(cpu, process)
+    assert np.array_equal(np.fromfile(cpu.folder / "out.u8", np.uint8)[::2], PAYLOADS.ravel())
+
+
 def test_a_slow_stream_moves_on_past_a_hole_without_waiting_for_more(cpu):
     process, [port] = listen(cpu, COUNTER | {"idle_timeout": None}, RAW_SINK, engine={"latency": "100ms"})
     for number in (0, 1, 3):
