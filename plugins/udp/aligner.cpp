@@ -74,11 +74,14 @@ void Aligner::start_together(const std::vector<Sequencer*>& callers) {
   }
 }
 
-void Aligner::join(Sequencer& caller, const Sequencer& leader) {
-  const Packet origin = caller.origin();
+std::optional<std::int64_t> Aligner::place_beside(Sequencer& caller, const Sequencer& leader) const {
   // One that has started again by itself may well have a count that is near the others' by chance.
-  std::optional<std::int64_t> byte = leader.byte_for(
-      origin, caller.has_run() && !caller.has_jumped() ? 0 : std::max(policy_.max_gap_bytes, room_.end - room_.begin));
+  const bool is_new = caller.has_run() && !caller.has_jumped();
+  return leader.byte_for(caller.origin(), is_new ? 0 : std::max(policy_.max_gap_bytes, room_.end - room_.begin));
+}
+
+void Aligner::join(Sequencer& caller, const Sequencer& leader) {
+  std::optional<std::int64_t> byte = place_beside(caller, leader);
   if (!byte) {
     byte = next_frame_byte();
     note_break(*byte);
@@ -86,7 +89,7 @@ void Aligner::join(Sequencer& caller, const Sequencer& leader) {
       host_.warn(text("sender ", caller.index(), " does not count as the others do, so from frame ",
                       room_.frames_in(*byte), " it is NOT aligned with them"));
   }
-  caller.align(origin, *byte);
+  caller.align(caller.origin(), *byte);
 }
 
 bool Aligner::answer_calls(bool is_ending, Clock::time_point now) {
@@ -102,8 +105,9 @@ bool Aligner::answer_calls(bool is_ending, Clock::time_point now) {
   }
   if (callers.empty()) return false;
   const auto waited = now - *(called_ = called_.value_or(now));
+  const auto is_astray = [&](Sequencer* caller) { return caller->has_run() && !place_beside(*caller, *leader); };
   const bool expects_more =
-      callers.size() < watches_.size() && (leader == nullptr || std::ranges::any_of(callers, &Sequencer::has_run));
+      callers.size() < watches_.size() && (leader == nullptr || std::ranges::any_of(callers, is_astray));
   const bool is_ready = std::ranges::all_of(callers, &Sequencer::has_enough) || (is_live_ && waited >= latency_ / 4);
   if (!is_ending && !holds_others_up && !(expects_more ? is_live_ && waited >= start_patience : is_ready)) return false;
   called_.reset();
@@ -128,7 +132,8 @@ void Aligner::expire(Watch& watch, Clock::time_point now) {
   watch.is_silent =
       !has_news &&
       (watch.is_silent || (is_drained && now - watch.heard >= std::max<std::chrono::duration<double>>(latency_, 20ms)));
-  if (watch.is_silent && !plane.is_calling()) plane.give_up(end_byte(), usual_size_);
+  // The others must go on while one waits for them, or they too would overflow.
+  if (plane.is_calling() ? plane.has_run() : watch.is_silent) plane.give_up(end_byte(), usual_size_);
 }
 
 /// A full room that cannot move, since the packets that it waits for would come through the same feed.

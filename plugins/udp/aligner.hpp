@@ -35,6 +35,7 @@ class Aligner {
   bool answer_calls(bool is_ending, Clock::time_point now);
   void note_break(std::int64_t byte);
   void start_together(const std::vector<Sequencer*>& callers);
+  std::optional<std::int64_t> place_beside(Sequencer& caller, const Sequencer& leader) const;
   void join(Sequencer& caller, const Sequencer& leader);
   void expire(Watch& watch, Clock::time_point now);
   void unblock();

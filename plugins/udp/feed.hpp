@@ -12,9 +12,9 @@ using Clock = std::chrono::steady_clock;
 /// One turn of all feeds, during which the room stays where it is.
 struct Round {
   Clock::time_point deadline;
-  bool waits = true;     ///< For datagrams that have not come yet.
-  bool alone = false;    ///< There is no other feed, so it ends as soon as it has taken all that has come.
-  bool held_up = false;  ///< The ring had no room for a while before it.
+  bool waits = true;          ///< For datagrams that have not come yet.
+  bool alone = false;         ///< There is no other feed, so it ends as soon as it has taken all that has come.
+  Clock::duration held_up{};  ///< How long it had to wait for room in the ring.
 };
 
 /// Where datagrams come from: a socket or a capture.

@@ -69,11 +69,11 @@ bool Receiver::is_exhausted(bool heard) {
 void Receiver::fill(const CpuBlock& block) {
   if (ledger_.must_fail())
     fail("a packet was lost or the count jumped after frame ", block.output().position, ", and on_loss is fail");
+  const Clock::duration held_up = block.held_up() ? Clock::now() - returned_ : Clock::duration();
   plan_.room.move_to(block.output().data, block.output().position);
   if (block.last() && !is_ending_) drain();
   is_ending_ |= block.last();
-  if (!is_ending_)
-    team_.run({Clock::now() + std::chrono::duration_cast<Clock::duration>(tick_), true, false, block.held_up()});
+  if (!is_ending_) team_.run({Clock::now() + std::chrono::duration_cast<Clock::duration>(tick_), true, false, held_up});
   bool progressed = aligner_.settle(is_ending_);
   while (is_ending_ && aligner_.settle(true)) progressed = true;
   const bool is_over = is_ending_ && (aligner_.finish(!block.last()) || block.last());
@@ -88,6 +88,7 @@ void Receiver::fill(const CpuBlock& block) {
   // All may be blocked until a time is up.
   if (!plan_.capture && !heard && !progressed && frames == 0 && team_.state(0) == Feed::State::blocked)
     interrupt_.sleep(1);
+  returned_ = Clock::now();
 }
 
 }  // namespace millrace

@@ -52,6 +52,7 @@ class Receiver {
   Aligner aligner_;
   std::chrono::duration<double> tick_;
   std::optional<Clock::time_point> last_heard_;
+  Clock::time_point returned_ = Clock::now();
   bool is_ending_ = false;
 };
 

@@ -271,7 +271,7 @@ void Sequencer::give_up(std::int64_t byte, std::int64_t usual_size) {
   if (!running_) {
     const std::int64_t bytes = commit_to(end_) ? std::max<std::int64_t>(0, std::min(byte, room_.end) - filled_) : 0;
     base_ += bytes;
-    if (bytes > 0) tally_.lose((filled_ + bytes) / usual_size - filled_ / usual_size, Cause::network);
+    if (bytes > 0 && !has_run()) tally_.lose((filled_ + bytes) / usual_size - filled_ / usual_size, Cause::network);
     commit_to(end_);
     return;
   }

@@ -117,7 +117,7 @@ std::int64_t SocketFeed::read_control(int message, Drops& drops) {
     std::memcpy(&value, CMSG_DATA(control), sizeof value);
     if (control->cmsg_level == IPPROTO_UDP && control->cmsg_type == UDP_GRO) size = value;
     if (control->cmsg_level == SOL_SOCKET && control->cmsg_type == SO_RXQ_OVFL)
-      drops = {value - std::exchange(drops_seen_, value), is_behind_ring_ ? Cause::ring : Cause::kernel};
+      drops = {value - std::exchange(drops_seen_, value), blame()};
   }
   return size;
 }
@@ -176,7 +176,7 @@ bool SocketFeed::offer_waiting() {
 }
 
 Feed::State SocketFeed::pump(const Round& round) {
-  is_behind_ring_ |= round.held_up;
+  held_up_ += round.held_up;
   for (bool has_some = !waiting_.empty(); offer_waiting();) {
     const auto left = round.deadline - Clock::now();
     if (has_some && left.count() <= 0) return State::busy;
@@ -185,7 +185,10 @@ Feed::State SocketFeed::pump(const Round& round) {
       continue;
     }
     // Drops are known only from the next datagram that gets through, so the blame stays until one has.
-    if (is_behind_ring_ && drops_unseen() == 0) is_behind_ring_ = false;
+    if (held_up_.count() == 0 || drops_unseen() == 0) {
+      held_up_ = {};
+      drained_ = Clock::now();
+    }
     const auto left_ms = static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(left).count());
     if (!round.waits || (round.alone && has_some) || left_ms <= 0 || !interrupt_.await(socket_, POLLIN, left_ms))
       return State::drained;
@@ -204,7 +207,7 @@ std::uint32_t SocketFeed::drops_unseen() const {
 void SocketFeed::close() {
   Tally& tally = inlet_.tally();
   const std::int64_t unseen = drops_unseen();
-  tally.lose(unseen, is_behind_ring_ ? Cause::ring : Cause::kernel);
+  tally.lose(unseen, blame());
   // They may have been missed already, and blamed on the network.
   std::int64_t missed = 0;
   for (const auto& plane : inlet_.planes()) missed += plane->given_up();

@@ -51,6 +51,8 @@ class SocketFeed final : public Feed {
   void recover(int message, std::size_t from_guess);
   bool offer_waiting();
   std::uint32_t drops_unseen() const;
+  /// The ring is to blame if it took a tenth of the time in which the socket filled.
+  Cause blame() const { return 10 * held_up_ > Clock::now() - drained_ ? Cause::ring : Cause::kernel; }
 
   File socket_;
   Inlet& inlet_;
@@ -72,7 +74,8 @@ class SocketFeed final : public Feed {
   std::vector<Datagram> waiting_;
   std::size_t offered_ = 0;
   std::uint32_t drops_seen_ = 0;
-  bool is_behind_ring_ = false;  ///< The ring has held it up since it was last drained.
+  Clock::time_point drained_ = Clock::now();
+  Clock::duration held_up_{};  ///< By the ring, since it was last drained.
 };
 
 }  // namespace millrace

@@ -81,6 +81,19 @@ def test_a_sender_whose_counter_is_stuck_does_not_hold_up_the_others(cpu):
     assert np.array_equal(np.fromfile(cpu.folder / "out.u8", np.uint8)[::2], PAYLOADS.ravel())
 
 
+def test_ports_that_jump_at_different_places_stay_in_step(cpu):
+    """One must pass more than the ring's room while the other waits for it."""
+    if os.geteuid() != 0:
+        pytest.skip("needs large socket buffers")
+    process, ports = listen(cpu, COUNTER | {"max_gap": "1MB"}, ports=2)
+    for port, last in zip(ports, (100, 400), strict=True):
+        send(port, [counted(n, bytes([n % 250 + 1]) * 60_000) for n in [*range(last), *range(9000, 9100)]])
+    cpu.finish(process)
+    found = cpu.load()[::60_000]
+    assert (len(found), cpu.counts()["resyncs"]) == (500, 1)
+    assert np.array_equal(found[400:, 0], found[400:, 1])
+
+
 def test_a_slow_stream_moves_on_past_a_hole_without_waiting_for_more(cpu):
     process, [port] = listen(cpu, COUNTER | {"idle_timeout": None}, RAW_SINK, engine={"latency": "100ms"})
     for number in (0, 1, 3):
