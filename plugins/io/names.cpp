@@ -36,7 +36,7 @@ Dtype dtype_from_name(const std::string& path, const Host& host) {
   const auto other = others.find(extension);
   const Dtype dtype = host.parse_dtype(other != others.end() ? other->second : extension);
   // An ending such as .s1 is more likely a serial number.
-  return dtype.bits() < 8 && !dtype.is_complex() ? Dtype{} : dtype;
+  return dtype.bits() % 8 != 0 && !dtype.is_complex() ? Dtype{} : dtype;
 }
 
 bool comes_before(std::string_view a, std::string_view b) {

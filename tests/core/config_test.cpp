@@ -60,7 +60,7 @@ TEST(Dtype, KnowsOtherToolsSpellings) {
                                                  {"i8", "i8"},           {"<i8", "i64"},     {">c16", "cf64_be"},
                                                  {"|u1", "u8"},          {"UInt16", "u16"},  {"ru8_be", "u8"}};
   for (const auto& [written, ours] : cases) EXPECT_EQ(text(parse_dtype(written)), ours) << written;
-  for (const char* written : {"", "f16", "rf16", "i7", "c8", "cf32x", "i-8", "i272", "complex65"})
+  for (const char* written : {"", "f16", "rf16", "i17", "c8", "cf32x", "i-8", "i272", "complex65"})
     EXPECT_EQ(parse_dtype(written).code, 0) << written;
 }
 

@@ -80,6 +80,11 @@ def test_standard_input_that_is_a_file_is_read_from_its_position(cpu):
         assert list(read(cpu, {"path": "-", "dtype": "u8"}, stdin=file)) == [4, 5, 6, 7, 8, 9]
 
 
+@pytest.mark.parametrize("name", ["a.s1", "a.s10", "a.i2"])
+def test_a_numbered_name_is_no_packed_type(cpu, name):
+    assert "its type must be given" in cpu.read(cpu.write(name, bytes(60)), status=2)
+
+
 def test_a_fifo_is_waited_for(cpu):
     os.mkfifo(cpu.folder / "fifo")
     process = cpu.start([{"type": "file_source", "path": "fifo", "dtype": "u8"}, SINK])
