@@ -3,10 +3,9 @@
 import os
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
-import cpu_jobs
 import harness
 import numpy as np
 import small_blocks
@@ -15,19 +14,29 @@ from table import Row, in_turns
 
 
 def timing(bench: Bench) -> Iterator[Row]:
-    def untimed(job: "partial[float]") -> float:
+    def untimed(job: Callable[[], float]) -> float:
         os.environ["MILLRACE_NO_TIMING"] = "1"
         try:
             return job()
         finally:
             del os.environ["MILLRACE_NO_TIMING"]
 
-    jobs = [
-        ("GPU blocks of 32 KiB", "GB/s", partial(small_blocks.Job(bench, 32).rate)),
-        ("CPU spectrometer", "MS/s", partial(cpu_jobs.our_spectrometer, bench)),
+    stored = np.memmap(bench.random_file("ci16"), np.int16, "r").reshape(-1, harness.COUNT * harness.POINTS * 2)[:4]
+    expected = np.array([harness.mean_spectrum(part) for part in stored])
+
+    def on_one_core() -> float:
+        stages = [bench.source("ci16") | {"frames": stored.size // 2}, *harness.spectrometer(), harness.SINK]
+        rate = bench.pipeline(stages, "engine.backend=cpu", "engine.threads=1")["rate"]
+        harness.verify("the spectrometer", bench.output(), expected)
+        return float(rate * 1e3 / 4)
+
+    # A host's speed drifts by far more than 2% in a second, so the runs are short, and there are many.
+    jobs: list[tuple[str, str, Callable[[], float], int]] = [
+        ("GPU blocks of 32 KiB", "GB/s", small_blocks.Job(bench, 32).rate, 4),
+        ("CPU spectrometer on 1 core", "MS/s", on_one_core, 30),
     ]
-    for work, unit, job in jobs:
-        rates = in_turns(2 * bench.rounds, {"on": job, "off": partial(untimed, job)})
+    for work, unit, job, pairs in jobs:
+        rates = in_turns(pairs * bench.rounds, {"on": job, "off": partial(untimed, job)})
         yield Row(f"{work}, with stages timed", unit, rates["on"], "untimed", rates["off"], 0.98)
 
 

@@ -1,7 +1,6 @@
 """A cached file through the GPU: the spectrometer against the link and CuPy, and the main job against plain CUDA."""
 
 import itertools
-import os
 import statistics
 from collections.abc import Iterator
 from functools import partial
@@ -26,17 +25,13 @@ def spectrometer(bench: Bench) -> Iterator[Row]:
         bench.verify_spectra("the spectrometer", bench.output(), PASSES)
         return float(rate)
 
-    def reads() -> float:
-        threads = len(os.sched_getaffinity(0))
-        return max(float(bench.call("read_rate", path, PASSES, threads, kib)) for kib in (1024, 4096))
-
     def cupy(results_at_once: int) -> float:
         seconds, spectra = with_cupy.file_spectrometer(path, PASSES, results_at_once)
         bench.verify_spectra("CuPy", spectra, PASSES)
         return PASSES * path.stat().st_size / seconds / 1e9
 
     peers = {f"CuPy {count}": partial(cupy, count) for count in (1, 4)}
-    rates = in_turns(bench.rounds, {"ours": ours, "link": bench.link_rate, "reads": reads} | peers)
+    rates = in_turns(bench.rounds, {"ours": ours, "link": bench.link_rate, "reads": bench.read_rate} | peers)
     reads_limit = statistics.median(rates["reads"]) < statistics.median(rates["link"])
     work = "File to spectrometer"
     yield Row(work, "GB/s", rates["ours"], "pinned H2D", rates["link"], None if reads_limit else 0.9)

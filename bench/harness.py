@@ -68,6 +68,10 @@ class Bench:
     def link_rate(self) -> float:
         return float(self.call("link_rate"))
 
+    def read_rate(self) -> float:
+        threads = len(os.sched_getaffinity(0))
+        return max(float(self.call("read_rate", self.random_file("ci16"), 4, threads, kib)) for kib in (1024, 4096))
+
     def random_file(self, dtype: str) -> Path:
         """Of ci16 or cf32, and in the page cache."""
 

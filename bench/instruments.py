@@ -46,7 +46,8 @@ def measure(bench: Bench) -> Iterator[Row]:
         verify(bench, name)
     discard = ["in.frames=null", "in.repeat=4", "out.type=null_sink", "out.path=null"]
     jobs = {name: partial(run, bench, name, *discard) for name in INSTRUMENTS}
-    rates = in_turns(bench.rounds, {"link": bench.link_rate, "sum": exact_sum} | jobs)
+    rates = in_turns(bench.rounds, {"link": bench.link_rate, "reads": bench.read_rate, "sum": exact_sum} | jobs)
+    yield Row("`pread` alone", "GB/s", rates["reads"], "pinned H2D", rates["link"])
     for name in INSTRUMENTS:
         yield Row(f"`{name}`", "GB/s", rates[name], "pinned H2D", rates["link"])
     yield Row("Sum of 50 GiB", "GB/s", rates["sum"], "pinned H2D", rates["link"])
