@@ -31,13 +31,14 @@ set_target_properties(millrace PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 include(cli/template/embed.cmake)
-file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp contract/*.cpp)
+include(serve/embed.cmake)
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp contract/*.cpp serve/*.cpp)
 add_executable(millrace_pipeline ${sources})
 add_executable(millrace::pipeline ALIAS millrace_pipeline)
 set_target_properties(millrace_pipeline PROPERTIES OUTPUT_NAME pipeline)
 target_include_directories(millrace_pipeline PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(millrace_pipeline PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(millrace_pipeline PRIVATE millrace_core Boost::program_options spdlog::spdlog)
+target_link_libraries(millrace_pipeline PRIVATE millrace_core Boost::program_options spdlog::spdlog nlohmann_json::nlohmann_json)
 
 # What the program and the library load as they run.
 add_custom_target(millrace_modules)

@@ -36,7 +36,7 @@ int guard(Body body) noexcept {
   } catch (const ConfigError& error) {
     return note(error.what(), MR_INVALID);
   } catch (const std::exception& error) {
-    return note(error.what(), MR_FAILED);
+    return note(millrace::detail::cause_of(error), MR_FAILED);
   }
 }
 

@@ -56,6 +56,9 @@ class Queue {
   /// Moves managed memory to the device, or else to the host.
   virtual void prefetch(const void* /*data*/, std::int64_t /*bytes*/, bool /*to_device*/) {}
 
+  /// Stores to a word of mapped memory, where the host can read it even after a fault. Does nothing if it cannot.
+  virtual void signal(std::uint32_t* /*word*/, std::uint32_t /*value*/) {}
+
   /// Its cudaStream_t, if it has one.
   virtual void* stream() { return nullptr; }
   /// Holds back later work until what is now on a stream of the program's is done. See mr_loan.

@@ -1,12 +1,15 @@
 #include "cli/console.hpp"
 
 #include <millrace/plugin.h>
+#include <poll.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
+#include <utility>
 
 #include "report/columns.hpp"
 
@@ -22,42 +25,53 @@ void Console::set_level(const std::string& level, bool quiet) {
   logger_->set_level(std::max(spdlog::level::from_str(level), quiet ? spdlog::level::warn : spdlog::level::debug));
 }
 
-void Console::clear_progress() {
-  if (progress_shown_) std::fputs("\r\033[K", stderr);
-  progress_shown_ = false;
+void Console::clear_table() {
+  if (lines_shown_ > 0) std::fprintf(stderr, "\r\033[%zuA\033[J", std::exchange(lines_shown_, 0));
 }
 
 Log Console::log() {
   return [this](std::uint32_t level, const std::string& message) {
     const auto below_warning = level == MR_LOG_DEBUG ? spdlog::level::debug : spdlog::level::info;
     const std::scoped_lock lock(mutex_);
-    clear_progress();
+    clear_table();
     logger_->log(level >= MR_LOG_WARNING ? spdlog::level::warn : below_warning, printable(message));
   };
 }
 
 void Console::error(const std::string& lines) {
   const std::scoped_lock lock(mutex_);
-  clear_progress();
+  clear_table();
   for (const std::string& line : split(lines, '\n')) logger_->error(printable(line));
 }
 
 void Console::print(const std::string& text) {
   const std::scoped_lock lock(mutex_);
-  clear_progress();
+  clear_table();
   if (!quiet_) std::fputs(text.c_str(), stderr);
 }
 
-int Console::progress_width() const {
+Console::Size Console::room() const {
   winsize size{};
-  if (quiet_ || ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0) return 0;
-  return (size.ws_col > 1 ? size.ws_col : 80) - 1;
+  const char* kind = std::getenv("TERM");
+  const pid_t foreground = tcgetpgrp(STDERR_FILENO);
+  if (quiet_ || ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || (kind != nullptr && std::string_view(kind) == "dumb") ||
+      (foreground > 0 && foreground != getpgrp()))
+    return {};
+  return {(size.ws_col > 1 ? size.ws_col : 80) - 1, size.ws_row > 0 ? size.ws_row : 24};
 }
 
-void Console::progress(const std::string& line) {
+bool Console::is_ready() {
+  pollfd wanted{STDERR_FILENO, POLLOUT, 0};
+  return poll(&wanted, 1, 0) > 0;
+}
+
+void Console::show(const Words& table) {
   const std::scoped_lock lock(mutex_);
-  std::fprintf(stderr, "\r%s\033[K", line.c_str());
-  progress_shown_ = true;
+  // In one write, over the old lines, so that it does not flicker. Wide characters must not wrap a line.
+  std::string codes = (lines_shown_ > 0 ? "\r\033[" + std::to_string(lines_shown_) + "A" : "") + "\033[?7l";
+  for (const std::string& line : table) codes += line + "\033[K\n";
+  std::fputs((codes + "\033[J\033[?7h").c_str(), stderr);
+  lines_shown_ = table.size();
 }
 
 }  // namespace millrace

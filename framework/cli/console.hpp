@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 
+#include "config/words.hpp"
 #include "registry/log.hpp"
 
 namespace spdlog {
@@ -12,7 +13,7 @@ class logger;  // NOLINT(readability-identifier-naming)
 
 namespace millrace {
 
-/// Standard error: log lines, with a progress line below them if it is a terminal.
+/// Standard error: log lines, with a live table below them if it is a terminal.
 class Console {
  public:
   Console();
@@ -25,17 +26,24 @@ class Console {
   /// Left out when quiet.
   void print(const std::string& text);
 
-  /// 0 if no progress is shown.
-  int progress_width() const;
-  void progress(const std::string& line);
+  struct Size {
+    int width = 0;
+    int height = 0;
+  };
+  /// What a live table may take; 0 if none is shown.
+  Size room() const;
+  /// Whether a write would not wait, as it does for a log that nobody reads or a terminal that is paused.
+  static bool is_ready();
+  /// In place of the last one.
+  void show(const Words& table);
 
  private:
-  void clear_progress();
+  void clear_table();
 
   std::shared_ptr<spdlog::logger> logger_;
   std::mutex mutex_;
   bool quiet_ = false;
-  bool progress_shown_ = false;
+  std::size_t lines_shown_ = 0;
 };
 
 }  // namespace millrace

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "cli/crash.hpp"
 #include "cli/info_command.hpp"
 #include "cli/new_plugin_command.hpp"
 #include "cli/run_command.hpp"
@@ -67,7 +68,7 @@ int dispatch(const Options& options, Console& console, Clock::time_point launche
 void reserve_standard_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     // Opened the wrong way round, so that using it still fails.
-    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+    if (fcntl(stream, F_GETFD) < 0 && errno == EBADF) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }
 }
 
@@ -77,6 +78,7 @@ void reserve_standard_streams() {
 int main(int count, char** arguments) {
   const auto launched = millrace::Clock::now();
   millrace::reserve_standard_streams();
+  millrace::catch_crashes();
   // Lanes are the parallelism. Left alone, OpenBLAS starts a thread per core that spins for a while.
   setenv("OPENBLAS_NUM_THREADS", "1", 0);
   millrace::Console console;
@@ -86,7 +88,7 @@ int main(int count, char** arguments) {
     console.error(error.what());
     return 2;
   } catch (const std::exception& error) {
-    console.error(error.what());
+    console.error(millrace::detail::cause_of(error));
     return 1;
   }
 }

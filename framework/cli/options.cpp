@@ -27,7 +27,19 @@ constexpr const char* usage = R"(Usage:
 'pipeline COMMAND --help' lists a command's options.
 )";
 
-po::options_description declare(Options& options, std::string& duration) {
+double parse_time(const char* option, const std::string& given) {
+  const auto quantity = parse_quantity(given);
+  if (!quantity || quantity->real <= 0 || (!quantity->unit.empty() && quantity->unit != "s"))
+    throw ConfigError({option}, text("expected a time such as 10s, 250ms or 5min, not '", given, "'"));
+  return quantity->real;
+}
+
+template <class Take>
+po::typed_value<std::string>* word(const char* name, Take take) {
+  return po::value<std::string>()->value_name(name)->notifier(take);
+}
+
+po::options_description declare(Options& options) {
   po::options_description all("Options of " + options.command, 100);
   auto add = all.add_options();
   if (options.command == "info") {
@@ -54,7 +66,14 @@ po::options_description declare(Options& options, std::string& duration) {
   if (options.command == "run") {
     add("report", po::value(&options.report)->value_name("FILE"), "write the run's figures as JSON");
     add("trace", po::value(&options.trace)->value_name("FILE"), "write a timeline of every block, for Perfetto");
-    add("duration", po::value(&duration)->value_name("TIME"), "stop the sources after this long, such as 10s");
+    add("metrics", word("HOST:PORT", [&](const std::string& given) { options.metrics = given; }),
+        "serve a live page, and metrics for Prometheus");
+    add("duration",
+        word("TIME", [&](const std::string& given) { options.duration_s = parse_time("--duration", given); }),
+        "stop the sources after this long, such as 10s");
+    add("interval",
+        word("TIME", [&](const std::string& given) { options.interval_s = parse_time("--interval", given); }),
+        "between status lines in a log; 10s if not given");
   }
   if (options.command == "check")
     add("graph", po::value(&options.graph)->value_name("dot|mermaid"), "print the plan as a graph");
@@ -73,17 +92,10 @@ void check_choice(const std::string& option, std::string& value, const Words& ch
     throw ConfigError({option}, text("unknown value '", value, "'", suggest(value, choices)));
 }
 
-void check_values(Options& options, const std::string& duration) {
+void check_values(Options& options) {
   if (options.log_level == "warn") options.log_level = "warning";
   check_choice("--log-level", options.log_level, {"debug", "info", "warning", "error"});
   if (!options.graph.empty()) check_choice("--graph", options.graph, {"dot", "mermaid"});
-  if (!duration.empty()) {
-    const auto quantity = parse_quantity(duration);
-    if (!quantity || quantity->real <= 0 || (!quantity->unit.empty() && quantity->unit != "s")) {
-      throw ConfigError({"--duration"}, text("expected a time such as 10s, 250ms or 5min, not '", duration, "'"));
-    }
-    options.duration_s = quantity->real;
-  }
   for (const std::string& dir : options.plugin_dirs) {
     std::error_code ignored;
     if (!std::filesystem::is_directory(dir, ignored))
@@ -119,8 +131,7 @@ Options parse_options(Words arguments) {
         text("'", arguments[0], "' is neither a config file nor a command", suggest(arguments[0], commands)));
   }
 
-  std::string duration;
-  const po::options_description shown = declare(options, duration);
+  const po::options_description shown = declare(options);
   po::options_description all;
   Words subjects;
   all.add(shown).add_options()("subject", po::value(&subjects));
@@ -150,7 +161,7 @@ Options parse_options(Words arguments) {
   if (subjects.size() > 1 && options.files.empty())
     throw ConfigError(text("unexpected argument '", subjects[1], "' after '", subjects[0], "'"));
   if (!subjects.empty()) options.subject = subjects[0];
-  check_values(options, duration);
+  check_values(options);
   return options;
 }
 

@@ -18,6 +18,8 @@ struct Options {
   bool quiet = false;
   std::string report;
   std::string trace;
+  std::optional<std::string> metrics;
+  double interval_s = 10;
   int device = 0;  ///< Of probe.
   std::optional<double> duration_s;
   std::string graph;

@@ -27,7 +27,7 @@ extern "C" void on_signal(int number) {
     caught_time = Clock::now();
     caught = number;
     ring_bell();
-  } else if (Clock::now() - caught_time.load() > 20ms) {
+  } else if (number != SIGHUP && Clock::now() - caught_time.load() > 20ms) {
     _exit(128 + number);
   }
 }
@@ -42,6 +42,8 @@ void catch_signals() {
   action.sa_flags = SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
+  // Unless nohup has said to ignore it.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
   // A closed pipe and a file size limit then come back from write, as errors that name their stage.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

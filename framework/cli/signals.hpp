@@ -5,7 +5,7 @@
 
 namespace millrace {
 
-/// The first SIGINT or SIGTERM is noted, and a second ends the process. Call it before the others here.
+/// The first SIGINT, SIGTERM or SIGHUP is noted, and a second ends the process. Call it before the others here.
 void catch_signals();
 /// 0 if there has been none.
 int first_signal();

@@ -44,6 +44,15 @@ const std::vector<Parameter>& engine_parameters() {
       {"memory", MR_PARAM_TEXT, "What the rings between the host and the GPU are made of.", "", "pinned", crossings()},
       {"graphs", MR_PARAM_BOOL, "Replay steady blocks as CUDA graphs; auto does for small ones.", "", "auto", {"auto"}},
       {"fuse", MR_PARAM_BOOL, "Let neighbouring stages run back to back, or as one.", "", "true"},
+      {"watchdog",
+       MR_PARAM_REAL,
+       "A stage that makes no progress for this long is named; 0 is never.",
+       "s",
+       "10s",
+       {},
+       0,
+       1e6},
+      {"on_stall", MR_PARAM_TEXT, "What follows when a stage is so named.", "", "warn", {"warn", "fail"}},
       {"distribute", MR_PARAM_TEXT, "How work is shared among processes.", "", "none", {"none"}},
   };
   return all;
@@ -63,6 +72,8 @@ Engine read_engine(const Node& section, Problems& problems) {
   if (const mr_value* value = given.find("graphs"); value != nullptr && value->kind == MR_VALUE_INTEGER)
     engine.graphs = value->integer != 0;
   if (const mr_value* value = given.find("fuse")) engine.fuse = value->integer != 0;
+  if (const mr_value* value = given.find("watchdog")) engine.watchdog_s = value->real;
+  if (const mr_value* value = given.find("on_stall")) engine.fails_on_stall = std::string_view(value->text) == "fail";
   const Node* backend = section.find("backend");
   engine.backend_where = backend != nullptr ? backend->where : section.where;
   return engine;

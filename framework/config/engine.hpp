@@ -26,6 +26,8 @@ struct Engine {
   Crossing memory = Crossing::pinned;
   std::optional<bool> graphs;  ///< Nothing means auto.
   bool fuse = true;
+  double watchdog_s = 10;  ///< 0 is off.
+  bool fails_on_stall = false;
   Location backend_where;
 };
 

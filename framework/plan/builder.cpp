@@ -29,7 +29,11 @@ Steps read_steps(const mr_setup& setup) {
   steps.variable = (setup.flags & MR_VARIABLE) != 0;
   steps.accumulates = (setup.flags & MR_ACCUMULATES) != 0;
   steps.replayable = (setup.flags & MR_REPLAYABLE) != 0 && steps.stateless && !steps.variable;
-  if (setup.flags > (MR_STATELESS | MR_VARIABLE | MR_ACCUMULATES | MR_REPLAYABLE) || setup.tail > MR_TAIL_TRIM) {
+  steps.ticks = (setup.flags & MR_TICKS) != 0;
+  if (steps.ticks && (setup.output_count > 0 || steps.stateless || steps.lead != 0 || setup.place != MR_CPU))
+    fail("the plugin asks for ticks, which only a CPU sink that is not stateless and has no lead can have");
+  if (setup.flags > (MR_STATELESS | MR_VARIABLE | MR_ACCUMULATES | MR_REPLAYABLE | MR_TICKS) ||
+      setup.tail > MR_TAIL_TRIM) {
     fail("the plugin uses a setting that this Millrace does not know; upgrade Millrace");
   }
   if (steps.window <= steps.lead) fail("the plugin declares a window no longer than its lead");
@@ -238,6 +242,7 @@ std::vector<int> Builder::configure(PlannedStage stage, Place output_place) {
 
   for (const FileUse& use : files) claim_file(plan_.files, use);
   stage.steps = read_steps(setup);
+  stage.is_shipped = registry_.is_shipped(stage.inserted ? registry_.unhidden(stage.type) : stage.type);
   stage.room = stage.is_live() || stage.lends ? std::clamp<std::int64_t>(setup.room, 0, max_frames) : 0;
   stage.scratch = {setup.scratch_bytes, setup.scratch_bytes_per_step};
   for (const int input : stage.inputs)

@@ -64,6 +64,7 @@ struct PlannedStage {
   std::string type;
   Place place = Place::cpu;
   bool inserted = false;
+  bool is_shipped = false;
   bool copies = false;
   bool lossy = false;   ///< It asks for a stage in front that spills.
   bool spills = false;  ///< It drops a block that its output has no room for.

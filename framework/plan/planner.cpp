@@ -54,6 +54,8 @@ class Planner {
     const StageEntry& entry = entries_[index];
     try {
       body();
+    } catch (const std::bad_alloc&) {
+      throw;
     } catch (const std::exception& error) {
       const auto* of_param = dynamic_cast<const ParamError*>(&error);
       const Node* param = of_param != nullptr ? entry.params.find(of_param->param) : nullptr;

@@ -28,6 +28,7 @@ struct Steps {
   bool variable = false;
   bool accumulates = false;
   bool replayable = false;
+  bool ticks = false;
 
   /// Blocks are made of units: steps, or single frames if the stage accumulates. One starts every
   /// hop() frames and needs span() of them.

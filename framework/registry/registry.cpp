@@ -124,6 +124,11 @@ std::uint32_t Registry::offers(const std::string& type) const {
   return all;
 }
 
+bool Registry::is_shipped(const std::string& type) const {
+  const auto found = entries_.find(type);
+  return found != entries_.end() && found->second.front().library.starts_with(library_dir() + "/plugins/");
+}
+
 std::string Registry::type_with(std::uint32_t flag) const {
   for (const auto& entry : entries_) {
     if ((offers(entry.first) & flag) != 0) return entry.first;

@@ -33,6 +33,7 @@ class Registry {
   Words types() const;
   /// The type's mr_listing.offers over all its libraries; 0 if there is no such type.
   std::uint32_t offers(const std::string& type) const;
+  bool is_shipped(const std::string& type) const;
   /// The type that has an MR_COPIES_* flag, or MR_SPILLS. Throws if there is none.
   std::string type_with(std::uint32_t flag) const;
   /// `code` is MR_CPU or MR_CUDA. Throws, with the reason, if that code cannot be had.

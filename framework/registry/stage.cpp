@@ -8,6 +8,11 @@
 namespace millrace {
 namespace {
 
+constexpr std::uint32_t max_panels = 16;
+constexpr std::int64_t max_levels = 1024;
+
+thread_local const char* called = nullptr;
+
 std::string or_empty(const char* string) { return string != nullptr ? string : ""; }
 
 Declaration read_declaration(const mr_description* theirs) {
@@ -29,6 +34,19 @@ Declaration read_declaration(const mr_description* theirs) {
 
 }  // namespace
 
+const char* Stage::calling() { return called; }
+
+template <class Callback, class... Arguments>
+auto Stage::call(Callback callback, Arguments... arguments) {
+  const char* const caller = std::exchange(called, name_.c_str());
+  calls_.fetch_add(1, std::memory_order_relaxed);
+  const auto result = callback(arguments...);
+  pulse_.fetch_add(1, std::memory_order_relaxed);
+  calls_.fetch_sub(1, std::memory_order_relaxed);
+  called = caller;
+  return result;
+}
+
 template <class Services, class Body>
 bool Stage::serve(const Services* services, Body body) noexcept {
   try {
@@ -36,7 +54,7 @@ bool Stage::serve(const Services* services, Body body) noexcept {
     body(*services);
     return true;
   } catch (const std::exception& error) {
-    record_failure(nullptr, error.what());
+    record_failure(nullptr, detail::cause_of(error));
     return false;
   }
 }
@@ -103,6 +121,18 @@ mr_host Stage::host_functions() {
     };
     return of(link).serve(of(link).configuring_, declare) ? MR_OK : MR_FAILED;
   };
+  host.alive = [](const mr_host* link) { of(link).pulse_.fetch_add(1, std::memory_order_relaxed); };
+  host.show = [](const mr_host* link, const mr_spectrum* theirs) -> int {
+    const std::optional<StartServices>& running = of(link).running_;
+    const auto show = [&](const StartServices& to) {
+      const mr_spectrum row = detail::read_sized(theirs);
+      if (row.panel >= max_panels || row.count < 1 || row.count > max_levels || row.levels == nullptr)
+        fail("the plugin shows ", row.count, " levels in panel ", row.panel, "; there are ", max_panels,
+             " panels of 1 to ", max_levels);
+      if (to.show) to.show(row);
+    };
+    return of(link).serve(running ? &*running : nullptr, show) ? MR_OK : MR_FAILED;
+  };
   return host;
 }
 
@@ -116,15 +146,22 @@ Stage::Stage(const mr_stage_type* type, std::uint32_t code, std::string name, Lo
   if (type_.create == nullptr || type_.destroy == nullptr || type_.describe == nullptr || type_.configure == nullptr) {
     fail("the plugin lacks one of create, destroy, describe and configure");
   }
-  self_.reset(type_.create(type_.data, &link_));
+  self_.reset(call(type_.create, type_.data, &link_));
   check(self_ ? MR_OK : MR_FAILED);
-  declaration_ = read_declaration(type_.describe(self_.get()));
+  declaration_ = read_declaration(call(type_.describe, self_.get()));
+}
+
+Stage::~Stage() {
+  call([this] { return self_.reset(), MR_OK; });
 }
 
 void Stage::record_failure(const char* param, const char* message) {
   const std::scoped_lock lock(mutex_);
   // The first is the cause; what follows is the plugin unwinding.
-  if (!failure_) failure_.emplace(or_empty(param), or_empty(message));
+  try {
+    if (!failure_) failure_.emplace(or_empty(param), or_empty(message));
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the call still fails, with no reason.
+  }
 }
 
 void Stage::check(int status) {
@@ -142,7 +179,7 @@ void Stage::configure(mr_setup& setup, const ConfigureServices& services) {
   setup.place = code_;
   setup.params = arguments_ ? arguments_->data() : nullptr;
   configuring_ = &services;
-  const int status = type_.configure(self_.get(), &setup);
+  const int status = call(type_.configure, self_.get(), &setup);
   configuring_ = nullptr;
   check(status);
 }
@@ -166,7 +203,7 @@ bool Stage::absorb(const Operation& neighbour, bool is_after, const Stream& inpu
   detail::to_abi(output, out);
   mr_neighbour offer{MR_NEIGHBOUR_SIZE, is_after ? 1U : 0U, neighbour.name.c_str(), values.data()[0], &in, &out, 0,
                      scratch.fixed,     scratch.per_step};
-  check(type_.absorb(self_.get(), &offer));
+  check(call(type_.absorb, self_.get(), &offer));
   if (offer.accepted == 0) return false;
   scratch = {offer.scratch_bytes, offer.scratch_bytes_per_step};
   if (scratch.fixed < 0 || scratch.per_step < 0) fail("the plugin declares a size below 0");
@@ -177,17 +214,17 @@ void Stage::start(const mr_start& start, const StartServices& services) {
   running_ = services;
   if (type_.start == nullptr) return;
   starting_ = &services;
-  const int status = type_.start(self_.get(), &start);
+  const int status = call(type_.start, self_.get(), &start);
   starting_ = nullptr;
   check(status);
 }
 
 void Stage::prepare(const mr_block& block) {
-  if (prepares()) check((code_ == MR_CUDA ? type_.prepare_cuda : type_.prepare_cpu)(self_.get(), &block));
+  if (prepares()) check(call(code_ == MR_CUDA ? type_.prepare_cuda : type_.prepare_cpu, self_.get(), &block));
 }
 
 bool Stage::process(const mr_block& block) {
-  const int status = (code_ == MR_CUDA ? type_.process_cuda : type_.process_cpu)(self_.get(), &block);
+  const int status = call(code_ == MR_CUDA ? type_.process_cuda : type_.process_cpu, self_.get(), &block);
   if (status != MR_END) check(status);
   return status == MR_END;
 }
@@ -216,7 +253,7 @@ double Stage::change(std::unique_ptr<Arguments> checked, std::int64_t position) 
                                                 declaration_.params.begin());
   mr_change change{MR_CHANGE_SIZE, param, value, position, 0};
   changing_ = &*running_;
-  const int status = type_.change(self_.get(), &change);
+  const int status = call(type_.change, self_.get(), &change);
   changing_ = nullptr;
   try {
     check(status);
@@ -234,11 +271,11 @@ void Stage::forget_failure() {
 }
 
 void Stage::cancel() {
-  if (type_.cancel != nullptr) type_.cancel(self_.get());
+  if (type_.cancel != nullptr) call([this] { return type_.cancel(self_.get()), MR_OK; });
 }
 
 void Stage::flush() {
-  if (type_.flush != nullptr) check(type_.flush(self_.get()));
+  if (type_.flush != nullptr) check(call(type_.flush, self_.get()));
 }
 
 }  // namespace millrace

@@ -2,6 +2,7 @@
 
 #include <millrace/plugin.h>
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -48,12 +49,13 @@ struct ConfigureServices {
   std::function<void(const std::string& name, const std::string& value)> fact;
 };
 
-/// The host's side of start, with `mark` of process, and with `store` of change. These may throw.
+/// The host's side of start, with `mark` and `show` of process, and with `store` of change. These may throw.
 struct StartServices {
   std::function<void*(std::int64_t bytes, const void* data)> allocate;
   std::function<std::int64_t*(const std::string& name, const std::string& warning, std::uint32_t place)> counter;
   std::function<void(std::uint32_t output, const mr_mark& mark)> mark;
   std::function<void(void* to, const void* data, std::int64_t bytes)> store;
+  std::function<void(const mr_spectrum& row)> show{};
 };
 
 /// One instance of a stage type, behind the C boundary. Its failures come out as ParamError.
@@ -63,7 +65,14 @@ class Stage {
   Stage(const mr_stage_type* type, std::uint32_t code, std::string name, Log log);
   Stage(const Stage&) = delete;
   Stage& operator=(const Stage&) = delete;
-  ~Stage() = default;
+  ~Stage();
+
+  /// The name of the stage whose code this thread is in, or null. Safe in a signal handler.
+  static const char* calling();
+  /// Whether some thread is in its code.
+  bool is_called() const { return calls_.load(std::memory_order_relaxed) > 0; }
+  /// Rises when a call returns, and when the stage says that it is alive.
+  std::int64_t pulse() const { return pulse_.load(std::memory_order_relaxed); }
 
   const Declaration& declaration() const { return declaration_; }
   std::uint32_t code() const { return code_; }
@@ -75,6 +84,7 @@ class Stage {
   const Operation* operation() const;
   /// True if it will do the neighbour's work.
   bool absorb(const Operation& neighbour, bool is_after, const Stream& input, const Stream& output, Scratch& scratch);
+  bool starts() const { return type_.start != nullptr; }
   void start(const mr_start& start, const StartServices& services);
   bool prepares() const { return (code_ == MR_CUDA ? type_.prepare_cuda : type_.prepare_cpu) != nullptr; }
   void prepare(const mr_block& block);
@@ -85,6 +95,7 @@ class Stage {
   /// Returns mr_change.retune. Throws ConfigError if the stage refuses, which leaves it as it was.
   double change(std::unique_ptr<Arguments> checked, std::int64_t position);
   void cancel();
+  bool flushes() const { return type_.flush != nullptr; }
   void flush();
   /// After a failure that the run goes on from, so that the next one has its own message.
   void forget_failure();
@@ -94,6 +105,8 @@ class Stage {
     Stage* stage;
   };
 
+  template <class Callback, class... Arguments>
+  auto call(Callback callback, Arguments... arguments);
   static Stage& of(const mr_host* host) { return *static_cast<const Link*>(host)->stage; }
   static mr_host host_functions();
   template <class Services, class Body>
@@ -114,6 +127,8 @@ class Stage {
   const StartServices* changing_ = nullptr;
   const StartServices* starting_ = nullptr;
   std::optional<StartServices> running_;
+  std::atomic<int> calls_ = 0;
+  std::atomic<std::int64_t> pulse_ = 0;
   std::mutex mutex_;
   std::optional<ParamError> failure_;
   std::unique_ptr<void, void (*)(void*)> self_;  // Last, so that destroy can still reach the host.

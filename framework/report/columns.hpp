@@ -8,8 +8,14 @@
 
 namespace millrace {
 
-/// Text with its control characters written out, so that a user's names cannot drive the terminal.
+/// Text with its control characters, and bytes that are not UTF-8, written out, so that a user's names cannot drive the
+/// terminal.
 std::string printable(std::string_view raw);
+/// Only the latter.
+std::string as_utf8(std::string_view raw);
+
+/// No more than `most` characters of a line.
+std::string clipped(const std::string& line, std::size_t most);
 
 /// Lines up rows of cells. `alignment` has 'l' or 'r' for each column.
 std::string columns(const std::vector<Words>& rows, std::string_view alignment, std::string_view indent = "");

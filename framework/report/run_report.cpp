@@ -12,28 +12,29 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-const char* status_word(Status status) {
-  switch (status) {
-    case Status::ok: return "ok";
-    case Status::stopped: return "stopped";
-    case Status::failed: return "failed";
-    default: return "running";
-  }
+Json percentiles(const Delays& delays) {
+  return {{"p50", delays.percentile(0.5)},
+          {"p90", delays.percentile(0.9)},
+          {"p99", delays.percentile(0.99)},
+          {"max", delays.longest()}};
 }
 
-std::string overall_rate(const Statistics& run) {
-  return with_prefix(run.run_s > 0 ? static_cast<double>(run.source_bytes) / run.run_s : 0, "B/s");
+std::string latency_line(const Delays& delays) {
+  if (delays.count() == 0) return "";
+  return fmt::format("latency: median {}, 99% within {}, longest {}\n", short_time(delays.percentile(0.5)),
+                     short_time(delays.percentile(0.99)), short_time(delays.longest()));
 }
 
 Json document(const Statistics& run) {
-  Json report{{"schema", 1}, {"status", status_word(run.status)}};
+  Json report{{"schema", 1}, {"status", to_string(run.status)}};
   if (run.status == Status::failed) report["error"] = run.error;
   report.update({{"backend", run.backend},
                  {"device", run.device},
                  {"startup_s", run.startup_s},
                  {"run_s", run.run_s},
-                 {"bottleneck", run.bottleneck},
-                 {"stages", Json::array()}});
+                 {"bottleneck", run.bottleneck}});
+  if (const Delays all = run.latency(); all.count() > 0) report["latency_s"] = percentiles(all);
+  report["stages"] = Json::array();
   for (const StageStatistics& stage : run.stages) {
     Json counters = Json::object();
     for (const Count& count : stage.counters)
@@ -51,11 +52,26 @@ Json document(const Statistics& run) {
                                 {"counters", counters}});
     if (!stage.fused_into.empty()) report["stages"].back()["fused_into"] = stage.fused_into;
     if (stage.blocks_replayed) report["stages"].back()["blocks_replayed"] = *stage.blocks_replayed;
+    if (stage.latency && stage.latency->count() > 0) report["stages"].back()["latency_s"] = percentiles(*stage.latency);
+    if (stage.ring_fill && run.status == Status::running) report["stages"].back()["ring_fill"] = *stage.ring_fill;
+    if (stage.health != Health::well) report["stages"].back()["health"] = to_string(stage.health);
   }
   return report;
 }
 
 }  // namespace
+
+const char* to_string(Status status) {
+  return std::array{"running", "ok", "stopped", "failed"}.at(static_cast<std::size_t>(status));
+}
+
+const char* to_string(Health health) {
+  return std::array{"well", "silent", "stalled"}.at(static_cast<std::size_t>(health));
+}
+
+std::string overall_rate(const Statistics& run) {
+  return with_prefix(run.run_s > 0 ? static_cast<double>(run.source_bytes) / run.run_s : 0, "B/s");
+}
 
 std::string run_table(const Statistics& run) {
   std::vector<Words> rows{
@@ -83,10 +99,10 @@ std::string run_table(const Statistics& run) {
     }
   }
   return columns(rows, "lllrrrrrrr") +
-         fmt::format("{}: {} in {:.3f} s, {}, on {} ({}), after {:.2f} s of start-up\n", status_word(run.status),
+         fmt::format("{}: {} in {:.3f} s, {}, on {} ({}), after {:.2f} s of start-up\n", to_string(run.status),
                      with_prefix(static_cast<double>(run.source_bytes), "B"), run.run_s, overall_rate(run), run.backend,
                      run.device, run.startup_s) +
-         notes;
+         latency_line(run.latency()) + notes;
 }
 
 std::string run_json(const Statistics& run) {
@@ -111,21 +127,6 @@ double run_figure(const Statistics& run, const char* stage, const std::string& n
     names.push_back(field.key());
   }
   throw ConfigError(text("the report has no number '", name, "' there", suggest(name, names)));
-}
-
-std::string progress_line(const Statistics& run, std::optional<double> duration_s, int width) {
-  std::string line =
-      fmt::format("{} at {}, ", with_prefix(static_cast<double>(run.source_bytes), "B"), overall_rate(run));
-  const double done = std::min(1.0, std::max(run.progress.value_or(0), duration_s ? run.run_s / *duration_s : 0));
-  if (done > 0) {
-    const int cells = std::clamp(width - 50, 5, 40);
-    const auto filled = static_cast<std::size_t>(done * cells);
-    line = fmt::format("[{:<{}}] {:3.0f}% {}{} left", std::string(filled, '#'), cells, 100 * done, line,
-                       clock_time(run.run_s * (1 - done) / done));
-  } else {
-    line += clock_time(run.run_s);
-  }
-  return line.substr(0, std::max(width, 0));
 }
 
 }  // namespace millrace

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "runtime/statistics.hpp"
@@ -16,7 +15,9 @@ std::string run_json(const Statistics& run);
 /// One number of that document: of the stage, or if that is null, of the run. Throws ConfigError if there is none.
 double run_figure(const Statistics& run, const char* stage, const std::string& name);
 
-/// One line of at most `width` characters. `duration_s` is how long the run is to last, if that is set.
-std::string progress_line(const Statistics& run, std::optional<double> duration_s, int width);
+const char* to_string(Status status);
+const char* to_string(Health health);
+/// Of the sources' bytes.
+std::string overall_rate(const Statistics& run);
 
 }  // namespace millrace

@@ -22,6 +22,11 @@ std::string binary_size(std::int64_t bytes) {
   return fmt::format("{:.4g} {}", value, units[power]);
 }
 
+std::string short_time(double seconds) {
+  if (seconds < 999.5e-6) return fmt::format("{:.3g} us", seconds * 1e6);
+  return seconds < 0.9995 ? fmt::format("{:.3g} ms", seconds * 1e3) : fmt::format("{:.1f} s", seconds);
+}
+
 std::string clock_time(double seconds) {
   const std::int64_t whole = std::llround(std::fmin(seconds, 1e9));
   if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);

@@ -9,6 +9,8 @@ namespace millrace {
 std::string with_prefix(double value, const std::string& unit, int digits = 4);
 /// "4 MiB".
 std::string binary_size(std::int64_t bytes);
+/// "35 us", "1.2 ms", "4 s".
+std::string short_time(double seconds);
 /// "1:05", "2:03:40".
 std::string clock_time(double seconds);
 

@@ -81,7 +81,7 @@ bool Call::aim(const Task& task) {
   sequence_ = task.sequence;
   preparing.seconds = processing.seconds = waited_s = 0;
   ended = false;
-  return cut.steps > 0 || cut.in_frames > 0 || given.steps > 0 || stage_.steps.variable;
+  return cut.steps > 0 || cut.in_frames > 0 || given.steps > 0 || stage_.steps.variable || stage_.steps.ticks;
 }
 
 void Call::Part::run(void* stream) noexcept { call->run(*this, stream); }
@@ -101,7 +101,7 @@ void Call::run(Part& part, void* stream) {
     }
     if (ended && !live) fail("the plugin ended its stream, which only a source that is not stateless may do");
   } catch (const std::exception& failure) {
-    error = failure.what();
+    error = detail::cause_of(failure);
     site_.failure.lower(sequence_);
   }
   site_.storage.profiled().end_range();

@@ -25,6 +25,24 @@ ChainRunner::ChainRunner(const Plan& plan, int chain, Storage& storage, const Ru
   }
   if (place_ == Place::gpu && options.timing)
     timer_.emplace(storage.backend(place_), chain_.calls, chain_.lanes, static_cast<bool>(options.trace));
+  if (place_ == Place::gpu && !std::ranges::all_of(lanes_[0], [](const Call& call) { return call.stage().is_shipped; }))
+    lay_trail();
+}
+
+/// A fault shows in whatever call comes next. A trail costs each block a few microseconds, so only users' stages leave
+/// one.
+void ChainRunner::lay_trail() {
+  trail_ =
+      reinterpret_cast<std::uint32_t*>(storage_.try_mapped(chain_.lanes * chain_.calls * std::int64_t{sizeof *trail_}));
+}
+
+void ChainRunner::add_suspects(std::vector<int>& stages) const {
+  for (int call = 0; trail_ != nullptr && call < chain_.calls; ++call) {
+    bool is_at_work = false;
+    for (int lane = 0; lane < chain_.lanes; ++lane)
+      is_at_work |= std::atomic_ref(trail_[lane * chain_.calls + call]).load(std::memory_order_relaxed) != 0;
+    if (is_at_work) stages.push_back(chain_.stages[lanes_[0][call].first()]);
+  }
 }
 
 void ChainRunner::add_lane() {
@@ -87,7 +105,7 @@ std::string ChainRunner::record_graphs() {
     drop_graphs();
     failure_.clear();
     for (const Call& call : lanes_[0]) call.stage().instance->forget_failure();
-    return failure.what();
+    return detail::cause_of(failure);
   }
 }
 
@@ -95,9 +113,9 @@ void ChainRunner::blame_chain(Task& task, const std::string& reason) {
   failure_.lower(task.sequence);
   task.failed = true;
   if (!task.error.empty()) return;
-  Words names;
-  for (const Call& call : lanes_[0]) names.push_back("'" + call.stage().name + "'");
-  task.error = text(names.size() > 1 ? "one of stages " : "stage ", join(names), ": ", reason);
+  std::vector<int> stages;
+  for (const Call& call : lanes_[0]) stages.push_back(chain_.stages[call.first()]);
+  task.error = text(name_stages(plan_, stages), ": ", reason);
 }
 
 template <class Body>
@@ -105,7 +123,7 @@ void ChainRunner::attempt(Task& task, Body body) {
   try {
     body();
   } catch (const std::exception& failure) {
-    blame_chain(task, failure.what());
+    blame_chain(task, detail::cause_of(failure));
   }
 }
 
@@ -162,6 +180,13 @@ void ChainRunner::Turn::pass() {
 void ChainRunner::issue_call(Task& task, int index, Queue& queue) {
   Call& call = lanes_[task.lane][index];
   Turn* turn = turns_[index].get();
+  std::uint32_t* const step =
+      trail_ != nullptr && !call.stage().is_shipped ? &trail_[task.lane * chain_.calls + index] : nullptr;
+  const auto launch = [&](Work& work) {
+    if (step != nullptr) queue.signal(step, 1);
+    queue.launch(work);
+    if (step != nullptr) queue.signal(step, 0);
+  };
   bool has_work = false;
   attempt(task, [&] {
     const bool is_needed = call.aim(task);
@@ -169,7 +194,7 @@ void ChainRunner::issue_call(Task& task, int index, Queue& queue) {
     if (!is_needed) return;
     poison(call, nullptr);
     poison(call, &queue);
-    if (call.stage().instance->prepares()) queue.launch(call.preparing);
+    if (call.stage().instance->prepares()) launch(call.preparing);
     has_work = true;
   });
   // Even a failed task takes and passes each turn, or the tasks behind it would wait for ever.
@@ -177,7 +202,7 @@ void ChainRunner::issue_call(Task& task, int index, Queue& queue) {
   attempt(task, [&] {
     if (!has_work) return;
     if (turn != nullptr) queue.wait(*turn->previous);
-    queue.launch(call.processing);
+    launch(call.processing);
     if (turn != nullptr) queue.record(*turn->previous);
   });
   if (turn != nullptr) turn->pass();

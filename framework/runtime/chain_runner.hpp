@@ -32,6 +32,9 @@ class ChainRunner {
   /// Marks the task as failed for a reason that no one stage is known to have caused.
   void blame_chain(Task& task, const std::string& reason);
 
+  /// Adds the stages whose work the GPU had begun and not ended, of those that leave such a trail. Any thread.
+  void add_suspects(std::vector<int>& stages) const;
+
  private:
   /// Keeps the blocks of a stage in order across lanes: on the host for issuing, on the queues for running.
   struct Turn {
@@ -45,6 +48,7 @@ class ChainRunner {
   };
 
   void add_lane();
+  void lay_trail();
   std::int64_t find_period() const;
   template <class Body>
   void attempt(Task& task, Body body);
@@ -64,6 +68,7 @@ class ChainRunner {
   std::deque<std::deque<Call>> lanes_;
   std::vector<std::unique_ptr<Turn>> turns_;  ///< By call; null where it is stateless.
   std::optional<GpuTimer> timer_;
+  std::uint32_t* trail_ = nullptr;              ///< By lane and call: 1 while the GPU is at its work.
   std::vector<std::unique_ptr<Graph>> graphs_;  ///< Of the steady blocks, over and over.
 };
 

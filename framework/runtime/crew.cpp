@@ -10,6 +10,8 @@ namespace millrace {
 namespace {
 
 constexpr std::chrono::milliseconds doze_time{200};
+/// So that what a sink holds is passed on within a second.
+constexpr std::chrono::milliseconds tick_period{400};
 
 /// What the calling thread is doing.
 thread_local struct {
@@ -83,8 +85,7 @@ void Crew::complete(Task& task) {
   if (visited_[task.chain] != 0) idle_.notify_all();
 }
 
-void Crew::run_cpu_tasks(int executor, int lane) {
-  const std::unique_ptr<Queue> queue = cpu_backend().make_queue();
+void Crew::run_cpu_tasks(int executor, int lane, Queue& queue) {
   Waiters& waiters = waiters_[executor];
   int previous = -1;
   for (Lock lock(mutex_);;) {
@@ -101,11 +102,21 @@ void Crew::run_cpu_tasks(int executor, int lane) {
     own = {this, previous};
     if (!first_read_ && executor == Schedule::workers) first_read_ = Clock::now();
     lock.unlock();
-    runners_[previous].issue(*task, *queue);
+    runners_[previous].issue(*task, queue);
     runners_[previous].collect(*task);
     lock.lock();
     complete(*task);
   }
+}
+
+std::vector<int> Crew::gpu_suspects() const {
+  std::vector<int> suspects;
+  for (const ChainRunner& runner : runners_) runner.add_suspects(suspects);
+  if (!suspects.empty()) return suspects;
+  for (int index = 0; index < std::ssize(plan_.stages); ++index) {
+    if (plan_.stages[index].instance && plan_.stages[index].place == Place::gpu) suspects.push_back(index);
+  }
+  return suspects;
 }
 
 bool Crew::has_ended(GpuLane& lane) {
@@ -114,15 +125,18 @@ bool Crew::has_ended(GpuLane& lane) {
   try {
     if (!lane.task->failed && !lane.queue->is_idle()) return false;
   } catch (const std::exception& failure) {
-    runner.blame_chain(*lane.task, failure.what());
+    runner.blame_chain(*lane.task, detail::cause_of(failure));
   }
+  std::string fault;
   try {
     // Its queue may have failed to answer, so this is the only way to know that its memory is no longer in use.
     if (lane.task->failed) lane.queue->finish();
   } catch (const std::exception& failure) {
-    runner.blame_chain(*lane.task, failure.what());
+    fault = detail::cause_of(failure);
   }
   runner.collect(*lane.task);
+  // The stage whose call met a fault need not be the one that caused it.
+  if (!fault.empty()) lane.task->error = text(name_stages(plan_, gpu_suspects()), ": ", fault);
   ++next_to_end_[lane.task->chain];
   return true;
 }
@@ -175,54 +189,103 @@ void Crew::run_gpu_tasks() {
   }
 }
 
-void Crew::work(const std::function<void()>& tick) {
-  std::vector<std::jthread> threads;
-
-  Lock lock(mutex_);
-  working_ = true;
-  const auto give_up = [&](const std::string& reason) {
-    if (error_.empty()) error_ = reason;
-    schedule_.abandon();
+void Crew::start_threads() {
+  const auto start = [&](const std::string& name, auto body) {
+    // In two steps, so that no thread is running if there is no room to keep it.
+    std::jthread& thread = threads_.emplace_back();
+    thread = named_thread(name, body);
   };
-  try {
-    int lanes = 0;
-    int executor = Schedule::gpu;
-    for (const Chain& chain : plan_.chains) {
-      if (chain.executor == Executor::workers) lanes += chain.lanes;
-      if (chain.executor != Executor::own_thread) continue;
-      threads.push_back(
-          named_thread(plan_.stages[chain.stages[0]].name, [this, its = ++executor] { run_cpu_tasks(its, 0); }));
-    }
-    for (int lane = 0; lane < std::min(lanes, plan_.engine.threads); ++lane) {
-      threads.push_back(named_thread(text("worker ", lane), [this, lane] { run_cpu_tasks(Schedule::workers, lane); }));
-    }
-    if (!gpu_lanes_.empty()) threads.push_back(named_thread("gpu", [this] { run_gpu_tasks(); }));
-    for (Lender& lender : lenders_) {
-      if (lender.is_on_gpu()) threads.push_back(named_thread(lender.stage().name, [&lender] { lender.follow_gpu(); }));
-    }
-  } catch (const std::system_error& failure) {
-    give_up(text("cannot start a thread: ", failure.what()));
+  const auto start_cpu = [&](const std::string& name, int executor, int lane) {
+    start(name, [this, executor, lane, queue = std::shared_ptr(cpu_backend().make_queue())] {
+      run_cpu_tasks(executor, lane, *queue);
+    });
+  };
+  int lanes = 0;
+  int executor = Schedule::gpu;
+  for (const Chain& chain : plan_.chains) {
+    if (chain.executor == Executor::workers) lanes += chain.lanes;
+    if (chain.executor == Executor::own_thread) start_cpu(plan_.stages[chain.stages[0]].name, ++executor, 0);
   }
+  for (int lane = 0; lane < std::min(lanes, plan_.engine.threads); ++lane)
+    start_cpu(text("worker ", lane), Schedule::workers, lane);
+  if (!gpu_lanes_.empty()) start("gpu", [this] { run_gpu_tasks(); });
+  for (Lender& lender : lenders_) {
+    if (lender.is_on_gpu()) start(lender.stage().name, [&lender] { lender.follow_gpu(); });
+  }
+}
 
+void Crew::supervise(Lock& lock, const std::function<void()>& tick) {
+  using Seconds = std::chrono::duration<double>;
   // A quarter of the latency. A source may take half, and the rest is for the block to pass the stages.
-  const std::chrono::duration<double> period(plan_.engine.latency_s > 0 ? std::max(0.001, plan_.engine.latency_s / 4)
-                                                                        : 0.1);
+  const Seconds period(plan_.engine.latency_s > 0 ? std::max(0.001, plan_.engine.latency_s / 4) : 0.1);
   const auto has_finished = [&] { return schedule_.finished(); };
-  for (wake(); !finished_.wait_for(lock, period, has_finished);) {
-    if (!schedule_.hurry()) {
+  Clock::time_point hurried = Clock::now();
+  Clock::time_point ticked = hurried;
+  const auto is_due = [](Clock::time_point& last, Seconds every) {
+    const bool due = Clock::now() - last >= every;
+    if (due) last = Clock::now();
+    return due;
+  };
+  while (!finished_.wait_for(lock, std::min<Seconds>(period, doze_time), has_finished)) {
+    if (is_due(hurried, period) && !schedule_.hurry()) {
       // Wake-ups are all that an idle pipeline costs.
       is_dozing_ = true;
       finished_.wait_for(lock, doze_time, [&] { return !is_dozing_ || has_finished(); });
       is_dozing_ = false;
     }
     for (int edge = 0; edge < std::ssize(plan_.edges); ++edge) storage_.marks().forget(edge, schedule_.passed(edge));
-    if (schedule_.stuck()) give_up("no stage can go on: a stage with several inputs is given them at different rates");
-    wake();
+    if (schedule_.stuck()) {
+      note_failure("no stage can go on: a stage with several inputs is given them at different rates");
+      schedule_.abandon();
+    }
     lock.unlock();
-    for (Lender& lender : lenders_) lender.watch();
-    tick();
-    lock.lock();
+    try {
+      for (Lender& lender : lenders_) lender.watch();
+      tick();
+      lock.lock();
+    } catch (const std::exception& failure) {
+      lock.lock();
+      note_failure(detail::cause_of(failure));
+    }
+    if (is_due(ticked, tick_period)) schedule_.tick();
+    wake();
   }
+}
+
+void Crew::work(const std::function<void()>& tick) {
+  Lock lock(mutex_);
+  working_ = true;
+  try {
+    start_threads();
+  } catch (const std::exception& failure) {
+    note_failure(text("cannot start a thread: ", detail::cause_of(failure)));
+    schedule_.abandon();
+  }
+  wake();
+  supervise(lock, tick);
+  wake();
+  for (int chain = 0; chain < std::ssize(plan_.chains); ++chain) {
+    if (!schedule_.is_idle(chain)) return;
+  }
+  lock.unlock();
+  join();
+}
+
+void Crew::note_failure(const std::string& reason) {
+  if (error_.empty()) error_ = reason;
+  schedule_.fail();
+}
+
+void Crew::fail_with(const std::string& reason) {
+  const Lock lock(mutex_);
+  note_failure(reason);
+  wake();
+}
+
+void Crew::give_up(const std::string& reason, const std::vector<int>& stalled) {
+  const Lock lock(mutex_);
+  note_failure(reason);
+  if (schedule_.waits_only_for(stalled)) schedule_.abandon();
   wake();
 }
 
@@ -230,6 +293,11 @@ void Crew::stop() {
   const Lock lock(mutex_);
   schedule_.stop();
   wake();
+}
+
+bool Crew::is_running(int chain) {
+  const Lock lock(mutex_);
+  return !schedule_.is_idle(chain);
 }
 
 bool Crew::is_calling() const { return own.crew == this; }
@@ -267,9 +335,14 @@ void Crew::between_blocks(int stage, const std::function<void(std::int64_t)>& bo
 
 Tally Crew::tally() {
   const Lock lock(mutex_);
-  Tally tally{{}, {}, first_read_, error_, schedule_.has_cut_off_source()};
-  for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) tally.flows.push_back(schedule_.flow(stage));
-  for (int edge = 0; edge < std::ssize(plan_.edges); ++edge) tally.written.push_back(schedule_.written(edge));
+  Tally tally(plan_);
+  tally.first_read = first_read_;
+  tally.error = error_;
+  tally.has_cut_off_source = schedule_.has_cut_off_source();
+  tally.delays = schedule_.delays();
+  for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) tally.flows[stage] = schedule_.flow(stage);
+  for (int edge = 0; edge < std::ssize(plan_.edges); ++edge) tally.written[edge] = schedule_.written(edge);
+  for (int chain = 0; chain < std::ssize(plan_.chains); ++chain) tally.chains[chain] = schedule_.standing(chain);
   for (const Lender& lender : lenders_) {
     if (const auto first = lender.first_loan()) tally.first_read = std::min(*first, tally.first_read.value_or(*first));
   }

@@ -12,18 +12,9 @@
 
 #include "runtime/chain_runner.hpp"
 #include "runtime/lender.hpp"
-#include "runtime/schedule.hpp"
+#include "runtime/tally.hpp"
 
 namespace millrace {
-
-/// What the crew has got done so far.
-struct Tally {
-  std::vector<Flow> flows;            ///< By stage.
-  std::vector<std::int64_t> written;  ///< By edge.
-  std::optional<Clock::time_point> first_read;
-  std::string error;  ///< The first failure.
-  bool has_cut_off_source = false;
-};
 
 /// The threads that take tasks from the schedule and run them: a pool of CPU workers, one thread
 /// that drives all GPU lanes, and one for each source or sink that may block.
@@ -39,10 +30,18 @@ class Crew {
   /// Within between_blocks, since a graph holds the values that a stage's parameters had.
   void drop_graphs(int chain) { runners_[chain].drop_graphs(); }
   /// Runs the plan, whose stages have started, to its end. Calls `tick` now and then.
+  /// Threads that were left behind in a stalled stage may outlast it.
   void work(const std::function<void()>& tick);
+  void join() { threads_.clear(); }
   /// Any thread, at any time.
   void stop();
+  void fail_with(const std::string& reason);
+  /// Fails the run. Once all else has drained, a call ends it without waiting for the `stalled` chains.
+  void give_up(const std::string& reason, const std::vector<int>& stalled);
+  /// The stages whose work the GPU was at when it failed or hung, as closely as can be told. Any thread.
+  std::vector<int> gpu_suspects() const;
   Tally tally();
+  bool is_running(int chain);
   /// Of the stages that lend.
   std::deque<Lender>& lenders() { return lenders_; }
   /// Waits until none of the stage's blocks is in flight, and calls `body` with its position before the next one is.
@@ -60,16 +59,18 @@ class Crew {
   };
   struct GpuLane {
     std::unique_ptr<Queue> queue;
-
     Task* task = nullptr;
   };
 
-  void run_cpu_tasks(int executor, int lane);
+  void start_threads();
+  void supervise(Lock& lock, const std::function<void()>& tick);
+  void run_cpu_tasks(int executor, int lane, Queue& queue);
   void run_gpu_tasks();
 
   bool has_ended(GpuLane& lane);
   // These need the lock held.
   void complete(Task& task);
+  void note_failure(const std::string& reason);
   void wake();
 
   const Plan& plan_;
@@ -93,6 +94,7 @@ class Crew {
   std::deque<Lender> lenders_;
   std::vector<char> visited_;  ///< By chain: a call of between_blocks has it.
   std::condition_variable idle_;
+  std::vector<std::jthread> threads_;
 };
 
 }  // namespace millrace

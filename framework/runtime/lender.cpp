@@ -172,7 +172,7 @@ int Lender::give_back(const mr_loan& loan, std::int64_t frames) {
     lock.lock();
   } catch (const std::exception& failure) {
     lock.lock();
-    give_up(failure.what());
+    give_up(detail::cause_of(failure));
   }
   --out_;
   lent.state = Lent::State::back;
@@ -220,7 +220,7 @@ void Lender::follow_gpu() {
     }
   } catch (const std::exception& failure) {
     if (!lock.owns_lock()) lock.lock();
-    give_up(failure.what());
+    give_up(detail::cause_of(failure));
   }
 }
 

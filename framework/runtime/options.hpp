@@ -1,5 +1,7 @@
 #pragma once
 
+#include <millrace/plugin.h>
+
 #include <functional>
 
 #include "runtime/spin.hpp"
@@ -23,6 +25,9 @@ struct RunOptions {
   Clock::time_point launched = Clock::now();  ///< Where startup_s counts from.
   /// If set, every block is timed. It is called on the run's threads, several at once, and must not throw.
   std::function<void(const Slice&)> trace{};
+
+  /// If set, it gets the rows that stages show, likewise.
+  std::function<void(int stage, const mr_spectrum&)> show{};
 
   static RunOptions from_environment(Clock::time_point launched);
 };

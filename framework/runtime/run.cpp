@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <future>
 #include <utility>
 
 #include "backend/machine.hpp"
@@ -11,6 +12,8 @@
 
 namespace millrace {
 namespace {
+
+constexpr std::chrono::milliseconds watch_period{100};
 
 thread_local const Run* supervised = nullptr;
 
@@ -34,6 +37,7 @@ Run::Run(Plan plan, std::unique_ptr<Backend> gpu, Log log, RunOptions options)
       plan_(std::move(plan)),
       log_(std::move(log)),
       options_(std::move(options)),
+      watchdog_(plan_, log_),
       supervisor_(named_thread("millrace", [this] { supervise(); })) {}
 
 void Run::abandon() {
@@ -41,6 +45,8 @@ void Run::abandon() {
   stop();
   if (await_ready()) std::ranges::for_each(lenders(), [](Lender& lender) { lender.close(true); });
   supervisor_.join();
+  callers_.clear();
+  if (crew_) crew_->join();
 }
 
 bool Run::is_calling() {
@@ -58,25 +64,61 @@ Run::~Run() {
   };
   const auto release_on_gpu = [&] {
     // The program may still have work queued on what it was lent.
-    attempt("", [&] { gpu_->finish(); });
+    attempt([&] { gpu_->finish(); });
     release();
   };
-  if (!storage_ || !gpu_ || !attempt("", [&] { gpu_->visit(release_on_gpu); })) release();
+  if (!storage_ || !gpu_ || !attempt([&] { gpu_->visit(release_on_gpu); })) release();
 }
 
 template <class Body>
-bool Run::attempt(const std::string& prefix, Body body) {
+bool Run::attempt(Body body) {
   try {
     body();
     return true;
   } catch (const std::exception& failure) {
     const std::scoped_lock lock(mutex_);
-    if (error_.empty()) error_ = prefix + failure.what();
+    if (error_.empty()) error_ = detail::cause_of(failure);
     return false;
   }
 }
 
+/// Makes the call on a thread of its own, which is left behind if the stage stalls for good.
+void Run::call_watched(int stage, bool may_block, const std::function<void()>& call) {
+  const std::string& name = plan_.stages[stage].name;
+  std::string stall;
+  try {
+    if (!may_block) return call();
+    const auto task = std::make_shared<std::packaged_task<void()>>([this, call] {
+      supervised = this;
+      if (gpu_) gpu_->attach();
+      call();
+    });
+    std::future<void> result = task->get_future();
+    std::jthread& caller = callers_.emplace_back();
+    try {
+      caller = named_thread(name, [task] { (*task)(); });
+    } catch (const std::exception&) {
+      (*task)();
+    }
+    while (stall.empty() && result.wait_for(watch_period) != std::future_status::ready) {
+      attempt([&] {
+        Watchdog::Stall found = find_fatal_stall();
+        if (watchdog_.health(stage) == Health::stalled) stall = std::move(found.reason);
+      });
+    }
+    if (stall.empty()) {
+      callers_.pop_back();
+      return result.get();
+    }
+  } catch (const std::exception& failure) {
+    fail("stage '", name, "': ", detail::cause_of(failure));
+  }
+  has_stragglers_ = true;
+  fail(stall);
+}
+
 void Run::start_stages() {
+  started_.reserve(plan_.stages.size());
   // Sinks come last, so that a stage that cannot start leaves existing output alone.
   for (const bool sinks : {false, true}) {
     // Again, now that the stages have taken memory of their own.
@@ -84,13 +126,13 @@ void Run::start_stages() {
     for (int index = 0; index < std::ssize(plan_.stages); ++index) {
       const PlannedStage& stage = plan_.stages[index];
       if (!stage.instance || stage.outputs.empty() != sinks) continue;
-      try {
+      call_watched(index, stage.instance->starts(), [this, index, &stage] {
+        StartServices services = storage_->services(index);
+        if (options_.show) services.show = [this, index](const mr_spectrum& row) { options_.show(index, row); };
         const auto lanes = static_cast<std::uint32_t>(plan_.chains[stage.chain].lanes);
         stage.instance->start({MR_START_SIZE, lanes, stage.max_steps, stage.max_frames, plan_.engine.latency_s},
-                              storage_->services(index));
-      } catch (const std::exception& failure) {
-        fail("stage '", stage.name, "': ", failure.what());
-      }
+                              services);
+      });
       started_.push_back(index);
     }
   }
@@ -99,13 +141,39 @@ void Run::start_stages() {
 void Run::flush_stages() {
   for (const int index : started_) {
     const PlannedStage& stage = plan_.stages[index];
-    attempt(text("stage '", stage.name, "': "), [&] { stage.instance->flush(); });
+    if (crew_ && crew_->is_running(stage.chain)) {
+      has_stragglers_ = true;
+    } else if (stage.instance->flushes()) {
+      attempt([&] { call_watched(index, true, [&stage] { stage.instance->flush(); }); });
+    }
   }
+}
+
+/// Has the watchdog look. What it finds is fatal only if the config says so, or the run is to end anyway.
+Watchdog::Stall Run::find_fatal_stall() {
+  std::unique_lock lock(mutex_);
+  const Tally now = tally();
+  const bool is_fatal = plan_.engine.fails_on_stall || is_urgent_ || !error_.empty() || !now.error.empty();
+  lock.unlock();
+  Watchdog::Stall stall = watchdog_.look(now, [&] { return crew_->gpu_suspects(); });
+  return is_fatal ? stall : Watchdog::Stall{};
+}
+
+void Run::tick() {
+  if (Clock::now() - ticked_ < watch_period) return;
+  ticked_ = Clock::now();
+  if (const Watchdog::Stall stall = find_fatal_stall(); !stall.reason.empty())
+    crew_->give_up(stall.reason, stall.chains);
+  try {
+    storage_->refresh_counters();
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the lanes report a fault, with its stage.
+  }
+  warn_of_losses();
 }
 
 void Run::supervise() {
   supervised = this;
-  const bool started = attempt("", [&] {
+  const bool started = attempt([&] {
     const bool uses_gpu = std::ranges::count(plan_.edges, Place::gpu, &Edge::place) > 0 ||
                           std::ranges::count(plan_.chains, Executor::gpu, &Chain::executor) > 0;
     // Rings then lie on that node too, since a page goes where it is first touched.
@@ -122,16 +190,17 @@ void Run::supervise() {
     crew_ = std::move(crew);
     ready_ = Clock::now();
     if (stop_asked_) crew_->stop();
+    if (!error_.empty()) crew_->fail_with(error_);
     ended_.notify_all();
   });
-  if (started) crew_->work([&] { warn_of_losses(); });
-  flush_stages();
+  if (started) crew_->work([this] { tick(); });
   {
     const std::scoped_lock lock(mutex_);
     end_ = Clock::now();
   }
-  if (started) attempt("", [&] { storage_->fetch_counters(); });
-  warn_of_losses();
+  flush_stages();
+  if (started && !has_stragglers_) attempt([&] { storage_->fetch_counters(); });
+  attempt([&] { warn_of_losses(); });
   const std::scoped_lock lock(mutex_);
   over_ = true;
   ended_.notify_all();
@@ -146,11 +215,18 @@ void Run::warn_of_losses() {
   }
 }
 
-void Run::stop() {
+void Run::stop(bool is_urgent) {
   const std::scoped_lock lock(mutex_);
+  is_urgent_ |= is_urgent;
   if (end_) return;
   stop_asked_ = true;
   if (crew_) crew_->stop();
+}
+
+void Run::fail_with(const std::string& reason) {
+  const std::scoped_lock lock(mutex_);
+  if (error_.empty()) error_ = reason;
+  if (crew_) crew_->fail_with(reason);
 }
 
 bool Run::is_ready() {
@@ -191,12 +267,14 @@ bool Run::wait_for(std::chrono::duration<double> time) {
   return ended_.wait_for(lock, time, [&] { return over_; });
 }
 
+Tally Run::tally() { return crew_ ? crew_->tally() : Tally(plan_); }
+
 Statistics Run::statistics() {
   const std::scoped_lock lock(mutex_);
-  const Tally tally =
-      crew_ ? crew_->tally()
-            : Tally{std::vector<Flow>(plan_.stages.size()), std::vector<std::int64_t>(plan_.edges.size()), {}, ""};
+  const Tally tally = this->tally();
   Statistics all = summarise(plan_, tally);
+  for (int stage = 0; stage < std::ssize(all.stages); ++stage) all.stages[stage].health = watchdog_.health(stage);
+  all.is_ready = ready_.has_value();
   const Clock::time_point now = end_.value_or(Clock::now());
   all.startup_s = seconds_between(options_.launched, ready_.value_or(now));
   all.run_s = seconds_between(tally.first_read.value_or(now), now);

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "runtime/crew.hpp"
-#include "runtime/statistics.hpp"
+#include "runtime/watchdog.hpp"
 
 namespace millrace {
 
@@ -25,7 +25,10 @@ class Run {
   void abandon();
 
   /// Ends the sources; what they have given drains. Any thread, at any time.
-  void stop();
+  /// If `is_urgent`, a stage that the watchdog names is not waited for, and fails the run.
+  void stop(bool is_urgent = false);
+  /// Ends the run as a stage's failure would.
+  void fail_with(const std::string& reason);
   /// True once every stage has started.
   bool is_ready();
   /// Waits for that. False if the run failed first.
@@ -33,6 +36,8 @@ class Run {
   /// True once the run is over.
   bool wait_for(std::chrono::duration<double> time);
   Statistics statistics();
+  /// Of a run that is over: whether it has left a thread in a stalled stage, which the destructor would wait for.
+  bool has_stragglers() const { return has_stragglers_; }
 
   /// Whether the caller is one of the run's threads, which cannot wait for it.
   bool is_calling();
@@ -47,14 +52,22 @@ class Run {
   void supervise();
   void start_stages();
   void flush_stages();
+  void call_watched(int stage, bool may_block, const std::function<void()>& call);
+  Tally tally();
+  Watchdog::Stall find_fatal_stall();
+  void tick();
   void warn_of_losses();
   template <class Body>
-  bool attempt(const std::string& prefix, Body body);
+  bool attempt(Body body);
 
   std::unique_ptr<Backend> gpu_;
   Plan plan_;
   Log log_;
   RunOptions options_;
+  Watchdog watchdog_;
+  Clock::time_point ticked_;
+  std::vector<std::jthread> callers_;  ///< Left behind in a start or flush.
+  std::atomic<bool> has_stragglers_ = false;
   std::unique_ptr<Storage> storage_;
   std::vector<int> started_;
   std::set<std::pair<std::string, std::string>> warned_;
@@ -63,6 +76,7 @@ class Run {
   std::condition_variable ended_;
   std::unique_ptr<Crew> crew_;  ///< Set once every stage has started.
   bool stop_asked_ = false;
+  bool is_urgent_ = false;
   std::optional<Clock::time_point> ready_;
   std::optional<Clock::time_point> end_;
   bool over_ = false;

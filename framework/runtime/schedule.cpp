@@ -26,6 +26,7 @@ Schedule::Schedule(const Plan& plan)
     state.tasks.resize(head(index).steps.variable ? 1 : tasks_per_lane * chain.lanes, blank_task(plan, index));
     state.lane_busy.resize(chain.lanes);
     state.released = -head(index).steps.lead;
+    if (tail(index).outputs.empty()) delays_[chain.stages.back()] = {};
     if (chain.executor == Executor::program) continue;
     state.executor = chain.executor == Executor::gpu ? gpu : workers;
     if (chain.executor == Executor::own_thread) {
@@ -109,7 +110,8 @@ bool Schedule::cut_block(int index, Task& task) const {
     units = most;
   } else if (!task.last) {
     units -= units % chain.quantum;
-    if (steps.units(position, std::min(input.end, input.due)) < chain.quantum) return false;
+    if (steps.units(position, std::min(input.end, input.due)) < chain.quantum && !chains_[index].is_owed_tick)
+      return false;
   }
   task.steady = chain.is_replayed && units == chain.block_units ? position / steps.hop() / units : -1;
   if (task.steady >= 0 && chains_[index].lane_busy[task.steady % chain.lanes] != 0) return false;
@@ -162,6 +164,8 @@ Task* Schedule::claim(int executor, int previous, int lane) {
     state.lane_busy[lane] = 1;
     state.position = task->release + head(task->chain).steps.lead;
     state.closing = task->last;
+    state.is_owed_tick = false;
+    if (head(task->chain).inputs.empty()) task->claimed = Clock::now();
     ++state.running;
     ++executors_[executor].running;
     task->held_up = std::exchange(state.held_up, false);
@@ -181,8 +185,7 @@ void Schedule::complete(Task& task) {
   --state.running;
   --executors_[state.executor].running;
   state.closing |= task.failed || task.ended;
-  failed_ |= task.failed;
-  if (task.failed) stop();
+  if (task.failed) fail();
   for (; state.retired < state.claimed; ++state.retired) {
     const Task& oldest = state.tasks[state.retired % std::ssize(state.tasks)];
     if (!oldest.done) return;
@@ -190,7 +193,7 @@ void Schedule::complete(Task& task) {
     state.failed |= oldest.failed;
     if (!state.failed) retire(oldest);
   }
-  if (state.closing) finish(task.chain);
+  if (state.closing && !state.finished) finish(task.chain);
 }
 
 void Schedule::retire(const Task& task) {
@@ -211,6 +214,21 @@ void Schedule::retire(const Task& task) {
       edges_[outputs[k]].written = span.first + span.frames;
     }
   }
+  const PlannedStage& first = head(task.chain);
+  const Cut& cut = task.cuts[0];
+  if (tail(task.chain).outputs.empty() && task.cuts.back().in_frames == 0) return;
+  const std::int64_t needed = std::min(cut.in_frames, first.steps.frames_for(plan_.chains[task.chain].quantum));
+  pass_on_origin(task.chain, cut.in_first + needed - 1, first.is_live() ? Clock::now() : task.claimed);
+}
+
+/// A block dates from when its first result could have been made: from that input frame, or when a source read it.
+void Schedule::pass_on_origin(int chain, std::int64_t frame, Clock::time_point read) {
+  Clock::time_point origin = read;
+  for (const int input : head(chain).inputs) origin = std::max(origin, edges_[input].origins.of(frame));
+  for (const int output : tail(chain).outputs)
+    edges_[output].origins.stamp(written(output), origin, room_end(output) - plan_.edges[output].ring_frames);
+  if (tail(chain).outputs.empty() && origin != Clock::time_point())
+    delays_.at(plan_.chains[chain].stages.back()).add(std::chrono::duration<double>(Clock::now() - origin).count());
 }
 
 void Schedule::finish(int chain) {
@@ -227,20 +245,18 @@ void Schedule::finish(int chain) {
 
 /// A stage with two inputs ends with the shorter one. If the other has no end, it would run for ever.
 void Schedule::stop_unwanted_sources() {
-  const int count = static_cast<int>(chains_.size());
-  std::vector<bool> wanted(count);
-  for (int chain = count - 1; chain >= 0; --chain) {
+  for (int chain = static_cast<int>(chains_.size()) - 1; chain >= 0; --chain) {
+    bool& is_wanted = chains_[chain].is_wanted;
+    is_wanted = !chains_[chain].finished && tail(chain).outputs.empty();
     if (chains_[chain].finished) continue;
-    wanted[chain] = tail(chain).outputs.empty();
     for (const int output : tail(chain).outputs) {
-      for (const int reader : plan_.edges[output].consumers)
-        wanted[chain] = wanted[chain] || wanted[plan_.stages[reader].chain];
+      for (const int reader : plan_.edges[output].consumers) is_wanted |= chains_[plan_.stages[reader].chain].is_wanted;
     }
     const PlannedStage& stage = head(chain);
     // A finite file is read to its end, so that what is left over is counted exactly.
     const bool open_ended =
         stage.is_live() || (stage.inputs.empty() && plan_.edges[stage.outputs.at(0)].stream.frames < 0);
-    if (!wanted[chain] && open_ended) chains_[chain].stopping = true;
+    if (!is_wanted && open_ended) chains_[chain].stopping = true;
   }
 }
 
@@ -255,14 +271,14 @@ std::int64_t Schedule::on_offer(int chain, std::int64_t first) const {
 }
 
 void Schedule::advance(int chain, std::int64_t end) {
-  chains_[chain].released = end;
+  const std::int64_t first = std::exchange(chains_[chain].released, end);
   for (const int output : head(chain).outputs) edges_[output].written = end;
+  if (end > first) pass_on_origin(chain, first, head(chain).inputs.empty() ? Clock::now() : Clock::time_point());
 }
 
 void Schedule::close(int chain, bool failed) {
   chains_[chain].failed = failed;
-  failed_ |= failed;
-  if (failed) stop();
+  if (failed) fail();
   finish(chain);
 }
 
@@ -288,6 +304,15 @@ void Schedule::stop() {
   for (int chain = 0; chain < std::ssize(chains_); ++chain) chains_[chain].stopping = head(chain).inputs.empty();
 }
 
+void Schedule::fail() {
+  failed_ = true;
+  stop();
+}
+
+void Schedule::tick() {
+  for (int chain = 0; chain < std::ssize(chains_); ++chain) chains_[chain].is_owed_tick = head(chain).steps.ticks;
+}
+
 bool Schedule::hurry() {
   const bool has_news = std::ranges::any_of(edges_, [](const EdgeState& edge) { return edge.written > edge.due; });
   for (EdgeState& edge : edges_) edge.due = std::max(edge.due, edge.written);
@@ -301,10 +326,21 @@ void Schedule::abandon() {
   unfinished_ = 0;
 }
 
-bool Schedule::stuck() {
+bool Schedule::waits_only_for(const std::vector<int>& stalled) {
   for (int executor = 0; executor < executors(); ++executor) {
-    if (executors_[executor].running > 0 || ready(executor)) return false;
+    int held = 0;
+    for (const int chain : stalled) held += chains_[chain].executor == executor ? chains_[chain].running : 0;
+    if (executor == gpu && held > 0) continue;
+    if (executors_[executor].running > held) return false;
+    for (const int chain : executors_[executor].chains) {
+      if (admits(executor) && std::ranges::count(stalled, chain) == 0 && prepare(chain) != nullptr) return false;
+    }
   }
+  return true;
+}
+
+bool Schedule::stuck() {
+  if (!waits_only_for({})) return false;
   for (int chain = 0; chain < std::ssize(chains_); ++chain) {
     const ChainState& state = chains_[chain];
     if (!state.finished && (state.paused || (head(chain).lends && on_offer(chain, state.released) > 0))) return false;
@@ -319,6 +355,16 @@ std::int64_t Schedule::passed(int edge) const {
     if (!chains_[stage.chain].finished) oldest = std::min(oldest, flows_[reader].frames_in - stage.steps.lead);
   }
   return oldest;
+}
+
+Standing Schedule::standing(int chain) const {
+  const ChainState& state = chains_[chain];
+  Standing standing{state.running, state.retired, state.stopping, state.finished};
+  for (const int input : head(chain).inputs) {
+    const auto held = static_cast<double>(state.finished ? 0 : written(input) - state.released);
+    standing.ring_fill = std::max(standing.ring_fill, held / static_cast<double>(plan_.edges[input].ring_frames));
+  }
+  return standing;
 }
 
 Flow Schedule::flow(int index) const {

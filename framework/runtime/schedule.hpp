@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "plan/plan.hpp"
+#include "runtime/latency.hpp"
 #include "runtime/task.hpp"
 
 namespace millrace {
@@ -19,6 +21,15 @@ struct Flow {
   std::int64_t replayed = 0;   ///< Blocks that ran as a graph.
   double busy_s = 0;
   double waited_s = 0;
+};
+
+/// Where a chain stands.
+struct Standing {
+  int running = 0;
+  std::int64_t retired = 0;
+  bool stopping = false;
+  bool finished = false;
+  double ring_fill = 0;  ///< The share of its fullest input ring that it has yet to let go of.
 };
 
 /// Decides which block may run next. It has no thread, lock or data of its own: it only counts frames.
@@ -67,22 +78,31 @@ class Schedule {
 
   /// Ends every source. What they have given still drains.
   void stop();
+  /// Likewise, but their ends are no true tails.
+  void fail();
   /// Whether this chain is a source that has been told to end.
   bool stopping(int chain) const { return chains_[chain].stopping; }
   /// Lets what sources have given so far move on, in part-filled blocks. False if they have given nothing since last
   /// time.
   bool hurry();
-  /// Gives up on every chain. No task may be running.
+  /// Sinks that asked for ticks get a block, even if there are no frames for it.
+  void tick();
+  /// Gives up on every chain. A task that is still running may be completed, to no effect.
   void abandon();
 
   bool finished() const { return unfinished_ == 0; }
   /// Unfinished, with nothing running and nothing that can.
   bool stuck();
+  /// Nothing is running or can run but these chains, and if one of them is on the GPU, the others there.
+  bool waits_only_for(const std::vector<int>& stalled);
 
   std::int64_t written(int edge) const { return edges_[edge].written; }
   /// No reader of the edge will be given a frame before this.
   std::int64_t passed(int edge) const;
   Flow flow(int index) const;
+  Standing standing(int chain) const;
+  /// By sink.
+  const std::map<int, Delays>& delays() const { return delays_; }
 
  private:
   struct EdgeState {
@@ -90,6 +110,7 @@ class Schedule {
     std::int64_t due = INT64_MAX;  ///< Frames before this do not wait for their block to fill.
     bool closed = false;
     bool broken = false;  ///< Broken off, so its end is no true tail.
+    Origins origins;
   };
 
   struct ChainState {
@@ -103,6 +124,8 @@ class Schedule {
     std::int64_t released = 0;
     bool held_up = false;
     bool paused = false;
+    bool is_owed_tick = false;
+    bool is_wanted = false;
     bool is_cut_off = false;
     bool stopping = false;
     bool closing = false;  ///< No more tasks will be claimed.
@@ -133,6 +156,7 @@ class Schedule {
   bool cut_block(int index, Task& task) const;
   bool offer_room(int chain, Task& task) const;
   void retire(const Task& task);
+  void pass_on_origin(int chain, std::int64_t frame, Clock::time_point read);
   void finish(int chain);
   void stop_unwanted_sources();
 
@@ -141,6 +165,7 @@ class Schedule {
   std::vector<ChainState> chains_;
   std::vector<ExecutorState> executors_;
   std::vector<Flow> flows_;
+  std::map<int, Delays> delays_;
   int unfinished_;
   bool serial_;
   bool failed_ = false;

@@ -1,7 +1,5 @@
 #include "runtime/statistics.hpp"
 
-#include "runtime/crew.hpp"
-
 namespace millrace {
 namespace {
 
@@ -12,6 +10,12 @@ StageStatistics summarise_stage(const Plan& plan, const Tally& tally, int index)
   out.name = stage.name;
   out.type = stage.type;
   out.place = stage.place;
+  for (const int input : stage.given) out.from.push_back(plan.edges[input].producer);
+  out.is_idle_copy = !stage.instance && stage.fused == Fused::no;
+  // A stage that is fused from in front has left its ring to the one that does its work.
+  if (stage.instance && !stage.inputs.empty() && plan.chains[stage.chain].stages.front() == index)
+    out.ring_fill = tally.chains[stage.chain].ring_fill;
+  if (const auto delays = tally.delays.find(index); delays != tally.delays.end()) out.latency = delays->second;
   out.frames_in = flow.frames_in;
   out.bytes_in = flow.bytes_in;
   for (const int edge : stage.outputs) {
@@ -48,23 +52,34 @@ StageStatistics summarise_stage(const Plan& plan, const Tally& tally, int index)
   return out;
 }
 
+std::string find_bottleneck(const std::vector<StageStatistics>& stages) {
+  // A live source that is always waiting is what sets the pace.
+  const auto weight = [](const StageStatistics& stage) {
+    return std::pair(stage.health, stage.fused_into.empty() ? stage.busy_s + stage.waited_s : -1);
+  };
+  return stages.empty() ? "" : std::ranges::max_element(stages, {}, weight)->name;
+}
+
 }  // namespace
+
+Delays Statistics::latency() const {
+  Delays all;
+  for (const StageStatistics& stage : stages) {
+    if (stage.latency) all.add(*stage.latency);
+  }
+  return all;
+}
 
 Statistics summarise(const Plan& plan, const Tally& tally) {
   Statistics all;
   all.backend = plan.target.backend;
   all.device = plan.target.device;
   all.error = tally.error;
-  double longest = -1;
+
   double expected_bytes = 0;
   bool endless = false;
   for (int index = 0; index < std::ssize(plan.stages); ++index) {
     const StageStatistics& stage = all.stages.emplace_back(summarise_stage(plan, tally, index));
-    // A live source that is always waiting is what sets the pace.
-    if (stage.fused_into.empty() && stage.busy_s + stage.waited_s > longest) {
-      longest = stage.busy_s + stage.waited_s;
-      all.bottleneck = stage.name;
-    }
     if (!plan.stages[index].inputs.empty()) continue;
     all.source_bytes += stage.bytes_out;
     for (const int edge : plan.stages[index].outputs) {
@@ -75,7 +90,22 @@ Statistics summarise(const Plan& plan, const Tally& tally) {
     }
   }
   if (!endless && expected_bytes > 0) all.progress = static_cast<double>(all.source_bytes) / expected_bytes;
+  all.bottleneck = find_bottleneck(all.stages);
   return all;
+}
+
+Statistics since(const Statistics& before, Statistics now) {
+  now.run_s -= before.run_s;
+  now.source_bytes -= before.source_bytes;
+  for (std::size_t i = 0; i < before.stages.size(); ++i) {
+    StageStatistics& stage = now.stages[i];
+    using S = StageStatistics;
+    for (const auto count : {&S::frames_in, &S::frames_out, &S::bytes_in, &S::bytes_out})
+      stage.*count -= before.stages[i].*count;
+    for (const auto amount : {&S::samples, &S::busy_s, &S::waited_s}) stage.*amount -= before.stages[i].*amount;
+  }
+  now.bottleneck = find_bottleneck(now.stages);
+  return now;
 }
 
 }  // namespace millrace

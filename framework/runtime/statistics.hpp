@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/plan.hpp"
+#include "runtime/tally.hpp"
 
 namespace millrace {
 
@@ -15,11 +15,19 @@ struct Count {
   std::string warning;  ///< Not empty if a count above 0 means that data was lost or changed.
 };
 
+/// A stalled stage has work that it does not get on with. A silent one is a live source to which nothing comes.
+enum class Health : std::uint8_t { well, silent, stalled };
+
 struct StageStatistics {
   std::string name;
   std::string type;
   Place place = Place::cpu;
-  std::string fused_into;  ///< The stage that does its work, and whose busy time it shares.
+  std::string fused_into;     ///< The stage that does its work, and whose busy time it shares.
+  std::vector<int> from;      ///< The stages that it reads.
+  bool is_idle_copy = false;  ///< Its data is in place already.
+  Health health = Health::well;
+  std::optional<double> ring_fill;  ///< If it reads a ring.
+  std::optional<Delays> latency;    ///< Of a sink.
   std::int64_t frames_in = 0;
   std::int64_t frames_out = 0;
   std::int64_t bytes_in = 0;
@@ -40,6 +48,7 @@ enum class Status : std::uint8_t { running, ok, stopped, failed };
 
 struct Statistics {
   Status status = Status::running;
+  bool is_ready = false;  ///< Every stage has started.
   std::string error;
   std::string backend;
   std::string device;
@@ -54,12 +63,15 @@ struct Statistics {
   /// A source of known length has not given it all.
   bool cut_short = false;
 
+  /// Over all sinks.
+  Delays latency() const;
   double utilization(const StageStatistics& stage) const { return run_s > 0 ? std::min(1.0, stage.busy_s / run_s) : 0; }
 };
 
-struct Tally;
-
 /// Fills in all that follows from the plan and the tally alone.
 Statistics summarise(const Plan& plan, const Tally& tally);
+
+/// `now`, with its times, frames, bytes and bottleneck for the span since `before`.
+Statistics since(const Statistics& before, Statistics now);
 
 }  // namespace millrace

@@ -9,7 +9,12 @@ namespace millrace {
 
 Storage::Storage(const Plan& plan, Backend* gpu, bool mirror, const Log& log) : plan_(plan), gpu_(gpu) {
   if (gpu != nullptr) queue_ = gpu->make_queue();
-  require_room_for_managed(memory_use(plan).gpu);
+  const std::int64_t on_gpu = memory_use(plan).gpu;
+  require_room_for_managed(on_gpu);
+  if (gpu != nullptr && on_gpu > gpu->free_bytes()) {
+    fail("the plan needs ", on_gpu >> 20, " MiB of GPU memory and ", gpu->free_bytes() >> 20,
+         " MiB are free; end what else uses the GPU, or lower engine.block or engine.streams");
+  }
   for (const Edge& edge : plan.edges) {
     std::unique_ptr<Ring>& ring = rings_.emplace_back();
     if (edge.ring_frames == 0) continue;
@@ -52,6 +57,14 @@ std::byte* Storage::allocate(Space space, std::int64_t bytes) {
   return memory_.emplace_back(backend(space == Space::host ? Place::cpu : Place::gpu).allocate(space, bytes))->data();
 }
 
+std::byte* Storage::try_mapped(std::int64_t bytes) {
+  try {
+    return allocate(Space::mapped, bytes);
+  } catch (const std::runtime_error&) {
+    return nullptr;
+  }
+}
+
 StartServices Storage::services(int stage) {
   const Place place = plan_.stages[stage].place;
   const auto store = [this, place](void* to, const void* data, std::int64_t bytes) {
@@ -67,12 +80,22 @@ StartServices Storage::services(int stage) {
   const auto counter = [this, stage, place](const std::string& name, const std::string& warning, std::uint32_t code) {
     StageCounter& made = counters_.emplace_back(StageCounter{stage, name, warning});
     if (code != MR_CUDA || place != Place::gpu) return &made.count;
+    made.landing = reinterpret_cast<std::int64_t*>(try_mapped(sizeof made.count));
     return made.on_gpu = reinterpret_cast<std::int64_t*>(allocate(place, sizeof made.count));
   };
   const auto post = [this, stage](std::uint32_t output, const mr_mark& mark) {
     marks_.post(plan_.stages[stage].outputs.at(output), mark);
   };
   return {upload, counter, post, store};
+}
+
+void Storage::refresh_counters() {
+  if (std::ranges::none_of(counters_, &StageCounter::landing) || !queue_->is_idle()) return;
+  for (StageCounter& counter : counters_) {
+    if (counter.landing == nullptr) continue;
+    std::atomic_ref(counter.count).store(*counter.landing, std::memory_order_relaxed);
+    queue_->copy(counter.landing, counter.on_gpu, sizeof counter.count);
+  }
 }
 
 void Storage::fetch_counters() {

@@ -17,7 +17,8 @@ struct StageCounter {
   int stage = 0;
   std::string name;
   std::string warning;
-  std::int64_t* on_gpu = nullptr;  ///< If set, `count` is a copy of this.
+  std::int64_t* on_gpu = nullptr;   ///< If set, `count` is a copy of this.
+  std::int64_t* landing = nullptr;  ///< Where it is copied to while the run goes on.
   std::int64_t count = 0;
 };
 
@@ -36,6 +37,9 @@ class Storage {
     return allocate(place == Place::gpu ? Space::device : Space::host, bytes);
   }
 
+  /// For what a run can do without. Null if the system refuses it.
+  std::byte* try_mapped(std::int64_t bytes);
+
   bool is_pinning_refused() const { return is_pinning_refused_; }
   /// Throws if the plan has managed memory, and the GPU has less than this free.
   void require_room_for_managed(std::int64_t bytes) const;
@@ -47,6 +51,8 @@ class Storage {
   std::deque<StageCounter>& counters() { return counters_; }
   /// Copies the counters that lie on the GPU to the host, and waits for that.
   void fetch_counters();
+  /// Does not wait: takes the copies that the last call asked for, and asks again.
+  void refresh_counters();
 
  private:
   std::unique_ptr<Ring> make_ring(const Edge& edge, Space space, bool mirror) const;

@@ -2,6 +2,12 @@
 
 namespace millrace {
 
+std::string name_stages(const Plan& plan, const std::vector<int>& stages) {
+  Words names;
+  for (const int stage : stages) names.push_back("'" + plan.stages[stage].name + "'");
+  return (names.size() > 1 ? "one of stages " : "stage ") + join(names);
+}
+
 Task blank_task(const Plan& plan, int chain) {
   const std::vector<int>& stages = plan.chains[chain].stages;
   Task task;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "plan/plan.hpp"
+#include "runtime/spin.hpp"
 
 namespace millrace {
 
@@ -19,7 +20,8 @@ struct Task {
   int chain = 0;
   int lane = 0;
   std::int64_t sequence = 0;
-  std::int64_t steady = -1;  ///< Of a replayed chain: its number, if it is a whole block at a whole block's position.
+  std::int64_t steady = -1;   ///< Of a replayed chain: its number, if it is a whole block at a whole block's position.
+  Clock::time_point claimed;  ///< Of a source that reads on demand.
   bool last = false;
   bool held_up = false;      ///< A live source had to wait for its room.
   std::vector<Cut> cuts;     ///< By stage of the chain.
@@ -34,6 +36,9 @@ struct Task {
   std::string error;  ///< Empty if it failed only because an earlier task did.
   bool done = false;
 };
+
+/// "stage 'a'", or "one of stages 'a', 'b'".
+std::string name_stages(const Plan& plan, const std::vector<int>& stages);
 
 /// Has the chain's number of everything.
 Task blank_task(const Plan& plan, int chain);

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <string>
 #include <thread>
@@ -10,6 +11,22 @@
 #include "config/problem.hpp"
 
 namespace millrace {
+
+/// Lets a signal handler run on this thread after its stack has overflowed, if nothing else has seen to that.
+class SpareStack {
+ public:
+  SpareStack() {
+    const stack_t ours{bytes_.data(), 0, bytes_.size()};
+    if (sigaltstack(nullptr, &before_) == 0 && (before_.ss_flags & SS_DISABLE) != 0) sigaltstack(&ours, nullptr);
+  }
+  SpareStack(const SpareStack&) = delete;
+  SpareStack& operator=(const SpareStack&) = delete;
+  ~SpareStack() { sigaltstack(&before_, nullptr); }
+
+ private:
+  stack_t before_{};
+  std::array<char, 64 << 10> bytes_;
+};
 
 /// A thread that blocks most signals, as do those that it starts. So a closed pipe comes back from
 /// write as an error, and the program's timers and children interrupt nothing here.
@@ -23,6 +40,7 @@ std::jthread named_thread(const std::string& name, Body body) {
     for (const int ending : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigdelset(&blocked, ending);
     pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
     pthread_setname_np(pthread_self(), name.substr(0, 15).c_str());
+    const SpareStack spare;
     body();
   });
 }

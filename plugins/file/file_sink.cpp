@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 #include <millrace/stage.hpp>
+#include <set>
 
 #include "file/output_file.hpp"
 #include "file/series.hpp"
@@ -16,11 +17,18 @@
 #include "formats/wav.hpp"
 #include "io/names.hpp"
 #include "io/output.hpp"
+#include "io/syncer.hpp"
 
 namespace millrace {
 namespace {
 
 namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+/// With the ticks, that leaves a header less than a second behind.
+constexpr auto refresh_period = 350ms;
+constexpr auto sync_period = 5s;
 
 std::string format_from_name(const std::string& path, Dtype dtype, const Host& host) {
   const std::string extension = extension_of(path);
@@ -71,10 +79,15 @@ class FileSink {
         .unit("B")
         .range(1);
     stage.param("roll_time", roll_s_, "Likewise, after each such span of the stream's time.").unit("s").range(1e-9);
+    stage.param("sync", syncs_,
+                "Have the data put on the disk every 5 s, and wait for that at the end. Without it, some disk errors "
+                "go unseen.");
   }
 
   void configure(Setup& setup) {
     host_ = setup;
+    syncer_ = Syncer(setup);
+    setup.ticks();
     if (!format_) format_ = format_from_name(path_, setup.input().dtype, setup);
     writer_ = make_writer(*format_, setup);
     stream_ = setup.input();
@@ -107,26 +120,24 @@ class FileSink {
     for (std::int64_t position = in.position; !data.empty();) {
       const std::size_t fitting = series_ ? bytes_that_fit(data, position) : data.size();
       const std::int64_t before = file_->frames();
-      file_->write(data.substr(0, fitting));
+      file_->write(data.substr(0, fitting), host_);
       if (sidecar_) sidecar_->take(marks, position, position + file_->frames() - before);
       position += file_->frames() - before;
       data.remove_prefix(fitting);
       if (data.empty()) break;
       close();
+      syncer_.advance();
       open_next(position);
     }
-    if (const auto now = std::chrono::steady_clock::now(); now - refreshed_ > std::chrono::seconds(1)) {
-      refreshed_ = now;
-      file_->refresh_header();
-      if (sidecar_) sidecar_->refresh();
-    }
+    if (Clock::now() - refreshed_ >= refresh_period) refresh();
   }
 
   void flush() {
     if (file_) close();
-    if (series_ && last_existing_ >= files_) {
-      host_.warn(text("files up to '", series_->name(last_existing_), "' are from an earlier run; this one ends with '",
-                      series_->name(files_ - 1), "'"));
+    syncer_.finish();
+    if (!existing_.empty() && *existing_.rbegin() >= files_) {
+      host_.warn(text("files up to '", series_->name(*existing_.rbegin()),
+                      "' are from an earlier run; this one ends with '", series_->name(files_ - 1), "'"));
     }
   }
 
@@ -150,7 +161,7 @@ class FileSink {
     claim(series_->name(0), setup);
     for (const std::int64_t number : series_->existing()) {
       if (number > 0) claim(series_->name(number), setup);
-      last_existing_ = number;
+      existing_.insert(number);
     }
   }
 
@@ -175,11 +186,17 @@ class FileSink {
 
   void open_next(std::int64_t position) {
     const std::string path = series_ ? series_->name(files_) : path_;
+    if (std::error_code ignored; files_ > 0 && !existing_.contains(files_) && fs::exists(path, ignored))
+      fail("something else has made '", path, "' since the run began, so it is not replaced");
     Stream part = stream_;
     part.start_ns = frames_later(stream_.start_ns, position, stream_.frame_rate);
-    if (sidecar_) sidecar_->begin(rule_.create(SigmfPaths(path).meta, host_), position);
+    if (sidecar_) {
+      const std::string meta = SigmfPaths(path).meta;
+      sidecar_->begin({rule_.create(meta, host_), meta}, position);
+    }
     file_ = std::make_unique<OutputFile>(rule_.create(path, host_), *writer_, part);
     ++files_;
+    synced_bytes_ = 0;
     if (!roll_s_) return;
     // Counted from the stream's start, so that the joins do not drift. The margin is for decimal fractions.
     const long double period = static_cast<long double>(*roll_s_) * stream_.frame_rate * (1 - 1e-15L);
@@ -187,9 +204,24 @@ class FileSink {
         position + 1, std::llround(std::min(0x1p62L, std::ceil((std::floor(position / period) + 1) * period))));
   }
 
+  void refresh() {
+    refreshed_ = Clock::now();
+    file_->refresh_header();
+    if (sidecar_) sidecar_->refresh();
+    if (syncs_ && !syncer_.is_busy() && refreshed_ - synced_ >= sync_period && file_->bytes() > synced_bytes_) {
+      syncer_.add(file_->file(), std::exchange(synced_bytes_, file_->bytes()));
+      synced_ = refreshed_;
+    }
+    syncer_.advance();
+  }
+
   void close() {
-    std::exchange(file_, nullptr)->close();
-    if (sidecar_) sidecar_->end();
+    const auto let_go = [&](File file, std::int64_t synced_bytes) {
+      if (syncs_) syncer_.add(file, synced_bytes);
+      file.close();
+    };
+    let_go(std::exchange(file_, nullptr)->end(), synced_bytes_);
+    if (sidecar_) let_go(sidecar_->end(), 0);
   }
 
   std::string path_;
@@ -197,17 +229,21 @@ class FileSink {
   OutputRule rule_;
   std::optional<std::int64_t> roll_bytes_;
   std::optional<double> roll_s_;
+  bool syncs_ = true;
 
   Host host_;
   Stream stream_;
   std::unique_ptr<Writer> writer_;
   std::optional<Sidecar> sidecar_;
   std::optional<Series> series_;
-  std::int64_t last_existing_ = -1;
+  std::set<std::int64_t> existing_;
   std::int64_t files_ = 0;
   std::int64_t period_end_ = INT64_MAX;
   std::unique_ptr<OutputFile> file_;
-  std::chrono::steady_clock::time_point refreshed_;
+  Clock::time_point refreshed_;
+  Syncer syncer_;
+  Clock::time_point synced_ = Clock::now();
+  std::int64_t synced_bytes_ = 0;
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ OutputFile::OutputFile(File file, Writer& writer, Stream part)
   file_.write(header.data(), std::ssize(header), header_bytes_);
 }
 
-void OutputFile::write(std::string_view data) {
+void OutputFile::write(std::string_view data, const Host& host) {
   std::int64_t written = 0;
   const auto count = [&] {
     const std::string_view done = data.substr(0, written);
@@ -27,9 +27,12 @@ void OutputFile::write(std::string_view data) {
     data_bytes_ += whole;
     stray_bytes_ = written - whole;
   };
+  // In pieces, so that a slow reader or disk is not taken for a stall.
+  const std::int64_t piece = origin_ < 0 ? 64 << 10 : 16 << 20;
   try {
-    file_.write(data.data(), std::ssize(data), written);
-  } catch (const std::runtime_error&) {
+    for (; written < std::ssize(data); host.alive())
+      file_.write(data.data() + written, std::min(piece, std::ssize(data) - written), written);
+  } catch (const std::exception&) {
     count();
     throw;
   }
@@ -37,12 +40,14 @@ void OutputFile::write(std::string_view data) {
 }
 
 void OutputFile::refresh_header() {
-  if (origin_ < 0 || writer_.writes_lines()) return;
+  if (origin_ < 0 || writer_.writes_lines() || part_.frames == frames_) return;
+  Stream now = part_;
+  now.frames = frames_;
+  file_.write_at(writer_.header(now), origin_);
   part_.frames = frames_;
-  file_.write_at(writer_.header(part_), origin_);
 }
 
-void OutputFile::close() {
+File OutputFile::end() {
   if (origin_ >= 0 && stray_bytes_ > 0 && ftruncate(file_.descriptor(), origin_ + bytes()) != 0) file_.fail_to("trim");
   refresh_header();
   if (writer_.needs_count() && part_.frames != frames_ && !S_ISCHR(file_.status().st_mode)) {
@@ -53,7 +58,7 @@ void OutputFile::close() {
     const std::string trailer = writer_.trailer(part_);
     file_.write(trailer.data(), std::ssize(trailer), stray_bytes_);
   }
-  file_.close();
+  return std::move(file_);
 }
 
 }  // namespace millrace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/stage/setup.hpp>
 #include <string_view>
 
 #include "formats/writer.hpp"
@@ -14,9 +15,12 @@ class OutputFile {
   OutputFile(File file, Writer& writer, Stream part);
 
   /// Whole frames, as the writer has encoded them.
-  void write(std::string_view data);
+  void write(std::string_view data, const Host& host);
   void refresh_header();
-  void close();
+  /// Returns the file, complete, to be closed.
+  File end();
+
+  const File& file() const { return file_; }
 
   std::int64_t frames() const { return frames_; }
   std::int64_t bytes() const { return header_bytes_ + data_bytes_; }

@@ -15,7 +15,7 @@ constexpr std::size_t max_marks = 10'000;
 
 Sidecar::Sidecar(const Stream& stream) : latest_(stream) { sigmf_meta_text(stream); }
 
-void Sidecar::begin(File file, std::int64_t position) {
+void Sidecar::begin(WholeFile file, std::int64_t position) {
   file_ = std::move(file);
   first_ = position;
   part_ = latest_;
@@ -56,16 +56,14 @@ void Sidecar::take(std::span<const mr_mark* const> marks, std::int64_t first, st
 }
 
 void Sidecar::refresh() {
-  if (!std::exchange(changed_, false)) return;
-  // Padded, in case it has become shorter.
-  std::string meta = sigmf_meta_text(part_, marks_);
-  meta.resize(std::max(std::ssize(meta), file_.size()), ' ');
-  file_.write_at(meta, 0);
+  if (!changed_) return;
+  file_->write(sigmf_meta_text(part_, marks_));
+  changed_ = false;
 }
 
-void Sidecar::end() {
+File Sidecar::end() {
   refresh();
-  file_.close();
+  return std::move(std::exchange(file_, std::nullopt)->file());
 }
 
 }  // namespace millrace

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <millrace/stage/stream.hpp>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "io/file.hpp"
+#include "io/whole_file.hpp"
 
 namespace millrace {
 
@@ -15,11 +16,12 @@ class Sidecar {
   explicit Sidecar(const Stream& stream);
 
   /// For the recording that starts at this frame of the stream.
-  void begin(File file, std::int64_t position);
+  void begin(WholeFile file, std::int64_t position);
   /// Those of the marks that lie on frames [first, end).
   void take(std::span<const mr_mark* const> marks, std::int64_t first, std::int64_t end);
   void refresh();
-  void end();
+  /// Returns the file, to be closed.
+  File end();
 
  private:
   void take_gap(std::int64_t first, std::int64_t frames);
@@ -27,7 +29,7 @@ class Sidecar {
   Stream latest_;  ///< With the frequency of the latest capture, and the time of frame `timed_frame_`.
   std::int64_t timed_frame_ = 0;
 
-  File file_;
+  std::optional<WholeFile> file_;
   Stream part_;
   std::int64_t first_ = 0;
   std::vector<mr_mark> marks_;

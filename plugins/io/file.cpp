@@ -49,8 +49,9 @@ void File::fail_to(std::string_view action) const {
 void File::retry_or_fail(short events, std::string_view action) const {
   if (errno != EINTR && errno != EAGAIN) fail_to(action);
 
+  // Not for good: a socket is said to be ready only once a third of its buffer is free, but takes data before that.
   pollfd wanted{descriptor_, events, 0};
-  poll(&wanted, 1, -1);
+  poll(&wanted, 1, 200);
 }
 
 struct stat File::status() const {
@@ -110,6 +111,13 @@ void File::write_at(std::string_view data, std::int64_t offset) const {
       offset += count;
     }
   }
+}
+
+File File::duplicate() const {
+  File copy(-1, name_);
+  copy.descriptor_ = fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
+  if (copy.descriptor_ < 0) fail_to("keep hold of");
+  return copy;
 }
 
 void File::close() {

@@ -39,11 +39,12 @@ class File {
   /// Adds to `written` as it goes, so that the count is right after a failure too.
   void write(const void* from, std::int64_t bytes, std::int64_t& written) const;
   void write_at(std::string_view data, std::int64_t offset) const;
+  File duplicate() const;
   void close();
 
   /// Throws a std::system_error for errno.
   [[noreturn]] void fail_to(std::string_view action) const;
-  /// After a failed call: waits for `events` if that is all it lacked, and throws if it was a real error.
+  /// After a failed call: waits a while for `events` if that is all it lacked, and throws if it was a real error.
   void retry_or_fail(short events, std::string_view action) const;
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <millrace/stage/setup.hpp>
 #include <thread>
 
 namespace millrace {
@@ -18,13 +19,16 @@ class Pacer {
   }
 
   /// Waits until these bytes may go.
-  void admit(std::int64_t bytes) {
+  void admit(std::int64_t bytes, const Host& host) {
     if (rate_ == 0) return;
     const Time now = std::chrono::steady_clock::now();
     // It makes up for a short hold-up, but does not flood the receiver after a long one.
     due_ = started_ ? std::max(due_, now - Seconds(0.02)) : now;
     started_ = true;
-    std::this_thread::sleep_until(due_);
+    for (Time until = now; until < due_; host.alive()) {
+      until = std::min(due_, until + Seconds(0.1));
+      std::this_thread::sleep_until(until);
+    }
     due_ += Seconds(static_cast<double>(bytes) / rate_);
   }
 

@@ -95,10 +95,11 @@ std::optional<File> Listener::accept(const Interrupt& interrupt) const {
   return std::nullopt;
 }
 
-void send_all(const File& socket, const void* data, std::int64_t bytes) {
+void send_all(const File& socket, const void* data, std::int64_t bytes, const Host& host) {
   for (std::int64_t done = 0; done < bytes;) {
     const ssize_t count = send(socket.descriptor(), static_cast<const char*>(data) + done, bytes - done, MSG_NOSIGNAL);
     if (count < 0) socket.retry_or_fail(POLLOUT, "send to");
+    if (count > 0) host.alive();
     done += std::max<ssize_t>(count, 0);
   }
 }

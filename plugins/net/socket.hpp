@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/stage/setup.hpp>
 #include <optional>
 
 #include "io/interrupt.hpp"
@@ -40,6 +41,6 @@ class Listener {
 };
 
 /// A closed connection is an error here, not a signal.
-void send_all(const File& socket, const void* data, std::int64_t bytes);
+void send_all(const File& socket, const void* data, std::int64_t bytes, const Host& host);
 
 }  // namespace millrace

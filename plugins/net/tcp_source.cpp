@@ -132,7 +132,7 @@ class TcpSource {
       const std::array<std::uint8_t, 5> bytes{code, static_cast<std::uint8_t>(word >> 24U),
                                               static_cast<std::uint8_t>(word >> 16U),
                                               static_cast<std::uint8_t>(word >> 8U), static_cast<std::uint8_t>(word)};
-      send_all(*peer_, bytes.data(), bytes.size());
+      send_all(*peer_, bytes.data(), bytes.size(), host_);
     };
     if (params_.sample_rate) command(2, *params_.sample_rate);
     if (params_.center_frequency) command(1, *params_.center_frequency);

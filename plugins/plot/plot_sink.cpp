@@ -6,9 +6,10 @@
 #include "formats/utc.hpp"
 #include "io/names.hpp"
 #include "io/output.hpp"
+#include "io/syncer.hpp"
 #include "numeric/element.hpp"
 #include "numeric/frequency_axis.hpp"
-#include "plot/figure.hpp"
+#include "plot/painter.hpp"
 #include "plot/raster.hpp"
 
 namespace millrace {
@@ -16,6 +17,8 @@ namespace {
 
 constexpr std::int64_t max_panels = 16;
 constexpr std::int64_t max_spectrum_columns = 1 << 20;
+constexpr std::int64_t max_live_columns = 1024;
+constexpr std::chrono::milliseconds live_period{200};
 
 /// Cairo draws nothing more once it is given anything else.
 bool is_utf8(std::string_view words) {
@@ -33,8 +36,8 @@ class PlotSink {
  public:
   void describe(Description& stage) {
     stage.sink().help(
-        "Draws spectra as a PNG picture when the run ends. They may be complex, power or dB; samples get an fft "
-        "in front. "
+        "Draws the whole run's spectra as a PNG picture, every few seconds and at the end, and shows them on the live "
+        "page. They may be complex, power or dB; samples get an fft in front. "
         "Other axes, such as beams, make up to 16 panels or lines. Memory does not grow with the input.");
     stage.param("path", path_, "The .png file, or - for standard output.").path().required();
     stage.param("kind", kind_, "Power over time and frequency, or over frequency alone.").choices("waterfall|spectrum");
@@ -60,6 +63,7 @@ class PlotSink {
       throw ParamError("min", "min must be below max");
     if (!is_utf8(figure_.title)) throw ParamError("title", "the title is not UTF-8; save the config in that encoding");
     host_ = setup;
+    setup.ticks();
     stream_ = spectra(setup);
     is_db_ = !stream_.dtype.is_complex() && is_db_.value_or(stream_.value_unit == MR_UNIT_DECIBELS);
     axis_ = stream_.rank() - 1;
@@ -91,7 +95,8 @@ class PlotSink {
     values_.resize(column_of.size());
     raster_.emplace(std::move(column_of), panels_ * figure_.columns, kind_ == "waterfall" ? size.height : 1,
                     op_ == "max");
-    file_ = rule_.create(path_, start);
+    painter_.emplace(WholeFile(rule_.create(path_, start), path_),
+                     kind_ == "waterfall" ? draw_waterfall : draw_spectrum);
   }
 
   void process(CpuBlock block) {
@@ -102,6 +107,14 @@ class PlotSink {
         raster_->add(values_.data());
       }
     });
+    const auto now = std::chrono::steady_clock::now();
+    if (raster_->frames() > frames_shown_ && now - shown_ >= live_period) {
+      shown_ = now;
+      frames_shown_ = raster_->frames();
+      show();
+    }
+    if (painter_->is_due() && std::exchange(frames_drawn_, raster_->frames()) != raster_->frames())
+      painter_->begin(figure());
   }
 
   void flush() {
@@ -109,11 +122,11 @@ class PlotSink {
       host_.warn(
           "the picture is blank, since the input ended before its first spectrum; a smaller fft size needs fewer "
           "samples");
-    describe_figure();
-    const std::string png = kind_ == "waterfall" ? draw_waterfall(figure_) : draw_spectrum(figure_);
-    std::int64_t written = 0;
-    file_.write(png.data(), std::ssize(png), written);
-    file_.close();
+    File& file = painter_->finish(figure());
+    Syncer syncer(host_);
+    syncer.add(file);
+    file.close();
+    syncer.finish();
   }
 
  private:
@@ -169,30 +182,53 @@ class PlotSink {
     return panels_ > 1 ? to_string(index) : "";
   }
 
-  void describe_figure() {
-    const Raster& raster = *raster_;
-    // Negative values are no power, so they are shown as they are.
-    const bool as_they_are = has_negative_ && !*is_db_;
-    if (as_they_are) {
-      figure_.level_name = "Value";
-      figure_.level_unit.clear();
-    }
+  /// Negative values are no power, so they are shown as they are.
+  bool shows_db() const { return !has_negative_ || *is_db_; }
+  double level_of(double value) const { return shows_db() ? 10 * std::log10(value) : value; }
+
+  void show() {
+    const std::vector<double> row = raster_->take_recent();
+    const std::int64_t columns = figure_.columns;
+    std::vector<float> levels(std::min(columns, max_live_columns));
     for (std::int64_t panel = 0; panel < panels_; ++panel) {
-      std::vector<double> levels(raster.rows() * figure_.columns);
-      for (std::int64_t i = 0; i < std::ssize(levels); ++i) {
-        const double value = raster.at(i / figure_.columns, panel * figure_.columns + i % figure_.columns);
-        levels[i] = as_they_are ? value : 10 * std::log10(value);
+      std::ranges::fill(levels, NAN);
+      for (std::int64_t i = 0; i < columns; ++i) {
+        float& level = levels[i * std::ssize(levels) / columns];
+        level = std::fmax(level, static_cast<float>(row[panel * columns + i]));
       }
-      figure_.panels.push_back({panel_name(panel), frequencies(panel), std::move(levels)});
+      for (float& level : levels) level = static_cast<float>(level_of(level));
+      const std::string name = figure_.title + (figure_.title.empty() ? "" : " ") + panel_name(panel);
+      const Range band = frequencies(panel);
+      host_.show({MR_SPECTRUM_SIZE, static_cast<std::uint32_t>(panel), name.c_str(),
+                  has_scale() ? MR_UNIT_HERTZ : MR_UNIT_NONE, shows_db() ? MR_UNIT_DECIBELS : MR_UNIT_NONE, band.low,
+                  band.high, figure_.lowest.value_or(-INFINITY), figure_.highest.value_or(INFINITY), std::ssize(levels),
+                  levels.data()});
+    }
+  }
+
+  Figure figure() {
+    Raster& raster = *raster_;
+    Figure figure = figure_;
+    if (!shows_db()) {
+      figure.level_name = "Value";
+      figure.level_unit.clear();
+    }
+    const std::vector<double> values = raster.values();
+    for (std::int64_t panel = 0; panel < panels_; ++panel) {
+      std::vector<double> levels(raster.rows() * figure.columns);
+      for (std::int64_t i = 0; i < std::ssize(levels); ++i)
+        levels[i] = level_of(values[(i / figure.columns * panels_ + panel) * figure.columns + i % figure.columns]);
+      figure.panels.push_back({panel_name(panel), frequencies(panel), std::move(levels)});
     }
     const auto frames = static_cast<double>(raster.frames());
     const bool timed = stream_.frame_rate > 0;
-    figure_.rows_filled = frames / static_cast<double>(raster.frames_per_row());
-    figure_.time = {0, std::max(frames, 1.0) / (timed ? stream_.frame_rate : 1), timed ? "Time" : "Frame",
-                    timed ? "s" : ""};
-    figure_.note = text(raster.frames(), raster.frames() == 1 ? " spectrum" : " spectra", " of ", bins_, " bins");
+    figure.rows_filled = frames / static_cast<double>(raster.frames_per_row());
+    figure.time = {0, std::max(frames, 1.0) / (timed ? stream_.frame_rate : 1), timed ? "Time" : "Frame",
+                   timed ? "s" : ""};
+    figure.note = text(raster.frames(), raster.frames() == 1 ? " spectrum" : " spectra", " of ", bins_, " bins");
     if (stream_.start_ns != 0)
-      figure_.note += " from " + format_utc(stream_.start_ns).substr(0, 23).replace(10, 1, " ") + " UTC";
+      figure.note += " from " + format_utc(stream_.start_ns).substr(0, 23).replace(10, 1, " ") + " UTC";
+    return figure;
   }
 
   std::string path_;
@@ -208,11 +244,14 @@ class PlotSink {
   std::int64_t bins_ = 1;
   std::int64_t panels_ = 1;
   OrderedBins order_;
-  Figure figure_;
+  Figure figure_;  ///< All but what depends on the data.
   std::optional<Raster> raster_;
   std::vector<double> values_;
   bool has_negative_ = false;
-  File file_;
+  std::chrono::steady_clock::time_point shown_;
+  std::int64_t frames_shown_ = 0;
+  std::int64_t frames_drawn_ = -1;
+  std::optional<Painter> painter_;
 };
 
 }  // namespace

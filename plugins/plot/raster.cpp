@@ -11,7 +11,9 @@ Raster::Raster(std::vector<std::int32_t> column_of, std::int64_t columns, std::i
       columns_(columns),
       max_rows_(max_rows),
       keeps_peaks_(keeps_peaks),
-      cells_(columns * max_rows) {}
+      cells_(columns * max_rows),
+      recent_(columns),
+      pending_(columns) {}
 
 void Raster::merge(Cell& into, Cell other) const {
   if (other.count == 0) return;
@@ -27,18 +29,39 @@ void Raster::halve() {
   frames_per_row_ *= 2;
 }
 
-void Raster::add(const double* values) {
-  if (frames_ == frames_per_row_ * max_rows_) halve();
-  Cell* const row = &cells_[frames_++ / frames_per_row_ * columns_];
-  for (std::size_t i = 0; i < column_of_.size(); ++i) {
-    if (std::isfinite(values[i])) merge(row[column_of_[i]], {values[i], 1});
+void Raster::settle() {
+  for (std::int64_t column = 0; frames_ > 0 && column < columns_; ++column) {
+    merge(cells_[(rows() - 1) * columns_ + column], pending_[column]);
+    merge(recent_[column], std::exchange(pending_[column], {}));
   }
 }
 
-double Raster::at(std::int64_t row, std::int64_t column) const {
-  const Cell& cell = cells_[row * columns_ + column];
+void Raster::add(const double* values) {
+  if (frames_ % frames_per_row_ == 0) settle();
+  if (frames_ == frames_per_row_ * max_rows_) halve();
+  ++frames_;
+  for (std::size_t i = 0; i < column_of_.size(); ++i) {
+    if (std::isfinite(values[i])) merge(pending_[column_of_[i]], {values[i], 1});
+  }
+}
+
+double Raster::value(Cell cell) const {
   if (cell.count == 0) return NAN;
   return keeps_peaks_ ? cell.total : cell.total / static_cast<double>(cell.count);
+}
+
+std::vector<double> Raster::values() {
+  settle();
+  std::vector<double> all(rows() * columns_);
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = value(cells_[i]);
+  return all;
+}
+
+std::vector<double> Raster::take_recent() {
+  settle();
+  std::vector<double> row(columns_);
+  for (std::size_t i = 0; i < row.size(); ++i) row[i] = value(std::exchange(recent_[i], {}));
+  return row;
 }
 
 }  // namespace millrace

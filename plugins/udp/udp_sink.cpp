@@ -75,6 +75,7 @@ class UdpSink {
   }
 
   void start(Start& start) {
+    host_ = start;
     const Endpoint to = address_.resolve(SOCK_DGRAM).at(0);
     File socket = open_socket(to, SOCK_DGRAM);
     const auto index = static_cast<int>(interface_index(interface_));
@@ -134,7 +135,7 @@ class UdpSink {
   }
 
   void send() {
-    if (waiting_bytes_ > 0) pacer_.admit(std::exchange(waiting_bytes_, 0));
+    if (waiting_bytes_ > 0) pacer_.admit(std::exchange(waiting_bytes_, 0), host_);
     outbox_->send();
     sent_.add(outbox_->sent() - std::exchange(counted_, outbox_->sent()));
   }
@@ -147,6 +148,7 @@ class UdpSink {
   int ttl_ = 1;
   bool gso_ = true;
 
+  Host host_;
   Address address_;
   std::unique_ptr<Packer> packer_;
   Pacer pacer_;

@@ -62,7 +62,10 @@ TEST(Abi, FieldsStayWhereTheyAre) {
   PIN(mr_host, {FIELD(size), 0, 4}, {FIELD(abi), 4, 4}, {FIELD(fail), 8, 8}, {FIELD(log), 16, 8},
       {FIELD(parse_dtype), 24, 8}, {FIELD(insert), 32, 8}, {FIELD(use_file), 40, 8}, {FIELD(allocate), 48, 8},
       {FIELD(counter), 56, 8}, {FIELD(encode), 64, 8}, {FIELD(fact), 72, 8}, {FIELD(mark), 80, 8},
-      {FIELD(store), 88, 8}, {FIELD(declare), 96, 8});
+      {FIELD(store), 88, 8}, {FIELD(declare), 96, 8}, {FIELD(alive), 104, 8}, {FIELD(show), 112, 8});
+  PIN(mr_spectrum, {FIELD(size), 0, 4}, {FIELD(panel), 4, 4}, {FIELD(name), 8, 8}, {FIELD(axis_unit), 16, 4},
+      {FIELD(level_unit), 20, 4}, {FIELD(low), 24, 8}, {FIELD(high), 32, 8}, {FIELD(min), 40, 8}, {FIELD(max), 48, 8},
+      {FIELD(count), 56, 8}, {FIELD(levels), 64, 8});
   PIN(mr_neighbour, {FIELD(size), 0, 4}, {FIELD(is_after), 4, 4}, {FIELD(operation), 8, 8}, {FIELD(params), 16, 8},
       {FIELD(input), 24, 8}, {FIELD(output), 32, 8}, {FIELD(accepted), 40, 4}, {FIELD(scratch_bytes), 48, 8},
       {FIELD(scratch_bytes_per_step), 56, 8});
@@ -92,6 +95,7 @@ TEST(Abi, OnlyPaddingLiesBeyondEachSize) {
   EXPECT_LT(sizeof(mr_block) - MR_BLOCK_SIZE, alignof(mr_block));
   EXPECT_LT(sizeof(mr_change) - MR_CHANGE_SIZE, alignof(mr_change));
   EXPECT_LT(sizeof(mr_neighbour) - MR_NEIGHBOUR_SIZE, alignof(mr_neighbour));
+  EXPECT_LT(sizeof(mr_spectrum) - MR_SPECTRUM_SIZE, alignof(mr_spectrum));
   EXPECT_LT(sizeof(mr_host) - MR_HOST_SIZE, alignof(mr_host));
   EXPECT_LT(sizeof(mr_stage_type) - MR_STAGE_TYPE_SIZE, alignof(mr_stage_type));
   EXPECT_LT(sizeof(mr_loan) - MR_LOAN_SIZE, alignof(mr_loan));
@@ -112,7 +116,7 @@ TEST(Abi, ConstantsKeepTheirValues) {
             (Numbers{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}));
   EXPECT_EQ((Numbers{MR_VALUE_TEXT, MR_VALUE_INTEGER, MR_VALUE_REAL, MR_VALUE_LIST, MR_VALUE_MAP}),
             (Numbers{0, 1, 2, 3, 4}));
-  EXPECT_EQ((Numbers{MR_STATELESS, MR_VARIABLE, MR_ACCUMULATES, MR_REPLAYABLE}), (Numbers{1, 2, 4, 8}));
+  EXPECT_EQ((Numbers{MR_STATELESS, MR_VARIABLE, MR_ACCUMULATES, MR_REPLAYABLE, MR_TICKS}), (Numbers{1, 2, 4, 8, 16}));
   EXPECT_EQ((Numbers{MR_TAIL_DROP, MR_TAIL_KEEP, MR_TAIL_TRIM}), (Numbers{0, 1, 2}));
   EXPECT_EQ((Numbers{MR_LOG_DEBUG, MR_LOG_INFO, MR_LOG_WARNING}), (Numbers{0, 1, 2}));
   EXPECT_EQ((Numbers{MR_COPIES_TO_GPU, MR_COPIES_TO_CPU, MR_INTERNAL, MR_SPILLS, MR_LENDS}),
@@ -136,6 +140,8 @@ static_assert(
 static_assert(std::is_same_v<decltype(mr_host::fact), void (*)(const mr_host*, const char*, const char*)>);
 static_assert(std::is_same_v<decltype(mr_host::mark), int (*)(const mr_host*, uint32_t, const mr_mark*)>);
 static_assert(std::is_same_v<decltype(mr_host::store), int (*)(const mr_host*, void*, const void*, int64_t)>);
+static_assert(std::is_same_v<decltype(mr_host::alive), void (*)(const mr_host*)>);
+static_assert(std::is_same_v<decltype(mr_host::show), int (*)(const mr_host*, const mr_spectrum*)>);
 static_assert(std::is_same_v<decltype(mr_stage_type::create), void* (*)(void*, const mr_host*)>);
 static_assert(std::is_same_v<decltype(mr_stage_type::destroy), void (*)(void*)>);
 static_assert(std::is_same_v<decltype(mr_stage_type::describe), const mr_description* (*)(void*)>);

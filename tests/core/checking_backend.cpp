@@ -102,6 +102,10 @@ class CheckingQueue final : public Queue {
                   {static_cast<const std::byte*>(data), bytes, to_device ? Space::device : Space::host});
   }
 
+  void signal(std::uint32_t* word, std::uint32_t value) override {
+    if (!recorded_) push([=] { std::atomic_ref(*word).store(value, std::memory_order_relaxed); });
+  }
+
  private:
   std::shared_future<Time> mark() {
     const auto promise = std::make_shared<std::promise<Time>>();

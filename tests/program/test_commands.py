@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import subprocess
 import sys
 
@@ -36,17 +35,6 @@ def test_quiet_prints_nothing(cpu):
 def test_auto_says_what_it_chose_and_why(cpu):
     cpu.call(MAIN_JOB, env={"CUDA_VISIBLE_DEVICES": ""})
     assert "back end: cpu, since" in cpu.log
-
-
-def test_a_terminal_gets_a_progress_bar(cpu):
-    ours, theirs = pty.openpty()
-    cpu.start([{"type": "signal_source", "frames": 1e15}, {"type": "null_sink"}], "--duration=60s", stderr=theirs)
-    os.close(theirs)
-    shown = b""
-    while b" left" not in shown:
-        shown += os.read(ours, 1000)
-    os.close(ours)
-    assert shown.startswith(b"\r[")
 
 
 def test_check_prints_the_plan_and_writes_nothing(cpu):

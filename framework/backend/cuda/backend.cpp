@@ -107,6 +107,11 @@ class CudaQueue final : public Queue {
     prefetch_managed(data, bytes, to_device, stream_);
   }
 
+  void signal(std::uint32_t* word, std::uint32_t value) override {
+    static auto* const write = find_in_driver<decltype(cuStreamWriteValue32)>("cuStreamWriteValue32");
+    if (write != nullptr) write(stream_, reinterpret_cast<CUdeviceptr>(word), value, CU_STREAM_WRITE_VALUE_DEFAULT);
+  }
+
   void* stream() override { return stream_; }
   void follow(void* stream) override {
     if (stream == stream_) return;

@@ -5,9 +5,9 @@
 
 namespace millrace {
 
-/// Calls a driver function by way of the runtime, so that nothing links libcuda.
-template <class Function, class... Arguments>
-bool call_driver(const char* name, Arguments... arguments) {
+/// Finds a driver function by way of the runtime, so that nothing links libcuda. Null if there is none.
+template <class Function>
+Function* find_in_driver(const char* name) {
   void* function = nullptr;
 #if CUDART_VERSION >= 12050
   const cudaError_t status = cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, nullptr);
@@ -15,7 +15,13 @@ bool call_driver(const char* name, Arguments... arguments) {
   const cudaError_t status = cudaGetDriverEntryPoint(name, &function, cudaEnableDefault);
 #endif
   if (status != cudaSuccess) cudaGetLastError();
-  return function != nullptr && reinterpret_cast<Function*>(function)(arguments...) == CUDA_SUCCESS;
+  return reinterpret_cast<Function*>(function);
+}
+
+template <class Function, class... Arguments>
+bool call_driver(const char* name, Arguments... arguments) {
+  Function* const function = find_in_driver<Function>(name);
+  return function != nullptr && function(arguments...) == CUDA_SUCCESS;
 }
 #define MILLRACE_DRIVER(function, ...) call_driver<decltype(function)>(#function, __VA_ARGS__)
 

@@ -171,7 +171,10 @@ enum {
   MR_ACCUMULATES = 4,
   /* With MR_STATELESS: its work depends on neither positions nor marks, and all of it is queued on the
    * block's stream. The host may then record one call as a CUDA graph, and replay that for later blocks. */
-  MR_REPLAYABLE = 8
+  MR_REPLAYABLE = 8,
+  /* For a CPU sink that is not stateless and has no lead: while no frames come, it gets an empty block
+   * about twice a second, in which to pass on what it holds. */
+  MR_TICKS = 16
 };
 
 /* What becomes of frames at the stream's end that do not fill a step. */
@@ -266,6 +269,20 @@ typedef struct mr_change {
 } mr_change;
 #define MR_CHANGE_SIZE MR_SIZE_THROUGH(mr_change, retune)
 
+/* The latest row of a live picture: levels at `count` evenly spaced places from `low` to `high`. */
+typedef struct mr_spectrum {
+  uint32_t size;
+  uint32_t panel; /* which of the stage's pictures, below 16 */
+  const char* name;
+  uint32_t axis_unit;  /* MR_UNIT_HERTZ or MR_UNIT_NONE */
+  uint32_t level_unit; /* MR_UNIT_DECIBELS or MR_UNIT_NONE */
+  double low, high;
+  double min, max; /* the levels to show; fitted to the data where infinite, or if both are 0 */
+  int64_t count;   /* at most 1024 */
+  const float* levels;
+} mr_spectrum;
+#define MR_SPECTRUM_SIZE MR_SIZE_THROUGH(mr_spectrum, levels)
+
 enum { MR_LOG_DEBUG = 0, MR_LOG_INFO = 1, MR_LOG_WARNING = 2 };
 
 /* One stage's line to the host; valid until destroy. A function that fails has called `fail`. */
@@ -301,8 +318,12 @@ typedef struct mr_host {
   /* In configure: the stage does exactly what a stage of type `operation` does with a YAML map of
    * parameters, and counts nothing. A neighbour may then absorb it, and it is destroyed without a start. */
   int (*declare)(const struct mr_host*, const char* operation, const char* params);
+  /* Any thread: a long call is getting on, so the watchdog need not name it. */
+  void (*alive)(const struct mr_host*);
+  /* In process, a few times a second: a row for the live page. It is ignored if there is no page. */
+  int (*show)(const struct mr_host*, const mr_spectrum* row);
 } mr_host;
-#define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, declare)
+#define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, show)
 
 /* Calls on one stage never overlap, except as noted. They may come on different threads. */
 typedef struct mr_stage_type {

@@ -34,7 +34,7 @@ int guard(const mr_host* host, Body body) noexcept {
   } catch (const ParamError& error) {
     host->fail(host, error.param.c_str(), error.what());
   } catch (const std::exception& error) {
-    host->fail(host, nullptr, error.what());
+    host->fail(host, nullptr, cause_of(error));
   } catch (...) {
     host->fail(host, nullptr, "threw something that is not a std::exception");
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <locale>
+#include <new>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -12,6 +13,8 @@ namespace millrace {
 template <class... Parts>
 std::string text(const Parts&... parts) {
   std::ostringstream out;
+  // Or it would give a part of the text when memory runs out.
+  out.exceptions(std::ios::badbit);
   out.imbue(std::locale::classic());
   out.precision(15);
   (out << ... << parts);
@@ -33,4 +36,11 @@ template <class... Parts>
   throw std::runtime_error(text(message...));
 }
 
+namespace detail {
+
+inline const char* cause_of(const std::exception& failure) {
+  return dynamic_cast<const std::bad_alloc*>(&failure) != nullptr ? "out of host memory" : failure.what();
+}
+
+}  // namespace detail
 }  // namespace millrace

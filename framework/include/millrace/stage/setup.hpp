@@ -31,6 +31,16 @@ class Host {
     mark({MR_MARK_SIZE, MR_MARK_CAPTURE, position, 0, time_ns, frame_rate, center_frequency}, output);
   }
 
+  /// In a long call that is getting on, so that the watchdog does not name it.
+  void alive() const {
+    if (const auto alive = detail::read_sized(host_).alive) alive(host_);
+  }
+  /// In process: see mr_spectrum.
+  void show(const mr_spectrum& row) const {
+    const auto show = detail::read_sized(host_).show;
+    if (show != nullptr && show(host_, &row) != MR_OK) fail("cannot show a spectrum");
+  }
+
  protected:
   void mark(const mr_mark& mark, int output) const {
     const auto post = detail::read_sized(host_).mark;
@@ -118,6 +128,7 @@ class Setup : public Host {
   Setup& replayable() { return flag(MR_STATELESS | MR_REPLAYABLE); }
   Setup& variable() { return flag(MR_VARIABLE); }
   Setup& accumulates() { return flag(MR_ACCUMULATES); }
+  Setup& ticks() { return flag(MR_TICKS); }
 
   void reads_file(const std::string& path) { host_->use_file(host_, path.c_str(), 0); }
   void writes_file(const std::string& path) { host_->use_file(host_, path.c_str(), 1); }

@@ -1,0 +1,53 @@
+#include "cli/attend.hpp"
+
+#include <utility>
+
+#include "cli/crash.hpp"
+#include "cli/signals.hpp"
+#include "runtime/thread.hpp"
+
+namespace millrace {
+
+using namespace std::chrono_literals;
+
+int attend(Run& run, std::optional<double> duration_s, const Log& log, const std::function<void()>& refresh) {
+  int stopped_by = 0;
+  bool is_signalled = false;
+  bool is_overdue = false;
+  std::atomic<Clock::time_point> began = Clock::time_point::max();
+  const auto time_left = [&]() -> std::chrono::duration<double> {
+    const Clock::time_point now = Clock::now();
+    return duration_s && !is_overdue ? *duration_s * 1s - (now - std::min(now, began.load())) : 1h;
+  };
+  const auto watch = [&] {
+    if (run.await_ready()) began = Clock::now();
+    ring_bell();
+    while (!run.wait_for(1h)) {
+    }
+    ring_bell();
+  };
+  std::jthread watcher;
+  while (true) {
+    try {
+      if (!watcher.joinable()) watcher = named_thread("watcher", watch);
+      const bool has_rung = await_bell(std::min<std::chrono::duration<double>>(time_left(), 200ms));
+      if (CrashWitness::cause() != nullptr) refresh();
+      if (run.wait_for(0s)) return stopped_by;
+      if (first_signal() != 0 && !std::exchange(is_signalled, true)) {
+        if (!is_overdue) stopped_by = first_signal();
+        run.stop(true);
+        log(MR_LOG_INFO, "stopping the sources and draining; a second signal aborts");
+      }
+      if (time_left() <= 0s) {
+        is_overdue = true;
+        run.stop();
+      }
+      if (!has_rung) refresh();
+    } catch (const std::exception& failure) {
+      run.fail_with(detail::cause_of(failure));
+      if (run.wait_for(200ms)) return stopped_by;
+    }
+  }
+}
+
+}  // namespace millrace

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/statistics.hpp"
+
+namespace millrace {
+
+/// In version 0.0.4 of Prometheus's text format.
+std::string prometheus_text(const Statistics& run, const std::string& version);
+
+/// What is wrong with a run that is going on; empty if nothing is.
+std::string complaint(const Statistics& run);
+
+}  // namespace millrace

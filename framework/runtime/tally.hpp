@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/schedule.hpp"
+
+namespace millrace {
+
+/// What a run has got done so far.
+struct Tally {
+  explicit Tally(const Plan& plan)
+      : flows(plan.stages.size()), written(plan.edges.size()), chains(plan.chains.size()) {}
+
+  std::vector<Flow> flows;            ///< By stage.
+  std::vector<std::int64_t> written;  ///< By edge.
+  std::vector<Standing> chains;
+  std::map<int, Delays> delays;  ///< By sink.
+  std::optional<Clock::time_point> first_read;
+  std::string error;  ///< The first failure.
+  bool has_cut_off_source = false;
+};
+
+}  // namespace millrace

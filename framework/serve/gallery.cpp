@@ -1,0 +1,70 @@
+#include "serve/gallery.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "report/columns.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr std::size_t max_rows = 200;
+/// Rows that come quicker than they are taken in are left out.
+constexpr std::size_t max_arrivals = 1024;
+/// Of the rows in one answer. A page that is new then starts with less history.
+constexpr std::size_t max_answer_bytes = 2 << 20;
+
+}  // namespace
+
+void Gallery::add(int stage, const mr_spectrum& row) {
+  Arrival arrival{stage, row, row.name != nullptr ? row.name : "", {row.levels, row.levels + row.count}, Clock::now()};
+  const std::scoped_lock lock(mutex_);
+  if (arrivals_.size() < max_arrivals) arrivals_.push_back(std::move(arrival));
+}
+
+const Gallery::Panels& Gallery::update() {
+  std::unique_lock lock(mutex_);
+  const std::vector<Arrival> arrivals = std::exchange(arrivals_, {});
+  lock.unlock();
+  for (const auto& [stage, row, name, levels, time] : arrivals) {
+    Panel& panel = panels_[{stage, row.panel}];
+    // What is not finite becomes null.
+    const auto limit = [is_fitted = row.min == row.max](double level) { return is_fitted ? NAN : level; };
+    panel.json = nlohmann::json{{"stage", stage},
+                                {"panel", row.panel},
+                                {"name", as_utf8(name)},
+                                {"low", row.low},
+                                {"high", row.high},
+                                {"min", limit(row.min)},
+                                {"max", limit(row.max)},
+                                {"axis_unit", row.axis_unit == MR_UNIT_HERTZ ? "Hz" : ""},
+                                {"level_unit", row.level_unit == MR_UNIT_DECIBELS ? "dB" : ""}}
+                     .dump();
+    Words numbers;
+    for (const float level : levels) numbers.push_back(std::isfinite(level) ? fmt::format("{:.4g}", level) : "null");
+    ++rows_;
+    panel.rows.push_back(std::make_shared<Row>(
+        Row{rows_, fmt::format(R"({{"number":{},"time":{:.2f},"levels":[{}]}})", rows_,
+                               std::chrono::duration<double>(time - opened_).count(), join(numbers, ","))}));
+    if (panel.rows.size() > max_rows) panel.rows.pop_front();
+  }
+  return panels_;
+}
+
+std::string Gallery::json(const Panels& panels, std::int64_t after) {
+  Words all;
+  for (const auto& [key, panel] : panels) {
+    Words rows;
+    std::size_t bytes = 0;
+    for (auto row = panel.rows.rbegin();
+         row != panel.rows.rend() && (*row)->number > after && bytes <= max_answer_bytes / panels.size(); ++row)
+      bytes += rows.emplace_back((*row)->json).size();
+    if (!panel.rows.empty()) all.push_back(fmt::format(R"({{"about":{},"rows":[{}]}})", panel.json, join(rows, ",")));
+  }
+  return "[" + join(all, ",") + "]";
+}
+
+}  // namespace millrace

@@ -1,0 +1,91 @@
+#include "serve/site.hpp"
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "report/columns.hpp"
+#include "report/live_report.hpp"
+#include "report/prometheus.hpp"
+#include "report/run_report.hpp"
+
+namespace millrace {
+namespace {
+
+using namespace std::chrono_literals;
+using Json = nlohmann::json;
+
+constexpr const char* page =
+#include "page.inc"
+    ;
+
+constexpr auto max_age = 5s;
+
+Json stage_data(const Statistics& recent, const StageStatistics& stage) {
+  const auto rate = [&](double amount) { return recent.run_s > 0 ? amount / recent.run_s : 0; };
+  return {{"name", as_utf8(stage.name)},
+          {"type", as_utf8(stage.type)},
+          {"place", to_string(stage.place)},
+          {"from", stage.from},
+          {"is_shown", !stage.is_idle_copy},
+          {"is_fused", !stage.fused_into.empty()},
+          {"is_bottleneck", stage.name == recent.bottleneck && !pace_setter(recent).empty()},
+          {"bytes_per_s", rate(static_cast<double>(stage.bytes()))},
+          {"samples_per_s", rate(stage.samples)},
+          {"busy", recent.utilization(stage)},
+          {"ring_fill", stage.ring_fill ? Json(*stage.ring_fill) : Json()},
+          {"health", to_string(stage.health)},
+          {"losses", as_utf8(losses(stage))}};
+}
+
+}  // namespace
+
+Site::Site(const std::string& address, std::string title, const Statistics& run)
+    : title_(std::move(title)),
+      identity_(std::to_string(std::chrono::system_clock::now().time_since_epoch().count())),
+      latest_(std::make_shared<Posting>(Posting{run, run, {}})),
+      server_(address, [this](std::string_view target) { return answer(target); }) {}
+
+void Site::post(const Statistics& run, const Statistics& recent) {
+  std::shared_ptr<const Posting> posting = std::make_shared<Posting>(Posting{run, recent, gallery_.update()});
+  const std::scoped_lock lock(mutex_);
+  latest_.swap(posting);
+}
+
+std::string Site::page_data(const Posting& posting, std::int64_t after) const {
+  const Delays latency = posting.run.latency();
+  Json run{{"identity", identity_},
+           {"title", as_utf8(title_)},
+           {"device", as_utf8(posting.run.device)},
+           {"complaint", as_utf8(complaint(posting.run))},
+           {"run_s", posting.run.run_s},
+           {"bytes", posting.run.source_bytes},
+           {"rate", overall_rate(posting.recent)},
+           {"bottleneck", as_utf8(pace_setter(posting.recent))},
+           {"stages", Json::array()}};
+  if (latency.count() > 0) run["latency_s"] = {latency.percentile(0.5), latency.percentile(0.99)};
+  for (const StageStatistics& stage : posting.recent.stages) run["stages"].push_back(stage_data(posting.recent, stage));
+  return text(R"({"run":)", run.dump(), R"(,"pictures":)", Gallery::json(posting.panels, after), "}");
+}
+
+Reply Site::answer(std::string_view target) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const Posting> posting = latest_;
+  lock.unlock();
+  const std::string_view path = target.substr(0, target.find('?'));
+  if (path == "/") return {200, "text/html; charset=utf-8", page};
+  if (path != "/metrics" && path != "/healthz" && path != "/report" && path != "/page-data")
+    return {.status = 404, .body = "there are /, /metrics, /healthz and /report\n"};
+  if (Clock::now() - posting->time > max_age) return {.status = 503, .body = "the run does not answer\n"};
+  if (path == "/metrics")
+    return {200, "text/plain; version=0.0.4; charset=utf-8", prometheus_text(posting->run, MILLRACE_VERSION)};
+  if (path == "/report") return {200, "application/json", run_json(posting->run)};
+  if (path == "/healthz") {
+    const std::string wrong = complaint(posting->run);
+    return {.status = wrong.empty() ? 200U : 503U, .body = (wrong.empty() ? "ok" : printable(wrong)) + "\n"};
+  }
+  std::int64_t after = 0;
+  std::from_chars(target.data() + (target.find('=') + 1), target.data() + target.size(), after);
+  return {200, "application/json", page_data(*posting, after)};
+}
+
+}  // namespace millrace
