@@ -83,6 +83,7 @@ def test_a_soak_has_flat_memory_and_counters_that_add_up(program):
     counts = program.counts()
     assert counts == {f"packets_{kind}": count for kind, count in damage.items()} | {
         "packets_received": PACKETS - damage["lost"] + damage["duplicate"] + damage["malformed"],
+        "network_drops": damage["lost"],
         "frames_filled": damage["lost"] * FRAMES_EACH,
     }
     assert program.stage("sum")["frames_in"] == PACKETS * FRAMES_EACH > 2**32
