@@ -15,9 +15,25 @@
 
 namespace millrace {
 
+namespace {
+
+constexpr std::size_t max_held_lines = 1000;
+constexpr int patience_ms = 2000;
+
+bool is_writable(int within_ms) {
+  pollfd wanted{STDERR_FILENO, POLLOUT, 0};
+  return poll(&wanted, 1, within_ms) != 0;
+}
+
+}  // namespace
+
 Console::Console()
     : logger_(std::make_shared<spdlog::logger>("pipeline", std::make_shared<spdlog::sinks::stderr_color_sink_st>())) {
   logger_->set_pattern("%^%l%$: %v");
+}
+
+Console::~Console() {
+  if (!held_.empty()) write_held(patience_ms);
 }
 
 void Console::set_level(const std::string& level, bool quiet) {
@@ -29,23 +45,49 @@ void Console::clear_table() {
   if (lines_shown_ > 0) std::fprintf(stderr, "\r\033[%zuA\033[J", std::exchange(lines_shown_, 0));
 }
 
+bool Console::write_held(int within_ms) {
+  while (is_writable(within_ms)) {
+    std::unique_lock lock(held_mutex_);
+    if (held_.empty() && left_out_ > 0)
+      held_.emplace_back(MR_LOG_WARNING, std::to_string(std::exchange(left_out_, 0)) +
+                                             " lines were left out while the log was not read");
+    if (held_.empty()) return true;
+    const auto [level, message] = std::move(held_.front());
+    held_.pop_front();
+    lock.unlock();
+    const auto below_warning = level == MR_LOG_DEBUG ? spdlog::level::debug : spdlog::level::info;
+    clear_table();
+    logger_->log(level >= MR_LOG_WARNING ? spdlog::level::warn : below_warning, printable(prefix_ + message));
+  }
+  return false;
+}
+
+bool Console::catch_up() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  return lock && write_held(0);
+}
+
 Log Console::log() {
   return [this](std::uint32_t level, const std::string& message) {
-    const auto below_warning = level == MR_LOG_DEBUG ? spdlog::level::debug : spdlog::level::info;
-    const std::scoped_lock lock(mutex_);
-    clear_table();
-    logger_->log(level >= MR_LOG_WARNING ? spdlog::level::warn : below_warning, printable(message));
+    std::unique_lock lock(held_mutex_);
+    held_.size() < max_held_lines ? void(held_.emplace_back(level, message)) : void(++left_out_);
+    lock.unlock();
+    catch_up();
   };
 }
 
 void Console::error(const std::string& lines) {
   const std::scoped_lock lock(mutex_);
-  clear_table();
-  for (const std::string& line : split(lines, '\n')) logger_->error(printable(line));
+  for (const std::string& line : split(lines, '\n')) {
+    if (!write_held(patience_ms)) return;
+    clear_table();
+    logger_->error(printable(line));
+  }
 }
 
 void Console::print(const std::string& text) {
   const std::scoped_lock lock(mutex_);
+  if (!write_held(patience_ms)) return;
   clear_table();
   if (!quiet_) std::fputs(text.c_str(), stderr);
 }
@@ -58,11 +100,6 @@ Console::Size Console::room() const {
       (foreground > 0 && foreground != getpgrp()))
     return {};
   return {(size.ws_col > 1 ? size.ws_col : 80) - 1, size.ws_row > 0 ? size.ws_row : 24};
-}
-
-bool Console::is_ready() {
-  pollfd wanted{STDERR_FILENO, POLLOUT, 0};
-  return poll(&wanted, 1, 0) > 0;
 }
 
 void Console::show(const Words& table) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -17,10 +18,21 @@ namespace millrace {
 class Console {
  public:
   Console();
+  Console(const Console&) = delete;
+  Console& operator=(const Console&) = delete;
+  ~Console();
 
   /// With `quiet`, only warnings and errors are shown.
   void set_level(const std::string& level, bool quiet);
+  /// For each line of the log, but not of errors.
+  void set_prefix(std::string prefix) { prefix_ = std::move(prefix); }
+  /// It never waits for a reader, since data may be waiting for its caller. Lines are held back instead.
   Log log();
+  /// Writes those, as far as it can without waiting. True if all are out, and more could follow.
+  bool catch_up();
+
+  // These wait for a reader, but only for a few seconds.
+
   /// One problem on each line.
   void error(const std::string& lines);
   /// Left out when quiet.
@@ -32,17 +44,22 @@ class Console {
   };
   /// What a live table may take; 0 if none is shown.
   Size room() const;
-  /// Whether a write would not wait, as it does for a log that nobody reads or a terminal that is paused.
-  static bool is_ready();
   /// In place of the last one.
   void show(const Words& table);
 
  private:
+  bool write_held(int within_ms);
   void clear_table();
 
   std::shared_ptr<spdlog::logger> logger_;
-  std::mutex mutex_;
   bool quiet_ = false;
+  std::string prefix_;
+
+  std::mutex held_mutex_;
+  std::deque<std::pair<std::uint32_t, std::string>> held_;
+  std::int64_t left_out_ = 0;
+
+  std::mutex mutex_;  ///< Of writing.
   std::size_t lines_shown_ = 0;
 };
 

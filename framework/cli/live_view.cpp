@@ -11,6 +11,7 @@ constexpr std::size_t refreshes_averaged = 8;
 }  // namespace
 
 void LiveView::refresh() {
+  const bool is_read = console_.catch_up();
   const Console::Size room = console_.room();
   const bool logs =
       room.width == 0 && std::chrono::duration<double>(Clock::now() - logged_at_).count() >= options_.interval_s;
@@ -20,7 +21,7 @@ void LiveView::refresh() {
   if (earlier_.size() == refreshes_averaged) earlier_.pop_front();
   earlier_.push_back(now);
   if (site_ != nullptr) site_->post(now, recent);
-  if (!Console::is_ready()) return;
+  if (!is_read) return;
   if (room.width > 0) console_.show(live_table(now, recent, options_.duration_s, room.width, room.height));
   if (!logs) return;
   console_.log()(MR_LOG_INFO, status_line(now, since(logged_, now)));

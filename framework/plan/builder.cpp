@@ -228,7 +228,9 @@ std::vector<int> Builder::configure(PlannedStage stage, Place output_place) {
         stage.inputs.at(input) = insert(stage.inputs.at(input), type, params, stage.place);
         show_input(input);
       },
-      [&](const std::string& path, bool writes) { files.push_back({path, writes, text("stage '", stage.name, "'")}); },
+      [&](const std::string& path, std::uint32_t how) {
+        files.push_back({path, how != MR_READS, text("stage '", stage.name, "'"), how == MR_WRITES_ANY});
+      },
       [&](std::uint32_t output, std::int64_t frame_bytes, const std::string& type, const std::string& params) {
         encoded[output] = {frame_bytes, type, params};
       },

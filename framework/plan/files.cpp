@@ -1,5 +1,6 @@
 #include "plan/files.hpp"
 
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include <filesystem>
@@ -17,15 +18,32 @@ fs::path resolve(fs::path path) {
   return fs::weakly_canonical(fs::absolute(path, error), error);
 }
 
+bool covers(const FileUse& pattern, const FileUse& file) {
+  const fs::path wanted = pattern.resolved;
+  const fs::path found = file.resolved;
+  return pattern.is_pattern && !file.is_pattern && wanted.parent_path() == found.parent_path() &&
+         fnmatch(wanted.filename().c_str(), found.filename().c_str(), 0) == 0;
+}
+
 }  // namespace
 
-void claim_file(FileUses& files, const FileUse& use) {
+void refuse_overlap(const FileUse& use, const FileUse& other) {
+  const bool is_same = use.resolved == other.resolved && (use.writes || other.writes);
+  if (use.user != other.user && (is_same || covers(use, other) || covers(other, use)))
+    fail("'", use.is_pattern ? other.path : use.path, "' is also ", other.writes ? "written" : "read", " by ",
+         other.user, "; use another file");
+}
+
+void claim_file(FileUses& files, FileUse use) {
   struct stat status{};
   const bool exists = stat(use.path.c_str(), &status) == 0;
   // Any number of stages may share a device such as /dev/null.
   if (S_ISCHR(status.st_mode) || S_ISSOCK(status.st_mode)) return;
-  const auto [entry, is_new] =
-      files.emplace(exists ? text(status.st_dev, ":", status.st_ino) : resolve(use.path).string(), use);
+  use.resolved = resolve(use.path);
+  for (const auto& known : files) {
+    if (use.is_pattern || known.second.is_pattern) refuse_overlap(use, known.second);
+  }
+  const auto [entry, is_new] = files.emplace(exists ? text(status.st_dev, ":", status.st_ino) : use.resolved, use);
   const FileUse& other = entry->second;
   // Two readers of a pipe would each get a part of it.
   if (!is_new && (use.writes || other.writes || S_ISFIFO(status.st_mode))) {

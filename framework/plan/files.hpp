@@ -7,6 +7,8 @@
 namespace millrace {
 
 /// Adds a use. Throws if the same file, under any name, is already used and either use writes it.
-void claim_file(FileUses& files, const FileUse& use);
+void claim_file(FileUses& files, FileUse use);
+/// Goes by resolved paths alone. Throws likewise.
+void refuse_overlap(const FileUse& use, const FileUse& other);
 
 }  // namespace millrace

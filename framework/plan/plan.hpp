@@ -113,6 +113,8 @@ struct FileUse {
   std::string path;
   bool writes = false;
   std::string user;
+  bool is_pattern = false;
+  std::string resolved{};  ///< Absolute, with links followed.
 };
 
 /// By what identifies the file, whatever name it is reached by.

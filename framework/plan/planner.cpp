@@ -57,10 +57,12 @@ class Planner {
     } catch (const std::bad_alloc&) {
       throw;
     } catch (const std::exception& error) {
+      const bool is_too_large = std::string_view(error.what()) == detail::cause_of(std::bad_alloc());
       const auto* of_param = dynamic_cast<const ParamError*>(&error);
       const Node* param = of_param != nullptr ? entry.params.find(of_param->param) : nullptr;
       problems_.add(param != nullptr ? param->where : entry.params.where,
-                    text("stage '", entry.name, "': ", error.what()));
+                    text("stage '", entry.name, "': ", error.what(),
+                         is_too_large ? "; make its sizes or its frames smaller" : ""));
     }
   }
 

@@ -76,9 +76,8 @@ mr_host Stage::host_functions() {
     const auto insert = [&](const ConfigureServices& to) { to.insert(input, or_empty(type), or_empty(params)); };
     return of(link).serve(of(link).configuring_, insert) ? MR_OK : MR_FAILED;
   };
-  host.use_file = [](const mr_host* link, const char* path, std::uint32_t writes) {
-    of(link).serve(of(link).configuring_,
-                   [&](const ConfigureServices& to) { to.use_file(or_empty(path), writes != 0); });
+  host.use_file = [](const mr_host* link, const char* path, std::uint32_t how) {
+    of(link).serve(of(link).configuring_, [&](const ConfigureServices& to) { to.use_file(or_empty(path), how); });
   };
   host.allocate = [](const mr_host* link, std::int64_t bytes, const void* data) {
     void* memory = nullptr;

@@ -42,7 +42,7 @@ struct Scratch {
 /// The host's side of configure. These may throw.
 struct ConfigureServices {
   std::function<void(std::uint32_t input, const std::string& type, const std::string& params)> insert;
-  std::function<void(const std::string& path, bool writes)> use_file;
+  std::function<void(const std::string& path, std::uint32_t how)> use_file;
   std::function<void(std::uint32_t output, std::int64_t frame_bytes, const std::string& type,
                      const std::string& params)>
       encode;

@@ -76,7 +76,7 @@ bool Call::aim(const Task& task) {
   for (std::size_t i = 0; i < outputs_.size(); ++i)
     point(*port++, outputs_[i], stage_.steps.variable ? task.spans[i] : Span{given.out_first, given.out_frames});
   block_.steps = cut.steps;
-  block_.last = task.last && stage_.steps.variable ? 1 : 0;
+  block_.last = task.last && (stage_.steps.variable || stage_.steps.ticks) ? 1 : 0;
   block_.held_up = task.held_up ? 1 : 0;
   sequence_ = task.sequence;
   preparing.seconds = processing.seconds = waited_s = 0;

@@ -13,6 +13,9 @@ constexpr std::chrono::milliseconds doze_time{200};
 /// So that what a sink holds is passed on within a second.
 constexpr std::chrono::milliseconds tick_period{400};
 
+/// As many as read one block for the GPU.
+constexpr int max_spinning = 4;
+
 /// What the calling thread is doing.
 thread_local struct {
   const Crew* crew = nullptr;
@@ -66,9 +69,10 @@ void Crew::wake() {
   }
   // One thread at a time: each wakes the next once it has claimed its task.
   for (int executor = 0; executor < schedule_.executors(); ++executor) {
-    if ((waiters_[executor].asleep == 0 && executor != Schedule::gpu) || !schedule_.ready(executor)) continue;
+    Waiters& waiters = waiters_[executor];
+    if ((waiters.asleep + waiters.spinning == 0 && executor != Schedule::gpu) || !schedule_.ready(executor)) continue;
     if (executor == Schedule::gpu) gpu_has_work_.store(true, std::memory_order_relaxed);
-    waiters_[executor].woken.notify_one();
+    waiters.spinning > 0 ? waiters.has_offer.store(true, std::memory_order_relaxed) : waiters.woken.notify_one();
   }
 }
 
@@ -85,17 +89,33 @@ void Crew::complete(Task& task) {
   if (visited_[task.chain] != 0) idle_.notify_all();
 }
 
+/// True if the wait was short. Waking a thread takes a good part of a block's time on the link, with the lock held.
+bool Crew::await_task(Lock& lock, Waiters& waiters, bool may_spin) {
+  const Clock::time_point began = Clock::now();
+  if (may_spin && waiters.spinning < max_spinning) {
+    ++waiters.spinning;
+    lock.unlock();
+    spin_until([&] { return waiters.has_offer.load(std::memory_order_relaxed) && waiters.has_offer.exchange(false); });
+    lock.lock();
+    --waiters.spinning;
+  } else {
+    ++waiters.asleep;
+    waiters.woken.wait(lock);
+    --waiters.asleep;
+  }
+  return Clock::now() - began < spin_time;
+}
+
 void Crew::run_cpu_tasks(int executor, int lane, Queue& queue) {
-  Waiters& waiters = waiters_[executor];
+  const bool feeds_gpu = executor == Schedule::workers && !gpu_lanes_.empty();
+  bool is_brisk = false;
   int previous = -1;
   for (Lock lock(mutex_);;) {
     Task* task = schedule_.claim(executor, previous, lane);
     wake();
     if (schedule_.finished()) return;
     if (task == nullptr) {
-      ++waiters.asleep;
-      waiters.woken.wait(lock);
-      --waiters.asleep;
+      is_brisk = await_task(lock, waiters_[executor], feeds_gpu && is_brisk);
       continue;
     }
     previous = task->chain;

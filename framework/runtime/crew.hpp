@@ -56,6 +56,8 @@ class Crew {
   struct Waiters {
     std::condition_variable woken;
     int asleep = 0;
+    int spinning = 0;
+    std::atomic<bool> has_offer = false;  ///< For one of those that spin.
   };
   struct GpuLane {
     std::unique_ptr<Queue> queue;
@@ -65,6 +67,7 @@ class Crew {
   void start_threads();
   void supervise(Lock& lock, const std::function<void()>& tick);
   void run_cpu_tasks(int executor, int lane, Queue& queue);
+  bool await_task(Lock& lock, Waiters& waiters, bool may_spin);
   void run_gpu_tasks();
 
   bool has_ended(GpuLane& lane);

@@ -200,6 +200,8 @@ void Run::supervise() {
   }
   flush_stages();
   if (started && !has_stragglers_) attempt([&] { storage_->fetch_counters(); });
+  // A stage that stalled may have got over it since the last look.
+  if (!has_stragglers_) attempt([&] { find_fatal_stall(); });
   attempt([&] { warn_of_losses(); });
   const std::scoped_lock lock(mutex_);
   over_ = true;
@@ -274,6 +276,7 @@ Statistics Run::statistics() {
   const Tally tally = this->tally();
   Statistics all = summarise(plan_, tally);
   for (int stage = 0; stage < std::ssize(all.stages); ++stage) all.stages[stage].health = watchdog_.health(stage);
+  all.bottleneck = find_bottleneck(all.stages);
   all.is_ready = ready_.has_value();
   const Clock::time_point now = end_.value_or(Clock::now());
   all.startup_s = seconds_between(options_.launched, ready_.value_or(now));

@@ -52,6 +52,8 @@ StageStatistics summarise_stage(const Plan& plan, const Tally& tally, int index)
   return out;
 }
 
+}  // namespace
+
 std::string find_bottleneck(const std::vector<StageStatistics>& stages) {
   // A live source that is always waiting is what sets the pace.
   const auto weight = [](const StageStatistics& stage) {
@@ -59,8 +61,6 @@ std::string find_bottleneck(const std::vector<StageStatistics>& stages) {
   };
   return stages.empty() ? "" : std::ranges::max_element(stages, {}, weight)->name;
 }
-
-}  // namespace
 
 Delays Statistics::latency() const {
   Delays all;

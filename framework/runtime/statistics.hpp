@@ -71,6 +71,9 @@ struct Statistics {
 /// Fills in all that follows from the plan and the tally alone.
 Statistics summarise(const Plan& plan, const Tally& tally);
 
+/// By health first, and then by time spent.
+std::string find_bottleneck(const std::vector<StageStatistics>& stages);
+
 /// `now`, with its times, frames, bytes and bottleneck for the span since `before`.
 Statistics since(const Statistics& before, Statistics now);
 

@@ -1,5 +1,7 @@
 #include "runtime/target.hpp"
 
+#include <sys/resource.h>
+
 #include "backend/machine.hpp"
 #include "registry/registry.hpp"
 
@@ -18,7 +20,11 @@ Target with_gpu(const std::string& name) {
 
 Target cpu_target() {
   const Allowance allowance = read_allowance();
-  return {"cpu", cpu_name(), 0, allowance.cores, allowance.bytes, INT64_MAX, core_cache_bytes()};
+  // Rings are mapped twice, and that counts against a limit on addresses.
+  rlimit addresses{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &addresses);
+  const auto bytes = std::min(allowance.bytes, static_cast<std::int64_t>(addresses.rlim_cur / 2));
+  return {"cpu", cpu_name(), 0, allowance.cores, bytes, INT64_MAX, core_cache_bytes()};
 }
 
 Target gpu_target(int device) {

@@ -13,8 +13,10 @@ Watchdog::Watchdog(const Plan& plan, Log log)
 
 bool Watchdog::Watch::is_overdue(bool is_busy, std::int64_t progress, std::chrono::duration<double> patience) {
   const Clock::time_point now = Clock::now();
-  if (std::exchange(last_progress, is_busy ? progress : -1) != progress || !is_busy) since = now;
-  return now - since >= patience;
+  // A longer gap between looks means that the whole process was paused.
+  waited += std::min<Clock::duration>(now - std::exchange(looked, now), std::chrono::milliseconds(500));
+  if (std::exchange(last_progress, is_busy ? progress : -1) != progress || !is_busy) waited = {};
+  return waited >= patience;
 }
 
 Health Watchdog::examine(int index, const Tally& tally) {

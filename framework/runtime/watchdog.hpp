@@ -29,7 +29,8 @@ class Watchdog {
     bool is_overdue(bool is_busy, std::int64_t progress, std::chrono::duration<double> patience);
 
     std::int64_t last_progress = -1;
-    Clock::time_point since;
+    Clock::time_point looked;
+    std::chrono::duration<double> waited{};
   };
   struct Patient {
     Watch calls;

@@ -129,7 +129,8 @@ class FileSink {
       syncer_.advance();
       open_next(position);
     }
-    if (Clock::now() - refreshed_ >= refresh_period) refresh();
+    // Other branches may go on long after this one.
+    if (block.last() || Clock::now() - refreshed_ >= refresh_period) refresh(block.last());
   }
 
   void flush() {
@@ -158,6 +159,8 @@ class FileSink {
     if (roll_bytes_.value_or(least) < least)
       throw ParamError("roll_size", "a file of one frame has ", least, " bytes, which is over roll_size");
     series_.emplace(path_);
+    setup.writes_any(series_->pattern());
+    if (sidecar_) setup.writes_any(SigmfPaths(series_->pattern()).meta);
     claim(series_->name(0), setup);
     for (const std::int64_t number : series_->existing()) {
       if (number > 0) claim(series_->name(number), setup);
@@ -204,10 +207,11 @@ class FileSink {
         position + 1, std::llround(std::min(0x1p62L, std::ceil((std::floor(position / period) + 1) * period))));
   }
 
-  void refresh() {
+  void refresh(bool is_last) {
     refreshed_ = Clock::now();
+    file_->check_kept();
     file_->refresh_header();
-    if (sidecar_) sidecar_->refresh();
+    if (sidecar_ && (is_last || sidecar_->is_due())) sidecar_->refresh();
     if (syncs_ && !syncer_.is_busy() && refreshed_ - synced_ >= sync_period && file_->bytes() > synced_bytes_) {
       syncer_.add(file_->file(), std::exchange(synced_bytes_, file_->bytes()));
       synced_ = refreshed_;

@@ -10,7 +10,8 @@ OutputFile::OutputFile(File file, Writer& writer, Stream part)
       writer_(writer),
       part_(std::move(part)),
       // A file opened for appending ignores the offset of a write.
-      origin_((fcntl(file_.descriptor(), F_GETFL) & O_APPEND) != 0 ? -1 : file_.position()) {
+      origin_((fcntl(file_.descriptor(), F_GETFL) & O_APPEND) != 0 ? -1 : file_.position()),
+      had_name_(origin_ >= 0 && file_.status().st_nlink > 0) {
   if (origin_ >= 0) part_.frames = 0;
   const std::string header = writer_.header(part_);
   file_.write(header.data(), std::ssize(header), header_bytes_);
@@ -28,10 +29,12 @@ void OutputFile::write(std::string_view data, const Host& host) {
     stray_bytes_ = written - whole;
   };
   // In pieces, so that a slow reader or disk is not taken for a stall.
-  const std::int64_t piece = origin_ < 0 ? 64 << 10 : 16 << 20;
+  const auto piece = [&] {
+    return origin_ >= 0 ? 16 << 20 : std::max<std::int64_t>((64 << 10) - file_.waiting(), 4096);
+  };
   try {
     for (; written < std::ssize(data); host.alive())
-      file_.write(data.data() + written, std::min(piece, std::ssize(data) - written), written);
+      file_.write(data.data() + written, std::min(piece(), std::ssize(data) - written), written);
   } catch (const std::exception&) {
     count();
     throw;
@@ -45,6 +48,10 @@ void OutputFile::refresh_header() {
   now.frames = frames_;
   file_.write_at(writer_.header(now), origin_);
   part_.frames = frames_;
+}
+
+void OutputFile::check_kept() const {
+  if (had_name_ && file_.status().st_nlink == 0) fail(file_.name(), " was deleted while it was being written");
 }
 
 File OutputFile::end() {

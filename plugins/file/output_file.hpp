@@ -17,6 +17,8 @@ class OutputFile {
   /// Whole frames, as the writer has encoded them.
   void write(std::string_view data, const Host& host);
   void refresh_header();
+  /// Throws if the file has been deleted, which writing to it does not show.
+  void check_kept() const;
   /// Returns the file, complete, to be closed.
   File end();
 
@@ -30,6 +32,7 @@ class OutputFile {
   Writer& writer_;
   Stream part_;          ///< With the frames that the header claims.
   std::int64_t origin_;  ///< Where our output starts; -1 if it cannot be rewritten.
+  bool had_name_;
   std::int64_t header_bytes_ = 0;
   std::int64_t data_bytes_ = 0;   ///< Of whole frames.
   std::int64_t stray_bytes_ = 0;  ///< The part of a frame that a failed write has left.

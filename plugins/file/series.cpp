@@ -17,6 +17,17 @@ std::string Series::name(std::int64_t number) const {
   return before_ + std::string(4 - std::min<std::size_t>(digits.size(), 4), '0') + digits + after_;
 }
 
+std::string Series::pattern() const {
+  const auto escaped = [](const std::string& plain) {
+    std::string out;
+    for (const char c : plain)
+      out += std::string_view("*?[\\").find(c) != std::string_view::npos ? std::string{'\\', c} : std::string{c};
+    return out;
+  };
+  return fs::path(before_).replace_filename(escaped(fs::path(before_).filename()) + "[0-9][0-9][0-9][0-9]*" +
+                                            escaped(after_));
+}
+
 std::vector<std::int64_t> Series::existing() const {
   std::vector<std::int64_t> numbers;
   const std::size_t stem = fs::path(before_).filename().string().size();

@@ -12,6 +12,8 @@ class Series {
   explicit Series(const std::string& path);
 
   std::string name(std::int64_t number) const;
+  /// Of all those names, for fnmatch. The folder is as it is.
+  std::string pattern() const;
   /// The numbers that have a file now, in order.
   std::vector<std::int64_t> existing() const;
 

@@ -10,6 +10,7 @@ namespace {
 
 /// The file is rewritten whole. Beyond this many, the last gap grows to cover all that follow.
 constexpr std::size_t max_marks = 10'000;
+constexpr std::chrono::microseconds rest_per_byte{50};
 
 }  // namespace
 
@@ -57,7 +58,9 @@ void Sidecar::take(std::span<const mr_mark* const> marks, std::int64_t first, st
 
 void Sidecar::refresh() {
   if (!changed_) return;
-  file_->write(sigmf_meta_text(part_, marks_));
+  const std::string meta = sigmf_meta_text(part_, marks_);
+  file_->write(meta);
+  due_ = std::chrono::steady_clock::now() + std::ssize(meta) * rest_per_byte;
   changed_ = false;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <millrace/stage/stream.hpp>
 #include <optional>
 #include <span>
@@ -19,6 +20,8 @@ class Sidecar {
   void begin(WholeFile file, std::int64_t position);
   /// Those of the marks that lie on frames [first, end).
   void take(std::span<const mr_mark* const> marks, std::int64_t first, std::int64_t end);
+  /// The longer it has grown, the less often it is worth rewriting.
+  bool is_due() const { return std::chrono::steady_clock::now() >= due_; }
   void refresh();
   /// Returns the file, to be closed.
   File end();
@@ -34,6 +37,7 @@ class Sidecar {
   std::int64_t first_ = 0;
   std::vector<mr_mark> marks_;
   bool changed_ = false;
+  std::chrono::steady_clock::time_point due_;
 };
 
 }  // namespace millrace

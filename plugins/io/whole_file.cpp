@@ -44,7 +44,12 @@ bool WholeFile::replace(std::string_view content) {
 void WholeFile::write(std::string_view content) {
   if (!std::exchange(has_content_, true)) {
     std::int64_t written = 0;
-    return file_.write(content.data(), std::ssize(content), written);
+    try {
+      return file_.write(content.data(), std::ssize(content), written);
+    } catch (const std::exception&) {
+      if (is_rewritable()) unlink(std::exchange(path_, "").c_str());
+      throw;
+    }
   }
   if (is_rewritable() && replace(content)) return;
   file_.write_at(content, 0);

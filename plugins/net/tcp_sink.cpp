@@ -28,7 +28,11 @@ class TcpSink {
     pacer_ = Pacer(rate_ * static_cast<double>(setup.input().frame_bytes()));
   }
 
-  void start(Start& /*start*/) { peer_ = connect_to(address_, Interrupt()).value(); }
+  void start(Start& start) {
+    unconfirmed_ =
+        start.counter("unconfirmed_bytes", "the peer had not taken the last bytes; the system goes on offering them");
+    peer_ = connect_to(address_, Interrupt()).value();
+  }
 
   void process(CpuBlock block) {
     if (block.steps() == 0) check_peer();
@@ -65,8 +69,7 @@ class TcpSink {
     for (int queued = 0, before = 0; ioctl(peer_.descriptor(), SIOCOUTQ, &queued) == 0 && queued > 0; host_.alive()) {
       check_peer();
       if (std::exchange(before, queued) != queued) moved = std::chrono::steady_clock::now();
-      if (std::chrono::steady_clock::now() - moved > 2s)
-        return host_.warn(text("the peer has not taken the last ", queued, " bytes; the system goes on offering them"));
+      if (std::chrono::steady_clock::now() - moved > 2s) return unconfirmed_.add(queued);
       std::this_thread::sleep_for(1ms);
     }
   }
@@ -78,6 +81,7 @@ class TcpSink {
   Host host_;
   Address address_;
   Pacer pacer_;
+  Counter unconfirmed_;
   File peer_;
 };
 

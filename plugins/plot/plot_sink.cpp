@@ -95,8 +95,8 @@ class PlotSink {
     values_.resize(column_of.size());
     raster_.emplace(std::move(column_of), panels_ * figure_.columns, kind_ == "waterfall" ? size.height : 1,
                     op_ == "max");
-    painter_.emplace(WholeFile(rule_.create(path_, start), path_),
-                     kind_ == "waterfall" ? draw_waterfall : draw_spectrum);
+    painter_ = std::make_unique<Painter>(WholeFile(rule_.create(path_, start), path_),
+                                         kind_ == "waterfall" ? draw_waterfall : draw_spectrum);
   }
 
   void process(CpuBlock block) {
@@ -113,23 +113,28 @@ class PlotSink {
       frames_shown_ = raster_->frames();
       show();
     }
+    if (block.last()) return finish();
     if (painter_->is_due() && std::exchange(frames_drawn_, raster_->frames()) != raster_->frames())
       painter_->begin(figure());
   }
 
   void flush() {
+    if (painter_) finish();
+  }
+
+ private:
+  void finish() {
     if (raster_->frames() == 0)
       host_.warn(
           "the picture is blank, since the input ended before its first spectrum; a smaller fft size needs fewer "
           "samples");
-    File& file = painter_->finish(figure());
+    File file = std::move(std::exchange(painter_, nullptr)->finish(figure()));
     Syncer syncer(host_);
     syncer.add(file);
     file.close();
     syncer.finish();
   }
 
- private:
   Stream spectra(Setup& setup) const {
     Stream stream = setup.input();
     if (stream.rank() == 1 && stream.axes[0].scale.unit == MR_UNIT_EVENT)
@@ -251,7 +256,7 @@ class PlotSink {
   std::chrono::steady_clock::time_point shown_;
   std::int64_t frames_shown_ = 0;
   std::int64_t frames_drawn_ = -1;
-  std::optional<Painter> painter_;
+  std::unique_ptr<Painter> painter_;
 };
 
 }  // namespace

@@ -1,9 +1,12 @@
 """Stages that stop making progress, or crash."""
 
+import json
 import os
+import resource
 import signal
 import socket
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -55,7 +58,7 @@ def test_a_stall_for_good_ends_the_run_with_the_other_sinks_closed(cpu, phase, b
         process.send_signal(signal.SIGTERM)
     cpu.finish(process, 1)
     assert (cpu.report["status"], cpu.report["error"]) == ("failed", "stage 'bad': no progress for 0.5 s")
-    assert cpu.stage("bad")["health"] == "stalled"
+    assert (cpu.stage("bad")["health"], cpu.report["bottleneck"]) == ("stalled", "bad")
     if phase == "start":
         assert not (cpu.folder / "out.npy").exists()
         return
@@ -181,11 +184,42 @@ def test_an_input_that_shrinks_ends_the_run(cpu):
     assert np.array_equal(cpu.load(), SAMPLES[: cpu.stage("in")["frames_out"]])
 
 
-def test_a_series_does_not_roll_over_another_output(cpu):
-    cpu.run(
-        forked(cpu, {"type": "file_sink", "path": "out.npy", "roll_size": "100kB"}),
-        "--set=out.path=out_0002.npy",
-        status=1,
-    )
-    assert "something else has made 'out_0002.npy'" in cpu.log
-    assert np.array_equal(cpu.load("out_0002.npy"), SAMPLES[: cpu.stage("in")["frames_out"]])
+@pytest.mark.parametrize("other", ["--set=out.path=out_0002.npy", "--report=out_12345.npy"])
+def test_a_name_that_a_series_may_come_to_is_refused(cpu, other):
+    stages = forked(cpu, {"type": "file_sink", "path": "./out.npy", "roll_size": "100kB"})
+    cpu.write("job.yaml", json.dumps({"stages": stages}).encode())
+    cpu.call("job.yaml", other, status=2)
+    assert "also written by" in cpu.log
+
+
+def test_a_series_does_not_replace_what_was_made_meanwhile(cpu):
+    stages = [*troubled(cpu, "hangs")[:-1], {"type": "file_sink", "path": "part.npy", "roll_size": "200kB"}]
+    process = cpu.start(stages, TROUBLED, engine=QUICK)
+    read_until(process, "no progress")
+    cpu.write("part_0002.npy", b"precious")
+    cpu.write("go on", b"")
+    cpu.finish(process, 1)
+    assert "something else has made 'part_0002.npy'" in cpu.report["error"]
+    assert (cpu.folder / "part_0002.npy").read_bytes() == b"precious"
+
+
+def test_neither_a_slow_reader_nor_a_pause_of_the_process_is_a_stall(cpu):
+    stages = forked(cpu, {"type": "file_sink", "path": "-"}, frames=80_000)
+    process = cpu.start(stages, engine={"watchdog": "2s", "on_stall": "fail"}, bufsize=0)
+    taken = b""
+    for turn in range(50):
+        taken += process.stdout.read(1000)
+        time.sleep(0.05)
+        if turn == 10:
+            process.send_signal(signal.SIGSTOP)
+            time.sleep(2.5)
+            process.send_signal(signal.SIGCONT)
+    assert taken + cpu.finish(process) == SAMPLES[:80_000].tobytes()
+
+
+def test_a_plan_is_refused_if_it_would_exceed_a_limit_on_addresses(cpu):
+    if is_sanitized():
+        pytest.skip("a sanitizer needs terabytes of addresses")
+    stages = [{"type": "signal_source", "shape": [100_000_000]}, SINK]
+    cpu.run(stages, status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30)))
+    assert "this process can have 1024 MiB" in cpu.log

@@ -1,7 +1,9 @@
 """Runs that are stopped at seeded random moments, and what their files hold meanwhile."""
 
 import contextlib
+import fcntl
 import json
+import os
 import random
 import signal
 import socket
@@ -146,3 +148,42 @@ def test_a_hang_up_drains(cpu):
     process.send_signal(signal.SIGHUP)
     cpu.finish(process)
     assert cpu.report["status"] == "stopped"
+
+
+def test_a_branch_that_has_ended_is_whole_while_another_goes_on(cpu):
+    stages = [
+        {"name": "in", "type": "file_source", "path": cpu.save("in.npy", PATTERN)},
+        SINK,
+        {"type": "plot_sink", "from": "in", "path": "out.png"},
+        {"type": "tcp_source", "listen": 0, "dtype": "u8"},
+        {"type": "null_sink"},
+    ]
+    cpu.start(stages, engine={"block": "4KiB"})
+    wait_until(lambda: (cpu.folder / "out.png").exists() and (cpu.folder / "out.png").stat().st_size > 0)
+    wait_until(lambda: len(cpu.load()) == len(PATTERN))
+
+
+def test_a_log_that_nobody_reads_holds_up_neither_the_data_nor_a_stop(cpu):
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    source = {"type": "file_source", "path": "-", "format": "raw", "dtype": "i16"}
+    stages = [source, {"type": "convert", "to": "i8", "scale": 1000}, SINK]
+    process = cpu.start(stages, stdin=subprocess.PIPE, stderr=writer)
+    for count in (100, 200, 300):
+        process.stdin.write(PATTERN[:100].tobytes())
+        process.stdin.flush()
+        wait_until(lambda: (cpu.folder / "out.npy").exists() and (cpu.folder / "out.npy").stat().st_size > 0)
+        wait_until(lambda count=count: len(cpu.load()) == count)
+    process.send_signal(signal.SIGTERM)
+    assert process.wait(60) == 0
+    assert cpu.counts("convert")["clipped"] > 0
+    os.close(reader)
+    os.close(writer)
+
+
+def test_a_recording_that_is_deleted_ends_the_run(cpu):
+    process = cpu.start([{"type": "tcp_source", "listen": 0, "dtype": "u8"}, SINK])
+    wait_until(lambda: (cpu.folder / "out.npy").exists() and (cpu.folder / "out.npy").stat().st_size > 0)
+    (cpu.folder / "out.npy").unlink()
+    cpu.finish(process, 1)
+    assert "'out.npy' was deleted" in cpu.report["error"]

@@ -173,7 +173,7 @@ enum {
    * block's stream. The host may then record one call as a CUDA graph, and replay that for later blocks. */
   MR_REPLAYABLE = 8,
   /* For a CPU sink that is not stateless and has no lead: while no frames come, it gets an empty block
-   * about twice a second, in which to pass on what it holds. */
+   * about twice a second, in which to pass on what it holds. Its last block always comes. */
   MR_TICKS = 16
 };
 
@@ -239,7 +239,7 @@ typedef struct mr_block {
   int64_t steps;    /* MR_ACCUMULATES: the steps that end in this block */
   void* scratch;    /* the stage's own on this lane, in its place, aligned to 256 bytes; zero at first */
   void* stream;     /* MR_CUDA: the cudaStream_t to queue all work on, without waiting for it */
-  uint32_t last;    /* MR_VARIABLE only: no block follows. A stopped source must not block in it. */
+  uint32_t last;    /* MR_VARIABLE and MR_TICKS only: no block follows. A stopped source must not block in it. */
   uint32_t held_up; /* a source that is not stateless: this block had to wait for room in the ring */
 } mr_block;
 #define MR_BLOCK_SIZE MR_SIZE_THROUGH(mr_block, held_up)
@@ -283,6 +283,9 @@ typedef struct mr_spectrum {
 } mr_spectrum;
 #define MR_SPECTRUM_SIZE MR_SIZE_THROUGH(mr_spectrum, levels)
 
+/* With MR_WRITES_ANY, the last part of the path is a pattern, as for fnmatch, of files that the stage may write. */
+enum { MR_READS = 0, MR_WRITES = 1, MR_WRITES_ANY = 2 };
+
 enum { MR_LOG_DEBUG = 0, MR_LOG_INFO = 1, MR_LOG_WARNING = 2 };
 
 /* One stage's line to the host; valid until destroy. A function that fails has called `fail`. */
@@ -298,7 +301,7 @@ typedef struct mr_host {
    * in this stage's place. That input, and for input 0 the outputs, then describe its result. */
   int (*insert)(const struct mr_host*, uint32_t input, const char* type, const char* params);
   /* In configure: names a file that the stage uses, so that the host can refuse a clash. */
-  void (*use_file)(const struct mr_host*, const char* path, uint32_t writes);
+  void (*use_file)(const struct mr_host*, const char* path, uint32_t how);
   /* In start: memory in the stage's place, holding a copy of `data` (zeros if that is NULL) and
    * valid until destroy. NULL on failure. */
   void* (*allocate)(const struct mr_host*, int64_t bytes, const void* data);

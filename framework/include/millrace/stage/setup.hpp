@@ -130,8 +130,9 @@ class Setup : public Host {
   Setup& accumulates() { return flag(MR_ACCUMULATES); }
   Setup& ticks() { return flag(MR_TICKS); }
 
-  void reads_file(const std::string& path) { host_->use_file(host_, path.c_str(), 0); }
-  void writes_file(const std::string& path) { host_->use_file(host_, path.c_str(), 1); }
+  void reads_file(const std::string& path) { host_->use_file(host_, path.c_str(), MR_READS); }
+  void writes_file(const std::string& path) { host_->use_file(host_, path.c_str(), MR_WRITES); }
+  void writes_any(const std::string& pattern) { host_->use_file(host_, pattern.c_str(), MR_WRITES_ANY); }
 
  private:
   mr_stream& output_abi(int index) const {
