@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(millrace VERSION 0.1.0 DESCRIPTION "Streaming pipelines for radio, radar, sonar and sensor samples" LANGUAGES C CXX)
 
 option(MILLRACE_CUDA "Build the CUDA back end and stages if there is a toolkit" ON)
+option(MILLRACE_MPI "Build the MPI module if Open MPI is there" ON)
 option(MILLRACE_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_INSTALL "Add the install rules and packages" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_PYTHON "Build the Python module, which needs nanobind" OFF)

@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -19,6 +20,7 @@ NEEDS = {
     "resident": {"gpu", "cupy"},
     "cpu_peers": {"gnuradio"},
     "cores": {"8 cores"},
+    "ranks": {"8 cores", "mpi"},
     "costs": {"gpu"},
     "instruments": {"gpu"},
     "formats": {"gpu"},
@@ -58,7 +60,8 @@ def main() -> None:
     cores = len(os.sched_getaffinity(0))
     gpu, host = device(options.build, "auto"), f"{cores} cores of {device(options.build, 'cpu')}"
     there = {peer for peer in ("cupy", "gnuradio") if importlib.util.find_spec(peer)}
-    there |= {name for name, is_there in {"gpu": gpu, "8 cores": cores >= 8}.items() if is_there}
+    mpi = shutil.which("mpirun") and (options.build / "lib/millrace/mpi_transport.so").exists()
+    there |= {name for name, is_there in {"gpu": gpu, "8 cores": cores >= 8, "mpi": mpi}.items() if is_there}
     with tempfile.TemporaryDirectory() as folder:
         bench = harness.Bench(options.build, Path(folder), options.gib, options.rounds, options.set)
         for name in options.names or NEEDS:

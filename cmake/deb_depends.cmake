@@ -1,10 +1,10 @@
-# Sets the .deb's dependencies from all but the CUDA modules, so that it also installs where there is no CUDA.
+# Sets the .deb's dependencies from all but the CUDA and MPI modules, so that it also installs without those.
 if(NOT CPACK_GENERATOR STREQUAL DEB)
   return()
 endif()
 set(root "${CPACK_TEMPORARY_DIRECTORY}")
 file(GLOB_RECURSE binaries "${root}/*/pipeline" "${root}/*.so")
-list(FILTER binaries EXCLUDE REGEX "(cuda[^/]*|completions/pipeline)$")
+list(FILTER binaries EXCLUDE REGEX "(cuda[^/]*|mpi_transport.so|completions/pipeline)$")
 # dpkg-shlibdeps wants to be in a source package.
 set(work "${root}/../shlibdeps")
 file(WRITE "${work}/debian/control" "")

@@ -45,7 +45,9 @@ def keep_licence(library: Path, folder: Path) -> None:
 def gather(prefix: Path) -> None:
     deps = prefix / "lib/millrace/deps"
     deps.mkdir()
-    binaries = [prefix / "bin/pipeline", *(path for path in prefix.rglob("*.so*") if not path.is_symlink())]
+    # The MPI module must use the cluster's own MPI.
+    libraries = (path for path in prefix.rglob("*.so*") if not path.is_symlink() and path.stem != "mpi_transport")
+    binaries = [prefix / "bin/pipeline", *libraries]
     for name, path in {name: path for binary in binaries for name, path in needs(binary).items()}.items():
         shutil.copyfile(path, deps / name)
         keep_licence(path, prefix / "share/millrace/licences")

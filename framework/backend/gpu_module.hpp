@@ -19,6 +19,8 @@ struct GpuModule {
   /// Makes no context. Throws, with the reason, if the device cannot be used.
   GpuFacts (*describe)(int device);
   std::unique_ptr<Backend> (*open)(int device);
+  /// At least 1, or it throws.
+  int (*count)();
 };
 
 }  // namespace millrace

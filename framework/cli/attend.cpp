@@ -10,7 +10,19 @@ namespace millrace {
 
 using namespace std::chrono_literals;
 
-int attend(Run& run, std::optional<double> duration_s, const Log& log, const std::function<void()>& refresh) {
+namespace {
+
+/// Returns the signal that any rank has had.
+int exchange_news(Run& run, Job& job) {
+  if (first_signal() != 0) job.stop(first_signal());
+  if (const std::string error = run.statistics().error; !error.empty()) job.fail(error);
+  if (const std::string failure = job.failure(); !failure.empty()) run.fail_with(failure);
+  return job.stop_signal();
+}
+
+}  // namespace
+
+int attend(Run& run, Job* job, std::optional<double> duration_s, const Log& log, const std::function<void()>& refresh) {
   int stopped_by = 0;
   bool is_signalled = false;
   bool is_overdue = false;
@@ -33,8 +45,9 @@ int attend(Run& run, std::optional<double> duration_s, const Log& log, const std
       const bool has_rung = await_bell(std::min<std::chrono::duration<double>>(time_left(), 200ms));
       if (CrashWitness::cause() != nullptr) refresh();
       if (run.wait_for(0s)) return stopped_by;
-      if (first_signal() != 0 && !std::exchange(is_signalled, true)) {
-        if (!is_overdue) stopped_by = first_signal();
+      const int signal = job != nullptr ? exchange_news(run, *job) : first_signal();
+      if (signal != 0 && !std::exchange(is_signalled, true)) {
+        if (!is_overdue) stopped_by = signal;
         run.stop(true);
         log(MR_LOG_INFO, "stopping the sources and draining; a second signal aborts");
       }

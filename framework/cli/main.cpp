@@ -4,16 +4,15 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "cli/config_plan.hpp"
 #include "cli/crash.hpp"
 #include "cli/info_command.hpp"
 #include "cli/new_plugin_command.hpp"
 #include "cli/run_command.hpp"
 #include "cli/test_plugin_command.hpp"
-#include "plan/planner.hpp"
 #include "probe/findings.hpp"
 #include "report/plan_report.hpp"
 #include "report/stage_report.hpp"
-#include "runtime/target.hpp"
 
 namespace millrace {
 namespace {
@@ -52,14 +51,9 @@ int dispatch(const Options& options, Console& console, Clock::time_point launche
   if (options.command == "new-plugin") return print(write_plugin_project(options.subject));
   if (options.command == "test-plugin") return test_plugin(options, log);
 
-  Config config = parse_config(read_config_file(options.subject), options.subject, options.settings);
-  const Target target = choose_target(config, options.command == "check", log);
-  Plan plan = make_plan(config, Registry(plugin_search_path(options.plugin_dirs, config.plugin_dirs)), target, log);
-  if (options.command == "run") {
-    log(MR_LOG_DEBUG, text("streams: ", plan.engine.streams, ", threads: ", plan.engine.threads,
-                           ", block: ", plan.engine.block_bytes));
-    return run_command(std::move(plan), options, console, launched);
-  }
+  if (options.command == "run") return run_command(options, console, launched);
+
+  const Plan plan = plan_config(options, log);
   if (options.graph.empty()) return print(plan_table(plan));
   return print(options.graph == "dot" ? plan_dot(plan) : plan_mermaid(plan));
 }

@@ -2,11 +2,11 @@
 
 #include "cli/console.hpp"
 #include "cli/options.hpp"
-#include "runtime/run.hpp"
+#include "runtime/spin.hpp"
 
 namespace millrace {
 
-/// Runs a plan under the user's signals and --duration, and reports on it. Returns the exit status.
-int run_command(Plan plan, const Options& options, Console& console, Clock::time_point launched);
+/// Plans and runs the config, alone or as a rank of a job, and returns the exit status.
+int run_command(const Options& options, Console& console, Clock::time_point launched);
 
 }  // namespace millrace

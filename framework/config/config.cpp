@@ -106,6 +106,27 @@ void read_wiring(StageEntry& stage, Variables& variables, Problems& problems) {
   stage.sound = expanded && !stage.type.empty() && problems.count() == before;
 }
 
+void read_ranks(Config& config, Variables& variables, const Seat& seat) {
+  static const std::vector<Parameter> declared{{"rank", MR_PARAM_INTEGER, "", "", "", {}, 0, 1e6}};
+  int rank = 0;
+  for (StageEntry& stage : config.stages) {
+    Node given{Node::Kind::map, "", "", {stage.params.take("rank")}, stage.params.where};
+    if (given.items[0].kind != Node::Kind::null && variables.expand(given)) {
+      const std::string prefix = text("stage '", stage.name, "': ");
+      const Arguments checked(declared, given, stage.type, prefix, config.problems);
+      if (const mr_value* value = checked.find("rank")) rank = static_cast<int>(value->integer);
+      config.has_ranks = true;
+      const Location& where = given.items[0].where;
+      if (config.engine.splits_time)
+        config.problems.add(where, prefix + "with distribute: time, every rank runs every stage, so none has a rank");
+      if (rank >= seat.ranks && seat.ranks > 1)
+        config.problems.add(where,
+                            text(prefix, "there is no rank ", rank, ": the job has ", seat.ranks, ", numbered from 0"));
+    }
+    stage.rank = rank;
+  }
+}
+
 /// Mends what editors and web pages do to text unseen: lone carriage returns, and no-break spaces outside quotes.
 std::string as_typed(std::string_view yaml) {
   constexpr std::string_view no_break = "\u00a0";
@@ -170,8 +191,8 @@ Override parse_override(const std::string& key, const std::string& value, const 
   return setting;
 }
 
-Config parse_config(const std::string& yaml, const std::string& file, const Words& settings) {
-  Draft draft{yaml, file};
+Config parse_config(const std::string& yaml, const std::string& file, const Words& settings, const Seat& seat) {
+  Draft draft{yaml, file, {}, {}, seat};
   for (const std::string& setting : settings) {
     const std::string origin = "--set " + setting;
     const std::size_t equals = setting.find('=');
@@ -183,7 +204,7 @@ Config parse_config(const std::string& yaml, const std::string& file, const Word
 }
 
 Config parse_config(const Draft& draft) {
-  const auto& [yaml, file, more_stages, settings] = draft;
+  const auto& [yaml, file, more_stages, settings, seat] = draft;
   Config config;
   config.file = file;
   Problems& problems = config.problems;
@@ -226,7 +247,7 @@ Config parse_config(const Draft& draft) {
   const auto folder = file.empty() ? std::filesystem::current_path() : std::filesystem::absolute(file).parent_path();
   config.vars = vars;
   config.folder = folder;
-  Variables variables(vars, config.folder, problems);
+  Variables variables(vars, config.folder, problems, seat);
   if (variables.expand(engine)) config.engine = read_engine(engine, problems);
   if (variables.expand(plugin_dirs)) config.plugin_dirs = read_names(plugin_dirs, problems);
   for (std::string& dir : config.plugin_dirs) {
@@ -240,6 +261,7 @@ Config parse_config(const Draft& draft) {
   for (const Override& setting : settings) {
     if (setting.owner != "engine" && setting.owner != "vars") apply_to_stage(setting, config);
   }
+  read_ranks(config, variables, seat);
   for (StageEntry& stage : config.stages) read_wiring(stage, variables, problems);
   return config;
 }

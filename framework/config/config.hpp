@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "config/engine.hpp"
-#include "config/node.hpp"
+#include "config/variables.hpp"
 
 namespace millrace {
 
@@ -21,7 +21,8 @@ struct StageEntry {
   std::optional<Words> from;  ///< Nothing: the stage above.
   std::optional<Place> place;
   bool lossy = false;
-  Node params;  ///< Its `where` is the stage's.
+  int rank = 0;  ///< As written on it or the nearest stage above.
+  Node params;   ///< Its `where` is the stage's.
   Location from_where;
   bool sound = true;  ///< False if a problem with it has been reported.
 };
@@ -31,9 +32,11 @@ struct Config {
   Engine engine;
   Words plugin_dirs;
   std::vector<StageEntry> stages;
+  bool has_ranks = false;  ///< A stage has `rank`.
   Node vars;
   std::string folder;  ///< What ${config_dir} stands for.
-                       /// What is wrong so far. Planning adds its own findings and reports them all.
+
+  /// What is wrong so far. Planning adds its own findings and reports them all.
   Problems problems;
 };
 
@@ -49,6 +52,7 @@ struct Draft {
   std::string file{};
   std::vector<Node> more_stages{};  ///< They follow those of `yaml`, which may then be empty.
   std::vector<Override> overrides{};
+  Seat seat{};
 };
 
 // These throw ConfigError only where nothing more can be read.
@@ -59,7 +63,8 @@ Node parse_param(const std::string& setting);
 Override parse_override(const std::string& key, const std::string& value, const std::string& origin);
 Config parse_config(const Draft& draft);
 /// `settings` are KEY=VALUE as for --set.
-Config parse_config(const std::string& yaml, const std::string& file, const Words& settings = {});
+Config parse_config(const std::string& yaml, const std::string& file, const Words& settings = {},
+                    const Seat& seat = {});
 std::string read_config_file(const std::string& file);
 
 /// `base`, or if that is taken, the first free one of base_2, base_3...

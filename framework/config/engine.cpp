@@ -22,7 +22,7 @@ const std::vector<Parameter>& engine_parameters() {
        "",
        "auto",
        {"auto", "cuda", "cpu"}},
-      {"device", MR_PARAM_INTEGER, "Which GPU.", "", "0", {}, 0, 1023},
+      {"device", MR_PARAM_INTEGER, "Which GPU; under MPI, by the local rank if not given.", "", "0", {}, 0, 1023},
       {"streams", MR_PARAM_INTEGER, "Blocks in flight; 1 turns overlap off.", "", "auto", {"auto"}, 1, 256},
       {"threads", MR_PARAM_INTEGER, "CPU workers, which also read files.", "", "auto", {"auto"}, 1, 256},
       {"block",
@@ -53,7 +53,12 @@ const std::vector<Parameter>& engine_parameters() {
        0,
        1e6},
       {"on_stall", MR_PARAM_TEXT, "What follows when a stage is so named.", "", "warn", {"warn", "fail"}},
-      {"distribute", MR_PARAM_TEXT, "How work is shared among processes.", "", "none", {"none"}},
+      {"distribute",
+       MR_PARAM_TEXT,
+       "With time, the ranks of an MPI job each take a range of the recording.",
+       "",
+       "none",
+       {"none", "time"}},
   };
   return all;
 }
@@ -74,6 +79,8 @@ Engine read_engine(const Node& section, Problems& problems) {
   if (const mr_value* value = given.find("fuse")) engine.fuse = value->integer != 0;
   if (const mr_value* value = given.find("watchdog")) engine.watchdog_s = value->real;
   if (const mr_value* value = given.find("on_stall")) engine.fails_on_stall = std::string_view(value->text) == "fail";
+  engine.has_device = given.find("device") != nullptr;
+  if (const mr_value* value = given.find("distribute")) engine.splits_time = std::string_view(value->text) == "time";
   const Node* backend = section.find("backend");
   engine.backend_where = backend != nullptr ? backend->where : section.where;
   return engine;

@@ -19,6 +19,7 @@ inline bool is_shared(Crossing memory) { return memory >= Crossing::mapped; }
 struct Engine {
   std::string backend = "auto";
   int device = 0;
+  bool has_device = false;
   int streams = 0;
   int threads = 0;
   std::int64_t block_bytes = 0;
@@ -28,6 +29,7 @@ struct Engine {
   bool fuse = true;
   double watchdog_s = 10;  ///< 0 is off.
   bool fails_on_stall = false;
+  bool splits_time = false;
   Location backend_where;
 };
 

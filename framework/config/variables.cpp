@@ -18,9 +18,13 @@ std::size_t footprint(const Node& node) {
 
 }  // namespace
 
-Variables::Variables(const Node& vars, const std::string& config_dir, Problems& problems) : problems_(problems) {
-  values_["config_dir"] = Node{Node::Kind::scalar, "", config_dir, {}, {}};
-  resolved_.insert("config_dir");
+Variables::Variables(const Node& vars, const std::string& config_dir, Problems& problems, const Seat& seat)
+    : problems_(problems) {
+  for (const auto& [name, value] :
+       {std::pair{"config_dir", config_dir}, {"rank", text(seat.rank)}, {"ranks", text(seat.ranks)}}) {
+    values_[name] = Node{Node::Kind::scalar, "", value, {}, {}};
+    resolved_.insert(name);
+  }
   for (const Node& item : vars.items) {
     if (!values_.emplace(item.key, item).second) problems.add(item.where, text("'", item.key, "' is built in"));
   }

@@ -8,10 +8,18 @@
 
 namespace millrace {
 
+/// A process's place in an MPI job.
+struct Seat {
+  int rank = 0;
+  int ranks = 1;
+  int local_rank = 0;  ///< Among those on its machine.
+  int local_ranks = 1;
+};
+
 /// Replaces ${name} in values. A value that is only ${name} takes the variable's type; $${ is a literal ${.
 class Variables {
  public:
-  Variables(const Node& vars, const std::string& config_dir, Problems& problems);
+  Variables(const Node& vars, const std::string& config_dir, Problems& problems, const Seat& seat = {});
 
   /// False if something could not be replaced, which has then been reported.
   bool expand(Node& node);

@@ -35,7 +35,7 @@ Trial::Trial(Mount mount, Backend* gpu, std::int64_t frames, std::int64_t max_un
   while (std::ssize(lanes_) < (is_alone ? 1 : lanes)) add_lane();
   try {
     stage().instance->start({MR_START_SIZE, static_cast<std::uint32_t>(lanes_.size()), max_steps_,
-                             stage().steps.frames_for(max_units), mount_.plan.engine.latency_s},
+                             stage().steps.frames_for(max_units), mount_.plan.engine.latency_s, 0, 1, 0, nullptr},
                             storage_.services(mount_.index));
   } catch (const std::exception& failure) {
     mount_.plan.stages[mount_.index].instance.reset();

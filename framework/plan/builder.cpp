@@ -29,11 +29,13 @@ Steps read_steps(const mr_setup& setup) {
   steps.variable = (setup.flags & MR_VARIABLE) != 0;
   steps.accumulates = (setup.flags & MR_ACCUMULATES) != 0;
   steps.replayable = (setup.flags & MR_REPLAYABLE) != 0 && steps.stateless && !steps.variable;
+  steps.splits = steps.stateless || (setup.flags & MR_SPLITS) != 0;
+  steps.merge = steps.accumulates && steps.produce == 1 ? setup.merge : std::uint32_t{MR_MERGE_NONE};
   steps.ticks = (setup.flags & MR_TICKS) != 0;
   if (steps.ticks && (setup.output_count > 0 || steps.stateless || steps.lead != 0 || setup.place != MR_CPU))
     fail("the plugin asks for ticks, which only a CPU sink that is not stateless and has no lead can have");
-  if (setup.flags > (MR_STATELESS | MR_VARIABLE | MR_ACCUMULATES | MR_REPLAYABLE | MR_TICKS) ||
-      setup.tail > MR_TAIL_TRIM) {
+  if (setup.flags > (MR_STATELESS | MR_VARIABLE | MR_ACCUMULATES | MR_REPLAYABLE | MR_TICKS | MR_SPLITS) ||
+      setup.merge > MR_MERGE_MIN || setup.tail > MR_TAIL_TRIM) {
     fail("the plugin uses a setting that this Millrace does not know; upgrade Millrace");
   }
   if (steps.window <= steps.lead) fail("the plugin declares a window no longer than its lead");
@@ -81,6 +83,18 @@ std::vector<int> Builder::append_copy(PlannedStage stage, Place side) {
   stage.instance.reset();
   stage.outputs = stage.given = stage.inputs;
   return plan_.stages.emplace_back(std::move(stage)).outputs;
+}
+
+std::vector<int> Builder::append_link(const mr_stage_type* type, std::shared_ptr<Link> link, const std::string& base,
+                                      std::vector<int> inputs) {
+  PlannedStage stage;
+  stage.name = taken_.emplace_back(unique_name(base, taken_));
+  stage.type = type->name;
+  stage.inserted = true;
+  stage.link = std::move(link);
+  stage.inputs = std::move(inputs);
+  stage.instance = std::make_unique<Stage>(type, MR_CPU, stage.name, log_);
+  return append(std::move(stage));
 }
 
 int Builder::move_to(int edge, Place side) {

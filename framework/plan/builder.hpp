@@ -25,6 +25,10 @@ class Builder {
   /// Likewise for a copy to `side`, which is left idle if the data is there already.
   std::vector<int> append_copy(PlannedStage stage, Place side);
 
+  /// One end of a link, with a name like `base`. It sends if it has an input.
+  std::vector<int> append_link(const mr_stage_type* type, std::shared_ptr<Link> link, const std::string& base,
+                               std::vector<int> inputs);
+
  private:
   /// Streams with the same clock come at rates in a fixed ratio.
   struct Pace {

@@ -39,6 +39,8 @@ bool follows_directly(const Plan& plan, const PlannedStage& stage) {
   const Edge& edge = plan.edges[stage.inputs[0]];
   const PlannedStage& producer = plan.stages[edge.producer];
   const Steps& steps = stage.steps;
+  // A rank's share must start on the very frame, and a chain starts where all its stages can.
+  if (plan.engine.splits_time && plan.seat.ranks > 1 && (stage.merges() || stage.outputs.empty())) return false;
   return edge.consumers.size() == 1 && producer.outputs.size() == 1 && edge.place == stage.place &&
          executor_of(plan, stage) == executor_of(plan, producer) && executor_of(plan, stage) != Executor::own_thread &&
          !producer.steps.variable && !steps.variable && steps.window == steps.consume && steps.lead == 0;

@@ -1,6 +1,7 @@
 // A plan settles every type, place and size of a run. Making one uses no GPU and no thread.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <millrace/stage/stream.hpp>
@@ -36,6 +37,21 @@ struct Decoding {
   std::string params;
 };
 
+/// As the end of a range: the stream's own.
+constexpr std::int64_t no_limit = INT64_MAX;
+
+/// A stream's way from one rank, or from each in turn, to another.
+struct Link {
+  int number = 0;  ///< The same on every rank.
+  std::vector<int> senders;
+  int receiver = 0;
+  /// If the senders each give a result that is to be merged: how, and of how many frames in all.
+  std::uint32_t merge = MR_MERGE_NONE;
+  std::int64_t merged_frames = 0;
+  double lag = 0;                       ///< How many frames the stream may trail its sources by, on the sender's side.
+  std::atomic<bool> is_broken = false;  ///< Its end is no true tail. Known with the last block.
+};
+
 /// One output of a stage. Stages, edges and chains refer to each other by index.
 struct Edge {
   Stream stream;
@@ -53,6 +69,10 @@ struct Edge {
   /// Its readers wait for this many of the writer's blocks, and take them as one.
   std::int64_t pieces = 1;
 
+  /// The frames that this rank makes, where ranks share the stream.
+  std::int64_t first = 0;
+  std::int64_t limit = no_limit;
+
   const Stream& decoded() const { return decoding ? decoding->result : stream; }
 };
 
@@ -66,9 +86,11 @@ struct PlannedStage {
   bool inserted = false;
   bool is_shipped = false;
   bool copies = false;
-  bool lossy = false;   ///< It asks for a stage in front that spills.
-  bool spills = false;  ///< It drops a block that its output has no room for.
-  bool lends = false;   ///< The embedding program does its work.
+  bool lossy = false;          ///< It asks for a stage in front that spills.
+  bool spills = false;         ///< It drops a block that its output has no room for.
+  bool lends = false;          ///< The embedding program does its work.
+  bool is_split = false;       ///< Every rank runs it, on a range of the stream.
+  std::shared_ptr<Link> link;  ///< If it sends or receives.
   /// Null if it is fused, and for a copy whose data is already in place, whose input edge is its output too.
   std::unique_ptr<Stage> instance;
   Fused fused = Fused::no;
@@ -82,12 +104,15 @@ struct PlannedStage {
   std::vector<std::pair<std::string, std::string>> facts;
 
   int chain = -1;
+  std::int64_t first = 0;  ///< Its first position on this rank.
   std::int64_t max_steps = 0;
   std::int64_t max_frames = 0;
 
   std::int64_t scratch_bytes() const { return scratch.fixed + scratch.per_step * max_steps; }
   /// Whether it is in a chain, and has blocks cut for it.
   bool is_scheduled() const { return instance || fused == Fused::after; }
+  /// It makes one result of the whole stream, so ranks each make one of their range.
+  bool merges() const { return is_split && steps.merge != MR_MERGE_NONE; }
   /// A source that gives frames as they come, rather than any span on demand.
   bool is_live() const { return inputs.empty() && !steps.stateless; }
 };
@@ -105,6 +130,8 @@ struct Chain {
 
   int calls = 0;             ///< Its stages that are not fused.
   bool is_replayed = false;  ///< Its whole blocks may run as graphs.
+
+  std::int64_t limit = no_limit;  ///< Where its input ends for this rank.
 
   int buffers() const { return std::min(2, calls - 1); }
 };
@@ -128,6 +155,7 @@ struct Plan {
   std::vector<Edge> edges;
   std::vector<Chain> chains;
   FileUses files;
+  Seat seat;
 };
 
 /// Of rings, lane buffers and scratch. What stages allocate when they start comes on top.

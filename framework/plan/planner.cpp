@@ -1,15 +1,23 @@
 #include "plan/planner.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <set>
 
 #include "plan/builder.hpp"
 #include "plan/files.hpp"
 #include "plan/fusion.hpp"
 #include "plan/placement.hpp"
+#include "plan/sizing.hpp"
+#include "plan/splitting.hpp"
 #include "plan/tuning.hpp"
 
 namespace millrace {
 namespace {
+
+constexpr int every_rank = -1;
+
+using Roles = std::map<std::string, Role>;
 
 Words names_of(const Config& config) {
   Words names;
@@ -19,8 +27,14 @@ Words names_of(const Config& config) {
 
 class Planner {
  public:
-  Planner(const Config& config, const Registry& registry, const Log& log, Plan& plan)
-      : entries_(config.stages),
+  /// `roles` is empty unless the ranks share the work by time.
+  Planner(const Config& config, const Registry& registry, const Log& log, Plan& plan, const Peers& peers,
+          const Roles& roles)
+      : plan_(plan),
+        peers_(peers),
+        roles_(roles),
+        has_ranks_(config.has_ranks && peers.seat.ranks > 1),
+        entries_(config.stages),
         registry_(registry),
         has_gpu_(plan.target.gpu_code != 0),
         gpu_code_(plan.target.gpu_code),
@@ -41,9 +55,12 @@ class Planner {
     const Wiring wiring = wire(entries_, declarations, problems_);
     const std::vector<Place> places = place_stages(wiring, abilities_);
     for (const int entry : wiring.order) {
-      const std::vector<Tap>& inputs = wiring.inputs[entry];
-      const bool fed = std::ranges::none_of(inputs, [&](const Tap& tap) { return outputs_[tap.entry].empty(); });
-      if (fed && sound_[entry]) attempt(entry, [&] { append(entry, inputs, places[entry]); });
+      std::vector<int> inputs;
+      for (const Tap& tap : wiring.inputs[entry]) inputs.push_back(edge_for(tap, rank_of(entry)));
+      if (is_here(rank_of(entry)) && std::ranges::count(inputs, -1) == 0 && sound_[entry])
+        attempt(entry, [&] { append(entry, inputs, places[entry]); });
+      // Every rank comes to its links in this one order, so none waits for a description in vain.
+      if (problems_.count() == 0) attempt(entry, [&] { link_to_readers(entry, wiring); });
     }
     problems_.raise();
   }
@@ -64,6 +81,52 @@ class Planner {
                     text("stage '", entry.name, "': ", error.what(),
                          is_too_large ? "; make its sizes or its frames smaller" : ""));
     }
+  }
+
+  int rank_of(int entry) const {
+    if (!roles_.empty()) return roles_.at(entries_[entry].name).is_split ? every_rank : 0;
+    return has_ranks_ ? entries_[entry].rank : peers_.seat.rank;
+  }
+  bool is_here(int rank) const { return rank == every_rank || rank == peers_.seat.rank; }
+
+  /// As a reader on that rank gets it; -1 if it is not there.
+  int edge_for(const Tap& tap, int rank) const {
+    if (rank_of(tap.entry) == rank) return outputs_[tap.entry].empty() ? -1 : outputs_[tap.entry].at(tap.output);
+    const auto found = received_.find({tap.entry, tap.output});
+    return found != received_.end() ? found->second : -1;
+  }
+
+  void link_to_readers(int entry, const Wiring& wiring) {
+    std::set<std::pair<int, int>> ways;
+    for (const int reader : wiring.order) {
+      for (const Tap& tap : wiring.inputs[reader]) {
+        if (tap.entry == entry && rank_of(reader) != rank_of(entry)) ways.emplace(tap.output, rank_of(reader));
+      }
+    }
+    for (const auto& [output, receiver] : ways) {
+      const int number = links_++;
+      const std::string& name = entries_[entry].name;
+      const auto add_end = [&, to = receiver](std::vector<int> inputs, const std::string& base) {
+        const auto link = std::make_shared<Link>();
+        link->number = number;
+        link->senders = {rank_of(entry)};
+        link->receiver = to;
+        if (!inputs.empty()) link->lag = find_lags(plan_)[inputs[0]];
+        if (rank_of(entry) == every_rank) gather(*link, entry);
+        return builder_.append_link(peers_.link_stage(link, !inputs.empty()), link, base, inputs);
+      };
+      const std::string tap = output > 0 ? text(name, "_", output) : name;
+      if (is_here(rank_of(entry))) add_end({outputs_[entry].at(output)}, text(tap, "_to_", receiver));
+      if (is_here(receiver)) received_[{entry, output}] = add_end({}, text(tap, "_on_", receiver)).at(0);
+    }
+  }
+
+  void gather(Link& link, int entry) const {
+    const Role& role = roles_.at(entries_[entry].name);
+    link.senders.resize(peers_.seat.ranks);
+    std::iota(link.senders.begin(), link.senders.end(), 0);
+    link.merge = role.merge;
+    link.merged_frames = role.merged_frames;
   }
 
   /// Loads the code that the entry will most likely run, and checks its parameters.
@@ -93,7 +156,7 @@ class Planner {
     sound_[index] = problems_.count() == before;
   }
 
-  void append(int index, const std::vector<Tap>& inputs, Place place) {
+  void append(int index, const std::vector<int>& inputs, Place place) {
     const StageEntry& entry = entries_[index];
     PlannedStage stage;
     stage.name = entry.name;
@@ -112,11 +175,17 @@ class Planner {
       stage.instance->take_params(entry.params, problems);
       problems.raise();
     }
-    for (const Tap& tap : inputs) stage.inputs.push_back(outputs_[tap.entry].at(tap.output));
+    stage.inputs = inputs;
+    stage.is_split = rank_of(index) == every_rank;
     const std::optional<Place> side = abilities_[index].copies_to;
     outputs_[index] = side ? builder_.append_copy(std::move(stage), *side) : builder_.append(std::move(stage));
+    if (!roles_.empty()) plan_.stages.back().steps.merge = roles_.at(entry.name).merge;
   }
 
+  Plan& plan_;
+  const Peers& peers_;
+  const Roles& roles_;
+  bool has_ranks_;
   const std::vector<StageEntry>& entries_;
   const Registry& registry_;
   bool has_gpu_;
@@ -128,19 +197,36 @@ class Planner {
   std::vector<Abilities> abilities_;
   std::vector<bool> sound_;
   std::vector<std::vector<int>> outputs_;
+  std::map<std::pair<int, int>, int> received_;  ///< Edges, by entry and output.
+  int links_ = 0;
 };
 
-}  // namespace
-
-Plan make_plan(const Config& config, const Registry& registry, const Target& target, const Log& log) {
+Plan lay_out(const Config& config, const Registry& registry, const Target& target, const Log& log, const Peers& peers,
+             const Roles& roles) {
   Plan plan;
   plan.target = target;
   plan.engine = config.engine;
+  plan.seat = peers.seat;
   if (!config.file.empty()) claim_file(plan.files, {config.file, false, "this run, as its config"});
-  Planner(config, registry, log, plan).build();
+  Planner(config, registry, log, plan, peers, roles).build();
+  return plan;
+}
+
+}  // namespace
+
+Plan make_plan(const Config& config, const Registry& registry, const Target& target, const Log& log,
+               const Peers& peers) {
+  // Whether a stage can be split is known only once it is configured, so the whole graph is, first.
+  const bool is_split = config.engine.splits_time && peers.seat.ranks > 1;
+  Plan plan = lay_out(config, registry, target, is_split ? ignore_log : log, is_split ? Peers{} : peers, {});
   try {
+    const Roles roles = config.engine.splits_time ? find_roles(plan) : Roles{};
+    if (is_split) plan = lay_out(config, registry, target, log, peers, roles);
     fuse_stages(plan);
     tune_plan(plan);
+    assign_ranges(plan);
+  } catch (const ConfigError&) {
+    throw;
   } catch (const std::runtime_error& reason) {
     throw ConfigError({config.file}, reason.what());
   }

@@ -164,11 +164,14 @@ void make_periodic(Edge& edge, std::int64_t block_frames) {
     edge.ring_frames = static_cast<std::int64_t>(std::bit_ceil(blocks)) * block_frames;
 }
 
-/// For each edge, how many of its frames it may trail the sources by. Where two branches meet
-/// again, the quicker one's ring must hold that much, or each would wait for the other.
+}  // namespace
+
 std::vector<double> find_lags(const Plan& plan) {
   std::vector<double> lags(plan.edges.size(), 0);
   for (const PlannedStage& stage : plan.stages) {
+    // The sender told it before its own blocks were sized.
+    if (stage.link && stage.inputs.empty())
+      lags[stage.outputs[0]] = 2 * (stage.link->lag + static_cast<double>(stage.max_steps));
     if (!stage.is_scheduled() || stage.steps.variable) continue;
     double lag = 0;
     for (const int input : stage.inputs) lag = std::max(lag, lags[input]);
@@ -180,10 +183,12 @@ std::vector<double> find_lags(const Plan& plan) {
   return lags;
 }
 
+namespace {
+
 /// Whether holding up this edge can hold up any other.
 bool follows_a_fork(const Plan& plan, const Edge& edge) {
   const PlannedStage& producer = plan.stages[edge.producer];
-  return edge.consumers.size() > 1 || producer.outputs.size() > 1 ||
+  return edge.consumers.size() > 1 || producer.outputs.size() > 1 || producer.link ||
          std::ranges::any_of(producer.inputs, [&](int input) { return follows_a_fork(plan, plan.edges[input]); });
 }
 
@@ -192,7 +197,6 @@ void size_ring(Plan& plan, Edge& edge, const std::vector<double>& lags) {
   std::int64_t for_readers = 0;
   std::int64_t lead = 0;
   edge.reach_frames = edge.block_frames;
-
   for (const int index : edge.consumers) {
     const PlannedStage& reader = plan.stages[index];
     const Chain& chain = plan.chains[reader.chain];

@@ -29,6 +29,8 @@ struct Steps {
   bool accumulates = false;
   bool replayable = false;
   bool ticks = false;
+  bool splits = false;
+  std::uint32_t merge = MR_MERGE_NONE;
 
   /// Blocks are made of units: steps, or single frames if the stage accumulates. One starts every
   /// hop() frames and needs span() of them.

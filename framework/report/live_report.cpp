@@ -95,7 +95,7 @@ std::string status_line(const Statistics& run, const Statistics& recent) {
   Words parts{text(clock_time(run.run_s), " ", run.is_ready ? volume(run, recent) : "starting")};
   if (const std::string slowest = pace_setter(recent); !slowest.empty()) parts.push_back("bottleneck " + slowest);
   const auto fullest = std::ranges::max_element(run.stages, {}, &StageStatistics::ring_fill);
-  if (fullest->ring_fill)
+  if (fullest != run.stages.end() && fullest->ring_fill)
     parts.push_back(text("fullest ring ", percent(*fullest->ring_fill), ", before ", fullest->name));
   const std::size_t before = parts.size();
   for (const StageStatistics& stage : run.stages) {

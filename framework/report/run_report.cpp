@@ -109,6 +109,17 @@ std::string run_json(const Statistics& run) {
   return document(run).dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
+std::string job_json(const Statistics& total, const std::vector<Statistics>& ranks, const Words& hosts) {
+  Json report = document(total);
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    Json own{{"rank", rank}, {"host", hosts[rank]}};
+    own.update(document(ranks[rank]));
+    own.erase("schema");
+    report["ranks"].push_back(own);
+  }
+  return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
 double run_figure(const Statistics& run, const char* stage, const std::string& name) {
   Json fields = document(run);
   if (stage != nullptr) {

@@ -87,6 +87,7 @@ std::string config_schema(const std::vector<StageType>& types) {
                     {"name", {{"type", "string"}}},
                     {"from", names},
                     {"place", {{"type", "string"}}},
+                    {"rank", {{"type", {"integer", "string"}}}},
                     {"overflow", {{"type", "string"}}}};
   Json stage{{"type", "object"},
              {"required", {"type"}},

@@ -64,6 +64,7 @@ bool Call::aim(const Task& task) {
   mr_port* port = ports_.data();
   for (std::size_t i = 0; i < stage_.inputs.size(); ++i, ++port) {
     point(*port, stage_.inputs[i], {cut.in_first, cut.in_frames});
+    if (stage_.merges()) port->position -= stage_.first;
     auto& [marks, pointers] = marks_[i];
     all_marks.find(stage_.inputs[i], {cut.in_first, cut.in_frames}, marks);
     pointers.clear();
@@ -99,7 +100,8 @@ void Call::run(Part& part, void* stream) {
     } else {
       ended = stage_.instance->process(block_);
     }
-    if (ended && !live) fail("the plugin ended its stream, which only a source that is not stateless may do");
+    if (ended && !live && !stage_.link)
+      fail("the plugin ended its stream, which only a source that is not stateless may do");
   } catch (const std::exception& failure) {
     error = detail::cause_of(failure);
     site_.failure.lower(sequence_);

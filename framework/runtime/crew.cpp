@@ -361,7 +361,8 @@ Tally Crew::tally() {
   tally.has_cut_off_source = schedule_.has_cut_off_source();
   tally.delays = schedule_.delays();
   for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) tally.flows[stage] = schedule_.flow(stage);
-  for (int edge = 0; edge < std::ssize(plan_.edges); ++edge) tally.written[edge] = schedule_.written(edge);
+  for (int edge = 0; edge < std::ssize(plan_.edges); ++edge)
+    tally.written[edge] = schedule_.written(edge) - plan_.edges[edge].first;
   for (int chain = 0; chain < std::ssize(plan_.chains); ++chain) tally.chains[chain] = schedule_.standing(chain);
   for (const Lender& lender : lenders_) {
     if (const auto first = lender.first_loan()) tally.first_read = std::min(*first, tally.first_read.value_or(*first));

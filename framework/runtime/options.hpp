@@ -8,6 +8,8 @@
 
 namespace millrace {
 
+struct Statistics;
+
 /// The time that one block spent in one stage.
 struct Slice {
   int stage = 0;
@@ -16,6 +18,18 @@ struct Slice {
   Clock::time_point begin;
   double seconds = 0;
   bool is_ahead = false;  ///< In its prepare.
+};
+
+/// Keeps a run in step with the other ranks of its job. Each call may wait, and throws if the job has failed.
+class Partners {
+ public:
+  virtual ~Partners() = default;
+  virtual std::uint64_t identity() const = 0;
+  /// Returns once every rank has called it.
+  virtual void meet() = 0;
+  /// Before the flushes. See mr_start.whole.
+  virtual void await_parts(const Statistics& own) = 0;
+  virtual const std::int64_t* whole(int stage) = 0;
 };
 
 struct RunOptions {
@@ -28,6 +42,8 @@ struct RunOptions {
 
   /// If set, it gets the rows that stages show, likewise.
   std::function<void(int stage, const mr_spectrum&)> show{};
+
+  Partners* partners = nullptr;
 
   static RunOptions from_environment(Clock::time_point launched);
 };

@@ -123,6 +123,9 @@ void Run::start_stages() {
   for (const bool sinks : {false, true}) {
     // Again, now that the stages have taken memory of their own.
     if (sinks) storage_->require_room_for_managed(memory_use(plan_).managed);
+    // Sinks start once all other stages of the job have, and on rank 0 before the others.
+    if (sinks) meet();
+    if (sinks && plan_.seat.rank > 0) meet();
     for (int index = 0; index < std::ssize(plan_.stages); ++index) {
       const PlannedStage& stage = plan_.stages[index];
       if (!stage.instance || stage.outputs.empty() != sinks) continue;
@@ -130,12 +133,25 @@ void Run::start_stages() {
         StartServices services = storage_->services(index);
         if (options_.show) services.show = [this, index](const mr_spectrum& row) { options_.show(index, row); };
         const auto lanes = static_cast<std::uint32_t>(plan_.chains[stage.chain].lanes);
-        stage.instance->start({MR_START_SIZE, lanes, stage.max_steps, stage.max_frames, plan_.engine.latency_s},
-                              services);
+        mr_start start{MR_START_SIZE, lanes, stage.max_steps, stage.max_frames, plan_.engine.latency_s, 0, 1, 0,
+                       nullptr};
+        if (stage.is_split) {
+          start.part = plan_.seat.rank;
+          start.parts = plan_.seat.ranks;
+          start.job = options_.partners->identity();
+          start.whole = options_.partners->whole(index);
+        }
+        stage.instance->start(start, services);
       });
       started_.push_back(index);
     }
   }
+  if (plan_.seat.rank == 0) meet();
+  meet();
+}
+
+void Run::meet() const {
+  if (options_.partners != nullptr) options_.partners->meet();
 }
 
 void Run::flush_stages() {
@@ -198,6 +214,7 @@ void Run::supervise() {
     const std::scoped_lock lock(mutex_);
     end_ = Clock::now();
   }
+  if (started && options_.partners != nullptr) attempt([&] { options_.partners->await_parts(statistics()); });
   flush_stages();
   if (started && !has_stragglers_) attempt([&] { storage_->fetch_counters(); });
   // A stage that stalled may have got over it since the last look.

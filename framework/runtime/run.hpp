@@ -51,6 +51,7 @@ class Run {
  private:
   void supervise();
   void start_stages();
+  void meet() const;
   void flush_stages();
   void call_watched(int stage, bool may_block, const std::function<void()>& call);
   Tally tally();

@@ -25,7 +25,12 @@ Schedule::Schedule(const Plan& plan)
     ChainState& state = chains_.emplace_back();
     state.tasks.resize(head(index).steps.variable ? 1 : tasks_per_lane * chain.lanes, blank_task(plan, index));
     state.lane_busy.resize(chain.lanes);
-    state.released = -head(index).steps.lead;
+    state.position = head(index).first;
+    state.released = state.position - head(index).steps.lead;
+    for (const int stage : chain.stages) {
+      flows_[stage].frames_in = plan.stages[stage].first;
+      for (const int output : plan.stages[stage].outputs) edges_[output].written = plan.edges[output].first;
+    }
     if (tail(index).outputs.empty()) delays_[chain.stages.back()] = {};
     if (chain.executor == Executor::program) continue;
     state.executor = chain.executor == Executor::gpu ? gpu : workers;
@@ -51,7 +56,7 @@ Schedule::Supply Schedule::supply(int chain) const {
   Supply supply;
   if (stage.inputs.empty()) {
     const std::int64_t total = plan_.edges[stage.outputs.at(0)].stream.frames;
-    supply.end = total >= 0 ? total : std::int64_t{1} << 62;
+    supply.end = std::min(total >= 0 ? total : std::int64_t{1} << 62, plan_.chains[chain].limit);
     // A stop is the true end of an endless stream, unless a failure caused it, but it breaks off a finite one.
     const ChainState& state = chains_[chain];
     const std::int64_t given = stage.is_live() ? edges_[stage.outputs[0]].written : state.position;
@@ -59,6 +64,7 @@ Schedule::Supply Schedule::supply(int chain) const {
       supply.end = given;
       supply.broken = total >= 0 || failed_;
     }
+    if (stage.link) supply.broken = stage.link->is_broken;
     supply.closed = true;
   }
   for (const int input : stage.inputs) {
@@ -70,6 +76,7 @@ Schedule::Supply Schedule::supply(int chain) const {
     supply.closed = true;
     supply.broken |= edges_[input].broken;
   }
+  if (supply.end >= plan_.chains[chain].limit) return {plan_.chains[chain].limit, supply.due, true, false, true};
   return supply;
 }
 
@@ -118,7 +125,9 @@ bool Schedule::cut_block(int index, Task& task) const {
   task.release = position + units * steps.hop() - steps.lead;
 
   const std::int64_t end = task.last ? input.end : position - steps.lead + steps.frames_for(units);
-  const Span given = cut_task(plan_, task, position, end, !input.broken);
+  if (head(index).link && task.last) head(index).link->is_broken = input.broken;
+  const Span given = cut_task(plan_, task, position, std::max(end, position - steps.lead),
+                              !input.broken && (!input.is_limited || head(index).merges()));
   const PlannedStage& stage = tail(index);
   for (std::size_t i = 0; i < stage.outputs.size(); ++i) {
     Span& span = task.spans[i];
@@ -301,7 +310,9 @@ bool Schedule::cut_off(int chain) {
 }
 
 void Schedule::stop() {
-  for (int chain = 0; chain < std::ssize(chains_); ++chain) chains_[chain].stopping = head(chain).inputs.empty();
+  // What another rank has given drains too, so a link ends when that rank ends it.
+  for (int chain = 0; chain < std::ssize(chains_); ++chain)
+    chains_[chain].stopping |= head(chain).inputs.empty() && !head(chain).link;
 }
 
 void Schedule::fail() {
@@ -370,18 +381,25 @@ Standing Schedule::standing(int chain) const {
 Flow Schedule::flow(int index) const {
   const PlannedStage& stage = plan_.stages[index];
   Flow flow = flows_[index];
-  const std::int64_t taken = stage.is_scheduled() ? flow.frames_in : written(stage.inputs[0]);
+  const std::int64_t first =
+      stage.is_scheduled() || stage.inputs.empty() ? stage.first : plan_.edges[stage.inputs[0]].first;
+  const std::int64_t taken = std::max(first, stage.is_scheduled() ? flow.frames_in : written(stage.inputs[0]));
   // Once a chain has ended, whatever else reaches it is counted as arrived and not passed on.
   const bool ended = stage.is_scheduled() && chains_[stage.chain].finished;
+  const bool is_head = stage.is_scheduled() && &head(stage.chain) == &stage;
   flow.frames_in = 0;
   for (std::size_t i = 0; i < stage.inputs.size(); ++i) {
-    const std::int64_t arrived = ended ? written(stage.inputs[i]) : taken;
-    flow.frames_in = std::max(flow.frames_in, arrived);
-    flow.bytes_in += arrived * plan_.edges[stage.given[i]].stream.frame_bytes();
+    const std::int64_t limit = is_head ? plan_.chains[stage.chain].limit : no_limit;
+    const std::int64_t arrived = ended ? std::max(taken, std::min(written(stage.inputs[i]), limit)) : taken;
+    flow.frames_in = std::max(flow.frames_in, arrived - first);
+    flow.bytes_in += (arrived - first) * plan_.edges[stage.given[i]].stream.frame_bytes();
     if (!ended) continue;
-    std::int64_t& unused = stage.lends || chains_[stage.chain].is_cut_off ? flow.unclaimed : flow.leftover;
+    std::int64_t& unused =
+        stage.lends || stage.link || chains_[stage.chain].is_cut_off ? flow.unclaimed : flow.leftover;
     (chains_[stage.chain].failed ? flow.dropped : unused) += arrived - taken;
   }
+  // What is left at the end of a range is the next rank's.
+  if (stage.is_split && plan_.seat.rank + 1 < plan_.seat.ranks) flow.leftover = 0;
   return flow;
 }
 

@@ -145,6 +145,7 @@ class Schedule {
     std::int64_t due = INT64_MAX;
     bool closed = false;
     bool broken = false;
+    bool is_limited = false;  ///< It ends where this rank's range does.
   };
 
   const PlannedStage& head(int chain) const { return plan_.stages[plan_.chains[chain].stages.front()]; }

@@ -11,6 +11,7 @@ StageStatistics summarise_stage(const Plan& plan, const Tally& tally, int index)
   out.type = stage.type;
   out.place = stage.place;
   for (const int input : stage.given) out.from.push_back(plan.edges[input].producer);
+  out.is_link = stage.link != nullptr;
   out.is_idle_copy = !stage.instance && stage.fused == Fused::no;
   // A stage that is fused from in front has left its ring to the one that does its work.
   if (stage.instance && !stage.inputs.empty() && plan.chains[stage.chain].stages.front() == index)
@@ -46,6 +47,7 @@ StageStatistics summarise_stage(const Plan& plan, const Tally& tally, int index)
     if (flow.unclaimed > 0)
       cause = stage.inputs.empty() ? "the program committed frames after the stream had ended"
                                    : "the program closed a sink before it had all frames";
+    if (flow.unclaimed > 0 && stage.link) cause = "the other rank took no more frames";
     if (flow.dropped > 0) cause = "frames were not passed on because of the failure";
     out.counters.push_back({"frames_dropped", flow.dropped + flow.unclaimed + spilled.value_or(0), cause});
   }
@@ -85,8 +87,9 @@ Statistics summarise(const Plan& plan, const Tally& tally) {
     for (const int edge : plan.stages[index].outputs) {
       const Stream& stream = plan.edges[edge].stream;
       endless |= stream.frames < 0;
-      all.cut_short |= tally.written[edge] < stream.frames;
-      expected_bytes += static_cast<double>(stream.frames) * static_cast<double>(stream.frame_bytes());
+      const std::int64_t frames = std::min(stream.frames, plan.edges[edge].limit) - plan.edges[edge].first;
+      all.cut_short |= tally.written[edge] < frames && !plan.stages[index].link;
+      expected_bytes += static_cast<double>(frames) * static_cast<double>(stream.frame_bytes());
     }
   }
   if (!endless && expected_bytes > 0) all.progress = static_cast<double>(all.source_bytes) / expected_bytes;

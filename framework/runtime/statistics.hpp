@@ -25,6 +25,7 @@ struct StageStatistics {
   std::string fused_into;     ///< The stage that does its work, and whose busy time it shares.
   std::vector<int> from;      ///< The stages that it reads.
   bool is_idle_copy = false;  ///< Its data is in place already.
+  bool is_link = false;
   Health health = Health::well;
   std::optional<double> ring_fill;  ///< If it reads a ring.
   std::optional<Delays> latency;    ///< Of a sink.

@@ -15,7 +15,7 @@ struct Tally {
       : flows(plan.stages.size()), written(plan.edges.size()), chains(plan.chains.size()) {}
 
   std::vector<Flow> flows;            ///< By stage.
-  std::vector<std::int64_t> written;  ///< By edge.
+  std::vector<std::int64_t> written;  ///< By edge, from its first frame on this rank.
   std::vector<Standing> chains;
   std::map<int, Delays> delays;  ///< By sink.
   std::optional<Clock::time_point> first_read;

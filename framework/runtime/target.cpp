@@ -1,6 +1,7 @@
 #include "runtime/target.hpp"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "backend/machine.hpp"
 #include "registry/registry.hpp"
@@ -35,10 +36,13 @@ Target gpu_target(int device) {
   return target;
 }
 
-Target choose_target(Config& config, bool only_to_check, const Log& log) {
-  const Engine& engine = config.engine;
+namespace {
+
+Target choose_backend(Config& config, bool only_to_check, const Log& log, const Seat& seat) {
+  Engine& engine = config.engine;
   if (engine.backend == "cpu") return cpu_target();
   try {
+    if (!engine.has_device && seat.local_rank > 0) engine.device = seat.local_rank % load_cuda(library_dir()).count();
     Target cuda = gpu_target(engine.device);
     if (engine.backend == "auto")
       log(MR_LOG_INFO, text("back end: cuda, since GPU ", engine.device, " is there (", cuda.device, ")"));
@@ -55,6 +59,16 @@ Target choose_target(Config& config, bool only_to_check, const Log& log) {
     }
     return cpu_target();
   }
+}
+
+}  // namespace
+
+Target choose_target(Config& config, bool only_to_check, const Log& log, const Seat& seat) {
+  Target target = choose_backend(config, only_to_check, log, seat);
+  // A launcher that binds ranks to cores has shared them out already.
+  if (target.cores >= sysconf(_SC_NPROCESSORS_ONLN)) target.cores = std::max(1, target.cores / seat.local_ranks);
+  target.host_bytes /= seat.local_ranks;
+  return target;
 }
 
 std::unique_ptr<Backend> open_gpu(const Plan& plan) {

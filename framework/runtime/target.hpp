@@ -13,7 +13,8 @@ Target gpu_target(int device);
 
 /// Settles `engine.backend` for this machine, and says why if it was auto. If it is cuda and there
 /// is no GPU, that is added to the config's problems, unless the plan is `only_to_check`.
-Target choose_target(Config& config, bool only_to_check, const Log& log);
+/// The ranks on one machine take turns at its GPUs, and share its cores and memory.
+Target choose_target(Config& config, bool only_to_check, const Log& log, const Seat& seat = {});
 
 /// Null for the CPU back end.
 std::unique_ptr<Backend> open_gpu(const Plan& plan);

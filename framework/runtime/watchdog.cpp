@@ -27,7 +27,7 @@ Health Watchdog::examine(int index, const Tally& tally) {
   // Waiting is a live source's job, until it is told to end.
   const bool may_wait = stage.is_live() && chain.running > 0 && !chain.stopping;
   if (patient.calls.is_overdue(is_called && !may_wait, stage.instance->pulse(), patience_)) return Health::stalled;
-  if (!stage.is_live() || chain.stopping || chain.finished) return Health::well;
+  if (!stage.is_live() || stage.link || chain.stopping || chain.finished) return Health::well;
   std::int64_t given = 0;
   for (const int output : stage.outputs) given += tally.written[output];
   return patient.frames.is_overdue(may_wait || patient.health == Health::silent, given, patience_) ? Health::silent

@@ -119,8 +119,9 @@ Tcp::endpoint resolve(asio::io_context& context, const std::string& address) {
 
 class Server::Listener {
  public:
-  Listener(const std::string& address, Handler handler) : handler_(std::move(handler)) {
-    const Tcp::endpoint local = resolve(context_, address);
+  Listener(const std::string& address, int offset, Handler handler) : handler_(std::move(handler)) {
+    Tcp::endpoint local = resolve(context_, address);
+    if (local.port() != 0) local.port(std::min(local.port() + offset, 65535));
     try {
       acceptor_.open(local.protocol());
       fcntl(acceptor_.native_handle(), F_SETFD, FD_CLOEXEC);
@@ -180,8 +181,8 @@ class Server::Listener {
   std::jthread thread_;
 };
 
-Server::Server(const std::string& address, Handler handler)
-    : listener_(std::make_unique<Listener>(address, std::move(handler))) {}
+Server::Server(const std::string& address, int offset, Handler handler)
+    : listener_(std::make_unique<Listener>(address, offset, std::move(handler))) {}
 Server::~Server() = default;
 
 std::string Server::url() const { return listener_->url; }

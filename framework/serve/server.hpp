@@ -19,7 +19,8 @@ class Server {
   using Handler = std::function<Reply(std::string_view target)>;
 
   /// `address` is HOST:PORT, [IPV6]:PORT, or a port on loopback. Throws ConfigError if it is none of those.
-  Server(const std::string& address, Handler handler);
+  /// `offset` is added to a port other than 0.
+  Server(const std::string& address, int offset, Handler handler);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();

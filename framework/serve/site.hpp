@@ -12,7 +12,8 @@ namespace millrace {
 /// What --metrics serves. It answers from the figures last posted, so no request comes near a lock that data waits for.
 class Site {
  public:
-  Site(const std::string& address, std::string title, const Statistics& run);
+  /// See Server for the first two.
+  Site(const std::string& address, int offset, std::string title, const Statistics& run);
 
   std::string url() const { return server_.url(); }
   Gallery& gallery() { return gallery_; }

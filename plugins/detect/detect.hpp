@@ -98,7 +98,7 @@ class Detect {
     if (stream.frame_rate == 0) stream.start_ns = 0;
     stream.dtype = dtype_of<double>();
     stream.axes = {{3, {0, 1, 0, MR_UNIT_EVENT, 0}}};
-    setup.steps(1, detector_.elements).variable().output(stream);
+    setup.steps(1, detector_.elements).stateless().variable().output(stream);
   }
 
  protected:

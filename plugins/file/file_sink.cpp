@@ -8,6 +8,7 @@
 
 #include "file/output_file.hpp"
 #include "file/series.hpp"
+#include "file/shared_file.hpp"
 #include "file/sidecar.hpp"
 #include "formats/npy.hpp"
 #include "formats/sigmf.hpp"
@@ -100,6 +101,8 @@ class FileSink {
     claim(path_, setup);
     std::error_code ignored;
     const fs::path target = path_ == "-" ? "/dev/stdout" : path_;
+    const bool is_plain = path_ != "-" && (fs::is_regular_file(target, ignored) || !fs::exists(target, ignored));
+    if (is_plain && !writer_->writes_lines()) setup.splits();
     if (writer_->needs_count() && stream_.frames < 0 &&
         (fs::is_fifo(target, ignored) || fs::is_socket(target, ignored))) {
       throw ParamError("format",
@@ -107,9 +110,16 @@ class FileSink {
     }
   }
 
-  void start(Start& /*start*/) {
+  void start(Start& start) {
     if (path_ == "-" && !writer_->writes_lines() && isatty(STDOUT_FILENO) != 0)
       fail("standard output is a terminal; send it to a file or a pipe");
+    if (start.part() > 0) {
+      part_ = open_shared(path_, start.job());
+      header_bytes_ = std::ssize(writer_->header(stream_));
+      return;
+    }
+    if (start.parts() > 1) beacon_.emplace(path_, start.job());
+    whole_ = start.whole();
     open_next(0);
   }
 
@@ -117,6 +127,7 @@ class FileSink {
     const mr_port& in = block.input();
     const auto marks = block.marks();
     std::string_view data = writer_->encode({block.in<char>().data(), block.in<char>().size()}, in.position);
+    if (part_) return part_->write_at(data, header_bytes_ + in.position * in.frame_bytes);
     for (std::int64_t position = in.position; !data.empty();) {
       const std::size_t fitting = series_ ? bytes_that_fit(data, position) : data.size();
       const std::int64_t before = file_->frames();
@@ -134,8 +145,11 @@ class FileSink {
   }
 
   void flush() {
+    if (part_) let_go(std::move(*part_), 0);
+    if (file_ && whole_ != nullptr) file_->adopt(*whole_);
     if (file_) close();
     syncer_.finish();
+    beacon_.reset();
     if (!existing_.empty() && *existing_.rbegin() >= files_) {
       host_.warn(text("files up to '", series_->name(*existing_.rbegin()),
                       "' are from an earlier run; this one ends with '", series_->name(files_ - 1), "'"));
@@ -219,11 +233,12 @@ class FileSink {
     syncer_.advance();
   }
 
+  void let_go(File file, std::int64_t synced_bytes) {
+    if (syncs_) syncer_.add(file, synced_bytes);
+    file.close();
+  }
+
   void close() {
-    const auto let_go = [&](File file, std::int64_t synced_bytes) {
-      if (syncs_) syncer_.add(file, synced_bytes);
-      file.close();
-    };
     let_go(std::exchange(file_, nullptr)->end(), synced_bytes_);
     if (sidecar_) let_go(sidecar_->end(), 0);
   }
@@ -244,6 +259,10 @@ class FileSink {
   std::int64_t files_ = 0;
   std::int64_t period_end_ = INT64_MAX;
   std::unique_ptr<OutputFile> file_;
+  std::optional<Beacon> beacon_;
+  const std::int64_t* whole_ = nullptr;
+  std::optional<File> part_;  ///< In place of `file_`, on a later rank.
+  std::int64_t header_bytes_ = 0;
   Clock::time_point refreshed_;
   Syncer syncer_;
   Clock::time_point synced_ = Clock::now();

@@ -54,6 +54,14 @@ void OutputFile::check_kept() const {
   if (had_name_ && file_.status().st_nlink == 0) fail(file_.name(), " was deleted while it was being written");
 }
 
+void OutputFile::adopt(std::int64_t frames) {
+  frames_ = std::max(frames_, frames);
+  data_bytes_ = frames_ * part_.frame_bytes();
+  stray_bytes_ = 0;
+  if (ftruncate(file_.descriptor(), bytes()) != 0 || lseek(file_.descriptor(), bytes(), SEEK_SET) < 0)
+    file_.fail_to("trim");
+}
+
 File OutputFile::end() {
   if (origin_ >= 0 && stray_bytes_ > 0 && ftruncate(file_.descriptor(), origin_ + bytes()) != 0) file_.fail_to("trim");
   refresh_header();

@@ -19,6 +19,8 @@ class OutputFile {
   void refresh_header();
   /// Throws if the file has been deleted, which writing to it does not show.
   void check_kept() const;
+  /// Others have written frames after ours, so that it has this many in a row. Any beyond those are cut off.
+  void adopt(std::int64_t frames);
   /// Returns the file, complete, to be closed.
   File end();
 

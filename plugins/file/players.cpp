@@ -18,7 +18,7 @@ void LossCounters::add(const Losses& losses) const {
 
 FilePlayer::FilePlayer(const Recording& recording, Excerpt excerpt, const Losses& losses, bool direct, Start& start)
     : excerpt_(excerpt), tile_(recording.encoding.tile), counters_(start, recording) {
-  counters_.add(losses);
+  if (start.part() + 1 == start.parts()) counters_.add(losses);
   for (int lane = 0; lane < start.lanes(); ++lane) lanes_.emplace_back(recording, direct);
   if (direct && !lanes_[0].input.is_direct())
     start.warn(text(recording.input->name(), " cannot be read with O_DIRECT; going on through the page cache"));

@@ -16,6 +16,8 @@ void OverTime::declare_steps(Setup& setup, const Stream& out) {
   const bool keeps_tail = tail_ == "keep" || count_ == all_frames;
 
   setup.steps(count_, 1).accumulates().tail(keeps_tail ? Tail::keep : Tail::drop);
+  const std::string& op = reduction_.op;
+  setup.splits(op == "mean" ? MR_MERGE_MEAN : op == "sum" ? MR_MERGE_SUM : op == "max" ? MR_MERGE_MAX : MR_MERGE_MIN);
   setup.output(out);
 }
 

@@ -47,10 +47,11 @@ TEST(Abi, FieldsStayWhereTheyAre) {
   PIN(mr_setup, {FIELD(size), 0, 4}, {FIELD(place), 4, 4}, {FIELD(params), 8, 8}, {FIELD(input_count), 16, 4},
       {FIELD(output_count), 20, 4}, {FIELD(inputs), 24, 8}, {FIELD(outputs), 32, 8}, {FIELD(flags), 40, 4},
       {FIELD(tail), 44, 4}, {FIELD(consume), 48, 8}, {FIELD(produce), 56, 8}, {FIELD(window), 64, 8},
-      {FIELD(lead), 72, 8}, {FIELD(scratch_bytes), 80, 8}, {FIELD(scratch_bytes_per_step), 88, 8},
-      {FIELD(room), 96, 8});
+      {FIELD(lead), 72, 8}, {FIELD(scratch_bytes), 80, 8}, {FIELD(scratch_bytes_per_step), 88, 8}, {FIELD(room), 96, 8},
+      {FIELD(merge), 104, 4});
   PIN(mr_start, {FIELD(size), 0, 4}, {FIELD(lanes), 4, 4}, {FIELD(max_steps), 8, 8}, {FIELD(max_frames), 16, 8},
-      {FIELD(latency_s), 24, 8});
+      {FIELD(latency_s), 24, 8}, {FIELD(part), 32, 4}, {FIELD(parts), 36, 4}, {FIELD(job), 40, 8},
+      {FIELD(whole), 48, 8});
   PIN(mr_port, {FIELD(size), 0, 4}, {FIELD(place), 4, 4}, {FIELD(data), 8, 8}, {FIELD(position), 16, 8},
       {FIELD(frames), 24, 8}, {FIELD(frame_bytes), 32, 8}, {FIELD(produced), 40, 8}, {FIELD(marks), 48, 8},
       {FIELD(mark_count), 56, 8});
@@ -116,7 +117,11 @@ TEST(Abi, ConstantsKeepTheirValues) {
             (Numbers{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}));
   EXPECT_EQ((Numbers{MR_VALUE_TEXT, MR_VALUE_INTEGER, MR_VALUE_REAL, MR_VALUE_LIST, MR_VALUE_MAP}),
             (Numbers{0, 1, 2, 3, 4}));
-  EXPECT_EQ((Numbers{MR_STATELESS, MR_VARIABLE, MR_ACCUMULATES, MR_REPLAYABLE, MR_TICKS}), (Numbers{1, 2, 4, 8, 16}));
+  EXPECT_EQ((Numbers{MR_STATELESS, MR_VARIABLE, MR_ACCUMULATES, MR_REPLAYABLE, MR_TICKS, MR_SPLITS}),
+            (Numbers{1, 2, 4, 8, 16, 32}));
+  EXPECT_EQ((Numbers{MR_MERGE_NONE, MR_MERGE_MEAN, MR_MERGE_SUM, MR_MERGE_MAX, MR_MERGE_MIN}),
+            (Numbers{0, 1, 2, 3, 4}));
+  EXPECT_EQ((Numbers{MR_READS, MR_WRITES, MR_WRITES_ANY}), (Numbers{0, 1, 2}));
   EXPECT_EQ((Numbers{MR_TAIL_DROP, MR_TAIL_KEEP, MR_TAIL_TRIM}), (Numbers{0, 1, 2}));
   EXPECT_EQ((Numbers{MR_LOG_DEBUG, MR_LOG_INFO, MR_LOG_WARNING}), (Numbers{0, 1, 2}));
   EXPECT_EQ((Numbers{MR_COPIES_TO_GPU, MR_COPIES_TO_CPU, MR_INTERNAL, MR_SPILLS, MR_LENDS}),

@@ -123,7 +123,7 @@ TEST_P(ShippedStages, MixKeepsItsPhaseAtFrame10To12) {
   const mr_port out{MR_PORT_SIZE, 0, services.allocate(frames * 8, nullptr), first, frames, 8, nullptr, nullptr, 0};
   const std::array ports{&in, &out};
   Stage& mix = *plan.stages[index].instance;
-  mix.start({MR_START_SIZE, 1, frames, frames, 0}, services);
+  mix.start({MR_START_SIZE, 1, frames, frames, 0, 0, 1, 0, nullptr}, services);
   mix.process({MR_BLOCK_SIZE, 0, 1, 1, ports.data(), ports.data() + 1, frames, nullptr, nullptr, 0, 0});
   Backend& backend = storage.backend(plan.stages[index].place);
   backend.finish();

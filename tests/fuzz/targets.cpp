@@ -119,7 +119,7 @@ class Player {
         [&](const std::string&, const std::string&, std::uint32_t) { return &counts_.emplace_back(); },
         [](std::uint32_t, const mr_mark&) {}, nullptr};
 
-    stage.instance->start({MR_START_SIZE, 1, stage.max_steps, stage.max_frames, 0.1}, services);
+    stage.instance->start({MR_START_SIZE, 1, stage.max_steps, stage.max_frames, 0.1, 0, 1, 0, nullptr}, services);
   }
 
   bool pass(std::int64_t position, std::int64_t& frames) {

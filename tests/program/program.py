@@ -69,6 +69,7 @@ class Program:
         self.path = path
         self.folder = folder
         self.backend = backend
+        self.launcher = []
         self.processes = []
         self.log = ""
 
@@ -78,7 +79,8 @@ class Program:
     def __exit__(self, *_):
         for process in self.processes:
             with process:
-                process.kill()
+                # A launcher that is killed would leave its ranks running.
+                process.terminate() if self.launcher else process.kill()
 
     def save(self, name, array):
         np.save(self.folder / name, array)
@@ -119,7 +121,9 @@ class Program:
             os.environ | {"MILLRACE_POISON": "1", "XDG_CACHE_HOME": str(self.folder / "cache")} | options.pop("env", {})
         )
         self.processes.append(
-            subprocess.Popen([*WRAPPER, self.path, *arguments], cwd=self.folder, env=environment, **options)
+            subprocess.Popen(
+                [*self.launcher, *WRAPPER, self.path, *arguments], cwd=self.folder, env=environment, **options
+            )
         )
         return self.processes[-1]
 

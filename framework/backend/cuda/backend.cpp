@@ -183,9 +183,14 @@ class CudaBackend final : public Backend {
   int device_;
 };
 
-GpuFacts describe(int device) {
+int count_devices() {
   int count = 0;
   check(cudaGetDeviceCount(&count), "CUDA finds no GPU");
+  return std::max(count, 1);
+}
+
+GpuFacts describe(int device) {
+  const int count = count_devices();
   if (device >= count) fail("there is no GPU ", device, ": this machine has ", count, ", numbered from 0");
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, device), "cannot query GPU ", device);
@@ -201,4 +206,4 @@ std::unique_ptr<Backend> open_backend(int device) { return std::make_unique<Cuda
 }  // namespace millrace
 
 extern "C" __attribute__((visibility("default")))
-const millrace::GpuModule millrace_gpu_module{millrace::describe, millrace::open_backend};
+const millrace::GpuModule millrace_gpu_module{millrace::describe, millrace::open_backend, millrace::count_devices};

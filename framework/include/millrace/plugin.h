@@ -174,8 +174,15 @@ enum {
   MR_REPLAYABLE = 8,
   /* For a CPU sink that is not stateless and has no lead: while no frames come, it gets an empty block
    * about twice a second, in which to pass on what it holds. Its last block always comes. */
-  MR_TICKS = 16
+  MR_TICKS = 16,
+  /* Processes may each take a range of its steps, as they may of any stateless stage. One that accumulates
+   * then keeps nothing from one step to the next, and a sink writes its part of one output: see mr_start. */
+  MR_SPLITS = 32
 };
+
+/* With MR_SPLITS: how the results of parts of one step, which count positions from their own start, make the
+ * whole one's, element by element. */
+enum { MR_MERGE_NONE = 0, MR_MERGE_MEAN = 1, MR_MERGE_SUM = 2, MR_MERGE_MAX = 3, MR_MERGE_MIN = 4 };
 
 /* What becomes of frames at the stream's end that do not fill a step. */
 enum {
@@ -201,8 +208,9 @@ typedef struct mr_setup {
   int64_t lead;
   int64_t scratch_bytes, scratch_bytes_per_step; /* their sum is each lane's scratch */
   int64_t room;                                  /* a source that is not stateless: the fewest frames to offer it */
+  uint32_t merge;
 } mr_setup;
-#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, room)
+#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, merge)
 
 typedef struct mr_start {
   uint32_t size;
@@ -210,8 +218,14 @@ typedef struct mr_start {
   int64_t max_steps;  /* in one block */
   int64_t max_frames; /* of each input in one block, history included */
   double latency_s;   /* a live source should hold nothing back for more than half of this */
+  /* If `parts` is above 1, that many processes each run this stage on a range of the stream. A sink's part 0
+   * starts before the others and is flushed after them. By then `*whole` is the number of frames from the
+   * stream's start that are all written; the output should end there. It is valid until destroy. */
+  uint32_t part, parts;
+  uint64_t job; /* the same in all parts, and in no other run */
+  const int64_t* whole;
 } mr_start;
-#define MR_START_SIZE MR_SIZE_THROUGH(mr_start, latency_s)
+#define MR_START_SIZE MR_SIZE_THROUGH(mr_start, whole)
 
 /* Contiguous frames of one input or output, aligned to one element. */
 typedef struct mr_port {

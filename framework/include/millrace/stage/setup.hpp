@@ -2,6 +2,7 @@
 
 #include <millrace/plugin.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <millrace/stage/stream.hpp>
@@ -129,6 +130,11 @@ class Setup : public Host {
   Setup& variable() { return flag(MR_VARIABLE); }
   Setup& accumulates() { return flag(MR_ACCUMULATES); }
   Setup& ticks() { return flag(MR_TICKS); }
+  Setup& splits(std::uint32_t merge = MR_MERGE_NONE) {
+    if (abi_.size < MR_SIZE_THROUGH(mr_setup, merge)) return *this;
+    abi_.merge = merge;
+    return flag(MR_SPLITS);
+  }
 
   void reads_file(const std::string& path) { host_->use_file(host_, path.c_str(), MR_READS); }
   void writes_file(const std::string& path) { host_->use_file(host_, path.c_str(), MR_WRITES); }
@@ -169,6 +175,12 @@ class Start : public Host {
   std::int64_t max_steps() const { return abi_.max_steps; }
   std::int64_t max_frames() const { return abi_.max_frames; }
   double latency_s() const { return detail::read_sized(&abi_).latency_s; }
+
+  /// Of a stream that processes share: see mr_start.
+  int part() const { return static_cast<int>(detail::read_sized(&abi_).part); }
+  int parts() const { return std::max(1, static_cast<int>(detail::read_sized(&abi_).parts)); }
+  std::uint64_t job() const { return detail::read_sized(&abi_).job; }
+  const std::int64_t* whole() const { return detail::read_sized(&abi_).whole; }
 
   /// Zeroed memory in the stage's place: on the GPU for a GPU stage.
   template <class T>

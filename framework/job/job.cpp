@@ -1,0 +1,189 @@
+#include "job/job.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <utility>
+
+#include "job/packing.hpp"
+#include "registry/registry.hpp"
+
+namespace millrace {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct News {
+  int signal = 0;
+  std::string failure;
+};
+auto fields(News& news) { return std::tie(news.signal, news.failure); }
+
+/// As the launcher says; 1 if there is none.
+long launched_ranks() {
+  // Slurm's SLURM_NTASKS is set in a batch script too, where no launcher is at work.
+  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const char* value = std::getenv(variable)) return std::strtol(value, nullptr, 10);
+  }
+  return 1;
+}
+
+/// MPI moves only while it is called, and would take a whole core if it did the waiting.
+template <class Condition>
+void poll_until(Condition condition) {
+  const Clock::time_point began = Clock::now();
+  if (spin_until(condition, 100us)) return;
+  while (!condition()) std::this_thread::sleep_for(std::min<Clock::duration>((Clock::now() - began) / 16, 5ms));
+}
+
+}  // namespace
+
+std::string with_rank(int rank, const std::string& lines) {
+  Words marked;
+  for (const std::string& line : split(lines, '\n')) marked.push_back(text("rank ", rank, ": ", line));
+  return join(marked, "\n");
+}
+
+std::unique_ptr<Job> Job::join() {
+  const long ranks = launched_ranks();
+  if (ranks <= 1) return nullptr;
+  const std::string library = library_dir() + "/mpi_transport.so";
+  if (access(library.c_str(), F_OK) != 0)
+    throw ConfigError(
+        "it was launched as several ranks, but this Millrace was built without MPI; install Open MPI's development "
+        "files, and build again");
+  // Global, since Open MPI's own modules look for its symbols there.
+  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  const void* function = handle != nullptr ? dlsym(handle, "millrace_join") : nullptr;
+  if (function == nullptr)
+    throw ConfigError(text("it was launched as several ranks, but MPI does not load: ", dlerror()));
+  auto job = std::make_unique<Job>((*static_cast<const JoinFunction*>(function))());
+  if (job->seat().ranks == ranks) return job;
+  throw ConfigError(text("the launcher started ", ranks, " ranks but MPI sees ", job->seat().ranks,
+                         "; use Open MPI's mpirun, or srun --mpi=pmix"));
+}
+
+void Job::post(int to, int tag, std::string message) {
+  const Lock lock(mutex_);
+  posted_.remove_if([](const Posted& posted) { return !posted.request || posted.request->is_done(); });
+  Posted& posted = posted_.emplace_back(Posted{std::move(message), nullptr});
+  posted.request = transport_->send(to, tag, posted.message.data(), std::ssize(posted.message));
+}
+
+std::optional<std::string> Job::poll(int from, int tag) {
+  Lock lock(mutex_);
+  const std::optional<Transport::Arrival> arrival = transport_->probe(from, tag);
+  if (!arrival) return std::nullopt;
+  std::string message(arrival->bytes, '\0');
+  const auto request = transport_->receive(arrival->sender, tag, message.data(), arrival->bytes);
+  lock.unlock();
+  poll_until([&] {
+    const Lock polling(mutex_);
+    return request->is_done();
+  });
+  return message;
+}
+
+void Job::await(const std::function<bool()>& condition, Clock::duration grace) {
+  std::optional<Clock::time_point> failed;
+  poll_until([&] {
+    if (condition()) return true;
+    if (!failed && !failure().empty()) failed = Clock::now();
+    if (failed && Clock::now() - *failed >= grace) millrace::fail(failure());
+    return false;
+  });
+}
+
+std::string Job::take(int from, int tag, Clock::duration grace) {
+  std::optional<std::string> message;
+  await([&] { return (message = poll(from, tag)).has_value(); }, grace);
+  return *message;
+}
+
+template <class Begin>
+void Job::move(std::int64_t bytes, Begin begin) {
+  for (std::int64_t done = 0; done < bytes; done += Transport::max_bytes) {
+    Lock lock(mutex_);
+    const std::unique_ptr<Transport::Request> request = begin(done, std::min(bytes - done, Transport::max_bytes));
+    lock.unlock();
+    poll_until([&] {
+      const Lock polling(mutex_);
+      return request->is_done();
+    });
+  }
+}
+
+void Job::send(int to, int tag, const char* data, std::int64_t bytes) {
+  move(bytes, [&](std::int64_t first, std::int64_t count) { return transport_->send(to, tag, data + first, count); });
+}
+
+void Job::receive(int from, int tag, char* data, std::int64_t bytes) {
+  move(bytes,
+       [&](std::int64_t first, std::int64_t count) { return transport_->receive(from, tag, data + first, count); });
+}
+
+std::string Job::confer(const std::string& message,
+                        const std::function<std::string(const std::vector<std::string>&)>& decide) {
+  if (seat_.rank > 0) {
+    post(0, meeting, message);
+    return take(0, meeting);
+  }
+  std::vector<std::string> messages{message};
+  for (int rank = 1; rank < seat_.ranks; ++rank) messages.push_back(take(rank, meeting));
+  std::string answer = decide(messages);
+  for (int rank = 1; rank < seat_.ranks; ++rank) post(rank, meeting, answer);
+  return answer;
+}
+
+void Job::tell_all(int signal, const std::string& cause) {
+  for (int rank = 0; rank < seat_.ranks; ++rank) {
+    if (rank != seat_.rank) post(rank, news, packed(News{signal, cause}));
+  }
+}
+
+/// Needs the news's mutex.
+void Job::listen() {
+  while (const std::optional<std::string> message = poll(Transport::anyone, news)) {
+    const auto heard = unpacked<News>(*message);
+    if (failure_.empty()) failure_ = heard.failure;
+    if (stop_signal_ == 0) stop_signal_ = heard.signal;
+  }
+}
+
+void Job::fail(const std::string& cause) {
+  const Lock lock(news_mutex_);
+  if (!failure_.empty()) return;
+  failure_ = with_rank(seat_.rank, cause);
+  has_failed_here_ = true;
+  tell_all(0, failure_);
+}
+
+void Job::stop(int signal) {
+  const Lock lock(news_mutex_);
+  if (std::exchange(stop_signal_, signal) == 0) tell_all(signal, "");
+}
+
+std::string Job::failure() {
+  const Lock lock(news_mutex_);
+  listen();
+  return failure_;
+}
+
+bool Job::has_failed_here() {
+  const Lock lock(news_mutex_);
+  return has_failed_here_;
+}
+
+int Job::stop_signal() {
+  const Lock lock(news_mutex_);
+  listen();
+  return stop_signal_;
+}
+
+void Job::leave() {
+  const Lock lock(mutex_);
+  transport_->leave();
+}
+
+}  // namespace millrace

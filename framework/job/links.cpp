@@ -1,0 +1,233 @@
+#include "job/links.hpp"
+
+#include <millrace/stage/adapter.hpp>
+
+#include "job/merge.hpp"
+#include "job/packing.hpp"
+#include "job/spool.hpp"
+#include "plan/splitting.hpp"
+
+namespace millrace {
+namespace {
+
+/// After a failure, a link drains as long as its other end answers within this.
+constexpr std::chrono::seconds grace{3};
+/// As an ask: no more frames are wanted.
+constexpr std::int64_t enough = 0;
+
+struct Described {
+  mr_stream stream;
+  double lag;
+};
+
+struct Head {
+  std::int64_t frames = 0;
+  bool is_last = false;  ///< It then has no frames, and comes unasked.
+  bool is_broken = false;
+  std::vector<mr_mark> marks{};
+};
+auto fields(Head& head) { return std::tie(head.frames, head.is_last, head.is_broken, head.marks); }
+
+class LinkEnd {
+ public:
+  explicit LinkEnd(const Links::End& end) : job_(end.job), link_(*end.link) {}
+
+ protected:
+  int ask_tag() const { return Job::first_link + 3 * link_.number; }
+  int head_tag() const { return ask_tag() + 1; }
+  int data_tag() const { return ask_tag() + 2; }
+
+  Job& job_;
+  Link& link_;
+  Host host_;
+  Stream stream_;
+};
+
+class Sender : LinkEnd {
+ public:
+  using LinkEnd::LinkEnd;
+
+  void describe(Description& stage) { stage.sink(); }
+
+  void configure(Setup& setup) {
+    host_ = setup;
+    stream_ = setup.input();
+    setup.ticks();
+    Described described{{}, link_.lag};
+    described.stream.size = MR_STREAM_SIZE;
+    detail::to_abi(stream_, described.stream);
+    if (job_.seat().rank == link_.senders[0]) job_.post(link_.receiver, head_tag(), packed(described));
+  }
+
+  void start(Start& start) {
+    dropped_ = start.counter("frames_dropped", "the other rank took no more frames");
+    // The receiver takes the ranks in turn, and they must not wait for that.
+    if (link_.senders.size() > 1) spool_ = std::make_unique<Spool>();
+    if (spool_) piece_.resize(start.max_frames() * stream_.frame_bytes());
+  }
+
+  void process(CpuBlock block) {
+    const std::int64_t frame_bytes = stream_.frame_bytes();
+    std::span<const char> data = block.in<char>();
+    if (spool_) {
+      spool_->push(std::exchange(data, {}));
+      while (spool_->size() > 0 && is_asked(block.last())) {
+        const std::span piece(piece_.data(), std::min({room_ * frame_bytes, spool_->size(), std::ssize(piece_)}));
+        spool_->pop(piece);
+        give(piece);
+      }
+    } else {
+      for (const mr_mark* mark : block.marks()) head_.marks.push_back(*mark);
+    }
+    while (!data.empty() && is_asked(true))
+      data = data.subspan(give(data.first(std::min(room_ * frame_bytes, std::ssize(data)))));
+    is_asked(false);
+    if (!is_closed_ && !block.last()) return;
+    dropped_.add((std::ssize(data) + (spool_ ? spool_->size() : 0)) / frame_bytes);
+    job_.post(link_.receiver, head_tag(), packed(Head{0, true, link_.is_broken || is_closed_}));
+    block.end();
+  }
+
+ private:
+  /// False if the receiver wants no more, or has not asked yet and `waits` is false.
+  bool is_asked(bool waits) {
+    const auto has_word = [&] {
+      while (const auto ask = job_.poll(link_.receiver, ask_tag())) {
+        room_ = unpacked<std::int64_t>(*ask);
+        is_closed_ |= room_ == enough;
+      }
+      if (spool_) host_.alive();
+      return room_ > 0 || is_closed_;
+    };
+    waits ? job_.await(has_word, grace) : void(has_word());
+    return room_ > 0;
+  }
+
+  std::size_t give(std::span<const char> frames) {
+    room_ = 0;
+    head_.frames = std::ssize(frames) / stream_.frame_bytes();
+    job_.post(link_.receiver, head_tag(), packed(std::exchange(head_, {})));
+    job_.send(link_.receiver, data_tag(), frames.data(), std::ssize(frames));
+    host_.alive();
+    return frames.size();
+  }
+
+  Counter dropped_;
+  Head head_;
+  std::int64_t room_ = 0;
+  bool is_closed_ = false;
+  std::unique_ptr<Spool> spool_;
+  std::vector<char> piece_;
+};
+
+class Receiver : LinkEnd {
+ public:
+  using LinkEnd::LinkEnd;
+
+  void describe(Description& stage) { stage.source(); }
+
+  void configure(Setup& setup) {
+    host_ = setup;
+    const auto described = unpacked<Described>(job_.take(link_.senders[0], head_tag()));
+    link_.lag = described.lag;
+    stream_ = detail::from_abi(described.stream);
+    setup.output(stream_);
+  }
+
+  void start(Start& start) {
+    dropped_ = start.counter("frames_dropped", "frames came after the stages that read them had ended");
+    if (link_.merge == MR_MERGE_SUM && !stream_.dtype.is_float())
+      clipped_ = start.counter("clipped", "values were outside the type's range and were saturated");
+  }
+
+  void cancel() { is_unwanted_ = true; }
+
+  void process(CpuBlock block) {
+    if (block.last()) cancel();
+    const std::span<char> room = block.out<char>();
+    if (link_.merge != MR_MERGE_NONE) return merge(block, room.first(stream_.frame_bytes()));
+    std::int64_t frames = 0;
+    while (frames == 0 && turn_ < link_.senders.size()) frames = take(room);
+    block.produced(frames);
+    if (turn_ == link_.senders.size()) block.end();
+  }
+
+ private:
+  /// From the sender whose turn it is. Returns the frames to pass on.
+  std::int64_t take(std::span<char> room) {
+    const int sender = link_.senders[turn_];
+    const auto ask = [&](std::int64_t frames) { job_.post(sender, ask_tag(), packed(frames)); };
+    bool has_asked = false;
+    std::optional<std::string> message;
+    job_.await(
+        [&] {
+          // What follows a part that broke off has no place in the stream.
+          const bool wants = !is_unwanted_ && !link_.is_broken;
+          if (wants && !std::exchange(has_asked, true)) ask(std::ssize(room) / stream_.frame_bytes());
+          if (!wants && !std::exchange(has_closed_, true)) ask(enough);
+          return (message = job_.poll(sender, head_tag())).has_value();
+        },
+        grace);
+    const auto head = unpacked<Head>(*message);
+    job_.receive(sender, data_tag(), room.data(), head.frames * stream_.frame_bytes());
+    for (const mr_mark& mark : head.marks) {
+      if (mark.kind == MR_MARK_GAP) host_.mark_gap(mark.position, mark.frames);
+      if (mark.kind == MR_MARK_CAPTURE)
+        host_.mark_capture(mark.position, mark.time_ns, mark.frame_rate, mark.center_frequency);
+    }
+    if (head.is_last) {
+      if (head.is_broken) link_.is_broken = true;
+      has_closed_ = false;
+      ++turn_;
+    }
+    // A stopped source has no block after this one, so the rest of the link is closed in it.
+    if (!is_unwanted_) return head.frames;
+    dropped_.add(head.frames);
+    return 0;
+  }
+
+  void merge(const CpuBlock& block, std::span<char> result) {
+    std::vector<Partial> partials;
+    const auto ranks = static_cast<int>(link_.senders.size());
+    while (turn_ < link_.senders.size()) {
+      const auto rank = static_cast<int>(turn_);
+      const std::int64_t weight =
+          share_start(link_.merged_frames, rank + 1, ranks) - share_start(link_.merged_frames, rank, ranks);
+      if (take(result) > 0) partials.push_back({{result.begin(), result.end()}, weight});
+    }
+    block.end();
+    if (partials.empty() || link_.is_broken || is_unwanted_) return;
+    if (const std::int64_t clipped = merge_partials(link_.merge, stream_.dtype, partials, result); clipped > 0)
+      clipped_.add(clipped);
+    block.produced(1);
+  }
+
+  Counter dropped_;
+  Counter clipped_;
+  std::atomic<bool> is_unwanted_ = false;
+  std::size_t turn_ = 0;
+  bool has_closed_ = false;
+};
+
+template <class T>
+detail::Adapter<T>* make(void* end) {
+  return new detail::Adapter<T>{T(*static_cast<Links::End*>(end))};
+}
+
+template <class T>
+mr_stage_type type_of(const char* name, Links::End& end) {
+  using Adapter = detail::Adapter<T>;
+  mr_stage_type type = Adapter::callbacks(name);
+  type.data = &end;
+  type.create = Adapter::template create<make<T>>;
+  return type;
+}
+
+}  // namespace
+
+const mr_stage_type* Links::stage_type(const std::shared_ptr<Link>& link, bool sends) {
+  End& end = ends_.emplace_back(End{job_, link});
+  return &types_.emplace_back(sends ? type_of<Sender>("mpi_send", end) : type_of<Receiver>("mpi_receive", end));
+}
+
+}  // namespace millrace

@@ -1,0 +1,39 @@
+#include "file/shared_file.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+namespace millrace {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string beacon_of(const std::string& output) {
+  return fs::path(output).replace_filename("." + fs::path(output).filename().string() + ".unfinished");
+}
+
+}  // namespace
+
+Beacon::Beacon(const std::string& output, std::uint64_t job) : path_(beacon_of(output)) {
+  unlink(path_.c_str());
+  File file(path_, O_WRONLY | O_CREAT | O_EXCL);
+  file.write_at(text(job, "\n"), 0);
+  file.close();
+}
+
+Beacon::~Beacon() { unlink(path_.c_str()); }
+
+File open_shared(const std::string& output, std::uint64_t job) {
+  // Listing the folder makes a network file system forget that the files were not there.
+  std::error_code ignored;
+  const fs::directory_iterator listing(fs::absolute(output).parent_path(), ignored);
+  std::uint64_t found = 0;
+  if (!(std::ifstream(beacon_of(output)) >> found) || found != job)
+    fail("'", output, "' is not the file that rank 0 writes; put it on a file system that all ranks share");
+  return {output, O_WRONLY};
+}
+
+}  // namespace millrace
