@@ -7,6 +7,7 @@
 #include "cli/crash.hpp"
 #include "cli/live_view.hpp"
 #include "cli/signals.hpp"
+#include "job/agreement.hpp"
 #include "report/run_report.hpp"
 #include "runtime/target.hpp"
 
@@ -43,14 +44,16 @@ void Attempt::begin(Clock::time_point launched) {
   if (job_ != nullptr) {
     links_.emplace(*job_);
     peers = {job_->seat(),
-             [this](const std::shared_ptr<Link>& link, bool sends) { return links_->stage_type(link, sends); }};
+             [this](const std::shared_ptr<Link>& link, bool sends) { return links_->stage_type(link, sends); },
+             [this](const Config& config) { agree_on_configs(*job_, config); }};
   }
   const Log log = console_.log();
   Plan plan = plan_config(options_, log, peers);
   log(MR_LOG_DEBUG,
       text("streams: ", plan.engine.streams, ", threads: ", plan.engine.threads, ", block: ", plan.engine.block_bytes));
   refuse_lenders(plan, options_.subject);
-  const std::string report = check_output("--report", peers.seat.rank == 0 ? options_.report : "", plan);
+  const std::string report =
+      check_output("--report", peers.seat.rank == 0 ? for_rank(options_.report, peers.seat) : "", plan);
   const std::string trace = check_output("--trace", for_rank(options_.trace, peers.seat), plan);
   if (member_ != nullptr) member_->agree(plan);
   blank_ = summarise(plan, Tally(plan));

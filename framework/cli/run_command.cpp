@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/attempt.hpp"
+#include "cli/signals.hpp"
 #include "report/run_report.hpp"
 
 namespace millrace {
@@ -32,10 +33,10 @@ int announce(const Outcome& end, const std::vector<Outcome>& ranks, const Report
 }  // namespace
 
 int run_command(const Options& options, Console& console, Clock::time_point launched) {
-  const std::unique_ptr<Job> job = Job::join();
+  const std::unique_ptr<Job> job = Job::join(first_signal);
   std::optional<Member> member;
   if (job) {
-    member.emplace(*job);
+    member.emplace(*job, console.log());
     console.set_prefix(text("rank ", job->seat().rank, ": "));
   }
   Attempt attempt(options, console, job.get(), member ? &*member : nullptr);

@@ -45,7 +45,7 @@ std::string with_rank(int rank, const std::string& lines) {
   return join(marked, "\n");
 }
 
-std::unique_ptr<Job> Job::join() {
+std::unique_ptr<Job> Job::join(int (*own_signal)()) {
   const long ranks = launched_ranks();
   if (ranks <= 1) return nullptr;
   const std::string library = library_dir() + "/mpi_transport.so";
@@ -58,7 +58,7 @@ std::unique_ptr<Job> Job::join() {
   const void* function = handle != nullptr ? dlsym(handle, "millrace_join") : nullptr;
   if (function == nullptr)
     throw ConfigError(text("it was launched as several ranks, but MPI does not load: ", dlerror()));
-  auto job = std::make_unique<Job>((*static_cast<const JoinFunction*>(function))());
+  auto job = std::make_unique<Job>((*static_cast<const JoinFunction*>(function))(), own_signal);
   if (job->seat().ranks == ranks) return job;
   throw ConfigError(text("the launcher started ", ranks, " ranks but MPI sees ", job->seat().ranks,
                          "; use Open MPI's mpirun, or srun --mpi=pmix"));
@@ -89,7 +89,7 @@ void Job::await(const std::function<bool()>& condition, Clock::duration grace) {
   std::optional<Clock::time_point> failed;
   poll_until([&] {
     if (condition()) return true;
-    if (!failed && !failure().empty()) failed = Clock::now();
+    if (!failure().empty() && !failed) failed = Clock::now();
     if (failed && Clock::now() - *failed >= grace) millrace::fail(failure());
     return false;
   });
@@ -102,24 +102,32 @@ std::string Job::take(int from, int tag, Clock::duration grace) {
 }
 
 template <class Begin>
-void Job::move(std::int64_t bytes, Begin begin) {
+void Job::move(std::int64_t bytes, Clock::duration grace, Begin begin) {
   for (std::int64_t done = 0; done < bytes; done += Transport::max_bytes) {
     Lock lock(mutex_);
     const std::unique_ptr<Transport::Request> request = begin(done, std::min(bytes - done, Transport::max_bytes));
     lock.unlock();
-    poll_until([&] {
-      const Lock polling(mutex_);
-      return request->is_done();
-    });
+    try {
+      await(
+          [&] {
+            const Lock polling(mutex_);
+            return request->is_done();
+          },
+          grace);
+    } catch (const std::exception&) {
+      has_loose_ends_ = true;
+      throw;
+    }
   }
 }
 
-void Job::send(int to, int tag, const char* data, std::int64_t bytes) {
-  move(bytes, [&](std::int64_t first, std::int64_t count) { return transport_->send(to, tag, data + first, count); });
+void Job::send(int to, int tag, const char* data, std::int64_t bytes, Clock::duration grace) {
+  move(bytes, grace,
+       [&](std::int64_t first, std::int64_t count) { return transport_->send(to, tag, data + first, count); });
 }
 
-void Job::receive(int from, int tag, char* data, std::int64_t bytes) {
-  move(bytes,
+void Job::receive(int from, int tag, char* data, std::int64_t bytes, Clock::duration grace) {
+  move(bytes, grace,
        [&](std::int64_t first, std::int64_t count) { return transport_->receive(from, tag, data + first, count); });
 }
 
@@ -144,6 +152,7 @@ void Job::tell_all(int signal, const std::string& cause) {
 
 /// Needs the news's mutex.
 void Job::listen() {
+  if (stop_signal_ == 0 && own_signal_() != 0) tell_all(stop_signal_ = own_signal_(), "");
   while (const std::optional<std::string> message = poll(Transport::anyone, news)) {
     const auto heard = unpacked<News>(*message);
     if (failure_.empty()) failure_ = heard.failure;
@@ -157,11 +166,6 @@ void Job::fail(const std::string& cause) {
   failure_ = with_rank(seat_.rank, cause);
   has_failed_here_ = true;
   tell_all(0, failure_);
-}
-
-void Job::stop(int signal) {
-  const Lock lock(news_mutex_);
-  if (std::exchange(stop_signal_, signal) == 0) tell_all(signal, "");
 }
 
 std::string Job::failure() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <list>
 #include <mutex>
@@ -16,9 +17,11 @@ class Job {
  public:
   enum Tag : std::uint8_t { news, meeting, outcome, verdict, first_link };
 
-  /// Null unless a launcher has started several processes.
-  static std::unique_ptr<Job> join();
-  explicit Job(std::unique_ptr<Transport> transport) : transport_(std::move(transport)), seat_(transport_->seat()) {}
+  /// Null unless a launcher has started several processes. `own_signal` gives the one that has asked this process to
+  /// stop, or 0.
+  static std::unique_ptr<Job> join(int (*own_signal)());
+  Job(std::unique_ptr<Transport> transport, int (*own_signal)())
+      : transport_(std::move(transport)), seat_(transport_->seat()), own_signal_(own_signal) {}
 
   const Seat& seat() const { return seat_; }
 
@@ -29,8 +32,10 @@ class Job {
   void await(const std::function<bool()>& condition, Clock::duration grace = {});
   std::string take(int from, int tag, Clock::duration grace = {});
   /// These wait, without a copy, for a rank that is known to be making the other call.
-  void send(int to, int tag, const char* data, std::int64_t bytes);
-  void receive(int from, int tag, char* data, std::int64_t bytes);
+  void send(int to, int tag, const char* data, std::int64_t bytes, Clock::duration grace);
+  void receive(int from, int tag, char* data, std::int64_t bytes, Clock::duration grace);
+  /// One of those has given up, so MPI may yet use its memory, and can no longer be left in good order.
+  bool has_loose_ends() const { return has_loose_ends_; }
 
   /// Every rank calls it. Rank 0 has `decide` make one answer of their messages, which all then return.
   std::string confer(const std::string& message,
@@ -38,11 +43,11 @@ class Job {
 
   /// Tells every rank, unless one has failed already.
   void fail(const std::string& cause);
-  /// Tells every rank that this signal has asked for a stop.
-  void stop(int signal);
+
   /// The first failure heard of, with its rank; empty if there is none.
   std::string failure();
   bool has_failed_here();
+  /// That any rank has had.
   int stop_signal();
 
   void leave();
@@ -58,12 +63,14 @@ class Job {
   void tell_all(int signal, const std::string& cause);
   void listen();
   template <class Begin>
-  void move(std::int64_t bytes, Begin begin);
+  void move(std::int64_t bytes, Clock::duration grace, Begin begin);
 
   std::mutex mutex_;  ///< Of the transport.
   std::unique_ptr<Transport> transport_;
   Seat seat_;
   std::list<Posted> posted_;
+  std::atomic<bool> has_loose_ends_ = false;
+  int (*own_signal_)();
 
   std::mutex news_mutex_;
   std::string failure_;

@@ -18,6 +18,7 @@ constexpr std::int64_t enough = 0;
 struct Described {
   mr_stream stream;
   double lag;
+  Pace pace;
 };
 
 struct Head {
@@ -53,7 +54,7 @@ class Sender : LinkEnd {
     host_ = setup;
     stream_ = setup.input();
     setup.ticks();
-    Described described{{}, link_.lag};
+    Described described{{}, link_.lag, link_.pace};
     described.stream.size = MR_STREAM_SIZE;
     detail::to_abi(stream_, described.stream);
     if (job_.seat().rank == link_.senders[0]) job_.post(link_.receiver, head_tag(), packed(described));
@@ -96,7 +97,8 @@ class Sender : LinkEnd {
         room_ = unpacked<std::int64_t>(*ask);
         is_closed_ |= room_ == enough;
       }
-      if (spool_) host_.alive();
+      // If a stage there has stalled, that rank names it.
+      host_.alive();
       return room_ > 0 || is_closed_;
     };
     waits ? job_.await(has_word, grace) : void(has_word());
@@ -107,7 +109,7 @@ class Sender : LinkEnd {
     room_ = 0;
     head_.frames = std::ssize(frames) / stream_.frame_bytes();
     job_.post(link_.receiver, head_tag(), packed(std::exchange(head_, {})));
-    job_.send(link_.receiver, data_tag(), frames.data(), std::ssize(frames));
+    job_.send(link_.receiver, data_tag(), frames.data(), std::ssize(frames), grace);
     host_.alive();
     return frames.size();
   }
@@ -130,6 +132,7 @@ class Receiver : LinkEnd {
     host_ = setup;
     const auto described = unpacked<Described>(job_.take(link_.senders[0], head_tag()));
     link_.lag = described.lag;
+    link_.pace = described.pace;
     stream_ = detail::from_abi(described.stream);
     setup.output(stream_);
   }
@@ -169,7 +172,7 @@ class Receiver : LinkEnd {
         },
         grace);
     const auto head = unpacked<Head>(*message);
-    job_.receive(sender, data_tag(), room.data(), head.frames * stream_.frame_bytes());
+    job_.receive(sender, data_tag(), room.data(), head.frames * stream_.frame_bytes(), grace);
     for (const mr_mark& mark : head.marks) {
       if (mark.kind == MR_MARK_GAP) host_.mark_gap(mark.position, mark.frames);
       if (mark.kind == MR_MARK_CAPTURE)

@@ -23,6 +23,8 @@ auto fields(Outcome& o) { return std::tie(o.status, o.is_cause, o.has_stragglers
 
 namespace {
 
+constexpr const char* cut_off_warning = "a rank did not finish its part, so those of later ranks were cut off";
+
 void add_count(StageStatistics& total, const Count& count) {
   const auto known = std::ranges::find(total.counters, count.name, &Count::name);
   if (known == total.counters.end()) return total.counters.push_back(count);
@@ -96,6 +98,8 @@ void Member::await_parts(const Statistics& own) {
       const bool goes_on = sink.whole == share_start(sink.frames, rank, job_.seat().ranks) && other.status != 1;
       (goes_on ? sink.whole : sink.cut_off) += frames_written(other.run, sink.name);
     }
+    if (sink.cut_off > 0)
+      log_(MR_LOG_WARNING, text("stage '", sink.name, "': ", cut_off_warning, " (frames_dropped: ", sink.cut_off, ")"));
   }
 }
 
@@ -103,6 +107,7 @@ std::vector<Outcome> Member::collect(Outcome own) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   own.host = host.data();
+  own.has_stragglers |= job_.has_loose_ends();
   own.is_cause = job_.has_failed_here();
   if (job_.seat().rank > 0) {
     job_.post(0, Job::outcome, packed(own));
@@ -132,9 +137,7 @@ Outcome Member::total(const std::vector<Outcome>& outcomes) const {
   }
   for (const auto& [index, sink] : sinks_) {
     const auto stage = std::ranges::find(total.run.stages, sink.name, &StageStatistics::name);
-    if (sink.cut_off > 0)
-      add_count(*stage, {"frames_dropped", sink.cut_off,
-                         "an earlier rank did not finish its part, so later parts were cut off"});
+    if (sink.cut_off > 0) add_count(*stage, {"frames_dropped", sink.cut_off, cut_off_warning});
   }
   std::vector<StageStatistics> working = total.run.stages;
   std::erase_if(working, [](const StageStatistics& stage) { return stage.is_link && stage.health == Health::well; });

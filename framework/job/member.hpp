@@ -20,7 +20,7 @@ struct Outcome {
 /// A rank's dealings with the others while its run starts and ends.
 class Member final : public Partners {
  public:
-  explicit Member(Job& job) : job_(job) {}
+  Member(Job& job, Log log) : job_(job), log_(std::move(log)) {}
 
   /// Throws as agree_on_plans does.
   void agree(const Plan& plan);
@@ -49,6 +49,7 @@ class Member final : public Partners {
   void await_others();
 
   Job& job_;
+  Log log_;
   std::uint64_t identity_ = 0;
   std::map<int, SharedSink> sinks_;  ///< By stage.
   std::vector<Outcome> others_;      ///< From rank 1 on.

@@ -91,6 +91,7 @@ std::vector<int> Builder::append_link(const mr_stage_type* type, std::shared_ptr
   stage.name = taken_.emplace_back(unique_name(base, taken_));
   stage.type = type->name;
   stage.inserted = true;
+  if (!inputs.empty()) link->pace = paces_[inputs[0]];
   stage.link = std::move(link);
   stage.inputs = std::move(inputs);
   stage.instance = std::make_unique<Stage>(type, MR_CPU, stage.name, log_);
@@ -194,7 +195,9 @@ int Builder::add_edge(const PlannedStage& stage, Stream stream, Place place) {
   const Steps& steps = stage.steps;
   check_step_size(stream, std::max(steps.produce, stage.room));
   // A source's outputs share its clock, unless it decides for each how much to give.
-  Pace pace{static_cast<int>(plan_.edges.size() - (steps.variable ? 0 : stage.outputs.size())), 1};
+  Pace pace{(std::int64_t{plan_.seat.rank} << 32) + std::ssize(plan_.edges) -
+                (steps.variable ? 0 : std::ssize(stage.outputs)),
+            1};
   pace.family = stage.inputs.empty() ? pace.clock : paces_[stage.inputs[0]].family;
   if (!stage.inputs.empty()) {
     std::int64_t frames = INT64_MAX;
@@ -211,7 +214,7 @@ int Builder::add_edge(const PlannedStage& stage, Stream stream, Place place) {
   } else if (stream.frames > max_frames) {
     fail("it would give ", stream.frames, " frames; the limit is 2^62");
   }
-  paces_.push_back(pace);
+  paces_.push_back(stage.link ? stage.link->pace : pace);
   plan_.edges.push_back({std::move(stream), place, static_cast<int>(plan_.stages.size()), {}, {}});
   return static_cast<int>(plan_.edges.size()) - 1;
 }

@@ -30,13 +30,6 @@ class Builder {
                                std::vector<int> inputs);
 
  private:
-  /// Streams with the same clock come at rates in a fixed ratio.
-  struct Pace {
-    int clock = 0;
-    long double rate = 1;
-    int family = 0;  ///< Shared by streams that can hold each other up, whatever their clocks.
-  };
-
   std::vector<int> configure(PlannedStage stage, Place output_place);
   int move_to(int edge, Place side);
   /// The edge's stream as a stage on `side` reads it.

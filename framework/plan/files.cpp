@@ -38,8 +38,12 @@ void claim_file(FileUses& files, FileUse use) {
   struct stat status{};
   const bool exists = stat(use.path.c_str(), &status) == 0;
   // Any number of stages may share a device such as /dev/null.
-  if (S_ISCHR(status.st_mode) || S_ISSOCK(status.st_mode)) return;
-  use.resolved = resolve(use.path);
+  const bool is_device = S_ISCHR(status.st_mode) || S_ISSOCK(status.st_mode);
+  // A launcher joins the ranks' standard outputs into one.
+  const bool is_output = use.path == "/dev/stdout";
+  use.resolved = is_output ? use.path : resolve(use.path).string();
+  if (is_device && is_output) files.emplace(use.path, use);
+  if (is_device) return;
   for (const auto& known : files) {
     if (use.is_pattern || known.second.is_pattern) refuse_overlap(use, known.second);
   }

@@ -40,6 +40,13 @@ struct Decoding {
 /// As the end of a range: the stream's own.
 constexpr std::int64_t no_limit = INT64_MAX;
 
+/// Streams with the same clock come at rates in a fixed ratio. No two ranks number theirs alike.
+struct Pace {
+  std::int64_t clock = 0;
+  long double rate = 1;
+  std::int64_t family = 0;  ///< Shared by streams that can hold each other up, whatever their clocks.
+};
+
 /// A stream's way from one rank, or from each in turn, to another.
 struct Link {
   int number = 0;  ///< The same on every rank.
@@ -48,6 +55,7 @@ struct Link {
   /// If the senders each give a result that is to be merged: how, and of how many frames in all.
   std::uint32_t merge = MR_MERGE_NONE;
   std::int64_t merged_frames = 0;
+  Pace pace;
   double lag = 0;                       ///< How many frames the stream may trail its sources by, on the sender's side.
   std::atomic<bool> is_broken = false;  ///< Its end is no true tail. Known with the last block.
 };

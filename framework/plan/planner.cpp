@@ -216,6 +216,7 @@ Plan lay_out(const Config& config, const Registry& registry, const Target& targe
 
 Plan make_plan(const Config& config, const Registry& registry, const Target& target, const Log& log,
                const Peers& peers) {
+  if (peers.agree && config.problems.count() == 0) peers.agree(config);
   // Whether a stage can be split is known only once it is configured, so the whole graph is, first.
   const bool is_split = config.engine.splits_time && peers.seat.ranks > 1;
   Plan plan = lay_out(config, registry, target, is_split ? ignore_log : log, is_split ? Peers{} : peers, {});

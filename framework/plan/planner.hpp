@@ -13,6 +13,8 @@ struct Peers {
   /// The type of a link's sending or receiving stage. Their configure passes the stream's description from one to the
   /// other.
   std::function<const mr_stage_type*(const std::shared_ptr<Link>& link, bool sends)> link_stage;
+  /// Before planning. Throws if the ranks have configs that they cannot share.
+  std::function<void(const Config& config)> agree;
 };
 
 /// Throws a ConfigError with every problem found, the config's own included.

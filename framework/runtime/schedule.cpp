@@ -126,8 +126,7 @@ bool Schedule::cut_block(int index, Task& task) const {
 
   const std::int64_t end = task.last ? input.end : position - steps.lead + steps.frames_for(units);
   if (head(index).link && task.last) head(index).link->is_broken = input.broken;
-  const Span given = cut_task(plan_, task, position, std::max(end, position - steps.lead),
-                              !input.broken && (!input.is_limited || head(index).merges()));
+  const Span given = cut_task(plan_, task, position, end, !input.broken && (!input.is_limited || head(index).merges()));
   const PlannedStage& stage = tail(index);
   for (std::size_t i = 0; i < stage.outputs.size(); ++i) {
     Span& span = task.spans[i];
@@ -310,6 +309,7 @@ bool Schedule::cut_off(int chain) {
 }
 
 void Schedule::stop() {
+  is_stopped_ = true;
   // What another rank has given drains too, so a link ends when that rank ends it.
   for (int chain = 0; chain < std::ssize(chains_); ++chain)
     chains_[chain].stopping |= head(chain).inputs.empty() && !head(chain).link;
@@ -399,7 +399,10 @@ Flow Schedule::flow(int index) const {
     (chains_[stage.chain].failed ? flow.dropped : unused) += arrived - taken;
   }
   // What is left at the end of a range is the next rank's.
-  if (stage.is_split && plan_.seat.rank + 1 < plan_.seat.ranks) flow.leftover = 0;
+  const bool is_at_limit = stage.is_scheduled() && flows_[plan_.chains[stage.chain].stages.front()].frames_in >=
+                                                       plan_.chains[stage.chain].limit;
+  const bool has_next = stage.is_split && plan_.seat.rank + 1 < plan_.seat.ranks;
+  flow.leftover = has_next && (is_at_limit || !is_stopped_) ? 0 : std::min(flow.leftover, flow.frames_in);
   return flow;
 }
 

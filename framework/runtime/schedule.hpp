@@ -169,6 +169,7 @@ class Schedule {
   std::map<int, Delays> delays_;
   int unfinished_;
   bool serial_;
+  bool is_stopped_ = false;
   bool failed_ = false;
   bool has_cut_off_source_ = false;
 };

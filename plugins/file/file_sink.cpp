@@ -112,7 +112,7 @@ class FileSink {
 
   void start(Start& start) {
     if (path_ == "-" && !writer_->writes_lines() && isatty(STDOUT_FILENO) != 0)
-      fail("standard output is a terminal; send it to a file or a pipe");
+      fail("standard output is a terminal; send it to a file or a pipe, or under mpirun, name it /dev/stdout");
     if (start.part() > 0) {
       part_ = open_shared(path_, start.job());
       header_bytes_ = std::ssize(writer_->header(stream_));
@@ -147,6 +147,7 @@ class FileSink {
   void flush() {
     if (part_) let_go(std::move(*part_), 0);
     if (file_ && whole_ != nullptr) file_->adopt(*whole_);
+    if (file_) file_->check_kept();
     if (file_) close();
     syncer_.finish();
     beacon_.reset();

@@ -2,7 +2,9 @@
 #include <millrace/stage.hpp>
 
 #include "file/players.hpp"
+#include "file/shared_file.hpp"
 #include "formats/part.hpp"
+#include "formats/sigmf.hpp"
 #include "formats/utc.hpp"
 
 namespace millrace {
@@ -35,6 +37,10 @@ class FileSource {
       throw;
     } catch (const std::runtime_error& reason) {
       throw ParamError("path", reason.what());
+    }
+    for (const std::string& path : params_.paths) {
+      if (is_unfinished(has_sigmf_name(path) ? SigmfPaths(path).data : path))
+        setup.warn(text("a job of several ranks has not finished '", path, "', so it may have stretches of zeros"));
     }
     if (excerpt_.first > unlimited) throw ParamError("start", "start is beyond the end of any file");
     Stream stream = recording_.stream;

@@ -20,11 +20,14 @@ std::string beacon_of(const std::string& output) {
 Beacon::Beacon(const std::string& output, std::uint64_t job) : path_(beacon_of(output)) {
   unlink(path_.c_str());
   File file(path_, O_WRONLY | O_CREAT | O_EXCL);
-  file.write_at(text(job, "\n"), 0);
+  file.write_at(
+      text(job, "\nThe job with that number has not finished the file beside this one, which may have holes.\n"), 0);
   file.close();
 }
 
 Beacon::~Beacon() { unlink(path_.c_str()); }
+
+bool is_unfinished(const std::string& output) { return access(beacon_of(output).c_str(), F_OK) == 0; }
 
 File open_shared(const std::string& output, std::uint64_t job) {
   // Listing the folder makes a network file system forget that the files were not there.

@@ -21,6 +21,8 @@ class Beacon {
   std::string path_;
 };
 
+bool is_unfinished(const std::string& output);
+
 /// On a later rank: opens what rank 0 has made.
 File open_shared(const std::string& output, std::uint64_t job);
 

@@ -6,6 +6,7 @@ import random
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -222,19 +223,73 @@ def test_ranks_that_would_write_one_file_unawares_are_refused(cpu):
     assert [cpu.load(f"out{rank}.npy").tolist() for rank in (0, 1)] == [SAMPLES[:2].tolist(), SAMPLES[1:3].tolist()]
     assert cpu.stage("out")["frames_in"] == 4
     assert json.loads((cpu.folder / "trace1.json").read_text())
+    cpu.run([source(cpu), SINK | {"path": "-", "format": "csv"}], status=2)
 
 
 def test_ranks_that_see_other_files_are_refused(cpu):
-    on(cpu, 2).run([source(cpu, start="${rank}"), SINK], engine=BY_TIME, status=2)
-    assert "rank 1 has in of 299999 frames" in cpu.log
     for rank in range(2):
         (cpu.folder / str(rank)).mkdir()
+        cpu.save(f"{rank}/own.npy", SAMPLES[rank:])
     cpu.write("1/out.npy", b"stale")
     cpu.write("job.yaml", json.dumps({"stages": [source(cpu) | {"path": "../in.npy"}, SINK]}).encode())
-    cpu.launcher += ["sh", "-c", 'cd "$OMPI_COMM_WORLD_RANK" && exec "$@"', "sh"]
+    on(cpu, 2).launcher += ["sh", "-c", 'cd "$OMPI_COMM_WORLD_RANK" && exec "$@"', "sh"]
     cpu.call("../job.yaml", "--set=engine.distribute=time", "--set=engine.backend=cpu", status=1)
     assert "rank 1: stage 'out': 'out.npy' is not the file that rank 0 writes" in cpu.log
     assert (cpu.folder / "1/out.npy").read_bytes() == b"stale"
+    cpu.call(
+        "../job.yaml", "--set=engine.distribute=time", "--set=engine.backend=cpu", "--set=in.path=own.npy", status=2
+    )
+    assert "rank 1 has in of 299999 frames" in cpu.log
+
+
+@pytest.mark.parametrize(("settings", "engine"), [({"rank": "${rank}"}, {}), ({"path": "out${rank}.csv"}, BY_TIME)])
+def test_ranks_that_disagree_about_the_graph_are_refused(cpu, settings, engine):
+    on(cpu, 2).run([source(cpu), SINK | settings], engine=engine, status=2)
+    assert "must agree on it, but rank 0 has stage 'out'" in cpu.log
+
+
+def test_a_join_of_different_rates_is_refused_across_ranks_too(cpu):
+    slow = {"name": "slow", "type": "integrate", "count": 100, "rank": 1}
+    on(cpu, 2).run(
+        [source(cpu, noise(1000)), slow, {"type": "map", "from": ["in", "slow"], "expr": "x + y", "rank": 0}, SINK],
+        status=2,
+    )
+    assert "100 frames for each frame of the other" in cpu.log
+
+
+def test_a_signal_to_a_rank_that_has_finished_stops_the_others(cpu):
+    stages = [source(cpu, frames=10), SINK, {"type": "signal_source", "rank": 1}, {"type": "null_sink"}]
+    process = on(cpu, 2).start(stages, "--interval=1s")
+    while b"rank 1: 0:0" not in (line := process.stderr.readline()):
+        assert line
+    os.kill(processes_of(process)[0], signal.SIGTERM)
+    cpu.finish(process)
+    assert cpu.report["status"] == "stopped"
+
+
+def test_a_paused_rank_cannot_keep_a_failed_job_from_ending(cpu):
+    stages = [
+        source(cpu, repeat="forever"),
+        {"type": "file_sink", "path": "/dev/null", "rank": 1},
+        {"type": "tcp_source", "listen": 0, "dtype": "u8"},
+        SINK,
+    ]
+    process = on(cpu, 2).start(stages, engine={"watchdog": 0})
+    wait_until(lambda: (cpu.folder / "out.npy").exists() and (cpu.folder / "out.npy").stat().st_size > 0)
+    time.sleep(0.3)
+    sender = processes_of(process)[0]
+    os.kill(sender, signal.SIGSTOP)
+    (cpu.folder / "out.npy").unlink()
+    time.sleep(4.5)
+    os.kill(sender, signal.SIGCONT)
+    cpu.finish(process, 1)
+    assert "rank 1: stage 'out': 'out.npy' was deleted" in cpu.log
+
+
+def test_a_file_that_a_job_has_not_finished_is_warned_of(cpu):
+    cpu.write(".in.npy.unfinished", b"1")
+    cpu.run([source(cpu), SINK])
+    assert "has not finished 'in.npy'" in cpu.log
 
 
 def test_stages_run_on_their_ranks_there_and_back(program):
@@ -326,8 +381,11 @@ def test_a_slow_rank_holds_the_source_back_and_a_signal_drains_them_all(cpu):
 def test_a_job_split_by_time_that_is_stopped_leaves_a_first_part(cpu):
     stages = [source(cpu, repeat=10**4), {"type": "integrate", "count": 1000, "op": "sum"}, SINK]
     stages += [{"type": "file_sink", "from": "integrate", "path": "out.csv"}]
+    stages += [{"name": "all", "type": "integrate", "from": "in", "count": "all"}, {"type": "null_sink"}]
     on(cpu, 3).run(stages, "--duration=200ms", engine=BY_TIME)
     sums = SAMPLES.reshape(-1, 1000).sum(axis=1)
+    assert cpu.counts("all")["leftover_frames"] == cpu.stage("all")["frames_in"]
+    assert "warning: rank 0: stage 'out': a rank did not finish its part" in cpu.log
     assert np.array_equal(cpu.load(), np.resize(sums, len(cpu.load())))
     assert (cpu.folder / "out.npy").stat().st_size == 128 + cpu.load().nbytes
     assert cpu.stage("out")["frames_in"] == len(cpu.load()) + cpu.counts("out")["frames_dropped"]
