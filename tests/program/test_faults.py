@@ -143,6 +143,8 @@ def attempt(folder, graph_type, kind, call):
     variables = {
         "LD_PRELOAD": str(BUILD / "tests/faults/fault_injector.so"),
         "ASAN_OPTIONS": "verify_asan_link_order=0",
+        # A destructor that runs out of memory ends the process where it is.
+        "TSAN_OPTIONS": "report_thread_leaks=0",
         "FAULT_KIND": kind,
         "FAULT_CALL": str(call),
         "FAULT_LOG": str(folder / "notes"),
