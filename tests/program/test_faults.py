@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import receive
 import wire
-from program import BUILD, SINK, Program, noise
+from program import BUILD, ROOT, SINK, Program, noise
 
 # Of the thousands that a run makes. `./dev test --all` tries every one.
 ALLOCATIONS = int(os.environ.get("MILLRACE_TEST_ALLOCATIONS", "120"))
@@ -142,7 +142,8 @@ def attempt(folder, graph_type, kind, call):
     folder.mkdir()
     variables = {
         "LD_PRELOAD": str(BUILD / "tests/faults/fault_injector.so"),
-        "ASAN_OPTIONS": "verify_asan_link_order=0",
+        "ASAN_OPTIONS": "verify_asan_link_order=0:fast_unwind_on_malloc=0:malloc_context_size=10",
+        "LSAN_OPTIONS": f"suppressions={ROOT}/tests/faults/leaks.supp:print_suppressions=0",
         # A destructor that runs out of memory ends the process where it is.
         "TSAN_OPTIONS": "report_thread_leaks=0",
         "FAULT_KIND": kind,
