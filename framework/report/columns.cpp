@@ -33,7 +33,8 @@ std::string write_out(std::string_view raw, bool controls_too) {
   std::string shown;
   while (!raw.empty()) {
     const auto [length, code] = decode(raw);
-    const bool is_kept = length > 0 && !(controls_too && (code < 0x20 || (code >= 0x7f && code < 0xa0)));
+    const bool is_control = code < 0x20 || (code >= 0x7f && code < 0xa0);
+    const bool is_kept = length > 0 && (!controls_too || !is_control);
     shown +=
         is_kept ? std::string(raw.substr(0, length)) : fmt::format("\\x{:02x}", static_cast<unsigned char>(raw[0]));
     raw.remove_prefix(is_kept ? length : 1);

@@ -210,7 +210,7 @@ void Crew::run_gpu_tasks() {
 }
 
 void Crew::start_threads() {
-  const auto start = [&](const std::string& name, auto body) {
+  const auto start = [&](const std::string& name, const auto& body) {
     // In two steps, so that no thread is running if there is no room to keep it.
     std::jthread& thread = threads_.emplace_back();
     thread = named_thread(name, body);

@@ -31,7 +31,7 @@ class SpareStack {
 /// A thread that blocks most signals, as do those that it starts. So a closed pipe comes back from
 /// write as an error, and the program's timers and children interrupt nothing here.
 template <class Body>
-std::jthread named_thread(const std::string& name, Body body) {
+std::jthread named_thread(const std::string& name, const Body& body) {
   return std::jthread([name, body] {
     sigset_t blocked;
     sigfillset(&blocked);

@@ -38,7 +38,7 @@ class Watchdog {
     std::atomic<Health> health = Health::well;
   };
 
-  Health examine(int stage, const Tally& tally);
+  Health examine(int index, const Tally& tally);
   std::string announce(const std::vector<Health>& found, bool is_unsure, const Tally& tally);
 
   const Plan& plan_;

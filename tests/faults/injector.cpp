@@ -105,7 +105,8 @@ FAIL(mmap, ENOMEM)
 FAIL_AS(pthread_create, io, EAGAIN, EAGAIN)
 
 /// As on Linux, the descriptor is closed even so.
-extern "C" int close(int descriptor) {
+int failing_close(int descriptor) __asm__("close");
+int failing_close(int descriptor) {
   const auto result = static_cast<int>(next("close")(descriptor, 0, 0, 0, 0, 0));
   if (!fails(io, "close")) return result;
   errno = EIO;

@@ -107,7 +107,7 @@ class Connections(Graph):
             pass
 
     def outputs(self):
-        for server, peer in zip(self.servers, self.peers):
+        for server, peer in zip(self.servers, self.peers, strict=True):
             # For a peer that the run never reached.
             socket.create_connection(server.getsockname()).close()
             peer.join()

@@ -92,6 +92,6 @@ def test_a_soak_has_flat_memory_and_counters_that_add_up(program):
     assert 256 * written + program.counts("mean").get("leftover_frames", 0) == PACKETS * FRAMES_EACH // 1024
 
     # The first quarter is for rings and pictures to fill.
-    quarters = [[statistics.median(column) for column in zip(*samples[50 * i :][:50])] for i in (1, 2, 3)]
+    quarters = [[statistics.median(column) for column in zip(*samples[50 * i :][:50], strict=True)] for i in (1, 2, 3)]
     print(f"\n{program.backend}, {seconds} s: KiB, descriptors and mappings by quarter: {quarters}; {counts}")
-    assert all(last - first <= room for first, last, room in zip(quarters[0], quarters[2], (8192, 2, 8)))
+    assert all(last - first <= room for first, last, room in zip(quarters[0], quarters[2], (8192, 2, 8), strict=True))

@@ -20,7 +20,7 @@ Function* find_in_driver(const char* name) {
 
 template <class Function, class... Arguments>
 bool call_driver(const char* name, Arguments... arguments) {
-  Function* const function = find_in_driver<Function>(name);
+  auto* const function = find_in_driver<Function>(name);
   return function != nullptr && function(arguments...) == CUDA_SUCCESS;
 }
 #define MILLRACE_DRIVER(function, ...) call_driver<decltype(function)>(#function, __VA_ARGS__)
