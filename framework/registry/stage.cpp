@@ -12,6 +12,8 @@ constexpr std::uint32_t max_panels = 16;
 constexpr std::int64_t max_levels = 1024;
 
 thread_local const char* called = nullptr;
+/// A host function has run out of memory in this thread's call. Some, such as log, have no way to say so.
+thread_local bool is_starved = false;
 
 std::string or_empty(const char* string) { return string != nullptr ? string : ""; }
 
@@ -54,6 +56,7 @@ bool Stage::serve(const Services* services, Body body) noexcept {
     body(*services);
     return true;
   } catch (const std::exception& error) {
+    is_starved |= dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
     record_failure(nullptr, detail::cause_of(error));
     return false;
   }
@@ -164,7 +167,7 @@ void Stage::record_failure(const char* param, const char* message) {
 }
 
 void Stage::check(int status) {
-  if (status == MR_OK) return;
+  if (!std::exchange(is_starved, false) && status == MR_OK) return;
   const std::scoped_lock lock(mutex_);
   throw failure_.value_or(ParamError("", "the plugin returned ", status, " and gave no reason"));
 }
@@ -224,7 +227,7 @@ void Stage::prepare(const mr_block& block) {
 
 bool Stage::process(const mr_block& block) {
   const int status = call(code_ == MR_CUDA ? type_.process_cuda : type_.process_cpu, self_.get(), &block);
-  if (status != MR_END) check(status);
+  check(status == MR_END ? MR_OK : status);
   return status == MR_END;
 }
 

@@ -7,6 +7,23 @@ using namespace std::chrono_literals;
 
 /// How long the first sender waits for the others, at the start and after they start again.
 constexpr auto start_patience = 1s;
+/// How long one whose count has jumped waits for others that are still working through their backlog.
+constexpr auto backlog_patience = 30s;
+
+/// After an overload, counts that have all jumped may be far apart. The later ones then wait for these to get there.
+std::vector<Sequencer*> earliest_of(std::vector<Sequencer*> callers, std::int64_t max_gap_bytes) {
+  if (!std::ranges::all_of(callers, &Sequencer::has_jumped)) return callers;
+  const Protocol& protocol = callers[0]->protocol();
+  Packet first = callers[0]->origin();
+  for (Sequencer* caller : callers) {
+    if (const Packet origin = caller->origin(); protocol.distance(first, origin, 0) < 0) first = origin;
+  }
+  std::erase_if(callers, [&](Sequencer* caller) {
+    return protocol.distance(first, caller->origin(), 0) >
+           max_gap_bytes / std::max<std::int64_t>(first.payload_bytes, 1);
+  });
+  return callers;
+}
 
 }  // namespace
 
@@ -96,22 +113,29 @@ bool Aligner::answer_calls(bool is_ending, Clock::time_point now) {
   std::vector<Sequencer*> callers;
   const Sequencer* leader = nullptr;
   bool holds_others_up = false;
+  bool has_backlog = false;
   for (const Watch& watch : watches_) {
     Sequencer& plane = *watch.plane;
     if (plane.is_calling()) callers.push_back(&plane);
     if (plane.is_running() && !watch.is_silent && (leader == nullptr || plane.end_byte() > leader->end_byte()))
       leader = &plane;
+    has_backlog |= plane.is_running() && !is(watch, Feed::State::drained);
     holds_others_up |= watch.shares_feed && is(watch, Feed::State::blocked);
   }
   if (callers.empty()) return false;
   const auto waited = now - *(called_ = called_.value_or(now));
-  const auto is_astray = [&](Sequencer* caller) { return caller->has_run() && !place_beside(*caller, *leader); };
+  // Its socket overflows while it waits, which makes the next jump. So one that is out of line anyway does not wait.
+  const auto is_astray = [&](Sequencer* caller) {
+    return caller->has_run() && !(has_warned_ && caller->has_jumped()) && !place_beside(*caller, *leader);
+  };
+  const auto patience =
+      has_backlog && std::ranges::any_of(callers, &Sequencer::has_jumped) ? backlog_patience : start_patience;
   const bool expects_more =
       callers.size() < watches_.size() && (leader == nullptr || std::ranges::any_of(callers, is_astray));
   const bool is_ready = std::ranges::all_of(callers, &Sequencer::has_enough) || (is_live_ && waited >= latency_ / 4);
-  if (!is_ending && !holds_others_up && !(expects_more ? is_live_ && waited >= start_patience : is_ready)) return false;
+  if (!is_ending && !holds_others_up && !(expects_more ? is_live_ && waited >= patience : is_ready)) return false;
   called_.reset();
-  if (leader == nullptr) start_together(callers);
+  if (leader == nullptr) start_together(has_warned_ ? callers : earliest_of(callers, policy_.max_gap_bytes));
   for (Sequencer* caller : leader != nullptr ? callers : std::vector<Sequencer*>()) join(*caller, *leader);
   return true;
 }

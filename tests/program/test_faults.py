@@ -121,7 +121,8 @@ class Datagrams(Graph):
         return [source, SINK]
 
     def feed(self, process):
-        while process.poll() is None:
+        deadline = time.monotonic() + 30
+        while process.poll() is None and time.monotonic() < deadline:
             log = (self.program.folder / "log").read_text()
             if "listening on" in log and log.endswith("\n"):
                 port = int(log.split("listening on ")[1].split()[0].split(":")[1])

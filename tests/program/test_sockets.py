@@ -96,6 +96,22 @@ def test_ports_that_jump_at_different_places_stay_in_step(cpu):
     assert np.array_equal(found[400:, 0], found[400:, 1])
 
 
+def test_ports_that_jump_to_different_places_stay_in_step(cpu):
+    if os.geteuid() != 0:
+        pytest.skip("needs large socket buffers")
+    process, ports = listen(cpu, COUNTER | {"max_gap": "1MB"}, ports=2)
+    # As after an overload, all of it is waiting.
+    process.send_signal(signal.SIGSTOP)
+    for port, first in zip(ports, (9000, 9300), strict=True):
+        send(port, [counted(n, bytes([n % 250 + 1]) * 60_000) for n in [*range(100), *range(first, 9400)]])
+    process.send_signal(signal.SIGCONT)
+    cpu.finish(process)
+    found = cpu.load()[::60_000]
+    assert "NOT aligned" not in cpu.log
+    assert (len(found), cpu.counts()["resyncs"]) == (500, 1)
+    assert np.array_equal(found[400:, 0], found[400:, 1])
+
+
 def test_a_slow_stream_moves_on_past_a_hole_without_waiting_for_more(cpu):
     process, [port] = listen(cpu, COUNTER | {"idle_timeout": None}, RAW_SINK, engine={"latency": "100ms"})
     for number in (0, 1, 3):
