@@ -78,11 +78,10 @@ def test_the_bundle_needs_only_what_every_host_has(tmp_path):
     [prefix] = tmp_path.glob("millrace-*")
     shell(prefix / "bin/pipeline", prefix / MAIN_JOB)
     check_beams()
-    found = [
-        line.split()
-        for line in shell("ldd", prefix / "bin/pipeline", *prefix.rglob("*.so")).splitlines()
-        if "=>" in line
-    ]
+    # Only a job loads that module, and it must get the launcher's own MPI.
+    assert not list(prefix.rglob("libmpi*"))
+    libraries = [path for path in prefix.rglob("*.so") if path.stem != "mpi_transport"]
+    found = [line.split() for line in shell("ldd", prefix / "bin/pipeline", *libraries).splitlines() if "=>" in line]
     outside = {words[0].split(".")[0] for words in found if not words[2].startswith(str(prefix))}
     assert {name for name in outside if not name.startswith(("libcu", "libnv"))} <= {
         "libc",
