@@ -11,8 +11,8 @@ add_library(millrace_memory STATIC memory/memory.cpp)
 target_include_directories(millrace_memory PUBLIC .)
 target_link_libraries(millrace_memory PUBLIC millrace::headers)
 
-file(GLOB sources CONFIGURE_DEPENDS config/*.cpp registry/*.cpp plan/*.cpp backend/*.cpp runtime/*.cpp report/*.cpp
-  probe/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS config/*.cpp registry/*.cpp plan/*.cpp marks/*.cpp backend/*.cpp runtime/*.cpp
+  report/*.cpp probe/*.cpp)
 add_library(millrace_core STATIC ${sources})
 target_link_libraries(millrace_core
   PUBLIC millrace_memory Threads::Threads

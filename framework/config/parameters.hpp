@@ -24,6 +24,7 @@ struct Parameter {
   double max = 0;
   bool required = false;
   bool live = false;
+  bool adds_output = false;
 
   bool has_range() const { return min != 0 || max != 0; }
   /// What it takes, in words: "a whole number from 1 to 64, or auto".

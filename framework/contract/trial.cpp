@@ -55,7 +55,8 @@ void Trial::add_lane() {
     std::byte* count =
         is_counted ? storage_.allocate(stage().place == Place::gpu ? Space::mapped : Space::host, 8) : nullptr;
     lane.ports.push_back({MR_PORT_SIZE, edge.place == Place::gpu ? MR_CUDA : MR_CPU, nullptr, 0, 0, frame_bytes,
-                          reinterpret_cast<std::int64_t*>(count), nullptr, 0});
+                          reinterpret_cast<std::int64_t*>(count), nullptr, 0,
+                          &timebases_.emplace_back(edge.decoded())});
   };
   for (std::size_t i = 0; i < inputs_.size(); ++i)
     add_port(mount_.input(i), stage().steps.frames_for(max_units_), false);
@@ -75,7 +76,8 @@ void Trial::add_lane() {
                 scratch > 0 ? memory : nullptr,
                 lane.queue->stream(),
                 0,
-                0};
+                0,
+                inputs_.empty() ? nullptr : lane.ports.data()};
 }
 
 std::vector<Trial::Piece> Trial::cut(const Shape& sizes) const {

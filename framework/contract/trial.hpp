@@ -71,6 +71,7 @@ class Trial {
   std::byte poison_;
   std::vector<Bytes> inputs_;  ///< From the start of the lead.
   std::vector<Bytes> outputs_;
+  std::deque<Timebase> timebases_;  ///< Of the ports.
   std::deque<Lane> lanes_;
 };
 

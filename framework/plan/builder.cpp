@@ -34,8 +34,9 @@ Steps read_steps(const mr_setup& setup) {
   steps.ticks = (setup.flags & MR_TICKS) != 0;
   if (steps.ticks && (setup.output_count > 0 || steps.stateless || steps.lead != 0 || setup.place != MR_CPU))
     fail("the plugin asks for ticks, which only a CPU sink that is not stateless and has no lead can have");
-  if (setup.flags > (MR_STATELESS | MR_VARIABLE | MR_ACCUMULATES | MR_REPLAYABLE | MR_TICKS | MR_SPLITS) ||
-      setup.merge > MR_MERGE_MIN || setup.tail > MR_TAIL_TRIM) {
+  steps.keeps_samples = (setup.flags & MR_KEEPS_SAMPLES) != 0;
+  steps.marks_gaps = (setup.flags & MR_MARKS_GAPS) != 0;
+  if (setup.flags >= 2 * MR_REPEATABLE || setup.merge > MR_MERGE_MIN || setup.tail > MR_TAIL_TRIM) {
     fail("the plugin uses a setting that this Millrace does not know; upgrade Millrace");
   }
   if (steps.window <= steps.lead) fail("the plugin declares a window no longer than its lead");
@@ -180,6 +181,11 @@ void Builder::align(const PlannedStage& stage) {
       log_(MR_LOG_WARNING, text("stage '", stage.name, "': ", paired, "start ", apart_s,
                                 " s apart; the result has the first one's time"));
     }
+    if (a.center_frequency != 0 && b.center_frequency != 0 &&
+        std::abs(a.center_frequency - b.center_frequency) > 1e-3) {
+      log_(MR_LOG_WARNING, text("stage '", stage.name, "': its inputs have centre frequencies of ", a.center_frequency,
+                                " and ", b.center_frequency, " Hz; the result has the first one's"));
+    }
     for (Pace& pace : paces_) {
       if (pace.clock == other.clock) pace = {first.clock, pace.rate * first.rate / other.rate, pace.family};
       if (pace.family == other.family) pace.family = first.family;
@@ -207,7 +213,7 @@ int Builder::add_edge(const PlannedStage& stage, Stream stream, Place place) {
     const long double ratio = static_cast<long double>(steps.produce) / steps.consume;
     const bool countable = !steps.variable && frames != INT64_MAX && ratio * frames < max_frames;
     stream.frames = countable ? steps.cut(0, frames, true).out_frames : std::int64_t{MR_UNKNOWN};
-    stream.frame_rate = (steps.variable && !stage.spills) || steps.consume == max_frames
+    stream.frame_rate = (steps.variable && !stage.spills) || steps.takes_whole_stream()
                             ? 0
                             : static_cast<double>(plan_.edges[stage.inputs[0]].stream.frame_rate * ratio);
     if (!steps.variable) pace = {paces_[stage.inputs[0]].clock, paces_[stage.inputs[0]].rate * ratio, pace.family};
@@ -217,6 +223,20 @@ int Builder::add_edge(const PlannedStage& stage, Stream stream, Place place) {
   paces_.push_back(stage.link ? stage.link->pace : pace);
   plan_.edges.push_back({std::move(stream), place, static_cast<int>(plan_.stages.size()), {}, {}});
   return static_cast<int>(plan_.edges.size()) - 1;
+}
+
+void Builder::settle_keeping(PlannedStage& stage) const {
+  if (stage.inputs.empty()) return;
+  Steps& steps = stage.steps;
+  const Edge& input = plan_.edges[stage.inputs[0]];
+  const bool has_same_frames =
+      stage.inputs.size() == 1 && steps.consume == steps.produce && steps.window == steps.consume && steps.lead == 0 &&
+      std::ranges::all_of(stage.outputs,
+                          [&](int output) { return plan_.edges[output].stream.shape() == input.decoded().shape(); });
+  if (steps.keeps_samples && !has_same_frames)
+    fail("the plugin keeps its samples, but gives other frames than it takes");
+  // Only copies and decoders read a stored form.
+  steps.keeps_samples |= stage.copies || (input.decoding && has_same_frames);
 }
 
 std::vector<int> Builder::configure(PlannedStage stage, Place output_place) {
@@ -251,7 +271,12 @@ std::vector<int> Builder::configure(PlannedStage stage, Place output_place) {
       [&](std::uint32_t output, std::int64_t frame_bytes, const std::string& type, const std::string& params) {
         encoded[output] = {frame_bytes, type, params};
       },
-      [&](const std::string& name, const std::string& value) { stage.facts.emplace_back(name, value); }};
+      [&](const std::string& name, const std::string& value) { stage.facts.emplace_back(name, value); },
+      [&](std::uint32_t input, std::uint32_t from, std::uint32_t to, std::int64_t first, std::int64_t step) {
+        if (input >= inputs.size() || from >= inputs[input].rank || to >= MR_MAX_RANK)
+          fail("the plugin keeps axis ", from, " of input ", input, ", which does not exist");
+        stage.kept_axes.push_back({static_cast<int>(input), static_cast<int>(from), static_cast<int>(to), first, step});
+      }};
   mr_setup setup{};
   setup.input_count = inputs.size();
   setup.output_count = outputs.size();
@@ -267,8 +292,13 @@ std::vector<int> Builder::configure(PlannedStage stage, Place output_place) {
   for (const int input : stage.inputs)
     check_step_size(plan_.edges[input].stream, std::max({stage.steps.span(), stage.steps.hop(), stage.room}));
   align(stage);
-  for (const mr_stream& output : outputs)
+  const bool is_live = stage.inputs.empty() ? stage.is_live() && (setup.flags & MR_REPEATABLE) == 0
+                                            : std::ranges::any_of(inputs, &mr_stream::is_live);
+  for (mr_stream& output : outputs) {
+    output.is_live = is_live ? 1 : 0;
     stage.outputs.push_back(add_edge(stage, detail::from_abi(output), output_place));
+  }
+  settle_keeping(stage);
   for (const auto& [output, form] : encoded)
     keep_encoded(stage.outputs.at(output), std::get<0>(form), std::get<1>(form), std::get<2>(form));
   if (stage.copies) plan_.edges[stage.outputs.at(0)].decoding = plan_.edges[stage.inputs.at(0)].decoding;

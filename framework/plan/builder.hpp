@@ -36,6 +36,7 @@ class Builder {
   int deliver(int edge, Place side);
   int insert(int edge, const std::string& type, const std::string& params, Place place);
   void keep_encoded(int index, std::int64_t frame_bytes, const std::string& type, const std::string& params);
+  void settle_keeping(PlannedStage& stage) const;
   void align(const PlannedStage& stage);
   int add_edge(const PlannedStage& stage, Stream stream, Place place);
 

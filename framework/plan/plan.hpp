@@ -108,6 +108,7 @@ struct PlannedStage {
   std::vector<int> given;  ///< Its inputs as they were before fusion passed over any.
   std::vector<int> outputs;
   Steps steps;
+  std::vector<KeptAxis> kept_axes;
   Scratch scratch;
   std::int64_t room = 0;  ///< See mr_setup.
   std::vector<std::pair<std::string, std::string>> facts;

@@ -104,13 +104,13 @@ class Planner {
     for (const auto& [output, receiver] : ways) {
       const int number = links_++;
       const std::string& name = entries_[entry].name;
-      const auto add_end = [&, to = receiver](std::vector<int> inputs, const std::string& base) {
+      const auto add_end = [&, to = receiver, output = output](std::vector<int> inputs, const std::string& base) {
         const auto link = std::make_shared<Link>();
         link->number = number;
         link->senders = {rank_of(entry)};
         link->receiver = to;
         if (!inputs.empty()) link->lag = find_lags(plan_)[inputs[0]];
-        if (rank_of(entry) == every_rank) gather(*link, entry);
+        if (rank_of(entry) == every_rank) gather(*link, entry, output);
         return builder_.append_link(peers_.link_stage(link, !inputs.empty()), link, base, inputs);
       };
       const std::string tap = output > 0 ? text(name, "_", output) : name;
@@ -119,11 +119,11 @@ class Planner {
     }
   }
 
-  void gather(Link& link, int entry) const {
+  void gather(Link& link, int entry, int output) const {
     const Role& role = roles_.at(entries_[entry].name);
     link.senders.resize(peers_.seat.ranks);
     std::iota(link.senders.begin(), link.senders.end(), 0);
-    link.merge = role.merge;
+    link.merge = output > 0 && role.merge != MR_MERGE_NONE ? std::uint32_t{MR_MERGE_MEAN} : role.merge;
     link.merged_frames = role.merged_frames;
   }
 

@@ -6,6 +6,21 @@
 
 namespace millrace {
 
+/// Frames [first, first + frames) of a stream.
+struct Span {
+  std::int64_t first = 0;
+  std::int64_t frames = 0;
+};
+
+/// See mr_host.keep_axis.
+struct KeptAxis {
+  int input = 0;
+  int from = 0;
+  int to = 0;
+  std::int64_t first = 0;
+  std::int64_t step = 1;
+};
+
 /// What one block means to one stage. Positions are frame indices in the stage's streams.
 struct Cut {
   std::int64_t in_first = 0;
@@ -31,6 +46,12 @@ struct Steps {
   bool ticks = false;
   bool splits = false;
   std::uint32_t merge = MR_MERGE_NONE;
+  bool keeps_samples = false;
+  bool marks_gaps = false;
+
+  bool takes_whole_stream() const { return consume == std::int64_t{1} << 62; }
+  /// A decoder works in tiles, but frame for frame.
+  Steps for_marks() const { return keeps_samples ? Steps{} : *this; }
 
   /// Blocks are made of units: steps, or single frames if the stage accumulates. One starts every
   /// hop() frames and needs span() of them.

@@ -27,7 +27,7 @@ Declaration read_declaration(const mr_description* theirs) {
     const mr_param param = read_sized(abi.params[i]);
     declaration.params.push_back({or_empty(param.name), param.kind, or_empty(param.help), or_empty(param.unit),
                                   or_empty(param.fallback), split(or_empty(param.words), '|'), param.min, param.max,
-                                  param.required != 0, param.live != 0});
+                                  param.required != 0, param.live != 0, param.adds_output != 0});
   }
   return declaration;
 }
@@ -133,6 +133,17 @@ mr_host Stage::host_functions() {
     };
     return of(link).serve(running ? &*running : nullptr, show) ? MR_OK : MR_FAILED;
   };
+  host.keep_axis = [](const mr_host* link, std::uint32_t input, std::uint32_t from, std::uint32_t to,
+                      std::int64_t first, std::int64_t step) -> int {
+    const auto keep = [&](const ConfigureServices& services) { services.keep_axis(input, from, to, first, step); };
+    return of(link).serve(of(link).configuring_, keep) ? MR_OK : MR_FAILED;
+  };
+  host.taper = [](const mr_host* link, const double* powers, std::int64_t count) -> int {
+    const auto taper = [&](const StartServices& to) {
+      if (to.taper) to.taper({powers, powers + std::max<std::int64_t>(count, 0)});
+    };
+    return of(link).serve(of(link).starting_, taper) ? MR_OK : MR_FAILED;
+  };
   return host;
 }
 
@@ -172,6 +183,10 @@ void Stage::check(int status) {
 
 void Stage::take_params(const Node& params, Problems& problems) {
   arguments_.emplace(declaration_.params, params, type_.name, text("stage '", name_, "': "), problems);
+  for (std::size_t i = 0; i < declaration_.params.size(); ++i) {
+    const mr_value* value = arguments_->data()[i];
+    if (declaration_.params[i].adds_output && value != nullptr && value->integer != 0) ++declaration_.outputs;
+  }
 }
 
 void Stage::configure(mr_setup& setup, const ConfigureServices& services) {

@@ -47,6 +47,8 @@ struct ConfigureServices {
                      const std::string& params)>
       encode;
   std::function<void(const std::string& name, const std::string& value)> fact;
+  std::function<void(std::uint32_t input, std::uint32_t from, std::uint32_t to, std::int64_t first, std::int64_t step)>
+      keep_axis;
 };
 
 /// The host's side of start, with `mark` and `show` of process, and with `store` of change. These may throw.
@@ -56,6 +58,7 @@ struct StartServices {
   std::function<void(std::uint32_t output, const mr_mark& mark)> mark;
   std::function<void(void* to, const void* data, std::int64_t bytes)> store;
   std::function<void(const mr_spectrum& row)> show{};
+  std::function<void(const std::vector<double>& powers)> taper{};
 };
 
 /// One instance of a stage type, behind the C boundary. Its failures come out as ParamError.
@@ -77,7 +80,7 @@ class Stage {
   const Declaration& declaration() const { return declaration_; }
   std::uint32_t code() const { return code_; }
 
-  /// Checks a config's parameters and keeps them for configure.
+  /// Checks a config's parameters and keeps them for configure. They may add to the declared outputs.
   void take_params(const Node& params, Problems& problems);
   void configure(mr_setup& setup, const ConfigureServices& services);
   /// Null if it has declared none, or if a live parameter could change it.

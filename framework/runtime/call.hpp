@@ -49,6 +49,8 @@ class Call {
 
   /// Points it at the task's frames. False if there is nothing in them for it to do.
   bool aim(const Task& task);
+  /// Finds the marks on those frames and carries them to its outputs, if it has not yet. A callback does this first.
+  void take_marks();
 
   const PlannedStage& stage() const { return stage_; }
   std::size_t first() const { return first_; }
@@ -64,15 +66,20 @@ class Call {
 
  private:
   void run(Part& part, void* stream);
+  void show_marks(std::size_t index, mr_port& port, const PlannedStage& reader);
 
   Site site_;
+  const Chain& chain_;
   const PlannedStage& stage_;
   std::size_t first_;
   std::size_t last_;
   const std::vector<int>& outputs_;
   std::vector<mr_port> ports_;  ///< Inputs, then outputs.
   std::vector<const mr_port*> pointers_;
-  std::vector<std::pair<std::vector<mr_mark>, std::vector<const mr_mark*>>> marks_;  ///< By input.
+  mr_port absorbed_port_{};      ///< The input of the last stage that it has absorbed.
+  std::vector<MarkList> marks_;  ///< By input, and then of that port.
+  std::vector<AbiMarks> shown_;
+  const Task* unmarked_ = nullptr;  ///< The task, until its marks have been taken.
   mr_block block_{};
   std::int64_t sequence_ = 0;
 };

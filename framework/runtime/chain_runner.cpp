@@ -203,13 +203,21 @@ void ChainRunner::process_call(Task& task, int index, Queue& queue) {
   if (place_ == Place::cpu && index + 1 < chain_.calls) on_turn_();
 }
 
+/// A stage may work otherwise on a gap, and a capture may cause one, so a graph would not do for such a block.
+bool ChainRunner::has_marks(const Task& task) const {
+  const Span span{task.cuts[0].in_first, task.cuts[0].in_frames};
+  return std::ranges::any_of(lanes_[0].front().stage().inputs,
+                             [&](int edge) { return storage_.marks().has_gap_or_capture(edge, span); });
+}
+
 bool ChainRunner::issue(Task& task, Queue& queue) {
   const bool is_timed = timer_ && timer_->begin(task.lane);
-  task.is_replayed = !is_timed && task.steady >= 0 && !graphs_.empty();
+  task.is_replayed = !is_timed && task.steady >= 0 && !graphs_.empty() && !has_marks(task);
   if (task.is_replayed) {
     attempt(task, [&] {
       for (Call& call : lanes_[task.lane]) {
         call.aim(task);
+        call.take_marks();
         poison(call, nullptr);
       }
       queue.replay(*graphs_[task.steady % std::ssize(graphs_)]);

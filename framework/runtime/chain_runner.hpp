@@ -49,6 +49,7 @@ class ChainRunner {
   std::int64_t find_period() const;
   template <class Body>
   void attempt(Task& task, Body body);
+  bool has_marks(const Task& task) const;
   void launch(const Task& task, int index, Work& work, Queue& queue) const;
   void prepare_call(Task& task, int index, Queue& queue);
   void process_call(Task& task, int index, Queue& queue);

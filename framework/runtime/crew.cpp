@@ -29,7 +29,7 @@ Crew::Crew(const Plan& plan, Storage& storage, const RunOptions& options, const 
       storage_(storage),
       log_(log),
       next_to_end_(plan.chains.size()),
-      schedule_(plan),
+      schedule_(plan, storage.marks()),
       waiters_(schedule_.executors()),
       visited_(plan.chains.size()) {
   spin_before_sleeping(mutex_);

@@ -78,8 +78,8 @@ void Lender::count_time() {
 }
 
 void Lender::describe(Lent& lent, mr_loan& loan) {
-  if (!is_source()) storage_.marks().find(edge_, lent.span, lent.marks);
-  for (const mr_mark& mark : lent.marks) lent.pointers.push_back(&mark);
+  if (!is_source() && storage_.marks().has_any()) storage_.marks().find(edge_, lent.span, lent.marks);
+  lent.shown.show(lent.marks);
 
   loan.data = storage_.ring(edge_).at(lent.span.first);
   loan.position = lent.span.first;
@@ -87,8 +87,8 @@ void Lender::describe(Lent& lent, mr_loan& loan) {
   loan.frame_bytes = frame_bytes_;
   loan.stream = queue_->stream();
 
-  loan.marks = lent.pointers.data();
-  loan.mark_count = std::ssize(lent.pointers);
+  loan.marks = lent.shown.data();
+  loan.mark_count = lent.shown.count();
 }
 
 int Lender::acquire(std::int64_t frames, std::chrono::duration<double> timeout, mr_loan& loan) {

@@ -67,8 +67,8 @@ class Lender {
     State state = State::out;
     bool is_short = false;           ///< Less was committed than was lent.
     std::unique_ptr<Event> event{};  ///< On the GPU, once it is back: where the program's work on it ends.
-    std::vector<mr_mark> marks{};
-    std::vector<const mr_mark*> pointers{};
+    MarkList marks{};
+    AbiMarks shown{};
   };
 
   bool has_ended() const;

@@ -273,7 +273,7 @@ std::optional<std::int64_t> Run::change(const Override& setting) {
     storage_->backend(stage.place).visit([&] {
       const double retune = stage.instance->change(std::move(checked), position);
       crew_->drop_graphs(stage.chain);
-      if (retune != 0) storage_->marks().retune(stage, position, retune);
+      if (retune != 0) storage_->marks().retune(index, position, retune);
     });
     first = position;
   });
@@ -309,6 +309,10 @@ Statistics Run::statistics() {
   if (crew_) {
     for (StageCounter& counter : storage_->counters()) {
       all.stages[counter.stage].add({counter.name, std::atomic_ref(counter.count).load(), counter.warning});
+    }
+    for (int index = 0; index < std::ssize(plan_.stages); ++index) {
+      if (const std::int64_t frames = storage_->marks().across_retunes(index); frames > 0)
+        all.stages[index].add({"frames_across_retune", frames, "results were made from both sides of a retune"});
     }
   }
   if (!over_) return all;

@@ -13,8 +13,9 @@ constexpr double min_latency_s = 0.004;
 
 }  // namespace
 
-Schedule::Schedule(const Plan& plan)
+Schedule::Schedule(const Plan& plan, const Marks& marks)
     : plan_(plan),
+      marks_(marks),
       edges_(plan.edges.size()),
       executors_{{{}, 0, plan.engine.threads}, {{}, 0, plan.engine.streams}},
       flows_(plan.stages.size()),
@@ -109,7 +110,12 @@ bool Schedule::cut_block(int index, Task& task) const {
   const Supply input = supply(index);
   const std::int64_t position = chains_[index].position;
   // After a part-filled block, a replayed chain gets back in step with its graphs.
-  const std::int64_t most = chain.block_units - (chain.is_replayed ? position / steps.hop() % chain.block_units : 0);
+  std::int64_t most = chain.block_units - (chain.is_replayed ? position / steps.hop() % chain.block_units : 0);
+  // Nobody can tell which frames of a variable output come from which of the input, so a block keeps to one capture.
+  if (steps.variable && !head(index).spills) {
+    const std::int64_t first = std::max<std::int64_t>(position - steps.lead, 0);
+    most = std::min(most, (marks_.capture_after(head(index).inputs[0], first) - first - 1) / steps.hop() + 1);
+  }
   std::int64_t units = steps.units(position, input.end);
   // The last block is short of a whole one, which leaves room for a kept tail.
   task.last = input.closed && units < most;

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "marks/marks.hpp"
 #include "plan/plan.hpp"
 #include "runtime/latency.hpp"
 #include "runtime/task.hpp"
@@ -42,7 +43,8 @@ class Schedule {
   static constexpr int workers = 0;
   static constexpr int gpu = 1;
 
-  explicit Schedule(const Plan& plan);
+  /// It asks `marks` only where captures lie.
+  Schedule(const Plan& plan, const Marks& marks);
 
   int executors() const { return static_cast<int>(executors_.size()); }
   bool has_chains(int executor) const { return !executors_[executor].chains.empty(); }
@@ -165,6 +167,7 @@ class Schedule {
   void stop_unwanted_sources();
 
   const Plan& plan_;
+  const Marks& marks_;
   std::vector<EdgeState> edges_;
   std::vector<ChainState> chains_;
   std::vector<ExecutorState> executors_;

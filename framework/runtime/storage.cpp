@@ -83,10 +83,15 @@ StartServices Storage::services(int stage) {
     made.landing = reinterpret_cast<std::int64_t*>(try_mapped(sizeof made.count));
     return made.on_gpu = reinterpret_cast<std::int64_t*>(allocate(place, sizeof made.count));
   };
-  const auto post = [this, stage](std::uint32_t output, const mr_mark& mark) {
-    marks_.post(plan_.stages[stage].outputs.at(output), mark);
+  // Its outputs are those of the last stage that it has absorbed.
+  int last = stage;
+  for (const int other : plan_.chains[plan_.stages[stage].chain].stages)
+    last = plan_.stages[other].fused_into == stage ? other : last;
+  const auto post = [this, last](std::uint32_t output, const mr_mark& mark) {
+    marks_.post(plan_.stages[last].outputs.at(output), mark);
   };
-  return {upload, counter, post, store};
+  const auto taper = [this, stage](const std::vector<double>& powers) { marks_.set_taper(stage, powers); };
+  return {upload, counter, post, store, {}, taper};
 }
 
 void Storage::refresh_counters() {

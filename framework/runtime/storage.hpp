@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "backend/backend.hpp"
+#include "marks/marks.hpp"
 #include "memory/ring.hpp"
 #include "plan/plan.hpp"
-#include "runtime/marks.hpp"
 
 namespace millrace {
 

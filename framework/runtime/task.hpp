@@ -9,12 +9,6 @@
 
 namespace millrace {
 
-/// Frames [first, first + frames) of a stream.
-struct Span {
-  std::int64_t first = 0;
-  std::int64_t frames = 0;
-};
-
 /// One block's way through one chain. The schedule fills in the first half, and a ChainRunner the second.
 struct Task {
   int chain = 0;

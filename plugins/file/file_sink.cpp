@@ -6,6 +6,7 @@
 #include "file/recorder.hpp"
 #include "formats/npy.hpp"
 #include "formats/sigmf.hpp"
+#include "formats/sigmf_writer.hpp"
 #include "formats/sigproc.hpp"
 #include "formats/table_writer.hpp"
 #include "formats/wav.hpp"

@@ -15,11 +15,7 @@ constexpr std::chrono::milliseconds refresh_period{350};
 }  // namespace
 
 Recorder::Recorder(const OutputPlan& plan, const Start& start)
-    : plan_(plan),
-      host_(start),
-      stream_clock_(plan.stream),
-      whole_(start.whole()),
-      syncer_(plan.path, start, plan.syncs) {
+    : plan_(plan), host_(start), timebase_(plan.stream), whole_(start.whole()), syncer_(plan.path, start, plan.syncs) {
   if (start.parts() > 1) beacon_.emplace(plan.path, start.job());
   open_next(0);
 }
@@ -35,9 +31,9 @@ void Recorder::write(const CpuBlock& block) {
     position = end;
   };
   for (const mr_mark* mark : marks) {
-    if (!stream_clock_.is_moved_by(*mark)) continue;
+    if (mark->kind != MR_MARK_CAPTURE) continue;
     write_up_to(mark->position);
-    stream_clock_.take(*mark);
+    timebase_ = Timebase(*mark->timebase);
   }
   write_up_to(in.position + in.frames);
 
@@ -72,7 +68,7 @@ void Recorder::finish() {
 void Recorder::write_run(std::string_view frames, std::int64_t position, std::span<const mr_mark* const> marks) {
   // A live source finds its time and frequency only as data comes.
   if (file_->frames() == 0) file_->restate(stream_from(position));
-  std::string_view data = plan_.writer->encode(frames, position, stream_clock_);
+  std::string_view data = plan_.writer->encode(frames, position, timebase_);
   while (true) {
     const std::size_t fitting =
         plan_.series ? file_->fitting(data, period_end_ - position, plan_.roll_bytes.value_or(INT64_MAX)) : data.size();
@@ -91,8 +87,8 @@ void Recorder::write_run(std::string_view frames, std::int64_t position, std::sp
 /// It keeps the plan's rate, which the writer has checked.
 Stream Recorder::stream_from(std::int64_t position) const {
   Stream part = plan_.stream;
-  part.start_ns = stream_clock_.time_of(position);
-  part.center_frequency = stream_clock_.center_frequency();
+  part.start_ns = timebase_.time_ns_of(position);
+  part.center_frequency = timebase_.center_frequency;
   return part;
 }
 
@@ -103,7 +99,7 @@ void Recorder::open_next(std::int64_t position) {
   if (plan_.has_sidecar) {
     const std::string meta = SigmfPaths(path).meta;
     Stream part = stream_from(position);
-    part.frame_rate = stream_clock_.frame_rate();
+    part.frame_rate = timebase_.frame_rate;
     sidecar_.emplace(WholeFile(plan_.rule.create(meta, host_), meta), part, position);
   }
   file_ = std::make_unique<OutputFile>(plan_.rule.create(path, host_), *plan_.writer, stream_from(position));

@@ -10,7 +10,6 @@
 #include "file/series.hpp"
 #include "file/shared_file.hpp"
 #include "file/sidecar.hpp"
-#include "formats/stream_clock.hpp"
 #include "io/output.hpp"
 #include "io/syncer.hpp"
 
@@ -51,7 +50,7 @@ class Recorder {
 
   const OutputPlan& plan_;
   Host host_;
-  StreamClock stream_clock_;
+  Timebase timebase_;
   std::optional<Beacon> beacon_;  ///< If other ranks write parts of the file.
   const std::int64_t* whole_;
   std::optional<Sidecar> sidecar_;

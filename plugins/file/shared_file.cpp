@@ -46,7 +46,6 @@ bool is_unfinished(const std::string& output) { return access(beacon_of(output).
 PartWriter::PartWriter(const std::string& output, Writer& writer, const Stream& stream, bool syncs, const Start& start)
     : file_(open_shared(output, start.job())),
       writer_(writer),
-      stream_clock_(stream),
       header_bytes_(std::ssize(writer.header(stream))),
       syncer_(output, start, syncs) {}
 
@@ -54,7 +53,7 @@ void PartWriter::write(const CpuBlock& block) {
   const mr_port& in = block.input();
   const auto frames = block.in<char>();
   const std::int64_t offset = header_bytes_ + in.position * in.frame_bytes;
-  file_.write_at(writer_.encode({frames.data(), frames.size()}, in.position, stream_clock_), offset);
+  file_.write_at(writer_.encode({frames.data(), frames.size()}, in.position, block.timebase()), offset);
   if (!unsynced_from_ && in.frames > 0) unsynced_from_ = offset;
   if (unsynced_from_ && (block.last() || syncer_.is_due()))
     syncer_.add(file_, *std::exchange(unsynced_from_, std::nullopt));

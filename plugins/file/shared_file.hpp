@@ -37,7 +37,6 @@ class PartWriter {
  private:
   File file_;
   Writer& writer_;
-  StreamClock stream_clock_;
   std::int64_t header_bytes_;
   Syncer syncer_;
   std::optional<std::int64_t> unsynced_from_;

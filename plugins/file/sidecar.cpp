@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "formats/sigmf.hpp"
+#include "formats/sigmf_writer.hpp"
 
 namespace millrace {
 namespace {
@@ -23,7 +23,7 @@ void Sidecar::take_gap(std::int64_t first, std::int64_t frames) {
   if (last != marks_.rend() && (last->position + last->frames >= first || marks_.size() >= max_marks)) {
     last->frames = first + frames - last->position;
   } else {
-    marks_.push_back({MR_MARK_SIZE, MR_MARK_GAP, first, frames, 0, 0, 0});
+    marks_.push_back(make_mark(MR_MARK_GAP, first, frames));
   }
   changed_ = true;
 }

@@ -27,9 +27,4 @@ struct SigmfMeta {
 /// Of `bytes` of JSON at `offset`.
 SigmfMeta read_sigmf_meta(Input& input, std::int64_t offset, std::int64_t bytes, const Host& host);
 
-/// Throws if SigMF cannot describe the stream.
-void check_sigmf_fits(const Stream& stream);
-/// Marks become captures and annotations.
-std::string sigmf_meta_text(const Stream& stream, const std::vector<mr_mark>& marks);
-
 }  // namespace millrace

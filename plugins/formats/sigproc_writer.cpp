@@ -28,7 +28,7 @@ class SigprocWriter final : public Writer {
            real("tsamp", 1 / part.frame_rate) + word("HEADER_END");
   }
 
-  std::string_view encode(std::string_view frames, std::int64_t /*position*/, const StreamClock& /*clock*/) override {
+  std::string_view encode(std::string_view frames, std::int64_t /*position*/, const Timebase& /*timebase*/) override {
     if (bins_.rotation == 0) return frames;
     ordered_.resize(frames.size());
     const std::int64_t row = row_ * bytes_;

@@ -44,17 +44,17 @@ class TableWriter : public Writer {
 
   bool writes_lines() const override { return true; }
 
-  std::string_view encode(std::string_view frames, std::int64_t position, const StreamClock& clock) override {
+  std::string_view encode(std::string_view frames, std::int64_t position, const Timebase& timebase) override {
     text_.clear();
     for (next_ = frames.data(); next_ != frames.data() + frames.size(); ++position) {
-      append_frame(position, clock);
+      append_frame(position, timebase);
       text_ += '\n';
     }
     return text_;
   }
 
  protected:
-  virtual void append_frame(std::int64_t position, const StreamClock& clock) = 0;
+  virtual void append_frame(std::int64_t position, const Timebase& timebase) = 0;
 
   /// The next component. If `finite`, null stands for NaN and infinity. Returns its value.
   double append_value(bool finite) {
@@ -111,7 +111,7 @@ class CsvWriter final : public TableWriter {
     return has_frequency ? text(name, "_", frequency_at(stream_, element), "Hz") : name;
   }
 
-  void append_frame(std::int64_t position, const StreamClock& /*clock*/) override {
+  void append_frame(std::int64_t position, const Timebase& /*timebase*/) override {
     if (fields_.empty()) append_number(text_, time_of(position));
     for (std::int64_t i = 0; i < stream_.elements() * stream_.dtype.components(); ++i) {
       if (i > 0 || fields_.empty()) text_ += ',';
@@ -137,14 +137,14 @@ class JsonlWriter final : public TableWriter {
     text_ += ']';
   }
 
-  void append_frame(std::int64_t position, const StreamClock& clock) override {
+  void append_frame(std::int64_t position, const Timebase& timebase) override {
     std::int64_t ns = 0;
     if (fields_.empty()) {
       text_.append("{\"").append(time_name()).append("\":");
       append_number(text_, time_of(position));
       text_ += ",\"value\":";
       append_nested(0);
-      ns = clock.time_of(position);
+      ns = timebase.time_ns_of(position);
     }
     for (const std::string& field : fields_) {
       text_.append(&field == fields_.data() ? "{\"" : ",\"").append(field).append("\":");

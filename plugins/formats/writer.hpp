@@ -1,10 +1,9 @@
 #pragma once
 
 #include <millrace/stage/stream.hpp>
+#include <millrace/stage/timebase.hpp>
 #include <string>
 #include <string_view>
-
-#include "formats/stream_clock.hpp"
 
 namespace millrace {
 
@@ -22,8 +21,10 @@ class Writer {
   virtual std::string trailer(const Stream& /*part*/) const { return {}; }
   /// Whether frames are written as text, each in a line of its own.
   virtual bool writes_lines() const { return false; }
+  /// Whether the header of frames with one timebase would be wrong for those of the next.
+  virtual bool needs_new_file(const Timebase& /*before*/, const Timebase& /*after*/) const { return false; }
   /// The bytes of whole frames, of which the first is at `position`. Valid until the next call.
-  virtual std::string_view encode(std::string_view frames, std::int64_t /*position*/, const StreamClock& /*clock*/) {
+  virtual std::string_view encode(std::string_view frames, std::int64_t /*position*/, const Timebase& /*timebase*/) {
     return frames;
   }
 };

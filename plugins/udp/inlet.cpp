@@ -47,7 +47,8 @@ void Inlet::read_context(std::string_view datagram) {
 
 bool Inlet::offer(std::string_view datagram, std::int64_t arrival_ns) {
   Packet packet = protocol_->parse(datagram);
-  const std::optional<std::size_t> lane = packet.fault == nullptr ? find(packet) : std::nullopt;
+  std::optional<std::size_t> lane;
+  if (packet.fault == nullptr) lane = find(packet);
   if (lane && packet.has_samples) {
     packet.drops = lanes_[*lane].drops;
     packet.arrival_ns = arrival_ns;

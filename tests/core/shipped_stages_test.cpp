@@ -118,13 +118,15 @@ TEST_P(ShippedStages, MixKeepsItsPhaseAtFrame10To12) {
   const StartServices services = storage.services(index);
   std::vector<std::complex<float>> samples(3000, 1);
   const std::int64_t frames = std::ssize(samples);
-  const mr_port in{MR_PORT_SIZE, 0, services.allocate(frames * 8, samples.data()), first, frames, 8, nullptr,
-                   nullptr,      0};
-  const mr_port out{MR_PORT_SIZE, 0, services.allocate(frames * 8, nullptr), first, frames, 8, nullptr, nullptr, 0};
+  const Timebase timebase;
+  const mr_port in{
+      MR_PORT_SIZE, 0, services.allocate(frames * 8, samples.data()), first, frames, 8, nullptr, nullptr, 0, &timebase};
+  const mr_port out{MR_PORT_SIZE, 0, services.allocate(frames * 8, nullptr), first, frames, 8, nullptr, nullptr, 0,
+                    nullptr};
   const std::array ports{&in, &out};
   Stage& mix = *plan.stages[index].instance;
   mix.start({MR_START_SIZE, 1, frames, frames, 0, 0, 1, 0, nullptr}, services);
-  mix.process({MR_BLOCK_SIZE, 0, 1, 1, ports.data(), ports.data() + 1, frames, nullptr, nullptr, 0, 0});
+  mix.process({MR_BLOCK_SIZE, 0, 1, 1, ports.data(), ports.data() + 1, frames, nullptr, nullptr, 0, 0, &in});
   Backend& backend = storage.backend(plan.stages[index].place);
   backend.finish();
   const std::unique_ptr<Queue> queue = backend.make_queue();

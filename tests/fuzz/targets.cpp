@@ -100,11 +100,19 @@ class Player {
     const std::int64_t frame_bytes = edge.stream.frame_bytes();
     for (std::int64_t block = 0, position = 0; position * frame_bytes < max_block_bytes; ++block) {
       std::int64_t produced = 0;
-      const mr_port output{
-          MR_PORT_SIZE, MR_CPU, &ring[position * frame_bytes], position, edge.block_frames, frame_bytes, &produced,
-          nullptr,      0};
+      const mr_port output{MR_PORT_SIZE,
+                           MR_CPU,
+                           &ring[position * frame_bytes],
+                           position,
+                           edge.block_frames,
+                           frame_bytes,
+                           &produced,
+                           nullptr,
+                           0,
+                           nullptr};
       const mr_port* const port = &output;
-      if (source.instance->process({MR_BLOCK_SIZE, 0, 0, 1, nullptr, &port, edge.block_frames, nullptr, nullptr, 0, 0}))
+      if (source.instance->process(
+              {MR_BLOCK_SIZE, 0, 0, 1, nullptr, &port, edge.block_frames, nullptr, nullptr, 0, 0, nullptr}))
         return;
       if (produced < 0 || produced > edge.block_frames || block > 10'000)
         throw std::logic_error("it miscounts, or never ends");
@@ -128,15 +136,17 @@ class Player {
     bool ended = false;
     std::vector<char> in;
     mr_port input{};
+    const Timebase timebase;
     for (PlannedStage& stage : plan_.stages) {
       const std::int64_t frame_bytes = plan_.edges[stage.outputs[0]].stream.frame_bytes();
       std::vector<char> out(frames * frame_bytes);
       std::int64_t produced = 0;
-      const mr_port output{MR_PORT_SIZE, MR_CPU, out.data(), position, frames, frame_bytes, &produced, nullptr, 0};
+      const mr_port output{MR_PORT_SIZE, MR_CPU,    out.data(), position, frames,
+                           frame_bytes,  &produced, nullptr,    0,        &timebase};
       const std::array<const mr_port*, 2> ports{&input, &output};
       const auto inputs = static_cast<std::uint32_t>(stage.inputs.size());
       ended |= stage.instance->process(
-          {MR_BLOCK_SIZE, 0, inputs, 1, ports.data(), &ports[1], frames, nullptr, nullptr, 0, 0});
+          {MR_BLOCK_SIZE, 0, inputs, 1, ports.data(), &ports[1], frames, nullptr, nullptr, 0, 0, &input});
       if (stage.is_live() && (produced < 0 || produced > frames))
         throw std::logic_error("more frames than there is room for");
       if (stage.is_live()) frames = produced;

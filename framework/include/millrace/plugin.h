@@ -53,9 +53,15 @@ enum {
   MR_UNIT_NONE = 0,
   MR_UNIT_SECONDS = 1,
   MR_UNIT_HERTZ = 2,
-  MR_UNIT_EVENT = 3,   /* of an axis that holds an event's fields: 0 is its time, 1 its index, 2 its value */
-  MR_UNIT_DECIBELS = 4 /* of values */
+  MR_UNIT_EVENT = 3,        /* of an axis that holds an event's fields: 0 is its time, 1 its index, 2 its value */
+  MR_UNIT_DECIBELS = 4,     /* of values */
+  MR_UNIT_COUNTS = 5,       /* of values that mean what they say: integers of this kind are not centred or scaled */
+  MR_UNIT_OFFSET_BINARY = 6 /* of unsigned values whose zero is exactly mid-scale, even in cu8 */
 };
+
+/* In a lower sideband, a signal at f Hz in the samples lies f below the centre frequency. Scales in hertz are always
+ * true, so a stage that makes one from time, or from an axis in seconds, reverses it for a lower sideband. */
+enum { MR_UPPER_SIDEBAND = 0, MR_LOWER_SIDEBAND = 1 };
 
 /* Index i stands for origin + i * step, wrapped into [-period / 2, period / 2) unless period is 0.
  * Seconds count from the frame's time, and hertz from the stream's centre frequency. */
@@ -77,16 +83,54 @@ typedef struct mr_stream {
   double frame_rate;       /* per second; 0 if unknown */
   double center_frequency; /* Hz; 0 if unknown */
   int64_t start_ns;        /* of frame 0, since 1970 UTC; 0 if unknown */
-  uint32_t value_unit;     /* MR_UNIT_DECIBELS or MR_UNIT_NONE */
+  uint32_t value_unit;     /* one of the units of values, or MR_UNIT_NONE */
+  uint32_t sideband;
+  uint32_t is_demodulated; /* it no longer lies at its source's frequency, so a retune there does not move it */
+  uint32_t is_live;        /* set by the host: it cannot be read again. See MR_REPEATABLE. */
+  /* Where the middle of the band lies in complex samples, as a share of their rate. It is 0 for the usual band from
+   * -rate / 2 to rate / 2, and 0.5 for one from 0 to the rate. The centre frequency is what 0 Hz stands for. */
+  double band_offset;
+  uint32_t is_center_relative; /* its source had no centre frequency, so this one counts from that source's 0 Hz */
 } mr_stream;
-#define MR_STREAM_SIZE MR_SIZE_THROUGH(mr_stream, value_unit)
+#define MR_STREAM_SIZE MR_SIZE_THROUGH(mr_stream, is_center_relative)
+
+/* Why a stream's time is not continuous. */
+enum {
+  MR_JUMP_CAPTURE = 0, /* its source says so, as between the captures of a recording */
+  MR_JUMP_LOST = 1,    /* frames were lost, and not filled in */
+  MR_JUMP_DROPPED = 2  /* frames were left out as the config asks, with overflow: drop or on_loss: skip */
+};
+
+/* The true time and frequency of a stream's frames, from `position` up to the next capture mark.
+ * Frame n lies (n + skipped) / frame_rate seconds after the stream's start. */
+typedef struct mr_timebase {
+  uint32_t size;
+  uint32_t jump; /* what happened at `continuous_from`, if that is above 0 or `skipped` is not 0 */
+  int64_t position;
+  int64_t time_ns;         /* of the frame at `position`, since 1970 UTC; 0 if unknown */
+  int64_t start_ns;        /* of the stream's start, which an event's time counts from; 0 if unknown */
+  double skipped;          /* how many frames the time has jumped by so far; negative if it went back */
+  double frame_rate;       /* 0 if unknown */
+  double center_frequency; /* 0 if unknown */
+  int64_t continuous_from; /* the first frame after the latest jump in time; 0 if there has been none */
+  int64_t tuned_from;      /* the first frame after the latest change of frequency or rate; likewise */
+} mr_timebase;
+#define MR_TIMEBASE_SIZE MR_SIZE_THROUGH(mr_timebase, tuned_from)
 
 enum {
   /* `frames` were made up or were worked out from some that were. With 0, frames were left out here. */
   MR_MARK_GAP = 1,
-  /* From here on the stream has this time, rate or frequency, as a live source has found. 0: no news. */
-  MR_MARK_CAPTURE = 2
+  /* From here on the stream has this time, rate or frequency. 0: no news. */
+  MR_MARK_CAPTURE = 2,
+  /* A recording's own note on `frames` from here. It comes once, in the block that it starts in, and passes only
+   * stages that have MR_KEEPS_SAMPLES. */
+  MR_MARK_ANNOTATION = 3
 };
+
+/* A share is how much of the data behind a value was really there: 1 for all of it, and 0 for none, in which case
+ * the value means nothing. A power, or a steady level, is too low by that factor. This share, the largest below 1,
+ * is for a value that a loss or a retune has changed in a way that no factor puts right. */
+#define MR_SHARE_FLAWED 0.99999994F
 
 /* A note on a place in a stream. The host carries it on to the frames that later stages make from
  * those, as far as the first stage with variable output. A reader passes over kinds that it does not know. */
@@ -98,8 +142,21 @@ typedef struct mr_mark {
   int64_t time_ns;
   double frame_rate;
   double center_frequency;
+  /* A capture that the host gives always has this. A source whose blocks run in any order gives it too, in place of
+   * the three fields above, and marks in each block the capture that the block starts in, however early that began. */
+  const mr_timebase* timebase;
+  /* A gap: the shares of each of its frames, as an array over the axes whose bits are set in `axes` (bit 0 is the
+   * first axis), in C order. They are the same along all other axes. The host always gives them; for a stage, NULL
+   * means that all is lost. Where a stage's gaps overlap, the lower share holds. */
+  const float* shares;
+  uint32_t axes;
+  uint32_t is_restored; /* a gap: its values are means of what was there, so any with a share above 0 is right */
+  /* A gap of no frames that a source gives: how many were left out (0 if unknown), and why. */
+  double skipped;
+  uint32_t jump;
+  const char* text; /* an annotation: a JSON object of SigMF's fields, but for its start and count */
 } mr_mark;
-#define MR_MARK_SIZE MR_SIZE_THROUGH(mr_mark, center_frequency)
+#define MR_MARK_SIZE MR_SIZE_THROUGH(mr_mark, text)
 
 /* ---- Parameters ---- */
 
@@ -126,9 +183,10 @@ typedef struct mr_param {
   const char* words;    /* "a|b": the choices of a text, or what a number may be instead */
   double min, max;      /* both 0: any */
   uint32_t required;
-  uint32_t live; /* it may be set while the stage runs: see mr_change */
+  uint32_t live;        /* it may be set while the stage runs: see mr_change */
+  uint32_t adds_output; /* a bool: if it is true, the stage has one more output */
 } mr_param;
-#define MR_PARAM_SIZE MR_SIZE_THROUGH(mr_param, live)
+#define MR_PARAM_SIZE MR_SIZE_THROUGH(mr_param, adds_output)
 
 /* A bool or dtype parameter arrives as MR_VALUE_INTEGER, and one of `words` as MR_VALUE_TEXT. */
 enum { MR_VALUE_TEXT = 0, MR_VALUE_INTEGER = 1, MR_VALUE_REAL = 2, MR_VALUE_LIST = 3, MR_VALUE_MAP = 4 };
@@ -166,23 +224,29 @@ enum {
   MR_STATELESS = 1,
   /* `produce` is only a bound: the stage stores each output's count in `produced`. The last block
    * always comes, even if empty, with room for one more step. A source that is not stateless is
-   * always of this kind. */
+   * always of this kind. No block of such a stage spans a capture. */
   MR_VARIABLE = 2,
   /* The stage keeps a part-done step in its own state, so blocks may begin and end inside a step. */
   MR_ACCUMULATES = 4,
-  /* With MR_STATELESS: its work depends on neither positions nor marks, and all of it is queued on the
-   * block's stream. The host may then record one call as a CUDA graph, and replay that for later blocks. */
+  /* With MR_STATELESS: its work depends on neither positions nor captures, and all of it is queued on the block's
+   * stream. The host may then record one call as a CUDA graph, and replay that for later blocks that have no gap. */
   MR_REPLAYABLE = 8,
   /* For a CPU sink that is not stateless and has no lead: while no frames come, it gets an empty block
    * about twice a second, in which to pass on what it holds. Its last block always comes. */
   MR_TICKS = 16,
   /* Processes may each take a range of its steps, as they may of any stateless stage. One that accumulates
    * then keeps nothing from one step to the next, and a sink writes its part of one output: see mr_start. */
-  MR_SPLITS = 32
+  MR_SPLITS = 32,
+  /* It gives the samples that it takes, frame for frame, though perhaps in another type. */
+  MR_KEEPS_SAMPLES = 64,
+  /* It marks the gaps of its outputs itself, as a stage that averages round them must. The host carries none over. */
+  MR_MARKS_GAPS = 128,
+  /* A source that is not stateless, but would give the same frames in another run. Its stream is not live. */
+  MR_REPEATABLE = 256
 };
 
 /* With MR_SPLITS: how the results of parts of one step, which count positions from their own start, make the
- * whole one's, element by element. */
+ * whole one's, element by element, on the first output. Any other output is merged as a mean. */
 enum { MR_MERGE_NONE = 0, MR_MERGE_MEAN = 1, MR_MERGE_SUM = 2, MR_MERGE_MAX = 3, MR_MERGE_MIN = 4 };
 
 /* What becomes of frames at the stream's end that do not fill a step. */
@@ -242,8 +306,9 @@ typedef struct mr_port {
   /* Inputs: the marks on these frames, in order and in host memory. A gap is cut to the frames. */
   const mr_mark* const* marks;
   int64_t mark_count;
+  const mr_timebase* timebase; /* inputs: that of the first frame */
 } mr_port;
-#define MR_PORT_SIZE MR_SIZE_THROUGH(mr_port, mark_count)
+#define MR_PORT_SIZE MR_SIZE_THROUGH(mr_port, timebase)
 
 typedef struct mr_block {
   uint32_t size;
@@ -256,8 +321,11 @@ typedef struct mr_block {
   void* stream;     /* MR_CUDA: the cudaStream_t to queue all work on, without waiting for it */
   uint32_t last;    /* MR_VARIABLE and MR_TICKS only: no block follows. A stopped source must not block in it. */
   uint32_t held_up; /* a source that is not stateless: this block had to wait for room in the ring */
+  /* The frames that the outputs are made from last: the first input, or else the input of the last neighbour after
+   * it that the stage has absorbed, which has marks but no data. NULL for a source. */
+  const mr_port* last_input;
 } mr_block;
-#define MR_BLOCK_SIZE MR_SIZE_THROUGH(mr_block, held_up)
+#define MR_BLOCK_SIZE MR_SIZE_THROUGH(mr_block, last_input)
 
 /* A neighbour whose work a stage may do as part of its own, so that the frames between them are never stored.
  * If the stage accepts, its input is from then on the neighbour's input, or its output the neighbour's output.
@@ -342,8 +410,15 @@ typedef struct mr_host {
   void (*alive)(const struct mr_host*);
   /* In process, a few times a second: a row for the live page. It is ignored if there is no page. */
   int (*show)(const struct mr_host*, const mr_spectrum* row);
+  /* In configure: index i along the outputs' axis `to` is made from index first + i * step along an input's axis
+   * `from`, and from no other. A loss there then touches only that index. Along an axis that is not kept, a loss at
+   * some indices makes all that is made from them MR_SHARE_FLAWED. */
+  int (*keep_axis)(const struct mr_host*, uint32_t input, uint32_t from, uint32_t to, int64_t first, int64_t step);
+  /* In start: how much of a result's power comes from each of `count` equal parts of a step's window, such as the
+   * squares of a window function. Without this, all frames count alike in the result's share. */
+  int (*taper)(const struct mr_host*, const double* powers, int64_t count);
 } mr_host;
-#define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, show)
+#define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, taper)
 
 /* Calls on one stage never overlap, except as noted. They may come on different threads. */
 typedef struct mr_stage_type {

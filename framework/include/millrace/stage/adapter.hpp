@@ -19,6 +19,23 @@ concept Processes = requires(T stage, BlockType block) { stage.process(block); }
 template <class T, class BlockType>
 concept Prepares = requires(T stage, BlockType block) { stage.prepare(block); };
 
+// Named, since CUDA 12.0 to 12.2 cannot compile a requires expression inside `if constexpr`. A member whose arguments
+// are wrong still counts, so that the compiler names it.
+template <class T>
+concept TakesSetup = requires(T stage, Setup& setup) { stage.configure(setup); };
+template <class T>
+concept Configures = requires { &T::configure; };
+template <class T>
+concept Starts = requires(T stage, Start& start) { stage.start(start); } || requires { &T::start; };
+template <class T>
+concept Changes = requires(T stage, Change& change) { stage.change(change); } || requires { &T::change; };
+template <class T>
+concept Absorbs = requires { &T::absorb; };
+template <class T>
+concept Cancels = requires { &T::cancel; };
+template <class T>
+concept Flushes = requires { &T::flush; };
+
 template <class T>
 constexpr std::uint32_t places_of = (Processes<T, CpuBlock> ? MR_CPU : 0) | (Processes<T, GpuBlock> ? MR_CUDA : 0);
 
@@ -81,9 +98,9 @@ struct Adapter {
 
   void configure(Setup& setup) {
     try {
-      if constexpr (requires { stage.configure(setup); }) {
+      if constexpr (TakesSetup<T>) {
         stage.configure(setup);
-      } else if constexpr (requires { &T::configure; }) {
+      } else if constexpr (Configures<T>) {
         setup.output(stage.configure(setup.input()));
         match_inputs(setup);
       }
@@ -119,7 +136,7 @@ struct Adapter {
   static int change(void* self, mr_change* raw) {
     return guard(of(self).host, [&] {
       of(self).description.change(raw->param, *raw->value, [&]([[maybe_unused]] const char* name) {
-        if constexpr (requires(T stage, Change& change) { stage.change(change); } || requires { &T::change; }) {
+        if constexpr (Changes<T>) {
           Change change(of(self).host, *raw, name);
           of(self).stage.change(change);
         }
@@ -157,10 +174,11 @@ struct Adapter {
         if (of(self).description.stateless_) setup.stateless();
         if (of(self).description.replayable_) setup.replayable();
         of(self).configure(setup);
+        if (of(self).description.elementwise_) setup.keeps_axes();
         return MR_OK;
       });
     };
-    if constexpr (requires(T stage, Start& start) { stage.start(start); } || requires { &T::start; }) {
+    if constexpr (Starts<T>) {
       abi.start = [](void* self, const mr_start* raw) {
         return guard(of(self).host, [&] {
           Start start(of(self).host, *raw);
@@ -173,7 +191,7 @@ struct Adapter {
     if constexpr (Processes<T, GpuBlock>) abi.process_cuda = process<GpuBlock>;
     if constexpr (Prepares<T, CpuBlock>) abi.prepare_cpu = process<CpuBlock, true>;
     if constexpr (Prepares<T, GpuBlock>) abi.prepare_cuda = process<GpuBlock, true>;
-    if constexpr (requires { &T::absorb; }) {
+    if constexpr (Absorbs<T>) {
       abi.absorb = [](void* self, mr_neighbour* raw) {
         return guard(of(self).host, [&] {
           Neighbour neighbour(*raw);
@@ -182,10 +200,10 @@ struct Adapter {
         });
       };
     }
-    if constexpr (requires { &T::cancel; }) {
+    if constexpr (Cancels<T>) {
       abi.cancel = [](void* self) { guard(of(self).host, [&] { return of(self).stage.cancel(), MR_OK; }); };
     }
-    if constexpr (requires { &T::flush; }) {
+    if constexpr (Flushes<T>) {
       abi.flush = [](void* self) { return guard(of(self).host, [&] { return of(self).stage.flush(), MR_OK; }); };
     }
     return abi;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <millrace/stage/error.hpp>
+#include <millrace/stage/timebase.hpp>
 #include <span>
 
 // NOLINTNEXTLINE(bugprone-forward-declaration-namespace)
@@ -39,6 +40,10 @@ class Block {
     const mr_port& port = input(index);
     return {port.marks, static_cast<std::size_t>(port.mark_count)};
   }
+
+  /// That of an input's first frame. Each capture among its marks has the next one.
+  Timebase timebase(int index = 0) const { return Timebase(*input(index).timebase); }
+  const mr_port& last_input() const { return *abi_->last_input; }
 
   template <class T>
   T* scratch() const {

@@ -21,6 +21,9 @@ template <class T>
 struct Adapter;
 
 template <class T>
+concept Printable = requires(std::ostream& out, const T& value) { out << value; };
+
+template <class T>
 struct Plain {
   using Type = T;
 };
@@ -61,6 +64,11 @@ class Param {
   /// A program may set it while the stage runs. The member then changes between two blocks.
   Param& live() {
     abi_.live = 1;
+    return *this;
+  }
+  /// For a bool, that the stage has one more output if it is true.
+  Param& adds_output() {
+    abi_.adds_output = 1;
     return *this;
   }
   /// For a string, that it is a file name.
@@ -125,7 +133,7 @@ class Param {
       return text(+value);
     } else if constexpr (std::is_same_v<T, Shape>) {
       return to_string(value);
-    } else if constexpr (requires(std::ostream& out) { out << value; }) {
+    } else if constexpr (detail::Printable<T>) {
       return text(value);
     } else {
       return {};
@@ -154,6 +162,11 @@ class Description {
   /// Stateless, and more: see MR_REPLAYABLE.
   Description& replayable() {
     replayable_ = true;
+    return *this;
+  }
+  /// Each element of the output is made from the same element of the inputs. See Setup::keeps_axes.
+  Description& elementwise() {
+    elementwise_ = true;
     return *this;
   }
   Description& inputs(std::uint32_t min, std::uint32_t max) {
@@ -220,6 +233,7 @@ class Description {
   mr_description abi_{MR_DESCRIPTION_SIZE, 0, nullptr, "", 1, 1, 1};
   bool stateless_ = false;
   bool replayable_ = false;
+  bool elementwise_ = false;
   std::deque<Param> params_;
   std::vector<const mr_param*> pointers_;
 };

@@ -5,11 +5,24 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <millrace/stage/shares.hpp>
 #include <millrace/stage/stream.hpp>
+#include <millrace/stage/timebase.hpp>
+#include <span>
 #include <string>
 #include <vector>
 
 namespace millrace {
+
+/// A mark with all its other fields 0.
+inline mr_mark make_mark(std::uint32_t kind, std::int64_t position, std::int64_t frames = 0) {
+  mr_mark mark{};
+  mark.size = MR_MARK_SIZE;
+  mark.kind = kind;
+  mark.position = position;
+  mark.frames = frames;
+  return mark;
+}
 
 /// What a stage may ask of the host at any time. It can be copied and kept.
 class Host {
@@ -24,12 +37,54 @@ class Host {
   Dtype parse_dtype(const std::string& name) const { return {host_->parse_dtype(host_, name.c_str())}; }
 
   /// In process: see mr_mark.
-  void mark_gap(std::int64_t position, std::int64_t frames, int output = 0) const {
-    mark({MR_MARK_SIZE, MR_MARK_GAP, position, frames, 0, 0, 0}, output);
+  void mark(const mr_mark& mark, int output = 0) const {
+    if (host_->mark(host_, output, &mark) != MR_OK) fail("cannot mark the stream");
   }
+  /// These frames are lost, all of each.
+  void mark_gap(std::int64_t position, std::int64_t frames, int output = 0) const {
+    mark(make_mark(MR_MARK_GAP, position, frames), output);
+  }
+  /// A part of each of these frames is lost. With `axes` as 1, there is a share for each index of the first axis.
+  void mark_shares(std::int64_t position, std::int64_t frames, std::uint32_t axes, std::span<const float> shares,
+                   int output = 0) const {
+    mr_mark gap = make_mark(MR_MARK_GAP, position, frames);
+    gap.axes = axes;
+    gap.shares = shares.data();
+    mark(gap, output);
+  }
+  void mark_shares(std::int64_t position, std::int64_t frames, const Shares& shares, int output = 0) const {
+    mr_mark gap = make_mark(MR_MARK_GAP, position, frames);
+    gap.axes = shares.axes;
+    gap.shares = shares.values.data();
+    gap.is_restored = shares.is_restored ? 1 : 0;
+    mark(gap, output);
+  }
+  /// This many frames were left out just before `position`, so all from there on are that much later.
+  void mark_skip(std::int64_t position, double frames, std::uint32_t jump = MR_JUMP_LOST, int output = 0) const {
+    mr_mark gap = make_mark(MR_MARK_GAP, position);
+    gap.skipped = frames;
+    gap.jump = jump;
+    mark(gap, output);
+  }
+  /// For a source whose blocks run in order. 0 is no news.
   void mark_capture(std::int64_t position, std::int64_t time_ns, double frame_rate, double center_frequency,
                     int output = 0) const {
-    mark({MR_MARK_SIZE, MR_MARK_CAPTURE, position, 0, time_ns, frame_rate, center_frequency}, output);
+    mr_mark capture = make_mark(MR_MARK_CAPTURE, position);
+    capture.time_ns = time_ns;
+    capture.frame_rate = frame_rate;
+    capture.center_frequency = center_frequency;
+    mark(capture, output);
+  }
+  /// For a source whose blocks run in any order.
+  void mark_capture(const Timebase& timebase, int output = 0) const {
+    mr_mark capture = make_mark(MR_MARK_CAPTURE, timebase.position);
+    capture.timebase = &timebase;
+    mark(capture, output);
+  }
+  void annotate(std::int64_t position, std::int64_t frames, const std::string& json, int output = 0) const {
+    mr_mark annotation = make_mark(MR_MARK_ANNOTATION, position, frames);
+    annotation.text = json.c_str();
+    mark(annotation, output);
   }
 
   /// In a long call that is getting on, so that the watchdog does not name it.
@@ -41,11 +96,6 @@ class Host {
 
  protected:
   const mr_host* host_ = nullptr;
-
- private:
-  void mark(const mr_mark& mark, int output) const {
-    if (host_->mark(host_, output, &mark) != MR_OK) fail("cannot mark the stream");
-  }
 };
 
 // NOLINTNEXTLINE(performance-enum-size): clang-tidy misreads this in CUDA files.
@@ -120,6 +170,23 @@ class Setup : public Host {
   Setup& variable() { return flag(MR_VARIABLE); }
   Setup& accumulates() { return flag(MR_ACCUMULATES); }
   Setup& ticks() { return flag(MR_TICKS); }
+  Setup& keeps_samples() { return flag(MR_KEEPS_SAMPLES); }
+  Setup& marks_gaps() { return flag(MR_MARKS_GAPS); }
+  Setup& repeatable() { return flag(MR_REPEATABLE); }
+  /// Along this axis, each index of the output is made from one of the input. See mr_host.keep_axis.
+  Setup& keeps_axis(int from, int to, int input = 0, std::int64_t first = 0, std::int64_t step = 1) {
+    if (host_->keep_axis(host_, input, from, to, first, step) != MR_OK) fail("cannot keep axis ", from);
+    return *this;
+  }
+  /// Likewise for every axis of every input, but for `other`. They keep their numbers.
+  Setup& keeps_axes(int other = -1) {
+    for (int index = 0; index < inputs(); ++index) {
+      for (int axis = 0; axis < input(index).rank(); ++axis) {
+        if (axis != other) keeps_axis(axis, axis, index);
+      }
+    }
+    return *this;
+  }
   Setup& splits(std::uint32_t merge = MR_MERGE_NONE) {
     abi_.merge = merge;
     return flag(MR_SPLITS);
@@ -170,6 +237,11 @@ class Start : public Host {
   int parts() const { return static_cast<int>(abi_.parts); }
   std::uint64_t job() const { return abi_.job; }
   const std::int64_t* whole() const { return abi_.whole; }
+
+  /// How much of a result's power comes from each part of a step's window. See mr_host.taper.
+  void taper(const std::vector<double>& powers) {
+    if (host_->taper(host_, powers.data(), std::ssize(powers)) != MR_OK) fail("cannot state the taper");
+  }
 
   /// Zeroed memory in the stage's place: on the GPU for a GPU stage.
   template <class T>

@@ -47,6 +47,11 @@ struct Stream {
   double center_frequency = 0;
   std::int64_t start_ns = 0;
   std::uint32_t value_unit = MR_UNIT_NONE;
+  std::uint32_t sideband = MR_UPPER_SIDEBAND;
+  bool is_demodulated = false;
+  bool is_live = false;
+  double band_offset = 0;
+  bool is_center_relative = false;
 
   int rank() const { return static_cast<int>(axes.size()); }
 
@@ -97,6 +102,11 @@ namespace detail {
 
 inline Stream from_abi(const mr_stream& abi) {
   Stream stream{{abi.dtype}, {}, abi.frames, abi.frame_rate, abi.center_frequency, abi.start_ns, abi.value_unit};
+  stream.sideband = abi.sideband;
+  stream.is_demodulated = abi.is_demodulated != 0;
+  stream.is_live = abi.is_live != 0;
+  stream.band_offset = abi.band_offset;
+  stream.is_center_relative = abi.is_center_relative != 0;
   if (abi.rank < 0 || abi.rank > MR_MAX_RANK) fail("a frame cannot have ", abi.rank, " axes");
   for (int i = 0; i < abi.rank; ++i) stream.axes.push_back({abi.shape[i], abi.scales[i]});
   return stream;
@@ -116,6 +126,11 @@ inline void to_abi(const Stream& stream, mr_stream& abi) {
   abi.center_frequency = stream.center_frequency;
   abi.start_ns = stream.start_ns;
   abi.value_unit = stream.value_unit;
+  abi.sideband = stream.sideband;
+  abi.is_demodulated = stream.is_demodulated ? 1 : 0;
+  abi.is_live = stream.is_live ? 1 : 0;
+  abi.band_offset = stream.band_offset;
+  abi.is_center_relative = stream.is_center_relative ? 1 : 0;
 }
 
 }  // namespace detail

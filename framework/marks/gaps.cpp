@@ -1,0 +1,205 @@
+#include "marks/gaps.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <ranges>
+
+namespace millrace {
+namespace {
+
+/// A window that is this many hops long slides over a gap in so many steps that a mark for each would cost more
+/// than the stage does. Its shares are rounded, so that runs of steps have the same.
+constexpr std::int64_t sliding_hops = 16;
+constexpr double sliding_levels = 128;
+
+std::int64_t steps_up_to(__int128_t frames, const Steps& steps) {
+  return frames <= 0 ? 0 : static_cast<std::int64_t>((frames + steps.consume - 1) / steps.consume);
+}
+
+/// What is made of several values is flawed if they differ, and lost only if all are.
+Shares mixed(const Shares& shares, const Shape& shape, std::uint32_t kept) {
+  Shares out{kept, std::vector<float>(Shares::count(shape, kept), -1)};
+  for (std::int64_t cell = 0; cell < std::ssize(shares.values); ++cell) {
+    float& share = out.values[Shares::narrowed(shape, shares.axes, cell, kept)];
+    const float other = shares.values[cell];
+    share = share < 0 || share == other ? other : std::min(std::max(share, other), MR_SHARE_FLAWED);
+  }
+  return out;
+}
+
+/// Works out the shares of one step after another.
+class WindowShares {
+ public:
+  WindowShares(const std::vector<Gap>& gaps, const Shape& shape, const Steps& steps, const Taper& taper,
+               std::int64_t input_end)
+      : gaps_(gaps),
+        steps_(steps),
+        taper_(taper),
+        input_end_(input_end),
+        slides_(taper.is_flat() && steps.window / sliding_hops > steps.consume) {
+    for (const Gap& gap : gaps) axes_ |= gap.shares->axes;
+    for (const Gap& gap : gaps) wide_.push_back(gap.shares->widened(shape, axes_).values);
+  }
+
+  std::uint32_t axes() const { return axes_; }
+
+  /// The first gap that ends after the step's window begins.
+  std::vector<Gap>::const_iterator first_gap(std::int64_t step) const {
+    return std::ranges::upper_bound(gaps_, start_of(step), {}, &Gap::end);
+  }
+
+  const std::vector<float>& of(std::int64_t step) {
+    const std::int64_t start = start_of(step);
+    // The zeros before a stream's start and after its end are no loss, and do not make up for one.
+    const std::int64_t end = std::min(start + steps_.window, input_end_);
+    const auto power = [&](std::int64_t from, std::int64_t to) {
+      return taper_.power(std::max(from, start) - start, std::min(to, end) - start, steps_.window);
+    };
+    lost_.assign(wide_[0].size(), -1);
+    for (auto gap = first_gap(step); gap != gaps_.end() && gap->first < end; ++gap) {
+      const double part = power(gap->first, gap->end);
+      const std::vector<float>& shares = wide_[gap - gaps_.begin()];
+      for (std::size_t cell = 0; cell < shares.size(); ++cell) {
+        if (shares[cell] < 1) lost_[cell] = std::max(lost_[cell], 0.0) + part * (1 - shares[cell]);
+      }
+    }
+    const double whole = power(0, end);
+    shares_.clear();
+    for (const double lost : lost_) shares_.push_back(lost < 0 ? 1 : rounded(whole > 0 ? 1 - lost / whole : 0));
+    return shares_;
+  }
+
+  /// The end of the run of steps that have the same shares as this one, up to `limit`.
+  std::int64_t run_end(std::int64_t step, const std::vector<float>& shares, std::int64_t limit) {
+    const std::int64_t start = start_of(step);
+    const auto gap = first_gap(step);
+    if (gap->first <= std::max<std::int64_t>(start, 0) && gap->end >= start + steps_.window)
+      return std::min(limit, steps_touching(gap->end, gap->end + 1, steps_).first);
+    if (!slides_) return step + 1;
+    // Until either end of the window passes the edge of a gap, each share only rises or only falls.
+    limit = std::min({limit, steps_up_to(__int128_t{edge_after(start)} + steps_.lead, steps_),
+                      steps_touching(edge_after(start + steps_.window - 1), input_end_, steps_).first});
+    const auto later = std::views::iota(step + 1, std::max(limit, step + 1));
+    return step + 1 +
+           (std::ranges::partition_point(later, [&](auto other) { return of(other) == shares; }) - later.begin());
+  }
+
+ private:
+  std::int64_t start_of(std::int64_t step) const { return step * steps_.consume - steps_.lead; }
+
+  std::int64_t edge_after(std::int64_t frame) const {
+    if (frame < 0) return 0;
+    const auto gap = std::ranges::upper_bound(gaps_, frame, {}, &Gap::end);
+    return gap == gaps_.end() ? input_end_ : gap->first > frame ? gap->first : gap->end;
+  }
+
+  float rounded(double share) const {
+    if (share < 1e-9) return 0;
+    if (slides_) share = std::max(0.5, std::round(share * sliding_levels)) / sliding_levels;
+    return std::min(static_cast<float>(share), MR_SHARE_FLAWED);
+  }
+
+  const std::vector<Gap>& gaps_;
+  const Steps& steps_;
+  const Taper& taper_;
+  std::int64_t input_end_;
+  bool slides_;
+  std::uint32_t axes_ = 0;
+  std::vector<std::vector<float>> wide_;  ///< By gap.
+  std::vector<double> lost_;              ///< Below 0 where no loss has touched it.
+  std::vector<float> shares_;
+};
+
+}  // namespace
+
+Taper::Taper(const std::vector<double>& powers) : sums_(powers.size() + 1) {
+  std::partial_sum(powers.begin(), powers.end(), sums_.begin() + 1);
+}
+
+double Taper::power(std::int64_t first, std::int64_t end, std::int64_t window) const {
+  if (is_flat()) return static_cast<double>(end - first);
+  const auto before = [&](std::int64_t frame) {
+    const double place =
+        static_cast<double>(frame) / static_cast<double>(window) * static_cast<double>(sums_.size() - 1);
+    const std::size_t part = std::min(static_cast<std::size_t>(place), sums_.size() - 2);
+    return std::lerp(sums_[part], sums_[part + 1], place - static_cast<double>(part));
+  };
+  return before(end) - before(first);
+}
+
+Shares compacted(Shares shares, const Shape& shape) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!Shares::has(shares.axes, axis)) continue;
+    Shares narrow = mixed(shares, shape, shares.axes & ~(1U << axis));
+    narrow.is_restored = shares.is_restored;
+    if (narrow.widened(shape, shares.axes) == shares) shares = std::move(narrow);
+  }
+  return shares;
+}
+
+Shares lower_of(const Shares& a, const Shares& b, const Shape& shape) {
+  if (a.is_restored != b.is_restored) return lower_of(a.usable(), b.usable(), shape);
+  Shares lower = a.widened(shape, b.axes);
+  std::ranges::transform(lower.values, b.widened(shape, a.axes).values, lower.values.begin(), std::ranges::min);
+  return compacted(std::move(lower), shape);
+}
+
+std::shared_ptr<const Shares> through_axes(const Shares& shares, const Shape& in, const Shape& out,
+                                           const std::vector<KeptAxis>& kept, int input) {
+  std::vector<KeptAxis> ways;
+  std::uint32_t from_axes = 0;
+  std::uint32_t to_axes = 0;
+  for (const KeptAxis& way : kept) {
+    if (way.input != input || !Shares::has(shares.axes & ~from_axes, way.from) || way.to >= std::ssize(out) ||
+        Shares::has(to_axes, way.to))
+      continue;
+    const auto [low, high] = std::minmax({__int128_t{way.first}, way.first + __int128_t{out[way.to] - 1} * way.step});
+    if (low < 0 || high >= in[way.from]) continue;
+    ways.push_back(way);
+    from_axes |= 1U << way.from;
+    to_axes |= 1U << way.to;
+  }
+  const Shares usable = shares.usable();
+  const Shares from = mixed(usable, in, from_axes);
+  Shares to{to_axes, std::vector<float>(Shares::count(out, to_axes))};
+  for (std::int64_t cell = 0; cell < std::ssize(to.values); ++cell) {
+    std::int64_t source = 0;
+    for (const KeptAxis& way : ways) {
+      const std::int64_t index = way.first + way.step * Shares::narrowed(out, to_axes, cell, 1U << way.to);
+      source += index * Shares::count(in, from_axes >> (way.from + 1) << (way.from + 1));
+    }
+    to.values[cell] = from.values[source];
+  }
+  if (std::ranges::min(to.values) == 1 && std::ranges::min(usable.values) < 1) return nullptr;
+  return std::make_shared<const Shares>(compacted(std::move(to), out));
+}
+
+Span steps_touching(std::int64_t first, std::int64_t end, const Steps& steps) {
+  const std::int64_t step = steps_up_to(__int128_t{first} + steps.lead - steps.window + 1, steps);
+  return {step, std::max<std::int64_t>(0, steps_up_to(__int128_t{end} + steps.lead, steps) - step)};
+}
+
+std::vector<Gap> through_windows(const std::vector<Gap>& gaps, const Shape& shape, const Steps& steps,
+                                 const Taper& taper, const Cut& cut) {
+  std::vector<Gap> out;
+  if (gaps.empty()) return out;
+  WindowShares windows(gaps, shape, steps, taper, cut.in_first + cut.in_frames);
+  const std::int64_t end = cut.out_first / steps.produce + cut.steps;
+  for (std::int64_t step = cut.out_first / steps.produce; step < end;) {
+    const auto gap = windows.first_gap(step);
+    if (gap == gaps.end()) break;
+    if (const std::int64_t first = steps_touching(gap->first, gap->end, steps).first; first > step) {
+      step = first;
+      continue;
+    }
+    Shares shares{windows.axes(), windows.of(step)};
+    const std::int64_t next = windows.run_end(step, shares.values, end);
+    out.push_back({step * steps.produce, std::min(next * steps.produce, cut.out_first + cut.out_frames),
+                   std::make_shared<const Shares>(compacted(std::move(shares), shape))});
+    step = next;
+  }
+  return out;
+}
+
+}  // namespace millrace

@@ -1,0 +1,249 @@
+#include "marks/marks.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "marks/captures.hpp"
+#include "registry/sized.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr std::int64_t max_position = std::int64_t{1} << 62;
+
+std::shared_ptr<const Shares> everywhere(float share, bool is_restored = false) {
+  return std::make_shared<const Shares>(Shares{0, {share}, is_restored});
+}
+
+std::shared_ptr<const Shares> checked_shares(const mr_mark& gap, const Shape& shape) {
+  if (gap.shares != nullptr && gap.axes >> shape.size() != 0)
+    fail("the plugin marks a gap along an axis that frames of shape ", to_string(shape), " do not have");
+  Shares shares = Shares::of(gap, shape);
+  if (!std::ranges::all_of(shares.values, [](float share) { return share >= 0 && share <= 1; }))
+    fail("the plugin marks a gap with a share that is not between 0 and 1");
+  return std::make_shared<const Shares>(compacted(std::move(shares), shape));
+}
+
+Timebase checked_timebase(const mr_mark& capture) {
+  Timebase timebase(read_sized(capture.timebase));
+  timebase.size = MR_TIMEBASE_SIZE;
+  const auto is_before_it = [&](std::int64_t from) { return from >= 0 && from <= capture.position; };
+  if (timebase.position != capture.position || !is_before_it(timebase.continuous_from) ||
+      !is_before_it(timebase.tuned_from))
+    fail("the plugin marks a capture at ", capture.position, " with the timebase of another frame");
+  return timebase;
+}
+
+/// The capture that a block starts in, if there has been one, and those that begin in it.
+template <class Body>
+void for_each_capture(const MarkList& marks, Body body) {
+  if (marks.has_earlier_capture) body(marks.before);
+  for (const Timebase& capture : marks.captures) body(capture);
+}
+
+}  // namespace
+
+Marks::Marks(const Plan& plan) : plan_(plan), stages_(plan.stages.size()) {
+  for (const Edge& edge : plan.edges) edges_.emplace_back(edge.decoded());
+}
+
+void Marks::post(int edge, const mr_mark& mark) {
+  if (mark.position < 0 || mark.frames < 0 || mark.frames > max_position - mark.position ||
+      !std::isfinite(mark.skipped))
+    fail("the plugin marks ", mark.frames, " frames from ", mark.position);
+  EdgeMarks& marks = edges_[edge];
+  const std::scoped_lock lock(mutex_);
+  any_ = true;
+  if (mark.kind == MR_MARK_GAP && mark.frames > 0) {
+    marks.add(Gap{mark.position, mark.position + mark.frames, checked_shares(mark, marks.shape())});
+  } else if (mark.kind == MR_MARK_CAPTURE && mark.timebase != nullptr) {
+    marks.add(checked_timebase(mark), INT64_MAX);
+  } else if (mark.kind == MR_MARK_GAP || mark.kind == MR_MARK_CAPTURE) {
+    marks.add_news(mark);
+  } else if (mark.kind == MR_MARK_ANNOTATION && mark.text != nullptr) {
+    marks.add(Annotation{mark.position, mark.frames, mark.text});
+  }
+}
+
+void Marks::set_taper(int stage, const std::vector<double>& powers) {
+  if (powers.empty() || !std::ranges::all_of(powers, [](double power) { return power >= 0 && std::isfinite(power); }))
+    fail("its window has a value that is not a finite number");
+  stages_[stage].taper = Taper(powers);
+}
+
+void Marks::retune(int stage, std::int64_t position, double hertz) {
+  stages_[stage].retuned += hertz;
+  stages_[stage].retuned_at = position;
+  any_ = true;
+}
+
+void Marks::find(int edge, Span span, MarkList& found) const {
+  const std::scoped_lock lock(mutex_);
+  edges_[edge].find(span, found);
+}
+
+bool Marks::has_gap_or_capture(int edge, Span span) const {
+  if (!any_) return false;
+  const std::scoped_lock lock(mutex_);
+  return edges_[edge].has_gap(span) || edges_[edge].capture_after(span.first - 1) < span.first + span.frames;
+}
+
+std::int64_t Marks::capture_after(int edge, std::int64_t position) const {
+  if (!any_) return INT64_MAX;
+  const std::scoped_lock lock(mutex_);
+  return edges_[edge].capture_after(position);
+}
+
+void Marks::forget(int edge, std::int64_t before) {
+  if (!any_) return;
+  const std::scoped_lock lock(mutex_);
+  edges_[edge].forget(before);
+}
+
+void Marks::carry(int stage, const Cut& cut, std::span<const MarkList> inputs, std::span<const Span> rooms) {
+  const PlannedStage& planned = plan_.stages[stage];
+  for (std::size_t i = 0; i < planned.outputs.size() && !inputs.empty(); ++i) {
+    const Passage way{planned, stages_[stage], cut, inputs, planned.outputs[i]};
+    if (planned.spills) {
+      if (rooms[i].frames > 0 && cut.in_frames > 0) carry_kept(way, rooms[i].first);
+    } else if (planned.steps.variable) {
+      carry_start(way, rooms[i].first);
+    } else {
+      carry_captures(way);
+      if (!planned.steps.marks_gaps) carry_gaps(way);
+      for (const bool of_retunes : {false, true}) mark_across(way, of_retunes);
+    }
+  }
+}
+
+/// A join has its first input's time and frequency.
+void Marks::carry_captures(const Passage& way) {
+  const MarkList& marks = way.inputs[0];
+  const StageState& state = way.state;
+  if (!marks.has_earlier_capture && marks.captures.empty() && marks.annotations.empty() && state.retuned_at < 0) return;
+  const Stream& in = plan_.edges[way.stage.inputs[0]].decoded();
+  const std::scoped_lock lock(mutex_);
+  // Blocks run in any order, so each states the capture that it starts in, which an earlier one may not have yet.
+  const auto carry = [&](Timebase capture) {
+    const std::int64_t order = capture.position;
+    if (capture.position < state.retuned_at) capture = restated(capture, state.retuned_at);
+    capture.tuned_from = std::max(capture.tuned_from, state.retuned_at);
+    capture =
+        through_description(through_steps(capture, way.stage.steps.for_marks()), in, plan_.edges[way.output].decoded());
+    capture.center_frequency += state.retuned;
+    edges_[way.output].add(capture, order);
+  };
+  if (!marks.has_earlier_capture && state.retuned_at >= 0) carry(marks.before);
+  for_each_capture(marks, carry);
+  // Fusion may have passed over a stage that changes the samples.
+  if (!way.stage.steps.keeps_samples || way.stage.given != way.stage.inputs) return;
+  for (const Annotation& annotation : marks.annotations) edges_[way.output].add(annotation);
+}
+
+std::shared_ptr<const Shares> Marks::through_stage(const PlannedStage& stage, int input, int output,
+                                                   std::shared_ptr<const Shares> shares) const {
+  const int given = stage.given[input];
+  // First through the stages in front that it has absorbed.
+  if (given != stage.inputs[input])
+    shares = through_stage(plan_.stages[plan_.edges[given].producer], 0, given, std::move(shares));
+  if (!shares || stage.steps.keeps_samples || (shares->axes == 0 && !shares->is_restored)) return shares;
+  return through_axes(*shares, edges_[given].shape(), edges_[output].shape(), stage.kept_axes, input);
+}
+
+void Marks::carry_gaps(const Passage& way) {
+  const Steps steps = way.stage.steps.for_marks();
+  for (int input = 0; input < std::ssize(way.inputs); ++input) {
+    std::vector<Gap> gaps;
+    for (const Gap& gap : way.inputs[input].gaps) {
+      if (auto shares = through_stage(way.stage, input, way.output, gap.shares))
+        gaps.push_back({gap.first, gap.end, std::move(shares)});
+    }
+    if (steps.accumulates) {
+      // What such a stage makes of a gap is its own secret.
+      for (Gap& gap : gaps) {
+        const Span touched = steps_touching(gap.first, gap.end, steps);
+        gap = {touched.first * steps.produce, (touched.first + touched.frames) * steps.produce,
+               everywhere(MR_SHARE_FLAWED)};
+      }
+    } else if (steps.window > 1 || steps.consume > 1 || steps.produce > 1) {
+      gaps = through_windows(gaps, edges_[way.output].shape(), steps, way.state.taper, way.cut);
+    }
+    add_gaps(way.output, gaps);
+  }
+}
+
+/// Marks the results whose windows hold a retune, or else a jump in time.
+void Marks::mark_across(const Passage& way, bool of_retunes) {
+  const Steps steps = way.stage.steps.for_marks();
+  if (steps.window == 1) return;
+  // To a mean, frames that were left out are like those that it passes over.
+  const bool is_harmless = !of_retunes && steps.marks_gaps;
+  std::vector<Gap> gaps;
+  std::int64_t marked = way.cut.out_first;
+  for_each_capture(way.inputs[0], [&](const Timebase& capture) {
+    const std::int64_t place = of_retunes ? capture.tuned_from : capture.continuous_from;
+    // Before the range of a rank that merges, it is for another rank to mark.
+    if (place == 0 || (way.stage.merges() && place < way.stage.first)) return;
+    const Span across = steps_touching(place, place, steps);
+    const std::int64_t first = std::max(marked, across.first * steps.produce);
+    const std::int64_t end =
+        std::min((across.first + across.frames) * steps.produce, way.cut.out_first + way.cut.out_frames);
+    if (first >= end) return;
+    gaps.push_back({first, end, is_harmless ? everywhere(1, true) : everywhere(MR_SHARE_FLAWED)});
+    if (of_retunes && way.output == way.stage.outputs[0]) way.state.across_retunes += end - first;
+    marked = end;
+  });
+  add_gaps(way.output, gaps);
+}
+
+void Marks::add_gaps(int edge, const std::vector<Gap>& gaps) {
+  if (gaps.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  for (const Gap& gap : gaps) edges_[edge].add(gap);
+}
+
+/// Variable output has no rate, so only the start that its events count from, and the frequency, hold for it.
+void Marks::carry_start(const Passage& way, std::int64_t position) {
+  const Stream& planned = plan_.edges[way.stage.inputs[0]].decoded();
+  const Timebase in =
+      through_description(first_timebase(way.inputs[0], way.cut.in_first), planned, plan_.edges[way.output].decoded());
+  Timebase out;
+  out.position = position;
+  out.start_ns = in.time_ns != 0 && planned.frame_rate > 0 ? in.start_ns : 0;
+  out.time_ns = position == 0 ? out.start_ns : 0;
+  out.center_frequency = in.center_frequency + way.state.retuned;
+  const std::scoped_lock lock(mutex_);
+  const Timebase& known = edges_[way.output].timebase_at(position);
+  if (known.start_ns != out.start_ns || known.center_frequency != out.center_frequency)
+    edges_[way.output].add(out, way.cut.in_first);
+}
+
+/// A lossy stage has kept this block, at `position` of its output. It runs one block at a time.
+void Marks::carry_kept(const Passage& way, std::int64_t position) {
+  const MarkList& marks = way.inputs[0];
+  const std::int64_t first = way.cut.in_first;
+  const std::int64_t dropped_from = std::exchange(way.state.kept_end, first + way.cut.in_frames);
+  if (!any_ && dropped_from == first) return;
+  const std::int64_t shift = position - first;
+  EdgeMarks& out = edges_[way.output];
+  const std::scoped_lock lock(mutex_);
+  any_ = true;
+  const auto carry = [&](const Timebase& capture) {
+    const Timebase& before = out.timebase_at(capture.position + shift);
+    Timebase moved = renumbered(capture, shift);
+    // What happened in the frames that were dropped shows where they are missing.
+    moved.tuned_from = capture.tuned_from >= dropped_from ? std::max(moved.tuned_from, position) : before.tuned_from;
+    if (capture.continuous_from < first) {
+      moved.continuous_from = dropped_from < first ? position : before.continuous_from;
+      moved.jump = dropped_from < first ? std::uint32_t{MR_JUMP_DROPPED} : before.jump;
+    }
+    out.add(moved, capture.position);
+  };
+  if (dropped_from < first) carry(restated(marks.before, first));
+  std::ranges::for_each(marks.captures, carry);
+  for (const Gap& gap : marks.gaps) out.add(Gap{gap.first + shift, gap.end + shift, gap.shares});
+  for (const Annotation& note : marks.annotations) out.add(Annotation{note.position + shift, note.frames, note.text});
+}
+
+}  // namespace millrace
