@@ -9,7 +9,7 @@ struct Gain {
   float gain = 1;
 
   void describe(millrace::Description& stage) {
-    stage.help("Multiplies every sample by a constant.").stateless();
+    stage.help("Multiplies every sample by a constant.").stateless().elementwise();
     stage.param("gain", gain, "Linear factor.").live();
   }
   millrace::Stream configure(const millrace::Stream& in) const { return in.expect<float>(); }

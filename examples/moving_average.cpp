@@ -6,7 +6,7 @@ struct MovingAverage {
   std::int64_t elements = 1;
 
   void describe(millrace::Description& stage) {
-    stage.help("The mean of each frame and those before it.").stateless();
+    stage.help("The mean of each frame and those before it.").stateless().elementwise();
     stage.param("length", length, "How many frames.").range(1, 1 << 20);
   }
 

@@ -5,7 +5,7 @@
 namespace millrace {
 
 void Convert::describe(Description& stage) {
-  stage.replayable().help(
+  stage.replayable().elementwise().help(
       "Changes the dtype, as y = (x - offset) * scale on each component. By default integers of either side span [-1, "
       "1). "
       "Integer results are rounded and saturated, with a 'clipped' count.");
@@ -33,6 +33,7 @@ void Convert::configure(Setup& setup) {
   }
   stream.dtype = to_;
   setup.output(stream);
+  if (!given_scale_ && !given_offset_) setup.keeps_samples();
   if (!may_clip())
     setup.declare("convert", text(std::setprecision(17), "{scale: ", scale_, ", offset: ", offset_, "}"));
 }

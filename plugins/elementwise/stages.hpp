@@ -12,7 +12,7 @@ namespace millrace {
 class Power {
  public:
   void describe(Description& stage) {
-    stage.replayable().help("The squared magnitude of each element.");
+    stage.replayable().elementwise().help("The squared magnitude of each element.");
     stage.param("db", db_, "Give 10 log10 of it.");
   }
 
@@ -33,7 +33,7 @@ class Power {
 class Mix {
  public:
   void describe(Description& stage) {
-    stage.stateless().help(
+    stage.stateless().elementwise().help(
         "Shifts the spectrum: x[n] * exp(2 pi j * frequency * n / rate), with n counted from the stream's start. The "
         "result "
         "is complex, and its centre frequency is lower by as much.");

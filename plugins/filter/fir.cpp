@@ -35,7 +35,7 @@ void transform_in_place(std::vector<std::complex<double>>& values) {
 }  // namespace
 
 void Fir::describe(Description& stage) {
-  stage.replayable().help(
+  stage.replayable().elementwise().help(
       "Filters each element over time, and resamples by up / down. n frames give the first ceil(n * up / down) values "
       "of "
       "scipy.signal.upfirdn(taps, x, up, down), so the filter's delay stays in the result. Over 64 * up * down taps, "

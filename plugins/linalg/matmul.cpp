@@ -26,7 +26,6 @@ void Matmul::configure(Setup& setup) {
   if (std::max({layout_.groups, layout_.out, layout_.in, layout_.inner}) > INT_MAX)
     fail("a matrix may have at most 2^31 - 1 rows or columns");
   dtype_ = out.dtype;
-  setup.output(out);
 }
 
 Stream Matmul::apply_weights(Setup& setup) {
@@ -54,6 +53,8 @@ Stream Matmul::apply_weights(Setup& setup) {
   }
   Stream out = setup.input_as(array_.is_complex ? in.dtype.floating().complex() : in.dtype.floating());
   out.axes[axis] = {layout_.out, {}};
+  setup.output(out);
+  setup.keeps_axes(axis);
   return out;
 }
 
@@ -83,6 +84,10 @@ Stream Matmul::multiply_inputs(Setup& setup) {
   Stream out = a;
   out.axes.pop_back();
   if (b.rank() > 1) out.axes.push_back(b.axes.back());
+  setup.output(out);
+  for (int axis = 0; axis < a.rank() - 1; ++axis) setup.keeps_axis(axis, axis, 0);
+  for (int axis = 0; axis < stacked; ++axis) setup.keeps_axis(axis, axis, 1);
+  if (b.rank() > 1) setup.keeps_axis(b.rank() - 1, out.rank() - 1, 1);
   return out;
 }
 

@@ -128,7 +128,18 @@ void Map::configure(Setup& setup) {
   }
   if (out_.dtype.is_complex() && !program_.result.is_complex()) program_.result.im = program_.add({});
   setup.output(out_);
+  keep_axes(setup);
   declare(setup);
+}
+
+void Map::keep_axes(Setup& setup) const {
+  for (int i = 0; i < setup.inputs(); ++i) {
+    const Stream in = setup.input(i);
+    for (int from = 0; from < in.rank() && program_.loads(i); ++from) {
+      const int to = from + out_.rank() - in.rank();
+      if (in.axes[from].length == out_.axes[to].length) setup.keeps_axis(from, to, i);
+    }
+  }
 }
 
 void Map::declare(Setup& setup) const {

@@ -43,6 +43,7 @@ class Map {
   Stream out_;
 
  private:
+  void keep_axes(Setup& setup) const;
   void declare(Setup& setup) const;
 
   std::string formula_;

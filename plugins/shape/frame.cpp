@@ -11,7 +11,7 @@ void Frame::configure(Setup& setup) {
   Stream stream = setup.input();
   dtype_ = stream.dtype;
   rows_ = framing_.configure(setup, stream);
-  setup.output(stream);
+  setup.keeps_axes().output(stream);
 }
 
 }  // namespace millrace

@@ -25,7 +25,8 @@ void Transpose::describe(Description& stage) {
   stage.param("axes", axes_, "The input's axes in their new order; reversed if not given.");
 }
 
-Stream Transpose::configure(const Stream& in) {
+void Transpose::configure(Setup& setup) {
+  const Stream in = setup.input();
   Shape order;
   for (int axis = in.rank() - 1; axis >= 0 && !axes_; --axis) order.push_back(axis);
   for (const std::int64_t axis : axes_.value_or(Shape{})) order.push_back(in.axis(axis, "axes"));
@@ -40,7 +41,8 @@ Stream Transpose::configure(const Stream& in) {
     strides.push_back(in.elements(static_cast<int>(order[axis]) + 1));
   }
   set_view(in, out, strides, 0);
-  return out;
+  setup.output(out);
+  for (int axis = 0; axis < in.rank(); ++axis) setup.keeps_axis(static_cast<int>(order[axis]), axis);
 }
 
 void Slice::describe(Description& stage) {
@@ -53,7 +55,8 @@ void Slice::describe(Description& stage) {
   stage.param("step", step_, "From one kept index to the next; negative goes backwards.").range(-0x1p20, 0x1p20);
 }
 
-Stream Slice::configure(const Stream& in) {
+void Slice::configure(Setup& setup) {
+  const Stream in = setup.input();
   if (step_ == 0) throw ParamError("step", "step cannot be 0");
   const int axis = in.axis(axis_);
   const std::int64_t length = in.axes[axis].length;
@@ -79,7 +82,8 @@ Stream Slice::configure(const Stream& in) {
   Shape strides;
   for (int i = 0; i < in.rank(); ++i) strides.push_back(in.elements(i + 1) * (i == axis ? step_ : 1));
   set_view(in, out, strides, first * in.elements(axis + 1));
-  return out;
+  setup.output(out);
+  setup.keeps_axes(axis).keeps_axis(axis, axis, 0, first, step_);
 }
 
 }  // namespace millrace

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <millrace/stage/description.hpp>
+#include <millrace/stage/setup.hpp>
 
 #include "numeric/element.hpp"
 
@@ -40,7 +41,7 @@ class View {
 class Transpose : public View {
  public:
   void describe(Description& stage);
-  Stream configure(const Stream& in);
+  void configure(Setup& setup);
 
  private:
   std::optional<Shape> axes_;
@@ -49,7 +50,7 @@ class Transpose : public View {
 class Slice : public View {
  public:
   void describe(Description& stage);
-  Stream configure(const Stream& in);
+  void configure(Setup& setup);
 
  private:
   std::int64_t axis_ = -1;
