@@ -15,6 +15,8 @@ Ledger::Ledger(std::vector<Inlet*> inlets, const Room& room, const Context& stat
       masked_(masked),
       strict_(strict),
       host_(start),
+      eraser_(room, stated.stored),
+      marker_(start, room.shape, room.planes),
       received_(start.counter("packets_received")),
       lost_(start.counter("packets_lost", "packets were lost")),
       late_(start.counter(
@@ -91,28 +93,37 @@ void Ledger::write_mask(std::int64_t plane, std::int64_t first, std::int64_t end
   }
 }
 
+/// Takes as much of the gap as lies before frame `end`.
+void Ledger::take_gap(const Plane& plane, const Gap& gap, std::int64_t end) {
+  if (gap.first == gap.end) return host_.mark_gap(room_.frames_in(gap.first), 0);
+  const std::int64_t first_bit = std::max(8 * gap.first, room_.first_frame * room_.cell_bits);
+  const std::int64_t end_bit = std::min(8 * gap.end, end * room_.cell_bits);
+  if (first_bit >= end_bit) return;
+  const std::int64_t bits = room_.cell_bits / marker_.cell_elements();
+  const std::int64_t first_element = first_bit / bits;
+  const std::int64_t end_element = (end_bit + bits - 1) / bits;
+  // What is left of an element that a packet's edge cuts in two would be a wrong value.
+  eraser_.erase_bits(plane.index(), first_element * bits, first_bit);
+  eraser_.erase_bits(plane.index(), end_bit, end_element * bits);
+  marker_.add(plane.index(), first_element, end_element);
+  if (masked_)
+    write_mask(plane.index(), first_bit / room_.cell_bits, (end_bit + room_.cell_bits - 1) / room_.cell_bits, false);
+}
+
 void Ledger::post_gaps(std::int64_t end) {
-  frame_gaps_.clear();
+  for (Plane* plane : planes_) eraser_.add(*plane);
+  eraser_.erase();
   for (Plane* plane : planes_) {
     if (masked_) write_mask(plane->index(), room_.first_frame, end, true);
     for (const Gap& gap : plane->gaps()) {
-      const Gap frames{std::max(room_.frames_in(gap.first), room_.first_frame),
-                       std::min(room_.frames_touching(gap.end), end)};
-      if (frames.first >= end) break;
-      frame_gaps_.push_back(frames);
-      if (masked_) write_mask(plane->index(), frames.first, frames.end, false);
+      if (room_.frames_in(gap.first) >= end) break;
+      take_gap(*plane, gap, end);
     }
     std::erase_if(plane->gaps(), [&](const Gap& gap) {
       return room_.frames_in(gap.first) < end && room_.frames_touching(gap.end) <= end;
     });
   }
-  std::ranges::sort(frame_gaps_, {}, &Gap::first);
-  std::int64_t counted = room_.first_frame;
-  for (const Gap& gap : frame_gaps_) {
-    host_.mark_gap(gap.first, gap.end - gap.first);
-    filled_.add(std::max<std::int64_t>(0, gap.end - std::max(gap.first, counted)));
-    counted = std::max(counted, gap.end);
-  }
+  filled_.add(marker_.post());
 }
 
 /// A short tile has its planes closer together.

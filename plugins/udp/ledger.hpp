@@ -2,6 +2,8 @@
 
 #include <millrace/stage/setup.hpp>
 
+#include "udp/eraser.hpp"
+#include "udp/gap_marker.hpp"
 #include "udp/inlet.hpp"
 
 namespace millrace {
@@ -22,6 +24,7 @@ class Ledger {
 
  private:
   void check(const Context& context, std::int64_t position);
+  void take_gap(const Plane& plane, const Gap& gap, std::int64_t end);
   void post_gaps(std::int64_t end);
   void write_mask(std::int64_t plane, std::int64_t first, std::int64_t end, bool present) const;
   void shorten_tile(std::int64_t first, std::int64_t frames) const;
@@ -34,12 +37,13 @@ class Ledger {
   bool masked_;
   bool strict_;
   Host host_;
+  Eraser eraser_;
+  GapMarker marker_;
   Counter received_, lost_, late_, duplicate_, malformed_, filled_, leftover_, unread_;
   std::array<Counter, 3> causes_;
   bool has_told_fault_ = false;
   bool has_start_ = false;
   bool has_lost_ = false;
-  std::vector<Gap> frame_gaps_;
 };
 
 }  // namespace millrace

@@ -57,13 +57,6 @@ void Receiver::drain() {
   } while (aligner_.settle(true) && Clock::now() < round.deadline);
 }
 
-void Receiver::erase_gaps() {
-  for (const Inlet* inlet : inlets_) {
-    for (const auto& plane : inlet->planes()) eraser_.add(*plane);
-  }
-  eraser_.erase();
-}
-
 bool Receiver::is_exhausted(bool heard) {
   if (heard) last_heard_ = Clock::now();
   if (team_.state(0) == Feed::State::ended) return true;
@@ -93,7 +86,6 @@ void Receiver::fill(const CpuBlock& block) {
   const bool is_over = is_ending_ && (aligner_.finish(!block.last()) || block.last());
   for (std::size_t feed = 0; is_over && feed < team_.size(); ++feed) team_.feed(feed).close();
   if (is_over) ledger_.count_unread(aligner_.unplaced_bytes());
-  erase_gaps();
   const bool heard = ledger_.take_tallies();
   const std::int64_t frames = ledger_.publish(is_over, aligner_.first_break());
   block.produced(frames);

@@ -5,7 +5,6 @@
 
 #include "udp/aligner.hpp"
 #include "udp/capture_feed.hpp"
-#include "udp/eraser.hpp"
 #include "udp/ledger.hpp"
 #include "udp/socket_feed.hpp"
 
@@ -43,7 +42,6 @@ class Receiver {
   std::vector<std::unique_ptr<Feed>> open_feeds(const Host& host);
   std::chrono::duration<double> round_time() const;
   void drain();
-  void erase_gaps();
   bool is_exhausted(bool heard);
 
   ReceiverPlan plan_;
@@ -53,7 +51,6 @@ class Receiver {
   Team team_;
   Ledger ledger_;
   Aligner aligner_;
-  Eraser eraser_{plan_.room};
   std::chrono::duration<double> latency_;
   std::optional<Clock::time_point> last_heard_;
   Clock::time_point returned_ = Clock::now();

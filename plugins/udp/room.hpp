@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <millrace/stage/stream.hpp>
 #include <numeric>
 
 namespace millrace {
@@ -14,6 +15,7 @@ struct Room {
   std::int64_t frame_bytes = 1;
   std::int64_t cell_bits = 8;
   std::int64_t frames = 0;
+  Shape shape{};  ///< Of a frame. Its first axes are those of the planes.
 
   char* data = nullptr;
   std::int64_t first_frame = 0;

@@ -115,7 +115,7 @@ class UdpSource {
   /// Fills in what the user has left out. Returns the first datagram that has samples.
   std::string survey(Stream& stream, Setup& setup) {
     const std::string& path = *plan_.capture;
-    setup.reads_file(path);
+    setup.repeatable().reads_file(path);
     if (std::error_code ignored; path == "-" || std::filesystem::is_other(path, ignored))
       throw ParamError("pcap", "a capture is read twice, so it must be a file, not a pipe");
     try {
@@ -189,8 +189,12 @@ class UdpSource {
     // A datagram must fit wherever in a tile the last one ended.
     const std::int64_t frames = std::max({std::min(encoding.planes * plane_room_bytes, max_room_bytes) / frame_bytes,
                                           8 * window / cell_bits, 8 * 65536 / cell_bits + 2 * encoding.tile});
-    plan_.room = {encoding.planes, encoding.tile, frame_bytes, cell_bits,
-                  (frames + encoding.tile - 1) / encoding.tile * encoding.tile};
+    plan_.room = {encoding.planes,
+                  encoding.tile,
+                  frame_bytes,
+                  cell_bits,
+                  (frames + encoding.tile - 1) / encoding.tile * encoding.tile,
+                  stream.shape()};
     setup.room(plan_.room.frames);
   }
 

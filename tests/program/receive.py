@@ -3,10 +3,17 @@
 import socket
 import struct
 
+import numpy as np
 import wire
 from program import SINK
 
 UDP_SEGMENT = 103
+# What a lost u8 sample is filled with, since it stands for zero.
+FILL = 128
+
+
+def filled(payloads, kept):
+    return np.where(np.asarray(kept)[:, None], payloads, FILL)
 
 
 def counted(number, payload):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import wire
 from program import SINK, noise
-from receive import counted, receive
+from receive import FILL, counted, filled, receive
 
 COUNTER = {"protocol": "counter", "dtype": "u8"}
 REORDER = 12
@@ -118,8 +118,8 @@ def test_a_sender_that_starts_again_is_followed_and_reported(cpu, way, second):
 @pytest.mark.parametrize("wild", [10**6, 2**63])
 def test_one_wild_counter_costs_one_packet(cpu, place, wild):
     found = receive(cpu, numbered([wild if n == place else n for n in range(300)]), COUNTER)
-    expected = PAYLOADS * (np.arange(300) != place)[:, None]
-    assert np.array_equal(found, np.trim_zeros(expected.ravel()))
+    expected = filled(PAYLOADS, np.arange(300) != place)
+    assert np.array_equal(found, expected[place == 0 : 300 - (place == 299)].ravel())
     assert cpu.counts()["packets_malformed"] == 1
     assert "its counter is far from those around it" in cpu.log
 
@@ -128,7 +128,7 @@ def test_one_wild_counter_costs_one_packet(cpu, place, wild):
 def test_a_batch_of_old_packets_is_no_new_start(cpu, kind):
     first = [n for n in range(250) if kind == "duplicate" or not 100 <= n < 140]
     found = receive(cpu, [counted(n, PAYLOADS[n]) for n in [*first, *range(100, 140), *range(250, 300)]], COUNTER)
-    assert np.array_equal(found, (PAYLOADS * np.isin(np.arange(300), [*first, *range(250, 300)])[:, None]).ravel())
+    assert np.array_equal(found, filled(PAYLOADS, np.isin(np.arange(300), [*first, *range(250, 300)])).ravel())
     assert cpu.counts()[f"packets_{kind}"] == 40
 
 
@@ -143,7 +143,7 @@ def test_channels_and_ports_stay_in_step_across_a_gap_that_is_not_filled(cpu):
         counted(n, (np.arange(10 * n, 10 * n + 10) % 3 + 1).astype(np.uint8)) for n in [*range(99), *range(5000, 5100)]
     ]
     found = receive(cpu, datagrams, COUNTER | {"channels": 3, "max_gap": 1000})
-    assert ((found == [1, 2, 3]) | (found == 0)).all()
+    assert ((found == [1, 2, 3]) | (found == FILL)).all()
     assert len(found) < 700
     datagrams = [
         (port, counted(n, PAYLOADS[n])) for n in range(300) for port in (1, 2) if port == 1 or not 80 <= n < 200
@@ -155,7 +155,7 @@ def test_channels_and_ports_stay_in_step_across_a_gap_that_is_not_filled(cpu):
 def test_a_gap_longer_than_the_ring_is_filled_up_to_max_gap(cpu):
     datagrams = [counted(n, b"\1" * 8000) for n in [*range(70), *range(7000, 7070)]]
     found = receive(cpu, datagrams, COUNTER).reshape(-1, 8000)
-    assert (len(found), found.sum(), found[7000:].all()) == (7070, 140 * 8000, True)
+    assert (len(found), (found != FILL).sum(), (found[7000:] == 1).all()) == (7070, 140 * 8000, True)
     assert len(receive(cpu, datagrams, COUNTER | {"max_gap": "1MB"})) == 140 * 8000
 
 
@@ -164,9 +164,9 @@ def test_skipping_leaves_out_whole_frames_only(cpu):
     datagrams = [counted(n, PAYLOADS[n]) for n in order]
     found = receive(cpu, datagrams, COUNTER | {"on_loss": "skip", "reorder": 4})
     assert np.array_equal(found, np.delete(PAYLOADS, [7, 100, 101], 0).ravel())
-    frames = (PAYLOADS * np.isin(np.arange(300), order)[:, None]).reshape(-1, 4)
+    frames = filled(PAYLOADS, np.isin(np.arange(300), order)).reshape(-1, 4)
     found = receive(cpu, datagrams, COUNTER | {"on_loss": "skip", "channels": 4}, way="gso")
-    assert np.array_equal(found[found.any(axis=1)], frames[frames.any(axis=1)])
+    assert np.array_equal(found[(found != FILL).any(axis=1)], frames[(frames != FILL).any(axis=1)])
     assert len(found) < len(frames)
 
 
@@ -195,7 +195,7 @@ def test_senders_that_start_again_stay_in_step_or_are_reported(cpu, both):
     again = [*range(500, 600), *range(200)]
     pairs = zip(numbered(again), numbered(again if both else range(500, 800)), strict=True)
     found = receive(cpu, [each for a, b in pairs for each in ((1, a), (2, b))], COUNTER | {"listen": [1, 2]})
-    assert [column[column > 0].tolist() for column in found.T] == [PAYLOADS.ravel().tolist()] * 2
+    assert [column[column != FILL].tolist() for column in found.T] == [PAYLOADS.ravel().tolist()] * 2
     assert (len(found) == 3000, "NOT aligned" in cpu.log, cpu.counts()["resyncs"]) == (both, not both, 1)
 
 

@@ -15,7 +15,7 @@ import make
 import numpy as np
 import pytest
 from program import ROOT, SINK, TIMEOUT, noise, wait_until
-from receive import counted, listen, send
+from receive import FILL, counted, filled, listen, send
 
 socket.setdefaulttimeout(TIMEOUT)
 
@@ -68,7 +68,7 @@ def test_a_silent_port_does_not_hold_up_the_others_and_may_come_back(cpu):
     stop(cpu, process)
     found = np.fromfile(cpu.folder / "out.u8", np.uint8).reshape(200, 100, 2)
     assert np.array_equal(found[..., 0], PAYLOADS[:200])
-    assert np.array_equal(found[..., 1], PAYLOADS[:200] * (np.arange(200) >= 100)[:, None])
+    assert np.array_equal(found[..., 1], filled(PAYLOADS[:200], np.arange(200) >= 100))
     assert cpu.counts().items() >= {"packets_lost": 100, "packets_late": 10, "frames_filled": 10_000}.items()
 
 
@@ -125,7 +125,7 @@ def test_a_stop_keeps_what_has_come(cpu):
     process, [port] = listen(cpu, COUNTER | {"idle_timeout": None})
     send(port, DATAGRAMS[:20] + DATAGRAMS[21:30])
     stop(cpu, process)
-    assert np.array_equal(cpu.load(), (PAYLOADS[:30] * (np.arange(30) != 20)[:, None]).ravel())
+    assert np.array_equal(cpu.load(), filled(PAYLOADS[:30], np.arange(30) != 20).ravel())
 
 
 def test_ipv6(cpu):
@@ -160,7 +160,7 @@ def test_what_the_kernel_drops_is_not_blamed_on_the_network(cpu, protocol):
     wait_until(lambda: written(cpu) == PAYLOADS.size)
     stop(cpu, process)
     found = np.fromfile(cpu.folder / "out.u8", np.uint8).reshape(300, 100)
-    kept = found.any(axis=1)
+    kept = (found != FILL).any(axis=1)
     assert np.array_equal(found[kept], PAYLOADS[kept])
     lost = 300 - kept.sum()
     assert cpu.counts() == {
@@ -202,7 +202,7 @@ def test_what_a_full_ring_costs_is_told_apart(cpu):
     assert counts["ring_drops"] > 300
     assert "network_drops" not in counts
     assert counts["packets_received"] + counts["packets_lost"] == 1000
-    assert np.count_nonzero(found) == 60_000 * counts["packets_received"]
+    assert np.count_nonzero(found != FILL) == 60_000 * counts["packets_received"]
 
 
 def test_an_idle_pipeline_seldom_wakes_and_still_passes_on_what_comes(cpu):
