@@ -98,9 +98,8 @@ void Recorder::open_next(std::int64_t position) {
     fail("something else has made '", path, "' since the run began, so it is not replaced");
   if (plan_.has_sidecar) {
     const std::string meta = SigmfPaths(path).meta;
-    Stream part = stream_from(position);
-    part.frame_rate = timebase_.frame_rate;
-    sidecar_.emplace(WholeFile(plan_.rule.create(meta, host_), meta), part, position);
+    sidecar_.emplace(WholeFile(plan_.rule.create(meta, host_), meta), plan_.stream, timebase_, position,
+                     sidecar_ ? sidecar_->unfinished() : SigmfSegments{});
   }
   file_ = std::make_unique<OutputFile>(plan_.rule.create(path, host_), *plan_.writer, stream_from(position));
   ++files_;

@@ -15,17 +15,23 @@ std::string real(const char* key, double value) { return word(key) + stored(valu
 class SigprocWriter final : public Writer {
  public:
   /// Each `row` of the channels is put in order by itself.
-  SigprocWriter(std::int64_t channels, std::int64_t row, Dtype dtype, const OrderedBins& bins)
-      : channels_(channels), row_(row), bytes_(dtype.bytes()), bins_(bins) {}
+  SigprocWriter(std::int64_t channels, std::int64_t row, const Stream& stream, const OrderedBins& bins)
+      : channels_(channels), row_(row), bytes_(stream.dtype.bytes()), planned_rate_(stream.frame_rate), bins_(bins) {}
 
   /// Readers insist on several keys that a stream has no value for.
   std::string header(const Stream& part) const override {
+    const double stretch = bin_stretch(planned_rate_, part);
     return word("HEADER_START") + word("source_name") + word("unknown") + integer("telescope_id", 0) +
            integer("machine_id", 0) + integer("data_type", 1) + real("src_raj", 0) + real("src_dej", 0) +
-           real("fch1", (part.center_frequency + bins_.first) / 1e6) + real("foff", bins_.step / 1e6) +
-           integer("nchans", channels_) + integer("nifs", part.elements() / channels_) +
-           integer("nbits", part.dtype.bits()) + real("tstart", part.start_ns != 0 ? to_mjd(part.start_ns) : 0) +
-           real("tsamp", 1 / part.frame_rate) + word("HEADER_END");
+           real("fch1", (part.center_frequency + bins_.first * stretch) / 1e6) +
+           real("foff", bins_.step * stretch / 1e6) + integer("nchans", channels_) +
+           integer("nifs", part.elements() / channels_) + integer("nbits", part.dtype.bits()) +
+           real("tstart", part.start_ns != 0 ? to_mjd(part.start_ns) : 0) + real("tsamp", 1 / part.frame_rate) +
+           word("HEADER_END");
+  }
+
+  bool needs_new_file(const Timebase& before, const Timebase& after) const override {
+    return has_new_rate(before, after) || has_new_center(before, after) || has_new_time(before, after);
   }
 
   std::string_view encode(std::string_view frames, std::int64_t /*position*/, const Timebase& /*timebase*/) override {
@@ -43,6 +49,7 @@ class SigprocWriter final : public Writer {
   std::int64_t channels_;
   std::int64_t row_;
   std::int64_t bytes_;
+  double planned_rate_;
   OrderedBins bins_;
   std::string ordered_;
 };
@@ -79,7 +86,7 @@ std::unique_ptr<Writer> sigproc_writer(Setup& setup) {
   bins->first += bin_frequency(coarse.scale, 0);
   const bool fits = stream.dtype == dtype_of<float>() || (stream.dtype.is_unsigned() && stream.dtype.bits() <= 16);
   if (!fits) stream = setup.insert("convert", "{to: f32, scale: 1, offset: 0}");
-  return std::make_unique<SigprocWriter>(coarse.length * fine.length, fine.length, stream.dtype, *bins);
+  return std::make_unique<SigprocWriter>(coarse.length * fine.length, fine.length, stream, *bins);
 }
 
 }  // namespace millrace

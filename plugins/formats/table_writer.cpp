@@ -73,8 +73,8 @@ class TableWriter : public Writer {
   }
 
   const char* time_name() const { return stream_.frame_rate > 0 ? "time" : "frame"; }
-  double time_of(std::int64_t position) const {
-    return static_cast<double>(position) / (stream_.frame_rate > 0 ? stream_.frame_rate : 1);
+  double time_of(std::int64_t position, const Timebase& timebase) const {
+    return stream_.frame_rate > 0 ? timebase.seconds_of(position) : timebase.index_of(position);
   }
 
   Stream stream_;
@@ -89,30 +89,41 @@ class CsvWriter final : public TableWriter {
  public:
   using TableWriter::TableWriter;
 
-  std::string header(const Stream& /*part*/) const override {
+  std::string header(const Stream& part) const override {
+    Stream tuned = part;
+    const double stretch = bin_stretch(stream_.frame_rate, part);
+    for (Axis& axis : tuned.axes) {
+      for (double* hertz : {&axis.scale.origin, &axis.scale.step, &axis.scale.period}) *hertz *= stretch;
+    }
     std::string line = fields_.empty() ? time_name() : "";
     for (std::int64_t i = 0; i < stream_.elements(); ++i) {
-      const std::string name = (line.empty() ? "" : ",") + (fields_.empty() ? column_name(i) : fields_[i]);
+      const std::string name = (line.empty() ? "" : ",") + (fields_.empty() ? column_name(tuned, i) : fields_[i]);
       line += stream_.dtype.is_complex() ? name + "_re" + name + "_im" : name;
     }
     return line + '\n';
   }
 
- private:
-  /// Such as value_2_1420000000Hz.
-  std::string column_name(std::int64_t element) const {
-    std::string name = "value";
-    bool has_frequency = false;
-    for (int i = 0; i < stream_.rank(); ++i) {
-      const Axis& axis = stream_.axes[i];
-      has_frequency |= axis.scale.unit == MR_UNIT_HERTZ;
-      if (axis.scale.unit != MR_UNIT_HERTZ) name += text("_", element / stream_.elements(i + 1) % axis.length);
-    }
-    return has_frequency ? text(name, "_", frequency_at(stream_, element), "Hz") : name;
+  bool needs_new_file(const Timebase& before, const Timebase& after) const override {
+    return has_frequencies(stream_) && (has_new_rate(before, after) || has_new_center(before, after));
   }
 
-  void append_frame(std::int64_t position, const Timebase& /*timebase*/) override {
-    if (fields_.empty()) append_number(text_, time_of(position));
+ private:
+  static bool has_frequencies(const Stream& stream) {
+    return std::ranges::any_of(stream.axes, [](const Axis& axis) { return axis.scale.unit == MR_UNIT_HERTZ; });
+  }
+
+  /// Such as value_2_1420000000Hz.
+  static std::string column_name(const Stream& stream, std::int64_t element) {
+    std::string name = "value";
+    for (int i = 0; i < stream.rank(); ++i) {
+      const Axis& axis = stream.axes[i];
+      if (axis.scale.unit != MR_UNIT_HERTZ) name += text("_", element / stream.elements(i + 1) % axis.length);
+    }
+    return has_frequencies(stream) ? text(name, "_", frequency_at(stream, element), "Hz") : name;
+  }
+
+  void append_frame(std::int64_t position, const Timebase& timebase) override {
+    if (fields_.empty()) append_number(text_, time_of(position, timebase));
     for (std::int64_t i = 0; i < stream_.elements() * stream_.dtype.components(); ++i) {
       if (i > 0 || fields_.empty()) text_ += ',';
       append_value(false);
@@ -141,7 +152,7 @@ class JsonlWriter final : public TableWriter {
     std::int64_t ns = 0;
     if (fields_.empty()) {
       text_.append("{\"").append(time_name()).append("\":");
-      append_number(text_, time_of(position));
+      append_number(text_, time_of(position, timebase));
       text_ += ",\"value\":";
       append_nested(0);
       ns = timebase.time_ns_of(position);
@@ -149,7 +160,7 @@ class JsonlWriter final : public TableWriter {
     for (const std::string& field : fields_) {
       text_.append(&field == fields_.data() ? "{\"" : ",\"").append(field).append("\":");
       const double value = append_value(true);
-      if (field == "time") ns = seconds_later(stream_.start_ns, value);
+      if (field == "time") ns = seconds_later(timebase.start_ns, value);
     }
     if (ns != 0) text_.append(R"(,"utc":")").append(format_utc(ns)) += '"';
     text_ += '}';

@@ -1,8 +1,11 @@
 #include <cmath>
+#include <utility>
 
 #include "formats/fields.hpp"
+#include "formats/usual_band.hpp"
 #include "formats/utc.hpp"
 #include "formats/wav.hpp"
+#include "numeric/element.hpp"
 
 namespace millrace {
 namespace {
@@ -57,10 +60,10 @@ std::string system_time(std::int64_t ns) {
                 fraction / 1'000'000);
 }
 
-std::string auxi_chunk(const Stream& part) {
-  if (part.start_ns == 0 && part.center_frequency == 0) return {};
+std::string auxi_chunk(const Stream& part, double center) {
+  if (part.start_ns == 0 && center == 0) return {};
   const std::int64_t stop_ns = frames_later(part.start_ns, std::max<std::int64_t>(part.frames, 0), part.frame_rate);
-  const std::int64_t frequency = fits_auxi(part.center_frequency) ? std::llround(part.center_frequency) : 0;
+  const std::int64_t frequency = fits_auxi(center) ? std::llround(center) : 0;
   std::string body =
       system_time(part.start_ns) + system_time(stop_ns) + longs(frequency, std::llround(part.frame_rate));
   // The rest is unused fields and the name of a next file.
@@ -70,6 +73,10 @@ std::string auxi_chunk(const Stream& part) {
 
 class WavWriter final : public Writer {
  public:
+  WavWriter(UsualBand band, Dtype stored) : band_(std::move(band)), stored_(stored) {}
+
+  void start(Start& start) override { band_.start(start, "WAV"); }
+
   std::string header(const Stream& part) const override {
     const bool known = part.frames >= 0;
     const std::int64_t data_bytes = known ? part.frames * part.frame_bytes() : 0;
@@ -80,7 +87,7 @@ class WavWriter final : public Writer {
     // RF64 starts with ds64, which stands in for fact. Otherwise fmt comes first, since SDR programs look for it
     // nowhere else.
     if (is_long) chunks = chunk("ds64", stored(riff_bytes, data_bytes, part.frames) + longs(0)) + format_chunk(part);
-    chunks += auxi_chunk(part);
+    chunks += auxi_chunk(part, band_.center(part.center_frequency, part.frame_rate));
     chunks += chunk("JUNK", std::string(chunk_bytes - chunks.size() - 8, '\0'));
     const bool fits = known && !is_long;
     return (is_long ? "RF64" : "RIFF") + longs(fits ? riff_bytes : no_size) + "WAVE" + chunks + "data" +
@@ -90,7 +97,34 @@ class WavWriter final : public Writer {
   std::string trailer(const Stream& part) const override {
     return std::string(part.frames * part.frame_bytes() % 2, '\0');
   }
+
+  bool needs_new_file(const Timebase& before, const Timebase& after) const override {
+    return has_new_rate(before, after) || has_new_center(before, after) || has_new_time(before, after);
+  }
+
+  std::string_view encode(std::string_view frames, std::int64_t position, const Timebase& /*timebase*/) override {
+    return band_.encode(frames, position, stored_);
+  }
+
+ private:
+  UsualBand band_;
+  Dtype stored_;
 };
+
+/// WAV's 8-bit samples are unsigned about 128, and its wider ones signed. Samples have their middle moved, which loses
+/// nothing. Counts must keep their values, so they get a wider type.
+Stream as_wav_type(Setup& setup) {
+  Stream stream = setup.input();
+  const Dtype dtype = stream.dtype;
+  if (dtype.is_float() || (!dtype.is_unsigned() && dtype.bits() > 8)) return stream;
+  const auto convert = [&](mr_dtype kind, int bits, double offset) {
+    const Dtype to{(dtype.code & MR_COMPLEX) | kind | static_cast<mr_dtype>(bits)};
+    return setup.insert("convert", text("{to: ", to, ", scale: 1, offset: ", std::llround(offset), "}"));
+  };
+  if (stream.value_unit == MR_UNIT_COUNTS) return convert(MR_SIGNED, 2 * dtype.bits(), 0);
+  if (dtype.bits() > 8) return convert(MR_SIGNED, dtype.bits(), full_scale(dtype));
+  return dtype.is_unsigned() ? stream : convert(MR_UNSIGNED, 8, -full_scale(dtype));
+}
 
 }  // namespace
 
@@ -98,8 +132,6 @@ std::unique_ptr<Writer> wav_writer(Setup& setup) {
   Stream stream = setup.input();
   const Dtype dtype = stream.dtype;
   if (stream.rank() > 1) fail("WAV has channels but no frames of shape ", to_string(stream.shape()), "; write .npy");
-  if (stream.frame_bytes() > UINT16_MAX)
-    fail("a WAV frame holds at most 65535 bytes, not ", stream.frame_bytes(), "; write .npy");
   if (stream.frame_rate == 0) fail("WAV needs a sample rate; give the source a sample_rate");
   if (stream.frame_rate < 0.5 || stream.frame_rate >= no_size)
     fail("WAV cannot hold a rate of ", stream.frame_rate, " Hz; write SigMF");
@@ -107,13 +139,13 @@ std::unique_ptr<Writer> wav_writer(Setup& setup) {
   if (std::abs(stream.frame_rate - std::round(stream.frame_rate)) > 1e-12 * stream.frame_rate) {
     setup.warn(text("WAV holds whole rates only, so ", stream.frame_rate, " Hz is rounded; SigMF would keep it"));
   }
-  if (!fits_auxi(stream.center_frequency)) {
-    setup.warn(text("WAV cannot hold a centre frequency of ", stream.center_frequency, " Hz; SigMF would keep it"));
-  }
-  // Its 8-bit samples are unsigned, and wider ones signed. Moving the middle loses nothing.
-  if (!dtype.is_float())
-    setup.input_as({(dtype.code & ~mr_dtype{MR_DTYPE_KIND}) | (dtype.bits() == 8 ? MR_UNSIGNED : MR_SIGNED)});
-  return std::make_unique<WavWriter>();
+  const UsualBand band(stream);
+  if (const double center = band.center(stream.center_frequency, stream.frame_rate); !fits_auxi(center))
+    setup.warn(text("WAV cannot hold a centre frequency of ", center, " Hz; SigMF would keep it"));
+  stream = as_wav_type(setup);
+  if (stream.frame_bytes() > UINT16_MAX)
+    fail("a WAV frame holds at most 65535 bytes, not ", stream.frame_bytes(), "; write .npy");
+  return std::make_unique<WavWriter>(band, stream.dtype);
 }
 
 }  // namespace millrace

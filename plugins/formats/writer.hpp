@@ -1,19 +1,39 @@
 #pragma once
 
-#include <millrace/stage/stream.hpp>
+#include <millrace/stage/setup.hpp>
 #include <millrace/stage/timebase.hpp>
 #include <string>
 #include <string_view>
 
 namespace millrace {
 
+/// These three say whether a header that states something for frames with one timebase is wrong for those with a later
+/// one. It is not if a live source has merely found out what was unknown.
+inline bool has_new_rate(const Timebase& before, const Timebase& after) {
+  return after.frame_rate != before.frame_rate && (before.frame_rate != 0 || after.tuned_from != before.tuned_from);
+}
+inline bool has_new_center(const Timebase& before, const Timebase& after) {
+  return after.center_frequency != before.center_frequency &&
+         (before.center_frequency != 0 || after.tuned_from != before.tuned_from);
+}
+/// Whoever has asked for frames to be dropped does not want a file for each piece.
+inline bool has_new_time(const Timebase& before, const Timebase& after) {
+  return before.time_ns != 0 && after.continuous_from != before.continuous_from && after.jump != MR_JUMP_DROPPED;
+}
+
+/// How many times as wide the bins of `part` are as those of the stream that was planned, whose rate was different.
+inline double bin_stretch(double planned_rate, const Stream& part) {
+  return planned_rate > 0 && part.frame_rate > 0 ? part.frame_rate / planned_rate : 1;
+}
+
 /// How a stream is written in one format. As it is, it writes raw samples.
 class Writer {
  public:
   virtual ~Writer() = default;
 
-  /// What a file of `part` starts with. Its `frames` may be MR_UNKNOWN. Neither that, the time nor the frequency
-  /// changes the length.
+  virtual void start(Start& /*start*/) {}
+  /// What a file of `part` starts with. That has the time, rate and frequency of the file's first frame, and its
+  /// `frames` may be MR_UNKNOWN. None of these changes the length, except in text.
   virtual std::string header(const Stream& /*part*/) const { return {}; }
   /// Whether the header is wrong unless it has the true count of frames.
   virtual bool needs_count() const { return false; }
