@@ -29,6 +29,7 @@ Json describe(const PlannedStage& source, const Stream& stream) {
            {"duration_s",
             known(stream.frames >= 0 && stream.frame_rate > 0, static_cast<double>(stream.frames) / stream.frame_rate)},
            {"center_frequency", known(stream.center_frequency != 0, stream.center_frequency)},
+           {"sideband", stream.sideband == MR_LOWER_SIDEBAND ? "lower" : "upper"},
            {"start_time", known(stream.start_ns != 0, utc(stream.start_ns))}};
   for (const Axis& axis : stream.axes) {
     if (axis.scale.unit != MR_UNIT_HERTZ) continue;

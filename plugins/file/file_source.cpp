@@ -1,11 +1,9 @@
-#include <cmath>
 #include <millrace/stage.hpp>
 
 #include "file/players.hpp"
 #include "file/shared_file.hpp"
 #include "formats/part.hpp"
 #include "formats/sigmf.hpp"
-#include "formats/utc.hpp"
 
 namespace millrace {
 namespace {
@@ -46,17 +44,21 @@ class FileSource {
     Stream stream = recording_.stream;
     stream.frames = recording_.input->is_pipe() ? count_pipe() : count_files();
     if (!recording_.input->is_pipe()) setup.stateless();
-    follow_captures(stream, setup);
+    marker_.emplace(recording_, excerpt_, frames_.value_or(INT64_MAX), setup);
+    const Timebase first = marker_->first_timebase();
+    stream.center_frequency = first.center_frequency;
+    stream.start_ns = first.time_ns;
     recording_.encoding.declare(stream, setup);
     state_facts(setup);
   }
 
   void start(Start& start) {
+    marker_->start(start);
     if (!recording_.input->is_pipe()) {
-      files_.emplace(recording_, excerpt_, losses_, direct_, start);
+      files_.emplace(recording_, *marker_, excerpt_, losses_, direct_, start);
     } else {
       const bool unexamined = !params_.format && recording_.format->name == "raw" && params_.offset == 0;
-      pipe_.emplace(recording_, excerpt_, frames_.value_or(0), unexamined, start);
+      pipe_.emplace(recording_, *marker_, excerpt_, frames_.value_or(0), unexamined, start);
     }
   }
 
@@ -86,41 +88,13 @@ class FileSource {
 
   std::int64_t count_pipe() {
     if (repeat_ != 1) throw ParamError("repeat", recording_.input->name(), " cannot seek, so it cannot repeat");
+    if (direct_) throw ParamError("direct", recording_.input->name(), " is a pipe, which has no page cache to pass by");
     excerpt_.frames = std::min(frames_.value_or(unlimited), unlimited);
     const std::int64_t claimed = recording_.stream.frames;
     if (claimed < 0) return MR_UNKNOWN;
     if (excerpt_.first > claimed)
       throw ParamError("start", "start is beyond the ", claimed, " frames of ", recording_.input->name());
     return excerpt_.frames = std::min(claimed - excerpt_.first, excerpt_.frames);
-  }
-
-  /// A stream has one frequency and one clock: those of the capture that it starts in.
-  void follow_captures(Stream& stream, const Host& host) const {
-    const std::vector<Capture>& captures = recording_.captures;
-    auto capture = std::prev(std::ranges::upper_bound(captures, excerpt_.first, {}, &Capture::frame));
-    stream.center_frequency = params_.center_frequency.value_or(capture->center_frequency);
-    stream.start_ns = frames_later(capture->start_ns, excerpt_.first - capture->frame, stream.frame_rate);
-    const double frequency = capture->center_frequency;
-    const std::int64_t end = excerpt_.first + std::min(excerpt_.frames, frames_.value_or(unlimited));
-    bool retuned = false;
-    bool jumped = false;
-    for (++capture; capture != captures.end() && capture->frame < end; ++capture) {
-      if (capture->center_frequency != 0 && capture->center_frequency != frequency && !std::exchange(retuned, true)) {
-        host.warn(text("the frequency changes to ", capture->center_frequency, " Hz at frame ", capture->frame,
-                       ", but the stream keeps the first; start and frames pick one capture"));
-      }
-      const std::int64_t expected = frames_later(stream.start_ns, capture->frame - excerpt_.first, stream.frame_rate);
-      if (expected == 0 || capture->start_ns == 0) continue;
-      const double jump_s = static_cast<double>(__int128_t{capture->start_ns} - expected) * 1e-9;
-      // WAV keeps only milliseconds, and so do many programs that write SigMF.
-      const bool coarse = recording_.format->name == "wav" ||
-                          (recording_.format->name == "sigmf" && capture->start_ns % 1'000'000 == 0);
-      const double tolerance_s = coarse ? 2e-3 : 2e-6;
-      if (std::abs(jump_s) > std::max(tolerance_s, 0.5 / stream.frame_rate) && !std::exchange(jumped, true)) {
-        host.warn(text("the recording's time jumps by ", jump_s, " s at frame ", capture->frame,
-                       "; the stream goes on without a gap, so later times are off"));
-      }
-    }
   }
 
   void state_facts(Setup& setup) const {
@@ -132,7 +106,9 @@ class FileSource {
       if (value != usual) setup.fact(name, std::to_string(value));
     };
     count("files", recording_.files, 1);
-    count("captures", std::ssize(recording_.captures), recording_.format->joins ? 1 : recording_.files);
+    count("captures", static_cast<std::int64_t>(recording_.timeline.size()), 1);
+    count("annotations", std::ssize(recording_.annotations), 0);
+    count("gaps", std::ssize(recording_.gaps), 0);
     count("frames_missing", losses_.frames_missing, 0);
     count("leftover_bytes", losses_.leftover_bytes, 0);
   }
@@ -145,6 +121,7 @@ class FileSource {
   Recording recording_;
   Excerpt excerpt_;
   Losses losses_;
+  std::optional<Marker> marker_;
   std::optional<FilePlayer> files_;
   std::optional<PipePlayer> pipe_;
 };

@@ -83,9 +83,23 @@ void Gatherer::copy(std::uint8_t* tile, std::int64_t to_bit, std::int64_t offset
   copy_bits(tile, to_bit, fetch((from_bit + bits + 7) / 8, offset), from_bit, bits, high_bits_first_);
 }
 
-std::int64_t Gatherer::fill(void* tile) {
+void Gatherer::note_gap(std::int64_t first, const Run& run) {
+  Gap gap{first, run.frames};
+  // Only the threads of VDIF are lost apart, and they are its first axis.
+  for (std::int64_t plane = 0; plane < planes_; ++plane) {
+    if (offsets_[run.offsets + plane] == absent) gap.channels.push_back(plane);
+  }
+  if (std::ssize(gap.channels) == planes_) gap.channels.clear();
+  if (!gaps_.empty() && gaps_.back().frame + gaps_.back().frames == first && gaps_.back().channels == gap.channels) {
+    gaps_.back().frames += gap.frames;
+  } else {
+    gaps_.push_back(std::move(gap));
+  }
+}
+
+const std::vector<Gap>& Gatherer::fill(void* tile) {
   auto* const bytes = static_cast<std::uint8_t*>(tile);
-  std::int64_t lacking = 0;
+  gaps_.clear();
   std::int64_t first = 0;
   for (const Run& run : runs_) {
     bool whole = true;
@@ -96,14 +110,14 @@ std::int64_t Gatherer::fill(void* tile) {
       if (masked_) set_bits(bytes, planes_ * frames_ * cell_bits_ + cell, run.frames, offset != absent, false);
       whole &= offset != absent;
     }
+    if (!whole) note_gap(first, run);
     first += run.frames;
-    lacking += whole ? 0 : run.frames;
   }
   finish_read();
   runs_.clear();
   offsets_.clear();
   frames_ = 0;
-  return lacking;
+  return gaps_;
 }
 
 }  // namespace millrace

@@ -16,8 +16,8 @@ class Gatherer {
   const Location* locate(std::int64_t frame);
   /// Adds frames from `first` to the tile. Returns how many of `count` there are.
   std::int64_t add(std::int64_t first, std::int64_t count);
-  /// Reads the tile, and starts the next. Returns how many of its frames lacked a plane.
-  std::int64_t fill(void* tile);
+  /// Reads the tile, and starts the next. Returns what it lacked, counted from its first frame, until the next call.
+  const std::vector<Gap>& fill(void* tile);
   /// Frames from `frame` on need no input before this.
   std::int64_t needed_from(std::int64_t frame) const;
 
@@ -33,6 +33,7 @@ class Gatherer {
   const std::uint8_t* fetch(std::int64_t bytes, std::int64_t offset);
   void read(std::uint8_t* to, std::int64_t bytes, std::int64_t offset);
   void finish_read();
+  void note_gap(std::int64_t first, const Run& run);
 
   Layout& layout_;
   Input& input_;
@@ -45,6 +46,7 @@ class Gatherer {
   std::vector<Run> runs_;
   std::vector<std::int64_t> offsets_;
   std::int64_t frames_ = 0;
+  std::vector<Gap> gaps_;
   std::vector<std::uint8_t> unaligned_;
 
   // A read is put off, in case the next continues it.

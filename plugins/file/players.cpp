@@ -16,8 +16,9 @@ void LossCounters::add(const Losses& losses) const {
   leftover.add(losses.leftover_bytes);
 }
 
-FilePlayer::FilePlayer(const Recording& recording, Excerpt excerpt, const Losses& losses, bool direct, Start& start)
-    : excerpt_(excerpt), tile_(recording.encoding.tile), counters_(start, recording) {
+FilePlayer::FilePlayer(const Recording& recording, const Marker& marker, Excerpt excerpt, const Losses& losses,
+                       bool direct, Start& start)
+    : marker_(marker), excerpt_(excerpt), tile_(recording.encoding.tile), counters_(start, recording) {
   if (start.part() + 1 == start.parts()) counters_.add(losses);
   for (int lane = 0; lane < start.lanes(); ++lane) lanes_.emplace_back(recording, direct);
   if (direct && !lanes_[0].input.is_direct())
@@ -35,13 +36,18 @@ void FilePlayer::fill(const CpuBlock& block) {
       gatherer.add(excerpt_.first + first, count);
       done += count;
     }
-    if (const std::int64_t lacking = gatherer.fill(static_cast<char*>(out.data) + begin * out.frame_bytes))
-      counters_.filled.add(lacking);
+    for (const Gap& gap : gatherer.fill(static_cast<char*>(out.data) + begin * out.frame_bytes)) {
+      counters_.filled.add(gap.frames);
+      marker_.mark_gap(gap, out.position + begin + gap.frame, gap.frames);
+    }
   }
+  marker_.mark(out.position, out.frames);
 }
 
-PipePlayer::PipePlayer(const Recording& recording, Excerpt excerpt, std::int64_t wanted, bool unexamined, Start& start)
+PipePlayer::PipePlayer(Recording& recording, const Marker& marker, Excerpt excerpt, std::int64_t wanted,
+                       bool unexamined, Start& start)
     : recording_(recording),
+      marker_(marker),
       pipe_(static_cast<PipeInput&>(*recording.input)),
       gatherer_(recording, pipe_),
       excerpt_(excerpt),
@@ -80,7 +86,10 @@ std::int64_t PipePlayer::take_frames(char* to, std::int64_t room, std::int64_t f
 
 std::int64_t PipePlayer::take_tile(char* to, std::int64_t most) {
   const std::int64_t frames = gatherer_.add(position_, most);
-  if (const std::int64_t lacking = gatherer_.fill(to)) counters_.filled.add(lacking);
+  for (const Gap& gap : gatherer_.fill(to)) {
+    counters_.filled.add(gap.frames);
+    marker_.mark_gap(gap, position_ - excerpt_.first + gap.frame, gap.frames);
+  }
   pipe_.forget(gatherer_.needed_from(position_ + frames));
   return frames;
 }
@@ -125,6 +134,8 @@ void PipePlayer::fill(const CpuBlock& block) {
     done += frames;
   }
   block.produced(done);
+  recording_.catch_up();
+  marker_.mark(out.position, done);
   if (!exhausted && !block.last() && position_ < end) return;
   block.end();
   count_losses(exhausted || position_ == recording_.stream.frames, block.last() || pipe_.is_cancelled(),

@@ -5,16 +5,11 @@
 #include <millrace/stage/block.hpp>
 
 #include "file/gatherer.hpp"
+#include "formats/marker.hpp"
 #include "io/file_input.hpp"
 #include "io/pipe_input.hpp"
 
 namespace millrace {
-
-/// The frames of a recording that make one playing of it.
-struct Excerpt {
-  std::int64_t first = 0;
-  std::int64_t frames = unlimited;
-};
 
 struct LossCounters {
   LossCounters(Start& start, const Recording& recording);
@@ -28,7 +23,8 @@ struct LossCounters {
 /// Files can seek, so many lanes read them at once.
 class FilePlayer {
  public:
-  FilePlayer(const Recording& recording, Excerpt excerpt, const Losses& losses, bool direct, Start& start);
+  FilePlayer(const Recording& recording, const Marker& marker, Excerpt excerpt, const Losses& losses, bool direct,
+             Start& start);
   void fill(const CpuBlock& block);
 
  private:
@@ -41,6 +37,7 @@ class FilePlayer {
     Gatherer gatherer;
   };
 
+  const Marker& marker_;
   Excerpt excerpt_;
   std::int64_t tile_;
   LossCounters counters_;
@@ -51,7 +48,8 @@ class FilePlayer {
 class PipePlayer {
  public:
   /// `wanted` is how many frames the user asked for, or 0. If `unexamined`, the samples may turn out to have a header.
-  PipePlayer(const Recording& recording, Excerpt excerpt, std::int64_t wanted, bool unexamined, Start& start);
+  PipePlayer(Recording& recording, const Marker& marker, Excerpt excerpt, std::int64_t wanted, bool unexamined,
+             Start& start);
   void fill(const CpuBlock& block);
   void cancel() const { pipe_.cancel(); }
 
@@ -62,7 +60,8 @@ class PipePlayer {
   void examine(std::string_view head) const;
   void count_losses(bool exhausted, bool stopped, std::int64_t frame_bytes);
 
-  const Recording& recording_;
+  Recording& recording_;
+  const Marker& marker_;
   PipeInput& pipe_;
   Gatherer gatherer_;
   Excerpt excerpt_;

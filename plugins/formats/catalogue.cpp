@@ -30,11 +30,11 @@ bool starts_as_npy(std::string_view head) { return head.starts_with(npy_magic); 
 
 constexpr std::array<Format, 8> formats{{{"raw", "raw samples", "/", never, read_raw, true},
                                          {"npy", ".npy", "npy", starts_as_npy, read_npy, false},
-                                         {"wav", "WAV", "wav", starts_as_wav, read_wav, false},
+                                         {"wav", "WAV", "wav", starts_as_wav, read_wav, false, true},
                                          {"sigproc", "SIGPROC", "fil", starts_as_sigproc, read_sigproc, false},
                                          {"sigmf", "SigMF", "sigmf", starts_as_tar, nullptr, false},
-                                         {"guppi", "GUPPI raw", "/", starts_as_guppi, read_guppi, true},
-                                         {"dada", "PSRDADA", "dada", starts_as_dada, read_dada, false},
+                                         {"guppi", "GUPPI raw", "/", starts_as_guppi, read_guppi, true, true},
+                                         {"dada", "PSRDADA", "dada", starts_as_dada, read_dada, false, true},
                                          {"vdif", "VDIF", "vdif", never, read_vdif, true}}};
 
 struct Unreadable {

@@ -17,6 +17,8 @@ struct Format {
   Header (*read)(Input& input, const Reading& reading);
   /// Several files are read as if they were joined by cat.
   bool joins;
+  /// A header among the samples may state a new time or frequency.
+  bool has_later_headers = false;
 };
 
 constexpr const char* format_names = "raw|npy|sigmf|wav|dada|guppi|vdif|sigproc";

@@ -65,13 +65,16 @@ bool has_channels_first(const Keywords& keys, const Axis& polarisations, const A
   const Shape swapped{channels.length, polarisations.length};
   if (const auto given = reading.params.given_shape())
     return *given == swapped && channels.length != polarisations.length;
-  if (polarisations.length > 1 && channels.length > 1) {
-    reading.host.warn(
-        text("the header has no ORDER, so frames are read as [polarisation, channel]; if they are the other way round, "
-             "set shape: ",
-             to_string(swapped)));
-  }
-  return false;
+  if (polarisations.length == 1 || channels.length == 1) return false;
+  // A telescope's back end writes for DSPSR, which needs it named. The baseband package names none, and has the other
+  // order.
+  const bool is_for_dspsr = keys.has("TELESCOPE") || keys.has("INSTRUMENT");
+  reading.host.info(
+      text("the header has no ORDER, so frames are ",
+           is_for_dspsr ? "[channel, polarisation], as in DSPSR" : "[polarisation, channel], as in baseband",
+           "; for the other order, set shape: ",
+           to_string(is_for_dspsr ? Shape{polarisations.length, channels.length} : swapped)));
+  return is_for_dspsr;
 }
 
 /// Whether time does not vary slowest, though only the instrument's name shows that.
@@ -82,13 +85,41 @@ bool has_own_order(const Keywords& keys, std::int64_t polarisations, std::int64_
   return instrument == "UWB" || instrument == "Medusa" || (instrument.starts_with("MKBF") && instrument != "MKBF");
 }
 
-std::int64_t observation_start(const Keywords& keys) {
+/// Of the frame at this offset from the start of the observation.
+Capture capture_at(const Keywords& keys, std::int64_t index, const Band& band) {
   const std::string mjd = keys.word("MJD_START");
   const std::int64_t utc = parse_utc(keys.word("UTC_START"));
   // UTC_START is often cut to whole seconds, and MJD_START to fewer digits than a microsecond needs.
   const bool precise = mjd.size() >= 18 && !keys.has("PICOSECONDS");
-  if (const auto days = parse_number<long double>(mjd); days && (precise || utc == 0)) return from_mjd(*days);
-  return seconds_later(utc, keys.real("PICOSECONDS", 0) * 1e-12L);
+  const auto days = precise || utc == 0 ? parse_number<long double>(mjd) : std::nullopt;
+  const std::int64_t start = days ? from_mjd(*days) : seconds_later(utc, keys.real("PICOSECONDS", 0) * 1e-12L);
+  const double rate = rate_of(keys.real("TSAMP", 0) / 1e6);
+  return {0,
+          band.center_for(keys.real("FREQ", 0) * 1e6),
+          if_known(frames_later(start, index, rate)),
+          index,
+          days ? mjd_step_ns : 1,
+          rate};
+}
+
+/// Whether its values are powers, by its STATE.
+bool is_detected(const Keywords& keys) {
+  const std::string state = keys.word("STATE");
+  return state == "Intensity" || state == "PPQQ" || state == "Coherence" || state == "Stokes" || state == "PP" ||
+         state == "QQ" || state == "NthPower";
+}
+
+/// Powers have no sideband, whichever way their channels run.
+Band find_band(const Keywords& keys, bool is_complex, std::int64_t channels, double rate) {
+  const double stated = keys.real("BW", 0) * 1e6 / static_cast<double>(channels);
+  if (is_detected(keys)) return {};
+  if (is_complex) {
+    const bool starts_at_edge = keys.integer("DSB", INT32_MIN, INT32_MAX, 1) == 0;
+    return {rate > 0 ? std::copysign(rate, stated) : stated, starts_at_edge};
+  }
+  // Real channels are voltages only if they are sampled at twice their width.
+  if (channels > 1 && keys.word("STATE") != "Nyquist" && std::abs(rate - 2 * std::abs(stated)) > 0.01 * rate) return {};
+  return {stated != 0 ? stated : rate / 2, true};
 }
 
 /// Goes through a file, or several that were joined: each then has its header after the FILE_SIZE of the one before.
@@ -96,16 +127,17 @@ struct Parts {
   Keywords first;
   std::int64_t frame_bytes;
   std::int64_t heap_plane_bytes;  ///< 0 unless it is in heaps.
-  Host host;
+  Band band;
+  FoundCaptures captures;
 
   std::int64_t at = 0;
-  std::int64_t next_offset = 0;  ///< The OBS_OFFSET that would continue the samples before `at`.
+  std::int64_t frames = 0;  ///< Before `at`.
 
   /// Of the part whose header is at `at`: where its new samples are.
   Extent enter(Input& input) {
     std::int64_t header_bytes = 0;
     const Keywords keys = read_keys(input, at, header_bytes);
-    for (const char* key : {"NBIT", "NDIM", "NPOL", "NCHAN", "TSAMP", "FREQ"}) {
+    for (const char* key : {"NBIT", "NDIM", "NPOL", "NCHAN", "TSAMP", "BW", "DSB"}) {
       if (keys.word(key) != first.word(key)) fail("its ", key, " changes in the header at byte ", at);
     }
     const std::int64_t bytes = keys.integer("FILE_SIZE", 0, unlimited, 0);
@@ -114,10 +146,10 @@ struct Parts {
         at > 0 && heap_plane_bytes == 0
             ? std::min(keys.integer("OBS_OVERLAP", 0, unlimited, 0), bytes) / frame_bytes * frame_bytes
             : 0;
-    if (at > 0 && (offset + repeated != next_offset || observation_start(keys) != observation_start(first)))
-      host.warn(text("the recording's time jumps at the header at byte ", at,
-                     "; the stream goes on without a gap, so later times are off"));
-    next_offset = offset + repeated;
+    if (at > 0) {
+      captures->push_back(capture_at(keys, (offset + repeated) / frame_bytes, band));
+      captures->back().frame = frames;
+    }
     // Some recorders count the header in.
     const bool counted = bytes > 0 && bytes % frame_bytes == 0 && input.size() != at + bytes;
     return {at + header_bytes + repeated, counted ? (bytes - repeated) / frame_bytes : unlimited,
@@ -129,7 +161,7 @@ struct Parts {
     Extent extent = at == 0 || starts_as_dada(input.bytes(at, usual_header_bytes)) ? enter(input) : Extent{at};
     if (heap_plane_bytes > 0) extent = {extent.offset, heap_frames, extent.overhead, false, heap_plane_bytes};
     at = extent.offset + bytes_of(extent.frames, 8 * frame_bytes);
-    next_offset += at - extent.offset;
+    frames += extent.frames;
     return extent;
   }
 };
@@ -159,12 +191,14 @@ Header read_dada(Input& input, const Reading& reading) {
       squeezed(has_channels_first(keys, polarisations, channels, reading) ? std::vector{channels, polarisations}
                                                                           : std::vector{polarisations, channels});
   stream.frame_rate = rate_of(keys.real("TSAMP", 0) / 1e6);
-  set_band(stream, stored.is_complex(), count, keys.real("FREQ", 0) * 1e6, width, reading.host);
+  const Band band = find_band(keys, stored.is_complex(), count, stream.frame_rate);
+  band.describe(stream, stored.is_complex());
+  if (is_detected(keys)) stream.value_unit = MR_UNIT_COUNTS;
 
   const std::int64_t frame_bytes = stream.elements() * stored.bytes();
   const std::int64_t offset = keys.integer("OBS_OFFSET", 0, unlimited, 0);
   if (offset % frame_bytes != 0) fail("by its OBS_OFFSET it starts inside a frame");
-  stream.start_ns = frames_later(observation_start(keys), offset / frame_bytes, stream.frame_rate);
+  header.captures->push_back(capture_at(keys, offset / frame_bytes, band));
   header.overlap = keys.integer("OBS_OVERLAP", 0, unlimited, 0) / frame_bytes;
   const std::string instrument = keys.word("INSTRUMENT");
   if (has_own_order(keys, polarisations.length, count))
@@ -174,7 +208,7 @@ Header read_dada(Input& input, const Reading& reading) {
     header.encoding.planes = stream.elements();
     header.encoding.tile = heap_frames;
   }
-  header.walk = Parts{keys, frame_bytes, in_heaps ? heap_frames * stored.bytes() : 0, reading.host};
+  header.walk = Parts{keys, frame_bytes, in_heaps ? heap_frames * stored.bytes() : 0, band, header.captures};
   return header;
 }
 

@@ -1,6 +1,7 @@
 #include "formats/guppi.hpp"
 
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "formats/fields.hpp"
@@ -12,8 +13,12 @@ namespace {
 constexpr std::int64_t card_bytes = 80;
 constexpr std::int64_t max_cards = 8192;
 constexpr std::int64_t max_block_bytes = std::int64_t{1} << 40;
-/// A longer jump in PKTIDX is taken for a new start, not for loss.
+/// A longer jump in PKTIDX is taken for a new start, and is not filled in.
 constexpr std::int64_t max_lost_blocks = 1024;
+/// How far to look ahead for the step of PKTIDX. A pipe has to wait for all that, and hold it.
+constexpr int trial_blocks = 16;
+constexpr int trial_blocks_of_pipe = 3;
+constexpr std::int64_t trial_bytes_of_pipe = 768 << 20;
 
 struct Cards {
   Keywords keys;
@@ -62,91 +67,156 @@ std::int64_t count_polarisations(const Keywords& keys, Dtype stored, std::int64_
   const std::int64_t stated = keys.integer("NPOL", 1, 4);
   if (stated == 3) fail("its NPOL is 3, and must be 1, 2 or 4");
   if (stated != 2 || !stored.is_complex()) return std::min<std::int64_t>(stated, 2);
-  // Most programs mean two polarisations by this, and some the two parts of one.
+  // Recorders, rawspec and DSPSR mean two polarisations by this, and the baseband package the two parts of one.
   if (const auto given = reading.params.given_shape()) {
     Stream wanted;
     wanted.reshape(*given);
     return wanted.elements() == channels ? 1 : 2;
   }
   if (!keys.has("PIPERBLK")) {
-    reading.host.warn(
-        text("NPOL = 2 is read as two polarisations; if it stands for one complex one, set shape: [", channels, "]"));
+    reading.host.info(
+        text("NPOL = 2 is two polarisations, as in rawspec; for one complex one, set shape: [", channels, "]"));
   }
   return 2;
 }
 
-/// A block's measures, which all blocks share.
+std::int64_t packet_index(const Keywords& keys) { return keys.integer("PKTIDX", -unlimited, unlimited, 0); }
+
+/// Goes from block to block. All have the measures of the first.
 struct Blocks {
   Keywords first;
   std::int64_t bytes, frames, overlap, planes, cell_bytes;
   std::int64_t usual_step;  ///< Of PKTIDX, going by PKTSIZE; 0 if unknown.
-  Host host;
+  double rate;
+  Band band;
+  FoundCaptures captures;
 
+  std::optional<std::int64_t> step{};  ///< Of PKTIDX from one block to the next; 0 if it does not rise.
   std::int64_t at = 0;
-  std::int64_t step = 0;  ///< Of PKTIDX from one block to the next; 0 until known.
-  std::optional<std::int64_t> last_index{};
+  std::int64_t given = 0;  ///< The frames before `at`.
+  Keywords last = first;
   std::optional<Extent> after_gap{};
-  bool warned = false;
+
+  /// Some recorders pad the data as well as the header.
+  std::int64_t padding_at(Input& input, std::int64_t offset) const {
+    const bool padded = offset > 0 && bytes % 512 != 0 && first.real("DIRECTIO", 0) != 0 &&
+                        !starts_as_guppi(input.bytes(offset, 3 * card_bytes));
+    return padded ? 512 - bytes % 512 : 0;
+  }
+
+  /// How PKTIDX rises from the first block over the next few, whose headers start at `second`.
+  std::vector<std::int64_t> first_rises(Input& input, std::int64_t second) const {
+    std::vector<std::int64_t> rises;
+    std::int64_t index = packet_index(first);
+    std::int64_t offset = second;
+    try {
+      for (int count = 0; count < (input.is_pipe() ? trial_blocks_of_pipe : trial_blocks); ++count) {
+        if (input.is_pipe() && count > 0 && offset - at > trial_bytes_of_pipe) break;
+        offset += padding_at(input, offset);
+        const std::optional<Cards> cards = read_cards(input, offset);
+        if (!cards) break;
+        const std::int64_t next = packet_index(cards->keys);
+        if (const std::int64_t rise = next - std::exchange(index, next); rise > 0) rises.push_back(rise);
+        if (!rises.empty() && rises.back() == usual_step) break;
+        offset += cards->bytes + bytes;
+      }
+    } catch (const std::runtime_error&) {
+      // The walk reports that when it gets there, after the blocks that are good.
+      return rises;
+    }
+    return rises;
+  }
+
+  /// Recorders count PKTIDX in different units, and any of the first blocks may be lost.
+  void find_step(Input& input, std::int64_t second) {
+    const std::vector<std::int64_t> rises = first_rises(input, second);
+    const std::int64_t common =
+        std::reduce(rises.begin(), rises.end(), std::int64_t{0}, std::gcd<std::int64_t, std::int64_t>);
+    if (usual_step > 0 && common % usual_step == 0) {
+      step = rises.size() == 1 ? usual_step : common;
+    } else {
+      step = rises.empty() ? 0 : std::ranges::min(rises);
+    }
+  }
+
+  /// 0 if unknown.
+  long double frames_per_packet() const {
+    const std::int64_t packets = step.value_or(0) != 0 ? *step : usual_step;
+    return packets != 0 ? static_cast<long double>(frames - overlap) / packets : 0;
+  }
+
+  /// Of the block with this PKTIDX, by the start that these keys state.
+  std::int64_t time_of(const Keywords& keys, std::int64_t index) const {
+    const std::int64_t day = from_mjd(keys.real("STT_IMJD", 0));
+    const std::int64_t start =
+        seconds_later(day, static_cast<long double>(keys.real("STT_SMJD", 0)) + keys.real("STT_OFFS", 0));
+    // Newer recorders count PKTIDX from SYNCTIME, long before the scan.
+    const bool synced = keys.real("SYNCTIME", 0) > 0 && keys.real("PIPERBLK", 0) != 0;
+    const std::int64_t origin = synced ? from_date(1970, 1, 1, keys.real("SYNCTIME")) : start;
+    const std::int64_t since = index - (synced ? 0 : keys.integer("PKTSTART", -unlimited, unlimited, 0));
+    if (since == 0) return origin;
+    return frames_per_packet() == 0 || rate == 0 ? 0 : seconds_later(origin, since * frames_per_packet() / rate);
+  }
+
+  /// For the block that comes next. One that `follows` the block before has its time from that.
+  void add_capture(const Keywords& keys, bool follows) const {
+    Capture capture{
+        .frame = given, .center_frequency = band.center_for(keys.real("OBSFREQ", 0) * 1e6), .frame_rate = rate};
+    if (!follows) {
+      capture.time_ns = if_known(time_of(keys, packet_index(keys)));
+      const long double index = packet_index(keys) * frames_per_packet();
+      if (std::abs(index) < unlimited) capture.index = std::llround(index);
+    }
+    captures->push_back(capture);
+  }
 
   /// Blocks lost before this one; -1 if it does not follow the last at all.
   std::int64_t count_lost(const Keywords& keys) {
-    const std::int64_t index = keys.integer("PKTIDX", -unlimited, unlimited, 0);
-    const std::int64_t rise = index - std::exchange(last_index, index).value_or(index);
-    // Recorders count PKTIDX in different units, so the smallest rise is the step.
-    const bool sets_step = step == 0;
-    if (sets_step || (rise > 0 && step % rise == 0)) step = std::max<std::int64_t>(rise, 0);
-    const bool regular = step == 0 ? rise == 0 : rise > 0 && rise % step == 0 && rise / step <= max_lost_blocks + 1;
-    const bool suspect = sets_step && usual_step > 0 && step > usual_step && step % usual_step == 0;
-    if (at > 0 && (!regular || suspect) && !std::exchange(warned, true)) {
-      host.warn(text("PKTIDX moves by ", rise, " at byte ", at, ", not by ", regular ? usual_step : step,
-                     "; times after it may be wrong"));
-    }
-    if (!regular) return -1;
-    return step == 0 ? 0 : rise / step - 1;
+    const std::int64_t index = packet_index(keys);
+    const std::int64_t rise = index - packet_index(last);
+    const std::int64_t stated = time_of(keys, index);
+    const std::int64_t expected = time_of(last, index);
+    const bool is_new_scan = stated != 0 && expected != 0 &&
+                             std::abs(static_cast<long double>(stated) - expected) * 1e-9L * rate > frames / 2.0L;
+    if (is_new_scan || rise < 0 || (rise == 0 && step != 0)) return -1;
+    if (rise == 0) return 0;
+    const std::int64_t packets = step.value_or(0);
+    if (packets > 0 && rise % packets == 0) return rise / packets - 1 <= max_lost_blocks ? rise / packets - 1 : -1;
+    if (packets % rise == 0) step = rise;
+    return -1;
   }
 
   std::optional<Extent> operator()(Input& input) {
     if (after_gap) return std::exchange(after_gap, std::nullopt);
     if (at == unlimited) return std::nullopt;
-    // Some recorders pad the data as well as the header.
-    const bool padded = at > 0 && bytes % 512 != 0 && first.real("DIRECTIO", 0) != 0 &&
-                        !starts_as_guppi(input.bytes(at, 3 * card_bytes));
-    const std::int64_t padding = padded ? 512 - bytes % 512 : 0;
+    if (at > 0 && !step) find_step(input, at);
+    const std::int64_t padding = padding_at(input, at);
     at += padding;
-    const std::optional<Cards> cards = read_cards(input, at);
+    std::optional<Cards> cards = read_cards(input, at);
     if (!cards)
-      return padded && input.reach(at) == at && input.reach(at + 1) == at
+      return padding > 0 && input.reach(at) == at && input.reach(at + 1) == at
                  ? std::optional(Extent{std::exchange(at, unlimited), 0, padding})
                  : std::nullopt;
-    for (const char* key : {"BLOCSIZE", "OBSNCHAN", "NPOL", "NBITS", "OVERLAP", "TBIN", "OBSFREQ"}) {
-      if (cards->keys.real(key, 0) != first.real(key, 0)) fail("its ", key, " changes in the block at byte ", at);
+    const Keywords& keys = cards->keys;
+    for (const char* key : {"BLOCSIZE", "OBSNCHAN", "NPOL", "NBITS", "OVERLAP", "TBIN", "OBSBW"}) {
+      if (keys.real(key, 0) != first.real(key, 0)) fail("its ", key, " changes in the block at byte ", at);
     }
-    const std::int64_t lost = count_lost(cards->keys);
+    const std::int64_t lost = at > 0 ? count_lost(keys) : 0;
+    const Extent gap{absent, lost > 0 ? lost * (frames - overlap) - overlap : 0};
+    given = std::min(given + gap.frames, unlimited);
+    if (lost < 0 || keys.real("OBSFREQ", 0) != last.real("OBSFREQ", 0)) add_capture(keys, lost >= 0);
     // A block starts with a copy of the end of the one before.
     const std::int64_t repeated = at > 0 && lost == 0 ? overlap : 0;
     const Extent block{at + cards->bytes + repeated * cell_bytes, frames - repeated,
                        padding + cards->bytes + repeated * cell_bytes * planes, true, frames * cell_bytes};
     at += cards->bytes + bytes;
+    given += block.frames;
+    last = std::move(cards->keys);
     if (lost <= 0) return block;
     after_gap = block;
-    return Extent{absent, lost * (frames - overlap) - overlap};
+    return gap;
   }
 };
-
-std::int64_t first_time(const Keywords& keys, const Blocks& blocks, double rate) {
-  const std::int64_t index = keys.integer("PKTIDX", -unlimited, unlimited, 0);
-  const std::int64_t step = blocks.step != 0 ? blocks.step : blocks.usual_step;
-  const std::int64_t day = from_mjd(keys.real("STT_IMJD", 0));
-  const std::int64_t start =
-      seconds_later(day, static_cast<long double>(keys.real("STT_SMJD", 0)) + keys.real("STT_OFFS", 0));
-  // Newer recorders count PKTIDX from SYNCTIME, long before the scan.
-  const bool synced = keys.real("SYNCTIME", 0) > 0 && blocks.step != 0;
-  const std::int64_t origin = synced ? from_date(1970, 1, 1, keys.real("SYNCTIME")) : start;
-  const std::int64_t since = index - (synced ? 0 : keys.integer("PKTSTART", -unlimited, unlimited, 0));
-  if (since == 0) return origin;
-  if (step == 0 || rate == 0) return 0;
-  return seconds_later(origin, static_cast<long double>(since) / step * (blocks.frames - blocks.overlap) / rate);
-}
 
 }  // namespace
 
@@ -174,8 +244,9 @@ Header read_guppi(Input& input, const Reading& reading) {
   const std::int64_t each = channels / antennas;
   const double width = keys.real("OBSBW", 0) * 1e6;
   const double step = keys.real("CHAN_BW", width / 1e6 / static_cast<double>(each)) * 1e6;
-  stream.axes = squeezed(
-      {{polarisations, {}}, {antennas, {}}, channel_axis(each, std::copysign(step, width != 0 ? width : step))});
+  const Band band{std::copysign(step, width != 0 ? width : step), !encoding.stored.is_complex()};
+  band.describe(stream, encoding.stored.is_complex());
+  stream.axes = squeezed({{polarisations, {}}, {antennas, {}}, channel_axis(each, band.channel_width)});
   stream.frame_rate = rate_of(keys.real("TBIN", 0));
 
   const std::int64_t bytes = keys.integer("BLOCSIZE", 1, max_block_bytes);
@@ -193,16 +264,16 @@ Header read_guppi(Input& input, const Reading& reading) {
                 encoding.planes,
                 cell_bits / 8,
                 packet_bytes > 0 ? (frames - overlap) * frame_bytes / packet_bytes : 0,
-                reading.host};
-  blocks.step = keys.integer("PIPERBLK", 0, unlimited, 0);
-  stream.start_ns = first_time(keys, blocks, stream.frame_rate);
-  if (!input.is_pipe()) {
-    // A trial walk finds the step even if the second block was lost.
-    Blocks trial = blocks;
-    trial.warned = true;
-    for (int count = 0; count < 16 && trial(input);) ++count;
-    blocks.step = trial.step;
+                stream.frame_rate,
+                band,
+                header.captures};
+  if (const std::int64_t stated = keys.integer("PIPERBLK", 0, unlimited, 0)) {
+    blocks.step = stated;
+  } else if (packet_index(keys) != keys.integer("PKTSTART", -unlimited, unlimited, 0) || packet_index(keys) != 0) {
+    // The start's time depends on it. Otherwise a pipe need not wait for the second block yet.
+    blocks.find_step(input, cards->bytes + bytes);
   }
+  blocks.add_capture(keys, false);
 
   if (!input.is_pipe() && input.size() <= cards->bytes) fail("it has a header but no data");
   if (!input.is_pipe() &&
@@ -210,7 +281,6 @@ Header read_guppi(Input& input, const Reading& reading) {
     fail("it is truncated after ", input.size() - cards->bytes, " of its first block's ", bytes,
          " bytes. Channels are stored one after another, so it has no whole frame");
   }
-  set_band(stream, encoding.stored.is_complex(), each, keys.real("OBSFREQ", 0) * 1e6, width, reading.host);
   header.walk = std::move(blocks);
   return header;
 }

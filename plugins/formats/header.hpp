@@ -5,18 +5,12 @@
 #include <millrace/stage/setup.hpp>
 #include <vector>
 
+#include "formats/capture.hpp"
 #include "formats/layout.hpp"
 #include "io/source_params.hpp"
 #include "unpack/encoding.hpp"
 
 namespace millrace {
-
-/// From this frame on, a recording has another frequency or time. Either is 0 if unknown.
-struct Capture {
-  std::int64_t frame = 0;
-  double center_frequency = 0;
-  std::int64_t start_ns = 0;
-};
 
 /// What a format's reader finds out about one input.
 struct Header {
@@ -25,8 +19,10 @@ struct Header {
   Encoding encoding;
   /// The axes that the planes make in Fortran order, if that is their order.
   Shape fortran_planes;
-  /// After the first, which is the stream's.
-  std::vector<Capture> captures;
+  /// From frame 0 of this input. If a reader gives none, the stream's time and frequency make one.
+  FoundCaptures captures = std::make_shared<std::vector<Capture>>();
+  std::vector<Annotation> annotations;
+  std::vector<Gap> gaps;
   /// Frames at the start that repeat the end of the file before.
   std::int64_t overlap = 0;
   /// One or the other.
@@ -61,13 +57,18 @@ inline Axis channel_axis(std::int64_t channels, double step) {
   return {channels, {-step * static_cast<double>(channels - 1) / 2, step, 0, MR_UNIT_HERTZ, 0}};
 }
 
-/// For the voltages of a radio telescope, from the middle and the signed width of their band.
-inline void set_band(Stream& stream, bool is_complex, std::int64_t channels, double middle, double width,
-                     const Host& host) {
-  // Real samples have one edge of the band at 0 Hz.
-  stream.center_frequency = middle == 0 || is_complex || channels > 1 ? middle : middle - width / 2;
-  if (width < 0)
-    host.warn("the recording is a lower sideband: within a channel, sky frequency falls as a spectrum's rises");
-}
+/// How the voltages of a radio telescope lie in each channel of its band.
+struct Band {
+  double channel_width = 0;     ///< Negative for a lower sideband.
+  bool starts_at_edge = false;  ///< 0 Hz is an edge of the channel, as in any real samples, and not its middle.
+
+  /// The stream's centre frequency, which is what 0 Hz stands for, given the middle of the whole band.
+  double center_for(double middle) const { return middle != 0 && starts_at_edge ? middle - channel_width / 2 : middle; }
+
+  void describe(Stream& stream, bool is_complex) const {
+    stream.sideband = channel_width < 0 ? MR_LOWER_SIDEBAND : MR_UPPER_SIDEBAND;
+    stream.band_offset = starts_at_edge && is_complex ? 0.5 : 0;
+  }
+};
 
 }  // namespace millrace

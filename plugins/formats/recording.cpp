@@ -1,10 +1,10 @@
 #include "formats/recording.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "formats/part.hpp"
 #include "formats/sigmf.hpp"
-#include "formats/utc.hpp"
 #include "io/names.hpp"
 
 namespace millrace {
@@ -57,6 +57,12 @@ class Joiner {
     if (!recording_.input) recording_.input = std::make_unique<FileInput>(std::move(pieces_));
     base_ = 0;
     if (recording_.format->joins) take(*recording_.input, std::nullopt);
+    if (recording_.layout->frames() != 0) drop_captures_from(recording_.layout->frames());
+    recording_.stream.center_frequency = captures_[0].center_frequency;
+    recording_.timeline = Timeline(params_.sample_rate.value_or(recording_.stream.frame_rate));
+    for (const Capture& capture : captures_) recording_.timeline.add(capture);
+    std::ranges::stable_sort(recording_.annotations, {}, &Annotation::frame);
+    std::ranges::stable_sort(recording_.gaps, {}, &Gap::frame);
     return std::move(recording_);
   }
 
@@ -90,13 +96,42 @@ class Joiner {
       const std::int64_t repeated = is_first ? 0 : header.overlap;
       if (extents_ != nullptr && input.is_pipe()) extents_->follow_pipe(std::move(header.walk));
       if (extents_ != nullptr && !input.is_pipe()) extents_->add_file(input, header.walk, base_, repeated);
-      recording_.captures.push_back(
-          {first, stream.center_frequency, frames_later(stream.start_ns, repeated, stream.frame_rate)});
-      for (Capture capture : header.captures) {
-        capture.frame += first;
-        if (input.is_pipe() || capture.frame < recording_.layout->frames()) recording_.captures.push_back(capture);
-      }
+      const std::int64_t frames = input.is_pipe() ? unlimited : recording_.layout->frames() - first;
+      take_captures(header, first, repeated);
+      take_stretches(header.annotations, first, frames, recording_.annotations);
+      take_stretches(header.gaps, first, frames, recording_.gaps);
+      if (input.is_pipe() && recording_.format->has_later_headers) recording_.later_captures = header.captures;
     });
+  }
+
+  /// Those of an empty file, or beyond the end of one that is cut short, say nothing of any frame.
+  void drop_captures_from(std::int64_t frame) {
+    while (frame >= 0 && !captures_.empty() && captures_.back().frame >= frame) captures_.pop_back();
+  }
+
+  /// Of a file whose frames, after the `repeated` ones, are the recording's from `first` on.
+  void take_captures(const Header& header, std::int64_t first, std::int64_t repeated) {
+    const Stream& stream = header.stream;
+    std::vector<Capture> own = std::exchange(*header.captures, {});
+    if (own.empty()) own.push_back({0, stream.center_frequency, if_known(stream.start_ns), {}, mjd_step_ns});
+    drop_captures_from(first);
+    for (Capture& capture : own) {
+      if (!std::isfinite(capture.center_frequency)) fail("its rate or a frequency is not a finite number");
+      capture.frame_rate = stream.frame_rate;
+      if (capture.frame < repeated) capture = moved_to(capture, repeated);
+      capture.frame += first - repeated;
+      captures_.push_back(capture);
+    }
+  }
+
+  template <class T>
+  static void take_stretches(std::vector<T>& own, std::int64_t first, std::int64_t frames, std::vector<T>& all) {
+    for (T& stretch : own) {
+      if (stretch.frame >= frames) continue;
+      stretch.frames = std::min(stretch.frames, frames - stretch.frame);
+      stretch.frame += first;
+      all.push_back(std::move(stretch));
+    }
   }
 
   void begin(Header& header) {
@@ -121,6 +156,8 @@ class Joiner {
     if (!params_.sample_rate && differ(next.frame_rate, ours.frame_rate))
       fail("its rate is ", next.frame_rate, " Hz, and that of ", first_, " is ", ours.frame_rate,
            "; a sample_rate would replace both");
+    if (next.sideband != ours.sideband || next.band_offset != ours.band_offset || next.value_unit != ours.value_unit)
+      fail("its sideband or its kind of samples is not that of ", first_);
     for (int axis = 0; axis < ours.rank(); ++axis) {
       if (differ(next.axes[axis].scale.step, ours.axes[axis].scale.step))
         fail("its channels are spaced differently from those of ", first_);
@@ -133,6 +170,7 @@ class Joiner {
   Recording recording_;
   ExtentLayout* extents_ = nullptr;
   std::string first_;
+  std::vector<Capture> captures_;
   std::vector<Piece> pieces_;
   std::int64_t base_ = 0;
 };
@@ -183,9 +221,15 @@ void apply(const RecordingParams& params, Recording& recording, const Host& host
   };
   replace("sample_rate", params.sample_rate, stream.frame_rate);
   replace("center_frequency", params.center_frequency, stream.center_frequency);
+  recording.given_frequency = params.center_frequency;
 }
 
 }  // namespace
+
+void Recording::catch_up() {
+  if (!later_captures) return;
+  for (const Capture& capture : std::exchange(*later_captures, {})) timeline.add(capture);
+}
 
 Recording open_recording(const RecordingParams& params, Setup& setup) {
   if (params.offset > unlimited) throw ParamError("offset", "offset is beyond the end of any file");

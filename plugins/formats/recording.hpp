@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "formats/catalogue.hpp"
+#include "formats/timeline.hpp"
 
 namespace millrace {
 
@@ -21,12 +22,19 @@ struct RecordingParams : SourceParams {
 struct Recording {
   const Format* format = nullptr;
   std::int64_t files = 1;
-  /// `frames` is what a pipe's header claims, if it does.
+  /// `frames` is what a pipe's header claims, if it does. The time and frequency are in `timeline`.
   Stream stream;
   Encoding encoding;
-  std::vector<Capture> captures;  ///< In order, from frame 0.
-  std::unique_ptr<Input> input;   ///< A FileInput or a PipeInput.
+  Timeline timeline;
+  std::optional<double> given_frequency;  ///< By the user.
+  /// Null unless a pipe may have more headers, whose captures gather here until `catch_up`.
+  FoundCaptures later_captures;
+  std::vector<Annotation> annotations;  ///< In order.
+  std::vector<Gap> gaps;                ///< That it states, in order.
+  std::unique_ptr<Input> input;         ///< A FileInput or a PipeInput.
   std::unique_ptr<Layout> layout;
+
+  void catch_up();
 };
 
 /// Throws if `params` contradict what a header says of the samples, and warns if they replace its rate or frequency.

@@ -1,16 +1,16 @@
 #include "formats/sigmf.hpp"
 
-#include <cmath>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "formats/fields.hpp"
+#include "formats/sigmf_annotations.hpp"
+#include "formats/sigmf_fields.hpp"
 #include "formats/utc.hpp"
 
 namespace millrace {
 namespace {
 
-using Json = nlohmann::json;
+using namespace sigmf;
 
 constexpr std::int64_t max_meta_bytes = 256 << 20;
 constexpr int max_depth = 64;
@@ -34,45 +34,6 @@ Json parse(const std::string& json) {
   return Json::parse(json);
 }
 
-const Json* field(const Json& object, const char* key, bool (Json::*is_right)() const noexcept, const char* expected) {
-  const auto found = object.find(key);
-  if (found == object.end() || found->is_null()) return nullptr;
-  if (!((*found).*is_right)()) fail(key, " must be ", expected, " and is ", found->type_name());
-  return &*found;
-}
-
-std::string text_field(const Json& object, const char* key) {
-  const Json* value = field(object, key, &Json::is_string, "a string");
-  return value != nullptr ? value->get<std::string>() : "";
-}
-
-double number_field(const Json& object, const char* key, double fallback = 0) {
-  const Json* value = field(object, key, &Json::is_number, "a number");
-  return value != nullptr ? value->get<double>() : fallback;
-}
-
-/// An index may count samples since 1970, which is more than a double holds exactly.
-std::int64_t count_field(const Json& object, const char* key, std::int64_t fallback = 0) {
-  const Json* value = field(object, key, &Json::is_number, "a number");
-  if (value == nullptr) return fallback;
-  const auto count = value->get<double>();
-  if (count < 0 || count >= 0x1p63 || count != std::floor(count)) fail(key, " cannot be ", count);
-  return value->get<std::int64_t>();
-}
-
-/// One that sums of a few cannot overflow.
-std::int64_t size_field(const Json& object, const char* key, std::int64_t origin = 0) {
-  const std::int64_t size = count_field(object, key) - origin;
-  if (size >= unlimited) fail(key, " is beyond the end of any file");
-  return size;
-}
-
-const Json& list_field(const Json& object, const char* key) {
-  static const Json none = Json::array();
-  const Json* list = field(object, key, &Json::is_array, "a list");
-  return list != nullptr ? *list : none;
-}
-
 Dtype read_datatype(const Json& global, const Host& host) {
   const std::string name = text_field(global, "core:datatype");
   const Dtype dtype = host.parse_dtype(name);
@@ -82,44 +43,42 @@ Dtype read_datatype(const Json& global, const Host& host) {
   return dtype;
 }
 
-std::int64_t read_time(const Json& capture, const Host& host) {
-  const std::string written = text_field(capture, "core:datetime");
-  const std::int64_t ns = parse_utc(written);
-  if (ns == 0 && !written.empty() && !written.starts_with("1970-01-01"))
-    host.warn(text("the recording's time, ", shown(written), ", is not an ISO 8601 time; ignored"));
-  return ns;
+/// A time is as fine as its digits. One of whole seconds is taken at its word, since programs leave out a fraction of
+/// 0.
+std::int64_t time_step_ns(std::string_view written) {
+  const std::string_view fraction = written.substr(std::min(written.find('.'), written.size() - 1) + 1);
+  const std::size_t digits = std::min(fraction.find_first_not_of("0123456789"), fraction.size());
+  std::int64_t step = millisecond_ns;
+  for (std::size_t digit = 3; digit < digits && step > 1; ++digit) step /= 10;
+  return step;
 }
 
-void read_captures(const Json& captures, std::int64_t offset, Header& header, const Host& host) {
-  Stream& stream = header.stream;
-  const std::int64_t frame_bits = 8 * stream.elements() * header.encoding.stored.bytes();
-  // The specification can be read as counting sample_start from the file's start, or from core:offset.
-  if (captures.empty() || count_field(captures[0], "core:sample_start") < offset) offset = 0;
+void read_time(const Json& stated, Capture& capture, const Host& host) {
+  const std::string written = text_field(stated, "core:datetime");
+  if (written.empty()) return;
+  const std::int64_t ns = parse_utc(written);
+  if (ns == 0 && !written.starts_with("1970-01-01")) {
+    host.warn(text("the recording's time, ", shown(written), ", is not an ISO 8601 time, so it is unknown"));
+    capture.loses_time = !capture.index;
+    return;
+  }
+  capture.time_ns = ns;
+  capture.time_step_ns = time_step_ns(written);
+}
+
+/// Frame 0 has the core:sample_start `origin`, and the index `offset`.
+void read_captures(const Json& stated, std::int64_t origin, std::int64_t offset, Header& header, const Host& host) {
+  const std::int64_t frame_bits = 8 * header.stream.elements() * header.encoding.stored.bytes();
+  std::vector<Capture>& captures = *header.captures;
   std::vector<Extent> extents{{}};
   std::int64_t extent_first = 0;
-  Capture previous{0, 0, 0};
-  std::int64_t previous_index = offset;
-  std::int64_t skipped = 0;
-  for (const Json& capture : captures) {
-    const bool is_first = &capture == &captures[0];
-    Capture next{size_field(capture, "core:sample_start", offset), number_field(capture, "core:frequency"),
-                 read_time(capture, host)};
-    if (next.frame < previous.frame) fail("its captures are not in the order of their core:sample_start");
-    // Without an index of its own, a capture follows on from the one before.
-    const std::int64_t apart = next.frame - previous.frame;
-    const std::int64_t index =
-        count_field(capture, "core:global_index", previous_index + std::min(apart, INT64_MAX - previous_index));
-    if (!is_first && index - previous_index > apart)
-      skipped += std::min(index - previous_index - apart, unlimited - skipped);
-    if (next.start_ns == 0) next.start_ns = frames_later(previous.start_ns, index - previous_index, stream.frame_rate);
-    if (is_first) {
-      stream.center_frequency = next.center_frequency;
-      stream.start_ns = frames_later(next.start_ns, -next.frame, stream.frame_rate);
-    } else {
-      header.captures.push_back(next);
-    }
-    previous = next;
-    previous_index = index;
+  for (const Json& capture : stated) {
+    Capture next{size_field(capture, "core:sample_start", origin), number_field(capture, "core:frequency")};
+    if (next.frame < extent_first) fail("its captures are not in the order of their core:sample_start");
+    next.frame_rate = header.stream.frame_rate;
+    if (const std::int64_t index = count_field(capture, "core:global_index", -1); index >= 0) next.index = index;
+    read_time(capture, next, host);
+    captures.push_back(captures.empty() ? moved_to(next, 0) : next);
 
     // A capture that starts beyond the data shows that the file is cut short.
     const std::int64_t header_bytes = size_field(capture, "core:header_bytes");
@@ -129,10 +88,18 @@ void read_captures(const Json& captures, std::int64_t offset, Header& header, co
     extents.push_back(
         {std::min(open.offset + bytes_of(open.frames, frame_bits) + header_bytes, unlimited), unlimited, header_bytes});
   }
-  if (skipped > 0)
-    host.warn(text("by its core:global_index, the recording lacks ", skipped,
-                   " samples between captures; they are not filled in"));
+  if (captures.empty()) captures.emplace_back();
+  if (!captures[0].index) captures[0].index = offset;
   header.walk = walk_of(std::move(extents));
+}
+
+/// The specification can be read as counting core:sample_start from the file's start, or from core:offset.
+std::int64_t find_origin(const Json& captures, const Json& annotations, std::int64_t offset) {
+  if (!captures.empty()) return count_field(captures[0], "core:sample_start") < offset ? 0 : offset;
+  const auto is_before = [&](const Json& note) {
+    return note.is_object() && note.value("core:sample_start", Json(offset)) < offset;
+  };
+  return std::ranges::any_of(annotations, is_before) ? 0 : offset;
 }
 
 SigmfMeta interpret(const Json& root, const Host& host) {
@@ -157,7 +124,14 @@ SigmfMeta interpret(const Json& root, const Host& host) {
       host.warn(text("the recording says that it needs the extension ", shown(text_field(extension, "name")),
                      ", which is ignored"));
   }
-  read_captures(list_field(root, "captures"), count_field(*global, "core:offset"), meta.header, host);
+  const Json& captures = list_field(root, "captures");
+  const auto listed = root.find("annotations");
+  const Json none = Json::array();
+  const Json& annotations = listed != root.end() && listed->is_array() ? *listed : none;
+  const std::int64_t offset = count_field(*global, "core:offset");
+  const std::int64_t origin = find_origin(captures, annotations, offset);
+  read_captures(captures, origin, offset, meta.header, host);
+  read_annotations(annotations, origin, meta.header, host);
   return meta;
 }
 

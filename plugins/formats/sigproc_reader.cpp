@@ -78,9 +78,9 @@ Dtype sample_type(const Fields& fields, const Reading& reading) {
   if (bits != 8 || fields.get("signed") == 0) return dtype;
   // SIGPROC means unsigned by a positive value, and PRESTO and others mean signed by any.
   if (fields.get("signed") > 0 && reading.params.dtype == dtype) return dtype;
-  if (fields.get("signed") > 0 && !reading.params.dtype)
-    reading.host.warn(
-        "programs differ on what 'signed' = 1 means; the samples are read as i8, unless you set dtype: u8");
+  if (fields.get("signed") > 0 && !reading.params.dtype) {
+    fail("its 'signed' is 1, which means unsigned to SIGPROC and signed to PRESTO; set dtype: u8 or dtype: i8");
+  }
   return dtype_of<std::int8_t>();
 }
 
@@ -115,6 +115,7 @@ Header read_sigproc(Input& input, const Reading& reading) {
   header.encoding.stored = sample_type(fields, reading);
   header.encoding.keeps_counts = true;
   Stream& stream = header.stream;
+  stream.value_unit = MR_UNIT_COUNTS;
   stream.axes = squeezed({{inputs, {}}, channel_axis(channels, even ? step * 1e6 : 0)});
   stream.center_frequency = (first + step * static_cast<double>(channels - 1) / 2) * 1e6;
   stream.frame_rate = rate_of(fields.get("tsamp"));

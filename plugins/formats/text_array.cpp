@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <regex>
+#include <span>
 
 #include "formats/fields.hpp"
 
@@ -113,20 +114,79 @@ bool is_name(const std::string& cell) {
   return !std::regex_match(cell.substr(0, 100), value);
 }
 
-/// Whether the first row is the 0, 1, 2... that pandas puts above columns that have no names.
-bool numbers_columns(const std::vector<std::string>& cells, std::string_view rest, const Host& host) {
+/// Digits within a name, as in ch1, are no number.
+bool has_number(std::string_view line) {
+  for (std::size_t at = 0; at < line.size(); ++at) {
+    const bool in_name = at > 0 && (std::isalnum(line[at - 1] & 0xff) != 0 || line[at - 1] == '_');
+    if (std::isdigit(line[at] & 0xff) != 0 && !in_name) return true;
+  }
+  return false;
+}
+
+bool counts_from_zero(std::span<const std::string> cells) {
   for (std::size_t i = 0; i < cells.size(); ++i) {
     if (cells[i] != std::to_string(i)) return false;
   }
-  if (rest.find_first_of(".j") == none) return false;
-  // Only pandas writes a whole value as 2.0; others write 2, so their tables may well start with 0.
-  const bool sure = rest.find(".0\n") != none || rest.find(".0,") != none || rest.find("j)") != none;
-  const bool heading = sure || cells.size() > 2;
-  if (!sure) {
-    host.warn(text("the table's first row may be pandas' column numbers, and is taken for ",
-                   heading ? "those" : "values", "; save it with header=False, or write its 0 as 0.0"));
+  return true;
+}
+
+/// Whether the first row is the 0, 1, 2... that pandas puts above columns that have no names. Throws if that cannot be
+/// told.
+bool numbers_columns(std::span<const Line> lines, char separator) {
+  const std::vector<std::string> first = cells_of(lines[0].text, separator);
+  if (!counts_from_zero(first)) return false;
+  std::vector<bool> has_whole(first.size());
+  std::vector<bool> has_other(first.size());
+  bool is_pythons = false;
+  for (const Line& line : lines.subspan(1)) {
+    const std::vector<std::string> cells = cells_of(line.text, separator);
+    if (cells.size() != first.size()) return false;
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      (parse_number<std::int64_t>(cells[i]) ? has_whole : has_other)[i] = true;
+      // In a column of floats, pandas writes no 2 or 0, but 2.0 and 0.0.
+      if (has_whole[i] && has_other[i]) return false;
+      is_pythons |= cells[i].ends_with(".0") || cells[i].ends_with("j)");
+    }
   }
-  return heading;
+  if (std::ranges::count(has_other, true) == 0) return false;
+  // A program that writes 2.0 would not have written 0, 1. But people do type a lone 0 among such values.
+  if (is_pythons && first.size() > 1 && std::ranges::count(has_whole, true) == 0) return true;
+  fail("line ", lines[0].number, ", ", shown(lines[0].text),
+       ", may be values or pandas' column numbers. If it is values, ",
+       "write its 0 as 0.0; if not, delete the line, or save with header=False");
+}
+
+/// Values may be assigned to a name, as in h = [5 3]; or to coefdata in a .coe file, whose radix comes first. Blanks
+/// that part out of `content`. A name that is not known for taps may be a length or a rate, so it needs the brackets.
+void strip_assignment(std::string& content) {
+  static const std::regex radix(R"(\s*radix\s*=\s*10\s*;\s*)", std::regex::icase);
+  static const std::regex named(R"(\s*(\w+\s*=\s*\[|(coefdata|h|b|w|taps|weights|coeffs?|coefs?|coefficients)\s*=))",
+                                std::regex::icase);
+  constexpr std::size_t most = 200;
+  for (std::string_view rest = content; !rest.empty();) {
+    const std::string_view line = take_line(rest);
+    if (trimmed(line).find_first_of("#%;") == 0 || trimmed(line).empty()) continue;
+    const std::size_t at = line.data() - content.data();
+    const std::string head(line.substr(0, most));
+    std::smatch found;
+    if (std::regex_match(head, radix)) {
+      content[at] = '#';
+      continue;
+    }
+    if (!std::regex_search(head, found, named, std::regex_constants::match_continuous)) return;
+    content.replace(at, found.length(), found.length(), ' ');
+    if (const std::size_t close = content.find(']', at); found.str().ends_with('[') && close != none)
+      content[close] = ' ';
+    // In a .coe file a semicolon starts a comment or ends the values, and lines may break anywhere between them.
+    if (!found[2].matched || found[2].length() != std::ssize(std::string_view("coefdata"))) return;
+    const auto end = content.begin() + static_cast<std::ptrdiff_t>(std::min(content.find(';', at), content.size()));
+    std::replace_if(
+        content.begin() + static_cast<std::ptrdiff_t>(at), end, [](char c) { return c == ',' || c == '\n'; }, ' ');
+    if (end != content.end()) *end = ' ';
+    replace_all(content.insert(0, "\n"), "\n;", "\n#");
+    content.erase(0, 1);
+    return;
+  }
 }
 
 /// 1,024 may be either, unless the separator or another cell shows what commas are.
@@ -164,6 +224,7 @@ std::optional<std::complex<double>> parse_complex(std::string written) {
 
 Array parse_text_array(std::string content, const Host& host) {
   normalise(content);
+  strip_assignment(content);
   const std::vector<Line> lines = lines_of(content);
   if (lines.empty()) fail("it holds no numbers");
   const char separator = find_separator(lines.back().text);
@@ -171,20 +232,26 @@ Array parse_text_array(std::string content, const Host& host) {
   refuse_unclear_commas(lines, separator);
   Array array{{0, 0}, {}, false, true};
   bool has_row_names = false;
+  bool has_column_names = false;
   for (const Line& line : lines) {
     std::vector<std::string> cells = cells_of(line.text, separator);
     if (array.values.empty() && &line != &lines.back() && &line - lines.data() < max_heading_lines && !cells.empty()) {
       // pandas and R leave the corner empty, above the rows' names.
+      const bool is_worded = !has_number(line.text);
       const bool names_rows =
-          cells[0].empty() && (is_name(cells.back()) || cells.back() == std::to_string(cells.size() - 2));
+          cells[0].empty() && (is_worded ? is_name(cells.back()) : counts_from_zero(std::span(cells).subspan(1)));
       const bool is_title = !cells[0].empty() && is_name(cells[0]) && cells.size() != last_width;
-      const bool is_heading =
-          names_rows || is_title || std::ranges::all_of(cells, is_name) ||
-          numbers_columns(cells, std::string_view(content).substr(line.text.data() - content.data()), host);
+      const bool is_heading = names_rows || (is_worded && (is_title || std::ranges::all_of(cells, is_name))) ||
+                              (!has_column_names && numbers_columns({&line, &lines.back() + 1}, separator));
       if (is_heading) {
         has_row_names = names_rows;
+        has_column_names = cells.size() == last_width;
         host.info(text("line ", line.number, " of the table, ", shown(line.text), ", is taken for a heading"));
         continue;
+      }
+      if (!is_worded && !cells[0].empty() && is_name(cells[0]) && !has_row_names) {
+        fail("line ", line.number, ", ", shown(line.text), ", has a number among words. If it is a heading, start it ",
+             "with #; if the number is a value, remove the words");
       }
     }
     if (has_row_names && !cells.empty()) cells.erase(cells.begin());

@@ -112,6 +112,12 @@ class VdifLayout final : public Layout {
     }
     if (input.is_pipe() && gap != INT64_MAX && gap > survey_.max_gap())
       fail("its time stamps jump after ", location.first, " samples");
+    if (const std::int64_t number = survey_.origin.number() + slot; survey_.may_be_half && gap != INT64_MAX &&
+                                                                    2 * number <= survey_.per_second &&
+                                                                    number + gap >= survey_.per_second) {
+      fail("its first second has only half the frames that its header's rate gives; set sample_rate, to ",
+           packets_.model().sample_rate() / 2, " if none was lost");
+    }
     location.frames = gap == INT64_MAX ? 0 : std::clamp<std::int64_t>(gap, 1, survey_.max_gap()) * each_;
     return gap != INT64_MAX;
   }

@@ -69,8 +69,8 @@ std::int64_t settle_per_second(const VdifPacket& model, std::int64_t counted, bo
     if (counted == 0 || (whole >= counted && whole < 2 * counted)) return whole;
   }
   if (counted > 0 && given == 0)
-    reading.host.warn(text("its rate, ", static_cast<double>(counted) * frames,
-                           " Hz, is worked out from its frame numbers; a sample_rate would be surer"));
+    reading.host.info(
+        text("its rate, ", static_cast<double>(counted) * frames, " Hz, is worked out from its frame numbers"));
   if (counted == 0 && given > 0)
     fail("a rate of ", given, " Hz is not a whole number of its ", frames, "-sample frames a second");
   if (is_pipe) fail("its headers have no rate, so a pipe of it needs a sample_rate");
@@ -159,6 +159,7 @@ VdifSurvey::VdifSurvey(Input& input, const VdifPackets& packets, const Reading& 
   origin = std::ranges::min(near_end(head), earlier);
   if (input.is_pipe()) {
     per_second = settle_per_second(packets.model(), 0, true, reading);
+    may_be_half = !packets.model().stored().is_complex() && !reading.params.sample_rate;
     return;
   }
   const VdifPacket last = std::ranges::max(from_end(input, packets, window, false), earlier);

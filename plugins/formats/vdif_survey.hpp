@@ -44,6 +44,8 @@ struct VdifSurvey {
   VdifPacket origin;
   std::map<int, std::int64_t> planes;  ///< By thread.
   std::int64_t per_second = 0;         ///< 0 if unknown, in which case the recording lies within one second.
+  /// The header's field was taken for the bandwidth of real samples, and no frame number has borne that out.
+  bool may_be_half = false;
   std::int64_t slots = MR_UNKNOWN;
   std::int64_t window = 0;  ///< How many packets from its place one may be.
 };

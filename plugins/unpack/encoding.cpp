@@ -34,7 +34,10 @@ Dtype Encoding::dtype() const {
   return {complex | (stored.code & MR_DTYPE_KIND) | std::max(8U, std::bit_ceil(static_cast<unsigned>(stored.bits())))};
 }
 
-void Encoding::declare(const Stream& stream, Setup& setup) {
+void Encoding::declare(Stream stream, Setup& setup) {
+  // Narrower codes become the high bits of cu8, but their zero is not that of a receiver's 8 bits.
+  if (stream.dtype.is_complex() && stream.dtype.is_unsigned() && stored.bits() < 8 && stream.value_unit == MR_UNIT_NONE)
+    stream.value_unit = MR_UNIT_OFFSET_BINARY;
   if (tile == 1) tile = choose_tile(*this, stream);
   setup.steps(tile, tile).output(stream);
   if (stored.real() == stream.dtype.real() && is_interleaved(stream) && last_axis_first == 1) return;

@@ -36,7 +36,7 @@ struct Encoding {
   bool is_interleaved(const Stream& stream) const { return planes == 1 && !masked && cell_bits(stream) % 8 == 0; }
 
   /// Settles `tile` if it is 1, and sets a source's output.
-  void declare(const Stream& stream, Setup& setup);
+  void declare(Stream stream, Setup& setup);
 
   bool operator==(const Encoding&) const = default;
 };

@@ -105,6 +105,12 @@ def test_taps_and_constants_may_be_a_row_or_a_column(cpu, text):
         ("1\n(6)\n", "line 2 has '(6)'"),
         ('"1,024"\n"512"\n', "or mark thousands"),
         ("\n", "no numbers"),
+        ("0\n0.5\n", "write its 0 as 0.0"),
+        ("0\n0.5\n1.0\n", "write its 0 as 0.0"),
+        ("0,1,2\n0.5,0.25,0.125\n", "may be values or pandas' column numbers"),
+        ("N = 2\n1\n2\n", "line 1, 'N = 2', has a number among words"),
+        ("taps: 5\n1\n2\n", "start it with #"),
+        ("radix=16;\ncoefdata=10,\n11;\n", "line 1, 'radix=16;'"),
     ],
 )
 def test_a_table_that_is_unclear_is_refused(cpu, text, cause):
@@ -112,9 +118,26 @@ def test_a_table_that_is_unclear_is_refused(cpu, text, cause):
     assert cause in cpu.log
 
 
-def test_a_first_tap_of_zero_is_kept_with_a_warning(cpu):
-    assert cpu.apply(np.eye(2)[0], {"type": "fir", "taps": cpu.write("h.csv", b"0\n0.5\n")}).tolist() == [0, 0.5]
-    assert "may be pandas' column numbers" in cpu.log
+@pytest.mark.parametrize(
+    ("text", "taps"),
+    [
+        ("0\n0.5\n1.0\n0.5\n0\n", [0, 0.5, 1, 0.5, 0]),
+        ("0\n0.5\n1\n0.5\n", [0, 0.5, 1, 0.5]),
+        ("0\n1\n2\n", [0, 1, 2]),
+        ("0.0\n0.5\n1.0\n", [0, 0.5, 1]),
+        ("h1\n0\n0.5\n", [0, 0.5]),
+        (",0\n0,0.0\n1,0.5\n", [0, 0.5]),
+        ("h = 5\n3\n2\n", [5, 3, 2]),
+        ("h =\n\n   5\n   3\n", [5, 3]),
+        ("% Order 2\nNum = [5, 3, 2];\n", [5, 3, 2]),
+        ("coefdata=5,\n3,\n2;\n", [5, 3, 2]),
+        ("; 4 taps\nRadix = 10;\nCoefData = 5, -3,\n2, 1;\n; made in 2024\n", [5, -3, 2, 1]),
+    ],
+)
+def test_the_first_tap_is_kept(cpu, text, taps):
+    found = cpu.apply(np.eye(6)[0], {"type": "fir", "taps": cpu.write("h.txt", text.encode())})
+    assert found.tolist() == taps + [0] * (6 - len(taps))
+    assert "warning" not in cpu.log
 
 
 def aliases(leaf):

@@ -42,13 +42,13 @@ def test_overlaps_between_files_are_read_once(cpu):
     assert "warning" not in cpu.log
 
 
-def test_a_gap_between_files_is_reported(cpu):
+def test_a_gap_between_files_is_counted(cpu):
     for second in (1, 3):
         cpu.write(f"{second}.wav", make.wav(SAMPLES, 1200, make.auxi(0, 2021, 1, 0, 1, 0, 0, second, 0)))
     cpu.write("4.wav", b"")
     assert len(cpu.read("*.wav")) == 2400
     assert "'4.wav' is empty" in cpu.log
-    assert "time jumps by 1 s at frame 1200" in cpu.log
+    assert cpu.counts() == {"frames_skipped": 1200}
 
 
 @pytest.mark.parametrize(

@@ -59,18 +59,16 @@ def test_header_and_trailing_bytes_are_left_out(program):
     assert "warning" not in program.log
 
 
-def test_start_takes_the_frequency_and_time_of_its_capture_and_changes_are_reported(cpu):
+def test_start_takes_the_frequency_and_time_of_its_capture(cpu):
     captures = [
         {"sample_start": 0, "frequency": 1e6, "datetime": "2020-01-01T00:00:00Z"},
         {"sample_start": 10, "frequency": 2e6, "datetime": "2020-01-01T02:01:00+02:00", "global_index": 600},
     ]
     path = record(cpu, bytes(30), make.sigmf("ru8", captures, sample_rate=10))
     assert cpu.info(path)["captures"] == 2
-    for finding in ("changes to 2000000 Hz at frame 10", "jumps by 59 s at frame 10", "lacks 590 samples"):
-        assert finding in cpu.log
+    assert "warning" not in cpu.log
     later = cpu.info(path, "--set=start=15")
     assert (later["center_frequency"], later["start_time"]) == (2e6, "2020-01-01T00:01:00.500000000Z")
-    assert "changes" not in cpu.log
 
 
 @pytest.mark.parametrize("first", [5000, 17 * 10**16 + 1])
@@ -82,7 +80,8 @@ def test_indices_are_exact_and_count_from_the_offset(cpu, first, lost):
     ]
     path = record(cpu, bytes(30), make.sigmf("ru8", captures, sample_rate=1, offset=first))
     assert cpu.info(path, "--set=start=7")["start_time"] == f"2020-01-01T00:00:{7 + lost:02}.000000000Z"
-    assert "lacks 3 samples" in cpu.log if lost else "warning" not in cpu.log
+    cpu.read(path)
+    assert cpu.counts() == ({"frames_skipped": lost} if lost else {})
 
 
 def test_a_recording_cannot_name_a_file_in_another_folder(cpu):

@@ -18,8 +18,7 @@ def test_dada_files_that_were_joined(cpu, piped):
     assert np.array_equal(cpu.read(data, piped), samples)
     assert "warning" not in cpu.log
     assert len(cpu.read(make.dada(bytes(40)) + make.dada(bytes(40), OBS_OFFSET=44)[:-8], piped)) == 18
-    assert "time jumps" in cpu.log
-    assert cpu.counts() == {"frames_missing": 2}
+    assert cpu.counts() == {"frames_missing": 2, "frames_skipped": 1}
 
 
 def test_dada_metadata(cpu):
@@ -35,11 +34,14 @@ def test_dada_metadata(cpu):
     assert (real["dtype"], real["center_frequency"]) == ("i16", 1399e6)
 
 
-def test_dada_that_does_not_state_its_order_is_warned_about(cpu):
+def test_dada_that_does_not_state_its_order_is_read_as_its_writer_reads_it(cpu):
     data = make.dada(bytes(64), NCHAN=4)
     assert cpu.info(data)["shape"] == [2, 4]
     assert "set shape: [4, 2]" in cpu.log
     assert cpu.info(data, "--set=shape=[4, 2]")["shape"] == [4, 2]
+    data = make.dada(bytes(64), NCHAN=4, TELESCOPE="PKS")
+    assert cpu.info(data)["shape"] == [4, 2]
+    assert cpu.info(data, "--set=shape=[2, 4]")["shape"] == [2, 4]
 
 
 @both_ways
@@ -102,7 +104,7 @@ def test_guppi_metadata(cpu):
     found = cpu.info(b"".join(make.guppi_blocks(noise((300, 2, 8, 2), np.int8), 100, NANTS=2, OBSBW="'-4  '")[1:]))
     assert (found["shape"], found["first_channel"], found["channel_spacing"]) == ([2, 2, 4], 1501.5e6, -1e6)
     assert found["start_time"] == "2020-01-01T00:00:10.000100000Z"
-    assert "lower sideband" in cpu.log
+    assert found["sideband"] == "lower"
 
 
 def vdif(bits, threads=1, channels=1, parts=1, slots=40, length=960, **options):
@@ -161,6 +163,8 @@ def test_vdif_whose_header_has_the_rate_in_place_of_the_bandwidth(cpu):
     data = b"".join(packets.values())
     assert_same(cpu.read(data), values)
     assert_same(cpu.read(data, piped=True, sample_rate=24000), values)
+    early = make.vdif_packets(noise((40 * 960, 1, 1, 1), np.uint8) >> 6, 2, 960, 25, khz=24)
+    assert "set sample_rate, to 24000" in cpu.read(b"".join(early.values()), piped=True, status=1)
     short = cpu.info(packets[0, 0] + packets[1, 0], "--set=sample_rate=24000")
     assert short["start_time"] == "2020-01-01T00:00:00.800000000Z"
 
@@ -233,6 +237,7 @@ def test_sigproc_that_is_short_of_its_nsamples(cpu):
 def test_sigproc_signed_and_big_endian(cpu):
     assert list(cpu.read(make.sigproc(b"\xff\x01", nchans=1, nbits=8, signed=b"\xff"))) == [-1, 1]
     assert list(cpu.read(make.sigproc(b"\xff\x01", nchans=1, nbits=8, signed=b"\x01"), dtype="u8")) == [255, 1]
+    assert list(cpu.read(make.sigproc(b"\xff\x01", nchans=1, nbits=8, signed=b"\x01"), dtype="i8")) == [-1, 1]
     assert list(cpu.read(make.sigproc(b"\x01\x02", ">", nchans=1, nbits=16))) == [258]
 
 
@@ -253,6 +258,7 @@ BROKEN = {
     "its OBSNCHAN changes": ("guppi", make.guppi_header(8, 1) + bytes(8) + make.guppi_header(8, 2) + bytes(8)),
     "no header card at byte": ("guppi", make.guppi_header(8, 1) + bytes(100)),
     "unknown key 'mood'": ("sigproc", make.sigproc(b"", nbits=8, mood=1)),
+    "set dtype: u8 or dtype: i8": ("sigproc", make.sigproc(b"", nbits=8, signed=b"\x01")),
     "its nbits is 3": ("sigproc", make.sigproc(b"", nbits=3)),
     "not a finite number": ("sigproc", make.sigproc(b"", nbits=8, fch1=float("nan"))),
     "its time stamps jump": ("vdif", make.vdif_packet(PACKET, 2, 5, 0) + make.vdif_packet(PACKET, 2, 500, 0)),

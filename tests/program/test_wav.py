@@ -65,9 +65,24 @@ def test_an_empty_recording_with_notes_has_no_frames(cpu):
 def test_a_wrong_length_is_reported(cpu, piped):
     assert np.array_equal(cpu.read(make.wav(SAMPLES)[:-7], piped), SAMPLES[:-2])
     assert cpu.counts() == {"frames_missing": 2, "leftover_bytes": 1}
-    assert np.array_equal(cpu.read(make.wav(SAMPLES, size=4000), piped), SAMPLES[:1000])
-    assert cpu.counts() == {"leftover_bytes": 16000}
-    assert "format: raw with offset: 44" in cpu.log
+
+
+@both_ways
+@pytest.mark.parametrize("size", [4000, 4001, 19_990])
+def test_the_samples_after_a_size_that_is_too_small_are_read(cpu, piped, size):
+    assert np.array_equal(cpu.read(make.wav(SAMPLES, size=size), piped), SAMPLES)
+    assert not cpu.counts()
+    assert "read to its end" in cpu.log
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "after",
+    [b"TAG" + bytes(range(125)), b"ID3\3" + 5000 * b"\xfe", bytes(3000), make.chunk(b"abcd", b"xy") + b"TAG\1"],
+    ids=["id3v1", "id3v2", "padding", "chunk and tag"],
+)
+def test_a_tag_or_padding_is_not_taken_for_samples(cpu, piped, after):
+    assert np.array_equal(cpu.read(make.wav(SAMPLES) + after, piped), SAMPLES)
 
 
 @pytest.mark.parametrize("size", ["wrapped", "wrapped, with notes", "rf64"])
