@@ -23,11 +23,18 @@ struct Conversion {
       if (scale == 1 && offset == bias) return x;
     }
     const Real y = (static_cast<Real>(x) - offset) * scale;
-    // Rounded first, since adding the bias would round it too, and twice can be off by one.
-    return quantise<To>(std::is_unsigned_v<To> ? std::rint(y) + bias : y, clipped);
+    if constexpr (std::is_same_v<To, std::uint8_t>) {
+      // With a bias of 127.5, all between two whole numbers round alike, so their middle can stand for them.
+      const Real below = std::floor(y);
+      const Real middle = y == below ? y : below + Real{0.5};
+      return quantise<To>((bias == std::floor(bias) ? std::rint(y) : middle) + bias, clipped);
+    } else {
+      // Rounded first, since adding the bias would round it too, and twice can be off by one.
+      return quantise<To>(std::is_unsigned_v<To> ? std::rint(y) + bias : y, clipped);
+    }
   }
   /// What the imaginary part of a real value becomes.
-  MILLRACE_ANYWHERE To zero() const { return static_cast<To>(bias); }
+  MILLRACE_ANYWHERE To zero() const { return static_cast<To>(std::ceil(bias)); }
 };
 
 class Convert {

@@ -98,9 +98,12 @@ void with_opaque_type(Dtype dtype, Body body) {
   }
 }
 
-/// What 1.0 and 0.0 are in a dtype: integers span [-1, 1).
+/// What 1.0 and 0.0 are in a dtype: integers span [-1, 1). Receivers that give cu8 have their zero between two codes.
 inline double full_scale(Dtype dtype) { return dtype.is_float() ? 1 : std::ldexp(1, dtype.bits() - 1); }
-inline double mid_scale(Dtype dtype) { return dtype.is_unsigned() ? full_scale(dtype) : 0; }
+inline double mid_scale(Dtype dtype) {
+  if (dtype == dtype_of<std::uint8_t>().complex()) return 127.5;
+  return dtype.is_unsigned() ? full_scale(dtype) : 0;
+}
 
 constexpr const char* clipped_warning = "values were outside the type's range and were saturated";
 

@@ -4,7 +4,7 @@
 #include <millrace/stage/neighbour.hpp>
 #include <optional>
 
-#include "numeric/element.hpp"
+#include "numeric/scaling.hpp"
 
 namespace millrace {
 
@@ -46,7 +46,8 @@ inline std::optional<Samples> as_conversion(const Neighbour& neighbour) {
     return std::nullopt;
   const Value scale = neighbour.param("scale");
   const Value offset = neighbour.param("offset");
-  return Samples{from, offset ? offset.real() : mid_scale(from), scale ? scale.real() : 1 / full_scale(from)};
+  return Samples{from, offset ? offset.real() : zero_of(neighbour.input()),
+                 scale ? scale.real() : 1 / one_of(neighbour.input())};
 }
 
 inline bool is_plain_power(const Neighbour& neighbour) {

@@ -19,7 +19,7 @@ struct FrameCpu : Frame {
         } else {
           for (std::int64_t i = 0; i < present; ++i) to[i] = from[i * rows.inner];
         }
-        std::fill(to + present, to + rows.length, T{});
+        std::fill(to + present, to + rows.length, padding<T>());
       }
     });
   }

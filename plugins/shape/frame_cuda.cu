@@ -12,10 +12,11 @@ struct GatherOne {
   const T* in;
   std::int64_t valid;
   T* out;
+  T padding;
 
   __device__ void operator()(std::int64_t i) const {
     const std::int64_t from = rows.start(i / rows.length) + i % rows.length * rows.inner;
-    out[i] = from < valid ? in[from] : T{};
+    out[i] = from < valid ? in[from] : padding;
   }
 };
 
@@ -24,7 +25,7 @@ struct FrameCuda : Frame {
     with_opaque_type(dtype_, [&]<class T>(T) {
       const auto in = block.in<T>();
       const auto out = block.out<T>();
-      launch_each(block, std::ssize(out), GatherOne<T>{rows_, in.data(), std::ssize(in), out.data()});
+      launch_each(block, std::ssize(out), GatherOne<T>{rows_, in.data(), std::ssize(in), out.data(), padding<T>()});
     });
   }
 };
