@@ -36,6 +36,7 @@ class MixCpu : public Mix {
   }
 
   void process(CpuBlock block) const {
+    check_shift(block);
     with_float_type(dtype_, [&]<class T>(T) {
       using Out = Complex<RealOf<T>>;
       const mr_port& in = block.input();

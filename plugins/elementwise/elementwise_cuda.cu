@@ -42,6 +42,7 @@ struct MixOne {
 
 struct MixCuda : Mix {
   void process(GpuBlock block) const {
+    check_shift(block);
     with_float_type(dtype_, [&]<class T>(T) {
       launch_each(block, std::ssize(block.in<T>()),
                   MixOne<T>{phase_, block.input().position, elements_, block.in<T>().data(),

@@ -25,6 +25,10 @@ void Matmul::configure(Setup& setup) {
   const Stream out = has_weights() ? apply_weights(setup) : multiply_inputs(setup);
   if (std::max({layout_.groups, layout_.out, layout_.in, layout_.inner}) > INT_MAX)
     fail("a matrix may have at most 2^31 - 1 rows or columns");
+  if (precision_ == "tf32" && out.dtype.bits() == 64) {
+    throw ParamError("precision", "tf32 has no effect on ", out.dtype,
+                     "; leave it out, or convert the input to single precision");
+  }
   dtype_ = out.dtype;
 }
 

@@ -3,6 +3,7 @@
 #include <iomanip>
 
 #include "map/parser.hpp"
+#include "map/result.hpp"
 
 namespace millrace {
 namespace {
@@ -15,7 +16,8 @@ bool broadcast(std::vector<Axis>& axes, const std::vector<Axis>& other) {
   if (other.size() > axes.size()) axes.insert(axes.begin(), other.size() - axes.size(), Axis{});
   for (std::size_t i = 0; i < other.size(); ++i) {
     Axis& axis = axes[axes.size() - other.size() + i];
-    if (axis.length == 1 && other[i].length != 1) axis = other[i];
+    const bool says_more = other[i].length == axis.length && axis.scale.unit == MR_UNIT_NONE;
+    if (says_more || (axis.length == 1 && other[i].length != 1)) axis = other[i];
     if (other[i].length != 1 && other[i].length != axis.length) return false;
   }
   return true;
@@ -58,9 +60,11 @@ std::optional<Program> program_of(const Neighbour& neighbour) {
 
 void Map::describe(Description& stage) {
   stage.inputs(1, 2).replayable().help(
-      "An element-wise formula of x, and of y if there is a second input. Inputs and constants broadcast as in NumPy, "
-      "and integer "
-      "inputs arrive scaled to [-1, 1). It computes in single precision, unless an input or 'to' needs double.");
+      "An element-wise formula of x, and of y if there is a second input. Inputs and constants broadcast as in NumPy. "
+      "Integer samples arrive scaled to [-1, 1), and counts as they are. It computes in single precision, unless an "
+      "input or 'to' needs double. "
+      "A real result of complex samples, such as abs(x), has no centre frequency, and conj(x) is the other sideband. "
+      "10 or 20 times a log10 is labelled dB.");
   stage
       .param("expr", formula_,
              "Made of + - * / % ** and brackets; comparisons, and, or, not, which give 0 or 1; numbers such as 2.5 and "
@@ -81,6 +85,7 @@ void Map::configure(Setup& setup) {
   for (int i = 0; i < setup.inputs(); ++i) single_ &= setup.input(i).dtype.floating().bits() == 32;
   const Dtype real = single_ ? dtype_of<float>() : dtype_of<double>();
 
+  std::vector<Stream> inputs;  // As they come, before they are converted.
   std::vector<Symbol> symbols;
   std::vector<std::vector<Axis>> axes;
   const auto add = [&](const std::string& name, const Stream& stream, const Array& array) {
@@ -92,11 +97,7 @@ void Map::configure(Setup& setup) {
     arrays_.push_back(array);
   };
   for (int i = 0; i < setup.inputs(); ++i) {
-    if (to_ && !to_->is_float() && !setup.input(i).dtype.is_float()) {
-      setup.warn(
-          "its integer input is scaled to [-1, 1) and its result is not scaled back; to work on the integers "
-          "themselves, convert them with scale: 1");
-    }
+    inputs.push_back(setup.input(i));
     const Stream in = setup.input_as(setup.input(i).dtype.is_complex() ? real.complex() : real, i);
     if (i == 0) out_ = in;
     add(i == 0 ? "x" : "y", in, {in.shape(), {}, in.dtype.is_complex()});
@@ -121,15 +122,25 @@ void Map::configure(Setup& setup) {
                      ", which does not broadcast with ", to_string(before));
   }
   out_.dtype = to_.value_or(program_.result.is_complex() ? real.complex() : real);
-  if (program_.uses(Operation::power) || program_.uses(Operation::exponential)) out_.value_unit = MR_UNIT_NONE;
-  if (program_.uses(Operation::decimal_log)) out_.value_unit = MR_UNIT_DECIBELS;
   if (program_.result.is_complex() && !out_.dtype.is_complex()) {
     throw ParamError("to", "the formula is complex, so it cannot be ", out_.dtype, "; take its abs, real or imag");
   }
+  const Formula formula{program_, inputs, arrays_};
+  refuse_unused_constants(setup.inputs());
+  out_.value_unit = unit_of(formula);
+  refuse_lossy_rounding(formula, out_);
+  place_in_frequency(formula, out_);
   if (out_.dtype.is_complex() && !program_.result.is_complex()) program_.result.im = program_.add({});
   setup.output(out_);
   keep_axes(setup);
   declare(setup);
+}
+
+/// One that is not used may be there for another formula that a variable picks, but not all of them.
+void Map::refuse_unused_constants(int inputs) const {
+  bool is_used = std::ssize(operands_) == inputs;
+  for (int i = inputs; i < std::ssize(operands_); ++i) is_used |= program_.loads(i);
+  if (!is_used) constants_given_.reject("the formula uses none of them; name them in expr, or leave them out");
 }
 
 void Map::keep_axes(Setup& setup) const {

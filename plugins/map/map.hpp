@@ -43,6 +43,7 @@ class Map {
   Stream out_;
 
  private:
+  void refuse_unused_constants(int inputs) const;
   void keep_axes(Setup& setup) const;
   void declare(Setup& setup) const;
 

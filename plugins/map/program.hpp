@@ -48,6 +48,16 @@ namespace millrace {
 enum class Operation : std::uint8_t { literal, load, MILLRACE_MAP_OPERATIONS(MILLRACE_MAP_NAME) };
 #undef MILLRACE_MAP_NAME
 
+inline int operand_count(Operation operation) {
+  using enum Operation;
+  if (operation == Operation::select) return 3;
+  for (const Operation binary : {add, subtract, multiply, divide, truncated_remainder, less, less_or_equal, equal,
+                                 minimum, maximum, with_sign, hypotenuse, power, arc_tangent}) {
+    if (operation == binary) return 2;
+  }
+  return 1;
+}
+
 /// Its operands are the results of earlier instructions. A load reads component b of array a.
 struct Instruction {
   Operation operation = Operation::literal;
@@ -69,9 +79,6 @@ struct Program {
   std::vector<Instruction> instructions;
   Term result;
 
-  bool uses(Operation operation) const {
-    return std::ranges::count(instructions, operation, &Instruction::operation) > 0;
-  }
   /// Appends another program's instructions, and returns its result. Its loads are given by `loaded`.
   template <class Loaded>
   Term append(const Program& other, Loaded loaded) {

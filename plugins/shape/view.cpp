@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "numeric/frequency_axis.hpp"
+#include "numeric/tuning.hpp"
 
 namespace millrace {
 
@@ -76,7 +77,7 @@ void Slice::configure(Setup& setup) {
   scale.step *= static_cast<double>(step_);
   // One channel on its own is a signal centred on that channel.
   if (count == 1 && scale.unit == MR_UNIT_HERTZ) {
-    out.center_frequency += bin_frequency(scale, 0);
+    move_center(out, bin_frequency(in.axes[axis].scale, first));
     scale.origin = 0;
   }
   Shape strides;

@@ -4,6 +4,7 @@
 
 #include "io/source_params.hpp"
 #include "numeric/phase.hpp"
+#include "numeric/tuning.hpp"
 
 namespace millrace {
 namespace {
@@ -59,7 +60,8 @@ class SignalSource {
         "Generates tones and noise. Integer types span [-1, 1), and real types get the real part.");
     params_.describe(stage, "Type of the samples; cf32 if not given.");
     stage.param("tones", tones_given_,
-                "A list of frequencies, or of maps with frequency (0), amplitude (1), phase (0) and phase_step (0). "
+                "A list of frequencies, as offsets from the centre, or of maps with frequency (0), amplitude (1), "
+                "phase (0) and phase_step (0). "
                 "Phases are in "
                 "degrees, and phase_step is added from each element of a frame to the next. With delay, width and "
                 "period, a tone is "
@@ -78,6 +80,8 @@ class SignalSource {
       for (const Value& tone : tones_given_.is_list() ? tones_given_.items() : std::vector{tones_given_})
         add_tone(tone, setup);
     }
+    if (seed_ != 0 && tones_given_ && !noise_)
+      throw ParamError("seed", "seed has no effect, since there is no noise; give noise, or leave seed out");
     deviation_ = noise_.value_or(tones_given_ ? 0 : 0.1) / std::sqrt(stream_.dtype.components());
     setup.output(stream_);
   }
@@ -120,8 +124,19 @@ class SignalSource {
     }
     if (stream_.frame_rate == 0 && std::abs(frequency) >= 1)
       given.reject("a tone at ", frequency, " Hz needs a sample_rate");
+    if (std::abs(frequency) > rate / 2 && is_tuned(stream_) && stream_.frame_rate > 0) {
+      const double wanted = offset_of(stream_, frequency);
+      given.reject("a tone at ", in_hertz(frequency),
+                   " is beyond half the sample rate; its frequency is an offset from the centre at ",
+                   in_hertz(stream_.center_frequency),
+                   covers(stream_, frequency) ? text(", so give ", in_hertz(wanted)) : "");
+    }
     if (std::abs(frequency) > rate / 2)
       host.warn(text("the tone at ", frequency, " is beyond half the sample rate, and will alias"));
+    if (tone.period > 0 && std::isinf(tone.width))
+      given.reject("period has no effect without width, which says how long the tone is on");
+    if (tone.offset_step != 0 && stream_.elements() == 1)
+      given.reject("phase_step has no effect on frames of one element; give channels or shape");
     tone.phase = Phase(frequency, rate);
   }
 
