@@ -4,6 +4,8 @@
 #include <numbers>
 #include <numeric>
 
+#include "numeric/tuning.hpp"
+
 namespace millrace {
 namespace {
 
@@ -37,10 +39,8 @@ void transform_in_place(std::vector<std::complex<double>>& values) {
 void Fir::describe(Description& stage) {
   stage.replayable().elementwise().help(
       "Filters each element over time, and resamples by up / down. n frames give the first ceil(n * up / down) values "
-      "of "
-      "scipy.signal.upfirdn(taps, x, up, down), so the filter's delay stays in the result. Over 64 * up * down taps, "
-      "it may use FFT convolution, where a NaN or a huge value also spoils results up to 6 filter lengths to either "
-      "side.");
+      "of scipy.signal.upfirdn(taps, x, up, down), so the filter's delay stays in the result. Long filters use FFT "
+      "convolution, and sum directly where that would be less exact, as beside a NaN or a much louder stretch.");
   stage.param("taps", taps_given_, "A list of real or complex numbers, or a .npy or text file.");
   stage
       .param("lowpass", lowpass_,
@@ -78,6 +78,29 @@ void Fir::design_lowpass(double rate) {
   for (std::complex<double>& tap : taps_.values) tap *= up / sum;
 }
 
+/// A band that is not centred on 0 Hz becomes the one of the new width that lies round the filter's pass band.
+double Fir::band_offset_after(const Stream& in) const {
+  if (in.band_offset == 0 || filter_.up == filter_.down) return in.band_offset;
+  // From here on, frequencies are shares of the input's rate. The pass band lies round the centre of the taps' energy.
+  const auto up = static_cast<double>(filter_.up);
+  const double width = up / static_cast<double>(filter_.down);
+  std::complex<double> turn;
+  for (std::size_t i = 1; i < taps_.values.size(); ++i) turn += taps_.values[i] * std::conj(taps_.values[i - 1]);
+  const double from_middle = std::remainder(std::arg(turn) / (2 * pi) * up - in.band_offset, up);
+  const double reach = lowpass_ ? *lowpass_ / in.frame_rate : 0;
+  if (std::abs(from_middle) >= 0.5 - 1e-9 || (reach < 0.5 && std::abs(from_middle) + reach > 0.5 + 1e-9)) {
+    const double rate = in.frame_rate > 0 ? in.frame_rate : 1;
+    fail("the stream's band runs from ", in_hertz((in.band_offset - 0.5) * rate), " to ",
+         in_hertz((in.band_offset + 0.5) * rate),
+         ", so this filter would join its two ends; first bring the part that you want to 0 Hz, as with {type: mix, "
+         "frequency: ",
+         in_hertz(-in.band_offset * rate), "}");
+  }
+  const double room = std::max(0.0, (1 - width) / 2);
+  const double offset = (in.band_offset + std::clamp(from_middle, -room, room)) / width;
+  return std::abs(offset) < 1e-9 ? 0 : offset;
+}
+
 void Fir::lay_out(Setup& setup) {
   if (taps_given_.is_number())
     taps_given_.reject(
@@ -92,7 +115,8 @@ void Fir::lay_out(Setup& setup) {
   const std::int64_t taps = std::ssize(taps_.values);
   if (taps > max_taps) taps_given_.reject("there are ", taps, "; the limit is ", max_taps);
   const Dtype floating = setup.input().dtype.floating();
-  const Stream stream = setup.input_as(taps_.is_complex ? floating.complex() : floating);
+  Stream stream = setup.input_as(taps_.is_complex ? floating.complex() : floating);
+  stream.band_offset = band_offset_after(stream);
   dtype_ = stream.dtype;
   filter_.elements = stream.elements();
   filter_.span = (taps + filter_.up - 1) / filter_.up;
@@ -121,12 +145,38 @@ std::vector<std::complex<double>> Fir::bank() const {
   return bank;
 }
 
-const void* Fir::upload_spectrum(Start& start) const {
+TapProfile Fir::upload_profile(Start& start) const {
+  TapProfile profile;
+  profile.chunk_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(filter_.span))) / 2;
+  profile.is_complex = taps_.is_complex;
+  profile.keeps_sign = !dtype_.is_complex();
+  std::vector<double> energies(profile.chunks_in(filter_.span));
+  for (std::int64_t i = 0; const std::complex<double> tap : taps_.values) {
+    energies[(filter_.span - 1 - i++ / filter_.up) >> profile.chunk_bits] += std::norm(tap);
+    profile.largest_gain += std::abs(tap);
+    profile.keeps_sign &= tap.real() >= 0;
+  }
+  const double energy = std::reduce(energies.begin(), energies.end());
+  profile.noise_gain = std::sqrt(energy / static_cast<double>(filter_.up));
+  std::vector<float> weights;
+  weights.reserve(energies.size());
+  for (const double each : energies) weights.push_back(energy > 0 ? static_cast<float>(each / energy) : 1);
+  profile.weights = start.upload(weights);
+  return profile;
+}
+
+void Fir::start_fft(Start& start) {
   std::vector<std::complex<double>> spectrum = taps_.values;
   spectrum.resize(long_filter_.points);
   transform_in_place(spectrum);
   for (std::complex<double>& bin : spectrum) bin /= static_cast<double>(long_filter_.points);
-  return upload_as(dtype_.complex(), spectrum, start);
+  spectrum_ = upload_as(dtype_.complex(), spectrum, start);
+  profile_ = upload_profile(start);
+  max_chunks_ = profile_.chunks_in(start.max_frames()) * filter_.elements;
+  with_float_type(dtype_, [&]<class T>(T) {
+    for (int lane = 0; lane < start.lanes(); ++lane)
+      chunks_.push_back(start.allocate<ChunkSummary<RealOf<T>>>(max_chunks_));
+  });
 }
 
 }  // namespace millrace
