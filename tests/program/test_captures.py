@@ -7,6 +7,7 @@ import struct
 import make
 import numpy as np
 import pytest
+from job import BY_TIME, NEEDS_MPI, on
 from program import SINK, noise
 
 both_ways = pytest.mark.parametrize("piped", [False, True])
@@ -102,6 +103,13 @@ def test_an_excerpt_counts_from_its_start_and_each_playing_follows_on(cpu, start
     tuned = np.tile(np.repeat([100e6, 433e6, 101e6], [10, 30, 20])[start:], 3)[:-4]
     news = np.flatnonzero((np.diff(tuned, prepend=0) != 0) | (np.diff(expected, prepend=0) > 0.0015))
     assert found == [(frame, tuned[frame]) for frame in news]
+
+
+@NEEDS_MPI
+def test_ranks_that_share_a_recording_each_know_its_captures(cpu):
+    path = record(cpu, RAMP, CAPTURES)
+    assert_times(times(on(cpu, 3), path, engine=BY_TIME | {"block": 12}), TRUE_TIMES)
+    assert cpu.counts() == {"frames_skipped": 3_599_975 + 500}
 
 
 def test_a_repeat_of_jumps_alone_adds_no_capture_where_it_starts_again(cpu):

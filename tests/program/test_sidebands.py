@@ -22,7 +22,7 @@ def spectrum(program, data, **fft):
     program.run([{"type": "file_source", "path": program.write("recording", data)}, *stages])
     assert "warning" not in program.log
     names, first = list(csv.reader((program.folder / "out.csv").read_text().splitlines()))[:2]
-    frequencies = [float(name.removesuffix("Hz")) / 1e6 for name in names[1:]]
+    frequencies = [float(name.removeprefix("value_").removesuffix("Hz")) / 1e6 for name in names[1:]]
     return sorted(frequencies), frequencies[np.argmax(np.array(first[1:], float))]
 
 
