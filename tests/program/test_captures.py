@@ -324,6 +324,19 @@ def test_a_dead_thread_of_vdif_leaves_the_others_whole(program, piped):
 
 
 @both_ways
+def test_a_copy_of_vdif_says_which_threads_were_lost(cpu, piped):
+    packets = make.vdif_packets(noise((40 * 96, 3, 1, 1), np.uint8), 8, 96, 25)
+    lost = {(slot, 1) for slot in range(10, 30)} | {(14, 0), (14, 2)}
+    data = b"".join(packet for place, packet in packets.items() if place not in lost)
+    meta = copy(cpu, data, piped=piped, format="vdif", sample_rate=2400, engine={"block": 4096})
+    assert meta["annotations"] == [
+        note(10 * 96, 4 * 96, "gap", comment="Lost: channels 1"),
+        note(14 * 96, 96, "gap", comment="Lost"),
+        note(15 * 96, 15 * 96, "gap", comment="Lost: channels 1"),
+    ]
+
+
+@both_ways
 def test_lost_blocks_of_guppi_are_left_out_of_a_mean(program, piped):
     samples = noise((600, 2, 3, 2), np.int8)
     blocks = make.guppi_blocks(samples, 100)
