@@ -14,7 +14,7 @@ add_library(millrace_plugin_parts STATIC
   ${shared_sources} numeric/window.cpp unpack/encoding.cpp
   file/gatherer.cpp file/players.cpp file/output_file.cpp file/series.cpp file/shared_file.cpp
   file/recorder.cpp file/sidecar.cpp net/address.cpp net/socket.cpp
-  convert/convert.cpp shape/frame.cpp shape/view.cpp fft/fft.cpp filter/fir.cpp linalg/matmul.cpp reduce/stages.cpp
+  convert/convert.cpp shape/frame.cpp shape/view.cpp fft/fft.cpp filter/fir.cpp linalg/matmul.cpp reduce/stages.cpp reduce/coverage.cpp
   map/algebra.cpp map/parser.cpp map/map.cpp map/meaning.cpp map/result.cpp map/cuda_source.cpp)
 target_link_libraries(millrace_plugin_parts PUBLIC millrace::headers Threads::Threads PRIVATE nlohmann_json::nlohmann_json)
 

@@ -27,6 +27,17 @@ Node input_stage(const Specimen& specimen, std::size_t index, bool on_gpu) {
       {}};
 }
 
+/// A parameter may add one. Whatever is wrong with them is left for the planner to say.
+int count_outputs(const Specimen& specimen, const Registry& registry, const std::vector<Override>& settings) {
+  Node params{Node::Kind::map, "", "", {}, {}};
+  for (const Override& setting : settings) params.items.push_back(setting.value);
+  const std::uint32_t code = (registry.offers(specimen.type) & MR_CPU) != 0 ? MR_CPU : MR_CUDA;
+  Stage stage(registry.load(specimen.type, code), code, specimen.type, ignore_log);
+  Problems ignored;
+  stage.take_params(params, ignored);
+  return stage.declaration().outputs;
+}
+
 Draft draft_of(const Specimen& specimen, const Registry& registry) {
   // The stage is called directly, so the rings that are planned around it should cost little.
   Draft draft{"engine: {block: 4KiB, streams: 1, memory: pageable, fuse: false}"};
@@ -37,12 +48,12 @@ Draft draft_of(const Specimen& specimen, const Registry& registry) {
   }
   draft.more_stages.push_back(
       {Node::Kind::map, "", "", {scalar("type", specimen.type), scalar("place", "gpu"), from}, {}});
-  for (int i = 0, outputs = describe_type(registry, specimen.type).declaration.outputs; i < outputs; ++i) {
+  for (const std::string& setting : specimen.settings) draft.overrides.push_back({specimen.type, parse_param(setting)});
+  for (const Node& param : specimen.params) draft.overrides.push_back({specimen.type, param});
+  for (int i = 0, outputs = count_outputs(specimen, registry, draft.overrides); i < outputs; ++i) {
     draft.more_stages.push_back(
         {Node::Kind::map, "", "", {scalar("type", "null_sink"), scalar("from", text(specimen.type, ".", i))}, {}});
   }
-  for (const std::string& setting : specimen.settings) draft.overrides.push_back({specimen.type, parse_param(setting)});
-  for (const Node& param : specimen.params) draft.overrides.push_back({specimen.type, param});
   return draft;
 }
 

@@ -4,6 +4,7 @@
 
 #include "job/merge.hpp"
 #include "job/packing.hpp"
+#include "job/sent_marks.hpp"
 #include "job/spool.hpp"
 #include "plan/splitting.hpp"
 
@@ -25,9 +26,10 @@ struct Head {
   std::int64_t frames = 0;
   bool is_last = false;  ///< It then has no frames, and comes unasked.
   bool is_broken = false;
-  std::vector<mr_mark> marks{};
+  std::int64_t position = 0;      ///< As the sender counts.
+  std::vector<SentMark> marks{};  ///< On these frames, and perhaps later ones.
 };
-auto fields(Head& head) { return std::tie(head.frames, head.is_last, head.is_broken, head.marks); }
+auto fields(Head& head) { return std::tie(head.frames, head.is_last, head.is_broken, head.position, head.marks); }
 
 class LinkEnd {
  public:
@@ -70,6 +72,8 @@ class Sender : LinkEnd {
   void process(CpuBlock block) {
     const std::int64_t frame_bytes = stream_.frame_bytes();
     std::span<const char> data = block.in<char>();
+    if (!next_ && !data.empty()) next_ = block.input().position;
+    keep_marks(block.marks(), stream_.shape(), head_.marks);
     if (spool_) {
       spool_->push(std::exchange(data, {}));
       while (spool_->size() > 0 && is_asked(block.last())) {
@@ -77,8 +81,6 @@ class Sender : LinkEnd {
         spool_->pop(piece);
         give(piece);
       }
-    } else {
-      for (const mr_mark* mark : block.marks()) head_.marks.push_back(*mark);
     }
     while (!data.empty() && is_asked(true))
       data = data.subspan(give(data.first(std::min(room_ * frame_bytes, std::ssize(data)))));
@@ -108,6 +110,7 @@ class Sender : LinkEnd {
   std::size_t give(std::span<const char> frames) {
     room_ = 0;
     head_.frames = std::ssize(frames) / stream_.frame_bytes();
+    head_.position = std::exchange(*next_, *next_ + head_.frames);
     job_.post(link_.receiver, head_tag(), packed(std::exchange(head_, {})));
     job_.send(link_.receiver, data_tag(), frames.data(), std::ssize(frames), grace);
     host_.alive();
@@ -116,6 +119,7 @@ class Sender : LinkEnd {
 
   Counter dropped_;
   Head head_;
+  std::optional<std::int64_t> next_;  ///< The frame to give next.
   std::int64_t room_ = 0;
   bool is_closed_ = false;
   std::unique_ptr<Spool> spool_;
@@ -134,6 +138,7 @@ class Receiver : LinkEnd {
     link_.lag = described.lag;
     link_.pace = described.pace;
     stream_ = detail::from_abi(described.stream);
+    if (!stream_.is_live) setup.repeatable();
     setup.output(stream_);
   }
 
@@ -150,14 +155,18 @@ class Receiver : LinkEnd {
     const std::span<char> room = block.out<char>();
     if (link_.merge != MR_MERGE_NONE) return merge(block, room.first(stream_.frame_bytes()));
     std::int64_t frames = 0;
-    while (frames == 0 && turn_ < link_.senders.size()) frames = take(room);
+    while (frames == 0 && turn_ < link_.senders.size()) {
+      const Head head = take(room);
+      frames = head.frames;
+      for (const SentMark& mark : head.marks) post_mark(host_, mark, block.output().position - head.position);
+    }
     block.produced(frames);
     if (turn_ == link_.senders.size()) block.end();
   }
 
  private:
-  /// From the sender whose turn it is. Returns the frames to pass on.
-  std::int64_t take(std::span<char> room) {
+  /// From the sender whose turn it is. Returns what to pass on.
+  Head take(std::span<char> room) {
     const int sender = link_.senders[turn_];
     const auto ask = [&](std::int64_t frames) { job_.post(sender, ask_tag(), packed(frames)); };
     bool has_asked = false;
@@ -171,22 +180,17 @@ class Receiver : LinkEnd {
           return (message = job_.poll(sender, head_tag())).has_value();
         },
         grace);
-    const auto head = unpacked<Head>(*message);
+    auto head = unpacked<Head>(*message);
     job_.receive(sender, data_tag(), room.data(), head.frames * stream_.frame_bytes(), grace);
-    for (const mr_mark& mark : head.marks) {
-      if (mark.kind == MR_MARK_GAP) host_.mark_gap(mark.position, mark.frames);
-      if (mark.kind == MR_MARK_CAPTURE)
-        host_.mark_capture(mark.position, mark.time_ns, mark.frame_rate, mark.center_frequency);
-    }
     if (head.is_last) {
       if (head.is_broken) link_.is_broken = true;
       has_closed_ = false;
       ++turn_;
     }
     // A stopped source has no block after this one, so the rest of the link is closed in it.
-    if (!is_unwanted_) return head.frames;
+    if (!is_unwanted_) return head;
     dropped_.add(head.frames);
-    return 0;
+    return {};
   }
 
   void merge(const CpuBlock& block, std::span<char> result) {
@@ -196,12 +200,20 @@ class Receiver : LinkEnd {
       const auto rank = static_cast<int>(turn_);
       const std::int64_t weight =
           share_start(link_.merged_frames, rank + 1, ranks) - share_start(link_.merged_frames, rank, ranks);
-      if (take(result) > 0) partials.push_back({{result.begin(), result.end()}, weight});
+      const Head head = take(result);
+      if (head.frames == 0) continue;
+      Partial& partial = partials.emplace_back(Partial{{result.begin(), result.end()}, weight});
+      for (const SentMark& mark : head.marks) {
+        if (mark.kind == MR_MARK_GAP) partial.gap = mark.shares;
+        if (mark.kind == MR_MARK_CAPTURE && partials.size() == 1) post_mark(host_, mark, 0);
+      }
     }
     block.end();
     if (partials.empty() || link_.is_broken || is_unwanted_) return;
-    if (const std::int64_t clipped = merge_partials(link_.merge, stream_.dtype, partials, result); clipped > 0)
+    if (const std::int64_t clipped = merge_partials(link_.merge, stream_, partials, result); clipped > 0)
       clipped_.add(clipped);
+    if (const std::optional<Shares> gap = merge_gaps(link_.merge, stream_.shape(), partials))
+      host_.mark_shares(0, 1, *gap);
     block.produced(1);
   }
 

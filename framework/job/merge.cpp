@@ -13,12 +13,17 @@ namespace {
 
 /// `Wide` holds any sum of them, exactly if they are integers.
 template <class T, class Wide>
-std::int64_t merge_as(std::uint32_t how, const std::vector<Partial>& partials, std::span<char> result) {
+std::int64_t merge_as(std::uint32_t how, const Stream& stream, const std::vector<Partial>& partials,
+                      std::span<char> result) {
+  const Shape shape = stream.shape();
   std::int64_t clipped = 0;
   for (std::size_t at = 0; at < result.size(); at += sizeof(T)) {
     Wide total = 0;
-    std::int64_t frames = 0;
-    for (const auto& [frame, weight] : partials) {
+    Wide frames = 0;
+    for (const auto& [frame, all_frames, gap] : partials) {
+      const float share = gap ? gap->at(shape, at / stream.dtype.bytes()) : 1;
+      if (share == 0) continue;
+      const Wide weight = static_cast<Wide>(all_frames) * static_cast<Wide>(std::is_integral_v<T> ? 1 : share);
       T value{};
       std::memcpy(&value, &frame[at], sizeof value);
       // NaN wins, as in NumPy.
@@ -30,7 +35,7 @@ std::int64_t merge_as(std::uint32_t how, const std::vector<Partial>& partials, s
       }
       frames += weight;
     }
-    if (how == MR_MERGE_MEAN) total /= frames;
+    if (how == MR_MERGE_MEAN && frames > 0) total /= frames;
     auto value = static_cast<T>(total);
     if (std::is_integral_v<T> && value != total) {
       value = total > 0 ? std::numeric_limits<T>::max() : std::numeric_limits<T>::lowest();
@@ -42,25 +47,46 @@ std::int64_t merge_as(std::uint32_t how, const std::vector<Partial>& partials, s
 }
 
 template <class Signed>
-std::int64_t merge_integers(std::uint32_t how, Dtype dtype, const std::vector<Partial>& partials,
+std::int64_t merge_integers(std::uint32_t how, const Stream& stream, const std::vector<Partial>& partials,
                             std::span<char> result) {
-  return dtype.is_unsigned() ? merge_as<std::make_unsigned_t<Signed>, __int128_t>(how, partials, result)
-                             : merge_as<Signed, __int128_t>(how, partials, result);
+  return stream.dtype.is_unsigned() ? merge_as<std::make_unsigned_t<Signed>, __int128_t>(how, stream, partials, result)
+                                    : merge_as<Signed, __int128_t>(how, stream, partials, result);
 }
 
 }  // namespace
 
-std::int64_t merge_partials(std::uint32_t how, Dtype dtype, const std::vector<Partial>& partials,
+std::int64_t merge_partials(std::uint32_t how, const Stream& stream, const std::vector<Partial>& partials,
                             std::span<char> result) {
+  const Dtype dtype = stream.dtype;
   if (dtype.is_float())
-    return dtype.bits() == 32 ? merge_as<float, long double>(how, partials, result)
-                              : merge_as<double, long double>(how, partials, result);
+    return dtype.bits() == 32 ? merge_as<float, long double>(how, stream, partials, result)
+                              : merge_as<double, long double>(how, stream, partials, result);
   switch (dtype.bits()) {
-    case 8: return merge_integers<std::int8_t>(how, dtype, partials, result);
-    case 16: return merge_integers<std::int16_t>(how, dtype, partials, result);
-    case 32: return merge_integers<std::int32_t>(how, dtype, partials, result);
-    default: return merge_integers<std::int64_t>(how, dtype, partials, result);
+    case 8: return merge_integers<std::int8_t>(how, stream, partials, result);
+    case 16: return merge_integers<std::int16_t>(how, stream, partials, result);
+    case 32: return merge_integers<std::int32_t>(how, stream, partials, result);
+    default: return merge_integers<std::int64_t>(how, stream, partials, result);
   }
+}
+
+std::optional<Shares> merge_gaps(std::uint32_t how, const Shape& shape, const std::vector<Partial>& partials) {
+  if (std::ranges::none_of(partials, [](const Partial& partial) { return partial.gap.has_value(); }))
+    return std::nullopt;
+  std::uint32_t axes = 0;
+  double frames = 0;
+  for (const Partial& partial : partials) {
+    axes |= partial.gap ? partial.gap->axes : 0;
+    frames += static_cast<double>(partial.weight);
+  }
+  std::vector<double> present(Shares::count(shape, axes));
+  for (const Partial& partial : partials) {
+    const Shares shares = partial.gap.value_or(Shares{0, {1}}).widened(shape, axes);
+    for (std::size_t cell = 0; cell < present.size(); ++cell)
+      present[cell] += static_cast<double>(partial.weight) * shares.values[cell];
+  }
+  Shares merged{axes, {}, how != MR_MERGE_SUM};
+  for (const double there : present) merged.values.push_back(std::min(static_cast<float>(there / frames), 1.0F));
+  return merged;
 }
 
 }  // namespace millrace

@@ -3,7 +3,7 @@
 #include <millrace/stage/description.hpp>
 #include <millrace/stage/setup.hpp>
 
-#include "numeric/element.hpp"
+#include "gaps/stretches.hpp"
 
 namespace millrace {
 
@@ -21,9 +21,17 @@ struct Detector {
   std::int64_t inner = 1;
   std::int64_t elements = 1;
   double rate = 1;
+  double skipped = 0;
+  const StretchLookup<float>* shares = nullptr;  ///< If the block has gaps.
 
+  /// What was lost is no event, whatever stands in its place.
   template <class T>
   MILLRACE_ANYWHERE bool fires(const T* in, std::int64_t i) const {
+    return exceeds(in, i) && (shares == nullptr || shares->at(i / elements, i % elements) > 0);
+  }
+
+  template <class T>
+  MILLRACE_ANYWHERE bool exceeds(const T* in, std::int64_t i) const {
     if (!cfar) return in[i] > threshold;
     const std::int64_t cell = i / inner % length;
     const std::int64_t below = training_cells(cell);
@@ -51,7 +59,7 @@ struct Detector {
   template <class T>
   MILLRACE_ANYWHERE DetectedEvent event(const T* in, std::int64_t i, std::int64_t position) const {
     const std::int64_t frame = position + i / elements;
-    return {static_cast<double>(frame) / rate, static_cast<double>(i % elements), in[i]};
+    return {(static_cast<double>(frame) + skipped) / rate, static_cast<double>(i % elements), in[i]};
   }
 };
 
@@ -59,9 +67,9 @@ class Detect {
  public:
   void describe(Description& stage) {
     stage.help(
-        "Gives one event for each element above a threshold, in order. An event is three f64: the frame's time in "
-        "seconds from "
-        "the stream's start (its number, if the rate is unknown), the element's flat index in the frame, and its "
+        "Gives one event for each element above a threshold, in order. An event is three f64: the frame's true time in "
+        "seconds from the stream's start (its number, if the rate is unknown), the element's flat index in the frame, "
+        "and its "
         "value.");
     stage
         .param("threshold", detector_.threshold,
@@ -73,6 +81,8 @@ class Detect {
                 "For cfar: the axis along which the cells lie. Near its ends, those that exist are used.");
     stage.param("guard", detector_.guard, "For cfar: cells left out on each side.").range(0, 1e9);
     stage.param("train", detector_.train, "For cfar: training cells on each side, beyond the guard.").range(1, 1e9);
+    // The defaults have been noted, so configure can now tell which are given.
+    axis_ = detector_.guard = detector_.train = not_given;
   }
 
   void configure(Setup& setup) {
@@ -80,9 +90,18 @@ class Detect {
     Stream stream = setup.input_as(setup.input().dtype.floating());
     single_ = stream.dtype.bits() == 32;
     detector_.elements = stream.elements();
-    detector_.rate = stream.frame_rate > 0 ? stream.frame_rate : 1;
+    has_rate_ = stream.frame_rate > 0;
+    shape_ = stream.shape();
     detector_.cfar = method_ == "cfar";
+    settle("axis", axis_, -1);
+    settle("guard", detector_.guard, Detector{}.guard);
+    settle("train", detector_.train, Detector{}.train);
     if (detector_.cfar) {
+      if (stream.value_unit == MR_UNIT_DECIBELS) {
+        throw ParamError("method",
+                         "cfar compares linear powers, but its input is in dB; take the logarithm out from in front "
+                         "of it (power with db: false), and give threshold as a factor, such as 20 for 13 dB");
+      }
       if (detector_.threshold <= 0)
         throw ParamError("threshold", "for cfar, threshold is a factor and must be above 0");
       const int axis = stream.axis(axis_);
@@ -97,6 +116,7 @@ class Detect {
     // Without a rate, an event's time is a frame number, which a start time cannot be added to.
     if (stream.frame_rate == 0) stream.start_ns = 0;
     stream.dtype = dtype_of<double>();
+    stream.value_unit = MR_UNIT_NONE;
     stream.axes = {{3, {0, 1, 0, MR_UNIT_EVENT, 0}}};
     setup.steps(1, detector_.elements).stateless().variable().output(stream);
   }
@@ -107,9 +127,28 @@ class Detect {
     single_ ? body(block.in<float>()) : body(block.in<double>());
   }
 
+  /// No block spans a capture, so one timebase holds for all of it.
+  Detector detector_for(const Block& block) const {
+    Detector detector = detector_;
+    const Timebase timebase = block.timebase();
+    detector.skipped = timebase.skipped;
+    if (has_rate_) detector.rate = timebase.frame_rate;
+    return detector;
+  }
+
   Detector detector_;
+  Shape shape_;
 
  private:
+  static constexpr std::int64_t not_given = INT64_MIN;
+
+  void settle(const char* name, std::int64_t& value, std::int64_t fallback) const {
+    if (value != not_given && !detector_.cfar)
+      throw ParamError(name, name, " has no effect on a fixed level; add method: cfar, or leave it out");
+    if (value == not_given) value = fallback;
+  }
+
+  bool has_rate_ = false;
   std::string method_ = "level";
   std::int64_t axis_ = -1;
   bool single_ = true;

@@ -3,6 +3,7 @@
 #include <millrace/stage.hpp>
 
 #include "detect/detect.hpp"
+#include "gaps/device_buffer.cuh"
 
 namespace millrace {
 namespace {
@@ -52,18 +53,22 @@ class DetectCuda : public Detect {
  public:
   void start(Start& start) { marks_ = start.allocate<Marks>(start.max_frames() * detector_.elements / group_size + 1); }
 
-  void process(GpuBlock block) const {
+  void process(GpuBlock block) {
+    Detector detector = detector_for(block);
+    if (has_gaps(block.input())) detector.shares = shares_.upload(shares_of(block.input(), shape_), block);
     with_input(block, [&](auto in) {
       const auto groups = static_cast<unsigned>((in.size() + group_size - 1) / group_size);
       if (groups == 0) return;
-      mark<<<groups, group_size, 0, block.stream()>>>(detector_, in.data(), std::ssize(in), marks_);
-      pack<<<groups, group_size, 0, block.stream()>>>(detector_, in.data(), block.input().position, marks_,
+      mark<<<groups, group_size, 0, block.stream()>>>(detector, in.data(), std::ssize(in), marks_);
+      pack<<<groups, group_size, 0, block.stream()>>>(detector, in.data(), block.input().position, marks_,
                                                       block.out<DetectedEvent>().data(), block.output().produced);
     });
   }
 
  private:
+  // A stage with variable output runs one block at a time.
   Marks* marks_ = nullptr;
+  DeviceBuffer shares_;
 };
 
 }  // namespace

@@ -2,7 +2,23 @@
 
 #include <utility>
 
+#include "numeric/frequency_axis.hpp"
+
 namespace millrace {
+namespace {
+
+/// The window's power in up to 4096 equal parts, which tells how much of a spectrum a gap takes.
+std::vector<double> taper_of(const std::vector<double>& window) {
+  std::vector<double> powers(std::min<std::size_t>(window.size(), 4096));
+  std::vector<double> counts(powers.size());
+  for (std::size_t i = 0; i < window.size(); ++i) {
+    const std::size_t part = i * powers.size() / window.size();
+    powers[part] += (window[i] * window[i] - powers[part]) / ++counts[part];
+  }
+  return powers;
+}
+
+}  // namespace
 
 void Fft::describe(Description& stage) {
   stage.replayable().help(
@@ -41,13 +57,30 @@ void Fft::refuse_contradictions(const Stream& in) const {
   }
 }
 
-mr_scale Fft::transformed_scale(const mr_scale& scale) const {
+mr_scale Fft::transformed_scale(const mr_scale& scale, Stream& stream) const {
   if (scale.unit != MR_UNIT_SECONDS && scale.unit != MR_UNIT_HERTZ) return {};
-  const double step = 1 / (static_cast<double>(layout_.points) * scale.step);
-  if (scale.unit == MR_UNIT_HERTZ) return {0, step, 0, MR_UNIT_SECONDS, 0};
-  const std::int64_t first_bin = shift_ && !inverse_ ? -(layout_.points / 2) : 0;
-  const bool wraps = first_bin == 0 && layout_.in_dtype.is_complex() && !layout_.to_real();
-  return {static_cast<double>(first_bin) * step, step, wraps ? std::abs(1 / scale.step) : 0, MR_UNIT_HERTZ, 0};
+  const auto points = static_cast<double>(layout_.points);
+  const double step = (stream.sideband == MR_LOWER_SIDEBAND ? -1 : 1) / (points * scale.step);
+  const std::int64_t half = layout_.points / 2;
+  if (scale.unit == MR_UNIT_HERTZ) {
+    if (!inverse_) return {0, step, 0, MR_UNIT_SECONDS, 0};
+    // A slice of a spectrum gives samples whose 0 Hz is the bin that the transform takes for it.
+    const double zero = bin_frequency(scale, shift_ ? half : 0);
+    const double middle = scale.period > 0 ? 0 : bin_frequency(scale, half);
+    stream.is_center_relative |= stream.center_frequency == 0 && zero != 0;
+    stream.center_frequency += zero;
+    stream.band_offset = real_ ? 0 : (middle - zero) / (points * scale.step);
+    return {0, step, 0, MR_UNIT_SECONDS, 0};
+  }
+  const std::int64_t first_bin = shift_ && !inverse_ ? -half : 0;
+  const bool is_complex = layout_.in_dtype.is_complex() && !layout_.to_real();
+  const double offset = std::exchange(stream.band_offset, 0);
+  // A scale wraps round the centre frequency. Half a bin less keeps the band's first bin clear of the wrap.
+  const double middle = is_complex && offset != 0 ? (offset * points - 0.5) * step : 0;
+  stream.is_center_relative |= stream.center_frequency == 0 && middle != 0;
+  stream.center_frequency += middle;
+  const bool wraps = is_complex && (first_bin == 0 || offset != 0);
+  return {static_cast<double>(first_bin) * step - middle, step, wraps ? std::abs(1 / scale.step) : 0, MR_UNIT_HERTZ, 0};
 }
 
 void Fft::lay_out(Setup& setup) {
@@ -73,9 +106,10 @@ void Fft::lay_out(Setup& setup) {
                      layout.points);
   }
   const std::int64_t made = layout.in_dtype.is_complex() ? layout.points : layout.points / 2 + 1;
-  stream.axes[axis] = {made, transformed_scale(stream.axes[axis].scale)};
+  stream.axes[axis] = {made, transformed_scale(stream.axes[axis].scale, stream)};
+  if (stream.value_unit == MR_UNIT_DECIBELS) stream.value_unit = MR_UNIT_NONE;
   layout.out = {made, stream.elements(axis + 1), stream.elements(axis)};
-  setup.output(stream);
+  setup.keeps_axes(axis).output(stream);
 
   const auto points = static_cast<double>(layout.points);
   if (norm_ == "ortho") layout.scale = 1 / std::sqrt(points);
@@ -98,6 +132,7 @@ bool Fft::absorb(const Neighbour& neighbour) {
 void Fft::upload_window(Start& start, int copies) {
   if (!layout_.windowed) return;
   std::vector<double> values = filter_.empty() ? window_.values(layout_.in.length) : std::exchange(filter_, {});
+  if (!axis_) start.taper(taper_of(values));
   // Negating every other sample moves the spectrum by half its length, and saves a pass.
   if (2 * layout_.out_rotation == layout_.points) {
     for (std::size_t i = 1; i < values.size(); i += 2) values[i] = -values[i];

@@ -41,7 +41,8 @@ class Fft {
 
  private:
   void refuse_contradictions(const Stream& in) const;
-  mr_scale transformed_scale(const mr_scale& scale) const;
+  /// Of the axis that it makes. Where the band does not lie round 0 Hz, that moves the centre frequency too.
+  mr_scale transformed_scale(const mr_scale& scale, Stream& stream) const;
 
   std::optional<std::int64_t> axis_;
   Value window_given_;

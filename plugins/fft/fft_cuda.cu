@@ -4,7 +4,7 @@
 #include "fft/cufft_plan.hpp"
 #include "fft/one_pass.cuh"
 #include "fft/pfb.hpp"
-#include "reduce/passes.cuh"
+#include "reduce/carry.cuh"
 
 namespace millrace {
 namespace {
@@ -69,7 +69,8 @@ class FftCuda : public Fft {
     if (!OnePass::can_do(layout_) || count_ > 0) return false;
     if (!gives_power_) return gives_power_ = is_plain_power(neighbour);
     // The host keeps the tail or drops it, whichever is asked.
-    if (!neighbour.is("integrate", {"count", "op", "tail"}) || layout_.inverse || layout_.out.inner != 1) return false;
+    if (!neighbour.is("integrate", {"count", "op", "tail", "gaps"}) || layout_.inverse || layout_.out.inner != 1)
+      return false;
     const std::string op = neighbour.param("op") ? neighbour.param("op").text() : "mean";
     // The partial sums of windows that overlap more than this would be many times the size of the block.
     if ((op != "mean" && op != "sum") || 8 * layout_.in.advance < width()) return false;
@@ -78,7 +79,12 @@ class FftCuda : public Fft {
     // A row for each part of each run. The block's first and last runs have all their parts, however short they are.
     const std::int64_t row_bytes = width() * std::int64_t{sizeof(float)};
     neighbour.scratch(3 * row_bytes, 3 * row_bytes / OnePass::depth + row_bytes / count_ + 1);
-    reducer_.mean = op == "mean";
+    // So that a team's sum overflows only if one of its powers would. A power of two changes no rounding.
+    static_assert(OnePass::depth == 16);
+    layout_.scale /= 4;
+    reducer_ = {op == "mean", OnePass::depth};
+    const Shape shape = neighbour.output().shape();
+    averaging_ = {shape, shape, op};
     return true;
   }
 
@@ -91,20 +97,17 @@ class FftCuda : public Fft {
   }
 
   void prepare(GpuBlock block) const {
-    if (count_ == 0) return;
-    OnePass job = job_for(block);
-    job.runs = runs_of(block);
-    job.parts = parts_of(job.runs);
-    job.out = block.scratch<float>();
-    job.out_count = job.runs.size() * job.parts * layout_.rows_per_step;
-    launch_one_pass(job, block.stream());
+    if (count_ > 0 && !has_gaps(block.last_input())) sum_parts(block, {});
   }
 
   void process(GpuBlock block) {
     if (count_ > 0) {
       const Segments runs = runs_of(block);
       const Column<FloatSum<float>, true> sums{block.scratch<float>(), even_runs(runs, parts_of(runs))};
-      reduce_runs(block, reducer_, sums, carry_.scratch(), carry_.next(block, runs));
+      carry_.reduce(block, runs, [&](const RunOutput& to) {
+        if (to.filter.shares != nullptr) sum_parts(block, to.filter);
+        reduce_runs(block, reducer_, sums, carry_.scratch(), to);
+      });
     } else if (plans_.empty()) {
       launch_one_pass(job_for(block), block.stream());
     } else {
@@ -113,6 +116,16 @@ class FftCuda : public Fft {
   }
 
  private:
+  void sum_parts(const GpuBlock& block, const RowFilter& filter) const {
+    OnePass job = job_for(block);
+    job.runs = runs_of(block);
+    job.parts = parts_of(job.runs);
+    job.filter = filter;
+    job.out = block.scratch<float>();
+    job.out_count = job.runs.size() * job.parts * layout_.rows_per_step;
+    launch_one_pass(job, block.stream());
+  }
+
   void start_one_pass(Start& start) {
     // The kernel always weighs, and has no other way to shift.
     layout_.windowed = true;
@@ -120,7 +133,7 @@ class FftCuda : public Fft {
     roots_ = start.upload(team_roots(layout_.points));
     if (count_ == 0) return;
     const Segments worst = Segments::worst_case(count_, width(), max_steps_);
-    carry_.allocate(start, even_runs(worst, parts_of(worst)));
+    carry_.allocate(start, averaging_, even_runs(worst, parts_of(worst)));
   }
 
   OnePass job_for(const GpuBlock& block) const {
@@ -180,6 +193,7 @@ class FftCuda : public Fft {
   bool gives_power_ = false;
   std::int64_t count_ = 0;  ///< Of the integrate that it has absorbed, if any.
   FloatSum<float> reducer_{};
+  Averaging averaging_;
   Carry carry_;
 };
 

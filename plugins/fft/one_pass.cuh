@@ -7,7 +7,7 @@
 #include "fft/layout.hpp"
 #include "fft/team_fft.cuh"
 #include "numeric/neighbours.hpp"
-#include "reduce/segments.hpp"
+#include "reduce/passes.cuh"
 
 namespace millrace {
 
@@ -51,6 +51,7 @@ struct OnePass {
   /// With a sum: each run of steps is dealt out to this many teams for each row, and their sums are the output.
   std::int64_t parts = 0;
   Segments runs{};
+  RowFilter filter{};  ///< Of the spectra that a sum takes.
 };
 
 template <int Length, class From>
@@ -126,7 +127,7 @@ __global__ void __launch_bounds__(OnePass::threads, 3) transform_rows(const __gr
 }
 
 /// Only for a forward transform whose output rows are contiguous.
-template <int Length>
+template <int Length, bool Filtered>
 __global__ void __launch_bounds__(OnePass::threads, 3) sum_spectra(const __grid_constant__ OnePass job) {
   constexpr int team = Length / points_per_thread;
   __shared__ std::array<Point, team_room<OnePass::max_points>> room;
@@ -143,7 +144,8 @@ __global__ void __launch_bounds__(OnePass::threads, 3) sum_spectra(const __grid_
   // A team that is the whole block need not ask, which saves it 5%.
   for (; team == OnePass::threads ? turns > 0 : __syncthreads_or(turns > 0) != 0; --turns, next += stride) {
     Points x{};
-    if (turns > 0) load_row<Length>(job, next, member, x);
+    if (turns > 0 && (!Filtered || job.filter.takes(next / job.rows_per_step, next % job.rows_per_step * Length)))
+      load_row<Length>(job, next, member, x);
     transform_in_team<Length>(x, member, &room[threadIdx.x / team * team_room<Length>], job.roots);
 #pragma unroll
     for (int m = 0; m < points_per_thread; ++m) sums[m] += power_of(x[m]);
@@ -160,8 +162,8 @@ void launch_one_pass(const OnePass& job, cudaStream_t stream) {
   }
   constexpr std::int64_t teams = OnePass::max_points / Length;
   const auto blocks = static_cast<unsigned>((job.out_count + teams - 1) / teams);
-  if (blocks > 0)
-    (job.parts > 0 ? sum_spectra<Length> : transform_rows<Length>)<<<blocks, OnePass::threads, 0, stream>>>(job);
+  const auto sum = job.filter.shares != nullptr ? sum_spectra<Length, true> : sum_spectra<Length, false>;
+  if (blocks > 0) (job.parts > 0 ? sum : transform_rows<Length>)<<<blocks, OnePass::threads, 0, stream>>>(job);
 }
 
 }  // namespace millrace

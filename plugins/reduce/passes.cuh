@@ -5,6 +5,7 @@
 #include <millrace/stage/setup.hpp>
 #include <utility>
 
+#include "gaps/device_buffer.cuh"
 #include "numeric/launch.cuh"
 #include "reduce/reducer.hpp"
 #include "reduce/segments.hpp"
@@ -32,16 +33,38 @@ inline std::int64_t pass_scratch_bytes(Segments runs) {
   return bytes;
 }
 
+/// Which values of a block with gaps a pass takes. As it is, it takes all.
+struct RowFilter {
+  const StretchLookup<float>* shares = nullptr;
+  bool takes_partial = false;
+  int components = 1;
+  std::int64_t rows_per_frame = 1;
+
+  __device__ bool takes(std::int64_t frame, std::int64_t element) const {
+    const float share = shares->at(frame, element);
+    return takes_partial ? share > 0 : share == 1;
+  }
+};
+
 /// Reads values, or with Lift false, the totals of an earlier pass.
 template <class Reducer, bool Lift>
 struct Column {
   const std::conditional_t<Lift, typename Reducer::Value, typename Reducer::Total>* in;
   Segments runs;
+  RowFilter filter{};
 
   __device__ typename Reducer::Total merged(std::int64_t run, std::int64_t first, std::int64_t stride,
                                             std::int64_t column) const {
     auto total = Reducer::nothing();
     const std::int64_t end = runs.end(run);
+    if constexpr (Lift) {
+      for (std::int64_t row = runs.begin(run) + first; filter.shares != nullptr && row < end; row += stride) {
+        const std::int64_t value = row % filter.rows_per_frame * runs.width + column;
+        if (filter.takes(row / filter.rows_per_frame, value / filter.components))
+          total = Reducer::merge(total, Reducer::lift(in[row * runs.width + column]));
+      }
+      if (filter.shares != nullptr) return total;
+    }
 #pragma unroll 8
     for (std::int64_t row = runs.begin(run) + first; row < end; row += stride) {
       if constexpr (Lift) {
@@ -73,30 +96,9 @@ struct RunOutput {
   const void* carried_in;  ///< Totals of the first run so far.
   void* carried_out;       ///< Those of the last, if it goes on. Not the same memory: both are used at once.
   unsigned long long* clipped;
-};
-
-/// The state of a stage that reduces over time. Its blocks run in order, so the lanes share one scratch.
-class Carry {
- public:
-  /// For the largest runs that reduce_runs will be given.
-  void allocate(Start& start, const Segments& runs, bool may_clip = false) {
-    scratch_ = start.allocate<char>(pass_scratch_bytes(runs));
-    in_ = start.allocate<Compensated>(runs.width);
-    out_ = start.allocate<Compensated>(runs.width);
-    if (may_clip) clipped_ = start.gpu_counter("clipped", clipped_warning);
-  }
-
-  void* scratch() const { return scratch_; }
-  RunOutput next(const GpuBlock& block, const Segments& runs) {
-    std::swap(in_, out_);
-    return {runs, block.output().data, in_, out_, clipped_};
-  }
-
- private:
-  void* scratch_ = nullptr;
-  void* in_ = nullptr;
-  void* out_ = nullptr;
-  unsigned long long* clipped_ = nullptr;
+  /// If there are gaps. A pass writes only the results that ask for the values which its filter takes.
+  const StretchLookup<Verdict>* verdicts = nullptr;
+  RowFilter filter{};
 };
 
 template <class Reducer, bool Lift>
@@ -117,7 +119,16 @@ struct LastPass {
       return;
     }
     int clipped = 0;
-    static_cast<typename Reducer::Result*>(to.results)[i] = reducer.finish(total, to.runs.length(run), clipped);
+    auto& result = static_cast<typename Reducer::Result*>(to.results)[i];
+    if (to.verdicts == nullptr) {
+      result = reducer.finish(total, static_cast<double>(to.runs.length(run)), clipped);
+    } else {
+      // A reduction along an axis has this many runs in each frame.
+      const std::int64_t per_frame = to.filter.rows_per_frame > 1 ? to.filter.rows_per_frame / to.runs.count : 1;
+      const Verdict verdict =
+          to.verdicts->at(run / per_frame, (run % per_frame * to.runs.width + column) / to.filter.components);
+      if (verdict.takes_partial == to.filter.takes_partial) result = judged(reducer, total, verdict, clipped);
+    }
     if (clipped > 0) atomicAdd(to.clipped, 1);
   }
 };

@@ -1,7 +1,8 @@
 #include <array>
+#include <cfenv>
 #include <millrace/stage.hpp>
 
-#include "numeric/vectorise.hpp"
+#include "reduce/cpu_runs.hpp"
 #include "reduce/stages.hpp"
 
 namespace millrace {
@@ -64,133 +65,172 @@ void add_rows(const typename Reducer::Value* in, std::int64_t rows, std::int64_t
   merge_rows<Reducer>(in + done * width, rows - done, width, totals);
 }
 
-/// The totals of a block's runs that do not lie wholly in it.
-template <class Reducer>
-struct Edges {
-  Edges(const CpuBlock& block, const Segments& runs)
-      : last(block.scratch<typename Reducer::Total>()), first(last + runs.width) {}
+/// Never adds in single precision.
+struct WidePowerSum : PowerSum<Complex<float>> {};
 
-  typename Reducer::Total* last;
-  typename Reducer::Total* first;  ///< Only if it began in an earlier block.
+/// Whether a float overflows in `work`. The processor's flag tells that at no cost for each value.
+template <class Work>
+bool overflows(Work work) {
+  if (std::fetestexcept(FE_OVERFLOW) != 0) std::feclearexcept(FE_OVERFLOW);
+  work();
+  return std::fetestexcept(FE_OVERFLOW) != 0;
+}
+
+template <class Reducer>
+auto row_adder(const CpuBlock& block, std::int64_t width) {
+  return [in = block.in<typename Reducer::Value>().data(), width](std::int64_t first, std::int64_t rows, auto* totals) {
+    add_rows<Reducer>(in + first * width, rows, width, totals);
+  };
+}
+
+/// What integrate and correlate do alike. `Stage` is one of the two.
+template <class Stage>
+class OverTimeCpu : public Stage {
+ public:
+  void start(Start& start) {
+    totals_ = start.allocate<char>(this->width_ * total_bytes);
+    if (this->reduction_.may_clip()) clipped_ = start.counter("clipped", clipped_warning);
+    lossy_.start(start);
+  }
+
+ protected:
+  template <class Reducer, class Add>
+  void reduce(Reducer reducer, const CpuBlock& block, Add add) {
+    const Segments runs = this->segments(block);
+    has_gaps(block.input()) ? lossy_.reduce(reducer, this->averaging_, runs, block, clipped_, add)
+                            : reduce_runs(reducer, runs, block, clipped_, add);
+  }
+
+  template <class Reducer>
+  void join(Reducer reducer, const CpuBlock& block) {
+    const Segments runs = this->segments(block);
+    if (has_gaps(block.input()) || lossy_.is_open())
+      return state(lossy_.join(reducer, this->averaging_, runs, totals_, block, clipped_), block);
+    join_edges(reducer, runs, totals_, block, clipped_);
+    if (this->gives_weights_) std::ranges::fill(block.out<float>(1), 1);
+  }
+
+ private:
+  void state(const Coverage& coverage, const CpuBlock& block) const {
+    coverage.mark(this->host_, block);
+    const Stretches<Verdict>& verdicts = coverage.verdicts;
+    for (std::int64_t frame = 0; this->gives_weights_ && frame < block.output().frames; ++frame) {
+      float* const weights = block.out<float>(1).data() + frame * Shares::count(verdicts.shape, ~0U);
+      const Stretch& stretch = *verdicts.holding(frame);
+      for_each_alike(verdicts.shape, stretch.axes, &verdicts.values[stretch.offset],
+                     [&](std::int64_t first, std::int64_t end, const Verdict& verdict) {
+                       std::fill(weights + first, weights + end, verdict.share);
+                     });
+    }
+  }
+
+  void* totals_ = nullptr;
+  Counter clipped_;
+  LossyRuns lossy_;
 };
 
-template <class Reducer>
-void write_run(Reducer reducer, const Segments& runs, std::int64_t run, const typename Reducer::Total* totals,
-               const CpuBlock& block, const Counter& counter) {
-  auto* const out = block.out<typename Reducer::Result>().data() + run * runs.width;
-  int clipped = 0;
-  for (std::int64_t i = 0, length = runs.length(run); i < runs.width; ++i)
-    out[i] = reducer.finish(totals[i], length, clipped);
-  if (clipped > 0) counter.add(clipped);
-}
-
-/// Reduces each run with add(first row, rows, totals). Writes those that lie wholly in the block, and leaves the Edges.
-template <class Reducer, class Add>
-void reduce_runs(Reducer reducer, const Segments& runs, const CpuBlock& block, const Counter& clipped, Add add) {
-  const Edges<Reducer> edges(block, runs);
-  vectorised([&] {
-    for (std::int64_t run = 0, count = runs.size(); run < count; ++run) {
-      const bool goes_on = run == 0 && runs.carried > 0;
-      auto* const totals = goes_on ? edges.first : edges.last;
-      std::fill_n(totals, runs.width, Reducer::nothing());
-      add(runs.begin(run), runs.end(run) - runs.begin(run), totals);
-      if (!goes_on && run < runs.finished) write_run(reducer, runs, run, totals, block, clipped);
-    }
-  });
-}
-
-/// Joins a block's Edges to the totals that earlier blocks left in `memory`. Only this needs blocks to be in order.
-template <class Reducer>
-void join_edges(Reducer reducer, const Segments& runs, void* memory, const CpuBlock& block, const Counter& clipped) {
-  const Edges<Reducer> edges(block, runs);
-  auto* const carried = static_cast<typename Reducer::Total*>(memory);
-  if (runs.carried > 0) {
-    vectorised([&, width = runs.width] {
-      for (std::int64_t i = 0; i < width; ++i) carried[i] = Reducer::merge(carried[i], edges.first[i]);
-    });
-    if (runs.finished == 0) return;
-    write_run(reducer, runs, 0, carried, block, clipped);
-  }
-  if (runs.finished < runs.size()) std::copy_n(edges.last, runs.width, carried);
-}
-
-void reduce_input(const Reduction& reduction, const Segments& runs, const CpuBlock& block, const Counter& clipped) {
-  reduction.with_reducer([&]<class Reducer>(Reducer reducer) {
-    const auto* in = block.in<typename Reducer::Value>().data();
-    reduce_runs(reducer, runs, block, clipped, [&](std::int64_t first, std::int64_t rows, auto* totals) {
-      add_rows<Reducer>(in + first * runs.width, rows, runs.width, totals);
-    });
-  });
-}
-
-class IntegrateCpu : public Integrate {
+class IntegrateCpu : public OverTimeCpu<Integrate> {
  public:
   void configure(Setup& setup) {
     Integrate::configure(setup);
     setup.scratch(2 * width_ * total_bytes);
   }
-  void start(Start& start) {
-    totals_ = start.allocate<char>(width_ * total_bytes);
-    if (reduction_.may_clip()) clipped_ = start.counter("clipped", clipped_warning);
-  }
-  void prepare(CpuBlock block) const { reduce_input(reduction_, segments(block), block, clipped_); }
-  void process(CpuBlock block) {
-    reduction_.with_reducer([&](auto reducer) { join_edges(reducer, segments(block), totals_, block, clipped_); });
+
+  void prepare(CpuBlock block) {
+    reduction_.with_reducer([&]<class Reducer>(Reducer reducer) {
+      const auto work = [&] { reduce(reducer, block, row_adder<Reducer>(block, width_)); };
+      if constexpr (std::is_same_v<Reducer, PowerSum<Complex<float>>>) {
+        if (overflows(work)) reduce(WidePowerSum{reducer}, block, row_adder<WidePowerSum>(block, width_));
+      } else {
+        work();
+      }
+    });
   }
 
- private:
-  void* totals_ = nullptr;
-  Counter clipped_;
+  void process(CpuBlock block) {
+    reduction_.with_reducer([&](auto reducer) { join(reducer, block); });
+  }
 };
 
 class ReduceCpu : public Reduce {
  public:
   void configure(Setup& setup) {
     lay_out(setup);
-    setup.scratch(segments(1).width * total_bytes);
+    setup.scratch(outer_ * width_ * total_bytes);
   }
   void start(Start& start) {
     if (reduction_.may_clip()) clipped_ = start.counter("clipped", clipped_warning);
   }
-  void process(CpuBlock block) const { reduce_input(reduction_, segments(block.steps()), block, clipped_); }
+
+  void process(CpuBlock block) const {
+    reduction_.with_reducer([&]<class Reducer>(Reducer reducer) {
+      if (has_gaps(block.input())) return reduce_present(reducer, block);
+      reduce_runs(reducer, segments(block.steps()), block, clipped_, row_adder<Reducer>(block, width_));
+    });
+  }
 
  private:
+  template <class Reducer>
+  void reduce_present(Reducer reducer, const CpuBlock& block) const {
+    const Coverage found = coverage(block);
+    const Stretches<float>& shares = found.shares;
+    auto* const totals = block.scratch<typename Reducer::Total>();
+    const std::int64_t components = reduction_.dtype.components();
+    for (std::int64_t frame = 0; frame < block.steps(); ++frame) {
+      const auto* in = block.in<typename Reducer::Value>().data() + frame * outer_ * length_ * width_;
+      std::fill_n(totals, outer_ * width_, Reducer::nothing());
+      const Stretch& stretch = *shares.holding(frame);
+      for_each_alike(shares.shape, stretch.axes, &shares.values[stretch.offset],
+                     [&](std::int64_t first, std::int64_t end, float share) {
+                       for (std::int64_t i = first * components; share > 0 && i < end * components;) {
+                         auto* const row = totals + i / (length_ * width_) * width_;
+                         for (std::int64_t k = i % width_; k < width_ && i < end * components; ++k, ++i)
+                           row[k] = Reducer::merge(row[k], Reducer::lift(in[i]));
+                       }
+                     });
+      write_judged(reducer, found.verdicts, frame, totals, totals, block, clipped_);
+    }
+    found.mark(host_, block);
+  }
+
   Counter clipped_;
 };
 
-class CorrelateCpu : public Correlate {
+class CorrelateCpu : public OverTimeCpu<Correlate> {
  public:
   void configure(Setup& setup) {
     Correlate::configure(setup);
     setup.scratch(width_ * (2 * total_bytes + reduction_.dtype.real().bytes()));
   }
-  void start(Start& start) { totals_ = start.allocate<char>(width_ * total_bytes); }
 
-  void prepare(CpuBlock block) const {
+  void prepare(CpuBlock block) {
     with_float_type(reduction_.dtype, [&]<class T>(T) {
-      using Reducer = FloatSum<RealOf<T>>;
       // Few enough to add in the stream's own precision.
-      constexpr std::int64_t batch = 32;
-      const T* in = block.in<T>().data();
-      void* const products = block.scratch<char>() + 2 * width_ * total_bytes;
-      const std::int64_t elements = baselines_.outer * baselines_.inputs * baselines_.inner;
-      reduce_runs(Reducer{true}, segments(block), block, {}, [&](std::int64_t first, std::int64_t rows, auto* totals) {
-        for (std::int64_t done = 0; done < rows; done += batch) {
-          std::fill_n(static_cast<RealOf<T>*>(products), width_, 0);
-          for (std::int64_t row = done; row < std::min(rows, done + batch); ++row)
-            add_products(in + (first + row) * elements, static_cast<T*>(products));
-          merge_rows<Reducer>(static_cast<const RealOf<T>*>(products), 1, width_, totals);
-        }
-      });
+      if (overflows([&] { sum_products<T>(block, 32); })) sum_products<T>(block, 1);
     });
   }
 
   void process(CpuBlock block) {
-    with_float_type(reduction_.dtype,
-                    [&]<class T>(T) { join_edges(FloatSum<RealOf<T>>{true}, segments(block), totals_, block, {}); });
+    with_float_type(reduction_.dtype, [&]<class T>(T) { join(FloatSum<RealOf<T>>{true}, block); });
   }
 
  private:
+  template <class T>
+  void sum_products(const CpuBlock& block, std::int64_t batch) {
+    using Reducer = FloatSum<RealOf<T>>;
+    const T* in = block.in<T>().data();
+    void* const products = block.scratch<char>() + 2 * width_ * total_bytes;
+    const std::int64_t elements = baselines_.outer * baselines_.inputs * baselines_.inner;
+    reduce(Reducer{true}, block, [&](std::int64_t first, std::int64_t rows, auto* totals) {
+      for (std::int64_t done = 0; done < rows; done += batch) {
+        std::fill_n(static_cast<RealOf<T>*>(products), width_, 0);
+        for (std::int64_t row = done; row < std::min(rows, done + batch); ++row)
+          add_products(in + (first + row) * elements, static_cast<T*>(products));
+        merge_rows<Reducer>(static_cast<const RealOf<T>*>(products), 1, width_, totals);
+      }
+    });
+  }
+
   template <class T>
   void add_products(const T* __restrict frame, T* __restrict sums) const {
     const auto [outer, inputs, inner] = baselines_;
@@ -206,8 +246,6 @@ class CorrelateCpu : public Correlate {
       }
     }
   }
-
-  void* totals_ = nullptr;
 };
 
 }  // namespace

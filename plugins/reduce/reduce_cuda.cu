@@ -1,6 +1,6 @@
 #include <millrace/stage.hpp>
 
-#include "reduce/passes.cuh"
+#include "reduce/carry.cuh"
 #include "reduce/stages.hpp"
 
 namespace millrace {
@@ -8,16 +8,34 @@ namespace {
 
 void reduce_input(const GpuBlock& block, const Reduction& reduction, void* scratch, const RunOutput& to) {
   reduction.with_reducer([&]<class Reducer>(Reducer reducer) {
-    reduce_runs(block, reducer, Column<Reducer, true>{block.in<typename Reducer::Value>().data(), to.runs}, scratch,
-                to);
+    reduce_runs(block, reducer, Column<Reducer, true>{block.in<typename Reducer::Value>().data(), to.runs, to.filter},
+                scratch, to);
   });
+}
+
+struct WriteWeight {
+  const StretchLookup<Verdict>* verdicts;
+  std::int64_t elements;
+  float* weights;
+
+  __device__ void operator()(std::int64_t i) const {
+    weights[i] = verdicts != nullptr ? verdicts->at(i / elements, i % elements).share : 1;
+  }
+};
+
+void write_weights(const GpuBlock& block, const StretchLookup<Verdict>* verdicts) {
+  const std::span<float> weights = block.out<float>(1);
+  launch_each(block, std::ssize(weights),
+              WriteWeight{verdicts, block.output(1).frame_bytes / std::int64_t{sizeof(float)}, weights.data()});
 }
 
 class IntegrateCuda : public Integrate {
  public:
-  void start(Start& start) { carry_.allocate(start, worst_case(start), reduction_.may_clip()); }
+  void start(Start& start) { carry_.allocate(start, averaging_, worst_case(start), reduction_.may_clip()); }
   void process(GpuBlock block) {
-    reduce_input(block, reduction_, carry_.scratch(), carry_.next(block, segments(block)));
+    const auto* verdicts = carry_.reduce(
+        block, segments(block), [&](const RunOutput& to) { reduce_input(block, reduction_, carry_.scratch(), to); });
+    if (gives_weights_) write_weights(block, verdicts);
   }
 
  private:
@@ -32,18 +50,27 @@ class ReduceCuda : public Reduce {
   }
   void start(Start& start) {
     if (reduction_.may_clip()) clipped_ = start.gpu_counter("clipped", clipped_warning);
+    coverage_.start(start);
   }
-  void process(GpuBlock block) const {
-    reduce_input(block, reduction_, block.scratch<void>(),
-                 {segments(block.steps()), block.output().data, nullptr, nullptr, clipped_});
+  void process(GpuBlock block) {
+    RunOutput to{segments(block.steps()), block.output().data, nullptr, nullptr, clipped_};
+    if (has_gaps(block.input())) {
+      const Coverage found = coverage(block);
+      found.mark(host_, block);
+      to.filter = {nullptr, true, reduction_.dtype.components(), outer_ * length_};
+      coverage_.upload(found, block, to);
+    }
+    reduce_input(block, reduction_, block.scratch<void>(), to);
   }
 
  private:
+  DeviceCoverage coverage_;
   unsigned long long* clipped_ = nullptr;
 };
 
 /// A correlation's first pass. A thread takes a tile of pairs, so each value loaded serves several products.
-template <class T>
+/// Each sum is of `fan` products at most, and is divided by that, so that it overflows only if a product does.
+template <class T, bool Filtered>
 struct SumProducts {
   static constexpr int tile = 4;
 
@@ -52,6 +79,7 @@ struct SumProducts {
   std::int64_t rows_left;
   const T* in;
   T* sums;
+  RowFilter filter;
 
   MILLRACE_ANYWHERE std::int64_t tiles() const { return (shape.inputs + tile - 1) / tile; }
 
@@ -71,14 +99,20 @@ struct SumProducts {
     T totals[tile][tile] = {};
     for (std::int64_t row = runs.begin(run) + index % rows_left, end = runs.end(run); row < end; row += rows_left) {
       const T* x = in + (row * shape.outer + group) * shape.inputs * shape.inner + k;
+      const auto load = [&](std::int64_t input) {
+        if (input >= shape.inputs) return T{};
+        if constexpr (Filtered) {
+          if (!filter.takes(row, (group * shape.inputs + input) * shape.inner + k)) return T{};
+        }
+        return x[input * shape.inner];
+      };
       T b[tile];
       // NOLINTEND(modernize-avoid-c-arrays)
 #pragma unroll
-      for (int j = 0; j < tile; ++j)
-        b[j] = first_j + j < shape.inputs ? conjugate(x[(first_j + j) * shape.inner]) : T{};
+      for (int j = 0; j < tile; ++j) b[j] = conjugate(load(first_j + j)) * (RealOf<T>{1} / fan);
 #pragma unroll
       for (int i = 0; i < tile; ++i) {
-        const T a = first_i + i < shape.inputs ? x[(first_i + i) * shape.inner] : T{};
+        const T a = load(first_i + i);
 #pragma unroll
         for (int j = 0; j < tile; ++j) totals[i][j] = totals[i][j] + a * b[j];
       }
@@ -99,23 +133,30 @@ class CorrelateCuda : public Correlate {
   void start(Start& start) {
     const Segments summed = even_runs(worst_case(start), rows_after_pass(worst_case(start)));
     sums_ = start.allocate<char>(summed.rows * width_ * reduction_.dtype.real().bytes());
-    carry_.allocate(start, summed);
+    carry_.allocate(start, averaging_, summed);
   }
 
   void process(GpuBlock block) {
-    with_float_type(reduction_.dtype, [&]<class T>(T) {
-      using Reducer = FloatSum<RealOf<T>>;
-      const RunOutput to = carry_.next(block, segments(block));
-      const SumProducts<T> first{baselines_, to.runs, rows_after_pass(to.runs), block.in<T>().data(),
-                                 static_cast<T*>(sums_)};
-      const Segments summed = even_runs(to.runs, first.rows_left);
-      launch_each(block, summed.rows * baselines_.outer * first.tiles() * first.tiles() * baselines_.inner, first);
-      reduce_runs(block, Reducer{true}, Column<Reducer, true>{static_cast<const RealOf<T>*>(sums_), summed},
-                  carry_.scratch(), to);
+    const auto* verdicts = carry_.reduce(block, segments(block), [&](const RunOutput& to) {
+      with_float_type(reduction_.dtype, [&]<class T>(T) {
+        to.filter.shares != nullptr ? correlate<T, true>(block, to) : correlate<T, false>(block, to);
+      });
     });
+    if (gives_weights_) write_weights(block, verdicts);
   }
 
  private:
+  template <class T, bool Filtered>
+  void correlate(const GpuBlock& block, const RunOutput& to) const {
+    using Reducer = FloatSum<RealOf<T>>;
+    const SumProducts<T, Filtered> first{
+        baselines_, to.runs, rows_after_pass(to.runs), block.in<T>().data(), static_cast<T*>(sums_), to.filter};
+    const Segments summed = even_runs(to.runs, first.rows_left);
+    launch_each(block, summed.rows * baselines_.outer * first.tiles() * first.tiles() * baselines_.inner, first);
+    reduce_runs(block, Reducer{true, fan}, Column<Reducer, true>{static_cast<const RealOf<T>*>(sums_), summed},
+                carry_.scratch(), to);
+  }
+
   void* sums_ = nullptr;
   Carry carry_;
 };

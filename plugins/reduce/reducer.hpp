@@ -6,6 +6,7 @@
 #include <string>
 
 #include "numeric/element.hpp"
+#include "reduce/coverage.hpp"
 
 namespace millrace {
 
@@ -27,6 +28,7 @@ struct FloatSum {
   using Total = std::conditional_t<single, double, Compensated>;
 
   bool mean;
+  double gain = 1;  ///< Makes up for values that were scaled down, so that a partial sum could not overflow.
 
   MILLRACE_ANYWHERE static Total nothing() { return {}; }
   MILLRACE_ANYWHERE static Total lift(T value) { return Total{value}; }
@@ -36,7 +38,7 @@ struct FloatSum {
     const double from_b = sum - a.sum;
     return {sum, a.lost + b.lost + ((a.sum - (sum - from_b)) + (b.sum - from_b))};
   }
-  MILLRACE_ANYWHERE Result finish(Total total, std::int64_t count, int& /*clipped*/) const {
+  MILLRACE_ANYWHERE Result finish(Total total, double count, int& /*clipped*/) const {
     double sum = 0;
     if constexpr (single) {
       sum = total;
@@ -44,7 +46,7 @@ struct FloatSum {
       // An infinite sum leaves NaN in what was lost.
       sum = total.sum - total.sum == 0 ? total.sum + total.lost : total.sum;
     }
-    return static_cast<T>(mean ? sum / static_cast<double>(count) : sum);
+    return static_cast<T>(mean ? sum * gain / count : sum * gain);
   }
 };
 
@@ -64,9 +66,9 @@ struct IntegerSum {
   MILLRACE_ANYWHERE static Total nothing() { return 0; }
   MILLRACE_ANYWHERE static Total lift(T value) { return value; }
   MILLRACE_ANYWHERE static Total merge(Total a, Total b) { return a + b; }
-  MILLRACE_ANYWHERE Result finish(Total total, std::int64_t count, int& clipped) const {
+  MILLRACE_ANYWHERE Result finish(Total total, double count, int& clipped) const {
     if constexpr (Mean) {
-      return static_cast<double>(total) / static_cast<double>(count);
+      return static_cast<double>(total) / count;
     } else {
       if (total == static_cast<Result>(total)) return static_cast<Result>(total);
       ++clipped;
@@ -92,8 +94,20 @@ struct Extreme {
     // NOLINTNEXTLINE(misc-redundant-expression): true of NaN.
     return (Max ? b > a : b < a) || b != b ? b : a;
   }
-  MILLRACE_ANYWHERE Result finish(Total total, std::int64_t /*count*/, int& /*clipped*/) const { return total; }
+  MILLRACE_ANYWHERE Result finish(Total total, double /*count*/, int& /*clipped*/) const { return total; }
 };
+
+/// The result of a run with gaps, from the total that its verdict asks for.
+template <class Reducer>
+MILLRACE_ANYWHERE typename Reducer::Result judged(Reducer reducer, typename Reducer::Total total,
+                                                  const Verdict& verdict, int& clipped) {
+  if (verdict.divisor == 0) return 0;
+  const auto result = reducer.finish(total, verdict.divisor, clipped);
+  if constexpr (std::is_floating_point_v<typename Reducer::Result>)
+    return result + verdict.decibels;
+  else
+    return result;
+}
 
 /// An `op` parameter applied to a dtype.
 struct Reduction {
@@ -102,10 +116,23 @@ struct Reduction {
   bool takes_power = false;  ///< Of each element, before it is summed.
 
   static constexpr const char* choices = "mean|sum|max|min";
-  static constexpr const char* help = "Of integers, a sum is exact in i64 and a mean is f64; neither is scaled.";
+  static constexpr const char* help =
+      "Of integers, a sum is exact in i64 and a mean is f64. Every such result is a count, which later stages do not "
+      "scale.";
 
   bool is_sum() const { return op == "mean" || op == "sum"; }
   bool may_clip() const { return !dtype.is_float() && op == "sum"; }
+
+  /// What it makes of a stream's values.
+  void apply(Stream& stream) {
+    dtype = stream.dtype;
+    stream.dtype = result_dtype();
+    if (!dtype.is_float() && stream.value_unit != MR_UNIT_DECIBELS) stream.value_unit = MR_UNIT_COUNTS;
+  }
+
+  Averaging averaging(const Stream& in, const Stream& out) const {
+    return {in.shape(), out.shape(), op, in.value_unit == MR_UNIT_DECIBELS};
+  }
 
   Dtype result_dtype() const {
     if (!is_sum() && dtype.is_complex())

@@ -22,6 +22,9 @@ class OverTime {
   std::int64_t count_ = 1;
   std::int64_t width_ = 1;  ///< Real values in an output frame.
   std::string tail_ = "drop";
+  bool gives_weights_ = false;
+  Averaging averaging_;
+  Host host_;
 };
 
 class Integrate : public OverTime {
@@ -60,9 +63,11 @@ class Reduce {
   void lay_out(Setup& setup);
   Segments segments(std::int64_t steps) const { return {length_, width_, steps * outer_ * length_, 0, steps * outer_}; }
 
-  Reduction reduction_{"sum"};
+  Coverage coverage(const Block& block) const { return cover_axis(averaging_, block.input(), static_cast<int>(axis_)); }
 
- private:
+  Reduction reduction_{"sum"};
+  Averaging averaging_;
+  Host host_;
   std::int64_t axis_ = -1;
   std::int64_t outer_ = 1;
   std::int64_t length_ = 1;
