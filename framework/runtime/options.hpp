@@ -3,11 +3,13 @@
 #include <millrace/plugin.h>
 
 #include <functional>
+#include <memory>
 
 #include "runtime/spin.hpp"
 
 namespace millrace {
 
+class OutputLocks;
 struct Statistics;
 
 /// The time that one block spent in one stage.
@@ -44,6 +46,8 @@ struct RunOptions {
   std::function<void(int stage, const mr_spectrum&)> show{};
 
   Partners* partners = nullptr;
+  /// A run takes these itself, unless they were needed before it. It lets go of them when it is over.
+  std::shared_ptr<OutputLocks> locks{};
 
   static RunOptions from_environment(Clock::time_point launched);
 };

@@ -8,6 +8,7 @@
 
 #include "backend/machine.hpp"
 #include "plan/sizing.hpp"
+#include "runtime/output_locks.hpp"
 #include "runtime/thread.hpp"
 
 namespace millrace {
@@ -26,6 +27,11 @@ bool is_set(const char* variable) {
   return value != nullptr && *value != '\0' && std::strcmp(value, "0") != 0;
 }
 
+RunOptions with_locks(RunOptions options, const Plan& plan) {
+  if (!options.locks) options.locks = std::make_shared<OutputLocks>(plan);
+  return options;
+}
+
 }  // namespace
 
 RunOptions RunOptions::from_environment(Clock::time_point launched) {
@@ -36,7 +42,7 @@ Run::Run(Plan plan, std::unique_ptr<Backend> gpu, Log log, RunOptions options)
     : gpu_(std::move(gpu)),
       plan_(std::move(plan)),
       log_(std::move(log)),
-      options_(std::move(options)),
+      options_(with_locks(std::move(options), plan_)),
       watchdog_(plan_, log_),
       supervisor_(named_thread("millrace", [this] { supervise(); })) {}
 
@@ -220,6 +226,7 @@ void Run::supervise() {
   // A stage that stalled may have got over it since the last look.
   if (!has_stragglers_) attempt([&] { find_fatal_stall(); });
   attempt([&] { warn_of_losses(); });
+  if (!has_stragglers_) options_.locks.reset();
   const std::scoped_lock lock(mutex_);
   over_ = true;
   ended_.notify_all();
