@@ -13,7 +13,8 @@ file(GLOB shared_sources CONFIGURE_DEPENDS io/*.cpp formats/*.cpp)
 add_library(millrace_plugin_parts STATIC
   ${shared_sources} numeric/window.cpp unpack/encoding.cpp
   file/gatherer.cpp file/players.cpp file/output_file.cpp file/series.cpp file/shared_file.cpp
-  file/recorder.cpp file/sidecar.cpp net/address.cpp net/socket.cpp
+  file/destination.cpp file/part_log.cpp file/recorder.cpp file/sidecar.cpp
+  net/address.cpp net/socket.cpp
   convert/convert.cpp shape/frame.cpp shape/view.cpp fft/fft.cpp filter/fir.cpp linalg/matmul.cpp reduce/stages.cpp reduce/coverage.cpp
   map/algebra.cpp map/parser.cpp map/map.cpp map/meaning.cpp map/result.cpp map/cuda_source.cpp)
 target_link_libraries(millrace_plugin_parts PUBLIC millrace::headers Threads::Threads PRIVATE nlohmann_json::nlohmann_json)
@@ -28,8 +29,8 @@ function(shipped_plugin name)
 endfunction()
 
 shipped_plugin(file file/file_source.cpp file/file_sink.cpp file/null_sink.cpp)
-shipped_plugin(plot plot/plot_sink.cpp plot/painter.cpp plot/raster.cpp plot/figure.cpp plot/canvas.cpp plot/ticks.cpp
-  LINK PkgConfig::CAIRO)
+file(GLOB plot_sources CONFIGURE_DEPENDS plot/*.cpp)
+shipped_plugin(plot ${plot_sources} LINK PkgConfig::CAIRO)
 shipped_plugin(net net/tcp_source.cpp net/tcp_sink.cpp)
 file(GLOB udp_sources CONFIGURE_DEPENDS udp/*.cpp)
 shipped_plugin(udp ${udp_sources} LINK PkgConfig::PCAP Threads::Threads)

@@ -29,6 +29,16 @@ int await_reader(const std::string& path) {
   fail("cannot write the report '", path, "': nothing reads that pipe");
 }
 
+/// False, with errno set, if the disk has failed. What may not be read, or cannot be synced, is passed over.
+bool sync(const fs::path& path, int (*how)(int)) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return true;
+  const int error = how(file) == 0 ? 0 : errno;
+  close(file);
+  errno = error;
+  return error == 0 || error == EINVAL || error == ENOSYS || error == EOPNOTSUPP;
+}
+
 }  // namespace
 
 std::string check_output(const char* option, const std::string& given, Plan& plan) {
@@ -73,6 +83,9 @@ void ReportFile::write(const std::string& json) const {
   file.close();
   if (!file) fail("cannot write the report '", path_, "': ", std::strerror(errno));
   if (is_there) fs::resize_file(path_, json.size());
+  // Or a power cut could bring back the report of an earlier run.
+  if (is_plain() && !(sync(path_, fdatasync) && sync(fs::canonical(path_, error).parent_path(), fsync)))
+    fail("cannot sync the report '", path_, "': ", std::strerror(errno));
 }
 
 }  // namespace millrace

@@ -4,6 +4,7 @@
 #include <millrace/stage.hpp>
 
 #include "file/recorder.hpp"
+#include "file/shared_file.hpp"
 #include "formats/npy.hpp"
 #include "formats/sigmf.hpp"
 #include "formats/sigmf_writer.hpp"
@@ -41,6 +42,7 @@ std::string format_from_name(const std::string& path, Dtype dtype, const Host& h
 
 std::unique_ptr<Writer> make_writer(const std::string& format, Setup& setup) {
   if (format == "npy") return npy_writer(setup);
+  if (format == "sigmf") return sigmf_writer(setup);
   if (format == "wav") return wav_writer(setup);
   if (format == "sigproc") return sigproc_writer(setup);
   if (format == "csv") return csv_writer(setup);
@@ -54,41 +56,40 @@ class FileSink {
     stage.sink().help(
         "Writes a stream to a file or a pipe. It may be raw (little-endian, C order), .npy, SigMF, WAV, SIGPROC, CSV "
         "or JSON Lines.");
-    stage.param("path", plan_.path, "The file, or - for standard output.").path().required();
+    stage.param("path", path_, "The file, or - for standard output.").path().required();
     stage.param("format", format_, "Taken from the name if not given, and raw for other names.")
         .choices("raw|npy|sigmf|wav|sigproc|csv|jsonl");
-    plan_.rule.describe(stage);
+    rule_.describe(stage);
     stage
         .param("roll_size", plan_.roll_bytes,
                "Go on in a new file before one exceeds this. out.npy then stands for out_0000.npy, out_0001.npy and so "
                "on.")
         .unit("B")
         .range(1);
-    stage.param("roll_time", plan_.roll_s, "Likewise, after each such span of the stream's time.")
+    stage.param("roll_time", plan_.roll_s, "Likewise, after each such span of the stream's true time.")
         .unit("s")
         .range(1e-9);
-    stage.param("sync", plan_.syncs,
-                "Have the data put on the disk every 5 s, and wait for that at the end. Without it, some disk errors "
-                "go unseen.");
   }
 
   void configure(Setup& setup) {
     setup.ticks();
-    if (!format_) format_ = format_from_name(plan_.path, setup.input().dtype, setup);
+    if (!format_) format_ = format_from_name(path_, setup.input().dtype, setup);
     plan_.writer = make_writer(*format_, setup);
     plan_.stream = setup.input();
     if (format_ == "sigmf") {
-      if (plan_.path == "-") throw ParamError("path", "SigMF is two files, so it cannot go to standard output");
-      plan_.path = SigmfPaths(plan_.path).data;
-      plan_.has_sidecar = true;
-      check_sigmf_fits(plan_.stream);
+      if (path_ == "-") throw ParamError("path", "SigMF is two files, so it cannot go to standard output");
+      path_ = SigmfPaths(path_).data;
     }
-    if (plan_.roll_bytes || plan_.roll_s) return plan_series(setup);
-    claim(plan_.path, setup);
+    const bool rolls = plan_.roll_bytes || plan_.roll_s;
+    if (rolls) check_rolling();
+    destination_.emplace(path_, rule_, format_ == "sigmf", rolls).claim(setup);
+    if (rolls) return;
+    if (!plan_.writer->writes_lines() && can_share(path_)) {
+      setup.splits();
+      setup.writes_file(draft_of(path_));
+    }
     std::error_code ignored;
-    const fs::path target = plan_.path == "-" ? "/dev/stdout" : plan_.path;
-    const bool is_plain = plan_.path != "-" && (fs::is_regular_file(target, ignored) || !fs::exists(target, ignored));
-    if (is_plain && !plan_.writer->writes_lines()) setup.splits();
+    const fs::path target = path_ == "-" ? "/dev/stdout" : path_;
     if (plan_.writer->needs_count() && plan_.stream.frames < 0 &&
         (fs::is_fifo(target, ignored) || fs::is_socket(target, ignored))) {
       throw ParamError("format",
@@ -97,55 +98,61 @@ class FileSink {
   }
 
   void start(Start& start) {
-    if (plan_.path == "-" && !plan_.writer->writes_lines() && isatty(STDOUT_FILENO) != 0)
+    if (path_ == "-" && !plan_.writer->writes_lines() && isatty(STDOUT_FILENO) != 0)
       fail("standard output is a terminal; send it to a file or a pipe, or under mpirun, name it /dev/stdout");
-    if (start.part() > 0) {
-      part_.emplace(plan_.path, *plan_.writer, plan_.stream, plan_.syncs, start);
-    } else {
-      recorder_.emplace(plan_, start);
+    plan_.writer->start(start);
+    if (start.part() == 0) {
+      remove_parts(path_);
+      destination_->clear([&] { return wrapping(0); }, start);
     }
+    if (start.parts() == 1) {
+      recorder_ = std::make_unique<Recorder>(plan_, *destination_, start);
+      return;
+    }
+    if (start.part() == 0) shared_ = std::make_unique<SharedFile>(plan_, *destination_, start);
+    part_ = std::make_unique<PartWriter>(plan_, *destination_, start);
   }
 
   void process(CpuBlock block) { part_ ? part_->write(block) : recorder_->write(block); }
 
+  /// Each goes even if it fails, and with it its locks.
   void flush() {
-    if (part_) part_->finish();
-    if (recorder_) recorder_->finish();
+    if (recorder_) return std::exchange(recorder_, nullptr)->finish();
+    finish_even_so([&] { std::exchange(part_, nullptr)->finish(); },
+                   [&] {
+                     if (shared_) std::exchange(shared_, nullptr)->finish();
+                   });
   }
 
  private:
-  void claim(const std::string& path, Setup& setup) const {
-    if (plan_.has_sidecar) plan_.rule.claim(SigmfPaths(path).meta, setup);
-    plan_.rule.claim(path, setup);
+  /// What a file of that many frames has besides them.
+  std::string wrapping(std::int64_t frames) const {
+    Stream part = plan_.stream;
+    part.frames = frames;
+    return plan_.writer->header(part) + plan_.writer->trailer(part);
   }
 
-  void plan_series(Setup& setup) {
-    if (plan_.path == "-") throw ParamError("path", "standard output cannot roll over to a new file");
+  void check_rolling() const {
+    if (path_ == "-") throw ParamError("path", "standard output cannot roll over to a new file");
     if (plan_.roll_s && plan_.stream.frame_rate == 0)
       throw ParamError(
           "roll_time",
           "roll_time needs a frame rate, which events and sources without a sample_rate lack; use roll_size");
-    Stream one = plan_.stream;
-    one.frames = 1;
-    const std::int64_t least = std::ssize(plan_.writer->header(one) + plan_.writer->trailer(one)) +
-                               (plan_.writer->writes_lines() ? 1 : one.frame_bytes());
+    const std::int64_t least =
+        std::ssize(wrapping(1)) + (plan_.writer->writes_lines() ? 1 : plan_.stream.frame_bytes());
     if (plan_.roll_bytes.value_or(least) < least)
       throw ParamError("roll_size", "a file of one frame has ", least, " bytes, which is over roll_size");
-    plan_.series.emplace(plan_.path);
-    setup.writes_any(plan_.series->pattern());
-    if (plan_.has_sidecar) setup.writes_any(SigmfPaths(plan_.series->pattern()).meta);
-    claim(plan_.series->name(0), setup);
-    for (const std::int64_t number : plan_.series->existing()) {
-      if (number > 0) claim(plan_.series->name(number), setup);
-      plan_.existing.insert(number);
-    }
   }
 
+  std::string path_;  ///< Of the samples.
   std::optional<std::string> format_;
+  OutputRule rule_;
   OutputPlan plan_;
+  std::optional<Destination> destination_;
 
-  std::optional<Recorder> recorder_;
-  std::optional<PartWriter> part_;
+  std::unique_ptr<Recorder> recorder_;
+  std::unique_ptr<SharedFile> shared_;
+  std::unique_ptr<PartWriter> part_;
 };
 
 }  // namespace

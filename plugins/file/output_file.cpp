@@ -1,6 +1,5 @@
 #include "file/output_file.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <utility>
@@ -12,7 +11,7 @@ OutputFile::OutputFile(File file, Writer& writer, Stream part)
       writer_(writer),
       part_(std::move(part)),
       // A file opened for appending ignores the offset of a write.
-      origin_((fcntl(file_.descriptor(), F_GETFL) & O_APPEND) != 0 ? -1 : file_.position()),
+      origin_(file_.appends() ? -1 : file_.position()),
       had_name_(origin_ >= 0 && file_.status().st_nlink > 0),
       header_bytes_(std::ssize(writer_.header(part_))) {
   // A header that cannot be rewritten waits for the first frame, which may bring the time.
@@ -29,8 +28,21 @@ void OutputFile::begin() {
 }
 
 void OutputFile::restate(const Stream& part) {
+  const std::string before = writer_.header(part_);
   part_.start_ns = part.start_ns;
+  part_.frame_rate = part.frame_rate;
   part_.center_frequency = part.center_frequency;
+  const std::string header = writer_.header(part_);
+  header_bytes_ = std::ssize(header);
+  if (!has_begun_ || origin_ < 0 || header == before) return;
+  file_.write_at(header, origin_);
+  // Names of columns that have frequencies in them may be longer or shorter now.
+  if (header.size() != before.size()) trim();
+}
+
+void OutputFile::trim() {
+  const std::int64_t end = origin_ + bytes();
+  if (ftruncate(file_.descriptor(), end) != 0 || lseek(file_.descriptor(), end, SEEK_SET) < 0) file_.fail_to("trim");
 }
 
 std::size_t OutputFile::fitting(std::string_view data, std::int64_t frames, std::int64_t most_bytes) const {
@@ -91,16 +103,14 @@ void OutputFile::check_kept() const {
 }
 
 void OutputFile::adopt(std::int64_t frames) {
-  frames_ = std::max(frames_, frames);
+  frames_ += frames;
   data_bytes_ = frames_ * part_.frame_bytes();
-  stray_bytes_ = 0;
-  if (ftruncate(file_.descriptor(), bytes()) != 0 || lseek(file_.descriptor(), bytes(), SEEK_SET) < 0)
-    file_.fail_to("trim");
+  has_adopted_ = true;
 }
 
 File OutputFile::end() {
   begin();
-  if (origin_ >= 0 && stray_bytes_ > 0 && ftruncate(file_.descriptor(), origin_ + bytes()) != 0) file_.fail_to("trim");
+  if (has_adopted_ || (origin_ >= 0 && stray_bytes_ > 0)) trim();
   refresh_header();
   if (writer_.needs_count() && part_.frames != frames_ && !S_ISCHR(file_.status().st_mode)) {
     fail(file_.name(), " cannot seek, so its header claims ", std::max<std::int64_t>(part_.frames, 0),

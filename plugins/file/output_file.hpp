@@ -14,7 +14,7 @@ class OutputFile {
   /// `part.frames` is how many are expected, which a header that cannot be rewritten has to claim.
   OutputFile(File file, Writer& writer, Stream part);
 
-  /// Before the first frame: the header gets the time and frequency of `part`.
+  /// Before the first frame: the header gets the time, rate and frequency of `part`.
   void restate(const Stream& part);
   /// How many bytes of `data` can follow, as at most `frames` whole ones and in a file of `most_bytes`. An empty file
   /// takes at least one frame.
@@ -24,7 +24,7 @@ class OutputFile {
   void refresh_header();
   /// Throws if the file has been deleted, which writing to it does not show.
   void check_kept() const;
-  /// Others have written frames after ours, so that it has this many in a row. Any beyond those are cut off.
+  /// This many more frames are in the file already. What lies beyond the last of them is cut off at the end.
   void adopt(std::int64_t frames);
   /// Returns the file, complete, to be closed.
   File end();
@@ -36,6 +36,7 @@ class OutputFile {
 
  private:
   void begin();
+  void trim();
 
   File file_;
   Writer& writer_;
@@ -43,6 +44,7 @@ class OutputFile {
   std::int64_t origin_;  ///< Where our output starts; -1 if it cannot be rewritten.
   bool had_name_;
   bool has_begun_ = false;
+  bool has_adopted_ = false;
   std::int64_t header_bytes_;
   std::int64_t data_bytes_ = 0;   ///< Of whole frames.
   std::int64_t stray_bytes_ = 0;  ///< The part of a frame that a failed write has left.

@@ -1,10 +1,7 @@
 #include "file/recorder.hpp"
 
 #include <cmath>
-#include <filesystem>
 #include <utility>
-
-#include "formats/sigmf.hpp"
 
 namespace millrace {
 namespace {
@@ -12,122 +9,192 @@ namespace {
 /// With the ticks, that leaves a header less than a second behind.
 constexpr std::chrono::milliseconds refresh_period{350};
 
+std::string describe_change(const Timebase& before, const Timebase& after) {
+  if (after.center_frequency != before.center_frequency)
+    return text("the centre frequency changes to ", after.center_frequency, " Hz");
+  if (after.frame_rate != before.frame_rate) return text("the rate changes to ", after.frame_rate, " Hz");
+  return "the time jumps";
+}
+
+bool is_null_device(const std::string& path) {
+  struct stat own{};
+  struct stat null{};
+  return stat(path == "-" ? "/dev/stdout" : path.c_str(), &own) == 0 && stat("/dev/null", &null) == 0 &&
+         S_ISCHR(own.st_mode) && own.st_rdev == null.st_rdev;
+}
+
 }  // namespace
 
-Recorder::Recorder(const OutputPlan& plan, const Start& start)
-    : plan_(plan), host_(start), timebase_(plan.stream), whole_(start.whole()), syncer_(plan.path, start, plan.syncs) {
-  if (start.parts() > 1) beacon_.emplace(plan.path, start.job());
-  open_next(0);
+Recorder::Recorder(const OutputPlan& plan, Destination& destination, const Host& host, std::optional<File> draft)
+    : plan_(plan),
+      destination_(destination),
+      host_(host),
+      timebase_(plan.stream),
+      syncer_(destination.path(), host, destination.syncs()) {
+  open_next(0, std::move(draft));
+}
+
+/// Calls write(first, end) for each run of frames that have one timebase, with the right file open.
+template <class Write>
+void Recorder::for_each_run(const Stretch& stretch, Write write) {
+  std::int64_t position = stretch.position;
+  const auto write_up_to = [&](std::int64_t end) {
+    if (end <= position) return;
+    begin_run(position, std::exchange(has_new_timebase_, false));
+    write(std::exchange(position, end), end);
+  };
+  for (const mr_mark* mark : stretch.marks) {
+    if (mark->kind != MR_MARK_CAPTURE) continue;
+    write_up_to(mark->position);
+    timebase_ = Timebase(*mark->timebase);
+    has_new_timebase_ = true;
+  }
+  write_up_to(stretch.position + stretch.frames);
 }
 
 void Recorder::write(const CpuBlock& block) {
   const mr_port& in = block.input();
-  const auto marks = block.marks();
-  std::int64_t position = in.position;
-  const auto write_up_to = [&](std::int64_t end) {
-    if (end <= position) return;
-    const auto frames = block.in<char>().subspan((position - in.position) * in.frame_bytes);
-    write_run({frames.data(), static_cast<std::size_t>((end - position) * in.frame_bytes)}, position, marks);
-    position = end;
-  };
-  for (const mr_mark* mark : marks) {
-    if (mark->kind != MR_MARK_CAPTURE) continue;
-    write_up_to(mark->position);
-    timebase_ = Timebase(*mark->timebase);
-  }
-  write_up_to(in.position + in.frames);
-
+  for_each_run({in.position, in.frames, block.marks()}, [&](std::int64_t first, std::int64_t end) {
+    const auto frames =
+        block.in<char>().subspan((first - in.position) * in.frame_bytes, (end - first) * in.frame_bytes);
+    store(plan_.writer->encode({frames.data(), frames.size()}, first, timebase_), first, block.marks());
+  });
   if (!block.last()) {
     if (Clock::now() - refreshed_ >= refresh_period) refresh();
     return;
   }
   // Other branches may go on long after this one.
   file_->check_kept();
-  if (beacon_) {
-    file_->refresh_header();
-    sync();
-  } else {
-    close();
-  }
+  close();
   syncer_.begin();
 }
 
+void Recorder::copy(const Stretch& stretch, std::string_view encoded) {
+  const std::int64_t frame_bytes = plan_.stream.frame_bytes();
+  for_each_run(stretch, [&](std::int64_t first, std::int64_t end) {
+    store(encoded.substr((first - stretch.position) * frame_bytes, (end - first) * frame_bytes), first, stretch.marks);
+  });
+}
+
+void Recorder::adopt(const Stretch& stretch) {
+  for_each_run(stretch, [&](std::int64_t first, std::int64_t end) {
+    file_->adopt(end - first);
+    if (sidecar_) sidecar_->take(stretch.marks, first, end);
+  });
+}
+
 void Recorder::finish() {
-  if (file_ && whole_ != nullptr) file_->adopt(*whole_);
   if (file_) file_->check_kept();
   if (file_) close();
   syncer_.finish();
-  beacon_.reset();
-  if (!plan_.existing.empty() && *plan_.existing.rbegin() >= files_) {
-    host_.warn(text("files up to '", plan_.series->name(*plan_.existing.rbegin()),
-                    "' are from an earlier run; this one ends with '", plan_.series->name(files_ - 1), "'"));
-  }
+  if (breaks_ > 1 && !destination_.rolls())
+    host_.info(text("the stream is in ", breaks_ + 1, " files, of which the last is '", destination_.current(), "'"));
 }
 
-/// Of frames with one clock.
-void Recorder::write_run(std::string_view frames, std::int64_t position, std::span<const mr_mark* const> marks) {
-  // A live source finds its time and frequency only as data comes.
-  if (file_->frames() == 0) file_->restate(stream_from(position));
-  std::string_view data = plan_.writer->encode(frames, position, timebase_);
+void Recorder::begin_run(std::int64_t position, bool follows_capture) {
+  if (file_->frames() == 0) {
+    // A live source finds its time and frequency only as data comes.
+    file_->restate(stream_from(position));
+    file_timebase_ = timebase_;
+    return find_period(position);
+  }
+  if (follows_capture) {
+    const std::int64_t before = period_;
+    find_period(position);
+    if (period_ != before) return roll(position);
+    if (plan_.writer->needs_new_file(file_timebase_, timebase_))
+      return break_off(position, describe_change(file_timebase_, timebase_));
+  }
+  if (sidecar_ && sidecar_->is_full() && destination_.can_go_on())
+    break_off(position, "its captures and annotations become too many");
+}
+
+void Recorder::store(std::string_view encoded, std::int64_t position, Marks marks) {
   while (true) {
     const std::size_t fitting =
-        plan_.series ? file_->fitting(data, period_end_ - position, plan_.roll_bytes.value_or(INT64_MAX)) : data.size();
+        destination_.rolls() ? file_->fitting(encoded, period_end_ - position, plan_.roll_bytes.value_or(INT64_MAX))
+                             : encoded.size();
     const std::int64_t before = file_->frames();
-    file_->write(data.substr(0, fitting), host_);
+    file_->write(encoded.substr(0, fitting), host_);
     const std::int64_t end = position + file_->frames() - before;
     if (sidecar_) sidecar_->take(marks, position, end);
-    data.remove_prefix(fitting);
-    if (data.empty()) return;
-    close();
-    syncer_.advance();
-    open_next(position = end);
+    encoded.remove_prefix(fitting);
+    if (encoded.empty()) return;
+    roll(position = end);
   }
 }
 
-/// It keeps the plan's rate, which the writer has checked.
+void Recorder::break_off(std::int64_t position, const std::string& reason) {
+  const std::string cause = text(reason, " at frame ", position, ", which ", file_->file().name(), " cannot record");
+  if (!destination_.can_go_on()) {
+    if (is_null_device(destination_.path())) return;
+    fail(cause, ", and no new file can follow it; write to a file, or as raw or JSON Lines");
+  }
+  roll(position);
+  const std::string news = text(cause, ", so the stream goes on in '", destination_.current(), "'");
+  // There may be thousands.
+  if (breaks_++ > 0) return host_.debug(news);
+  destination_.rolls() ? host_.info(news) : host_.warn(news);
+}
+
+void Recorder::roll(std::int64_t position) {
+  close();
+  syncer_.advance();
+  open_next(position);
+}
+
+void Recorder::open_next(std::int64_t position, std::optional<File> draft) {
+  destination_.advance();
+  if (destination_.has_sidecar()) {
+    sidecar_ = std::make_shared<Sidecar>(destination_.open_sidecar(host_), plan_.stream, timebase_, position,
+                                         std::exchange(carried_, {}));
+  }
+  file_ = std::make_unique<OutputFile>(draft ? std::move(*draft) : destination_.open_samples(host_), *plan_.writer,
+                                       stream_from(position));
+  file_timebase_ = timebase_;
+  synced_bytes_ = 0;
+  find_period(position);
+}
+
 Stream Recorder::stream_from(std::int64_t position) const {
   Stream part = plan_.stream;
   part.start_ns = timebase_.time_ns_of(position);
   part.center_frequency = timebase_.center_frequency;
+  if (timebase_.frame_rate > 0) part.frame_rate = timebase_.frame_rate;
   return part;
 }
 
-void Recorder::open_next(std::int64_t position) {
-  const std::string path = plan_.series ? plan_.series->name(files_) : plan_.path;
-  if (std::error_code ignored; files_ > 0 && !plan_.existing.contains(files_) && std::filesystem::exists(path, ignored))
-    fail("something else has made '", path, "' since the run began, so it is not replaced");
-  if (plan_.has_sidecar) {
-    const std::string meta = SigmfPaths(path).meta;
-    sidecar_.emplace(WholeFile(plan_.rule.create(meta, host_), meta), plan_.stream, timebase_, position,
-                     sidecar_ ? sidecar_->unfinished() : SigmfSegments{});
-  }
-  file_ = std::make_unique<OutputFile>(plan_.rule.create(path, host_), *plan_.writer, stream_from(position));
-  ++files_;
-  synced_bytes_ = 0;
+/// Spans count from the stream's start in true time, so that the joins do not drift.
+void Recorder::find_period(std::int64_t position) {
   if (!plan_.roll_s) return;
-  // Counted from the stream's start, so that the joins do not drift. The margin is for decimal fractions.
-  const long double period = static_cast<long double>(*plan_.roll_s) * plan_.stream.frame_rate * (1 - 1e-15L);
-  period_end_ = std::max<std::int64_t>(
-      position + 1, std::llround(std::min(0x1p62L, std::ceil((std::floor(position / period) + 1) * period))));
+  // The margins are for decimal fractions, and for jumps that were worked out from rounded times.
+  const long double frames = static_cast<long double>(*plan_.roll_s) * stream_from(position).frame_rate * (1 - 1e-15L);
+  const long double skipped = timebase_.skipped + (timebase_.skipped != 0 ? 1e-3L : 0);
+  const long double period = std::floor((position + skipped) / frames);
+  period_ = std::llround(std::clamp(period, -0x1p62L, 0x1p62L));
+  period_end_ =
+      std::max<std::int64_t>(position + 1, std::llround(std::min(0x1p62L, std::ceil((period + 1) * frames - skipped))));
 }
 
 void Recorder::refresh() {
   refreshed_ = Clock::now();
   file_->check_kept();
   file_->refresh_header();
+  if (syncer_.is_due() && file_->bytes() > synced_bytes_) {
+    // A sidecar syncs its later versions itself.
+    if (sidecar_ && synced_bytes_ == 0) syncer_.add(sidecar_->file());
+    syncer_.add(file_->file(), std::exchange(synced_bytes_, file_->bytes()));
+  }
   if (sidecar_ && sidecar_->is_due()) sidecar_->refresh();
-  if (syncer_.is_due() && file_->bytes() > synced_bytes_) sync();
   syncer_.advance();
-}
-
-void Recorder::sync() {
-  syncer_.add(file_->file(), std::exchange(synced_bytes_, file_->bytes()));
-  if (sidecar_) syncer_.add(sidecar_->file());
 }
 
 void Recorder::close() {
   syncer_.close(std::exchange(file_, nullptr)->end(), synced_bytes_);
-  if (sidecar_) syncer_.close(sidecar_->end());
+  if (!sidecar_) return;
+  carried_ = sidecar_->unfinished();
+  sidecar_->refresh();
+  syncer_.close_later([sidecar = std::exchange(sidecar_, nullptr)] { return sidecar->end(); });
 }
 
 }  // namespace millrace

@@ -9,6 +9,9 @@ namespace millrace {
 
 namespace fs = std::filesystem;
 
+/// So that a series can go on from any of its numbers.
+constexpr std::int64_t max_number = std::int64_t{1} << 62;
+
 Series::Series(const std::string& path) : after_(fs::path(path).extension()) {
   before_ = path.substr(0, path.size() - after_.size()) + '_';
 }
@@ -38,7 +41,8 @@ std::vector<std::int64_t> Series::existing() const {
     if (file.size() <= stem + after_.size()) continue;
     const auto number =
         parse_number<std::int64_t>(std::string_view(file).substr(stem, file.size() - stem - after_.size()));
-    if (number && *number >= 0 && fs::path(name(*number)).filename() == file) numbers.push_back(*number);
+    if (number && *number >= 0 && *number < max_number && fs::path(name(*number)).filename() == file)
+      numbers.push_back(*number);
   }
   std::ranges::sort(numbers);
   return numbers;

@@ -12,6 +12,13 @@
 #include <utility>
 
 namespace millrace {
+namespace {
+
+struct flock range(short type, std::int64_t first, std::int64_t bytes) {
+  return {.l_type = type, .l_whence = SEEK_SET, .l_start = first, .l_len = bytes, .l_pid = 0};
+}
+
+}  // namespace
 
 std::string File::show(const std::string& path, bool reads) {
   if (path != "-") return "'" + path + "'";
@@ -29,15 +36,20 @@ File::File(const std::string& path, int flags) {
   if (descriptor_ < 0) fail_to("open");
 }
 
-File::File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)), name_(std::move(other.name_)) {}
+File::File(File&& other) noexcept
+    : descriptor_(std::exchange(other.descriptor_, -1)),
+      has_locks_(std::exchange(other.has_locks_, false)),
+      name_(std::move(other.name_)) {}
 
 File& File::operator=(File&& other) noexcept {
   std::swap(descriptor_, other.descriptor_);
+  std::swap(has_locks_, other.has_locks_);
   std::swap(name_, other.name_);
   return *this;
 }
 
 File::~File() {
+  unlock();
   if (descriptor_ >= 0) ::close(descriptor_);
 }
 
@@ -64,6 +76,8 @@ std::int64_t File::position() const {
   const mode_t mode = status().st_mode;
   return S_ISREG(mode) || S_ISBLK(mode) ? lseek(descriptor_, 0, SEEK_CUR) : -1;
 }
+
+bool File::appends() const { return (fcntl(descriptor_, F_GETFL) & O_APPEND) != 0; }
 
 std::int64_t File::size() const {
   const std::int64_t here = position();
@@ -120,7 +134,26 @@ File File::duplicate() const {
   return copy;
 }
 
+bool File::lock(std::int64_t first, std::int64_t bytes) {
+  struct flock wanted = range(F_WRLCK, first, bytes);
+  if (fcntl(descriptor_, F_OFD_SETLK, &wanted) != 0) return false;
+  has_locks_ = true;
+  return true;
+}
+
+bool File::is_locked_by_another() const {
+  struct flock all = range(F_RDLCK, 0, 0);
+  return fcntl(descriptor_, F_OFD_GETLK, &all) == 0 && all.l_type != F_UNLCK;
+}
+
+/// Closing is not enough while there is a duplicate, as in a child that the program has forked.
+void File::unlock() {
+  struct flock all = range(F_UNLCK, 0, 0);
+  if (std::exchange(has_locks_, false)) fcntl(descriptor_, F_OFD_SETLK, &all);
+}
+
 void File::close() {
+  unlock();
   if (::close(std::exchange(descriptor_, -1)) != 0) fail_to("close");
 }
 

@@ -27,6 +27,8 @@ class File {
   struct stat status() const;
   /// Where the next read or write goes; -1 if the file cannot seek.
   std::int64_t position() const;
+  /// Whether every write goes to the end, whatever its offset.
+  bool appends() const;
   /// -1 if the file cannot seek.
   std::int64_t size() const;
 
@@ -39,7 +41,14 @@ class File {
   /// Adds to `written` as it goes, so that the count is right after a failure too.
   void write(const void* from, std::int64_t bytes, std::int64_t& written) const;
   void write_at(std::string_view data, std::int64_t offset) const;
+  /// The copy does not own the locks.
   File duplicate() const;
+
+  /// Locks these bytes for writing until the file is closed. False, with errno set, if that cannot be done.
+  bool lock(std::int64_t first, std::int64_t bytes);
+  /// Whether anyone else, on any machine that shares the file's locks, has locked a part of it for writing.
+  bool is_locked_by_another() const;
+
   void close();
 
   /// Throws a std::system_error for errno.
@@ -48,7 +57,10 @@ class File {
   void retry_or_fail(short events, std::string_view action) const;
 
  private:
+  void unlock();
+
   int descriptor_ = -1;
+  bool has_locks_ = false;
   std::string name_;
 };
 

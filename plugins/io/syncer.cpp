@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "io/names.hpp"
+
 namespace millrace {
 namespace {
 
@@ -21,10 +23,19 @@ void check(int result, const File& file) {
 
 }  // namespace
 
+void sync_data(const File& file) { check(fdatasync(file.descriptor()), file); }
+
+void sync_folder_of(const std::string& path) {
+  const std::string folder = split_path(path).first + ".";
+  // One that may not be read cannot be synced.
+  const File names(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "the folder of " + File::show(path, true));
+  if (names.descriptor() >= 0) check(fsync(names.descriptor()), names);
+}
+
 Syncer::Syncer(const std::string& path, const Host& host, bool is_wanted) : host_(host), is_wanted_(is_wanted) {
   namespace fs = std::filesystem;
   std::error_code ignored;
-  if (path != "-") folder_ = fs::weakly_canonical(fs::absolute(path, ignored), ignored).parent_path();
+  if (path != "-") path_ = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
 }
 
 bool Syncer::is_due() const { return !working_.valid() && Clock::now() - added_ >= period; }
@@ -39,8 +50,14 @@ void Syncer::close(File file, std::int64_t from) {
   file.close();
 }
 
-void Syncer::sync(const std::vector<Job>& jobs, const std::string& folder, const Host& host) {
-  for (const auto& [file, from] : jobs) {
+void Syncer::close_later(std::function<File()> complete) {
+  if (!is_wanted_) return complete().close();
+  waiting_.push_back({{}, 0, std::move(complete)});
+}
+
+void Syncer::sync(std::vector<Job> jobs, const std::string& path, const Host& host) {
+  for (auto& [file, from, complete] : jobs) {
+    if (complete) file = complete();
     const int descriptor = file.descriptor();
     for (std::int64_t at = from, end = file.status().st_size; at + piece_bytes < end; at += piece_bytes) {
       // The disk is kept busy with the next pieces while this one is waited for.
@@ -48,13 +65,11 @@ void Syncer::sync(const std::vector<Job>& jobs, const std::string& folder, const
       check(sync_file_range(descriptor, at, piece_bytes, SYNC_FILE_RANGE_WAIT_AFTER), file);
       host.alive();
     }
-    check(fdatasync(descriptor), file);
+    sync_data(file);
+    if (complete) file.close();
     host.alive();
   }
-  if (jobs.empty()) return;
-  // A new name lasts only once its folder is on the disk too. One that may not be read cannot be synced.
-  const File names(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), File::show(folder, true));
-  if (names.descriptor() >= 0) check(fsync(names.descriptor()), names);
+  if (!jobs.empty() && !path.empty()) sync_folder_of(path);
 }
 
 void Syncer::advance() {
@@ -68,16 +83,16 @@ void Syncer::begin() {
   if (waiting_.empty()) return;
   const auto jobs = std::make_shared<std::vector<Job>>(std::exchange(waiting_, {}));
   // If there can be no thread, get() does the work.
-  working_ = std::async(std::launch::async | std::launch::deferred,
-                        [earlier = working_, jobs, folder = folder_, host = host_] {
-                          if (earlier.valid()) earlier.get();
-                          sync(*jobs, folder, host);
-                        });
+  working_ =
+      std::async(std::launch::async | std::launch::deferred, [earlier = working_, jobs, path = path_, host = host_] {
+        if (earlier.valid()) earlier.get();
+        sync(std::move(*jobs), path, host);
+      });
 }
 
 void Syncer::finish() {
   if (working_.valid()) std::exchange(working_, {}).get();
-  sync(std::exchange(waiting_, {}), folder_, host_);
+  sync(std::exchange(waiting_, {}), path_, host_);
 }
 
 }  // namespace millrace

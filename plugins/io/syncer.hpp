@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <future>
 #include <millrace/stage/setup.hpp>
 #include <string>
@@ -9,6 +10,11 @@
 #include "io/file.hpp"
 
 namespace millrace {
+
+/// Waits until the file's data is on its disk, if it has one.
+void sync_data(const File& file);
+/// Likewise for the names in the folder of `path`, without which a new name does not outlast a power cut.
+void sync_folder_of(const std::string& path);
 
 /// Has a sink's files put on their disk, which is when some write errors first show. That can take seconds, so it is
 /// done beside the sink's own work.
@@ -23,6 +29,8 @@ class Syncer {
   void add(const File& file, std::int64_t from = 0);
   /// Likewise, of a file that is complete.
   void close(File file, std::int64_t from = 0);
+  /// Likewise, of a file that `complete` has yet to wait for.
+  void close_later(std::function<File()> complete);
 
   /// Does not wait, unless too many files do. Throws if one has failed.
   void advance();
@@ -37,11 +45,12 @@ class Syncer {
   struct Job {
     File file;
     std::int64_t from;
+    std::function<File()> complete{};  ///< Gives the file, if that is not there yet.
   };
 
-  static void sync(const std::vector<Job>& jobs, const std::string& folder, const Host& host);
+  static void sync(std::vector<Job> jobs, const std::string& path, const Host& host);
 
-  std::string folder_;
+  std::string path_;  ///< Absolute, with links followed.
   Host host_;
   bool is_wanted_;
   Clock::time_point added_ = Clock::now();

@@ -27,7 +27,7 @@ def test_an_instrument_gives_on_any_number_of_ranks_what_one_process_does(progra
         assert all_counts(program) == counts
         assert program.stage("out")["frames_in"] == len(expected)
         assert [each["rank"] for each in program.report.get("ranks", [{"rank": 0}])] == list(range(ranks))
-    assert not list(program.folder.glob(".*.unfinished"))
+    assert not list(program.folder.glob(".*.millrace-parts"))
 
 
 def random_stage(rng):

@@ -227,7 +227,7 @@ def test_rolling_minds_the_files_that_are_there(cpu):
     source["path"] = cpu.write("in.u8", bytes(10))
     cpu.run([source, sink("out.u8", roll_size=5, if_exists="fail")], status=2)
     cpu.run([source, sink("out.u8", roll_size=5)])
-    assert "up to 'out_0007.u8' are from an earlier run; this one ends with 'out_0001.u8'" in cpu.log
+    assert sorted(path.name for path in cpu.folder.glob("out_*")) == ["out_0000.u8", "out_0001.u8"]
 
 
 @pytest.mark.parametrize("name", ["out.wav", "out.csv"])
