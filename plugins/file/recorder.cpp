@@ -148,6 +148,8 @@ void Recorder::open_next(std::int64_t position, std::optional<File> draft) {
   if (destination_.has_sidecar()) {
     sidecar_ = std::make_shared<Sidecar>(destination_.open_sidecar(host_), plan_.stream, timebase_, position,
                                          std::exchange(carried_, {}));
+    // It syncs its later versions itself.
+    syncer_.add(sidecar_->file());
   }
   file_ = std::make_unique<OutputFile>(draft ? std::move(*draft) : destination_.open_samples(host_), *plan_.writer,
                                        stream_from(position));
@@ -180,11 +182,8 @@ void Recorder::refresh() {
   refreshed_ = Clock::now();
   file_->check_kept();
   file_->refresh_header();
-  if (syncer_.is_due() && file_->bytes() > synced_bytes_) {
-    // A sidecar syncs its later versions itself.
-    if (sidecar_ && synced_bytes_ == 0) syncer_.add(sidecar_->file());
+  if (syncer_.is_due() && file_->bytes() > synced_bytes_)
     syncer_.add(file_->file(), std::exchange(synced_bytes_, file_->bytes()));
-  }
   if (sidecar_ && sidecar_->is_due()) sidecar_->refresh();
   syncer_.advance();
 }

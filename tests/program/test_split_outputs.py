@@ -52,15 +52,20 @@ def test_the_captures_and_annotations_of_all_parts_come_out_as_from_one_process(
     meta["annotations"] = [
         {"core:sample_start": first, "core:sample_count": count, "core:label": f"at {first}"} for first, count in spans
     ]
+    lost = {"core:sample_start": 1400, "core:sample_count": 700, "core:label": "gap", "core:comment": "Lost"}
+    meta["annotations"].insert(2, lost)
     cpu.write(source["path"], json.dumps(meta).encode())
     for count, folder in [(0, "one"), (ranks, "all")]:
         (cpu.folder / folder).mkdir()
-        on(cpu, count).run([source, *sinks(folder)], engine=BY_TIME | {"block": block})
+        # A gap that a stage has passed on comes as a mark alone, with no annotation.
+        doubled = [{"type": "map", "from": "in", "expr": "2 * x"}, sink(f"{folder}/x.sigmf-meta") | {"from": "map"}]
+        on(cpu, count).run([source, *sinks(folder), *doubled], engine=BY_TIME | {"block": block})
     found = contents(cpu.folder / "all")
     assert found == contents(cpu.folder / "one")
     written = json.loads(found["out.sigmf-meta"])
     assert [capture["core:sample_start"] for capture in written["captures"]] == [0, 1000, 1500, 2999]
-    assert [note for note in written["annotations"] if note["core:label"] != "gap"] == meta["annotations"]
+    assert written["annotations"] == meta["annotations"]
+    assert json.loads(found["x.sigmf-meta"])["annotations"] == [lost]
     assert {"out_0003.wav", "out_0003.fil"} <= found.keys()
 
 
@@ -100,3 +105,15 @@ def test_a_rank_writes_only_bytes_that_it_has_locked(cpu):
                 written += int(found[1])
     assert written == 2 * 2999
     assert (cpu.folder / "out.i16").read_bytes() == SAMPLES[:2999].tobytes()
+
+
+def test_a_rank_that_cannot_write_leaves_a_first_part(cpu):
+    # The last rank's writes fail.
+    script = '[ "$OMPI_COMM_WORLD_RANK" != 2 ] || set -- %s "$@"; exec "$@"'
+    on(cpu, 3).launcher += ["sh", "-c", script % " ".join(strace("--inject=pwrite64:error=ENOSPC")), "sh"]
+    cpu.run([stored(cpu), sink("out.npy")], engine=BY_TIME, status=1)
+    assert "cannot write 'out.npy': No space left" in cpu.log
+    found = cpu.load()
+    assert np.array_equal(found, SAMPLES[:2000][: len(found)])
+    assert (cpu.folder / "out.npy").stat().st_size == 128 + found.nbytes
+    assert not list(cpu.folder.glob(".*"))
