@@ -83,17 +83,19 @@ void Canvas::image(std::vector<Colour> pixels, int columns, const Box& over, con
   cairo_surface_destroy(source);
 }
 
-void Canvas::axis(const Box& box, Side side, const Range& range, bool grid, bool downwards) {
+void Canvas::axis(const Box& box, Side side, const Range& range, AxisStyle style) {
   const bool level = side == Side::bottom;
   const Ticks ticks = choose_ticks(range, static_cast<int>(level ? box.width / 9 : box.height / 40), !level);
   const double outwards = side == Side::left ? -1 : 1;
   const double edge = side == Side::left ? box.x : box.right();
   for (const Ticks::Tick& tick : ticks.marks) {
     const double x = middle(box.x + tick.share * box.width);
-    const double y = middle(box.y + (downwards ? tick.share : 1 - tick.share) * box.height);
+    const double y = middle(box.y + (style.runs_down ? tick.share : 1 - tick.share) * box.height);
     const Point foot = level ? Point{x, box.bottom()} : Point{edge, y};
-    if (grid) line(std::array{foot, level ? Point{x, box.y} : Point{box.right(), y}}, faint, box);
+    if (style.has_grid) line(std::array{foot, level ? Point{x, box.y} : Point{box.right(), y}}, faint, box);
     line(std::array{foot, level ? Point{x, foot.y + 5} : Point{edge + 5 * outwards, y}}, ink, everywhere);
+    const double to_end = std::min(tick.share, 1 - tick.share) * (level ? box.width : box.height);
+    if (style.is_broken && level && to_end < 4 * static_cast<double>(tick.label.size()) - 4) continue;
     text(level ? Point{x, foot.y + 16} : Point{edge + 8 * outwards, y}, tick.label, level ? 0.5 : (1 - outwards) / 2);
   }
   const Point title =

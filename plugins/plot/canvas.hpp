@@ -28,6 +28,12 @@ using Colour = std::uint32_t;
 
 enum class Side : std::uint8_t { left, right, bottom };
 
+struct AxisStyle {
+  bool has_grid = false;
+  bool runs_down = false;
+  bool is_broken = false;  ///< Another frame is close by, so labels must not reach past the ends.
+};
+
 /// A white picture, in pixels from its top left corner.
 class Canvas {
  public:
@@ -38,8 +44,8 @@ class Canvas {
   void line(std::span<const Point> points, Colour colour, const Box& within);
   /// Stretches rows of `columns` pixels over `over`, without smoothing.
   void image(std::vector<Colour> pixels, int columns, const Box& over, const Box& within);
-  /// Ticks, their labels and the title along one side of a frame. Values rise upwards unless `downwards`.
-  void axis(const Box& box, Side side, const Range& range, bool grid, bool downwards = false);
+  /// Ticks, their labels and the title along one side of a frame.
+  void axis(const Box& box, Side side, const Range& range, AxisStyle style = {});
   void frame(const Box& box);
 
   std::string png() const;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "plot/broken_axis.hpp"
 #include "plot/canvas.hpp"
 
 namespace millrace {
@@ -13,11 +14,12 @@ constexpr int left_margin = 88;
 constexpr int top_margin = 44;
 constexpr int bottom_margin = 58;
 constexpr int right_margin = 128;
+constexpr Colour empty = 0x999999;
 
 /// Lightness rises steadily, so it reads in grey and with colour blindness too.
 Colour shade(double share) {
   constexpr std::array<Colour, 7> stops{0x0b0724, 0x35286e, 0x2b6290, 0x1f958b, 0x5cc163, 0xd4df3a, 0xfffbd0};
-  if (std::isnan(share)) return 0x999999;
+  if (std::isnan(share)) return empty;
   const double position = std::clamp(share, 0.0, 1.0) * (stops.size() - 1);
   const auto below = std::min(static_cast<std::size_t>(position), stops.size() - 2);
   Colour colour = 0;
@@ -59,22 +61,75 @@ void draw_colour_bar(Canvas& canvas, const Box& box, const Range& levels) {
   for (std::size_t i = 0; i < pixels.size(); ++i) pixels[i] = shade(1 - static_cast<double>(i) / 255);
   canvas.image(pixels, 1, box, box);
   canvas.frame(box);
-  canvas.axis(box, Side::right, levels, false);
+  canvas.axis(box, Side::right, levels);
+}
+
+std::vector<Interval> columns_of(const Figure& figure, const Figure::Panel& panel) {
+  std::vector<Interval> columns = figure.columns;
+  for (Interval& column : columns) column = {column.low + panel.offset, column.high + panel.offset};
+  return columns;
+}
+
+/// A short stretch long after the start would need too many digits, so its whole seconds go into the title.
+Range time_range(Range range) {
+  if (range.unit.empty() || range.low < 1 || range.low < 100 * (range.high - range.low)) return range;
+  const double seconds = std::floor(range.low);
+  return {range.low - seconds, range.high - seconds, std::to_string(std::llround(seconds)) + " s + time", range.unit};
+}
+
+/// Where several cells share a pixel, it shows the highest.
+std::vector<Colour> paint(const Figure::Panel& panel, const std::vector<Pixels>& rows,
+                          const std::vector<Pixels>& columns, PanelSize size, const Range& range) {
+  std::vector<double> levels(static_cast<std::size_t>(size.width) * size.height, NAN);
+  auto level = panel.levels.begin();
+  for (const Pixels row : rows) {
+    for (const Pixels column : columns) {
+      for (int y = row.first; y < row.end; ++y) {
+        for (int x = column.first; x < column.end; ++x)
+          levels[y * size.width + x] = std::fmax(levels[y * size.width + x], *level);
+      }
+      ++level;
+    }
+  }
+  std::vector<Colour> pixels(levels.size());
+  std::ranges::transform(levels, pixels.begin(), [&](double each) { return shade(range.share(each)); });
+  return pixels;
+}
+
+void draw_panel(Canvas& canvas, const Figure& figure, const Figure::Panel& panel, const Box& box, const Range& levels) {
+  const PanelSize size{static_cast<int>(box.width), static_cast<int>(box.height)};
+  const std::vector<Interval> columns = columns_of(figure, panel);
+  const BrokenAxis across(columns, figure.frequency, size.width);
+  const BrokenAxis down(figure.rows, figure.time, size.height);
+  const std::vector<Colour> pixels = paint(panel, down.pixels_of(figure.rows), across.pixels_of(columns), size, levels);
+  for (const BrokenAxis::Section& band : across.sections()) {
+    for (const BrokenAxis::Section& period : down.sections()) {
+      const Box part{box.x + band.first, box.y + period.first, band.length, period.length};
+      canvas.image(pixels, size.width, box, part);
+      canvas.frame(part);
+      if (&period == &down.sections().back())
+        canvas.axis(part, Side::bottom, band.range, {.is_broken = across.sections().size() > 1});
+      if (band.first == 0) canvas.axis(part, Side::left, time_range(period.range), {.runs_down = true});
+    }
+  }
+  canvas.text({box.x, box.y - 13}, panel.name, 0, 14);
 }
 
 /// Where several columns share a pixel, the line passes through the lowest and the highest of them.
-std::vector<Point> trace(const std::vector<double>& levels, const Range& range, const Box& box) {
-  const auto columns = std::ssize(levels);
-  const std::int64_t steps = std::min(columns, box.width > 1 ? static_cast<std::int64_t>(box.width) : 1);
+std::vector<Point> trace(const std::vector<double>& levels, const std::vector<Interval>& columns,
+                         const BrokenAxis& across, const Range& range, const Box& box) {
+  const std::vector<Pixels> pixels = across.pixels_of(columns);
   std::vector<Point> points;
-  for (std::int64_t step = 0; step < steps; ++step) {
+  for (std::size_t i = 0; i < pixels.size();) {
+    const Pixels here = pixels[i];
+    if (i > 0 && here.first > pixels[i - 1].end) points.push_back({0, NAN});
     double low = NAN;
     double high = NAN;
-    for (std::int64_t column = step * columns / steps; column < (step + 1) * columns / steps; ++column) {
-      low = std::fmin(low, levels[column]);
-      high = std::fmax(high, levels[column]);
+    for (; i < pixels.size() && pixels[i].first == here.first; ++i) {
+      low = std::fmin(low, levels[i]);
+      high = std::fmax(high, levels[i]);
     }
-    const double x = box.x + (static_cast<double>(step) + 0.5) / static_cast<double>(steps) * box.width;
+    const double x = box.x + (here.first + here.end) / 2.0;
     for (const double level : {low, high})
       points.push_back({x, box.bottom() - std::clamp(range.share(level), -1.0, 2.0) * box.height});
   }
@@ -97,19 +152,11 @@ std::string draw_waterfall(const Figure& figure) {
   Canvas canvas(width, height);
   const Range levels = level_range(figure, 0.05, 0);
   for (int i = 0; i < count; ++i) {
-    const Figure::Panel& panel = figure.panels[i];
     const int row = i / across;
     const Box box{static_cast<double>(i % across * pitch_x + left_margin),
                   static_cast<double>(top_margin + row * pitch_y + name_height), static_cast<double>(size.width),
                   static_cast<double>(size.height)};
-    std::vector<Colour> pixels;
-    for (const double level : panel.levels) pixels.push_back(shade(levels.share(level)));
-    const Box stretched{box.x, box.y, box.width, box.height * std::ceil(figure.rows_filled) / figure.rows_filled};
-    if (!pixels.empty()) canvas.image(pixels, static_cast<int>(figure.columns), stretched, box);
-    canvas.text({box.x, box.y - 13}, panel.name, 0, 14);
-    canvas.frame(box);
-    canvas.axis(box, Side::bottom, panel.frequency, false);
-    canvas.axis(box, Side::left, figure.time, false, true);
+    draw_panel(canvas, figure, figure.panels[i], box, levels);
   }
   const double top = top_margin + name_height;
   draw_colour_bar(canvas, {width - right_margin + 20.0, top, 20, height - bottom_margin - top}, levels);
@@ -126,24 +173,25 @@ std::string draw_spectrum(const Figure& figure) {
   Canvas canvas(static_cast<int>(box.right()) + (has_legend ? right_margin + 20 : 48),
                 static_cast<int>(box.bottom()) + bottom_margin);
   const Range levels = level_range(figure, 0, 0.05);
-  Range band = figure.panels[0].frequency;
-  for (const Figure::Panel& panel : figure.panels) {
-    band.low = std::min(band.low, panel.frequency.low);
-    band.high = std::max(band.high, panel.frequency.high);
+  std::vector<Interval> all;
+  for (const Figure::Panel& panel : figure.panels)
+    std::ranges::copy(columns_of(figure, panel), std::back_inserter(all));
+  std::ranges::sort(all, {}, &Interval::low);
+  const BrokenAxis across(all, figure.frequency, static_cast<int>(box.width));
+  canvas.axis(box, Side::left, levels, {.has_grid = true});
+  for (const BrokenAxis::Section& band : across.sections()) {
+    const Box part{box.x + band.first, box.y, band.length, box.height};
+    canvas.axis(part, Side::bottom, band.range, {.has_grid = true, .is_broken = across.sections().size() > 1});
+    canvas.frame(part);
   }
-  canvas.axis(box, Side::bottom, band, true);
-  canvas.axis(box, Side::left, levels, true);
   for (std::size_t i = 0; i < figure.panels.size(); ++i) {
-    const double from = band.share(figure.panels[i].frequency.low);
-    const Box part{box.x + from * box.width, box.y, (band.share(figure.panels[i].frequency.high) - from) * box.width,
-                   box.height};
-    canvas.line(trace(figure.panels[i].levels, levels, part), colours.at(i), box);
+    const Figure::Panel& panel = figure.panels[i];
+    canvas.line(trace(panel.levels, columns_of(figure, panel), across, levels, box), colours.at(i), box);
     if (!has_legend) continue;
     const Box key{box.right() + 14, box.y + 9 + 22 * static_cast<double>(i), 22, 3};
     canvas.image({colours.at(i)}, 1, key, key);
     canvas.text({key.right() + 6, key.y + 1}, figure.panels[i].name, 0);
   }
-  canvas.frame(box);
   write_heading(canvas, figure, box.right());
   return canvas.png();
 }

@@ -13,18 +13,17 @@ namespace millrace {
 struct Figure {
   struct Panel {
     std::string name;
-    Range frequency;
+    double offset = 0;           ///< Added to the frequencies of the columns.
     std::vector<double> levels;  ///< [row, column]; NaN where there is none.
   };
 
   std::string title;
   std::string note;
-  Range time;
+  Range time, frequency;                ///< What the axes measure. Their ends are those of the rows and columns.
+  std::vector<Interval> rows, columns;  ///< In rising order, perhaps with holes. There is at least one of each.
   std::string level_name = "Power";
   std::string level_unit = "dB";
   std::optional<double> lowest, highest;
-  std::int64_t columns = 1;
-  double rows_filled = 0;  ///< The last may be only in part.
   std::vector<Panel> panels;
 };
 

@@ -7,16 +7,18 @@
 #include "io/names.hpp"
 #include "io/output.hpp"
 #include "io/syncer.hpp"
-#include "numeric/element.hpp"
-#include "numeric/frequency_axis.hpp"
 #include "plot/painter.hpp"
 #include "plot/raster.hpp"
+#include "plot/spectra.hpp"
 
 namespace millrace {
 namespace {
 
-constexpr std::int64_t max_panels = MR_MAX_PANELS;
 constexpr std::int64_t max_spectrum_columns = 1 << 20;
+/// In all panels. The bins of samples are averaged apart, up to this many, so that a tone keeps its level.
+constexpr std::int64_t max_fine_columns = 4096;
+/// A longer run of flawed frames has another cause than the retune that ends it, such as a dead sender.
+constexpr std::int64_t max_frames_across_retune = 32;
 constexpr std::int64_t max_live_columns = MR_MAX_LEVELS;
 constexpr std::chrono::milliseconds live_period{200};
 
@@ -37,19 +39,14 @@ class PlotSink {
   void describe(Description& stage) {
     stage.sink().help(
         "Draws the whole run's spectra as a PNG picture, every few seconds and at the end, and shows them on the live "
-        "page. They may be complex, power or dB; samples get an fft in front. "
+        "page. They may be complex, power or dB, and are drawn at their own level. Samples get an fft in front, "
+        "scaled so that a full-scale tone is at 0 dB. Lost data is left out, and grey means that there is none. "
         "Other axes, such as beams, make up to 16 panels or lines. Memory does not grow with the input.");
     stage.param("path", path_, "The .png file, or - for standard output.").path().required();
     stage.param("kind", kind_, "Power over time and frequency, or over frequency alone.").choices("waterfall|spectrum");
     stage.param("op", op_, "How the values that share a pixel combine; max keeps brief or narrow signals visible.")
         .choices("mean|max");
-    stage
-        .param("size", size_,
-               "The input is samples in time, of any shape, and gets an fft of this size. If not given, 1024 for "
-               "single samples, and for up to 16 channels with a rate.")
-        .range(2);
-    stage.param("db", is_db_,
-                "Whether real input is in dB already. If not given, it is after power with db, or a map with log10.");
+    spectra_.describe(stage);
     stage.param("min", figure_.lowest, "The lowest level shown, in dB; fitted to the data if not given.");
     stage.param("max", figure_.highest, "The highest level shown, likewise.");
     stage.param("title", figure_.title, "Written above the picture.");
@@ -64,58 +61,48 @@ class PlotSink {
     if (!is_utf8(figure_.title)) throw ParamError("title", "the title is not UTF-8; save the config in that encoding");
     host_ = setup;
     setup.ticks();
-    stream_ = spectra(setup);
-    is_db_ = !stream_.dtype.is_complex() && is_db_.value_or(stream_.value_unit == MR_UNIT_DECIBELS);
-    axis_ = stream_.rank() - 1;
-    for (int i = 0; i < stream_.rank(); ++i) {
-      if (stream_.axes[i].scale.unit == MR_UNIT_HERTZ && stream_.axes[i].length > 1) axis_ = i;
-    }
-    bins_ = stream_.axes[axis_].length;
-    panels_ = stream_.elements() / bins_;
-    if (panels_ > max_panels) {
-      fail("frames of shape ", to_string(stream_.shape()), " would make ", panels_, " panels, and the limit is ",
-           max_panels, "; slice or reduce them");
-    }
-    order_axis();
+    spectra_.configure(setup);
     rule_.claim(path_, setup);
   }
 
   void start(Start& start) {
     if (path_ == "-" && isatty(STDOUT_FILENO) != 0) fail("standard output is a terminal; send it to a file or a pipe");
-    const PanelSize size = panel_size(panels_);
-    figure_.columns = std::min<std::int64_t>(bins_, kind_ == "waterfall" ? size.width : max_spectrum_columns);
-    std::vector<std::int32_t> column_of(stream_.elements());
-    const std::int64_t inner = stream_.elements(axis_ + 1);
-    for (std::int64_t i = 0; i < std::ssize(column_of); ++i) {
-      const std::int64_t rank = (i / inner % bins_ - order_.rotation + bins_) % bins_;
-      const std::int64_t panel = i / inner / bins_ * inner + i % inner;
-      column_of[i] = static_cast<std::int32_t>(panel * figure_.columns +
-                                               (order_.step > 0 ? rank : bins_ - 1 - rank) * figure_.columns / bins_);
-    }
-    values_.resize(column_of.size());
-    raster_.emplace(std::move(column_of), panels_ * figure_.columns, kind_ == "waterfall" ? size.height : 1,
-                    op_ == "max");
-    painter_ = std::make_unique<Painter>(WholeFile(rule_.create(path_, start), path_),
-                                         kind_ == "waterfall" ? draw_waterfall : draw_spectrum);
+    spectra_.start();
+    const Raster::Layout layout = lay_out();
+    raster_.emplace(layout);
+    columns_per_bin_ = std::min(1.0, static_cast<double>(layout.max_columns) / static_cast<double>(layout.bins));
+    timebase_ = Timebase(spectra_.stream());
+    const Painter::Draw draw = kind_ == "waterfall" ? draw_waterfall : draw_spectrum;
+    File file = rule_.create(path_, start, [&] { return draw(figure()); });
+    painter_ = std::make_unique<Painter>(WholeFile(std::move(file), path_, rule_.syncs()), draw);
   }
 
   void process(CpuBlock block) {
-    with_float_type(stream_.dtype, [&]<class T>(T) {
-      const auto in = block.in<T>();
-      for (std::size_t first = 0; first < in.size(); first += values_.size()) {
-        for (std::size_t i = 0; i < values_.size(); ++i) values_[i] = power_of(in[first + i]);
-        raster_->add(values_.data());
+    const mr_port& in = block.input();
+    std::int64_t position = in.position;
+    const mr_mark* gap = nullptr;
+    const auto add_up_to = [&](std::int64_t end) {
+      for (; position < end; ++position) {
+        if (gap != nullptr && position >= gap->position + gap->frames) spectra_.enter(gap = nullptr);
+        add(static_cast<const char*>(in.data) + (position - in.position) * in.frame_bytes, position, gap);
       }
-    });
+    };
+    spectra_.enter(nullptr);
+    if (in.frames > 0) follow(block.timebase());
+    for (const mr_mark* mark : block.marks()) {
+      add_up_to(mark->position);
+      if (mark->kind == MR_MARK_CAPTURE) follow(Timebase(*mark->timebase));
+      if (mark->kind == MR_MARK_GAP && mark->frames > 0) spectra_.enter(gap = mark);
+    }
+    add_up_to(in.position + in.frames);
+
     const auto now = std::chrono::steady_clock::now();
-    if (raster_->frames() > frames_shown_ && now - shown_ >= live_period) {
+    if (has_news_ && now - shown_ >= live_period) {
       shown_ = now;
-      frames_shown_ = raster_->frames();
       show();
     }
     if (block.last()) return finish();
-    if (painter_->is_due() && std::exchange(frames_drawn_, raster_->frames()) != raster_->frames())
-      painter_->begin(figure());
+    if (painter_->is_due() && std::exchange(frames_drawn_, frames_) != frames_) painter_->begin(figure());
   }
 
   void flush() {
@@ -124,135 +111,141 @@ class PlotSink {
 
  private:
   void finish() {
-    if (raster_->frames() == 0)
+    if (frames_ == 0)
       host_.warn(
           "the picture is blank, since the input ended before its first spectrum; a smaller fft size needs fewer "
           "samples");
-    Syncer syncer(path_, host_);
+    Syncer syncer(path_, host_, rule_.syncs());
     syncer.close(std::exchange(painter_, nullptr)->finish(figure()));
     syncer.finish();
   }
 
-  Stream spectra(Setup& setup) const {
-    Stream stream = setup.input();
-    if (stream.rank() == 1 && stream.axes[0].scale.unit == MR_UNIT_EVENT)
-      fail("events cannot be drawn; file_sink writes them as .csv");
-    const bool few_channels =
-        stream.rank() == 1 && stream.axes[0].scale.unit == MR_UNIT_NONE && stream.elements() <= max_panels;
-    if (size_ || stream.rank() == 0 || (few_channels && stream.frame_rate > 0))
-      return setup.insert("fft", text("{size: ", size_.value_or(1024), ", window: hann, norm: forward}"));
-    if (stream.dtype.is_float()) return stream;
-    // Real integers are counts of power.
-    return stream.dtype.is_complex() ? setup.input_as(stream.dtype.floating())
-                                     : setup.insert("convert", "{to: f32, scale: 1, offset: 0}");
+  Raster::Layout lay_out() const {
+    const std::int64_t panels = spectra_.panels();
+    const std::int64_t bins = spectra_.bins();
+    const PanelSize size = panel_size(panels);
+    // The spare columns are for other tunings.
+    if (kind_ == "spectrum")
+      return {panels, bins, 1, std::clamp(4 * bins, max_fine_columns, max_spectrum_columns), op_ == "max"};
+    const std::int64_t fine = std::min(bins, std::max<std::int64_t>(1024, max_fine_columns / panels));
+    return {panels, bins, size.height, std::max<std::int64_t>(size.width, spectra_.is_of_samples() ? fine : 0),
+            op_ == "max"};
   }
 
-  bool has_scale() const { return stream_.axes[axis_].scale.unit == MR_UNIT_HERTZ; }
+  /// Bins are wider in proportion if the rate has risen.
+  double stretch() const {
+    return first_rate_ > 0 && timebase_.frame_rate > 0 ? timebase_.frame_rate / first_rate_ : 1;
+  }
+  double center() const { return spectra_.has_frequencies() ? timebase_.center_frequency : 0; }
+  double column_width() const { return spectra_.bin_width() / columns_per_bin_; }
+  /// Of a panel's lowest bin, as the stream is tuned now.
+  double low_edge(std::int64_t panel) const { return center() + spectra_.low_edge(panel) * bin_stretch(); }
+  double bin_stretch() const { return spectra_.has_frequencies() ? stretch() : 1; }
 
-  void order_axis() {
-    const std::optional<OrderedBins> order = has_scale() ? order_bins(stream_.axes[axis_]) : OrderedBins{0, 0, 1};
-    if (!order) fail("the bins' frequencies are not evenly spaced; give the fft shift: true");
-    order_ = *order;
+  void follow(const Timebase& next) {
+    const bool is_retuned = frames_ > 0 && next.tuned_from != timebase_.tuned_from;
+    const double old_center = center();
+    timebase_ = next;
+    if (first_rate_ == 0) first_rate_ = next.frame_rate;
+    // A live source may find out only now where the frames so far have been.
+    if (!is_retuned) origin_ += center() - old_center;
+    if (!is_retuned && frames_ > 0) return;
+    if (frames_ == 0) origin_ = low_edge(0);
+    // These have some of the new band in them, and would show it at the old one's frequencies.
+    if (flawed_frames_ > 0 && flawed_frames_ <= max_frames_across_retune) raster_->forget_flawed(flawed_since_);
+    flawed_frames_ = 0;
+    is_tuned_ = has_news_ = false;
   }
 
-  Range frequencies(std::int64_t panel) const {
-    const std::int64_t inner = stream_.elements(axis_ + 1);
-    const double first =
-        order_.first + (has_scale() ? frequency_at(stream_, panel / inner * bins_ * inner + panel % inner, axis_) : 0);
-    const double last = first + order_.step * static_cast<double>(bins_ - 1);
-    const double half = std::abs(order_.step) / 2;
-    return {std::min(first, last) - half, std::max(first, last) + half, has_scale() ? "Frequency" : "Bin",
-            has_scale() ? "Hz" : ""};
-  }
-
-  template <class T>
-  double power_of(T value) {
-    if constexpr (is_complex<T>) {
-      return static_cast<double>(value.re) * value.re + static_cast<double>(value.im) * value.im;
-    } else {
-      has_negative_ |= value < 0;
-      return *is_db_ ? std::exp(value * (M_LN10 / 10)) : value;
+  void add(const void* frame, std::int64_t position, const mr_mark* gap) {
+    if (!std::exchange(is_tuned_, true))
+      raster_->tune((low_edge(0) - origin_) / column_width(), columns_per_bin_ * bin_stretch());
+    const double time = timebase_.index_of(position) / stretch();
+    if (gap == nullptr) {
+      flawed_frames_ = 0;
+    } else if (flawed_frames_++ == 0) {
+      flawed_since_ = time;
     }
+    spectra_.load(frame);
+    const bool has_rows = kind_ == "waterfall";
+    raster_->add(has_rows ? time : 0, has_rows ? 1 / stretch() : 1, spectra_.powers(), spectra_.shares(),
+                 gap != nullptr && gap->is_restored != 0);
+    ++frames_;
+    has_news_ = true;
   }
 
-  std::string panel_name(std::int64_t panel) const {
-    Shape index;
-    for (int i = stream_.rank() - 1; i >= 0; --i) {
-      if (i == axis_) continue;
-      index.insert(index.begin(), panel % stream_.axes[i].length);
-      panel /= stream_.axes[i].length;
-    }
-    return panels_ > 1 ? to_string(index) : "";
-  }
-
-  /// Negative values are no power, so they are shown as they are.
-  bool shows_db() const { return !has_negative_ || *is_db_; }
-  double level_of(double value) const { return shows_db() ? 10 * std::log10(value) : value; }
+  double level_of(double value) const { return spectra_.are_powers() ? 10 * std::log10(value) : value; }
 
   void show() {
+    has_news_ = false;
     const std::vector<double> row = raster_->take_recent();
-    const std::int64_t columns = figure_.columns;
-    std::vector<float> levels(std::min(columns, max_live_columns));
-    for (std::int64_t panel = 0; panel < panels_; ++panel) {
+    const std::int64_t bins = spectra_.bins();
+    std::vector<float> levels(std::min(bins, max_live_columns));
+    for (std::int64_t panel = 0; panel < spectra_.panels(); ++panel) {
       std::ranges::fill(levels, NAN);
-      for (std::int64_t i = 0; i < columns; ++i) {
-        float& level = levels[i * std::ssize(levels) / columns];
-        level = std::fmax(level, static_cast<float>(row[panel * columns + i]));
+      for (std::int64_t i = 0; i < bins; ++i) {
+        float& level = levels[i * std::ssize(levels) / bins];
+        level = std::fmax(level, static_cast<float>(row[panel * bins + i]));
       }
       for (float& level : levels) level = static_cast<float>(level_of(level));
-      const std::string name = figure_.title + (figure_.title.empty() ? "" : " ") + panel_name(panel);
-      const Range band = frequencies(panel);
+      const std::string name = figure_.title + (figure_.title.empty() ? "" : " ") + spectra_.panel_name(panel);
+      const double width = static_cast<double>(bins) * spectra_.bin_width() * bin_stretch();
       host_.show({MR_SPECTRUM_SIZE, static_cast<std::uint32_t>(panel), name.c_str(),
-                  has_scale() ? MR_UNIT_HERTZ : MR_UNIT_NONE, shows_db() ? MR_UNIT_DECIBELS : MR_UNIT_NONE, band.low,
-                  band.high, figure_.lowest.value_or(-INFINITY), figure_.highest.value_or(INFINITY), std::ssize(levels),
+                  spectra_.has_frequencies() ? MR_UNIT_HERTZ : MR_UNIT_NONE,
+                  spectra_.are_powers() ? MR_UNIT_DECIBELS : MR_UNIT_NONE, low_edge(panel), low_edge(panel) + width,
+                  figure_.lowest.value_or(-INFINITY), figure_.highest.value_or(INFINITY), std::ssize(levels),
                   levels.data()});
     }
   }
 
   Figure figure() {
-    Raster& raster = *raster_;
     Figure figure = figure_;
-    if (!shows_db()) {
+    if (!spectra_.are_powers()) {
       figure.level_name = "Value";
       figure.level_unit.clear();
     }
-    const std::vector<double> values = raster.values();
-    for (std::int64_t panel = 0; panel < panels_; ++panel) {
-      std::vector<double> levels(raster.rows() * figure.columns);
-      for (std::int64_t i = 0; i < std::ssize(levels); ++i)
-        levels[i] = level_of(values[(i / figure.columns * panels_ + panel) * figure.columns + i % figure.columns]);
-      figure.panels.push_back({panel_name(panel), frequencies(panel), std::move(levels)});
+    figure.time = first_rate_ > 0 ? Range{0, 1, "Time", "s"} : Range{0, 1, "Frame", ""};
+    figure.frequency = spectra_.has_frequencies() ? Range{0, 1, "Frequency", "Hz"} : Range{0, 1, "Bin", ""};
+    const double row_height = first_rate_ > 0 ? 1 / first_rate_ : 1;
+    for (const Interval& row : raster_->rows().intervals())
+      figure.rows.push_back({row.low * row_height, row.high * row_height});
+    for (const Interval& column : raster_->columns().intervals())
+      figure.columns.push_back({origin_ + column.low * column_width(), origin_ + column.high * column_width()});
+    if (frames_ == 0) {
+      figure.rows = {{0, row_height}};
+      figure.columns = {{low_edge(0), low_edge(0) + static_cast<double>(spectra_.bins()) * spectra_.bin_width()}};
     }
-    const auto frames = static_cast<double>(raster.frames());
-    const bool timed = stream_.frame_rate > 0;
-    figure.rows_filled = frames / static_cast<double>(raster.frames_per_row());
-    figure.time = {0, std::max(frames, 1.0) / (timed ? stream_.frame_rate : 1), timed ? "Time" : "Frame",
-                   timed ? "s" : ""};
-    figure.note = text(raster.frames(), raster.frames() == 1 ? " spectrum" : " spectra", " of ", bins_, " bins");
-    if (stream_.start_ns != 0)
-      figure.note += " from " + format_utc(stream_.start_ns).substr(0, 23).replace(10, 1, " ") + " UTC";
+    for (std::int64_t panel = 0; panel < spectra_.panels(); ++panel) {
+      std::vector<double> levels = frames_ > 0 ? raster_->values(panel) : std::vector<double>{NAN};
+      for (double& level : levels) level = level_of(level);
+      figure.panels.push_back(
+          {spectra_.panel_name(panel), spectra_.low_edge(panel) - spectra_.low_edge(0), std::move(levels)});
+    }
+    figure.note = text(frames_, frames_ == 1 ? " spectrum" : " spectra", " of ", spectra_.bins(), " bins");
+    if (timebase_.start_ns != 0)
+      figure.note += " from " + format_utc(timebase_.start_ns).substr(0, 23).replace(10, 1, " ") + " UTC";
     return figure;
   }
 
   std::string path_;
   std::string kind_ = "waterfall";
   std::string op_ = "mean";
-  std::optional<std::int64_t> size_;
-  std::optional<bool> is_db_;
   OutputRule rule_;
+  Spectra spectra_;
 
   Host host_;
-  Stream stream_;
-  int axis_ = 0;
-  std::int64_t bins_ = 1;
-  std::int64_t panels_ = 1;
-  OrderedBins order_;
   Figure figure_;  ///< All but what depends on the data.
   std::optional<Raster> raster_;
-  std::vector<double> values_;
-  bool has_negative_ = false;
+  std::int64_t frames_ = 0;
+  Timebase timebase_;
+  double first_rate_ = 0;  ///< The raster's finest rows are frames at this rate.
+  double origin_ = 0;      ///< The frequency at which its columns begin, in the first panel.
+  double columns_per_bin_ = 1;
+  bool is_tuned_ = false;
+  std::int64_t flawed_frames_ = 0;  ///< How many of the latest frames lie in gaps.
+  double flawed_since_ = 0;
   std::chrono::steady_clock::time_point shown_;
-  std::int64_t frames_shown_ = 0;
+  bool has_news_ = false;
   std::int64_t frames_drawn_ = -1;
   std::unique_ptr<Painter> painter_;
 };

@@ -5,6 +5,10 @@
 
 namespace millrace {
 
+struct Interval {
+  double low, high;
+};
+
 /// What one side of a picture spans.
 struct Range {
   double low = 0;
