@@ -121,7 +121,8 @@ void Embedded::start() {
   }
   phase_ = Phase::started;
   lock.unlock();
-  ready_run();
+  // However long a stage takes: it may be waiting for the reader of a pipe.
+  if (!run_->await_ready()) fail(run_->error());
   pass_on_stop();
 }
 
@@ -153,7 +154,7 @@ Run& Embedded::run() {
 Run& Embedded::ready_run() {
   Run& started = run();
   if (started.is_calling() && !started.is_ready()) throw ConfigError("the pipeline is still starting");
-  if (!started.await_ready()) fail(started.error());
+  if (!started.await_ready_unless_stalled()) fail(started.error());
   return started;
 }
 

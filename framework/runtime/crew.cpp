@@ -12,6 +12,7 @@ namespace {
 constexpr std::chrono::milliseconds doze_time{200};
 /// So that what a sink holds is passed on within a second.
 constexpr std::chrono::milliseconds tick_period{400};
+constexpr std::chrono::milliseconds stall_check_period{50};
 
 /// As many as read 4 MiB for the GPU. More gain nothing.
 constexpr int max_spinning = 4;
@@ -349,7 +350,35 @@ bool Crew::is_running(int chain) {
 
 bool Crew::is_calling() const { return own.crew == this; }
 
-void Crew::between_blocks(int stage, const std::function<void(std::int64_t)>& body) {
+/// By a stage of its own, or by others that keep all the threads which could end its blocks.
+bool Crew::is_held_up(int chain, const std::vector<int>& stalled) const {
+  const Executor executor = plan_.chains[chain].executor;
+  std::int64_t held_workers = 0;
+  for (const int other : stalled) {
+    if (plan_.chains[other].executor != executor) continue;
+    if (other == chain || executor == Executor::gpu) return true;
+    held_workers += schedule_.standing(other).running - std::ranges::count(parked_, other, &Task::chain);
+  }
+  return executor == Executor::workers && held_workers >= plan_.engine.threads;
+}
+
+void Crew::await_chain(Lock& lock, int stage, const std::function<Watchdog::Stall()>& find_stall,
+                       const std::function<bool()>& is_free) {
+  const int chain = plan_.stages[stage].chain;
+  while (!idle_.wait_for(lock, stall_check_period, is_free)) {
+    // Only a run that has been given up finishes with blocks in flight.
+    if (schedule_.has_finished(chain) && !schedule_.is_idle(chain)) fail(error_);
+    lock.unlock();
+    const Watchdog::Stall stall = find_stall();
+    lock.lock();
+    if (is_free() || !is_held_up(chain, stall.chains)) continue;
+    throw ConfigError(text("stage '", plan_.stages[stage].name, "' cannot be set while its blocks are stalled (",
+                           stall.reason, "); nothing has changed, so try again once that goes on"));
+  }
+}
+
+void Crew::between_blocks(int stage, const std::function<Watchdog::Stall()>& find_stall,
+                          const std::function<void(std::int64_t)>& body) {
   const int chain = plan_.stages[stage].chain;
   const auto is_on_gpu = [&](int which) { return which >= 0 && plan_.chains[which].executor == Executor::gpu; };
   if (is_calling() && (own.chain == chain || (is_on_gpu(own.chain) && is_on_gpu(chain)))) {
@@ -357,22 +386,22 @@ void Crew::between_blocks(int stage, const std::function<void(std::int64_t)>& bo
                            "' cannot be set from a stage that shares its lanes; set it from a sink"));
   }
   Lock lock(mutex_);
-  idle_.wait(lock, [&] { return visited_[chain] == 0; });
+  await_chain(lock, stage, find_stall, [&] { return visited_[chain] == 0; });
   visited_[chain] = 1;
   schedule_.pause(chain, true);
-  idle_.wait(lock, [&] { return schedule_.is_idle(chain); });
-  const bool goes_on = !schedule_.has_finished(chain);
-  const std::int64_t position = schedule_.position(stage);
-  lock.unlock();
   std::exception_ptr failure;
   const auto caller = std::exchange(own, {this, chain});
   try {
+    await_chain(lock, stage, find_stall, [&] { return schedule_.is_idle(chain); });
+    const bool goes_on = !schedule_.has_finished(chain);
+    const std::int64_t position = schedule_.position(stage);
+    lock.unlock();
     if (goes_on) body(position);
   } catch (const std::exception&) {
     failure = std::current_exception();
   }
   own = caller;
-  lock.lock();
+  if (!lock.owns_lock()) lock.lock();
   visited_[chain] = 0;
   schedule_.pause(chain, false);
   idle_.notify_all();

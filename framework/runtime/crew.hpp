@@ -13,6 +13,7 @@
 #include "runtime/chain_runner.hpp"
 #include "runtime/lender.hpp"
 #include "runtime/tally.hpp"
+#include "runtime/watchdog.hpp"
 
 namespace millrace {
 
@@ -45,8 +46,10 @@ class Crew {
   /// Of the stages that lend.
   std::deque<Lender>& lenders() { return lenders_; }
   /// Waits until none of the stage's blocks is in flight, and calls `body` with its position before the next one is.
-  /// Does not if the stage has ended.
-  void between_blocks(int stage, const std::function<void(std::int64_t)>& body);
+  /// Does not if the stage has ended. While it waits it asks `find_stall`, and throws ConfigError if the blocks are
+  /// held up by a stalled stage. Throws the run's failure if that has left them behind.
+  void between_blocks(int stage, const std::function<Watchdog::Stall()>& find_stall,
+                      const std::function<void(std::int64_t)>& body);
   /// Whether the caller is one of its threads.
   bool is_calling() const;
 
@@ -72,6 +75,9 @@ class Crew {
 
   bool has_ended(GpuLane& lane);
   // These need the lock held.
+  bool is_held_up(int chain, const std::vector<int>& stalled) const;
+  void await_chain(Lock& lock, int stage, const std::function<Watchdog::Stall()>& find_stall,
+                   const std::function<bool()>& is_free);
   std::vector<Task*>::iterator find_due(int executor);
   Task* take_task(int executor, int previous, int lane);
   void complete(Task& task);

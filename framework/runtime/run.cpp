@@ -171,6 +171,14 @@ void Run::flush_stages() {
   }
 }
 
+/// Any thread.
+Watchdog::Stall Run::find_stall() {
+  std::unique_lock lock(mutex_);
+  const Tally now = tally();
+  lock.unlock();
+  return watchdog_.find_stall(now, [&] { return crew_->gpu_suspects(); });
+}
+
 /// Has the watchdog look. What it finds is fatal only if the config says so, or the run is to end anyway.
 Watchdog::Stall Run::find_fatal_stall() {
   std::unique_lock lock(mutex_);
@@ -266,6 +274,17 @@ bool Run::await_ready() {
   return ready_.has_value();
 }
 
+bool Run::await_ready_unless_stalled() {
+  std::unique_lock lock(mutex_);
+  while (!ended_.wait_for(lock, watch_period, [&] { return ready_ || over_; })) {
+    lock.unlock();
+    if (const Watchdog::Stall stall = find_stall(); !stall.reason.empty())
+      throw ConfigError(text("the pipeline is still starting, and has stalled (", stall.reason, ")"));
+    lock.lock();
+  }
+  return ready_.has_value();
+}
+
 std::optional<std::int64_t> Run::change(const Override& setting) {
   Words names;
   for (const PlannedStage& stage : plan_.stages) names.push_back(stage.name);
@@ -276,7 +295,8 @@ std::optional<std::int64_t> Run::change(const Override& setting) {
   if (!stage.instance) throw ConfigError(text("stage '", stage.name, "' has no live parameter"));
   std::unique_ptr<Arguments> checked = stage.instance->check_change(setting.value);
   std::optional<std::int64_t> first;
-  crew_->between_blocks(index, [&](std::int64_t position) {
+  const auto find_stall = [this] { return this->find_stall(); };
+  crew_->between_blocks(index, find_stall, [&](std::int64_t position) {
     storage_->backend(stage.place).visit([&] {
       const double retune = stage.instance->change(std::move(checked), position);
       crew_->drop_graphs(stage.chain);

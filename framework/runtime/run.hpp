@@ -34,6 +34,8 @@ class Run {
   bool is_ready();
   /// Waits for that. False if the run failed first.
   bool await_ready();
+  /// Likewise, but throws ConfigError if a stage stalls while it starts.
+  bool await_ready_unless_stalled();
   /// True once the run is over.
   bool wait_for(std::chrono::duration<double> time);
   Statistics statistics();
@@ -49,6 +51,7 @@ class Run {
 
   std::deque<Lender>& lenders() { return crew_->lenders(); }
   /// Sets a live parameter, and returns the first frame that it holds for; nothing if the stage has ended.
+  /// Throws ConfigError if the value is refused, or a stalled stage is in the way.
   std::optional<std::int64_t> change(const Override& setting);
 
  private:
@@ -58,6 +61,7 @@ class Run {
   void flush_stages();
   void call_watched(int stage, bool may_block, const std::function<void()>& call);
   Tally tally();
+  Watchdog::Stall find_stall();
   Watchdog::Stall find_fatal_stall();
   void tick();
   void warn_of_losses();

@@ -7,7 +7,7 @@ namespace millrace {
 Watchdog::Watchdog(const Plan& plan, Log log)
     : plan_(plan),
       log_(std::move(log)),
-      patience_(plan.engine.watchdog_s),
+      patience_(plan.engine.watchdog_s > 0 ? plan.engine.watchdog_s : Engine().watchdog_s),
       stages_(plan.stages.size()),
       chains_(plan.chains.size()) {}
 
@@ -34,10 +34,24 @@ Health Watchdog::examine(int index, const Tally& tally) {
                                                                                                    : Health::well;
 }
 
-Watchdog::Stall Watchdog::look(const Tally& tally, const std::function<std::vector<int>()>& gpu_suspects) {
+Watchdog::Stall Watchdog::look(const Tally& tally, const GpuSuspects& gpu_suspects) {
+  std::vector<Health> found;
+  // Even if it is off, so that find_stall knows how long a call has taken already.
+  Stall stall = examine_all(tally, gpu_suspects, found);
+  if (plan_.engine.watchdog_s == 0) return {};
+  announce(found, stall.reason, tally);
+  return stall;
+}
+
+Watchdog::Stall Watchdog::find_stall(const Tally& tally, const GpuSuspects& gpu_suspects) {
+  std::vector<Health> found;
+  return examine_all(tally, gpu_suspects, found);
+}
+
+Watchdog::Stall Watchdog::examine_all(const Tally& tally, const GpuSuspects& gpu_suspects, std::vector<Health>& found) {
+  const std::scoped_lock lock(mutex_);
   Stall stall;
-  if (patience_.count() == 0) return stall;
-  std::vector<Health> found(plan_.stages.size(), Health::well);
+  found.assign(plan_.stages.size(), Health::well);
 
   bool is_issuing = false;
   for (int index = 0; index < std::ssize(plan_.stages); ++index) {
@@ -60,34 +74,37 @@ Watchdog::Stall Watchdog::look(const Tally& tally, const std::function<std::vect
 
   std::ranges::sort(stall.chains);
   stall.chains.erase(std::ranges::unique(stall.chains).begin(), stall.chains.end());
-  stall.reason = announce(found, has_hung, tally);
+  stall.reason = describe_stall(found, has_hung);
   return stall;
 }
 
-/// Logs what has changed, and returns what to say of the stalled stages.
-std::string Watchdog::announce(const std::vector<Health>& found, bool is_unsure, const Tally& tally) {
+std::string Watchdog::describe_stall(const std::vector<Health>& found, bool is_unsure) const {
   std::vector<int> stalled;
   Words names;
+  for (int index = 0; index < std::ssize(found); ++index) {
+    if (found[index] != Health::stalled) continue;
+    stalled.push_back(index);
+    names.push_back(name_stages(plan_, {index}));
+  }
+  if (stalled.empty()) return "";
+  return text(is_unsure ? name_stages(plan_, stalled) : join(names, " and "), ": no progress for ", patience_.count(),
+              " s");
+}
+
+void Watchdog::announce(const std::vector<Health>& found, const std::string& stall, const Tally& tally) {
   bool is_news = false;
   for (int index = 0; index < std::ssize(found); ++index) {
-    const bool has_changed = stages_[index].health.exchange(found[index]) != found[index];
-    if (!has_changed && found[index] != Health::stalled) continue;
+    if (stages_[index].health.exchange(found[index]) == found[index]) continue;
     const std::string name = name_stages(plan_, {index});
     if (found[index] == Health::stalled) {
-      stalled.push_back(index);
-      names.push_back(name);
-      is_news |= has_changed;
+      is_news = true;
     } else if (found[index] == Health::silent) {
       log_(MR_LOG_WARNING, text(name, ": no input for ", patience_.count(), " s"));
     } else if (!tally.chains[plan_.stages[index].chain].stopping) {
       log_(MR_LOG_INFO, name + " goes on");
     }
   }
-  if (stalled.empty()) return "";
-  std::string reason = text(is_unsure ? name_stages(plan_, stalled) : join(names, " and "), ": no progress for ",
-                            patience_.count(), " s");
-  if (is_news) log_(MR_LOG_WARNING, reason);
-  return reason;
+  if (is_news) log_(MR_LOG_WARNING, stall);
 }
 
 }  // namespace millrace

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <functional>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,8 @@
 
 namespace millrace {
 
-/// Names the stages that have stopped making progress. One thread looks, and any may ask for a stage's health.
+/// Names the stages that have stopped making progress. One thread looks. Any may ask for a stage's health, or for
+/// the stalls.
 class Watchdog {
  public:
   struct Stall {
@@ -17,10 +19,16 @@ class Watchdog {
     std::vector<int> chains;
   };
 
+  /// Gives the stages whose work the GPU may be at.
+  using GpuSuspects = std::function<std::vector<int>()>;
+
   Watchdog(const Plan& plan, Log log);
 
-  /// Now and then. `gpu_suspects` gives the stages whose work the GPU may be at.
-  Stall look(const Tally& tally, const std::function<std::vector<int>()>& gpu_suspects);
+  /// Now and then. Logs what has changed, and keeps each stage's health. Finds nothing if the watchdog is off.
+  Stall look(const Tally& tally, const GpuSuspects& gpu_suspects);
+  /// As of now, for a caller that must not wait for a stalled stage. It tells no one else, so it needs neither the
+  /// thread that looks nor the log, which may be held up too. If the watchdog is off, it has the default patience.
+  Stall find_stall(const Tally& tally, const GpuSuspects& gpu_suspects);
   Health health(int stage) const { return stages_[stage].health; }
 
  private:
@@ -39,11 +47,14 @@ class Watchdog {
   };
 
   Health examine(int index, const Tally& tally);
-  std::string announce(const std::vector<Health>& found, bool is_unsure, const Tally& tally);
+  Stall examine_all(const Tally& tally, const GpuSuspects& gpu_suspects, std::vector<Health>& found);
+  std::string describe_stall(const std::vector<Health>& found, bool is_unsure) const;
+  void announce(const std::vector<Health>& found, const std::string& stall, const Tally& tally);
 
   const Plan& plan_;
   Log log_;
   std::chrono::duration<double> patience_;
+  std::mutex mutex_;  ///< Of the watches.
   std::vector<Patient> stages_;
   std::vector<Watch> chains_;
 };
