@@ -31,6 +31,8 @@ const Gallery::Panels& Gallery::update() {
   lock.unlock();
   for (const auto& [stage, row, name, levels, time] : arrivals) {
     Panel& panel = panels_[{stage, row.panel}];
+    // Rows from before a retune would be drawn under the new frequencies.
+    if (const std::pair band{row.low, row.high}; std::exchange(panel.band, band) != band) panel.rows.clear();
     // What is not finite becomes null.
     const auto limit = [is_fitted = row.min == row.max](double level) { return is_fitted ? NAN : level; };
     panel.json = nlohmann::json{{"stage", stage},

@@ -22,7 +22,8 @@ class Gallery {
     std::string json;
   };
   struct Panel {
-    std::string json;  ///< Its stage, name and scales.
+    std::string json;                ///< Its stage, name and scales.
+    std::pair<double, double> band;  ///< The ends of the axis, which all its rows share.
     std::deque<std::shared_ptr<const Row>> rows;
   };
   /// By stage and panel.

@@ -149,9 +149,10 @@ function waterfall(rows, pixels, share) {
     const peaks = new Float32Array(columns).fill(-1);
     levels.forEach((level, i) => {
       const x = Math.floor((i * columns) / levels.length);
-      peaks[x] = Math.max(peaks[x], level === null ? 0 : share(level));
+      peaks[x] = Math.max(peaks[x], level === null ? -1 : share(level));
     });
-    peaks.forEach((peak, x) => image.data.set(shades[Math.round(255 * Math.max(peak, 0))], 4 * (y * columns + x)));
+    // A pixel with no level stays clear, so that lost data does not pass for a quiet band.
+    peaks.forEach((peak, x) => peak >= 0 && image.data.set(shades[Math.round(255 * peak)], 4 * (y * columns + x)));
   });
   const canvas = html("canvas", {width: columns, height: keptRows});
   canvas.getContext("2d").putImageData(image, 0, 0);
@@ -189,8 +190,13 @@ function draw(picture) {
   }
 
   pen.beginPath();
-  rows[0].levels.forEach((level, i, {length}) =>
-    pen.lineTo(left + ((i + 0.5) / length) * width, top + (1 - (level === null ? 0 : share(level))) * height));
+  rows[0].levels.forEach((level, i, levels) => {
+    if (level === null) return;
+    const point = [left + ((i + 0.5) / levels.length) * width, top + (1 - share(level)) * height];
+    // From a pixel to the left, so that a level between two holes shows.
+    if (levels[i - 1] === null) pen.moveTo(point[0] - 1, point[1]);
+    pen.lineTo(...point);
+  });
   Object.assign(pen, {strokeStyle: colour("--bar"), lineJoin: "round"}).stroke();
   rule(left, fallTop, width, keptRows);
   pen.drawImage(waterfall(rows, width * devicePixelRatio, share), left, fallTop, width, keptRows);
@@ -212,7 +218,8 @@ function showPicture(stages, {about, rows}) {
     latestRow = Math.max(latestRow, row.number);
   }
   const picture = pictures.get(key);
-  Object.assign(picture, {about, rows: [...rows, ...picture.rows].slice(0, keptRows)});
+  const isRetuned = about.low !== picture.about?.low || about.high !== picture.about?.high;
+  Object.assign(picture, {about, rows: [...rows, ...(isRetuned ? [] : picture.rows)].slice(0, keptRows)});
 }
 
 function show({run, pictures: news}) {
