@@ -62,7 +62,7 @@ void Attempt::begin(Clock::time_point launched) {
   RunOptions run = RunOptions::from_environment(launched);
   run.partners = member_;
   if (options_.metrics) {
-    site_ = std::make_unique<Site>(*options_.metrics, peers.seat.local_rank,
+    site_ = std::make_unique<Site>(ServerAddress{*options_.metrics, peers.seat.local_rank, options_.metrics_hosts},
                                    std::filesystem::path(options_.subject).filename(), blank_);
     run.show = [this](int stage, const mr_spectrum& row) { site_->gallery().add(stage, row); };
     log(MR_LOG_INFO, "serving metrics at " + site_->url());

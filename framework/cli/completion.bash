@@ -11,6 +11,8 @@ _pipeline() {
     choices="debug info warning error"
   elif [[ $before == --graph ]]; then
     choices="dot mermaid"
+  elif [[ $before == --metrics-host ]]; then
+    choices=$(compgen -A hostname)
   elif [[ $word == -* ]]; then
     choices=$("$program" "$command" --help | grep -E '^  -' | cut -c1-24 | grep -oE -- '--[a-z-]+')
   elif ((COMP_CWORD == 1)); then

@@ -53,7 +53,8 @@ po::options_description declare(Options& options) {
     add("set", po::value(&options.settings)->value_name("KEY=VALUE"), "set a parameter, such as gain=2; repeatable");
     add("input", po::value(&options.inputs)->value_name("TYPE"),
         "an input's dtype and shape, such as ci16 or 'cf32[4, 16]'; repeatable");
-    add("sample-rate", po::value(&options.sample_rate)->value_name("RATE"), "of the inputs; 1 MHz if not given");
+    add("sample-rate", word("RATE", [&](const std::string& given) { options.sample_rate = given; }),
+        "of the inputs; 1 MHz if not given");
     add("tolerance",
         po::value<double>()->value_name("ERROR")->notifier([&](double error) { options.tolerance = error; }),
         "the relative L2 error by which results may differ");
@@ -68,6 +69,8 @@ po::options_description declare(Options& options) {
     add("trace", po::value(&options.trace)->value_name("FILE"), "write a timeline of every block, for Perfetto");
     add("metrics", word("HOST:PORT", [&](const std::string& given) { options.metrics = given; }),
         "serve a live page, and metrics for Prometheus");
+    add("metrics-host", po::value(&options.metrics_hosts)->value_name("NAME"),
+        "a name by which --metrics may be reached, such as a proxy's; repeatable");
     add("duration",
         word("TIME", [&](const std::string& given) { options.duration_s = parse_time("--duration", given); }),
         "stop the sources after this long, such as 10s");
@@ -116,6 +119,29 @@ void check_values(Options& options) {
     throw ConfigError("name a config file, as in 'pipeline configs/fft_stream.yaml'; --help says more");
 }
 
+/// An option that would be passed over is more likely a mistake than a wish.
+void refuse_idle_options(const Options& options, const po::variables_map& given) {
+  const auto has = [&](const char* option) { return given.count(option) > 0; };
+  const bool logs_info = options.log_level == "debug" || options.log_level == "info";
+  if (has("metrics-host") && !has("metrics"))
+    throw ConfigError({"--metrics-host"}, "has no effect without --metrics; add that, as in --metrics 9464");
+  if (has("log-level") && logs_info && options.quiet)
+    throw ConfigError({"--log-level " + options.log_level}, "has no effect with --quiet; leave out one of them");
+  if (has("interval") && (options.quiet || !logs_info)) {
+    throw ConfigError({"--interval"},
+                      text("has no effect with ", options.quiet ? "--quiet" : "--log-level " + options.log_level,
+                           ", which hides the status lines; leave out one of them"));
+  }
+  // As from a shell variable that is not set.
+  for (const char* option : {"report", "trace", "graph"}) {
+    if (has(option) && given[option].as<std::string>().empty())
+      throw ConfigError({text("--", option)}, "its value is empty; give one, or leave the option out");
+  }
+  const auto sets_path = [](const std::string& setting) { return setting.starts_with("path="); };
+  if (options.command == "info" && std::ranges::any_of(options.settings, sets_path))
+    throw ConfigError({"--set path"}, "would replace the files that are named; name the recording in their place");
+}
+
 }  // namespace
 
 Options parse_options(Words arguments) {
@@ -162,6 +188,7 @@ Options parse_options(Words arguments) {
     throw ConfigError(text("unexpected argument '", subjects[1], "' after '", subjects[0], "'"));
   if (!subjects.empty()) options.subject = subjects[0];
   check_values(options);
+  refuse_idle_options(options, given);
   return options;
 }
 

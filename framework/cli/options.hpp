@@ -19,6 +19,7 @@ struct Options {
   std::string report;
   std::string trace;
   std::optional<std::string> metrics;
+  Words metrics_hosts;
   double interval_s = 10;
   int device = 0;  ///< Of probe.
   std::optional<double> duration_s;
@@ -26,7 +27,7 @@ struct Options {
   bool schema = false;
   bool json = false;
   Words inputs;  ///< Of test-plugin, as are the next two.
-  std::string sample_rate = "1 MHz";
+  std::optional<std::string> sample_rate;
   std::optional<double> tolerance;
 };
 

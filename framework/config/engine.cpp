@@ -79,6 +79,10 @@ Engine read_engine(const Node& section, Problems& problems) {
   if (const mr_value* value = given.find("fuse")) engine.fuse = value->integer != 0;
   if (const mr_value* value = given.find("watchdog")) engine.watchdog_s = value->real;
   if (const mr_value* value = given.find("on_stall")) engine.fails_on_stall = std::string_view(value->text) == "fail";
+  if (engine.fails_on_stall && engine.watchdog_s == 0) {
+    problems.add(section.find("on_stall")->where,
+                 "on_stall: fail has no effect with watchdog: 0, which names no stage; leave out one of them");
+  }
   engine.has_device = given.find("device") != nullptr;
   if (const mr_value* value = given.find("distribute")) engine.splits_time = std::string_view(value->text) == "time";
   const Node* backend = section.find("backend");

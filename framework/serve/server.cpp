@@ -12,8 +12,10 @@
 #include <charconv>
 #include <deque>
 #include <millrace/stage/error.hpp>
+#include <optional>
 
 #include "runtime/thread.hpp"
+#include "serve/host_names.hpp"
 
 namespace millrace {
 namespace {
@@ -29,11 +31,22 @@ constexpr std::size_t max_header_bytes = 16 << 10;
 constexpr std::size_t max_ignored_bytes = 1 << 20;
 constexpr auto max_time = 10s;
 
+/// Of a target in the form that a proxy is sent, http://HOST:PORT/PATH: leaves the path, and returns the rest.
+std::optional<std::string> take_authority(std::string& target) {
+  constexpr std::string_view scheme = "http://";
+  if (!lower_case(target).starts_with(scheme)) return std::nullopt;
+  const std::size_t end = std::min(target.find_first_of("/?", scheme.size()), target.size());
+  std::string authority = target.substr(scheme.size(), end - scheme.size());
+  target.replace(0, end, target[end] == '/' ? "" : "/");
+  return authority;
+}
+
 /// One request and its answer.
 class Exchange : public std::enable_shared_from_this<Exchange> {
  public:
-  Exchange(Tcp::socket socket, const Server::Handler& handler)
-      : socket_(std::move(socket)), deadline_(socket_.get_executor(), max_time), handler_(handler) {}
+  /// With no `names`, any is allowed.
+  Exchange(Tcp::socket socket, const std::optional<HostNames>& names, const Server::Handler& handler)
+      : socket_(std::move(socket)), deadline_(socket_.get_executor(), max_time), names_(names), handler_(handler) {}
 
   void begin() {
     fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
@@ -55,9 +68,21 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
       return {.status = 431, .body = "the request is too long\n"};
     if (error) return {.status = 400, .body = "the request is malformed\n"};
     const auto& request = request_.get();
+    if (request.count(http::field::host) > 1) return {.status = 400, .body = "the request has more than one Host\n"};
+    // A request may have no Host, as from a load balancer's health check. A browser's always has one.
+    Words hosts;
+    if (request.count(http::field::host) == 1) hosts.emplace_back(request[http::field::host]);
+    std::string target(request.target());
+    if (const std::optional<std::string> host = take_authority(target)) hosts.push_back(*host);
+    for (const std::string& host : hosts) {
+      if (!names_ || names_->allows(host)) continue;
+      return {.status = 403,
+              .body = text("the host '", host, "' is not one of this server's names; use localhost or an IP address, ",
+                           "or allow it with --metrics-host NAME\n")};
+    }
     if (request.method() != http::verb::get && request.method() != http::verb::head)
       return {.status = 405, .body = "only GET and HEAD are served\n"};
-    return handler_({request.target().data(), request.target().size()});
+    return handler_(target);
   }
 
   void answer(Error error) {
@@ -92,6 +117,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   Tcp::socket socket_;
   asio::steady_timer deadline_;
+  const std::optional<HostNames>& names_;
   const Server::Handler& handler_;
   boost::beast::flat_static_buffer<max_header_bytes> buffer_;
   http::request_parser<http::empty_body> request_;
@@ -119,9 +145,11 @@ Tcp::endpoint resolve(asio::io_context& context, const std::string& address) {
 
 class Server::Listener {
  public:
-  Listener(const std::string& address, int offset, Handler handler) : handler_(std::move(handler)) {
-    Tcp::endpoint local = resolve(context_, address);
-    if (local.port() != 0) local.port(std::min(local.port() + offset, 65535));
+  Listener(const ServerAddress& where, Handler handler) : handler_(std::move(handler)) {
+    Tcp::endpoint local = resolve(context_, where.address);
+    if (local.port() != 0) local.port(std::min(local.port() + where.offset, 65535));
+    // Beyond loopback it is open to whoever can reach it, under names that it cannot know unless it is told them.
+    if (local.address().is_loopback() || !where.names.empty()) names_.emplace(where.names).add(where.address);
     try {
       acceptor_.open(local.protocol());
       fcntl(acceptor_.native_handle(), F_SETFD, FD_CLOEXEC);
@@ -165,13 +193,14 @@ class Server::Listener {
         exchanges_.front().lock()->end();
         exchanges_.pop_front();
       }
-      const auto exchange = std::make_shared<Exchange>(std::move(socket), handler_);
+      const auto exchange = std::make_shared<Exchange>(std::move(socket), names_, handler_);
       exchanges_.push_back(exchange);
       exchange->begin();
     });
     is_accepting_ = true;
   }
 
+  std::optional<HostNames> names_;
   Handler handler_;
   asio::io_context context_{1};
   asio::executor_work_guard<asio::io_context::executor_type> kept_going_{context_.get_executor()};
@@ -181,8 +210,8 @@ class Server::Listener {
   std::jthread thread_;
 };
 
-Server::Server(const std::string& address, int offset, Handler handler)
-    : listener_(std::make_unique<Listener>(address, offset, std::move(handler))) {}
+Server::Server(const ServerAddress& where, Handler handler)
+    : listener_(std::make_unique<Listener>(where, std::move(handler))) {}
 Server::~Server() = default;
 
 std::string Server::url() const { return listener_->url; }

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "config/words.hpp"
+
 namespace millrace {
 
 struct Reply {
@@ -13,14 +15,20 @@ struct Reply {
   std::string body;
 };
 
+/// Where a server listens.
+struct ServerAddress {
+  std::string address;  ///< HOST:PORT, [IPV6]:PORT, or a port on loopback.
+  int offset = 0;       ///< Added to a port other than 0.
+  Words names;          ///< By which clients may call it, beyond HOST and those that HostNames always allows.
+};
+
 /// Answers GET and HEAD, one request to a connection, on a thread of the lowest priority.
 class Server {
  public:
   using Handler = std::function<Reply(std::string_view target)>;
 
-  /// `address` is HOST:PORT, [IPV6]:PORT, or a port on loopback. Throws ConfigError if it is none of those.
-  /// `offset` is added to a port other than 0.
-  Server(const std::string& address, int offset, Handler handler);
+  /// Throws ConfigError if the address or a name is malformed.
+  Server(const ServerAddress& where, Handler handler);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();

@@ -39,11 +39,11 @@ Json stage_data(const Statistics& recent, const StageStatistics& stage) {
 
 }  // namespace
 
-Site::Site(const std::string& address, int offset, std::string title, const Statistics& run)
+Site::Site(const ServerAddress& where, std::string title, const Statistics& run)
     : title_(std::move(title)),
       identity_(std::to_string(std::chrono::system_clock::now().time_since_epoch().count())),
       latest_(std::make_shared<Posting>(Posting{run, run, {}})),
-      server_(address, offset, [this](std::string_view target) { return answer(target); }) {}
+      server_(where, [this](std::string_view target) { return answer(target); }) {}
 
 void Site::post(const Statistics& run, const Statistics& recent) {
   std::shared_ptr<const Posting> posting = std::make_shared<Posting>(Posting{run, recent, gallery_.update()});

@@ -12,8 +12,7 @@ namespace millrace {
 /// What --metrics serves. It answers from the figures last posted, so no request comes near a lock that data waits for.
 class Site {
  public:
-  /// See Server for the first two.
-  Site(const std::string& address, int offset, std::string title, const Statistics& run);
+  Site(const ServerAddress& where, std::string title, const Statistics& run);
 
   std::string url() const { return server_.url(); }
   Gallery& gallery() { return gallery_; }

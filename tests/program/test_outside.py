@@ -129,6 +129,7 @@ def test_plugins_and_programs_built_by_clang_work_with_this_build(prefix, cpu):
         ("ne", "new-plugin"),
         ("test-plugin --i", "--input"),
         ("job.yaml --dur", "--duration"),
+        ("job.yaml --metrics-", "--metrics-host"),
         ("stages ff", "fft"),
         ("check --graph d", "dot"),
         ("jo", "job.yaml"),
