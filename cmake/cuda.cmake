@@ -15,7 +15,12 @@ endif()
 if(MILLRACE_HAS_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     # Newer cards compile the PTX of the last one when a plugin is first used.
-    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "GPU architectures to build for")
+    set(architectures 75-real 80-real 90)
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+      # Jetson Orin. Unlike other cards, it is not promised to run the code of an earlier one of its generation.
+      list(INSERT architectures 2 87-real)
+    endif()
+    set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "GPU architectures to build for")
   endif()
   set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)

@@ -56,7 +56,8 @@ function(millrace_ship target folder)
 endfunction()
 
 if(MILLRACE_HAS_CUDA)
-  add_library(millrace_cuda_backend MODULE backend/cuda/backend.cpp backend/cuda/memory.cpp)
+  add_library(millrace_cuda_backend MODULE backend/cuda/backend.cpp backend/cuda/memory.cpp
+    backend/cuda/empty_kernel.cu)
   target_link_libraries(millrace_cuda_backend PRIVATE millrace_memory CUDA::cudart ${CMAKE_DL_LIBS})
   set_target_properties(millrace_cuda_backend PROPERTIES OUTPUT_NAME cuda_backend)
   millrace_ship(millrace_cuda_backend "")

@@ -21,6 +21,11 @@ target_link_options(fault_injector PRIVATE -fno-sanitize=all)
 target_link_libraries(fault_injector PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(fault_injector PROPERTIES
   PREFIX "" CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/faults)
+# Takes the place of the CUDA back end, in a copy of the build folder.
+add_library(mock_gpu MODULE faults/mock_gpu.cpp)
+target_link_libraries(mock_gpu PRIVATE millrace_memory)
+set_target_properties(mock_gpu PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/faults)
+test_plugin(old_kernels old_kernels plugins/old_kernels.cpp)
 # The project that new-plugin writes, so that it is linted.
 add_library(template_test OBJECT ../framework/cli/template/test.cpp)
 target_link_libraries(template_test PRIVATE millrace::headers)

@@ -94,7 +94,9 @@ Plan Embedded::make(const Log& log) {
   const Target target = choose_target(config, false, log);
   Registry registry(plugin_search_path(plugin_dirs_, config.plugin_dirs));
   for (const auto& type : types_) registry.add(&type.second);
-  return make_plan(config, registry, target, log);
+  Plan plan = make_plan(config, registry, target, log);
+  check_plugin_code(plan, registry, false, log);
+  return plan;
 }
 
 void Embedded::start() {

@@ -10,7 +10,10 @@ namespace millrace {
 struct GpuFacts {
   std::string name;
   std::int64_t bytes = 0;
-  std::string bus_id;  ///< As in /sys/bus/pci/devices.
+  std::string bus_id;    ///< As in /sys/bus/pci/devices.
+  int architecture = 0;  ///< 87 for compute capability 8.7.
+  /// The driver is no older than the toolkit that Millrace was built with, so it knows that one's PTX.
+  bool compiles_ptx = true;
 };
 
 /// What the CUDA back end's library exports. It is a library of its own so that a CPU run loads no

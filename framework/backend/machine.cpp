@@ -44,7 +44,7 @@ void apply_cgroup(const std::string& folder, Allowance& allowance) {
 }  // namespace
 
 const GpuModule& load_cuda(const std::string& folder) {
-  const std::string library = folder + "/cuda_backend.so";
+  const std::string library = cuda_library(folder);
   if (access(library.c_str(), F_OK) != 0) fail("this Millrace was built without CUDA");
   if (dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL) == nullptr) fail("there is no NVIDIA driver (libcuda.so.1)");
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);

@@ -8,6 +8,8 @@
 
 namespace millrace {
 
+/// The CUDA back end's file in `folder`.
+inline std::string cuda_library(const std::string& folder) { return folder + "/cuda_backend.so"; }
 /// Loads the CUDA back end from `folder`. Throws, with the reason, if there is none or no driver.
 const GpuModule& load_cuda(const std::string& folder);
 

@@ -4,6 +4,7 @@
 
 #include "cli/attempt.hpp"
 #include "cli/signals.hpp"
+#include "job/launch.hpp"
 #include "report/run_report.hpp"
 
 namespace millrace {
@@ -33,7 +34,9 @@ int announce(const Outcome& end, const std::vector<Outcome>& ranks, const Report
 }  // namespace
 
 int run_command(const Options& options, Console& console, Clock::time_point launched) {
-  const std::unique_ptr<Job> job = Job::join(first_signal);
+  const Launch launch = find_launch();
+  if (!launch.why_alone.empty()) console.log()(MR_LOG_INFO, "not a rank of an MPI job, since " + launch.why_alone);
+  const std::unique_ptr<Job> job = Job::join(launch.ranks, first_signal);
   std::optional<Member> member;
   if (job) {
     member.emplace(*job, console.log());

@@ -56,8 +56,8 @@ bool examine(Examiner& examiner, Examiner* cpu) {
 
 int test_plugin(const Options& options, const Log& log) {
   const Registry registry(plugin_search_path(options.plugin_dirs, {}));
-  Specimen specimen{lower_case(options.subject), options.settings, options.inputs, options.sample_rate,
-                    options.tolerance};
+  Specimen specimen{lower_case(options.subject), options.settings, options.inputs,
+                    options.sample_rate.value_or("1 MHz"), options.tolerance};
   const std::uint32_t offers = registry.offers(specimen.type);
   if ((offers & MR_LENDS) != 0)
     throw ConfigError(specimen.type + " has no code to test, since the embedding program does its work");
@@ -69,6 +69,11 @@ int test_plugin(const Options& options, const Log& log) {
     choose_inputs(specimen, registry, has_cpu_code ? on_cpu : on_gpu);
   } catch (const std::runtime_error& reason) {
     throw ConfigError(reason.what());
+  }
+
+  if (options.sample_rate && specimen.inputs.empty()) {
+    throw ConfigError({"--sample-rate"},
+                      text("has no effect, since ", specimen.type, " has no input; set its own parameters with --set"));
   }
 
   last_words = "  FAILED  is configured: ";
@@ -89,6 +94,10 @@ int test_plugin(const Options& options, const Log& log) {
       throw ConfigError(text(specimen.type, " runs only on a GPU, so nothing was tested: ", reason.what()));
     say(text(specimen.type, " on the GPU: NOT TESTED, since ", reason.what()));
     return 0;
+  }
+  if (const std::string missing = missing_plugin_code(registry, specimen.type, 0); !missing.empty()) {
+    say(text(specimen.type, " on the GPU: FAILED, since ", missing));
+    return 1;
   }
   const std::unique_ptr<Backend> backend = load_cuda(library_dir()).open(0);
   backend->attach();

@@ -233,6 +233,7 @@ Config parse_config(const Draft& draft) {
   }
   read_ranks(config, variables, seat);
   for (StageEntry& stage : config.stages) read_wiring(stage, variables, problems);
+  config.uses_rank = variables.has_used_rank();
   return config;
 }
 

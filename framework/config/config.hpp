@@ -33,6 +33,7 @@ struct Config {
   Words plugin_dirs;
   std::vector<StageEntry> stages;
   bool has_ranks = false;  ///< A stage has `rank`.
+  bool uses_rank = false;  ///< A value has ${rank}.
   Node vars;
   std::string folder;  ///< What ${config_dir} stands for.
 

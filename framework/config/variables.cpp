@@ -38,6 +38,7 @@ const Node* Variables::resolve(const std::string& name, const Location& where) {
     problems_.add(where, text("unknown variable '", name, "'", suggest(name, names)));
     return nullptr;
   }
+  has_used_rank_ |= name == "rank";
   if (!resolved_.contains(name)) {
     if (resolving_.size() >= max_chain)
       throw ConfigError(where, text("variables refer more than ", max_chain, " deep"));

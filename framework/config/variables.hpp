@@ -23,6 +23,8 @@ class Variables {
 
   /// False if something could not be replaced, which has then been reported.
   bool expand(Node& node);
+  /// Whether ${rank} has been replaced anywhere.
+  bool has_used_rank() const { return has_used_rank_; }
 
  private:
   const Node* resolve(const std::string& name, const Location& where);
@@ -33,6 +35,7 @@ class Variables {
   std::set<std::string> resolving_;
   std::set<std::string> broken_;
   std::size_t copied_bytes_ = 0;
+  bool has_used_rank_ = false;
   Problems& problems_;
 };
 

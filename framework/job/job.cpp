@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <utility>
 
 #include "job/packing.hpp"
@@ -19,15 +18,6 @@ struct News {
   std::string failure;
 };
 auto fields(News& news) { return std::tie(news.signal, news.failure); }
-
-/// As the launcher says; 1 if there is none.
-long launched_ranks() {
-  // Slurm's SLURM_NTASKS is set in a batch script too, where no launcher is at work.
-  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    if (const char* value = std::getenv(variable)) return std::strtol(value, nullptr, 10);
-  }
-  return 1;
-}
 
 /// MPI moves only while it is called, and would take a whole core if it did the waiting.
 template <class Condition>
@@ -45,8 +35,7 @@ std::string with_rank(int rank, const std::string& lines) {
   return join(marked, "\n");
 }
 
-std::unique_ptr<Job> Job::join(int (*own_signal)()) {
-  const long ranks = launched_ranks();
+std::unique_ptr<Job> Job::join(long ranks, int (*own_signal)()) {
   if (ranks <= 1) return nullptr;
   const std::string library = library_dir() + "/mpi_transport.so";
   if (access(library.c_str(), F_OK) != 0)
@@ -61,7 +50,7 @@ std::unique_ptr<Job> Job::join(int (*own_signal)()) {
   auto job = std::make_unique<Job>((*static_cast<const JoinFunction*>(function))(), own_signal);
   if (job->seat().ranks == ranks) return job;
   throw ConfigError(text("the launcher started ", ranks, " ranks but MPI sees ", job->seat().ranks,
-                         "; use Open MPI's mpirun, or srun --mpi=pmix"));
+                         "; use Open MPI's mpirun, or srun --mpi=pmix; or set MILLRACE_NO_MPI=1 to run each alone"));
 }
 
 void Job::post(int to, int tag, std::string message) {

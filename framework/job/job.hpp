@@ -17,9 +17,9 @@ class Job {
  public:
   enum Tag : std::uint8_t { news, meeting, outcome, verdict, first_link };
 
-  /// Null unless a launcher has started several processes. `own_signal` gives the one that has asked this process to
+  /// Null unless a launcher has started several `ranks`. `own_signal` gives the one that has asked this process to
   /// stop, or 0.
-  static std::unique_ptr<Job> join(int (*own_signal)());
+  static std::unique_ptr<Job> join(long ranks, int (*own_signal)());
   Job(std::unique_ptr<Transport> transport, int (*own_signal)())
       : transport_(std::move(transport)), seat_(transport_->seat()), own_signal_(own_signal) {}
 

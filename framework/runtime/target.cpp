@@ -1,13 +1,22 @@
 #include "runtime/target.hpp"
 
+#include <dlfcn.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "backend/gpu_code.hpp"
 #include "backend/machine.hpp"
-#include "registry/registry.hpp"
+#include "registry/sized.hpp"
 
 namespace millrace {
 namespace {
+
+constexpr const char* absent_gpu = "a GPU that this machine lacks";
+
+/// There is a GPU, and a build is all that it needs.
+struct MissingCode : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 Target with_gpu(const std::string& name) {
   Target target = cpu_target();
@@ -30,6 +39,8 @@ Target cpu_target() {
 
 Target gpu_target(int device) {
   const GpuFacts gpu = load_cuda(library_dir()).describe(device);
+  if (const std::string missing = missing_code(read_gpu_code(cuda_library(library_dir())), gpu); !missing.empty())
+    throw MissingCode("this Millrace has " + missing);
   Target target = with_gpu(gpu.name);
   target.gpu_bytes = gpu.bytes;
   target.near_cpus = cpus_near(gpu.bus_id, allowed_cpus());
@@ -48,14 +59,16 @@ Target choose_backend(Config& config, bool only_to_check, const Log& log, const 
       log(MR_LOG_INFO, text("back end: cuda, since GPU ", engine.device, " is there (", cuda.device, ")"));
     return cuda;
   } catch (const std::runtime_error& reason) {
+    const bool lacks_code = dynamic_cast<const MissingCode*>(&reason) != nullptr;
     if (engine.backend == "auto") {
-      log(MR_LOG_INFO, text("back end: cpu, since ", reason.what()));
+      log(lacks_code ? MR_LOG_WARNING : MR_LOG_INFO, text("back end: cpu, since ", reason.what()));
     } else if (only_to_check) {
       log(MR_LOG_WARNING, text("this plan cannot run here, since ", reason.what()));
-      return with_gpu("a GPU that this machine lacks");
+      return with_gpu(absent_gpu);
     } else {
       config.problems.add(engine.backend_where,
-                          text("backend: cuda needs a GPU, but ", reason.what(), "; use auto or cpu"));
+                          lacks_code ? text("backend: cuda cannot run, since ", reason.what(), ", or use auto or cpu")
+                                     : text("backend: cuda needs a GPU, but ", reason.what(), "; use auto or cpu"));
     }
     return cpu_target();
   }
@@ -70,6 +83,35 @@ Target choose_target(Config& config, bool only_to_check, const Log& log, const S
   target.host_bytes /= seat.local_ranks;
   target.shared_cache_bytes /= seat.local_ranks;
   return target;
+}
+
+std::string missing_plugin_code(const Registry& registry, const std::string& type, int device) {
+  // Only a plugin's file tells: a program's may hold the kernels of much else.
+  Dl_info library{};
+  const mr_stage_type code = read_sized(registry.load(type, MR_CUDA));
+  if (registry.is_shipped(type) || dladdr(reinterpret_cast<const void*>(code.process_cuda), &library) == 0 ||
+      !std::string_view(library.dli_fname).ends_with(".so"))
+    return "";
+  GpuFacts gpu = load_cuda(library_dir()).describe(device);
+  // Its toolkit may be older than ours.
+  gpu.compiles_ptx = true;
+  const std::string missing = missing_code(read_gpu_code(library.dli_fname), gpu);
+  return missing.empty() ? "" : text(library.dli_fname, " has ", missing);
+}
+
+void check_plugin_code(const Plan& plan, const Registry& registry, bool only_to_check, const Log& log) {
+  if (plan.target.gpu_code != MR_CUDA || plan.target.device == absent_gpu) return;
+  for (const PlannedStage& stage : plan.stages) {
+    if (stage.is_shipped || !stage.instance || stage.instance->code() != MR_CUDA) continue;
+    const std::string type = stage.inserted ? registry.unhidden(stage.type) : stage.type;
+    const std::string missing = missing_plugin_code(registry, type, plan.engine.device);
+    if (missing.empty()) continue;
+    const bool has_cpu_code = (registry.offers(type) & MR_CPU) != 0;
+    const std::string problem =
+        text("stage '", stage.name, "': ", missing, has_cpu_code ? ", or give the stage place: cpu" : "");
+    if (!only_to_check) throw ConfigError(problem);
+    log(MR_LOG_WARNING, "this plan cannot run here: " + problem);
+  }
 }
 
 std::unique_ptr<Backend> open_gpu(const Plan& plan) {

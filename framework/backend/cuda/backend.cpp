@@ -197,7 +197,10 @@ GpuFacts describe(int device) {
   std::array<char, 32> bus_id{};
   std::snprintf(bus_id.data(), bus_id.size(), "%04x:%02x:%02x.0", properties.pciDomainID, properties.pciBusID,
                 properties.pciDeviceID);
-  return {properties.name, static_cast<std::int64_t>(properties.totalGlobalMem), bus_id.data()};
+  int driver = 0;
+  check(cudaDriverGetVersion(&driver), "cannot query the NVIDIA driver");
+  return {properties.name, static_cast<std::int64_t>(properties.totalGlobalMem), bus_id.data(),
+          10 * properties.major + properties.minor, driver >= CUDART_VERSION};
 }
 
 std::unique_ptr<Backend> open_backend(int device) { return std::make_unique<CudaBackend>(device); }

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+namespace millrace {
+
+/// How this process was started.
+///
+/// A launcher's variables do not settle that, since everything below it inherits them: a shell under `srun --pty`, a
+/// batch job that is submitted from there, or a process that an MPI program starts. Each would wait in MPI_Init for
+/// ranks that never come.
+struct Launch {
+  long ranks = 1;
+  std::string why_alone{};  ///< Only if the variables speak of several ranks, and this is none of them.
+  bool lacks_mpi = false;   ///< Other tasks run the same script, with no way to reach them.
+};
+
+Launch find_launch();
+
+}  // namespace millrace
