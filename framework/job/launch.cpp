@@ -64,9 +64,9 @@ const char* size_variable() {
 
 /// Slurm runs its own copy of the script. If that has replaced itself with exec, the title of its parent still tells.
 bool is_batch_script(const Process& process) {
+  const Process parent{process.parent};
   return process.mentions("cmdline", "/slurm_script") ||
-         (Process{process.parent}.mentions("cmdline", "slurmstepd: [") &&
-          Process{process.parent}.mentions("cmdline", ".batch]"));
+         (parent.mentions("cmdline", "slurmstepd") && parent.mentions("cmdline", ".batch]"));
 }
 
 /// SLURM_PTY_PORT alone would not do, since the steps that are launched from such a shell inherit it.

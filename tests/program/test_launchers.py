@@ -115,6 +115,13 @@ def test_a_batch_script_inherits_the_variables_of_where_it_was_submitted(lone, i
     assert joins(lone, [*script, "env", "OMPI_COMM_WORLD_SIZE=3"], inherited)
 
 
+def test_so_does_one_that_has_replaced_itself(lone):
+    # Slurm's own process has no such variable, and Debian's has this title.
+    stepd = ["bash", "-c", 'exec -a "slurmstepd-wlm: [8.batch]" bash -c "$0" bash "$@"', SCRIPT]
+    assert not joins(lone, [*stepd, "env", "SLURM_STEP_NUM_TASKS=4", *AS_TASK], ALLOCATION)
+    assert "its batch job has only inherited" in lone.log
+
+
 def test_a_script_in_a_step_without_mpi_runs_alone_unless_the_work_is_to_be_shared(lone):
     assert not joins(lone, IN_SCRIPT, STEP)
     (lone.folder / "out.npy").unlink()
