@@ -1,5 +1,6 @@
 """A card that Millrace, or a plugin, was not built for."""
 
+import os
 import shutil
 
 import numpy as np
@@ -24,7 +25,8 @@ def mocked(tmp_path):
 
 
 def card(mocked, architecture):
-    return {"MOCK_GPU": str(architecture), "LD_LIBRARY_PATH": str(mocked.folder / "lib")}
+    folders = [str(mocked.folder / "lib"), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+    return {"MOCK_GPU": str(architecture), "LD_LIBRARY_PATH": ":".join(folders)}
 
 
 def copy(program, *stages):
