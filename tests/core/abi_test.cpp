@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <millrace/millrace.h>
 
+#include <cmath>
 #include <vector>
 
 namespace {
@@ -84,8 +85,23 @@ TEST(Abi, FieldsStayWhereTheyAre) {
   EXPECT_EQ(sizeof(mr_listing), 92);
 }
 
+TEST(Abi, AppendedFieldsDoToo) {
+  PIN(mr_stream, {FIELD(sideband), 372, 4}, {FIELD(is_demodulated), 376, 4}, {FIELD(is_live), 380, 4},
+      {FIELD(band_offset), 384, 8}, {FIELD(is_center_relative), 392, 4});
+  PIN(mr_timebase, {FIELD(size), 0, 4}, {FIELD(jump), 4, 4}, {FIELD(position), 8, 8}, {FIELD(time_ns), 16, 8},
+      {FIELD(start_ns), 24, 8}, {FIELD(skipped), 32, 8}, {FIELD(frame_rate), 40, 8}, {FIELD(center_frequency), 48, 8},
+      {FIELD(continuous_from), 56, 8}, {FIELD(tuned_from), 64, 8});
+  PIN(mr_mark, {FIELD(timebase), 48, 8}, {FIELD(shares), 56, 8}, {FIELD(axes), 64, 4}, {FIELD(is_restored), 68, 4},
+      {FIELD(skipped), 72, 8}, {FIELD(jump), 80, 4}, {FIELD(text), 88, 8});
+  PIN(mr_param, {FIELD(adds_output), 72, 4});
+  PIN(mr_port, {FIELD(timebase), 64, 8});
+  PIN(mr_block, {FIELD(last_input), 64, 8});
+  PIN(mr_host, {FIELD(keep_axis), 120, 8}, {FIELD(taper), 128, 8});
+}
+
 TEST(Abi, OnlyPaddingLiesBeyondEachSize) {
   EXPECT_LT(sizeof(mr_stream) - MR_STREAM_SIZE, alignof(mr_stream));
+  EXPECT_LT(sizeof(mr_timebase) - MR_TIMEBASE_SIZE, alignof(mr_timebase));
   EXPECT_LT(sizeof(mr_mark) - MR_MARK_SIZE, alignof(mr_mark));
   EXPECT_LT(sizeof(mr_param) - MR_PARAM_SIZE, alignof(mr_param));
   EXPECT_LT(sizeof(mr_value) - MR_VALUE_SIZE, alignof(mr_value));
@@ -111,7 +127,12 @@ TEST(Abi, ConstantsKeepTheirValues) {
   EXPECT_EQ((Numbers{MR_MAX_RANK, MR_UNKNOWN}), (Numbers{8, -1}));
   EXPECT_EQ((Numbers{MR_UNIT_NONE, MR_UNIT_SECONDS, MR_UNIT_HERTZ, MR_UNIT_EVENT, MR_UNIT_DECIBELS}),
             (Numbers{0, 1, 2, 3, 4}));
-  EXPECT_EQ((Numbers{MR_MARK_GAP, MR_MARK_CAPTURE}), (Numbers{1, 2}));
+  EXPECT_EQ((Numbers{MR_UNIT_COUNTS, MR_UNIT_OFFSET_BINARY}), (Numbers{5, 6}));
+  EXPECT_EQ((Numbers{MR_UPPER_SIDEBAND, MR_LOWER_SIDEBAND}), (Numbers{0, 1}));
+  EXPECT_EQ((Numbers{MR_JUMP_CAPTURE, MR_JUMP_LOST, MR_JUMP_DROPPED}), (Numbers{0, 1, 2}));
+  EXPECT_EQ((Numbers{MR_MARK_GAP, MR_MARK_CAPTURE, MR_MARK_ANNOTATION}), (Numbers{1, 2, 3}));
+  EXPECT_EQ((Numbers{MR_KEEPS_SAMPLES, MR_MARKS_GAPS, MR_REPEATABLE}), (Numbers{64, 128, 256}));
+  EXPECT_EQ(MR_SHARE_FLAWED, std::nextafter(1.0F, 0.0F));
   EXPECT_EQ((Numbers{MR_PARAM_ANY, MR_PARAM_BOOL, MR_PARAM_INTEGER, MR_PARAM_REAL, MR_PARAM_TEXT, MR_PARAM_PATH,
                      MR_PARAM_DTYPE, MR_PARAM_INTEGERS, MR_PARAM_STORED_DTYPE, MR_PARAM_TEXTS}),
             (Numbers{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}));

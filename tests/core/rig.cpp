@@ -16,26 +16,40 @@ using probes::Word;
 
 std::mutex collection_mutex;
 std::map<int, Values> collection;
+std::map<int, std::vector<FrameFacts>> facts;
 std::map<int, std::vector<double>> doubles;
 
 std::uint32_t source_value(std::int64_t position) { return probes::mix(static_cast<std::uint32_t>(position), 5); }
 
-Stream words(std::int64_t frames) { return {dtype_of<std::uint32_t>(), {{3, {}}}, frames}; }
+Stream words(std::int64_t frames) { return {dtype_of<std::uint32_t>(), {{3, {}}}, frames, 0, first_frequency}; }
 
 struct Ramp {
   std::int64_t frames = MR_UNKNOWN;
+  bool damaged = false;
+  Host host;
 
-  void describe(Description& stage) { stage.source().stateless().param("frames", frames, ""); }
-  void configure(Setup& setup) const { setup.output(words(frames)); }
+  void describe(Description& stage) {
+    stage.source().stateless().param("frames", frames, "");
+    stage.param("damaged", damaged, "");
+  }
+  void configure(Setup& setup) {
+    host = setup;
+    setup.output(words(frames));
+  }
   void process(CpuBlock block) const {
     std::int64_t position = block.output().position;
     for (Word& word : block.out<Word>()) word = Word::of(source_value(position++));
+    if (!damaged) return;
+    mark_gaps(host, block.output().position, position, 3);
+    state_captures(host, Timebase(words(frames)), block.output().position, position);
   }
 };
 
 struct Drip {
   std::int64_t frames = 0;
   bool linger = false;
+  bool damaged = false;
+  Host host;
   std::int64_t stored = 0;
   std::minstd_rand random{1};
   std::promise<void> cancelled;
@@ -43,8 +57,12 @@ struct Drip {
   void describe(Description& stage) {
     stage.source().param("frames", frames, "");
     stage.param("linger", linger, "");
+    stage.param("damaged", damaged, "");
   }
-  void configure(Setup& setup) const { setup.output(words(MR_UNKNOWN)); }
+  void configure(Setup& setup) {
+    host = setup;
+    setup.output(words(MR_UNKNOWN));
+  }
   void cancel() { cancelled.set_value(); }
 
   /// Stores more than it gives, to check that the host keeps the rest in place.
@@ -59,7 +77,11 @@ struct Drip {
     for (const std::int64_t end = std::min(frames, out.position + up_to(out.frames)); stored < end; ++stored) {
       block.out<Word>()[stored - out.position] = Word::of(source_value(stored));
     }
-    block.produced(up_to(stored - out.position));
+    const std::int64_t given = up_to(stored - out.position);
+    block.produced(given);
+    if (!damaged) return;
+    mark_gaps(host, out.position, out.position + given, 3);
+    announce_captures(host, out.position, out.position + given);
   }
 };
 
@@ -97,6 +119,23 @@ struct Dawdle {
   }
 };
 
+struct Damage {
+  Host host;
+  Stream stream;
+
+  void describe(Description& stage) { stage.stateless(); }
+  void configure(Setup& setup) {
+    host = setup;
+    stream = setup.input();
+  }
+  void process(CpuBlock block) const {
+    const mr_port& in = block.input();
+    std::ranges::copy(block.in<char>(), block.out<char>().begin());
+    mark_gaps(host, in.position, in.position + in.frames, stream.rank() > 0 ? stream.axes[0].length : 1);
+    state_captures(host, Timebase(stream), in.position, in.position + in.frames);
+  }
+};
+
 struct Collect {
   int id = 0;
   bool slow = false;
@@ -109,6 +148,7 @@ struct Collect {
     if (slow) std::this_thread::sleep_for(std::chrono::microseconds(100));
     const std::scoped_lock lock(collection_mutex);
     for (const Word& word : block.in<Word>()) collection[id].push_back(word.value());
+    read_facts(block, facts[id]);
   }
 };
 
@@ -131,7 +171,7 @@ const Registry& registry() {
       detail::Adapter<Ramp>::type("ramp"),       detail::Adapter<Drip>::type("drip"),
       detail::Adapter<Trip>::type("trip"),       detail::Adapter<Lopsided>::type("lopsided"),
       detail::Adapter<Collect>::type("collect"), detail::Adapter<CollectDoubles>::type("collect_doubles"),
-      detail::Adapter<Dawdle>::type("dawdle")};
+      detail::Adapter<Dawdle>::type("dawdle"),   detail::Adapter<Damage>::type("damage")};
   static const Registry all = [] {
     Registry made(plugin_search_path({library_dir() + "/../../tests/probes"}, {}));
     for (const mr_stage_type& type : own) made.add(&type);
@@ -161,6 +201,7 @@ Plan plan_for(const std::string& backend, const std::string& yaml) {
 std::unique_ptr<Run> start_run(const std::string& backend, const std::string& yaml, const CheckingOptions& options,
                                bool mirror) {
   collection.clear();
+  facts.clear();
   doubles.clear();
   Plan plan = plan_for(backend, yaml);
   std::unique_ptr<Backend> gpu = backend == "checking" ? make_checking_backend(options) : open_gpu(plan);
@@ -175,6 +216,11 @@ Statistics finish(Run& run) {
 Values collected(int id) {
   const std::scoped_lock lock(collection_mutex);
   return collection[id];
+}
+
+std::vector<FrameFacts> collected_facts(int id) {
+  const std::scoped_lock lock(collection_mutex);
+  return facts[id];
 }
 
 std::vector<double> collected_doubles(int id) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/checking_backend.hpp"
+#include "core/damage.hpp"
 #include "runtime/run.hpp"
 
 namespace millrace::testing {
@@ -21,6 +22,8 @@ Values source_values(std::int64_t frames);
 /// Plans configs of the shipped stages, the probes, and these:
 ///   ramp {frames}           a stateless source; endless without frames
 ///   drip {frames, linger}   a live source of uneven pieces; with linger, it then waits to be stopped
+///                           With `damaged`, either marks the gaps and captures of damage.hpp.
+///   damage                  passes frames on, and marks those on them
 ///   lopsided                a live source of two outputs, of which one gives nothing
 ///   trip {at}               passes frames on, and fails at that position
 ///   dawdle {blocks}         passes frames on, but holds its first block until that many others have passed
@@ -36,6 +39,7 @@ std::unique_ptr<Run> start_run(const std::string& backend, const std::string& ya
 Statistics finish(Run& run);
 
 Values collected(int id);
+std::vector<FrameFacts> collected_facts(int id);
 std::vector<double> collected_doubles(int id);
 double relative_error(const std::vector<double>& found, const std::vector<double>& expected);
 /// How many graphs a property test draws.

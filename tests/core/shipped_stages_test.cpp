@@ -10,11 +10,15 @@ namespace {
 /// A random graph of the shipped stages, in double precision so that rounding stays far below any fault.
 class Instrument {
  public:
-  explicit Instrument(std::uint64_t seed) : random_(seed) {
+  Instrument(std::uint64_t seed, bool is_damaged) : random_(seed) {
     const char* dtype = one_of({"f64", "cf64"});
     stages = text("stages:\n- {name: s0, type: signal_source, sample_rate: 1000, noise: 1, dtype: ", dtype,
                   ", shape: ", one_of({"[]", "[3]", "[2, 4]"}),
                   ", frames: ", one_of({"0", "1", "5", "1009", "3001", "3001", "4096"}), "}\n");
+    if (is_damaged) {
+      stages.replace(stages.find("s0"), 2, text("clean, center_frequency: ", first_frequency));
+      stages += "- {name: s0, type: damage}\n";
+    }
     // Drawing blindly and keeping what the planner accepts needs no second copy of the shape rules.
     for (int tries = 0, wanted = draw(2, 7); count < wanted && tries < 100; ++tries) {
       const std::string stage =
@@ -87,22 +91,26 @@ class Instrument {
 
 using ShippedStages = OnEachBackend;
 
-TEST_P(ShippedStages, StreamToTheOneShotAnswerInRandomGraphs) {
-  for (int seed = 0; seed < graphs_to_draw() && !HasFailure(); ++seed) {
-    const Instrument graph(seed);
+void expect_one_shot_answers(const std::string& backend, bool is_damaged) {
+  for (int seed = 0; seed < graphs_to_draw() && !::testing::Test::HasFailure(); ++seed) {
+    const Instrument graph(seed, is_damaged);
     SCOPED_TRACE(text("seed ", seed, "\n", graph.engine, graph.stages));
     ASSERT_EQ(finish(*start_run("cpu", "engine: {block: 16MiB, streams: 1}\n" + graph.stages)).error, "");
     std::vector<std::vector<double>> expected(graph.count);
     for (int id = 0; id < graph.count; ++id) expected[id] = collected_doubles(id);
 
     ASSERT_EQ(
-        finish(*start_run(GetParam(), graph.engine + graph.stages, {static_cast<std::uint64_t>(seed)}, seed % 3 != 0))
+        finish(*start_run(backend, graph.engine + graph.stages, {static_cast<std::uint64_t>(seed)}, seed % 3 != 0))
             .error,
         "");
     for (int id = 0; id < graph.count; ++id)
       EXPECT_LT(relative_error(collected_doubles(id), expected[id]), 1e-11) << "s" << id;
   }
 }
+
+TEST_P(ShippedStages, StreamToTheOneShotAnswerInRandomGraphs) { expect_one_shot_answers(GetParam(), false); }
+
+TEST_P(ShippedStages, DoSoWithGapsAndCapturesToo) { expect_one_shot_answers(GetParam(), true); }
 
 // Streaming that far would take hours, so the stage is handed a block at that position.
 TEST_P(ShippedStages, MixKeepsItsPhaseAtFrame10To12) {

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <millrace/stage/timebase.hpp>
 
 #include "config/config_file.hpp"
 #include "config/dtype_names.hpp"

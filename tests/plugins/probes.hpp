@@ -78,7 +78,7 @@ struct Window : Probe {
 
 /// Has state, and so must run in order.
 struct Running : Stateful {
-  void describe(Description& /*stage*/) {}
+  void describe(Description& stage) { stage.elementwise(); }
   PROBE_ANYWHERE void operator()(const View& block) const {
     for (std::int64_t i = 0; i < block.frames; ++i) block.out[i] = Word::of(*state = mix(*state, block.in[i].value()));
   }
