@@ -49,15 +49,12 @@ void append_list(std::string& meta, const std::vector<SigmfSegment>& segments, s
 
 }  // namespace
 
-void check_sigmf_fits(const Stream& stream) {
+std::unique_ptr<Writer> sigmf_writer(Setup& setup) {
+  const Stream stream = setup.input();
   const Dtype dtype = stream.dtype;
   if (!dtype.is_float() && dtype.bits() > 32) fail("SigMF has no datatype for ", dtype, "; write .npy");
   if (stream.rank() > 1) fail("SigMF has channels but no frames of shape ", to_string(stream.shape()), "; write .npy");
-}
-
-std::unique_ptr<Writer> sigmf_writer(Setup& setup) {
-  check_sigmf_fits(setup.input());
-  return std::make_unique<SigmfWriter>(setup.input());
+  return std::make_unique<SigmfWriter>(stream);
 }
 
 std::string capture_fields(double frequency, std::int64_t time_ns, std::int64_t global_index) {

@@ -11,7 +11,6 @@
 namespace millrace {
 
 /// Throws if SigMF cannot describe the stream.
-void check_sigmf_fits(const Stream& stream);
 std::unique_ptr<Writer> sigmf_writer(Setup& setup);
 
 /// A capture or an annotation.

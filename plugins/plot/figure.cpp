@@ -73,7 +73,7 @@ std::vector<Interval> columns_of(const Figure& figure, const Figure::Panel& pane
 /// A short stretch long after the start would need too many digits, so its whole seconds go into the title.
 Range time_range(Range range) {
   if (range.unit.empty() || range.low < 1 || range.low < 100 * (range.high - range.low)) return range;
-  const double seconds = std::floor(range.low);
+  const double seconds = std::floor(range.low + std::min(0.1, (range.high - range.low) / 10));
   return {range.low - seconds, range.high - seconds, std::to_string(std::llround(seconds)) + " s + time", range.unit};
 }
 

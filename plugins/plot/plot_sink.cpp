@@ -127,9 +127,8 @@ class PlotSink {
     // The spare columns are for other tunings.
     if (kind_ == "spectrum")
       return {panels, bins, 1, std::clamp(4 * bins, max_fine_columns, max_spectrum_columns), op_ == "max"};
-    const std::int64_t fine = std::min(bins, std::max<std::int64_t>(1024, max_fine_columns / panels));
-    return {panels, bins, size.height, std::max<std::int64_t>(size.width, spectra_.is_of_samples() ? fine : 0),
-            op_ == "max"};
+    const std::int64_t fine = std::max<std::int64_t>(1024, max_fine_columns / panels);
+    return {panels, bins, size.height, spectra_.is_of_samples() ? fine : size.width, op_ == "max"};
   }
 
   /// Bins are wider in proportion if the rate has risen.
