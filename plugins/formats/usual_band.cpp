@@ -53,7 +53,7 @@ void UsualBand::start(Start& start, const char* format) {
   if (!dtype_.is_float()) clipped_ = start.counter("clipped", clipped_warning);
   if (start.part() > 0) return;
   const char* cause = is_mirrored_ ? "a lower sideband" : "a band that is not centred on 0 Hz";
-  const char* complex_change = is_mirrored_ ? "moved to the middle of their band and conjugated" : "moved there";
+  const char* complex_change = is_mirrored_ ? "mixed to centre their band, and conjugated" : "mixed to centre it";
   const char* change = shift_ == 0 ? "conjugated" : complex_change;
   start.info(text(format, " cannot describe ", cause, ", so the samples are ",
                   dtype_.is_complex() ? change : "mirrored in frequency, by negating every other one",
