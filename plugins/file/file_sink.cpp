@@ -12,6 +12,7 @@
 #include "formats/table_writer.hpp"
 #include "formats/wav.hpp"
 #include "io/names.hpp"
+#include "io/output_path.hpp"
 
 namespace millrace {
 namespace {
@@ -86,7 +87,8 @@ class FileSink {
     if (rolls) return;
     if (!plan_.writer->writes_lines() && can_share(path_)) {
       setup.splits();
-      setup.writes_file(draft_of(path_));
+      // A job on another machine shows only by its lock on that.
+      if (is_stored(draft_of(path_))) setup.writes_file(draft_of(path_));
     }
     std::error_code ignored;
     const fs::path target = path_ == "-" ? "/dev/stdout" : path_;
