@@ -66,7 +66,8 @@ mr_scale Fft::transformed_scale(const mr_scale& scale, Stream& stream) const {
     if (!inverse_) return {0, step, 0, MR_UNIT_SECONDS, 0};
     // A slice of a spectrum gives samples whose 0 Hz is the bin that the transform takes for it.
     const double zero = bin_frequency(scale, shift_ ? half : 0);
-    const double middle = scale.period > 0 ? 0 : bin_frequency(scale, half);
+    const bool wraps = turns_of(scale, 0) != turns_of(scale, layout_.in.length - 1);
+    const double middle = wraps ? 0 : bin_frequency(scale, half);
     stream.is_center_relative |= stream.center_frequency == 0 && zero != 0;
     stream.center_frequency += zero;
     stream.band_offset = real_ ? 0 : (middle - zero) / (points * scale.step);

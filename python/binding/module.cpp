@@ -162,9 +162,20 @@ void bind_loan(nb::module_& module) {
                      nb::list marks;
                      for (const mr_mark* mark : std::span(self.abi.marks, self.abi.mark_count))
                        marks.append(nb::make_tuple(mark->kind, mark->position, mark->frames, mark->time_ns,
-                                                   mark->frame_rate, mark->center_frequency));
+                                                   mark->frame_rate, mark->center_frequency,
+                                                   mark->timebase != nullptr ? mark->timebase->skipped : 0));
                      return marks;
                    })
+      .def("shares",
+           [](const Lent& self, const Shape& shape) {
+             nb::list gaps;
+             for (const mr_mark* mark : std::span(self.abi.marks, self.abi.mark_count)) {
+               if (mark->kind != MR_MARK_GAP || mark->frames == 0) continue;
+               const Shares shares = Shares::of(*mark, shape).usable();
+               gaps.append(nb::make_tuple(mark->position, mark->frames, shares.axes, shares.values));
+             }
+             return gaps;
+           })
       .def("numpy", view_of<nb::numpy>)
       .def("dlpack", view_of<nb::array_api>)
       .def("use_stream",

@@ -15,6 +15,7 @@ class Form:
         kind, size = dtype.removeprefix("c")[0], int(dtype.lstrip("cfiu")) // 8
         is_complex = dtype.startswith("c")
         self.dtype: np.dtype[Any] = np.dtype(f"c{2 * size}" if is_complex and kind == "f" else f"{kind}{size}")
+        self.frame_shape = tuple(shape)
         self.shape = (*shape, 2) if is_complex and kind != "f" else tuple(shape)
 
     def check(self, given: ArrayLike) -> Array:

@@ -30,6 +30,7 @@ class Block:
 
     def __init__(self, loan: _core.Loan, form: Form, device: int | None) -> None:
         self._loan = loan
+        self._form = form
         self._device = device
         self._stream = DEFAULT_STREAM
         self.position: int = loan.position
@@ -41,7 +42,27 @@ class Block:
     @property
     def gaps(self) -> list[tuple[int, int]]:
         """The position and length of each run of frames that stand for lost input."""
-        return [(position, frames) for kind, position, frames, *_ in self._loan.marks if kind == GAP]
+        runs: list[tuple[int, int]] = []
+        for kind, position, frames, *_ in self._loan.marks:
+            if kind == GAP and runs and sum(runs[-1]) >= position:
+                runs[-1] = (runs[-1][0], max(sum(runs[-1]), position + frames) - runs[-1][0])
+            elif kind == GAP:
+                runs.append((position, frames))
+        return runs
+
+    def shares(self) -> Array:
+        """For each element, how much of the data behind it was there: 1 if all, and 0 if its value means nothing."""
+        shape = self._form.frame_shape
+        shares = np.ones((len(self), *shape), np.float32)
+        for position, frames, axes, values in self._loan.shares(shape):
+            lengths = [length if axes >> axis & 1 else 1 for axis, length in enumerate(shape)]
+            shares[position - self.position :][:frames] = np.reshape(values, lengths)
+        return shares
+
+    @property
+    def skipped(self) -> list[tuple[int, float]]:
+        """The position of each capture, and how many frames the stream's time has jumped by in all, from there on."""
+        return [(position, skipped) for kind, position, *_, skipped in self._loan.marks if kind == CAPTURE]
 
     @property
     def captures(self) -> list[Capture]:
@@ -49,7 +70,7 @@ class Block:
         # A mark has the least double in place of 0 Hz.
         return [
             Capture(position, time_ns or None, rate or None, round(frequency, 300) if frequency else None)
-            for kind, position, _, time_ns, rate, frequency in self._loan.marks
+            for kind, position, _, time_ns, rate, frequency, _ in self._loan.marks
             if kind == CAPTURE
         ]
 

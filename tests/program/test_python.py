@@ -12,7 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import wire
 from program import BUILD, ROOT, TIMEOUT, assert_close, noise, wait_until, windows
+from receive import counted
 
 PACKAGE = BUILD / "python"
 if not PACKAGE.exists():
@@ -206,6 +208,20 @@ def test_a_block_tells_of_a_retuning(make):
             pipeline.source().push([1e300])
         pipeline.source().push([np.inf])
         assert pipeline.sink().borrow().captures == [millrace.Capture(0, None, None, 0)]
+
+
+def test_a_block_tells_what_each_sender_lost_and_where_time_jumps(make, tmp_path):
+    numbers = [(port, n) for n in [*range(20), *range(1020, 1040)] for port in (1, 2)]
+    kept = [(port, counted(n, bytes(8))) for port, n in numbers if (port, n) not in [(1, 5), (1, 6), (2, 6)]]
+    (tmp_path / "in.pcap").write_bytes(wire.pcap(kept))
+    source = {"type": "udp_source", "pcap": str(tmp_path / "in.pcap"), "listen": [1, 2], "protocol": "counter"}
+    with make(source | {"dtype": "ci16", "max_gap": 1000}, OUT) as pipeline:
+        block = pipeline.sink().borrow(80)
+        expected = np.ones((80, 2))
+        expected[10:14, 0] = expected[12:14, 1] = 0
+        assert np.array_equal(block.shares(), expected)
+        assert block.gaps == [(10, 4), (40, 0)]
+        assert block.skipped[-1] == (40, 2000)
 
 
 def test_a_process_that_a_stage_starts_can_be_ended():
