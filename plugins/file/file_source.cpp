@@ -1,7 +1,7 @@
 #include <millrace/stage.hpp>
 
+#include "file/destination.hpp"
 #include "file/players.hpp"
-#include "file/shared_file.hpp"
 #include "formats/part.hpp"
 #include "formats/sigmf.hpp"
 
