@@ -288,8 +288,8 @@ def mean(program, path, count, **options):
     [
         (3, "Lost", [4, 4, 4]),
         (3, "Lost: channels 0, 2", [4, 3, 4]),
-        (3, "Affected by a loss: channels 1", [3, 3, 3]),
-        (3, "Data for these samples was lost", [3, 3, 3]),
+        (3, "Affected by a loss: channels 1", [3, 4, 3]),
+        (3, "Data for these samples was lost", [4, 4, 4]),
         (1, "Data for these samples was lost", [4]),
     ],
 )
@@ -300,6 +300,15 @@ def test_a_mean_over_a_replayed_recording_leaves_out_what_was_lost(program, chan
     path = record(program, samples, (), gaps)
     assert np.allclose(mean(program, path, 80, engine={"block": 48}).ravel(), expected)
     assert copy(program, path)["annotations"] == gaps
+
+
+@pytest.mark.parametrize(
+    ("channels", "comment", "expected"),
+    [(2, "Lost", 0), (2, "Affected by a loss", 4), (2, "Data for these samples was lost", 4), (1, "Gone", 0)],
+)
+def test_a_gap_that_does_not_name_its_channels_does_not_blank_them_all(cpu, channels, comment, expected):
+    path = record(cpu, np.full((10, channels), 4.0), (), [note(0, 10, "gap", comment=comment)])
+    assert np.allclose(mean(cpu, path, 10), expected)
 
 
 def test_the_last_of_ten_thousand_old_gaps_is_not_taken_for_lost(cpu):
