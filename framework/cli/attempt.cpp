@@ -9,6 +9,7 @@
 #include "cli/signals.hpp"
 #include "job/agreement.hpp"
 #include "report/run_report.hpp"
+#include "runtime/output_locks.hpp"
 #include "runtime/target.hpp"
 
 namespace millrace {
@@ -61,6 +62,9 @@ void Attempt::begin(Clock::time_point launched) {
 
   RunOptions run = RunOptions::from_environment(launched);
   run.partners = member_;
+  // Before any rank touches its report or trace, which may be the other run's too.
+  run.locks = std::make_shared<OutputLocks>(plan);
+  if (member_ != nullptr) member_->meet();
   if (options_.metrics) {
     site_ = std::make_unique<Site>(ServerAddress{*options_.metrics, peers.seat.local_rank, options_.metrics_hosts},
                                    std::filesystem::path(options_.subject).filename(), blank_);
