@@ -13,7 +13,7 @@
 namespace millrace {
 namespace {
 
-constexpr std::string_view slurm_size = "SLURM_STEP_NUM_TASKS";
+constexpr const char* slurm_size = "SLURM_STEP_NUM_TASKS";
 
 bool is_set(const char* variable) { return std::getenv(variable) != nullptr; }
 
@@ -57,9 +57,9 @@ std::vector<Process> heirs_of(const char* variable) {
 const char* size_variable() {
   if (is_set("OMPI_COMM_WORLD_SIZE")) return "OMPI_COMM_WORLD_SIZE";
   // Slurm's own PMI_SIZE, which comes with a PMI_JOBID, may be left from an outer step.
-  if (is_set("PMI_SIZE") && !(is_set("PMI_JOBID") && is_set(slurm_size.data()))) return "PMI_SIZE";
+  if (is_set("PMI_SIZE") && !(is_set("PMI_JOBID") && is_set(slurm_size))) return "PMI_SIZE";
   // Not SLURM_NTASKS, which sbatch and salloc set though they launch nothing.
-  return slurm_size.data();
+  return slurm_size;
 }
 
 /// Slurm runs its own copy of the script. If that has replaced itself with exec, the title of its parent still tells.
@@ -90,7 +90,7 @@ Launch find_launch() {
   if (std::any_of(heirs.begin() + 1, heirs.end(),
                   [](const Process& each) { return each.mentions("maps", "/libmpi."); }))
     return {1, "the rank is the MPI program that started it"};
-  if (variable != slurm_size || number_in("SLURM_TASK_PID") == getpid()) return {ranks};
+  if (std::string_view(variable) != slurm_size || number_in("SLURM_TASK_PID") == getpid()) return {ranks};
   if (is_typed_under_srun()) return {1, "it was started from a shell under srun --pty"};
   if (is_set("PMIX_RANK") || is_set("PMI_RANK")) return {ranks};
   return {1, text("srun started its script as ", ranks, " tasks without MPI"), true};
