@@ -147,7 +147,7 @@ std::vector<std::complex<double>> Fir::bank() const {
 
 TapProfile Fir::upload_profile(Start& start) const {
   TapProfile profile;
-  profile.chunk_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(filter_.span))) / 2;
+  profile.chunk_bits = std::max(4, static_cast<int>(std::bit_width(static_cast<std::uint64_t>(filter_.span))) / 2);
   profile.is_complex = taps_.is_complex;
   profile.keeps_sign = !dtype_.is_complex();
   std::vector<double> energies(profile.chunks_in(filter_.span));

@@ -123,12 +123,16 @@ class FirCpu : public Fir {
     const std::int64_t end = std::min(block.output().frames, (first + fresh + filter.down - 1) / filter.down);
     const Complex<R>* const results = block.scratch<Complex<R>>() + points - fresh;
     T* const out = block.out<T>().data() + element;
+    std::int64_t m = (first + filter.down - 1) / filter.down;
+    // Ordinary data needs only this loop.
+    for (; m < end && rules.is_plain(recast<T>(results[m * filter.down - first]), segment); ++m)
+      out[m * filter.elements] = recast<T>(results[m * filter.down - first]);
     // The row's input, side by side. It goes where the bins were, once a direct sum needs it.
     const std::int64_t first_frame = long_filter_.first_window(row);
     const T* input = nullptr;
     GroupSummary<R> group{};
     std::int64_t group_end = 0;
-    for (std::int64_t m = (first + filter.down - 1) / filter.down; m < end; ++m) {
+    for (; m < end; ++m) {
       const std::int64_t at = m * filter.down;
       T result = recast<T>(results[at - first]);
       if (!rules.is_plain(result, segment)) {
