@@ -42,6 +42,8 @@ static int configure(void* data, mr_setup* setup) {
   }
   self->limit = setup->params[0] != NULL ? (float)setup->params[0]->real : 1;
   setup->flags = MR_STATELESS;
+  /* A loss in one channel touches no other. */
+  for (uint32_t axis = 0; axis < setup->inputs[0]->rank; ++axis) self->host->keep_axis(self->host, 0, axis, axis, 0, 1);
   return MR_OK;
 }
 
