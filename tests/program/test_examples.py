@@ -56,7 +56,7 @@ def test_the_c_program_transforms_its_input(program):
     done = run_example("ingest_c", program.folder / "out.npy", input=samples.tobytes(), env=program.environment())
     assert done.returncode == 0
     assert b"leftover_frames: 195" in done.stderr
-    assert_close(program.load(), np.fft.fft(windows((samples - 128.0) / 128 @ [1, 1j], 256)))
+    assert_close(program.load(), np.fft.fft(windows((samples - 127.5) / 128 @ [1, 1j], 256)))
 
 
 def test_the_c_program_says_why_it_fails(cpu):

@@ -224,6 +224,15 @@ def test_a_block_tells_what_each_sender_lost_and_where_time_jumps(make, tmp_path
         assert block.skipped[-1] == (40, 2000)
 
 
+def test_a_retuning_beyond_the_band_is_refused_and_the_run_goes_on(make):
+    source = into("cf32", sample_rate=1e6, center_frequency=433e6)
+    with make(source, {"type": "mix", "frequency": 0}, OUT) as pipeline:
+        with pytest.raises(millrace.Error, match="give -100 kHz"):
+            pipeline.set("mix.frequency", -433.1e6)
+        pipeline.source().push([1, 1])
+        assert list(pipeline.sink().read(2)) == [1, 1]
+
+
 def test_a_process_that_a_stage_starts_can_be_ended():
     def spawn(_):
         with subprocess.Popen(["sleep", "100"]) as child:

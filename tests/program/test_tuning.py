@@ -148,6 +148,11 @@ def test_an_envelope_has_its_own_frequencies_in_either_sideband(cpu):
     assert strongest(cpu, beat, formula("abs(x) ** 2 - 2")) == 30e3
 
 
+def test_without_a_centre_conj_is_only_arithmetic(cpu):
+    assert centre(cpu, TONE | {"center_frequency": 0}, formula("conj(x)")) == 0
+    assert_close(np.fromfile(cpu.folder / "out.sigmf-data", np.complex64), np.exp(-0.2j * np.pi * np.arange(4000)))
+
+
 def test_a_spectrum_keeps_its_frequencies(cpu):
     assert strongest(cpu, TONE, transform=[{"type": "fft", "size": 100}, formula("abs(x)")]) == 433.1e6
 
