@@ -9,7 +9,6 @@ from program import SINK, assert_close
 from wire import context, pcap, vita49
 
 RADIO = {"name": "in", "type": "signal_source", "sample_rate": 1e6, "center_frequency": 433e6, "frames": 4000}
-# At 433.1 MHz, or in a lower sideband at 432.9 MHz.
 TONE = RADIO | {"tones": [100e3]}
 
 
@@ -19,6 +18,14 @@ def mix(frequency):
 
 def formula(expr, **settings):
     return {"type": "map", "expr": expr} | settings
+
+
+def recorded(program, sideband, *tones):
+    """At 1 MS/s round 433 MHz. A tone at 100 kHz in the samples is at 433.1 MHz, or in a lower sideband at 432.9 MHz."""
+    samples = sum(np.exp(2j * np.pi * tone / 1e6 * np.arange(4000)) for tone in tones)
+    data = np.rint(60 * samples).view("f8").astype(np.int8).tobytes()
+    header = {"NPOL": 1, "TSAMP": 1, "FREQ": 433, "BW": 1 if sideband == "upper" else -1}
+    return {"type": "file_source", "path": program.write("in.dada", dada(data, **header))}
 
 
 def strongest(program, *stages, transform=({"type": "fft", "size": 100},)):
@@ -39,7 +46,6 @@ def centre(program, *stages):
     [
         ({}, -433.1e6, "to tune to 433.1 MHz give -100 kHz"),
         ({}, 432.8e6, "to tune to 432.8 MHz give 200 kHz"),
-        ({"sideband": "lower"}, -433.1e6, "to tune to 433.1 MHz give 100 kHz"),
         ({}, 501e3, "from -500 kHz to 500 kHz"),
         (
             {"dtype": "f32"},
@@ -51,6 +57,11 @@ def centre(program, *stages):
 def test_a_shift_beyond_the_band_is_refused_with_the_offset(cpu, source, shift, advice):
     cpu.run([RADIO | source, mix(shift), SINK], status=2)
     assert advice in cpu.log
+
+
+def test_in_a_lower_sideband_the_offset_has_the_other_sign(cpu):
+    cpu.run([recorded(cpu, "lower", 0), mix(-433.1e6), SINK], status=2)
+    assert "to tune to 433.1 MHz give 100 kHz" in cpu.log
 
 
 def test_likewise_once_packets_have_told_the_centre(program):
@@ -87,13 +98,13 @@ def test_without_a_centre_a_shift_may_reach_another_nyquist_zone(cpu):
     ],
 )
 def test_a_tone_keeps_its_true_frequency(cpu, sideband, sky, stages):
-    assert strongest(cpu, TONE | {"sideband": sideband}, *stages) == pytest.approx(sky, abs=1)
+    assert strongest(cpu, recorded(cpu, sideband, 100e3), *stages) == pytest.approx(sky, abs=1)
 
 
 @pytest.mark.parametrize(("sideband", "sky"), [("upper", 433.1e6), ("lower", 432.9e6)])
 def test_likewise_along_the_axis_that_frame_makes(cpu, sideband, sky):
     transform = [{"type": "frame", "size": 100, "hop": 30}, {"type": "fft", "axis": 0}]
-    assert strongest(cpu, TONE | {"sideband": sideband}, transform=transform) == pytest.approx(sky, abs=1)
+    assert strongest(cpu, recorded(cpu, sideband, 100e3), transform=transform) == pytest.approx(sky, abs=1)
 
 
 @pytest.fixture
@@ -144,8 +155,8 @@ def test_real_samples_lose_their_centre_only_with_their_sign(cpu):
 
 
 def test_an_envelope_has_its_own_frequencies_in_either_sideband(cpu):
-    beat = RADIO | {"tones": [100e3, 130e3], "sideband": "lower"}
-    assert strongest(cpu, beat, formula("abs(x) ** 2 - 2")) == 30e3
+    beat = recorded(cpu, "lower", 100e3, 130e3)
+    assert strongest(cpu, beat, formula("abs(x) ** 2 - 2 * (60 / 128) ** 2")) == 30e3
 
 
 def test_without_a_centre_conj_is_only_arithmetic(cpu):
