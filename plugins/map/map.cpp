@@ -63,7 +63,8 @@ void Map::describe(Description& stage) {
       "An element-wise formula of x, and of y if there is a second input. Inputs and constants broadcast as in NumPy. "
       "Integer samples arrive scaled to [-1, 1), and counts as they are. It computes in single precision, unless an "
       "input or 'to' needs double. "
-      "A real result of complex samples, such as abs(x), has no centre frequency, and conj(x) of samples that have one is the other sideband. "
+      "A real result of complex samples, such as abs(x), has no centre frequency, and conj(x) of samples that have one "
+      "is the other sideband. "
       "10 or 20 times a log10 is labelled dB.");
   stage
       .param("expr", formula_,

@@ -56,7 +56,8 @@ void place_in_frequency(const Formula& formula, Stream& result) {
   const Carrier fate = fate_of_carrier(formula, carriers);
   if (fate == Carrier::removed) remove_carrier(result, is_spectrum(result));
   if (fate == Carrier::mirrored) {
-    // With no centre there is no true frequency to keep, and a sink that undoes a lower sideband would undo the formula.
+    // With no centre there is no true frequency to keep, and a sink that undoes a lower sideband would undo the
+    // formula.
     const bool is_lower = signal.sideband == MR_UPPER_SIDEBAND && signal.center_frequency != 0;
     result.sideband = is_lower ? MR_LOWER_SIDEBAND : MR_UPPER_SIDEBAND;
     result.band_offset = -signal.band_offset;

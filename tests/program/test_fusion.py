@@ -37,7 +37,7 @@ def outside(cpu, samples, *stages, status=0):
 )
 def test_a_spectrometer_equals_numpy(program, size, dtype, channels, count):
     stored = noise((400_003, channels, 2), {"ci8": np.int8, "cu8": np.uint8, "ci16": np.int16}[dtype])
-    x = (stored - (128.0 if dtype == "cu8" else 0)) @ [1, 1j] / 2 ** (8 * stored.itemsize - 1)
+    x = (stored - (127.5 if dtype == "cu8" else 0)) @ [1, 1j] / 2 ** (8 * stored.itemsize - 1)
     x = np.concatenate([x, np.zeros((-len(x) % size, channels))])
     spectra = np.fft.fftshift(abs(np.fft.fft(windows(x, size) * signal.get_window("hann", size))) ** 2, -1)
     runs = np.split(spectra, [] if count == "all" else range(count, len(spectra), count))

@@ -104,7 +104,7 @@ def test_a_public_recording_matches_numpy(program, recordings):
             SINK,
         ]
     )
-    samples = ((np.fromfile(path, np.uint8) - 128.0) / 128).view(np.complex128)
+    samples = ((np.fromfile(path, np.uint8) - 127.5) / 128).view(np.complex128)
     assert_close(program.load(), np.fft.fft(windows(samples, 1024) * get_window("hann", 1024)) @ wide(weights).T)
     assert program.stage("in")["frames_out"] == 356868
     assert program.stage("h2d")["bytes_in"] == 2 * 356868

@@ -21,7 +21,7 @@ def formula(expr, **settings):
 
 
 def recorded(program, sideband, *tones):
-    """At 1 MS/s round 433 MHz. A tone at 100 kHz in the samples is at 433.1 MHz, or in a lower sideband at 432.9 MHz."""
+    """At 1 MS/s round 433 MHz. A tone of 100 kHz lies at 433.1 MHz, or in a lower sideband at 432.9 MHz."""
     samples = sum(np.exp(2j * np.pi * tone / 1e6 * np.arange(4000)) for tone in tones)
     data = np.rint(60 * samples).view("f8").astype(np.int8).tobytes()
     header = {"NPOL": 1, "TSAMP": 1, "FREQ": 433, "BW": 1 if sideband == "upper" else -1}
