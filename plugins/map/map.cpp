@@ -62,10 +62,8 @@ void Map::describe(Description& stage) {
   stage.inputs(1, 2).replayable().help(
       "An element-wise formula of x, and of y if there is a second input. Inputs and constants broadcast as in NumPy. "
       "Integer samples arrive scaled to [-1, 1), and counts as they are. It computes in single precision, unless an "
-      "input or 'to' needs double. "
-      "A real result of complex samples, such as abs(x), has no centre frequency, and conj(x) of samples that have one "
-      "is the other sideband. "
-      "10 or 20 times a log10 is labelled dB.");
+      "input or 'to' needs double. A real result of complex samples, such as abs(x), has no centre frequency, and "
+      "conj(x) makes an upper sideband of a lower one. 10 or 20 times a log10 is labelled dB.");
   stage
       .param("expr", formula_,
              "Made of + - * / % ** and brackets; comparisons, and, or, not, which give 0 or 1; numbers such as 2.5 and "

@@ -55,11 +55,10 @@ void place_in_frequency(const Formula& formula, Stream& result) {
   }
   const Carrier fate = fate_of_carrier(formula, carriers);
   if (fate == Carrier::removed) remove_carrier(result, is_spectrum(result));
-  if (fate == Carrier::mirrored) {
-    // With no centre there is no true frequency to keep, and a sink that undoes a lower sideband would undo the
-    // formula.
-    const bool is_lower = signal.sideband == MR_UPPER_SIDEBAND && signal.center_frequency != 0;
-    result.sideband = is_lower ? MR_LOWER_SIDEBAND : MR_UPPER_SIDEBAND;
+  // An upper sideband stays so: there conj(x) is how swapped I and Q are mended, and a sink that mirrors a lower
+  // sideband would undo that.
+  if (fate == Carrier::mirrored && signal.sideband == MR_LOWER_SIDEBAND) {
+    result.sideband = MR_UPPER_SIDEBAND;
     result.band_offset = -signal.band_offset;
   }
 }

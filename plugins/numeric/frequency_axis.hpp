@@ -6,12 +6,11 @@
 
 namespace millrace {
 
-/// How many periods a bin has been wrapped by. A falling scale is the mirror of a rising one, so on either the bin at
-/// half the period comes first.
+/// How many periods a bin has been wrapped by.
 inline double turns_of(const mr_scale& scale, std::int64_t bin) {
-  if (scale.period <= 0) return 0;
-  const double sign = scale.step < 0 ? -1 : 1;
-  return sign * std::floor(sign * (scale.origin + static_cast<double>(bin) * scale.step) / scale.period + 0.5 + 1e-12);
+  return scale.period > 0
+             ? std::floor((scale.origin + static_cast<double>(bin) * scale.step) / scale.period + 0.5 + 1e-12)
+             : 0;
 }
 
 /// In Hz from the centre frequency.

@@ -90,9 +90,7 @@ def test_without_a_centre_a_shift_may_reach_another_nyquist_zone(cpu):
         [mix(-130e3)],
         [mix(-80e3), {"type": "fir", "lowpass": 50e3, "down": 5}, mix(30e3)],
         [{"type": "fir", "lowpass": 200e3, "up": 2}],
-        [formula("conj(x)")],
-        [formula("complex(imag(x), real(x)) + 0.1"), mix(50e3)],
-        [formula("conj(x)"), formula("2j * conj(x)")],
+        [formula("2j * x + 0.1"), mix(50e3)],
         [formula("x / abs(x)")],
         [{"type": "fft", "size": 8}, {"type": "slice", "start": 1, "stop": 2}],
     ],
@@ -121,7 +119,6 @@ def one_sided(cpu):
         [mix(-1e6)],
         [mix(-1.5e6), {"type": "fir", "lowpass": 200e3, "down": 4}],
         [{"type": "fir", "taps": [str(np.exp(1.5j * np.pi * n))[1:-1] for n in range(1, 5)], "down": 2}],
-        [formula("conj(x)")],
     ],
 )
 def test_likewise_in_a_band_that_starts_at_0_hz(cpu, one_sided, stages):
@@ -159,9 +156,13 @@ def test_an_envelope_has_its_own_frequencies_in_either_sideband(cpu):
     assert strongest(cpu, beat, formula("abs(x) ** 2 - 2 * (60 / 128) ** 2")) == 30e3
 
 
-def test_without_a_centre_conj_is_only_arithmetic(cpu):
-    assert centre(cpu, TONE | {"center_frequency": 0}, formula("conj(x)")) == 0
-    assert_close(np.fromfile(cpu.folder / "out.sigmf-data", np.complex64), np.exp(-0.2j * np.pi * np.arange(4000)))
+@pytest.mark.parametrize("sideband", ["lower", "upper"])
+@pytest.mark.parametrize("expr", ["conj(x)", "complex(imag(x), real(x)) + 0.1"])
+def test_conj_rights_a_lower_sideband_or_swapped_i_and_q(cpu, sideband, expr):
+    source = recorded(cpu, sideband, 100e3)
+    assert strongest(cpu, source, formula(expr)) == pytest.approx(432.9e6, abs=1)
+    assert centre(cpu, source, formula(expr)) == 433e6
+    assert np.argmax(abs(np.fft.fft(np.fromfile(cpu.folder / "out.sigmf-data", np.complex64)))) == 3600
 
 
 def test_a_spectrum_keeps_its_frequencies(cpu):
