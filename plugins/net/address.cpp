@@ -1,5 +1,6 @@
 #include "net/address.hpp"
 
+#include <arpa/inet.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <sys/un.h>
@@ -51,6 +52,18 @@ Address::Address(const std::string& param, const std::string& written, bool port
 }
 
 std::string Address::name() const { return path.empty() ? joined(host, std::to_string(port)) : "unix:" + path; }
+
+bool Address::is_unicast() const {
+  const std::string number = host.substr(0, host.find('%'));
+  in_addr v4{};
+  in6_addr v6{};
+  if (inet_pton(AF_INET, number.c_str(), &v4) == 1) return !IN_MULTICAST(ntohl(v4.s_addr));
+  return host == "localhost" || (inet_pton(AF_INET6, number.c_str(), &v6) == 1 && !IN6_IS_ADDR_MULTICAST(&v6));
+}
+
+void refuse_for_unicast(const char* param) {
+  throw ParamError(param, param, " has no effect unless the address is a multicast group; leave it out");
+}
 
 std::vector<Endpoint> Address::resolve(int type) const {
   std::vector<Endpoint> endpoints;

@@ -29,10 +29,15 @@ struct Address {
   /// May ask a name server. `type` is SOCK_STREAM or SOCK_DGRAM.
   std::vector<Endpoint> resolve(int type) const;
   std::string name() const;
+  /// False also for a name, which is not looked up before the start.
+  bool is_unicast() const;
 
   std::string host;
   std::uint16_t port = 0;
   std::string path;  ///< If it is a Unix socket.
 };
+
+/// Throws, for a parameter that only multicast uses.
+[[noreturn]] void refuse_for_unicast(const char* param);
 
 }  // namespace millrace

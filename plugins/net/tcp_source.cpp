@@ -7,6 +7,7 @@
 #include "io/counters.hpp"
 #include "io/source_params.hpp"
 #include "net/socket.hpp"
+#include "net/timeline.hpp"
 #include "unpack/encoding.hpp"
 
 namespace millrace {
@@ -56,6 +57,7 @@ class TcpSource {
   /// Binds or connects at once, so that a failure comes before any output is touched.
   void start(Start& start) {
     host_ = start;
+    timeline_ = Timeline(start, params_.sample_rate.value_or(0));
     leftover_ = leftover_bytes_counter(start);
     unread_ = unread_bytes_counter(start);
     if (reconnects_)
@@ -85,6 +87,7 @@ class TcpSource {
     if (held_ > before && std::exchange(broke_, false)) reconnections_.add(1);
     if (held_ > before) pause_ms_ = first_pause_ms;
     const std::int64_t frames = held_ / out.frame_bytes;
+    if (frames > 0 && !std::exchange(is_dated_, true)) timeline_.start_at(out.position, 0, now_ns());
     block.produced(frames);
     held_ %= out.frame_bytes;
     if (open && !block.last()) return;
@@ -147,7 +150,7 @@ class TcpSource {
   }
 
   void part(std::int64_t position) {
-    if (peer_ && position > 0) host_.mark_gap(position, 0);
+    is_dated_ = false;
     broke_ = position > 0;
     peer_.reset();
     if (connect_) interrupt_->sleep(pause_ms_);
@@ -196,6 +199,7 @@ class TcpSource {
 
   Address address_;
   Host host_;
+  Timeline timeline_;
   Counter leftover_;
   Counter unread_;
   Counter reconnections_;
@@ -206,6 +210,7 @@ class TcpSource {
   std::int64_t held_ = 0;
   int pause_ms_ = first_pause_ms;
   bool broke_ = false;
+  bool is_dated_ = false;  ///< This connection's first frame has been given its time.
 };
 
 }  // namespace

@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "udp/protocol.hpp"
+
 struct pcap;  // NOLINT(readability-identifier-naming)
 
 namespace millrace {
@@ -19,6 +21,8 @@ struct CapturedDatagram {
   std::string_view bytes;
   bool is_cut = false;  ///< The capture has only its start.
   std::int64_t time_ns = 0;
+
+  Arrival arrival() const { return {time_ns, std::hash<std::string_view>{}(sender), sender_port}; }
 };
 
 class CaptureFile {

@@ -15,16 +15,6 @@ struct Route {
   std::optional<Address> sender;
 };
 
-/// What a first look at a capture finds.
-struct CaptureSurvey {
-  /// With no `routes`, makes one for the port that has the most data.
-  CaptureSurvey(const std::string& path, std::vector<Route>& routes, const PacketFraming& framing, const Host& host);
-
-  Context context;
-  Shape streams;  ///< In the order of their IDs.
-  std::string first_datagram;
-};
-
 /// Plays a capture as fast as the pipeline takes it.
 class CaptureFeed final : public Feed {
  public:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -18,7 +19,14 @@ class Inlet {
     std::int64_t byte = 0;
   };
 
-  /// With no `streams`, it takes the one that comes first. Its planes are those from `first_plane`.
+  /// The last datagram that had samples, which the next are expected to be like; no bytes if there was none.
+  struct Model {
+    std::int64_t bytes = 0;
+    std::int64_t header_bytes = 0;
+    std::int64_t payload_bytes = 0;
+  };
+
+  /// With no `streams`, it takes the first that lasts. Its planes are those from `first_plane`.
   Inlet(const PacketFraming& framing, const PacketSamples& samples, const Shape& streams, std::int64_t first_plane,
         const Room& room, const Policy& policy);
   Inlet(const Inlet&) = delete;
@@ -26,22 +34,22 @@ class Inlet {
   /// Before the datagram that follows them.
   void note_drops(Drops drops);
   /// False if it must be offered again after this round.
-  bool offer(std::string_view datagram, std::int64_t arrival_ns = 0);
+  bool offer(std::string_view datagram, const Arrival& arrival);
   /// Likewise for a datagram whose payload is not in it, but where `guess` says. False if that was wrong.
-  bool confirm(std::string_view datagram, const Guess& guess);
+  bool confirm(std::string_view datagram, const Arrival& arrival, const Guess& guess);
 
-  /// The last datagram that had samples, which the next are expected to be like; no bytes if there was none.
-  const Packet& model() const { return model_; }
-  std::int64_t model_bytes() const { return model_bytes_; }
+  const Model& model() const { return model_; }
   /// Guesses for the next datagrams, as far as there is room and up to `most`.
   void guess(std::int64_t most, std::vector<Guess>& guesses);
 
   const std::vector<std::unique_ptr<Plane>>& planes() const { return planes_; }
   Tally& tally() { return tally_; }
-  /// What it has been told since this was last called.
-  std::optional<Context> take_context() { return std::exchange(news_, std::nullopt); }
-  bool is_raw() const { return is_raw_; }
-  std::int64_t first_arrival_ns() const { return first_arrival_ns_; }
+  /// The latest of its first stream.
+  const Context& context();
+  /// Whether a plane has yet to tell its stream from strays, for which it needs to know their senders.
+  bool is_opening();
+  /// Whether a gap may have to be measured by times of arrival.
+  bool has_narrow_count() const { return protocol_->count_range() != 0; }
 
  private:
   struct Lane {
@@ -49,24 +57,27 @@ class Inlet {
     std::size_t next = 0;  ///< The one that came after it last time.
     Drops drops{};
     std::int64_t guessed = 0;
+    Context context{};
   };
 
   std::optional<std::size_t> find(const Packet& packet);
   void count(const Packet& packet, std::size_t lane, std::int64_t bytes);
-  void read_context(std::string_view datagram);
+  void settle_stream();
+  void complete(Packet& packet, const Lane& lane, const Arrival& arrival) const;
+  void read_context(std::string_view datagram, const Packet& packet, Lane& lane);
 
   const Room& room_;
-  bool is_raw_;
+  const PacketSamples& samples_;
   std::unique_ptr<Protocol> protocol_;
   Tally tally_;
   std::vector<std::unique_ptr<Plane>> planes_;
   std::vector<Lane> lanes_;
   std::size_t latest_ = 0;
-  Packet model_;
-  std::int64_t model_bytes_ = 0;
-  std::int64_t first_arrival_ns_ = 0;
-  Context context_;
-  std::optional<Context> news_;
+  Model model_;
+  std::map<std::uint32_t, Context> early_contexts_;  ///< By stream, until one is chosen.
+  bool has_context_ = false;
+  bool has_opened_ = false;
+  std::string mirrored_;
 };
 
 }  // namespace millrace

@@ -1,22 +1,22 @@
 #include "udp/ledger.hpp"
 
-#include <cmath>
-
 #include "io/counters.hpp"
 #include "unpack/bits.hpp"
 
 namespace millrace {
 
-Ledger::Ledger(std::vector<Inlet*> inlets, const Room& room, const Context& stated, bool masked, bool strict,
-               Start& start)
+Ledger::Ledger(std::vector<Inlet*> inlets, const ReceiverPlan& plan, Timeline& timeline, Start& start)
     : inlets_(std::move(inlets)),
-      room_(room),
-      stated_(stated),
-      masked_(masked),
-      strict_(strict),
+      room_(plan.room),
+      stored_(plan.samples.stored),
+      masked_(plan.masked),
+      strict_(plan.strict),
+      jump_(plan.policy.skips ? MR_JUMP_DROPPED : MR_JUMP_LOST),
       host_(start),
-      eraser_(room, stated.stored),
-      marker_(start, room.shape, room.planes),
+      timeline_(timeline),
+      follower_(plan, timeline, start),
+      eraser_(room_, stored_),
+      marker_(start, room_.shape, room_.planes),
       received_(start.counter("packets_received")),
       lost_(start.counter("packets_lost", "packets were lost")),
       late_(start.counter(
@@ -25,6 +25,7 @@ Ledger::Ledger(std::vector<Inlet*> inlets, const Room& room, const Context& stat
       duplicate_(start.counter("packets_duplicate", "packets came twice")),
       malformed_(start.counter("packets_malformed", "packets could not be used")),
       filled_(frames_filled_counter(start)),
+      skipped_(start.counter("frames_skipped", "lost frames were left out, so the stream's time jumps there")),
       leftover_(leftover_bytes_counter(start)),
       unread_(unread_bytes_counter(start)),
       causes_{start.counter("network_drops"),
@@ -37,27 +38,12 @@ Ledger::Ledger(std::vector<Inlet*> inlets, const Room& room, const Context& stat
   }
 }
 
-void Ledger::check(const Context& context, std::int64_t position) {
-  if (context.stored.code != 0 && context.stored != stated_.stored)
-    fail("its context packets say that the samples are ", context.stored.little_endian(), ", but dtype is ",
-         stated_.stored.little_endian());
-  const auto news = [&](const char* name, double value, double stated, double& latest) {
-    const double before = value != 0 ? std::exchange(latest, value) : value;
-    if (value == before) return 0.0;
-    if (before != 0) {
-      host_.warn(text("the sender's ", name, " changes to ", value, " at about frame ", position));
-    } else if (stated != 0 && std::abs(value - stated) > 1e-9 * std::abs(stated)) {
-      host_.warn(text(name, " ", stated, " is used in place of the sender's own ", value));
-    } else if (stated == 0) {
-      host_.info(text("the sender's ", name, " is ", value));
-    }
-    // What was known at the start holds from the first frame.
-    return before != 0 || stated == 0 ? value : 0.0;
-  };
-  const double rate = news("sample_rate", context.sample_rate, stated_.sample_rate, latest_.sample_rate);
-  const double frequency =
-      news("center_frequency", context.center_frequency, stated_.center_frequency, latest_.center_frequency);
-  if (rate != 0 || frequency != 0) host_.mark_capture(position, 0, rate, frequency);
+void Ledger::take_skips() {
+  for (const Skip& skip : planes_[0]->take_skips()) {
+    timeline_.skip(room_.frames_in(skip.byte), room_.frames_in(skip.bytes), jump_);
+    first_skip_ = std::min(first_skip_, room_.frames_in(skip.byte));
+  }
+  skipped_.add(timeline_.take_skipped());
 }
 
 bool Ledger::take_tallies() {
@@ -77,10 +63,9 @@ bool Ledger::take_tallies() {
     }
     if (tally.fault != nullptr && !std::exchange(has_told_fault_, true))
       host_.warn(text("a packet is dropped: ", tally.fault));
-    const std::optional<Context> context = inlet->take_context();
-    if (context && inlet == inlets_[0]) check(*context, room_.first_frame);
-    if (context && inlet != inlets_[0]) check({context->stored}, room_.first_frame);
+    follower_.follow(*inlet);
   }
+  take_skips();
   return any;
 }
 
@@ -95,7 +80,6 @@ void Ledger::write_mask(std::int64_t plane, std::int64_t first, std::int64_t end
 
 /// Takes as much of the gap as lies before frame `end`.
 void Ledger::take_gap(const Plane& plane, const Gap& gap, std::int64_t end) {
-  if (gap.first == gap.end) return host_.mark_gap(room_.frames_in(gap.first), 0);
   const std::int64_t first_bit = std::max(8 * gap.first, room_.first_frame * room_.cell_bits);
   const std::int64_t end_bit = std::min(8 * gap.end, end * room_.cell_bits);
   if (first_bit >= end_bit) return;
@@ -130,7 +114,7 @@ void Ledger::post_gaps(std::int64_t end) {
 void Ledger::shorten_tile(std::int64_t first, std::int64_t frames) const {
   auto* const data = reinterpret_cast<std::uint8_t*>(room_.data) + first * room_.frame_bytes;
   const std::vector<std::uint8_t> whole(data, data + room_.tile * room_.frame_bytes);
-  const bool high_first = stated_.stored.is_big_endian();
+  const bool high_first = stored_.is_big_endian();
   for (std::int64_t plane = 0; plane < room_.planes; ++plane) {
     copy_bits(data, plane * frames * room_.cell_bits, whole.data(), plane * room_.tile * room_.cell_bits,
               frames * room_.cell_bits, high_first);
@@ -142,18 +126,16 @@ void Ledger::shorten_tile(std::int64_t first, std::int64_t frames) const {
 std::int64_t Ledger::publish(bool last, std::optional<std::int64_t> first_break) {
   has_lost_ |= first_break.has_value();
   std::int64_t end = INT64_MAX;
-  std::int64_t first_gap = first_break.value_or(INT64_MAX);
+  std::int64_t first_gap = std::min(first_break.value_or(INT64_MAX), first_skip_);
   for (Plane* plane : planes_) {
     end = std::min(end, room_.frames_in(plane->filled()));
     if (!plane->gaps().empty()) first_gap = std::min(first_gap, room_.frames_in(plane->gaps()[0].first));
   }
   // What came before a loss is passed on first.
-  if (must_fail()) end = std::min(end, first_gap);
+  if (must_fail()) end = std::clamp(first_gap, room_.first_frame, end);
   last |= must_fail();
   const std::int64_t odd = (end - room_.first_frame) % room_.tile;
   end -= last ? 0 : odd;
-  if (end > 0 && inlets_[0]->is_raw() && !std::exchange(has_start_, true))
-    host_.mark_capture(0, inlets_[0]->first_arrival_ns(), 0, 0);
   post_gaps(end);
   if (last && odd > 0) shorten_tile(end - odd - room_.first_frame, odd);
   for (const Plane* plane : last && !must_fail() ? planes_ : std::vector<Plane*>())

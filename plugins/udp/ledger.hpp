@@ -2,17 +2,19 @@
 
 #include <millrace/stage/setup.hpp>
 
+#include "net/timeline.hpp"
 #include "udp/eraser.hpp"
+#include "udp/follower.hpp"
 #include "udp/gap_marker.hpp"
 #include "udp/inlet.hpp"
+#include "udp/receiver_plan.hpp"
 
 namespace millrace {
 
 /// Between rounds, turns what the inlets have done into frames, counters, marks and warnings.
 class Ledger {
  public:
-  /// `stated` is what the user has said of the stream. If `strict`, a loss ends the run.
-  Ledger(std::vector<Inlet*> inlets, const Room& room, const Context& stated, bool masked, bool strict, Start& start);
+  Ledger(std::vector<Inlet*> inlets, const ReceiverPlan& plan, Timeline& timeline, Start& start);
 
   /// Returns whether any datagram came.
   bool take_tallies();
@@ -23,7 +25,7 @@ class Ledger {
   void count_unread(std::int64_t bytes) const { unread_.add(bytes); }
 
  private:
-  void check(const Context& context, std::int64_t position);
+  void take_skips();
   void take_gap(const Plane& plane, const Gap& gap, std::int64_t end);
   void post_gaps(std::int64_t end);
   void write_mask(std::int64_t plane, std::int64_t first, std::int64_t end, bool present) const;
@@ -32,17 +34,19 @@ class Ledger {
   std::vector<Inlet*> inlets_;
   std::vector<Plane*> planes_;
   const Room& room_;
-  Context stated_;
-  Context latest_;
+  Dtype stored_;
   bool masked_;
   bool strict_;
+  std::uint32_t jump_;  ///< Why frames are left out.
   Host host_;
+  Timeline& timeline_;
+  Follower follower_;
   Eraser eraser_;
   GapMarker marker_;
-  Counter received_, lost_, late_, duplicate_, malformed_, filled_, leftover_, unread_;
+  Counter received_, lost_, late_, duplicate_, malformed_, filled_, skipped_, leftover_, unread_;
   std::array<Counter, 3> causes_;
   bool has_told_fault_ = false;
-  bool has_start_ = false;
+  std::int64_t first_skip_ = INT64_MAX;
   bool has_lost_ = false;
 };
 

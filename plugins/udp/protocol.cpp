@@ -9,8 +9,8 @@ namespace {
 /// Also raw, whose count is not used.
 class CounterProtocol final : public Protocol {
  public:
-  explicit CounterProtocol(const PacketFraming& framing)
-      : framing_(framing), bytes_(framing.protocol == "raw" ? 0 : framing.counter_bytes) {}
+  CounterProtocol(const PacketFraming& framing, const PacketSamples& samples)
+      : Protocol(samples), framing_(framing), bytes_(framing.protocol == "raw" ? 0 : framing.counter_bytes) {}
 
   Packet parse(std::string_view datagram) const override {
     Packet packet;
@@ -33,6 +33,8 @@ class CounterProtocol final : public Protocol {
   std::int64_t max_reorder() const override {
     return bytes_ < 4 ? std::int64_t{1} << (8 * framing_.counter_bytes - 2) : INT64_MAX;
   }
+  std::int64_t count_range() const override { return bytes_ > 0 && bytes_ < 4 ? std::int64_t{1} << (8 * bytes_) : 0; }
+  std::uint64_t sent_before(const Packet& packet) const override { return packet.count; }
 
  private:
   const PacketFraming& framing_;
@@ -86,7 +88,7 @@ void PacketFraming::settle() {
 std::unique_ptr<Protocol> make_protocol(const PacketFraming& framing, const PacketSamples& samples) {
   if (framing.protocol == "vita49") return vita49_protocol(samples);
   if (framing.protocol == "vdif") return vdif_protocol(samples, framing.header_bytes);
-  return std::make_unique<CounterProtocol>(framing);
+  return std::make_unique<CounterProtocol>(framing, samples);
 }
 
 }  // namespace millrace

@@ -1,12 +1,14 @@
 // What a datagram's header says, whatever the protocol.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <millrace/stage/description.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 namespace millrace {
 
@@ -17,6 +19,37 @@ enum class Cause : std::uint8_t { network, kernel, ring };
 struct Drops {
   std::int64_t count = 0;
   Cause cause = Cause::network;
+};
+
+/// When and from where a datagram came. On a socket, the sender is looked at only until the stream has begun.
+struct Arrival {
+  using Sender = std::pair<std::size_t, std::uint16_t>;
+
+  std::int64_t time_ns = 0;
+  std::size_t host = 0;  ///< A hash of its address.
+  std::uint16_t port = 0;
+
+  Sender sender() const { return {host, port}; }
+};
+
+/// What a sender says of its signal, which may change; 0 or nothing where it is silent.
+struct Tuning {
+  double sample_rate = 0;
+  double center_frequency = 0;
+  std::optional<bool> is_inverted;
+  std::int64_t since_ns = 0;  ///< By the sender's clock.
+
+  bool is_like(const Tuning& other) const {
+    return sample_rate == other.sample_rate && center_frequency == other.center_frequency &&
+           is_inverted == other.is_inverted;
+  }
+  /// Takes from `other` what it is silent on.
+  void fill_from(const Tuning& other) {
+    if (sample_rate == 0) sample_rate = other.sample_rate;
+    if (center_frequency == 0) center_frequency = other.center_frequency;
+    if (!is_inverted) is_inverted = other.is_inverted;
+    if (since_ns == 0) since_ns = other.since_ns;
+  }
 };
 
 struct Packet {
@@ -33,19 +66,41 @@ struct Packet {
   std::uint64_t fraction = 0;
   std::uint32_t clock = 0;
 
+  Tuning tuning;  ///< From its header, or from the context before it.
+
   // Not from its header.
   Drops drops;
-  std::int64_t arrival_ns = 0;
+  Arrival arrival;
+  bool is_cleared = false;  ///< Its time was in doubt, and that was only jitter.
 };
 
 /// What a packet says of its stream; 0 where it is silent.
 struct Context {
   Dtype stored;
   std::int64_t channels = 0;
-  double sample_rate = 0;
-  double center_frequency = 0;
+  Tuning tuning;
+  std::string fault;  ///< Why its samples cannot be read, if they cannot.
 
-  bool operator==(const Context&) const = default;
+  /// Takes from `other` what it is silent on.
+  void fill_from(const Context& other) {
+    if (stored.code == 0 && fault.empty()) std::tie(stored, fault) = std::tie(other.stored, other.fault);
+    if (channels == 0) channels = other.channels;
+    tuning.fill_from(other.tuning);
+  }
+};
+
+/// What the samples are said to be. The protocols that can, check it.
+struct PacketSamples {
+  Dtype stored;
+  std::int64_t cell_bits = 0;  ///< Of one time in a packet; 0 if not known yet.
+  double rate = 0;
+  /// Whether the stream is a lower sideband. Nothing if the user has said which, so that packets have no say.
+  std::optional<bool> is_inverted = std::nullopt;
+
+  /// Whether the spectrum of such packets is the mirror image of the stream's.
+  bool mirrors(const Tuning& tuning) const {
+    return tuning.is_inverted && is_inverted && *tuning.is_inverted != *is_inverted;
+  }
 };
 
 /// Further apart than any gap that is filled.
@@ -54,21 +109,43 @@ constexpr std::int64_t far_away = std::int64_t{1} << 40;
 /// One for each socket, since some learn from what they see.
 class Protocol {
  public:
+  explicit Protocol(const PacketSamples& samples) : samples_(samples) {}
   virtual ~Protocol() = default;
+
+  /// 0 if it is not known.
+  double rate_of(const Packet& packet) const { return samples_.rate > 0 ? samples_.rate : packet.tuning.sample_rate; }
+  double frames_in(const Packet& packet) const {
+    return 8 * static_cast<double>(packet.payload_bytes) / static_cast<double>(samples_.cell_bits);
+  }
 
   /// Reads only the header and the trailer.
   virtual Packet parse(std::string_view datagram) const = 0;
   /// How many packets on from `from` is `to`. Of the answers that a wrapping count allows, the one nearest to
   /// `expected`.
   virtual std::int64_t distance(const Packet& from, const Packet& to, std::int64_t expected) const = 0;
+  /// Is shown the packets on both sides of a break in a sequence. Throws if a setting is to blame for it.
+  virtual void check_break(const Packet& /*from*/, const Packet& /*to*/) const {}
   /// How far back it can tell a packet from one that is ahead.
   virtual std::int64_t max_reorder() const { return INT64_MAX; }
+  /// After how many packets the count comes round, if that could happen in an outage; else 0.
+  virtual std::int64_t count_range() const { return 0; }
+  /// How many packets a sender that counts from 0 would have sent before this one.
+  virtual std::uint64_t sent_before(const Packet& /*packet*/) const { return UINT64_MAX; }
+  /// How far on `to` is by time stamps that are apart from the count, in packets; NaN if there are none.
+  virtual double packets_between(const Packet& /*from*/, const Packet& /*to*/) const { return NAN; }
+  /// How much that may be off because the stamps are rounded.
+  virtual double stamp_grain(const Packet& /*from*/, const Packet& /*to*/) const { return 0; }
+  /// Whether those stamps have been seen to have no jitter.
+  virtual bool has_exact_stamps() const { return false; }
   /// Is shown two packets that are known to be `apart`, or with 0, that came one after the other.
   virtual void learn(const Packet& /*from*/, const Packet& /*to*/, std::int64_t /*apart*/) {}
 
-  virtual std::optional<Context> context(std::string_view /*datagram*/) { return std::nullopt; }
+  virtual std::optional<Context> context(std::string_view /*datagram*/) const { return std::nullopt; }
   /// Of its first sample, in UTC; 0 if it does not say.
   virtual std::int64_t time_ns(const Packet& /*packet*/) const { return 0; }
+
+ protected:
+  PacketSamples samples_;
 };
 
 /// The one that `steps` allows, of the numbers that differ from it by a multiple of 2^bits, which is nearest to
@@ -95,13 +172,6 @@ struct PacketFraming {
  private:
   std::optional<std::int64_t> given_header_bytes_;
   Value counter_;
-};
-
-/// What the samples are said to be. The protocols that can, check it.
-struct PacketSamples {
-  Dtype stored;
-  std::int64_t cell_bits = 0;  ///< Of one time in a packet; 0 if not known yet.
-  double rate = 0;
 };
 
 std::unique_ptr<Protocol> make_protocol(const PacketFraming& framing, const PacketSamples& samples);

@@ -10,9 +10,9 @@ Receiver::Receiver(ReceiverPlan plan, Start& start)
     : plan_(std::move(plan)),
       inlets_(make_inlets()),
       team_(open_feeds(start), plan_.cpus),
-      ledger_(inlets_, plan_.room, {plan_.samples.stored, 0, plan_.samples.rate, plan_.center_frequency}, plan_.masked,
-              plan_.strict, start),
-      aligner_(team_, plan_.room, plan_.policy, start),
+      timeline_(start, plan_.samples.rate),
+      ledger_(inlets_, plan_, timeline_, start),
+      aligner_(team_, plan_.room, plan_.policy, timeline_, start),
       latency_(start.latency_s()) {}
 
 std::vector<Inlet*> Receiver::make_inlets() {
@@ -32,12 +32,16 @@ std::vector<std::unique_ptr<Feed>> Receiver::open_feeds(const Host& host) {
   }
   SocketOptions granted = plan_.sockets;
   std::vector<std::string> names;
+  bool has_group = false;
   for (const Route& route : plan_.routes) {
     const Endpoint sender = route.sender ? route.sender->resolve(SOCK_DGRAM).at(0) : Endpoint{};
-    File socket = open_receiver(route.listen.resolve(SOCK_DGRAM).at(0), route.sender ? &sender : nullptr, granted);
+    const Endpoint local = route.listen.resolve(SOCK_DGRAM).at(0);
+    has_group |= local.is_multicast();
+    File socket = open_receiver(local, route.sender ? &sender : nullptr, granted);
     names.push_back(local_endpoint(socket).name() + (route.sender ? " for " + route.sender->host : ""));
     feeds.push_back(std::make_unique<SocketFeed>(std::move(socket), *inlets_[feeds.size()], plan_.room, interrupt_));
   }
+  if (!has_group && !plan_.sockets.interface.empty()) refuse_for_unicast("interface");
   const double bytes_per_s = plan_.samples.rate * static_cast<double>(plan_.room.cell_bits * plan_.room.planes) / 8;
   if (granted.buffer_bytes < plan_.sockets.buffer_bytes &&
       (bytes_per_s == 0 || static_cast<double>(granted.buffer_bytes) < bytes_per_s)) {

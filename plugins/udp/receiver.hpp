@@ -4,28 +4,10 @@
 #include <millrace/stage/block.hpp>
 
 #include "udp/aligner.hpp"
-#include "udp/capture_feed.hpp"
 #include "udp/ledger.hpp"
-#include "udp/socket_feed.hpp"
+#include "udp/receiver_plan.hpp"
 
 namespace millrace {
-
-/// All that udp_source has settled when it is configured.
-struct ReceiverPlan {
-  PacketFraming framing;
-  std::vector<Route> routes;
-  std::optional<std::string> capture;
-  Shape streams;
-  PacketSamples samples;
-  double center_frequency = 0;
-  bool masked = false;
-  Room room;
-  Policy policy;
-  bool strict = false;
-  SocketOptions sockets;
-  Shape cpus;
-  std::optional<double> idle_timeout_s;
-};
 
 /// Fills a source's blocks. Each is one round, in which all feeds write into the ring at once. What
 /// concerns several of them is settled between rounds, on one thread, so there is no lock.
@@ -49,6 +31,7 @@ class Receiver {
   std::deque<Inlet> storage_;
   std::vector<Inlet*> inlets_;
   Team team_;
+  Timeline timeline_;
   Ledger ledger_;
   Aligner aligner_;
   std::chrono::duration<double> latency_;

@@ -5,18 +5,15 @@
 #include <ranges>
 #include <utility>
 
-#include "formats/utc.hpp"
-
 namespace millrace {
 namespace {
 
-constexpr std::int64_t min_leap = 64;
-/// Packets that a sender may be ahead of the others by, while they are being waited for.
-constexpr std::int64_t max_waiting = 1024;
 /// For this many slots behind the window, a duplicate can be told from a late packet.
 constexpr std::int64_t history = 4096;
-/// A jump of up to this many packets is believed of two packets in a row, or of the stream's very last.
-constexpr std::int64_t short_jump = 1024;
+/// A count that jumps further than this has most likely started again, unless there was a pause to match.
+constexpr std::int64_t longest_outage = 100'000'000;
+/// A difference between time and count has lasted if this many packets show it.
+constexpr std::int64_t trial_packets = 16;
 
 std::uint64_t printed(std::uint64_t print, const char* bytes, std::int64_t count) {
   for (std::int64_t i = 0; i < count; ++i) print = print << 8U | static_cast<std::uint8_t>(bytes[i]);
@@ -28,24 +25,21 @@ std::uint64_t printed(std::uint64_t print, const char* bytes, std::int64_t count
 Sequencer::Sequencer(std::int64_t index, const Room& room, const Policy& policy, Tally& tally, Protocol& protocol)
     : Plane(index, room, policy, tally),
       protocol_(protocol),
-      reorder_(std::min(policy.reorder, protocol.max_reorder())),
-      leap_(std::max(reorder_ + 1, min_leap)),
+      opening_(protocol, policy, tally),
+      cadence_(protocol),
+      reorder_(opening_.reorder()),
+      leap_(opening_.leap()),
       states_(std::bit_ceil(static_cast<std::uint64_t>(reorder_ + history))),
       prints_(states_.size()) {}
 
-bool Sequencer::are_near(const Packet& a, const Packet& b) const {
-  if (a.payload_bytes != b.payload_bytes) return false;
-  const std::int64_t apart = protocol_.distance(a, b, 0);
-  return apart != 0 && std::abs(apart) <= leap_;
-}
-
 std::int64_t Sequencer::next_byte() const {
   const bool may_move = policy_.skips && frontier_ < end_;
-  return running_ && backlog_.empty() && !may_move ? byte_of(end_) : -1;
+  return running_ && backlog_.empty() && trial_.empty() && !may_move ? byte_of(end_) : -1;
 }
 
 bool Sequencer::confirm(const Packet& packet, std::int64_t byte) {
-  if (byte != next_byte() || packet.payload_bytes != size_ || slot_of(packet) != end_) return false;
+  if (byte != next_byte() || packet.payload_bytes != size_ || slot_of(packet) != end_ || is_doubted(packet, end_))
+    return false;
   ++arrivals_;
   return place(packet, end_, nullptr);
 }
@@ -73,21 +67,25 @@ bool Sequencer::catch_up() {
 bool Sequencer::take(const Packet& packet, const char* payload) {
   if (rejects(packet)) return true;
   if (!running_) {
-    if (has_enough() && (room_.planes == 1 || std::ssize(suspects_) >= max_waiting)) return false;
-    for (auto held = suspects_.end() - std::min<std::int64_t>(std::ssize(suspects_), 12); held != suspects_.end();
-         ++held) {
-      protocol_.learn(held->packet, packet, 0);
-      protocol_.learn(packet, held->packet, 0);
-    }
+    if (opening_.has_enough() && (room_.planes == 1 || std::ssize(opening_.packets()) >= max_waiting)) return false;
     ++progress_;
-    Held& held = suspects_.emplace_back(Held{packet, {payload, payload + packet.payload_bytes}});
-    if (packet.arrival_ns == 0) held.packet.arrival_ns = now_ns();
+    opening_.add({packet, payload});
+    // Its trial has shown that it is no stray.
+    if (has_jumped_in_time() && !opening_.is_vouched()) opening_.vouch();
     return true;
   }
   const std::int64_t slot = slot_of(packet);
+  if (!trial_.empty() || (packet.payload_bytes == size_ && is_doubted(packet, slot))) {
+    ++progress_;
+    trial_.emplace_back(packet, payload);
+    if (doubted() == trial_packets) give_verdict();
+    return true;
+  }
   if (packet.payload_bytes == size_) {
+    // The kernel vouches for a gap of its own making.
+    const std::int64_t dropped = packet.drops.count > 0 && packet.drops.count <= max_gap() ? packet.drops.count : 0;
     const bool is_open =
-        slot >= end_ ? slot < std::max(end_ + leap_, trusted_) : slot >= frontier_ && state(slot) < present;
+        slot >= end_ ? slot < std::max(end_ + leap_ + dropped, trusted_) : slot >= frontier_ && state(slot) < present;
     if (is_open) return place(packet, slot, payload);
     // The sequence goes on, but the stream did not wait for it.
     if (slot < frontier_ && slot >= last_slot_ && (slot < 0 || slot > last_slot_)) {
@@ -122,9 +120,25 @@ bool Sequencer::place(const Packet& packet, std::int64_t slot, const char* paylo
   return true;
 }
 
+void Sequencer::note_tuning(const Packet& packet, std::int64_t slot) {
+  // Context may be stamped with a time within the packet that it comes before.
+  const std::int64_t stamp = packet.tuning.since_ns != 0 ? protocol_.time_ns(packet) : 0;
+  const double frames = static_cast<double>(packet.tuning.since_ns - stamp) * 1e-9 * protocol_.rate_of(packet);
+  const bool is_within = tuning_ && stamp != 0 && frames > 0 && frames < protocol_.frames_in(packet);
+  due_.emplace_back(slot, Retune{is_within ? room_.byte_of(std::llround(frames)) : 0, packet.tuning, tuning_});
+  tuning_ = packet.tuning;
+}
+
 void Sequencer::note(const Packet& packet, std::int64_t slot) {
-  if (slot - first_slot_ < 16) protocol_.learn(last_, packet, 0);
-  if (slot - first_slot_ >= 16 && slot / 16 != last_slot_ / 16) protocol_.learn(first_, packet, slot - first_slot_);
+  if (!packet.is_invalid && !(tuning_ && tuning_->is_like(packet.tuning))) note_tuning(packet, slot);
+  if (packet.tuning.sample_rate != last_.tuning.sample_rate)
+    std::tie(reference_, reference_slot_) = std::pair(packet, slot);
+  cadence_.learn(last_, packet, slot - last_slot_);
+  if (slot - reference_slot_ < 16) {
+    protocol_.learn(last_, packet, 0);
+  } else if (slot / 16 != last_slot_ / 16) {
+    protocol_.learn(reference_, packet, slot - reference_slot_);
+  }
   last_ = packet;
   last_slot_ = slot;
   run_ = 0;
@@ -136,6 +150,9 @@ bool Sequencer::commit_to(std::int64_t slot) {
   if (filled_ < byte_of(frontier_) && !fill_to(byte_of(frontier_))) return false;
   for (; frontier_ < slot; ++frontier_) {
     if (state(frontier_) == present) {
+      // Only now is its place final, since holes before it may have been left out.
+      for (; !due_.empty() && due_.front().first <= frontier_; due_.pop_front())
+        retunes_.emplace_back(due_.front().second).byte += filled_;
       filled_ += size_;
     } else if (!commit_hole()) {
       return false;
@@ -152,7 +169,7 @@ bool Sequencer::commit_hole() {
   } else if (state(frontier_) != invalid) {
     tally_.lose(1, static_cast<Cause>(state(frontier_)));
   }
-  if (skipped == size_ && (gaps_.empty() || gaps_.back().end != filled_)) gaps_.push_back({filled_, filled_});
+  if (skipped > 0) skip(size_);
   fill_to(filled_ + size_ - skipped);
   for (std::int64_t slot = frontier_ + 1; skipped > 0 && slot < end_; ++slot) {
     if (state(slot) != present) continue;
@@ -174,24 +191,23 @@ Sequencer::Doubt Sequencer::judge(const Packet& packet, std::int64_t slot, const
                                                                                                       : Doubt::wild;
 }
 
-void Sequencer::dismiss(const Held& held) {
-  if (held.doubt == Doubt::late) return void(++tally_.late);
-  if (held.doubt == Doubt::duplicate) return void(++tally_.duplicate);
-  tally_.reject(held.doubt == Doubt::size ? "its length is not that of the others"
-                                          : "its counter is far from those around it");
+void Sequencer::dismiss(const Suspect& suspect) {
+  if (suspect.doubt == Doubt::late) return void(++tally_.late);
+  if (suspect.doubt == Doubt::duplicate) return void(++tally_.duplicate);
+  tally_.reject(suspect.doubt == Doubt::size ? other_length : wild_count);
 }
 
 void Sequencer::suspect(const Packet& packet, std::int64_t slot, const char* payload) {
   const Doubt doubt = judge(packet, slot, payload);
-  run_ = run_ > 0 && are_near(suspects_.back().packet, packet) ? run_ + 1 : 1;
-  suspects_.push_back({packet, {payload, payload + packet.payload_bytes}, doubt, arrivals_});
-  const bool is_likely = slot - end_ <= short_jump || suspects_.end()[-run_].packet.drops.count > 0;
+  run_ = run_ > 0 && opening_.are_near(suspects_.back().packet, packet) ? run_ + 1 : 1;
+  suspects_.push_back({{packet, payload}, doubt, arrivals_});
+  const bool is_likely =
+      doubt == Doubt::early && (slot - end_ <= short_jump || suspects_.end()[-run_].packet.drops.count > 0 ||
+                                cadence_.bears_out(last_, packet, slot - last_slot_));
   // A whole batch may come late or twice.
   const std::int64_t needed = doubt == Doubt::late || doubt == Doubt::duplicate ? leap_ + 1 : restart_run;
-  if (doubt == Doubt::early && run_ >= (is_likely ? 2 : restart_run)) {
-    trust(packet, slot - end_ > max_gap());
-  } else if (run_ >= needed && (doubt != Doubt::size || policy_.payload_bytes == 0)) {
-    trust(packet, true);
+  if (run_ >= (is_likely ? 2 : needed) && (doubt != Doubt::size || policy_.payload_bytes == 0)) {
+    trust();
   } else if (std::ssize(suspects_) > leap_ + restart_run) {
     dismiss(suspects_.front());
     suspects_.pop_front();
@@ -199,86 +215,161 @@ void Sequencer::suspect(const Packet& packet, std::int64_t slot, const char* pay
   }
 }
 
-/// The suspects that go with `witness` are taken again, as a part of this sequence or the start of another.
-void Sequencer::trust(const Packet& witness, bool restarts) {
-  const bool is_jump = suspects_.back().doubt == Doubt::early;
-  if (is_jump && !restarts) trusted_ = slot_of(witness) + leap_;
-  if (restarts) counted_ = 0;
+/// Whether a count that is this many packets ahead has gone on through a gap, rather than started again.
+bool Sequencer::is_outage(const Packet& packet, std::int64_t packets) const {
+  // A first packet that none has followed may have been a stray after all.
+  if (packets >= far_away / 2 || (began_alone_ && last_slot_ == first_slot_)) return false;
+  if (packets <= short_jump || packet.drops.count > 0 || cadence_.bears_out(last_, packet, packets)) return true;
+  const bool is_from_zero = protocol_.sent_before(packet) < restart_run && packet.count < last_.count;
+  return packets <= longest_outage && !is_from_zero;
+}
+
+/// The latest run of suspects is taken again, as a part of this sequence or the start of another.
+void Sequencer::trust() {
+  const Packet first = suspects_.end()[-run_].packet;
+  const Packet witness = suspects_.back().packet;
+  protocol_.check_break(last_, first);
+  const bool is_ahead = suspects_.back().doubt == Doubt::early;
+  const std::int64_t packets = slot_of(first) - end_;
+  const bool is_known = is_ahead && is_outage(first, packets);
+  const bool stops = !is_known || packets > max_gap();
+  if (!stops) trusted_ = slot_of(witness) + leap_;
+  Drops drops;
   for (std::int64_t back = 0; !suspects_.empty(); ++back, suspects_.pop_back()) {
-    Held& held = suspects_.back();
-    if (back > 0 && !(is_jump ? held.doubt == Doubt::early && are_near(held.packet, witness) : back < run_)) {
-      dismiss(held);
+    Suspect& suspect = suspects_.back();
+    if (back >= run_ && !(is_ahead && suspect.doubt == Doubt::early && opening_.are_near(suspect.packet, witness))) {
+      dismiss(suspect);
       continue;
     }
-    // What the kernel dropped is lost, even if it is too much to fill.
-    if (const Drops drops = held.packet.drops; restarts && drops.count > 0) {
-      const std::int64_t jump = slot_of(held.packet) - end_;
-      const std::int64_t lost = is_jump && jump < far_away / 2 ? jump : drops.count;
-      tally_.lose(lost, drops.cause);
-      counted_ += lost;
-      held.packet.drops = {};
+    if (stops && suspect.packet.drops.count > 0) {
+      drops = {drops.count + suspect.packet.drops.count, suspect.packet.drops.cause};
+      suspect.packet.drops = {};
     }
-    backlog_.push_front(std::move(held));
+    backlog_.push_front(std::move(suspect));
   }
   run_ = 0;
-  running_ = !restarts;
-  has_jumped_ = is_jump;
+  if (!stops) return;
+  stop(is_known ? std::optional(Jump{first, packets * size_}) : std::nullopt, drops);
+  has_jumped_ = is_ahead;
 }
 
-Packet Sequencer::origin() {
-  // The first that has two others like it, since the very first may be a runt or wild.
-  const auto standing = [&](const Held& held) {
-    std::int64_t others = 0;
-    for (auto other = suspects_.begin(); other != suspects_.end() && others < 2; ++other)
-      others += are_near(held.packet, other->packet) ? 1 : 0;
-    const std::int64_t bytes = held.packet.payload_bytes;
-    return std::tuple(bytes == policy_.payload_bytes, others, others == 0 ? bytes : 0);
-  };
-  const Packet anchor = std::ranges::max_element(suspects_, {}, standing)->packet;
-  Packet origin = anchor;
-  std::int64_t lowest = 0;
-  // In short steps, since a count may wrap among them.
-  Packet previous = anchor;
-  std::int64_t place = 0;
-  for (const Held& held : suspects_ | std::views::take(reorder_ + restart_run)) {
-    if (!are_near(previous, held.packet)) continue;
-    place += protocol_.distance(std::exchange(previous, held.packet), held.packet, 0);
-    if (place < lowest && place >= -reorder_) std::tie(origin, lowest) = std::pair(held.packet, place);
+/// Of a time in packets: its bytes, to the nearest frame.
+std::int64_t Sequencer::whole_frames(double packets, std::int64_t size) const {
+  const double whole = std::round(packets);
+  const double periods = (packets - whole) * static_cast<double>(size) / static_cast<double>(room_.period());
+  return std::llround(whole) * size + std::llround(periods) * room_.period();
+}
+
+void Sequencer::give_verdict() {
+  Packet& first = trial_.front().packet;
+  const std::int64_t slot = slot_of(first);
+  const Cadence::Verdict verdict = cadence_.judge(last_, trial_, slot - last_slot_);
+  first.is_cleared = true;
+  if (verdict.kind != Cadence::Verdict::Kind::jitter) {
+    const double packets = static_cast<double>(slot - end_) + verdict.packets;
+    const bool is_known = verdict.kind == Cadence::Verdict::Kind::jump &&
+                          packets >= static_cast<double>(last_slot_ + 1 - end_) &&
+                          packets < static_cast<double>(far_away) / 4 && is_outage(first, std::llround(packets));
+    const Drops drops = std::exchange(first.drops, {});
+    stop(is_known ? std::optional(Jump{first, whole_frames(packets, size_), true}) : std::nullopt, drops);
   }
-  return origin;
+  for (; !trial_.empty(); trial_.pop_back()) backlog_.push_front(std::move(trial_.back()));
 }
 
-void Sequencer::align(const Packet& origin, std::int64_t byte) {
+void Sequencer::end_trial() {
+  while (catch_up() && !trial_.empty()) give_verdict();
+}
+
+void Sequencer::conclude() {
+  end_trial();
+  if (!running_ || run_ < 2 || !backlog_.empty()) return;
+  const Doubt doubt = suspects_.back().doubt;
+  const bool is_new = doubt == Doubt::wild || (doubt == Doubt::size && policy_.payload_bytes == 0);
+  if (doubt != Doubt::early && !(is_new && run_ > 2)) return;
+  trust();
+  end_trial();
+}
+
+/// It waits until it is told where its next packet belongs.
+void Sequencer::stop(const std::optional<Jump>& jump, Drops drops) {
+  for (; !suspects_.empty(); suspects_.pop_front()) dismiss(suspects_.front());
+  run_ = 0;
+  running_ = false;
+  jump_ = jump;
+  has_jumped_ = jump.has_value();
+  cause_ = drops.cause;
+  // What the kernel dropped is lost, even where the count does not show it.
+  counted_ = jump ? 0 : drops.count;
+  tally_.lose(counted_, cause_);
+}
+
+/// Counts the loss of bytes that pass while it waits, where they are known to be lost.
+void Sequencer::waive(std::int64_t bytes, std::int64_t usual_size) {
+  const std::int64_t size = has_run() ? size_ : usual_size;
+  const std::int64_t packets = (waived_ + bytes) / size - waived_ / size;
+  waived_ += bytes;
+  if (jump_ || !has_run()) tally_.lose(packets, cause_);
+}
+
+void Sequencer::leave_out(std::int64_t bytes, std::int64_t usual_size) {
+  if (running_) {
+    for (; !trial_.empty(); trial_.pop_back()) backlog_.push_front(std::move(trial_.back()));
+    stop(Jump{last_, (last_slot_ - end_) * size_}, {});
+  }
+  waive(bytes, usual_size);
+}
+
+std::optional<std::int64_t> Sequencer::own_byte() const {
+  if (!jump_) return std::nullopt;
+  const std::optional<std::int64_t> bytes = bytes_between(jump_->packet, opening_.origin(), longest_outage * size_);
+  if (!bytes || byte_of(end_) + jump_->bytes + *bytes < byte_of(last_slot_ + 1)) return std::nullopt;
+  return byte_of(end_) + jump_->bytes + *bytes - waived_;
+}
+
+void Sequencer::align(std::int64_t byte) {
+  const Packet origin = opening_.origin();
+  began_alone_ = !has_run() && opening_.packets().size() == 1;
+  // The gap is lost, whether it is filled or not.
+  const bool is_counted = jump_.has_value();
+  if (is_counted) waive(std::max<std::int64_t>(0, byte - byte_of(end_)), size_);
   size_ = policy_.payload_bytes != 0 ? policy_.payload_bytes : origin.payload_bytes;
   // Slot 0 is the first that is not filled yet. Those before the origin are holes.
   const std::int64_t ahead = byte - filled_;
-  first_slot_ = last_slot_ = ahead / size_ - (ahead % size_ < 0 ? 1 : 0);
+  first_slot_ = last_slot_ = reference_slot_ = ahead / size_ - (ahead % size_ < 0 ? 1 : 0);
+  if (is_counted) counted_ = first_slot_;
   base_ = byte - last_slot_ * size_;
-  frontier_ = end_ = 0;
+  frontier_ = end_ = waived_ = 0;
+  for (auto& [slot, retune] : due_) slot = 0;
   trusted_ = last_slot_ + leap_;
-  first_ = last_ = origin;
+  reference_ = last_ = origin;
+  cadence_.start(origin);
+  jump_.reset();
   running_ = true;
-  for (; !suspects_.empty(); suspects_.pop_back()) backlog_.push_front(std::move(suspects_.back()));
+  for (std::deque<Held> held = opening_.take(); !held.empty(); held.pop_back())
+    backlog_.push_front(std::move(held.back()));
   catch_up();
 }
 
-std::optional<std::int64_t> Sequencer::byte_for(const Packet& packet, std::int64_t max_bytes) const {
-  const std::int64_t slot = slot_of(packet);
-  if (packet.payload_bytes != size_ || std::abs(slot - last_slot_) > max_bytes / size_) return std::nullopt;
-  return byte_of(slot);
+std::optional<std::int64_t> Sequencer::bytes_between(const Packet& from, const Packet& to,
+                                                     std::int64_t max_bytes) const {
+  const std::int64_t size = from.payload_bytes;
+  const std::int64_t packets = protocol_.distance(from, to, 0);
+  if (to.payload_bytes != size || std::abs(packets) > max_bytes / size) return std::nullopt;
+  // Senders that share a clock need not share a count.
+  const double stamped = protocol_.has_exact_stamps() ? protocol_.packets_between(from, to) : NAN;
+  return std::isfinite(stamped) ? whole_frames(stamped, size) : packets * size;
 }
 
-std::int64_t Sequencer::phase_of(const Packet& packet) const {
-  const std::int64_t slot = has_jumped_ ? slot_of(packet) : -1;
-  return slot >= 0 && slot - last_slot_ < far_away / 2 && packet.payload_bytes == size_ ? byte_of(slot) % room_.period()
-                                                                                        : 0;
+std::optional<std::int64_t> Sequencer::byte_for(const Packet& packet, std::int64_t max_bytes) const {
+  const std::optional<std::int64_t> bytes = bytes_between(last_, packet, max_bytes);
+  return bytes ? std::optional(byte_of(last_slot_) + *bytes) : std::nullopt;
 }
 
 void Sequencer::give_up(std::int64_t byte, std::int64_t usual_size) {
   if (!running_) {
     const std::int64_t bytes = commit_to(end_) ? std::max<std::int64_t>(0, std::min(byte, room_.end) - filled_) : 0;
     base_ += bytes;
-    if (bytes > 0 && !has_run()) tally_.lose((filled_ + bytes) / usual_size - filled_ / usual_size, Cause::network);
+    waive(bytes, usual_size);
     commit_to(end_);
     return;
   }
@@ -291,7 +382,7 @@ void Sequencer::give_up(std::int64_t byte, std::int64_t usual_size) {
 
 /// The stream's last packet may be short, or come after a long gap, with none to vouch for it.
 bool Sequencer::place_last() {
-  const auto last = std::ranges::find_if(suspects_, [&](const Held& held) {
+  const auto last = std::ranges::find_if(suspects_, [&](const Suspect& held) {
     const std::int64_t ahead = slot_of(held.packet) - end_;
     const bool is_short = held.packet.payload_bytes < size_ && ahead == 0;
     return is_short || (held.doubt == Doubt::early && ahead >= 0 && ahead <= std::min(short_jump, max_gap()));
@@ -309,7 +400,9 @@ bool Sequencer::place_last() {
 }
 
 bool Sequencer::finish() {
-  if (!catch_up() || !commit_to(end_) || is_calling()) return false;
+  conclude();
+  if (!catch_up() || !trial_.empty() || !commit_to(end_) || is_calling()) return false;
+  opening_.dismiss();
   if (running_ && !place_last()) return false;
   for (; !suspects_.empty(); suspects_.pop_front()) dismiss(suspects_.front());
   run_ = 0;
@@ -320,7 +413,8 @@ std::int64_t Sequencer::unplaced_bytes() const {
   std::int64_t bytes = 0;
   for (std::int64_t slot = frontier_; slot < end_; ++slot)
     bytes += states_[slot & (std::ssize(states_) - 1)] == present ? size_ : 0;
-  for (const auto* list : {&suspects_, &backlog_}) {
+  for (const Held& held : suspects_) bytes += held.packet.payload_bytes;
+  for (const auto* list : {&opening_.packets(), &trial_, &backlog_}) {
     for (const Held& held : *list) bytes += held.packet.payload_bytes;
   }
   return bytes;

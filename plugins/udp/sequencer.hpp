@@ -3,7 +3,8 @@
 #include <deque>
 #include <string>
 
-#include "udp/plane.hpp"
+#include "udp/cadence.hpp"
+#include "udp/opening.hpp"
 
 namespace millrace {
 
@@ -13,6 +14,9 @@ namespace millrace {
 /// A packet that does not fit the sequence is set aside as a suspect. A run of them shows that
 /// a jump forward is real, or that the sender has started again. The sequencer then
 /// waits, as it does at first, until it is told where its next packet belongs.
+///
+/// A packet whose time disagrees with its count is put on trial, with those that follow it. If the difference lasts,
+/// the sequencer waits likewise.
 class Sequencer final : public Plane {
  public:
   Sequencer(std::int64_t index, const Room& room, const Policy& policy, Tally& tally, Protocol& protocol);
@@ -23,26 +27,49 @@ class Sequencer final : public Plane {
   /// Does what was put off for want of room. False if some still is.
   bool catch_up();
 
+  bool has_backlog() const { return !backlog_.empty(); }
+
+  bool has_run() const override { return size_ > 0; }
+  std::uint32_t stream() const override { return last_.stream; }
   bool is_running() const { return running_; }
-  bool has_run() const { return size_ > 0; }
-  /// It is waiting, and has packets.
-  bool is_calling() const { return !running_ && !suspects_.empty() && frontier_ == end_; }
-  bool has_enough() const { return std::ssize(suspects_) >= std::max(reorder_ + 1, restart_run); }
-  /// Of a calling one: the packet that its sequence starts with.
-  Packet origin();
-  void align(const Packet& origin, std::int64_t byte);
+  /// It is waiting, and has packets that are no strays.
+  bool is_calling() const { return !running_ && opening_.is_vouched() && frontier_ == end_; }
+  /// The packets that it holds while it waits.
+  Opening& opening() { return opening_; }
+  const Opening& opening() const { return opening_; }
+  /// Of a running one.
+  const Packet& latest() const { return last_; }
+  /// Of a calling one: where its origin belongs by its own count or time, if the gap before that is known.
+  std::optional<std::int64_t> own_byte() const;
+  /// Whether it is by time, which says more than a count.
+  bool has_jumped_in_time() const { return jump_ && jump_->is_by_time; }
+  /// The longest gap that is filled.
+  std::int64_t max_gap_bytes() const { return max_gap() * size_; }
+  /// Starts the sequence of a calling one, with its origin at `byte`.
+  void align(std::int64_t byte);
+  /// These bytes are left out of every plane, so all that comes later belongs that much earlier.
+  void leave_out(std::int64_t bytes, std::int64_t usual_size);
   /// Of a running one: where a packet of the same sequence belongs, if that is within `max_bytes` of its own latest.
   std::optional<std::int64_t> byte_for(const Packet& packet, std::int64_t max_bytes) const;
+  /// How far on from `from` is `to`, which may be another sender's, if that is within `max_bytes`.
+  std::optional<std::int64_t> bytes_between(const Packet& from, const Packet& to, std::int64_t max_bytes) const;
   Protocol& protocol() const { return protocol_; }
 
+  /// The packets on trial.
+  std::int64_t doubted() const { return std::ssize(trial_); }
+  /// Judges them with no further evidence.
+  void end_trial();
+  /// No more packets will come, so those that are set aside are judged as they are.
+  void conclude();
+
+  /// The end of the packets that it has placed.
+  std::int64_t reached() const { return byte_of(last_slot_ + 1) - waived_; }
   /// The end of all that it has had.
   std::int64_t end_byte() const { return std::max(filled_, byte_of(end_)); }
   /// Rises with each packet that is of use.
   std::int64_t progress() const { return progress_; }
   /// Whether it is waiting because its count went far ahead, as after an outage, and not back.
   bool has_jumped() const { return has_jumped_; }
-  /// How far into a frame that packet of the same count starts.
-  std::int64_t phase_of(const Packet& packet) const;
   std::int64_t given_up() const override {
     return running_ ? std::max<std::int64_t>(0, frontier_ - 1 - last_slot_) : 0;
   }
@@ -54,18 +81,22 @@ class Sequencer final : public Plane {
   std::int64_t unplaced_bytes() const;
 
  private:
-  static constexpr std::int64_t restart_run = 8;
   // A slot's state is one of these, or else the Cause of its being a hole.
   static constexpr std::uint8_t present = 3;
   static constexpr std::uint8_t invalid = 4;
 
   enum class Doubt : std::uint8_t { early, late, duplicate, wild, size };
 
-  struct Held {
-    Packet packet;
-    std::string payload;
-    Doubt doubt = Doubt::early;
-    std::int64_t since = 0;  ///< In arrivals.
+  struct Suspect : Held {
+    Doubt doubt;
+    std::int64_t since;  ///< In arrivals.
+  };
+
+  /// A gap whose length is known.
+  struct Jump {
+    Packet packet;       ///< One that is after it.
+    std::int64_t bytes;  ///< From the end of the window to that packet.
+    bool is_by_time = false;
   };
 
   std::int64_t byte_of(std::int64_t slot) const { return base_ + slot * size_; }
@@ -75,21 +106,31 @@ class Sequencer final : public Plane {
            protocol_.distance(last_, packet, std::max({end_ - last_slot_, packet.drops.count, std::int64_t{0}}));
   }
   std::int64_t max_gap() const { return std::min<std::int64_t>(policy_.max_gap_bytes / size_, 1 << 20); }
-  bool are_near(const Packet& a, const Packet& b) const;
+  std::int64_t whole_frames(double packets, std::int64_t size) const;
+  bool is_doubted(const Packet& packet, std::int64_t slot) const {
+    return cadence_.doubts(last_, packet, slot - last_slot_) && !packet.is_cleared;
+  }
 
   bool take(const Packet& packet, const char* payload);
   bool place(const Packet& packet, std::int64_t slot, const char* payload);
   bool open(std::int64_t end, Cause cause);
   void note(const Packet& packet, std::int64_t slot);
+  void note_tuning(const Packet& packet, std::int64_t slot);
   bool commit_to(std::int64_t slot);
   bool commit_hole();
   Doubt judge(const Packet& packet, std::int64_t slot, const char* payload);
   void suspect(const Packet& packet, std::int64_t slot, const char* payload);
-  void trust(const Packet& witness, bool restarts);
-  void dismiss(const Held& held);
+  bool is_outage(const Packet& packet, std::int64_t packets) const;
+  void trust();
+  void dismiss(const Suspect& suspect);
+  void give_verdict();
+  void stop(const std::optional<Jump>& jump, Drops drops);
+  void waive(std::int64_t bytes, std::int64_t usual_size);
   bool place_last();
 
   Protocol& protocol_;
+  Opening opening_;
+  Cadence cadence_;
   std::int64_t reorder_;
   std::int64_t leap_;  ///< A packet less far ahead than this needs no second one.
   std::vector<std::uint8_t> states_;
@@ -97,23 +138,34 @@ class Sequencer final : public Plane {
       prints_;  ///< Each payload's first bytes, to tell a duplicate from a count that is used again.
 
   bool running_ = false;
+  bool began_alone_ = false;
   std::int64_t size_ = 0;
   std::int64_t base_ = 0;
   std::int64_t frontier_ = 0;
   std::int64_t end_ = 0;
   std::int64_t trusted_ = 0;  ///< Slots before this need no second packet either.
-  std::int64_t counted_ = 0;  ///< Lost at the last new start. Holes that align it with other senders are among those.
-  Packet first_;
   std::int64_t first_slot_ = 0;
+  Packet reference_;  ///< The earliest that has the same rate, to measure the time stamps from.
+  std::int64_t reference_slot_ = 0;
   Packet last_;
   std::int64_t last_slot_ = 0;
 
-  std::deque<Held> suspects_;
+  std::optional<Tuning> tuning_;
+  std::deque<std::pair<std::int64_t, Retune>> due_;  ///< By slot, with bytes that count from the slot's start.
+
+  // Of the latest wait.
+  std::optional<Jump> jump_;
+  Cause cause_ = Cause::network;
+  bool has_jumped_ = false;
+  std::int64_t waived_ = 0;   ///< Bytes that were filled or left out meanwhile.
+  std::int64_t counted_ = 0;  ///< Packets that are counted as lost already, of the holes before the first slot.
+
+  std::deque<Suspect> suspects_;
+  std::deque<Held> trial_;
   std::deque<Held> backlog_;  ///< To be taken before any new packet.
   std::int64_t run_ = 0;      ///< Suspects in a row, each near the one before.
   std::int64_t arrivals_ = 0;
   std::int64_t progress_ = 0;
-  bool has_jumped_ = false;
   std::string moving_;
 };
 

@@ -7,6 +7,7 @@
 #include <climits>
 #include <cstring>
 
+#include "formats/utc.hpp"
 #include "net/socket.hpp"
 
 namespace millrace {
@@ -38,6 +39,16 @@ void join_group(const File& socket, Endpoint group, unsigned interface) {
     socket.fail_to("join the group (is 'interface' right?)");
 }
 
+void name_sender(const sockaddr_in6& sender, Arrival& arrival) {
+  const auto hash = [](const auto& address) {
+    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(&address), sizeof address});
+  };
+  sockaddr_in v4{};
+  std::memcpy(&v4, &sender, sizeof v4);
+  arrival.host = sender.sin6_family == AF_INET ? hash(v4.sin_addr) : hash(sender.sin6_addr);
+  arrival.port = v4.sin_port;
+}
+
 }  // namespace
 
 File open_receiver(const Endpoint& local, const Endpoint* sender, SocketOptions& options) {
@@ -50,6 +61,8 @@ File open_receiver(const Endpoint& local, const Endpoint* sender, SocketOptions&
   getsockopt(socket.descriptor(), SOL_SOCKET, SO_RCVBUF, &granted, &length);
   if (granted / 2 < wanted) options.buffer_bytes = granted / 2;
   set_option(socket, SOL_SOCKET, SO_RXQ_OVFL, 1);
+  // A datagram may wait long in the buffer, above all while the other stages start.
+  set_option(socket, SOL_SOCKET, SO_TIMESTAMP, 1);
   if (options.gro) set_option(socket, IPPROTO_UDP, UDP_GRO, 1);
   if (local.is_multicast() || sender != nullptr) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
 
@@ -80,7 +93,12 @@ char* SocketFeed::image(int message) const { return images_.get() + message * im
 int SocketFeed::prepare() {
   header_bytes_ = inlet_.model().header_bytes;
   payload_bytes_ = inlet_.model().payload_bytes;
-  datagram_bytes_ = inlet_.model_bytes();
+  datagram_bytes_ = inlet_.model().bytes;
+  // Senders and the kernel's times cost a little for each message, so they are asked for only while they are of use.
+  if (is_opening_ && !inlet_.is_opening()) {
+    is_opening_ = false;
+    if (!inlet_.has_narrow_count()) set_option(socket_, SOL_SOCKET, SO_TIMESTAMP, 0);
+  }
   // A message that is longer than expected would put the next ones out, so only the last has guesses to spare.
   const std::int64_t most = datagram_bytes_ > 0 ? std::min(max_gro_segments, message_bytes / datagram_bytes_) : 0;
   const std::int64_t each = std::min(segments_, most);
@@ -112,8 +130,8 @@ int SocketFeed::prepare() {
     starts[i + 1] = parts_.size();
   }
   for (int i = 0; i < count; ++i) {
-    headers_[i].msg_hdr = {nullptr,
-                           0,
+    headers_[i].msg_hdr = {is_opening_ ? &messages_[i].sender : nullptr,
+                           is_opening_ ? socklen_t{sizeof(sockaddr_in6)} : 0,
                            &parts_[starts[i]],
                            starts[i + 1] - starts[i],
                            messages_[i].control.data(),
@@ -124,16 +142,22 @@ int SocketFeed::prepare() {
 }
 
 /// Returns the size of its datagrams.
-std::int64_t SocketFeed::read_control(int message, Drops& drops) {
+std::int64_t SocketFeed::read_control(int message, Drops& drops, Arrival& arrival) {
   msghdr& header = headers_[message].msg_hdr;
   std::int64_t size = headers_[message].msg_len;
   for (cmsghdr* control = CMSG_FIRSTHDR(&header); control != nullptr; control = CMSG_NXTHDR(&header, control)) {
+    if (control->cmsg_level == SOL_SOCKET && control->cmsg_type == SO_TIMESTAMP) {
+      timeval time{};
+      std::memcpy(&time, CMSG_DATA(control), sizeof time);
+      arrival.time_ns = time.tv_sec * ns_per_second + time.tv_usec * 1000;
+    }
     std::uint32_t value = 0;
     std::memcpy(&value, CMSG_DATA(control), sizeof value);
     if (control->cmsg_level == IPPROTO_UDP && control->cmsg_type == UDP_GRO) size = value;
     if (control->cmsg_level == SOL_SOCKET && control->cmsg_type == SO_RXQ_OVFL)
       drops = {value - std::exchange(drops_seen_, value), blame()};
   }
+  if (is_opening_) name_sender(messages_[message].sender, arrival);
   return size;
 }
 
@@ -150,21 +174,24 @@ void SocketFeed::recover(int message, std::size_t from_guess) {
 }
 
 void SocketFeed::sort_out(int count) {
+  const std::int64_t now = now_ns();
   bool in_place = true;
   for (int i = 0; i < count; ++i) {
     const Message& message = messages_[i];
     const std::string_view whole(image(i), headers_[i].msg_len);
     Drops drops;
-    const std::size_t size = std::max<std::int64_t>(read_control(i, drops), 1);
+    Arrival arrival{now};
+    const std::size_t size = std::max<std::int64_t>(read_control(i, drops, arrival), 1);
     const std::size_t datagrams = std::max<std::size_t>((whole.size() + size - 1) / size, 1);
     std::size_t k = 0;
     in_place &= drops.count == 0;
     while (in_place && k < datagrams) {
-      in_place = k < message.guesses && inlet_.confirm(whole.substr(k * size, size), guesses_[message.first_guess + k]);
+      in_place = k < message.guesses &&
+                 inlet_.confirm(whole.substr(k * size, size), arrival, guesses_[message.first_guess + k]);
       k += in_place ? 1 : 0;
     }
     if (!in_place) recover(i, k);
-    for (; k < datagrams; ++k) waiting_.push_back({whole.substr(k * size, size), std::exchange(drops, {})});
+    for (; k < datagrams; ++k) waiting_.push_back({whole.substr(k * size, size), std::exchange(drops, {}), arrival});
     segments_ = static_cast<std::int64_t>(datagrams);
   }
   // A wrong guess costs two copies of the rest of the batch, so batches are long only while guesses are right.
@@ -183,7 +210,7 @@ bool SocketFeed::offer_waiting() {
   for (; offered_ < waiting_.size(); ++offered_) {
     Datagram& datagram = waiting_[offered_];
     if (datagram.drops.count > 0) inlet_.note_drops(std::exchange(datagram.drops, {}));
-    if (!inlet_.offer(datagram.bytes)) return false;
+    if (!inlet_.offer(datagram.bytes, datagram.arrival)) return false;
   }
   waiting_.clear();
   offered_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -36,18 +37,20 @@ class SocketFeed final : public Feed {
   struct Message {
     std::size_t first_guess = 0;
     std::size_t guesses = 0;
-    alignas(cmsghdr) std::array<char, 2 * CMSG_SPACE(sizeof(int))> control{};
+    alignas(cmsghdr) std::array<char, 2 * CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(timeval))> control{};
+    sockaddr_in6 sender{};  ///< Or a sockaddr_in.
   };
   struct Datagram {
     std::string_view bytes;
     Drops drops;
+    Arrival arrival;
   };
 
   char* image(int message) const;
   int prepare();
   bool receive();
   void sort_out(int count);
-  std::int64_t read_control(int message, Drops& drops);
+  std::int64_t read_control(int message, Drops& drops, Arrival& arrival);
   void recover(int message, std::size_t from_guess);
   bool offer_waiting();
   std::uint32_t drops_unseen() const;
@@ -70,6 +73,7 @@ class SocketFeed final : public Feed {
   std::int64_t datagram_bytes_ = 0;
   std::int64_t segments_ = 1;  ///< In the latest message.
   int batch_ = 1;
+  bool is_opening_ = true;
 
   std::vector<Datagram> waiting_;
   std::size_t offered_ = 0;

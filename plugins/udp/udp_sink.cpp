@@ -3,8 +3,9 @@
 #include <cstring>
 #include <millrace/stage.hpp>
 
-#include "net/pacer.hpp"
+#include "net/defaulted.hpp"
 #include "net/socket.hpp"
+#include "udp/packetizer.hpp"
 #include "udp/vdif.hpp"
 #include "udp/vita49.hpp"
 
@@ -14,24 +15,33 @@ namespace {
 /// Also raw. Payloads are sent from the ring as they are.
 class CounterPacker final : public Packer {
  public:
-  CounterPacker(const PacketFraming& framing, std::int64_t payload_bytes)
-      : framing_(framing), payload_bytes_(payload_bytes) {}
+  CounterPacker(const PacketFraming& framing, std::int64_t payload_bytes, std::int64_t frame_bytes)
+      : framing_(framing), payload_bytes_(payload_bytes), frame_bytes_(frame_bytes) {}
 
   std::int64_t unit_bytes() const override { return payload_bytes_; }
 
-  std::int64_t pack(std::string_view unit, std::int64_t number, Outbox& outbox) override {
-    char* const header = outbox.add(framing_.header_bytes, unit);
+  std::int64_t place(const Timebase& /*timebase*/, std::int64_t offset, std::optional<std::int64_t> jump) override {
+    return offset + (counts() ? std::max<std::int64_t>(jump.value_or(0), 0) * frame_bytes_ : 0);
+  }
+
+  std::int64_t pack(const Unit& unit, Outbox& outbox) override {
+    // A number that is left out is all that can tell of a loss.
+    if (counts() && unit.lost_bytes[0] == std::ssize(unit.bytes)) return 0;
+    char* const header = outbox.add(framing_.header_bytes, unit.bytes);
     std::memset(header, 0, framing_.header_bytes);
-    const int bytes = framing_.protocol == "counter" ? framing_.counter_bytes : 0;
+    const int bytes = counts() ? framing_.counter_bytes : 0;
     for (int i = 0; i < bytes; ++i)
       header[framing_.counter_offset + (framing_.counter_big_endian ? bytes - 1 - i : i)] =
-          static_cast<char>(number >> (8 * i));
+          static_cast<char>(unit.number >> (8 * i));
     return 0;
   }
 
  private:
+  bool counts() const { return framing_.protocol == "counter"; }
+
   const PacketFraming& framing_;
   std::int64_t payload_bytes_;
+  std::int64_t frame_bytes_;
 };
 
 class UdpSink {
@@ -55,7 +65,7 @@ class UdpSink {
         .unit("Hz")
         .range(0);
     stage.param("interface", interface_, "The network interface that multicast leaves by, such as eth1.");
-    stage.param("ttl", ttl_, "How many routers multicast may pass, plus one.").range(0, 255);
+    stage.param("ttl", ttl_, "Time to live of multicast packets; 1 keeps them on the local network.").range(0, 255);
     stage.param("gso", gso_, "Hand the kernel many datagrams as one, where it can take that.");
   }
 
@@ -63,57 +73,44 @@ class UdpSink {
     address_ = Address("connect", connect_);
     if (!address_.path.empty() || address_.port == 0)
       throw ParamError("connect", "udp_sink needs a host and a port above 0");
+    if (address_.is_unicast()) refuse_multicast_params();
     framing_.settle();
     if (!is_plain() && framing_.header_bytes > 0)
       throw ParamError("header_bytes", "udp_sink sends nothing before a VDIF header; leave out header_bytes");
     packer_ = make_packer(setup);
     if (framing_.header_bytes + params_.payload_bytes.value_or(0) + (is_plain() ? 0 : 32) > max_datagram_bytes)
       throw ParamError("payload_bytes", "with its header, a datagram may have at most ", max_datagram_bytes, " bytes");
-    const Stream stream = setup.input();
-    if (!rate_ && stream.frame_rate == 0)
+    stream_ = setup.input();
+    if (!rate_ && stream_.frame_rate == 0)
       setup.warn(
           "the stream has no rate, so it is sent as fast as it comes, which a receiver may not keep up with; set rate");
-    pacer_ = Pacer(rate_.value_or(stream.frame_rate) * static_cast<double>(stream.frame_bytes()));
+    pacer_ = Pacer(rate_.value_or(stream_.frame_rate) * static_cast<double>(stream_.frame_bytes()));
   }
 
   void start(Start& start) {
-    host_ = start;
     const Endpoint to = address_.resolve(SOCK_DGRAM).at(0);
+    if (!to.is_multicast()) refuse_multicast_params();
     File socket = open_socket(to, SOCK_DGRAM);
     const auto index = static_cast<int>(interface_index(interface_));
     const bool routed = to.family() == AF_INET
                             ? set_option(socket, IPPROTO_IP, IP_MULTICAST_IF, ip_mreqn{{}, {}, index}) &&
-                                  set_option(socket, IPPROTO_IP, IP_MULTICAST_TTL, ttl_)
+                                  set_option(socket, IPPROTO_IP, IP_MULTICAST_TTL, ttl_.value)
                             : set_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_IF, index) &&
-                                  set_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, ttl_);
+                                  set_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, ttl_.value);
     if (!routed && to.is_multicast()) socket.fail_to("choose the interface for");
     set_option(socket, SOL_SOCKET, SO_SNDBUF, 4 << 20);
-    outbox_.emplace(std::move(socket), to, gso_);
-    sent_ = start.counter("packets_sent");
-    if (!is_plain()) padded_ = start.counter("frames_padded", "frames were added to make the last packet whole");
+    packetizer_.emplace(stream_, *packer_, Outbox(std::move(socket), to, gso_), pacer_, start);
   }
 
-  void process(CpuBlock block) {
-    std::string_view data(block.in<char>().data(), block.in<char>().size());
-    const auto unit = static_cast<std::size_t>(packer_->unit_bytes());
-    if (!begun_.empty()) {
-      const std::size_t missing = std::min(unit - begun_.size(), data.size());
-      begun_.append(data.substr(0, missing));
-      data.remove_prefix(missing);
-      if (begun_.size() < unit) return;
-      pack(begun_);
-    }
-    for (; data.size() >= unit; data.remove_prefix(unit)) pack(data.substr(0, unit));
-    send();
-    begun_ = data;
-  }
-
-  void flush() {
-    if (!begun_.empty()) pack(begun_);
-    send();
-  }
+  void process(CpuBlock block) { packetizer_->take(block); }
+  void flush() { packetizer_->finish(); }
 
  private:
+  void refuse_multicast_params() const {
+    if (!interface_.empty()) refuse_for_unicast("interface");
+    if (ttl_.is_given) refuse_for_unicast("ttl");
+  }
+
   bool is_plain() const { return framing_.protocol == "raw" || framing_.protocol == "counter"; }
 
   std::unique_ptr<Packer> make_packer(Setup& setup) const {
@@ -126,20 +123,8 @@ class UdpSink {
     // Whole frames if they fit, so that a receiver can join at any packet.
     const std::int64_t whole =
         stream.frame_bytes() <= usual_payload_bytes ? stream.frame_bytes() : stream.dtype.bytes();
-    return std::make_unique<CounterPacker>(framing_,
-                                           params_.payload_bytes.value_or(usual_payload_bytes / whole * whole));
-  }
-
-  void pack(std::string_view unit) {
-    if (const std::int64_t added = packer_->pack(unit, number_++, *outbox_)) padded_.add(added);
-    waiting_bytes_ += std::ssize(unit);
-    if (waiting_bytes_ >= pacer_.burst()) send();
-  }
-
-  void send() {
-    if (waiting_bytes_ > 0) pacer_.admit(std::exchange(waiting_bytes_, 0), host_);
-    outbox_->send();
-    sent_.add(outbox_->sent() - std::exchange(counted_, outbox_->sent()));
+    return std::make_unique<CounterPacker>(
+        framing_, params_.payload_bytes.value_or(usual_payload_bytes / whole * whole), stream.frame_bytes());
   }
 
   std::string connect_;
@@ -147,20 +132,14 @@ class UdpSink {
   PackerParams params_;
   std::optional<double> rate_;
   std::string interface_;
-  int ttl_ = 1;
+  Defaulted<int> ttl_{1};
   bool gso_ = true;
 
-  Host host_;
+  Stream stream_;
   Address address_;
   std::unique_ptr<Packer> packer_;
   Pacer pacer_;
-  std::optional<Outbox> outbox_;
-  Counter sent_;
-  Counter padded_;
-  std::string begun_;  ///< The start of a unit that the next block ends.
-  std::int64_t number_ = 0;
-  std::int64_t waiting_bytes_ = 0;
-  std::int64_t counted_ = 0;
+  std::optional<Packetizer> packetizer_;
 };
 
 }  // namespace

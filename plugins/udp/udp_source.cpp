@@ -6,7 +6,9 @@
 
 #include "formats/vdif_packet.hpp"
 #include "io/source_params.hpp"
+#include "net/defaulted.hpp"
 #include "udp/receiver.hpp"
+#include "udp/survey.hpp"
 #include "udp/vdif.hpp"
 
 namespace millrace {
@@ -35,6 +37,11 @@ class UdpSource {
     plan_.framing.describe(stage);
     params_.describe(stage, "Type of the samples. vita49 and vdif find it in a capture.").stored();
     stage
+        .param(
+            "sideband", sideband_,
+            "lower if sky frequency falls as the samples' rises. If not given, as VITA 49 packets say, or else upper.")
+        .choices("upper|lower");
+    stage
         .param("payload_bytes", plan_.policy.payload_bytes,
                "Bytes of samples in a packet; 0 is what the first packets have.")
         .unit("B")
@@ -43,16 +50,18 @@ class UdpSource {
                 "HOST or HOST:PORT of each sender to one port. They make an axis, and others are not heard.");
     stage
         .param("streams", streams_,
-               "VITA 49 stream IDs or VDIF thread IDs, which make an axis. If not given, the first that comes, or all "
+               "VITA 49 stream IDs or VDIF thread IDs, which make an axis. If not given, the first that lasts, or all "
                "VDIF threads of a capture.")
         .range(0, UINT32_MAX);
-    stage.param("reorder", plan_.policy.reorder, "How many later packets may come before one is given up for lost.")
+    stage.param("reorder", reorder_, "How many later packets may come before one is given up for lost.")
         .range(0, 16384);
-    stage.param("on_loss", on_loss_, "Fill a gap with zeros so that time stays true, leave it out, or end the run.")
+    stage
+        .param("on_loss", on_loss_,
+               "Fill a gap with zeros, leave it out, or end the run. Later frames keep their true time.")
         .choices("zero|skip|fail");
     stage
         .param("max_gap", plan_.policy.max_gap_bytes,
-               "A longer gap in one sender's samples is taken for a new start, and is not filled.")
+               "A longer gap in one sender's samples is left out, not filled. Later frames keep their true time.")
         .unit("B")
         .range(0, 0x1p40);
     stage
@@ -62,28 +71,29 @@ class UdpSource {
         .range(0.001, 1e9);
     stage.param("interface", plan_.sockets.interface,
                 "The network interface to join a multicast group on, such as eth1.");
-    stage.param("buffer", plan_.sockets.buffer_bytes, "The kernel's buffer for each socket.")
-        .unit("B")
-        .range(1, 1 << 30);
-    stage.param("gro", plan_.sockets.gro, "Take many datagrams from the kernel as one, where it can do that.");
+    stage.param("buffer", buffer_bytes_, "The kernel's buffer for each socket.").unit("B").range(1, 1 << 30);
+    stage.param("gro", gro_, "Take many datagrams from the kernel as one, where it can do that.");
     stage.param("cpus", plan_.cpus, "A core for each socket's thread.").range(0, CPU_SETSIZE - 1);
   }
 
   void configure(Setup& setup) {
     plan_.framing.settle();
     settle_routes();
+    refuse_unused();
     Stream stream = params_.stream();
     plan_.streams = streams_.value_or(Shape{});
-    const std::string first_datagram = plan_.capture ? survey(stream, setup) : "";
+    if (plan_.capture) survey(stream, setup);
+    if (sideband_) stream.sideband = *sideband_ == "lower" ? MR_LOWER_SIDEBAND : MR_UPPER_SIDEBAND;
     Encoding encoding = settle_encoding(stream);
     plan_.samples = {encoding.stored, encoding.cell_bits(stream), stream.frame_rate};
+    if (!sideband_) plan_.samples.is_inverted = stream.sideband == MR_LOWER_SIDEBAND;
     plan_.center_frequency = stream.center_frequency;
-    if (!first_datagram.empty()) {
-      const std::unique_ptr<Protocol> protocol = make_protocol(plan_.framing, plan_.samples);
-      if (const Packet first = protocol->parse(first_datagram); first.has_samples)
-        stream.start_ns = protocol->time_ns(first);
-    }
     settle_policy(encoding.planes);
+    // Several planes find their start as they are lined up.
+    if (plan_.capture && encoding.planes == 1 && !plan_.streams.empty()) {
+      stream.start_ns = first_stamp_ns(*plan_.capture, plan_.routes[0], plan_.streams[0],
+                                       *make_protocol(plan_.framing, plan_.samples), plan_.policy);
+    }
     lay_out(encoding, stream, setup);
   }
 
@@ -107,28 +117,51 @@ class UdpSource {
       if (senders_.empty()) plan_.routes.push_back({address, {}});
       for (const std::string& sender : senders_) plan_.routes.push_back({address, Address("senders", sender, true)});
     }
-    if (plan_.capture) plan_.cpus.clear();
-    if (!plan_.cpus.empty() && plan_.cpus.size() != plan_.routes.size())
+    if (!plan_.capture && !plan_.cpus.empty() && plan_.cpus.size() != plan_.routes.size())
       throw ParamError("cpus", "cpus must name one core for each of the ", plan_.routes.size(), " sockets");
   }
 
-  /// Fills in what the user has left out. Returns the first datagram that has samples.
-  std::string survey(Stream& stream, Setup& setup) {
+  void refuse_unused() const {
+    const bool reorders = reorder_.is_given && reorder_.value > 0;
+    for (const auto& [name, is_asked] : {std::pair("reorder", reorders), {"gro", gro_.is_given && gro_.value}}) {
+      if (is_asked && is("raw"))
+        throw ParamError(name, name, " has no effect on raw packets, which have no counter; leave it out");
+    }
+    const bool has_interface = !plan_.sockets.interface.empty();
+    // With listen it is a live config, which can be given a capture to replay as it is.
+    for (const auto& [name, is_given] : {std::pair("interface", has_interface),
+                                         {"buffer", buffer_bytes_.is_given},
+                                         {"gro", gro_.is_given},
+                                         {"cpus", !plan_.cpus.empty()},
+                                         {"idle_timeout", plan_.idle_timeout_s.has_value()}}) {
+      if (is_given && listen_.empty())
+        throw ParamError(name, name, " is for sockets, and has no effect on a capture; leave it out");
+    }
+    if (has_interface &&
+        std::ranges::all_of(plan_.routes, [](const Route& route) { return route.listen.is_unicast(); }))
+      refuse_for_unicast("interface");
+  }
+
+  /// Fills in what the user has left out.
+  void survey(Stream& stream, Setup& setup) {
     const std::string& path = *plan_.capture;
     setup.repeatable().reads_file(path);
     if (std::error_code ignored; path == "-" || std::filesystem::is_other(path, ignored))
       throw ParamError("pcap", "a capture is read twice, so it must be a file, not a pipe");
     try {
-      const CaptureSurvey found(path, plan_.routes, plan_.framing, setup);
+      const CaptureSurvey found(path, plan_.routes, plan_.framing, plan_.streams, setup);
       const Context& context = found.context;
       if (!params_.dtype) stream.dtype = context.stored;
       if (context.stored.code != 0 && context.stored.little_endian() != stream.dtype.little_endian())
         fail("the capture says that the samples are ", context.stored.little_endian(), ", but dtype is ", stream.dtype);
       if (!params_.given_shape() && context.channels > 1) stream.reshape({context.channels});
-      stream.frame_rate = params_.sample_rate.value_or(context.sample_rate);
-      stream.center_frequency = params_.center_frequency.value_or(context.center_frequency);
+      stream.frame_rate = params_.sample_rate.value_or(context.tuning.sample_rate);
+      stream.center_frequency = params_.center_frequency.value_or(context.tuning.center_frequency);
+      if (context.tuning.is_inverted.value_or(false)) stream.sideband = MR_LOWER_SIDEBAND;
       if (!streams_ && is("vdif")) plan_.streams = found.streams;
-      return found.first_datagram;
+      // On each of several ports, the stream may have another ID.
+      if (!streams_ && is("vita49") && plan_.routes.size() == 1 && !found.streams.empty())
+        plan_.streams = {found.stream};
     } catch (const ParamError&) {
       throw;
     } catch (const std::runtime_error& reason) {
@@ -163,6 +196,9 @@ class UdpSource {
   }
 
   void settle_policy(std::int64_t planes) {
+    plan_.policy.reorder = reorder_.value;
+    plan_.sockets.buffer_bytes = buffer_bytes_.value;
+    if (plan_.capture) plan_.cpus.clear();
     plan_.policy.skips = on_loss_ == "skip";
     plan_.strict = on_loss_ == "fail";
     if (planes > 1 && is("raw"))
@@ -170,7 +206,7 @@ class UdpSource {
     if (planes > 1 && plan_.policy.skips)
       throw ParamError("on_loss", "skipping would put the senders out of step; use zero");
     // Only without GRO does the kernel count each datagram that it drops, which is all that raw has to go by.
-    if (is("raw")) plan_.sockets.gro = false;
+    plan_.sockets.gro = gro_.value && !is("raw");
   }
 
   void lay_out(Encoding& encoding, const Stream& stream, Setup& setup) {
@@ -202,6 +238,10 @@ class UdpSource {
   std::vector<std::string> senders_;
   std::optional<Shape> streams_;
   SourceParams params_;
+  std::optional<std::string> sideband_;
+  Defaulted<std::int64_t> reorder_{Policy{}.reorder};
+  Defaulted<std::int64_t> buffer_bytes_{SocketOptions{}.buffer_bytes};
+  Defaulted<bool> gro_{true};
   std::string on_loss_ = "zero";
   ReceiverPlan plan_;
   std::unique_ptr<Receiver> receiver_;

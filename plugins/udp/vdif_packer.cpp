@@ -24,14 +24,33 @@ class VdifPacker final : public Packer {
 
   std::int64_t unit_bytes() const override { return frames_ * stream_.frame_bytes(); }
 
-  std::int64_t pack(std::string_view unit, std::int64_t number, Outbox& outbox) override {
-    if (number == 0) set_origin();
+  std::int64_t threads() const override { return threads_; }
+
+  /// A packet starts at a whole number of packets into a second.
+  std::int64_t place(const Timebase& timebase, std::int64_t offset, std::optional<std::int64_t> jump) override {
+    if (timebase.frame_rate != stream_.frame_rate)
+      fail("the rate changes to ", timebase.frame_rate, " Hz at frame ", timebase.position, ", which VDIF cannot say");
+    const std::int64_t frame_bytes = stream_.frame_bytes();
+    if (jump && *jump >= 0) return offset + *jump * frame_bytes;
+    const std::int64_t frame = jump ? first_ * frames_ + offset / frame_bytes + *jump : set_epoch(timebase.time_ns);
+    if (frame < 0) fail("the time goes back to before the VDIF epoch that the stream began in");
+    next_first_ = frame / frames_ - whole_units(offset) / unit_bytes();
+    return whole_units(offset) + frame % frames_ * frame_bytes;
+  }
+
+  void announce(const Timebase& /*timebase*/, std::int64_t /*offset*/, Outbox& /*outbox*/) override {
+    first_ = next_first_;
+  }
+
+  std::int64_t pack(const Unit& unit, Outbox& outbox) override {
     const std::int64_t payload = frames_ * values_ * stored_.bits() / 8;
-    const std::int64_t frames = std::ssize(unit) / stream_.frame_bytes();
-    const auto* const samples = reinterpret_cast<const float*>(unit.data());
+    const std::int64_t frames = std::ssize(unit.bytes) / stream_.frame_bytes();
+    const auto* const samples = reinterpret_cast<const float*>(unit.bytes.data());
     for (std::int64_t thread = 0; thread < threads_; ++thread) {
       char* const to = outbox.add(VdifPacket::max_header_bytes + payload);
-      const auto words = header(first_ + number, thread, payload);
+      auto words = header(first_ + unit.number, thread, payload);
+      // No code stands for zero, so one lost frame makes the packet invalid.
+      if (unit.lost_bytes[thread] > 0) words[0] |= 1U << 31U;
       std::memcpy(to, words.data(), sizeof words);
       auto* const codes = reinterpret_cast<std::uint8_t*>(to + sizeof words);
       std::memset(codes, 0, payload);
@@ -48,15 +67,16 @@ class VdifPacker final : public Packer {
  private:
   std::int64_t per_second() const { return std::llround(stream_.frame_rate) / frames_; }
 
-  /// The epoch is the half-year that it starts in, so that no leap second lies between.
-  void set_origin() {
-    const std::int64_t now = now_ns();
-    const std::int64_t start = stream_.start_ns >= from_date(2000, 1, 1, 0) ? stream_.start_ns : now;
+  /// The epoch is the half-year that it starts in, so that no leap second lies between. Returns the frames since.
+  std::int64_t set_epoch(std::int64_t start_ns) {
+    const bool is_known = start_ns >= from_date(2000, 1, 1, 0);
+    const std::int64_t start = is_known ? start_ns : now_ns();
     std::tm date{};
     split_utc(start, date);
     epoch_ = std::min(63, 2 * (date.tm_year - 100) + date.tm_mon / 6);
     const std::int64_t since = start - from_date(2000 + epoch_ / 2, 1 + epoch_ % 2 * 6, 1, 0);
-    first_ = std::llround(static_cast<long double>(since) / ns_per_second * per_second());
+    const std::int64_t frame = std::llround(static_cast<long double>(since) / ns_per_second * stream_.frame_rate);
+    return is_known ? frame : frame - frame % frames_;
   }
 
   std::array<std::uint32_t, 8> header(std::int64_t slot, std::int64_t thread, std::int64_t payload) const {
@@ -83,7 +103,8 @@ class VdifPacker final : public Packer {
   std::int64_t values_;  ///< Of one thread at one time.
   std::vector<float> thresholds_;
   int epoch_ = 0;
-  std::int64_t first_ = 0;
+  std::int64_t first_ = 0;  ///< Packets from the epoch to unit 0.
+  std::int64_t next_first_ = 0;
 };
 
 }  // namespace

@@ -23,7 +23,7 @@ bool wraps_mark5b(const VdifPacket& header, std::string_view frame) {
 class VdifProtocol final : public Protocol {
  public:
   VdifProtocol(const PacketSamples& samples, std::int64_t prefix_bytes)
-      : samples_(samples), prefix_bytes_(prefix_bytes) {}
+      : Protocol(samples), prefix_bytes_(prefix_bytes) {}
 
   Packet parse(std::string_view datagram) const override {
     const std::string_view frame = after(datagram, prefix_bytes_);
@@ -49,40 +49,38 @@ class VdifProtocol final : public Protocol {
     packet.stream = header.thread();
     packet.count = header.number();
     packet.second = header.utc_ns() / ns_per_second;
-    packet.fraction = static_cast<std::uint64_t>(header.sample_rate());
+    packet.tuning.sample_rate = header.sample_rate();
     return packet;
   }
 
   std::int64_t distance(const Packet& from, const Packet& to, std::int64_t /*expected*/) const override {
-    const double per_second = std::round(rate(from) / frames(from));
     const std::int64_t seconds = to.second - from.second;
-    if (seconds == 1 && per_second == 0) fail("its VDIF headers have no rate, so it needs a sample_rate");
-    if (seconds == 1 && static_cast<double>(from.count) >= per_second)
-      fail("its VDIF frame numbers reach ", from.count, ", too high for a rate of ", rate(from), " Hz");
-    const double packets = seconds != 0 && per_second == 0 ? far_away : static_cast<double>(seconds) * per_second;
+    const bool is_unknown = seconds != 0 && static_cast<double>(from.count) >= per_second(from);
+    const double packets = is_unknown ? far_away : static_cast<double>(seconds) * per_second(from);
     return std::llround(std::clamp<double>(packets, -far_away, far_away)) +
            static_cast<std::int64_t>(to.count - from.count);
   }
 
-  std::optional<Context> context(std::string_view datagram) override {
+  void check_break(const Packet& from, const Packet& to) const override {
+    if (to.second - from.second != 1) return;
+    if (per_second(from) == 0) fail("its VDIF headers have no rate, so it needs a sample_rate");
+    if (static_cast<double>(from.count) >= per_second(from))
+      fail("its VDIF frame numbers reach ", from.count, ", too high for a rate of ", rate_of(from), " Hz");
+  }
+
+  std::optional<Context> context(std::string_view datagram) const override {
     const VdifPacket header(after(datagram, prefix_bytes_));
-    return Context{header.stored(), header.channels(), header.sample_rate(), 0};
+    return Context{header.stored(), header.channels(), {header.sample_rate(), 0, {}, 0}, {}};
   }
 
   std::int64_t time_ns(const Packet& packet) const override {
-    return frames_later(packet.second * ns_per_second, std::llround(static_cast<double>(packet.count) * frames(packet)),
-                        rate(packet));
+    return frames_later(packet.second * ns_per_second,
+                        std::llround(static_cast<double>(packet.count) * frames_in(packet)), rate_of(packet));
   }
 
  private:
-  double rate(const Packet& packet) const {
-    return samples_.rate > 0 ? samples_.rate : static_cast<double>(packet.fraction);
-  }
-  double frames(const Packet& packet) const {
-    return 8 * static_cast<double>(packet.payload_bytes) / static_cast<double>(samples_.cell_bits);
-  }
+  double per_second(const Packet& packet) const { return std::round(rate_of(packet) / frames_in(packet)); }
 
-  PacketSamples samples_;
   std::int64_t prefix_bytes_;
 };
 

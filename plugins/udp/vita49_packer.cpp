@@ -20,30 +20,58 @@ class Vita49Packer final : public Packer {
 
   std::int64_t unit_bytes() const override { return frames_ * stream_.frame_bytes(); }
 
-  std::int64_t pack(std::string_view unit, std::int64_t number, Outbox& outbox) override {
-    if (stream_.start_ns <= 0) stream_.start_ns = now_ns();
-    const long double since_s = static_cast<long double>(number * frames_) / stream_.frame_rate;
-    const long double time_s = static_cast<long double>(stream_.start_ns % ns_per_second) / ns_per_second + since_s;
-    second_ = stream_.start_ns / ns_per_second + static_cast<std::int64_t>(time_s);
-    picoseconds_ = static_cast<std::int64_t>((time_s - std::floor(time_s)) * 1e12L);
-    if (since_s >= next_context_s_) {
-      add_context(outbox);
-      next_context_s_ = since_s + 0.1L;
-    }
+  /// A packet may start at any time, so a jump ends the one that it is in, unless it fits there.
+  std::int64_t place(const Timebase& /*timebase*/, std::int64_t offset, std::optional<std::int64_t> jump) override {
+    return jump && *jump >= 0 ? std::min(whole_units(offset), offset + *jump * stream_.frame_bytes())
+                              : whole_units(offset);
+  }
+
+  void announce(const Timebase& timebase, std::int64_t offset, Outbox& outbox) override {
+    if (contexts_ == 0) start_ns_ = timebase.start_ns > 0 ? timebase.start_ns : now_ns();
+    const bool is_new = contexts_ == 0 || timebase.frame_rate != stream_.frame_rate ||
+                        timebase.center_frequency != stream_.center_frequency;
+    stream_.frame_rate = timebase.frame_rate;
+    stream_.center_frequency = timebase.center_frequency;
+    anchor_frame_ = offset / stream_.frame_bytes();
+    anchor_ns_ =
+        timebase.time_ns > 0 ? timebase.time_ns : seconds_later(start_ns_, timebase.seconds_of(timebase.position));
+    if (is_new) add_context(anchor_frame_, true, outbox);
+  }
+
+  std::int64_t pack(const Unit& unit, Outbox& outbox) override {
+    const std::int64_t first = unit.number * frames_;
+    if (static_cast<double>(first - context_frame_) >= 0.1 * stream_.frame_rate) add_context(first, false, outbox);
+    set_time(first);
 
     // A short last packet is made up to whole bytes.
-    const std::int64_t frames = std::ssize(unit) / stream_.frame_bytes();
+    const std::int64_t frames = std::ssize(unit.bytes) / stream_.frame_bytes();
     const std::int64_t group = 8 / std::gcd(8, 2 * bits_);
     const std::int64_t sent = (frames + group - 1) / group * group;
     const std::int64_t words = (sent * 2 * bits_ + 31) / 32;
-    to_ = outbox.add(4 * (header_words + words));
-    put_header(0x18, number, header_words + words, 32 * words - sent * 2 * bits_, 0);
+    const bool has_trailer = unit.lost_bytes[0] > 0;
+    const std::int64_t total = header_words + words + (has_trailer ? 1 : 0);
+    to_ = outbox.add(4 * total);
+    put_header(has_trailer ? 0x1c : 0x18, unit.number, total, 32 * words - sent * 2 * bits_, 0);
     std::memset(to_, 0, 4 * words);
-    stream_.dtype.bits() == 8 ? put_samples<std::uint8_t>(unit) : put_samples<std::uint16_t>(unit);
+    stream_.dtype.bits() == 8 ? put_samples<std::uint8_t>(unit.bytes) : put_samples<std::uint16_t>(unit.bytes);
+    to_ += 4 * words;
+    if (has_trailer)
+      put(indicator(vita49_sample_loss_bit, true) |
+          indicator(vita49_valid_bit, unit.lost_bytes[0] < std::ssize(unit.bytes)));
     return sent - frames;
   }
 
  private:
+  static std::uint32_t indicator(unsigned bit, bool is_on) { return (0x1000U | (is_on ? 1U : 0U)) << bit; }
+
+  void set_time(std::int64_t frame) {
+    const long double time_s = static_cast<long double>(anchor_ns_ % ns_per_second) / ns_per_second +
+                               static_cast<long double>(frame - anchor_frame_) / stream_.frame_rate;
+    const auto seconds = static_cast<std::int64_t>(std::floor(time_s + 0.5e-12L));
+    second_ = anchor_ns_ / ns_per_second + seconds;
+    picoseconds_ = std::clamp<std::int64_t>(std::llround((time_s - seconds) * 1e12L), 0, 999'999'999'999);
+  }
+
   void put(std::uint64_t value, int bytes = 4) {
     while (bytes-- > 0) *to_++ = static_cast<char>(value >> (8 * bytes));
   }
@@ -61,19 +89,22 @@ class Vita49Packer final : public Packer {
     put(picoseconds_, 8);
   }
 
-  void add_context(Outbox& outbox) {
+  /// It is stamped with the time of the frame that it holds from.
+  void add_context(std::int64_t frame, bool is_new, Outbox& outbox) {
+    set_time(context_frame_ = frame);
     to_ = outbox.add(4 * context_words);
     std::memset(to_, 0, 4 * context_words);
-    put_header(0x49, contexts_, context_words, 0, 1);
+    put_header(0x49, contexts_++, context_words, 0, 1);
     // The fields that DIFI has, of which those left at 0 are not known; and whether they are new.
-    put(contexts_++ == 0 ? 0xfbb98000 : 0x7bb98000);
+    put(is_new ? 0xfbb98000 : 0x7bb98000);
     put(100);
     put_hertz(stream_.frame_rate);
     to_ += 8;
     put_hertz(stream_.center_frequency);
     to_ += 16;
     put_hertz(stream_.frame_rate);
-    to_ += 16;
+    to_ += 12;
+    put(stream_.sideband == MR_LOWER_SIDEBAND ? indicator(vita49_inverted_bit, true) : 0);
     put(0xa0000000U | (bits_ - 1) << 6U | (bits_ - 1));
   }
 
@@ -107,7 +138,10 @@ class Vita49Packer final : public Packer {
   std::int64_t second_ = 0;
   std::int64_t picoseconds_ = 0;
   std::int64_t contexts_ = 0;
-  long double next_context_s_ = 0;
+  std::int64_t context_frame_ = 0;
+  std::int64_t start_ns_ = 0;
+  std::int64_t anchor_frame_ = 0;  ///< Among those that are sent; its time is `anchor_ns_`.
+  std::int64_t anchor_ns_ = 0;
   char* to_ = nullptr;
 };
 

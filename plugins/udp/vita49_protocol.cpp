@@ -1,5 +1,6 @@
 #include <array>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "formats/fields.hpp"
@@ -19,7 +20,12 @@ constexpr std::uint32_t context_type = 4;
 std::uint32_t word(std::string_view datagram, std::int64_t at) { return load<std::uint32_t>(datagram, at, true); }
 std::uint32_t bits(std::uint32_t value, int first, int count) { return value >> first & ((1U << count) - 1); }
 
-Dtype read_format(std::uint32_t format, std::uint32_t counts) {
+/// Of the trailer, or of the context's word of states. Each has an enable bit, 12 places up.
+std::optional<bool> indicator(std::uint32_t states, int bit) {
+  return bits(states, bit + 12, 1) != 0 ? std::optional(bits(states, bit, 1) != 0) : std::nullopt;
+}
+
+void read_format(std::uint32_t format, std::uint32_t counts, Context& context) {
   const std::uint32_t width = bits(format, 0, 6) + 1;
   const std::uint32_t coding = bits(format, 24, 5);
   const bool is_float = (coding == 0x0e && width == 32) || (coding == 0x0f && width == 64);
@@ -27,22 +33,24 @@ Dtype read_format(std::uint32_t format, std::uint32_t counts) {
   const bool back_to_back =
       bits(format, 6, 6) + 1 == width && (bits(format, 31, 1) != 0 || 32 % width == 0 || is_float);
   if ((!is_float && !is_integer) || !back_to_back || bits(format, 29, 2) > 1) {
-    fail("its context packets give the sample format 0x", std::hex, format,
-         ", which is not integers or floats, real or as I and Q, back to back");
+    context.fault = text("its context packets give the sample format 0x", std::hex, format,
+                         ", which is not integers or floats, real or as I and Q, back to back");
+    return;
   }
   // Both counts are one less than they mean.
-  if (bits(counts, 16, 16) > 0 && (bits(format, 23, 1) != 0 || bits(counts, 0, 16) > 0))
-    fail("its context packets say that each component or channel comes in runs of ", bits(counts, 16, 16) + 1,
-         "; only interleaved samples can be read");
+  if (bits(counts, 16, 16) > 0 && (bits(format, 23, 1) != 0 || bits(counts, 0, 16) > 0)) {
+    context.fault = text("its context packets say that each component or channel comes in runs of ",
+                         bits(counts, 16, 16) + 1, "; only interleaved samples can be read");
+    return;
+  }
   const mr_dtype integer = coding == 0 ? MR_SIGNED : MR_UNSIGNED;
-  return {(is_float ? mr_dtype{MR_FLOAT} : integer) | width | (bits(format, 29, 2) == 1 ? MR_COMPLEX : 0) |
-          (width != 8 ? MR_BIG_ENDIAN : 0)};
+  context.stored = {(is_float ? mr_dtype{MR_FLOAT} : integer) | width | (bits(format, 29, 2) == 1 ? MR_COMPLEX : 0) |
+                    (width != 8 ? MR_BIG_ENDIAN : 0)};
 }
 
 class Vita49Protocol final : public Protocol {
  public:
-  explicit Vita49Protocol(const PacketSamples& samples)
-      : cell_bits_(samples.cell_bits), rate_(samples.rate), is_rate_given_(samples.rate > 0) {}
+  using Protocol::Protocol;
 
   Packet parse(std::string_view datagram) const override {
     Packet packet;
@@ -69,13 +77,14 @@ class Vita49Protocol final : public Protocol {
     packet.count = bits(head, 16, 4);
     if (type >= 2) return packet;
 
-    // The trailer's "valid data" has an enable bit.
     const std::uint32_t flags = trailer > 0 ? word(datagram, std::ssize(datagram) - 4) : 0;
-    packet.is_invalid = bits(flags, 30, 1) != 0 && bits(flags, 18, 1) == 0;
+    packet.is_invalid = !indicator(flags, vita49_valid_bit).value_or(true);
+    packet.tuning.is_inverted = indicator(flags, vita49_inverted_bit);
+    const std::int64_t cell_bits = samples_.cell_bits;
     const std::int64_t present = std::max<std::int64_t>(0, 8 * packet.payload_bytes - padding);
-    const std::int64_t used = cell_bits_ > 0 && present % cell_bits_ < 32 ? present - present % cell_bits_ : present;
+    const std::int64_t used = cell_bits > 0 && present % cell_bits < 32 ? present - present % cell_bits : present;
     packet.payload_bytes = used / 8;
-    packet.has_samples = used > 0 && (used % 8 == 0 || cell_bits_ == 0);
+    packet.has_samples = used > 0 && (used % 8 == 0 || cell_bits == 0);
     if (!packet.has_samples) packet.fault = "its samples do not make a whole number of bytes";
     return packet;
   }
@@ -83,31 +92,50 @@ class Vita49Protocol final : public Protocol {
   /// The count is right but has only four bits. The time stamps say which of its values is meant, even if they jitter
   /// by several packets.
   std::int64_t distance(const Packet& from, const Packet& to, std::int64_t expected) const override {
-    const double period = period_for(from);
-    const double estimate = elapsed(from, to) / period;
-    if (period > 0 && std::isfinite(estimate))
+    if (const double estimate = packets_between(from, to); std::isfinite(estimate))
       return unwrap(to.count - from.count, 4, std::llround(std::clamp<double>(estimate, -far_away, far_away)));
     // By the count alone, loss is more likely than disorder.
     return unwrap(to.count - from.count, 4, expected + 4);
   }
 
+  std::int64_t count_range() const override { return 16; }
+  double packets_between(const Packet& from, const Packet& to) const override {
+    return elapsed(from, to) / period_for(from);
+  }
+  /// Many senders stamp in whole microseconds.
+  double stamp_grain(const Packet& from, const Packet& to) const override {
+    constexpr double microsecond = 1e6;
+    const auto is_whole = [&](double time) { return std::abs(std::remainder(time, microsecond)) < 2; };
+    const double period = period_for(from);
+    return fraction_kind(from) == picoseconds && is_whole(elapsed(from, to)) && !is_whole(period) ? microsecond / period
+                                                                                                  : 0;
+  }
+  bool has_exact_stamps() const override { return is_exact_; }
+
   void learn(const Packet& from, const Packet& to, std::int64_t apart) override {
+    if (rate_of(from) != rate_of(to)) {
+      period_ = 0;
+      baseline_ = seen_ = 0;
+      return;
+    }
     const double time = elapsed(from, to);
     if (!(time > 0)) return;
     if (apart >= 16) {
       period_ = time / static_cast<double>(apart);
-      is_sure_ = true;
+      baseline_ = apart;
     } else if (apart == 0 && (to.count - from.count) % 16 == 1) {
       steps_[seen_++ % steps_.size()] = time;
       auto sorted = steps_;
-      const std::size_t count = std::min(seen_, sorted.size());
-      std::nth_element(sorted.begin(), sorted.begin() + (count - 1) / 2, sorted.begin() + count);
-      period_ = sorted[(count - 1) / 2];
-      is_sure_ = false;
+      const std::span steps(sorted.data(), std::min<std::size_t>(seen_, sorted.size()));
+      std::ranges::sort(steps);
+      period_ = steps[(steps.size() - 1) / 2];
+      baseline_ = 0;
+      const auto is_usual = [&](double step) { return std::abs(step - period_) < 0.1 * period_ / frames_in(from); };
+      is_exact_ = seen_ > 1 && 2 * std::ranges::count_if(steps, is_usual) > std::ssize(steps);
     }
   }
 
-  std::optional<Context> context(std::string_view datagram) override {
+  std::optional<Context> context(std::string_view datagram) const override {
     // Words of each field, from indicator bit 30 down to 15.
     constexpr std::array<int, 16> widths{1, 2, 2, 2, 2, 2, 1, 1, 1, 2, 2, 1, 1, 2, 1, 2};
     const Packet packet = parse(datagram);
@@ -122,21 +150,23 @@ class Vita49Protocol final : public Protocol {
       if (bits(fields, bit, 1) == 0) continue;
       if (at + 4 * widths[30 - bit] > std::ssize(datagram)) return std::nullopt;
       const auto hertz = [&] { return std::ldexp(static_cast<double>(load<std::int64_t>(datagram, at, true)), -20); };
-      if (bit == 27 || bit == 26) context.center_frequency += hertz();
-      if (bit == 21) context.sample_rate = std::max(0.0, hertz());
-      if (bit == 15) context.stored = read_format(word(datagram, at), word(datagram, at + 4));
+      if (bit == 27 || bit == 26) context.tuning.center_frequency += hertz();
+      if (bit == 21) context.tuning.sample_rate = std::max(0.0, hertz());
+      if (bit == 16) context.tuning.is_inverted = indicator(word(datagram, at), vita49_inverted_bit);
+      if (bit == 15) read_format(word(datagram, at), word(datagram, at + 4), context);
       at += 4 * widths[30 - bit];
     }
-    if (context.sample_rate > 0 && !is_rate_given_) rate_ = context.sample_rate;
+    context.tuning.since_ns = time_ns(packet);
     return context;
   }
 
   std::int64_t time_ns(const Packet& packet) const override {
     const int kind = fraction_kind(packet);
+    const double rate = rate_of(packet);
     // Seconds since a sender was switched on are no date.
-    if (packet.second < 500'000'000 || (kind != picoseconds && (kind != samples_in_second || rate_ == 0))) return 0;
+    if (packet.second < 500'000'000 || (kind != picoseconds && (kind != samples_in_second || rate == 0))) return 0;
     const std::int64_t second = packet.second + (seconds_kind(packet) == gps_seconds ? gps_minus_unix_s : 0);
-    return from_date(1970, 1, 1, second + packet.fraction / (kind == picoseconds ? 1e12L : rate_));
+    return from_date(1970, 1, 1, second + packet.fraction / (kind == picoseconds ? 1e12L : rate));
   }
 
  private:
@@ -149,25 +179,29 @@ class Vita49Protocol final : public Protocol {
     if (from.clock != to.clock || kind == no_fraction) return NAN;
     const auto fraction = static_cast<double>(static_cast<std::int64_t>(to.fraction - from.fraction));
     if (kind == free_running || to.second == from.second) return fraction;
-    const double per_second = kind == picoseconds ? 1e12 : rate_;
+    const double per_second = kind == picoseconds ? 1e12 : rate_of(to);
     return per_second > 0 ? static_cast<double>(to.second - from.second) * per_second + fraction : NAN;
   }
 
   /// A rate is more exact than a few time stamps are, unless it is plainly wrong.
   double period_for(const Packet& packet) const {
-    if (is_sure_ || cell_bits_ == 0) return period_;
-    const double samples = 8 * static_cast<double>(packet.payload_bytes) / static_cast<double>(cell_bits_);
-    const double stated = fraction_kind(packet) != picoseconds ? samples : (rate_ > 0 ? samples / rate_ * 1e12 : 0);
-    return period_ == 0 || (stated > period_ / 1.7 && stated < 1.7 * period_) ? stated : period_;
+    if (samples_.cell_bits == 0) return period_;
+    const double rate = rate_of(packet);
+    const int kind = fraction_kind(packet);
+    const double stated = kind != picoseconds ? frames_in(packet) : (rate > 0 ? frames_in(packet) / rate * 1e12 : 0);
+    if (stated == 0) return period_;
+    if (baseline_ > 0)
+      return std::abs(stated - period_) < period_ * (1e-4 + 1 / static_cast<double>(baseline_)) ? stated : period_;
+    // One step may be that from a stray.
+    const bool has_learnt = seen_ >= (kind == free_running ? 1 : 3);
+    return !has_learnt || (stated > period_ / 1.7 && stated < 1.7 * period_) ? stated : period_;
   }
 
-  std::int64_t cell_bits_;
-  double rate_;
-  bool is_rate_given_;
   double period_ = 0;
-  bool is_sure_ = false;
+  std::int64_t baseline_ = 0;  ///< The packets that it was measured over; 0 if it is the median of the steps.
   std::array<double, 15> steps_{};
-  std::size_t seen_ = 0;
+  std::int64_t seen_ = 0;
+  bool is_exact_ = false;
 };
 
 }  // namespace

@@ -15,7 +15,7 @@ import make
 import numpy as np
 import pytest
 from program import ROOT, SINK, TIMEOUT, noise, wait_until
-from receive import FILL, counted, filled, listen, send
+from receive import FILL, counted, filled, listen, receive, send
 
 socket.setdefaulttimeout(TIMEOUT)
 
@@ -377,12 +377,38 @@ def test_the_live_configs_take_what_the_test_sender_sends(program, config, outpu
         ({"listen": [1, 2], "protocol": "raw"}, "cannot be lined up"),
         ({"listen": [1, 2], "on_loss": "skip"}, "out of step"),
         ({"protocol": "vdif", "dtype": "ci16"}, "VDIF's samples must be"),
+        ({"interface": "lo"}, "interface has no effect unless the address is a multicast group"),
+        ({"protocol": "raw", "reorder": 64}, "reorder has no effect on raw packets"),
+        ({"protocol": "raw", "gro": True}, "gro has no effect on raw packets"),
+        *(
+            ({"listen": None, "pcap": "in.pcap", name: value}, f"{name} is for sockets")
+            for name, value in {
+                "buffer": "64MiB",
+                "gro": False,
+                "cpus": 0,
+                "idle_timeout": 1,
+                "interface": "lo",
+            }.items()
+        ),
         ({"pcap": "job.yaml"}, "as a packet capture"),
     ],
 )
 def test_a_bad_udp_source_is_refused(cpu, settings, cause):
     cpu.run([{"type": "udp_source", "listen": 0} | COUNTER | settings, SINK], status=2)
     assert cause in cpu.log
+
+
+@pytest.mark.parametrize(("name", "value"), [("ttl", 1), ("interface", "lo")])
+@pytest.mark.parametrize("address", [5000, "localhost:5000", "[::1]:5000"])
+def test_multicast_settings_of_a_unicast_sink_are_refused(cpu, address, name, value):
+    stages = [{"type": "signal_source"}, {"type": "udp_sink", "connect": address, name: value}]
+    cpu.call("check", cpu.write("job.yaml", json.dumps({"stages": stages}).encode()), status=2)
+    assert f"{name} has no effect unless the address is a multicast group" in cpu.log
+
+
+def test_a_live_config_replays_a_capture_as_it_is(cpu):
+    live = {"listen": "239.1.2.3:5000", "interface": "lo", "buffer": "1MiB", "gro": False, "cpus": 0, "idle_timeout": 1}
+    assert np.array_equal(receive(cpu, DATAGRAMS, COUNTER | live), PAYLOADS.ravel())
 
 
 GNU_RADIO = """

@@ -181,11 +181,10 @@ def test_a_header_down_a_pipe_waits_for_the_time(cpu):
     assert milliseconds(cpu.info(data)["start_time"]) == 500
 
 
-def test_lines_have_the_live_time_until_frames_are_left_out(cpu):
+def test_lines_keep_the_live_time_where_frames_are_left_out(cpu):
     receive(cpu, stamped([0, 1, 3]), LIVE | {"on_loss": "skip"}, sink("out.jsonl"), way="socket")
     lines = [json.loads(line) for line in (cpu.folder / "out.jsonl").read_text().splitlines()]
-    assert [milliseconds(line["utc"]) for line in lines[:200]] == list(range(500, 700))
-    assert ["utc" in line for line in lines[200:]] == [False] * 100
+    assert [milliseconds(line["utc"]) for line in lines] == [*range(500, 700), *range(800, 900)]
 
 
 def test_a_branch_that_has_ended_is_synced_while_the_others_go_on(cpu):

@@ -1,6 +1,8 @@
 """Makes datagrams and packet captures, from each protocol's specification."""
 
+import itertools
 import struct
+from typing import NamedTuple
 
 import make
 
@@ -16,10 +18,10 @@ def vita49(payload, count, picoseconds=None, stream=0, trailer=None, kind=1):
     return struct.pack(">HH", flags, 1 + len(body) // 4) + body
 
 
-def context(bits, rate, frequency, stream=0, flags=0, counts=0):
+def context(bits, rate, frequency, stream=0, flags=0, counts=0, states=0):
     """`flags` and `counts` go into the two words of the payload's format."""
     form = 0xA0000000 | flags | 65 * (bits - 1)
-    fields = struct.pack(">I3q2I", 0x28208000, rate << 20, frequency << 20, rate << 20, form, counts)
+    fields = struct.pack(">I3q3I", 0x28218000, rate << 20, frequency << 20, rate << 20, states, form, counts)
     return vita49(fields, 0, 0, stream, kind=4)
 
 
@@ -28,8 +30,8 @@ def vdif(codes, number, per_second, thread=0, **options):
     return make.vdif_packet(codes.reshape(-1, 1, 1), 2, *divmod(number, per_second), thread, **options)
 
 
-def ip_packets(datagram, port, sender=1, version=4, mtu=65535, identifier=0):
-    udp = struct.pack(">4H", 40000, port, 8 + len(datagram), 0) + datagram
+def ip_packets(datagram, port, sender=1, version=4, mtu=65535, identifier=0, sender_port=40000):
+    udp = struct.pack(">4H", sender_port, port, 8 + len(datagram), 0) + datagram
     packets = []
     for offset in range(0, len(udp), mtu // 8 * 8):
         part = udp[offset : offset + mtu // 8 * 8]
@@ -47,8 +49,12 @@ def ethernet(packet, vlan=False):
     return bytes(12) + (b"\x81\0\0\5" if vlan else b"") + (b"\x08\0" if packet[0] >> 4 == 4 else b"\x86\xdd") + packet
 
 
-def pcap_of(frames, link=1):
-    records = (struct.pack("<4I", SECOND, 0, len(frame), len(frame)) + frame for frame in frames)
+def pcap_of(frames, link=1, seconds=None):
+    stamps = itertools.repeat(0) if seconds is None else (round(each * 1e6) for each in seconds)
+    records = (
+        struct.pack("<4I", SECOND + stamp // 10**6, stamp % 10**6, len(frame), len(frame)) + frame
+        for frame, stamp in zip(frames, stamps, strict=False)
+    )
     return struct.pack("<I2H4I", 0xA1B2C3D4, 2, 4, 0, 0, 1 << 17, link) + b"".join(records)
 
 
@@ -61,7 +67,16 @@ def pcapng_of(frames, link=1):
     return head + b"".join(block(6, struct.pack("<5I", 0, 0, 0, len(frame), len(frame)) + frame) for frame in frames)
 
 
+class Datagram(NamedTuple):
+    port: int
+    data: bytes
+    seconds: float = 0
+    sender: int = 1
+    sender_port: int = 40000
+
+
 def pcap(datagrams):
-    """Each is bytes, or (port, bytes)."""
-    addressed = (each if isinstance(each, tuple) else (5000, each) for each in datagrams)
-    return pcap_of(ethernet(ip_packets(data, port)[0]) for port, data in addressed)
+    """Each is bytes, or the first fields of a Datagram."""
+    whole = [Datagram(*each) if isinstance(each, tuple) else Datagram(5000, each) for each in datagrams]
+    packets = (ip_packets(each.data, each.port, each.sender, sender_port=each.sender_port)[0] for each in whole)
+    return pcap_of(map(ethernet, packets), seconds=[each.seconds for each in whole])
