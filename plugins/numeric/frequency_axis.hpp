@@ -6,11 +6,12 @@
 
 namespace millrace {
 
-/// How many periods a bin has been wrapped by.
+/// How many periods a bin has been wrapped by. One at just half the period goes to the other side, so it is the lowest
+/// of an upper sideband and the highest of a lower one, as in a shifted spectrum, whichever way the axis is sliced.
 inline double turns_of(const mr_scale& scale, std::int64_t bin) {
-  return scale.period > 0
-             ? std::floor((scale.origin + static_cast<double>(bin) * scale.step) / scale.period + 0.5 + 1e-12)
-             : 0;
+  if (scale.period <= 0) return 0;
+  const double turns = (scale.origin + static_cast<double>(bin) * scale.step) / scale.period;
+  return std::round(turns + std::copysign(1e-12, turns));
 }
 
 /// In Hz from the centre frequency.
