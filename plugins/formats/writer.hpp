@@ -18,7 +18,9 @@ inline bool has_new_center(const Timebase& before, const Timebase& after) {
 }
 /// Whoever has asked for frames to be dropped does not want a file for each piece.
 inline bool has_new_time(const Timebase& before, const Timebase& after) {
-  return before.time_ns != 0 && after.continuous_from != before.continuous_from && after.jump != MR_JUMP_DROPPED;
+  const bool has_moved = after.skipped != before.skipped || after.time_ns == 0;
+  return before.time_ns != 0 && has_moved && after.continuous_from != before.continuous_from &&
+         after.jump != MR_JUMP_DROPPED;
 }
 
 /// How many times as wide the bins of `part` are as those of the stream that was planned, whose rate was different.

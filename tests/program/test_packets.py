@@ -269,7 +269,11 @@ def test_live_context_is_checked_and_recorded(cpu):
     ("stages", "gaps"),
     [
         ([], [(1000, 20), (2500, 10)]),
-        ([{"type": "fir", "taps": [1] * 5, "down": 2}], [(500, 12), (1250, 7)]),
+        # Between the results that the loss affects lie those with nothing behind them.
+        (
+            [{"type": "fir", "taps": [1] * 5, "down": 2}],
+            [(500, 2), (502, 8), (510, 2), (1250, 2), (1252, 3), (1255, 2)],
+        ),
         ([{"type": "fft", "size": 64, "hop": 32}], [(30, 2), (77, 2)]),
         ([{"type": "convert", "to": "f32", "overflow": "drop"}], [(1000, 20), (2500, 10)]),
     ],
