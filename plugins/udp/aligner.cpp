@@ -1,5 +1,7 @@
 #include "udp/aligner.hpp"
 
+#include <ranges>
+
 namespace millrace {
 namespace {
 
@@ -112,12 +114,23 @@ void Aligner::resume_together(const std::vector<Sequencer*>& callers) {
   }
 }
 
-void Aligner::start_together(const std::vector<Sequencer*>& callers) {
+void Aligner::start_together(std::vector<Sequencer*> callers) {
+  const auto apart = [&, &clock = *callers[0]](const Packet& from, const Packet& to) {
+    return clock.bytes_between(from, to, reach());
+  };
+  // One that begins only after a long gap in another's packets waits for that one to get there.
+  const auto leads_to = [&](const Sequencer& caller, const Packet& own, const Packet& origin) {
+    const auto meets = [&](const Held& held) { return caller.opening().are_near(held.packet, origin); };
+    return !apart(own, origin) && std::ranges::any_of(caller.opening().packets(), meets);
+  };
   std::vector<Packet> origins;
   for (Sequencer* caller : callers) origins.push_back(caller->opening().origin());
-  const auto apart = [&](const Packet& from, const Packet& to) {
-    return callers[0]->bytes_between(from, to, policy_.max_gap_bytes);
-  };
+  for (std::int64_t late = std::ssize(callers); late-- > 0;) {
+    const auto leads = [&](std::size_t i) { return leads_to(*callers[i], origins[i], origins[late]); };
+    if (std::ranges::none_of(std::views::iota(std::size_t{0}, callers.size()), leads)) continue;
+    callers.erase(callers.begin() + late);
+    origins.erase(origins.begin() + late);
+  }
   const Packet first =
       std::ranges::min(origins, {}, [&](const Packet& origin) { return apart(origins[0], origin).value_or(0); });
   const std::int64_t byte = next_frame_byte();
@@ -133,14 +146,13 @@ void Aligner::start_together(const std::vector<Sequencer*>& callers) {
 }
 
 std::optional<std::int64_t> Aligner::place_beside(const Sequencer& caller, const Sequencer& leader) const {
-  const std::int64_t reach = std::max(policy_.max_gap_bytes, room_.end - room_.begin);
   std::optional<std::int64_t> own = caller.own_byte();
-  if (own && std::abs(*own - leader.end_byte()) > reach) own.reset();
+  if (own && std::abs(*own - leader.end_byte()) > reach()) own.reset();
   if (own && caller.has_jumped_in_time()) return own;
   // One that has started again by itself may well have a count that is near the others' by chance, but not a date.
   const Packet origin = caller.opening().origin();
   const bool is_new = caller.has_run() && !caller.has_jumped() && caller.protocol().time_ns(origin) == 0;
-  const std::optional<std::int64_t> byte = leader.byte_for(origin, is_new ? 0 : reach);
+  const std::optional<std::int64_t> byte = leader.byte_for(origin, is_new ? 0 : reach());
   return byte ? byte : own;
 }
 
@@ -189,9 +201,10 @@ bool Aligner::answer_calls(bool is_ending, Clock::time_point now) {
   };
   // What the others have read already may hold the same jump. They need room to get there.
   const auto is_behind = [](const Watch& watch) { return watch.plane->is_running() && watch.plane->has_backlog(); };
-  if (leader != nullptr && std::ranges::any_of(watches_, is_behind) && std::ranges::any_of(callers, is_astray)) {
+  const auto is_beyond = [&](const Sequencer* caller) { return !place_beside(*caller, *leader); };
+  if (leader != nullptr && std::ranges::any_of(watches_, is_behind) && std::ranges::any_of(callers, is_beyond)) {
     for (Sequencer* caller : callers) {
-      if (is_astray(caller)) caller->give_up(end_byte(), usual_size_);
+      if (is_beyond(caller)) caller->give_up(end_byte(), usual_size_);
     }
     called_.reset();
     return false;
@@ -295,7 +308,9 @@ bool Aligner::finish(bool evenly) {
   for (const Watch& watch : watches_) {
     Sequencer& plane = *watch.plane;
     if (plane.is_calling() || (!evenly && plane.is_running() && !watch.is_silent)) continue;
-    plane.give_up(end, usual_size_);
+    // The packets for its holes may be in its backlog, so it gives up only what keeps the room from moving.
+    plane.give_up(plane.has_backlog() ? std::min(end, room_.byte_of(room_.first_frame + room_.tile)) : end,
+                  usual_size_);
     is_done &= plane.filled() >= end;
   }
   return is_done;

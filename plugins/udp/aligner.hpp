@@ -42,12 +42,14 @@ class Aligner {
   bool has_outlasted(const std::vector<Sequencer*>& callers, const Sequencer& leader) const;
   void note_break(std::int64_t byte);
   void resume_together(const std::vector<Sequencer*>& callers);
-  void start_together(const std::vector<Sequencer*>& callers);
+  void start_together(std::vector<Sequencer*> callers);
   std::optional<std::int64_t> place_beside(const Sequencer& caller, const Sequencer& leader) const;
   void join(Sequencer& caller, const Sequencer& leader);
   void expire_trial(Watch& watch, Clock::time_point now);
   void expire(Watch& watch, std::int64_t furthest, Clock::time_point now);
   void unblock();
+  /// How far apart senders may be, and still be lined up.
+  std::int64_t reach() const { return std::max(policy_.max_gap_bytes, room_.end - room_.begin); }
   std::int64_t end_byte() const;
   std::int64_t next_frame_byte() const;
 

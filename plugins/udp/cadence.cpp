@@ -61,7 +61,7 @@ void Cadence::learn(const Packet& last, const Packet& packet, std::int64_t apart
 
 bool Cadence::is_off(const Packet& last, const Packet& packet, std::int64_t apart) const {
   const double late = lag(last, packet, apart);
-  if (!(std::abs(late) > 8 * jitter_ + 0.5 / protocol_.frames_in(packet))) return false;
+  if (!(std::abs(late) > 8 * jitter_ + 1e-6)) return false;
   if (is_stamped(last, packet)) return apart > 0 && std::abs(late) > tolerance(last, packet);
   const auto packets = static_cast<double>(packets_);
   const bool is_real_time =

@@ -92,6 +92,7 @@ bool Inlet::offer(std::string_view datagram, const Arrival& arrival) {
       payload = mirrored_.data();
     }
     if (!planes_[*lane]->offer(packet, payload)) return false;
+    if (!has_opened_) has_stamps_ = std::isfinite(protocol_->packets_between(packet, packet));
     count(packet, *lane, std::ssize(datagram));
     return true;
   }

@@ -49,7 +49,7 @@ class Inlet {
   /// Whether a plane has yet to tell its stream from strays, for which it needs to know their senders.
   bool is_opening();
   /// Whether a gap may have to be measured by times of arrival.
-  bool has_narrow_count() const { return protocol_->count_range() != 0; }
+  bool needs_arrival_times() const { return protocol_->count_range() != 0 && !has_stamps_; }
 
  private:
   struct Lane {
@@ -76,6 +76,7 @@ class Inlet {
   Model model_;
   std::map<std::uint32_t, Context> early_contexts_;  ///< By stream, until one is chosen.
   bool has_context_ = false;
+  bool has_stamps_ = false;  ///< In the packets that it began with.
   bool has_opened_ = false;
   std::string mirrored_;
 };

@@ -299,8 +299,8 @@ void Sequencer::stop(const std::optional<Jump>& jump, Drops drops) {
   has_jumped_ = jump.has_value();
   cause_ = drops.cause;
   // What the kernel dropped is lost, even where the count does not show it.
-  counted_ = jump ? 0 : drops.count;
-  tally_.lose(counted_, cause_);
+  dropped_ = jump ? 0 : drops.count;
+  tally_.lose(dropped_, cause_);
 }
 
 /// Counts the loss of bytes that pass while it waits, where they are known to be lost.
@@ -330,13 +330,13 @@ void Sequencer::align(std::int64_t byte) {
   const Packet origin = opening_.origin();
   began_alone_ = !has_run() && opening_.packets().size() == 1;
   // The gap is lost, whether it is filled or not.
-  const bool is_counted = jump_.has_value();
-  if (is_counted) waive(std::max<std::int64_t>(0, byte - byte_of(end_)), size_);
+  const bool is_counted = jump_ || !has_run();
+  if (is_counted) waive(std::max<std::int64_t>(0, byte - byte_of(end_)), origin.payload_bytes);
   size_ = policy_.payload_bytes != 0 ? policy_.payload_bytes : origin.payload_bytes;
   // Slot 0 is the first that is not filled yet. Those before the origin are holes.
   const std::int64_t ahead = byte - filled_;
   first_slot_ = last_slot_ = reference_slot_ = ahead / size_ - (ahead % size_ < 0 ? 1 : 0);
-  if (is_counted) counted_ = first_slot_;
+  counted_ = is_counted ? first_slot_ : dropped_;
   base_ = byte - last_slot_ * size_;
   frontier_ = end_ = waived_ = 0;
   for (auto& [slot, retune] : due_) slot = 0;

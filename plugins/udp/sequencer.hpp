@@ -158,6 +158,7 @@ class Sequencer final : public Plane {
   Cause cause_ = Cause::network;
   bool has_jumped_ = false;
   std::int64_t waived_ = 0;   ///< Bytes that were filled or left out meanwhile.
+  std::int64_t dropped_ = 0;  ///< By the kernel, in a gap that is not known.
   std::int64_t counted_ = 0;  ///< Packets that are counted as lost already, of the holes before the first slot.
 
   std::deque<Suspect> suspects_;

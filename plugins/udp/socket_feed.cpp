@@ -97,7 +97,7 @@ int SocketFeed::prepare() {
   // Senders and the kernel's times cost a little for each message, so they are asked for only while they are of use.
   if (is_opening_ && !inlet_.is_opening()) {
     is_opening_ = false;
-    if (!inlet_.has_narrow_count()) set_option(socket_, SOL_SOCKET, SO_TIMESTAMP, 0);
+    if (!inlet_.needs_arrival_times()) set_option(socket_, SOL_SOCKET, SO_TIMESTAMP, 0);
   }
   // A message that is longer than expected would put the next ones out, so only the last has guesses to spare.
   const std::int64_t most = datagram_bytes_ > 0 ? std::min(max_gro_segments, message_bytes / datagram_bytes_) : 0;

@@ -92,12 +92,12 @@ def test_frames_keep_their_place_and_time_when_packets_cut_them(cpu, channels, p
 
 
 @pytest.mark.parametrize("way", ["pcap", "socket"])
-@pytest.mark.parametrize("third", ["back", "back later", "dead", "never there"])
+@pytest.mark.parametrize("third", ["back", "back later", "dead", "never there", "only after"])
 @pytest.mark.parametrize("protocol", SETTINGS)
 def test_senders_keep_in_step_and_in_time_across_an_outage(cpu, protocol, third, way):
-    last = {"back": range(50_000, 50_200), "back later": range(50_080, 50_200)}.get(third, [])
+    last = {"back": range(50_000, 50_200), "back later": range(50_080, 50_200), "only after": range(50_000, 50_200)}
     numbers = [[*range(100), *range(50_000, 50_200)], [*range(90), *range(50_010, 50_200)]]
-    numbers += [[] if third == "never there" else [*range(100), *last]]
+    numbers += [[*range(0 if third in ("never there", "only after") else 100), *last.get(third, [])]]
     arrivals = sorted((n, port) for port in range(3) for n in numbers[port])
     datagrams = [(port + 1, packet(protocol, n, n in (5, 50_150))) for n, port in arrivals]
     settings = SETTINGS[protocol] | {"max_gap": "1MB"}
@@ -111,6 +111,15 @@ def test_senders_keep_in_step_and_in_time_across_an_outage(cpu, protocol, third,
     assert "NOT aligned" not in cpu.log
     assert_times(cpu, [n * PERIOD for n, _ in arrivals if n in (5, 50_150)])
     assert cpu.counts()["packets_lost"] == 3 * 50_200 - len(arrivals)
+
+
+def test_outages_close_together_are_each_counted_once(cpu):
+    numbers = [[n for first in (0, 5000, 10_000, 15_000) for n in range(first + late, first + 30)] for late in (0, 4)]
+    arrivals = sorted((n, port) for port in range(2) for n in numbers[port])
+    datagrams = [(port + 1, packet("counter", n, n == 15_020)) for n, port in arrivals]
+    receive(cpu, datagrams, SETTINGS["counter"] | {"listen": [1, 2], "max_gap": 1000}, *EVENTS)
+    assert_times(cpu, [15.02] * 2)
+    assert cpu.counts()["packets_lost"] == 2 * 15_030 - len(datagrams)
 
 
 def test_a_sender_with_more_before_the_outage_than_the_ring_holds_loses_none_of_it(cpu):
