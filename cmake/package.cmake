@@ -30,7 +30,7 @@ endforeach()
 # The baselines that docs/performance.md links to.
 install(DIRECTORY bench DESTINATION share/millrace
   FILES_MATCHING PATTERN "hand_written*" PATTERN with_cupy.py PATTERN __pycache__ EXCLUDE)
-install(FILES README.md DESTINATION share/millrace)
+install(FILES README.md CHANGELOG.md DESTINATION share/millrace)
 install(FILES framework/cli/completion.bash DESTINATION share/bash-completion/completions RENAME pipeline)
 
 set(CPACK_GENERATOR DEB)

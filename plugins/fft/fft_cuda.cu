@@ -69,7 +69,7 @@ class FftCuda : public Fft {
     if (!OnePass::can_do(layout_) || count_ > 0) return false;
     if (!gives_power_) return gives_power_ = is_plain_power(neighbour);
     // The host keeps the tail or drops it, whichever is asked.
-    if (!neighbour.is("integrate", {"count", "op", "tail", "gaps"}) || layout_.inverse || layout_.out.inner != 1)
+    if (!neighbour.is("integrate", {"count", "op", "tail", "weights"}) || layout_.inverse || layout_.out.inner != 1)
       return false;
     const std::string op = neighbour.param("op") ? neighbour.param("op").text() : "mean";
     // The partial sums of windows that overlap more than this would be many times the size of the block.

@@ -4,6 +4,7 @@
 #include "file/players.hpp"
 #include "formats/part.hpp"
 #include "formats/sigmf.hpp"
+#include "formats/sigproc.hpp"
 
 namespace millrace {
 namespace {
@@ -63,7 +64,13 @@ class FileSource {
   }
 
   void process(CpuBlock block) {
-    reading_as(*recording_.format, recording_.input->name(), [&] { pipe_ ? pipe_->fill(block) : files_->fill(block); });
+    reading_as(*recording_.format, recording_.input->name(), [&] {
+      pipe_ ? pipe_->fill(block) : files_->fill(block);
+      if (recording_.format->name != "sigproc") return;
+      const mr_port& out = block.output();
+      const std::size_t bytes = (pipe_ ? *out.produced : out.frames) * out.frame_bytes;
+      refuse_joined_sigproc({block.out<char>().data(), bytes}, out.frame_bytes, pipe_ || losses_.leftover_bytes > 0);
+    });
   }
 
   void cancel() {

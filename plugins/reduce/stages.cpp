@@ -45,9 +45,9 @@ void Integrate::configure(Setup& setup) {
   reduction_.apply(stream);
   declare_steps(setup, stream);
   const std::string count = count_ == all_frames ? "all, tail: keep" : text(count_, ", tail: ", tail_);
-  // A stage that does not know `gaps` would average in what was lost, and so it declines.
+  // A stage that does not know `weights` knows nothing of gaps either. It would average them in, and so it declines.
   if (!reduction_.may_clip())
-    setup.declare("integrate", text("{op: ", reduction_.op, ", count: ", count, ", gaps: skip}"));
+    setup.declare("integrate", text("{op: ", reduction_.op, ", count: ", count, ", weights: false}"));
 }
 
 bool Integrate::absorb(const Neighbour& neighbour) {

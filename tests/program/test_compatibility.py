@@ -13,6 +13,8 @@ RELEASE = ROOT / "tests/compatibility/1.0"
 HEADERS = pytest.mark.parametrize(
     "built", [BUILD / "tests/1.0-released", BUILD / "tests/1.0-present"], ids=lambda p: p.name
 )
+# Each has its upgrade step in the changelog.
+CHANGED = {f"config {sink}.if_exists default replace" for sink in ("file_sink", "plot_sink")}
 RAMP = np.arange(1001, dtype=np.float32) % 251
 
 
@@ -44,7 +46,7 @@ def test_every_released_name_and_default_is_still_there(cpu, kind):
         needs_python()
     released = {line for line in (RELEASE / "names.txt").read_text().splitlines() if line.startswith(kind)}
     assert released
-    assert not released - set(KINDS[kind](cpu))
+    assert released - set(KINDS[kind](cpu)) == released & CHANGED
 
 
 @HEADERS

@@ -229,6 +229,15 @@ def test_sigproc(program, piped, bits, dtype):
     assert (found.dtype, found.tobytes(), found.shape) == (dtype, values.tobytes(), values.shape)
 
 
+@pytest.mark.parametrize("piped", [False, True])
+@pytest.mark.parametrize(("channels", "cut"), [(1, 0), (64, 0), (64, 5), ("header", 0)])
+def test_a_second_sigproc_header_is_not_taken_for_samples(cpu, piped, channels, cut):
+    if channels == "header":
+        channels = len(make.sigproc(b"", nchans=1, nbits=8))
+    one = make.sigproc(noise(50 * channels, np.uint8).tobytes(), nchans=channels, nbits=8)
+    assert "joined with cat" in cpu.read(one[: len(one) - cut] + one, piped, status=1)
+
+
 def test_sigproc_that_is_short_of_its_nsamples(cpu):
     assert len(cpu.read(make.sigproc(bytes(30), nchans=3, nbits=8, nsamples=12))) == 10
     assert cpu.counts() == {"frames_missing": 2}
