@@ -73,12 +73,14 @@ Cadence::Verdict Cadence::judge(const Packet& last, const std::deque<Held>& held
   const Packet& first = held.front().packet;
   std::vector<double> lags;
   const Packet* previous = &first;
-  std::int64_t place = apart;
+  double late = lag(last, first, apart);
   for (const Held& each : held) {
     if (each.packet.payload_bytes != first.payload_bytes || each.packet.clock != first.clock) continue;
-    // In short steps, since the count may wrap among them.
-    place += protocol_.distance(*std::exchange(previous, &each.packet), each.packet, 0);
-    if (const double late = lag(last, each.packet, place); std::isfinite(late)) lags.push_back(late);
+    // In short steps, since the count may wrap among them, and the rate change.
+    const double step = lag(*previous, each.packet, protocol_.distance(*previous, each.packet, 0)) - last_lag_;
+    if (!std::isfinite(late + step)) continue;
+    lags.push_back(late += step);
+    previous = &each.packet;
   }
   if (lags.empty()) return {};
   return is_stamped(last, first) ? judge_stamps(last, first, lags) : judge_arrivals(last, first, lags, apart == 1);

@@ -74,6 +74,8 @@ void Inlet::read_context(std::string_view datagram, const Packet& packet, Lane& 
   if (!told || early_contexts_.size() >= max_early_contexts) return;
   Context& known = lane.id == any_stream ? early_contexts_[packet.stream] : lane.context;
   told->fill_from(known);
+  told->tuning.has_new_rate = known.tuning.has_new_rate ||
+                              (known.tuning.sample_rate != 0 && told->tuning.sample_rate != known.tuning.sample_rate);
   // Context is sent again and again, and it holds from when it was new.
   if (told->tuning.is_like(known.tuning)) told->tuning = known.tuning;
   known = *told;

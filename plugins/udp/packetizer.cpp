@@ -9,8 +9,8 @@
 
 namespace millrace {
 
-Packetizer::Packetizer(const Stream& stream, Packer& packer, Outbox outbox, Pacer pacer, Start& start)
-    : stream_(stream),
+Packetizer::Packetizer(Stream stream, Packer& packer, Outbox outbox, Pacer pacer, Start& start)
+    : stream_(std::move(stream)),
       packer_(packer),
       unit_bytes_(packer.unit_bytes()),
       outbox_(std::move(outbox)),

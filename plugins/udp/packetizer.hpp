@@ -13,7 +13,7 @@ namespace millrace {
 /// at the place that the packer gives, so units may be padded or left out.
 class Packetizer {
  public:
-  Packetizer(const Stream& stream, Packer& packer, Outbox outbox, Pacer pacer, Start& start);
+  Packetizer(Stream stream, Packer& packer, Outbox outbox, Pacer pacer, Start& start);
 
   void take(const CpuBlock& block);
   void finish();

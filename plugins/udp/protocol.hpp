@@ -37,6 +37,7 @@ struct Tuning {
   double sample_rate = 0;
   double center_frequency = 0;
   std::optional<bool> is_inverted;
+  bool has_new_rate = false;  ///< It is no longer the first, which the user may have overruled.
   std::int64_t since_ns = 0;  ///< By the sender's clock.
 
   bool is_like(const Tuning& other) const {
@@ -45,7 +46,7 @@ struct Tuning {
   }
   /// Takes from `other` what it is silent on.
   void fill_from(const Tuning& other) {
-    if (sample_rate == 0) sample_rate = other.sample_rate;
+    if (sample_rate == 0) std::tie(sample_rate, has_new_rate) = std::tie(other.sample_rate, other.has_new_rate);
     if (center_frequency == 0) center_frequency = other.center_frequency;
     if (!is_inverted) is_inverted = other.is_inverted;
     if (since_ns == 0) since_ns = other.since_ns;
@@ -113,7 +114,9 @@ class Protocol {
   virtual ~Protocol() = default;
 
   /// 0 if it is not known.
-  double rate_of(const Packet& packet) const { return samples_.rate > 0 ? samples_.rate : packet.tuning.sample_rate; }
+  double rate_of(const Packet& packet) const {
+    return samples_.rate > 0 && !packet.tuning.has_new_rate ? samples_.rate : packet.tuning.sample_rate;
+  }
   double frames_in(const Packet& packet) const {
     return 8 * static_cast<double>(packet.payload_bytes) / static_cast<double>(samples_.cell_bits);
   }

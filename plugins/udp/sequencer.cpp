@@ -237,7 +237,8 @@ void Sequencer::trust() {
   Drops drops;
   for (std::int64_t back = 0; !suspects_.empty(); ++back, suspects_.pop_back()) {
     Suspect& suspect = suspects_.back();
-    if (back >= run_ && !(is_ahead && suspect.doubt == Doubt::early && opening_.are_near(suspect.packet, witness))) {
+    const bool goes_with_it = is_ahead && suspect.doubt == Doubt::early && opening_.are_near(suspect.packet, witness);
+    if (back >= run_ && !goes_with_it) {
       dismiss(suspect);
       continue;
     }
@@ -285,7 +286,7 @@ void Sequencer::conclude() {
   if (!running_ || run_ < 2 || !backlog_.empty()) return;
   const Doubt doubt = suspects_.back().doubt;
   const bool is_new = doubt == Doubt::wild || (doubt == Doubt::size && policy_.payload_bytes == 0);
-  if (doubt != Doubt::early && !(is_new && run_ > 2)) return;
+  if (doubt != Doubt::early && (!is_new || run_ < 3)) return;
   trust();
   end_trial();
 }

@@ -70,7 +70,7 @@ class VdifProtocol final : public Protocol {
 
   std::optional<Context> context(std::string_view datagram) const override {
     const VdifPacket header(after(datagram, prefix_bytes_));
-    return Context{header.stored(), header.channels(), {header.sample_rate(), 0, {}, 0}, {}};
+    return Context{header.stored(), header.channels(), {header.sample_rate(), 0, {}, false, 0}, {}};
   }
 
   std::int64_t time_ns(const Packet& packet) const override {

@@ -113,13 +113,12 @@ class Vita49Protocol final : public Protocol {
   bool has_exact_stamps() const override { return is_exact_; }
 
   void learn(const Packet& from, const Packet& to, std::int64_t apart) override {
-    if (rate_of(from) != rate_of(to)) {
+    const double time = elapsed(from, to);
+    if (!(time > 0) || rate_of(from) != rate_of(to)) return;
+    if (std::exchange(learnt_rate_, rate_of(from)) != rate_of(from)) {
       period_ = 0;
       baseline_ = seen_ = 0;
-      return;
     }
-    const double time = elapsed(from, to);
-    if (!(time > 0)) return;
     if (apart >= 16) {
       period_ = time / static_cast<double>(apart);
       baseline_ = apart;
@@ -190,6 +189,7 @@ class Vita49Protocol final : public Protocol {
     const int kind = fraction_kind(packet);
     const double stated = kind != picoseconds ? frames_in(packet) : (rate > 0 ? frames_in(packet) / rate * 1e12 : 0);
     if (stated == 0) return period_;
+    if (rate != learnt_rate_) return stated;
     if (baseline_ > 0)
       return std::abs(stated - period_) < period_ * (1e-4 + 1 / static_cast<double>(baseline_)) ? stated : period_;
     // One step may be that from a stray.
@@ -198,6 +198,7 @@ class Vita49Protocol final : public Protocol {
   }
 
   double period_ = 0;
+  double learnt_rate_ = 0;     ///< That of the packets that it was learnt from.
   std::int64_t baseline_ = 0;  ///< The packets that it was measured over; 0 if it is the median of the steps.
   std::array<double, 15> steps_{};
   std::int64_t seen_ = 0;

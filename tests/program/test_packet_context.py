@@ -80,6 +80,21 @@ def test_a_retune_holds_from_the_packet_that_follows_it(cpu, way):
     assert found == [(0, 100e6), (1280, 101e6), (12_800, 102e6), (13_184, 103e6)]
 
 
+@pytest.mark.parametrize("way", ["pcap", "gso"])
+@pytest.mark.parametrize("pause", [0, 50])
+@pytest.mark.parametrize(("before", "rate"), [(2, 2000), (10, 2000), (10, 100), (100, 32_000)])
+def test_a_change_of_rate_is_no_loss(cpu, before, rate, pause, way):
+    """The sender may pause for some of the earlier frames as it changes."""
+    change = (128 * before + pause) * 10**9
+    datagrams = [wire.context(16, 1000, 0), *(wire.vita49(TONE.tobytes(), n, 128 * n * 10**9) for n in range(before))]
+    datagrams += [wire.context(16, rate, 0)]
+    datagrams += [wire.vita49(TONE.tobytes(), before + n, change + 128 * n * 10**12 // rate) for n in range(100)]
+    receive(cpu, datagrams, VITA | {"sample_rate": 1000}, {"type": "file_sink", "path": "out.jsonl"}, way=way)
+    times = [json.loads(line)["time"] for line in (cpu.folder / "out.jsonl").read_text().splitlines()]
+    assert np.allclose(times, [*np.arange(128 * before + pause) / 1000, *(change / 1e12 + np.arange(12_800) / rate)])
+    assert cpu.counts() == {"packets_received": before + 102} | ({"frames_filled": pause} if pause else {})
+
+
 def relay(program, datagrams, source, sink):
     """Returns what udp_sink sends of a capture."""
     with socket.socket(type=socket.SOCK_DGRAM) as receiver:
