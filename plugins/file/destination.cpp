@@ -7,16 +7,15 @@
 #include <functional>
 #include <utility>
 
+#include "formats/fields.hpp"
 #include "formats/sigmf.hpp"
 #include "io/output_path.hpp"
 
 namespace millrace {
 namespace {
 
-/// A longer number is more likely a date or a time of day, unless the series has counted up to it.
-constexpr std::int64_t max_lone_number = 99'999;
-
 std::string list_beside(const std::string& path) { return hidden_beside(path, ".continued"); }
+std::string limit_beside(const std::string& path) { return hidden_beside(path, ".limit"); }
 std::string note_beside(const std::string& path) { return hidden_beside(path, ".unfinished"); }
 
 bool exists(const std::string& path) {
@@ -26,6 +25,23 @@ bool exists(const std::string& path) {
 
 void remove_if_there(const std::string& path) {
   if (exists(path)) remove_file(path);
+}
+
+void write_line(const std::string& path, int flags, const std::string& line) {
+  File file(path, O_WRONLY | O_CREAT | O_NOFOLLOW | flags);
+  std::int64_t written = 0;
+  file.write((line + '\n').data(), std::ssize(line) + 1, written);
+  file.close();
+}
+
+/// Inode numbers are reused, and a file that is written again keeps its own, but either way the time changes.
+std::string list_entry(std::int64_t number, const struct stat& status) {
+  return text(number, ' ', status.st_ino, ' ', status.st_size, ' ', status.st_mtim.tv_sec, ' ', status.st_mtim.tv_nsec);
+}
+
+/// -1 if the line starts with no number.
+std::int64_t first_number(std::string_view line) {
+  return parse_number<std::int64_t>(line.substr(0, line.find(' '))).value_or(-1);
 }
 
 /// Of a link, only the link is removed.
@@ -61,14 +77,36 @@ std::vector<std::int64_t> Destination::rolled() const {
   return numbers;
 }
 
-/// The files in which an earlier run went on.
+bool Destination::is_taken(std::int64_t number) const {
+  return std::ranges::any_of(with_sidecars({series_.name(number)}), is_stored);
+}
+
+/// The number of another's file that an earlier run has counted up to, or -1.
+std::int64_t Destination::limit() const {
+  std::string line;
+  std::getline(std::ifstream(limit_beside(path_)), line);
+  const std::int64_t number = first_number(line);
+  return number >= 0 && is_taken(number) ? number : -1;
+}
+
+/// How many of the rolled `numbers` are an earlier run's: it has left no number out, from 0 on.
+std::int64_t Destination::count_own(const std::vector<std::int64_t>& numbers) const {
+  const std::int64_t end = limit();
+  std::int64_t count = 0;
+  while (count < std::ssize(numbers) && numbers[count] == count && count != end) ++count;
+  return count;
+}
+
+/// The files in which an earlier run went on, if they are still as it left them.
 std::vector<std::string> Destination::continued() const {
   std::vector<std::string> paths;
   if (path_ == "-" || !exists(list_beside(path_))) return paths;
   std::ifstream list(list_beside(path_));
-  list.imbue(std::locale::classic());
-  for (std::int64_t number = 0; list >> number;) {
-    if (number > 0 && is_stored(series_.name(number))) paths.push_back(series_.name(number));
+  for (std::string line; std::getline(list, line);) {
+    const std::int64_t number = first_number(line);
+    struct stat status{};
+    if (number > 0 && lstat(series_.name(number).c_str(), &status) == 0 && line == list_entry(number, status))
+      paths.push_back(series_.name(number));
   }
   return paths;
 }
@@ -79,6 +117,7 @@ void Destination::claim(Setup& setup) {
   if (rolls_) {
     for (const std::string& pattern : with_sidecars({series_.pattern()})) setup.writes_any(pattern);
     std::vector<std::int64_t> numbers = rolled();
+    if (rule_.replaces()) numbers.resize(count_own(numbers));
     // Only the last can be in use, or be written again. The one after it shows whether files can be made.
     if (rule_.keeps() && !numbers.empty()) numbers = {numbers.back() + 1, numbers.back()};
     if (numbers.empty() || (!rule_.keeps() && numbers[0] != 0)) numbers.push_back(0);
@@ -97,9 +136,9 @@ void Destination::clear(const Blank& blank, const Host& host) {
 
 void Destination::clear_rolled(const Blank& blank, const Host& host) {
   std::vector<std::int64_t> numbers = rolled();
+  if (limit() < 0) remove_if_there(limit_beside(path_));
   // Pipes and devices hold nothing, and are written when their turn comes.
-  while (!numbers.empty() && std::ranges::none_of(with_sidecars({series_.name(numbers.back())}), is_stored))
-    numbers.pop_back();
+  while (!numbers.empty() && !is_taken(numbers.back())) numbers.pop_back();
   if (numbers.empty()) return;
   if (rule_.keeps()) {
     const std::string last = series_.name(numbers.back());
@@ -109,14 +148,28 @@ void Destination::clear_rolled(const Blank& blank, const Host& host) {
     if (next_number_ > 0)
       host.info(text("earlier files are kept, so it begins with '", series_.name(next_number_), "'"));
   } else if (rule_.replaces()) {
-    std::vector<std::string> paths;
-    std::int64_t highest = max_lone_number;
-    for (const std::int64_t number : numbers) {
-      if (number == highest + 1) ++highest;
-      if (number <= highest) paths.push_back(series_.name(number));
-    }
-    remove_stored(with_sidecars(paths));
+    replace_rolled(numbers, host);
   }
+}
+
+void Destination::replace_rolled(const std::vector<std::int64_t>& numbers, const Host& host) const {
+  const std::int64_t count = count_own(numbers);
+  std::vector<std::string> own;
+  std::vector<std::string> others;
+  for (const std::int64_t number : numbers) {
+    if (is_taken(number)) (number < count ? own : others).push_back(series_.name(number));
+  }
+  const auto show = [](const std::vector<std::string>& paths) {
+    return paths.size() == 1 ? text("'", paths[0], "'")
+                             : text(paths.size(), " files from '", paths[0], "' to '", paths.back(), "'");
+  };
+  remove_stored(with_sidecars(own));
+  if (!own.empty()) host.info(text("removed the earlier ", show(own)));
+  if (others.empty()) return;
+  host.warn(
+      text("left ", show(others), " alone, as no part of an earlier series from '", series_.name(0),
+           "'. A pattern for this run's files will match what is left too, and the run fails if it counts up to '",
+           others[0], "'; move what is left away, or use another path"));
 }
 
 void Destination::clear_plain(const Blank& blank, const Host& host) {
@@ -142,20 +195,35 @@ void Destination::vacate() {
 
 bool Destination::can_go_on() const { return rolls_ || is_stored(path_); }
 
+/// With no number missing before it, another's file would look to the next run like one of this series.
+void Destination::mind_others() const {
+  const bool is_reached = !may_cut_ && is_taken(next_number_);
+  const std::int64_t other = next_number_ + (is_reached ? 0 : 1);
+  if (!is_taken(other)) return;
+  if (limit() < 0 || other < limit()) write_line(limit_beside(path_), O_TRUNC, text(other));
+  if (!is_reached) return;
+  // Before either half of a pair is made.
+  const std::vector<std::string> paths = with_sidecars({series_.name(other)});
+  fail("something else has made '", is_stored(paths[0]) ? paths[0] : paths.back(),
+       "', so it is not replaced; move it away, or use another path");
+}
+
 const std::string& Destination::advance() {
   const bool is_first = current_.empty();
   may_cut_ &= is_first;
-  if (rolls_) return current_ = series_.name(next_number_++);
+  if (rolls_) {
+    mind_others();
+    return current_ = series_.name(next_number_++);
+  }
   if (is_first) return current_ = path_;
   do {
     current_ = series_.name(++next_number_);
   } while (std::ranges::any_of(with_sidecars({current_}), exists));
-  File list(list_beside(path_), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW);
-  const std::string line = text(next_number_, '\n');
-  std::int64_t written = 0;
-  list.write(line.data(), std::ssize(line), written);
-  list.close();
   return current_;
+}
+
+void Destination::note_finished(const struct stat& status) const {
+  if (!rolls_ && current_ != path_) write_line(list_beside(path_), O_APPEND, list_entry(next_number_, status));
 }
 
 File Destination::open_samples(const Host& host) const { return open_output(current_, may_cut_, host); }

@@ -12,8 +12,9 @@ namespace millrace {
 
 /// The names that a file_sink's output goes by, and what becomes of an earlier run's files there.
 ///
-/// A sink that rolls over owns out_0000.wav, out_0001.wav and so on. Any other owns out.wav, and may have to go on in
-/// out_0001.wav. That name could as well be the user's own, so those that it has made are listed in .out.wav.continued.
+/// A sink that rolls over owns out_0000.wav, out_0001.wav and so on, up to the first number that is missing, or that
+/// .out.wav.limit says is another's. Any other owns out.wav, and may have to go on in out_0001.wav. That name could as
+/// well be the user's own, so the files that it has made are identified in .out.wav.continued.
 class Destination {
  public:
   /// `path` is that of the samples, which for SigMF have a sidecar.
@@ -38,13 +39,20 @@ class Destination {
   const std::string& current() const { return current_; }
   File open_samples(const Host& host) const;
   WholeFile open_sidecar(const Host& host) const;
+  /// With the current file's status after the last write to it.
+  void note_finished(const struct stat& status) const;
 
  private:
   std::vector<std::string> with_sidecars(const std::vector<std::string>& paths) const;
   std::vector<std::int64_t> rolled() const;
+  bool is_taken(std::int64_t number) const;
+  std::int64_t limit() const;
+  std::int64_t count_own(const std::vector<std::int64_t>& numbers) const;
   std::vector<std::string> continued() const;
   void clear_rolled(const Blank& blank, const Host& host);
+  void replace_rolled(const std::vector<std::int64_t>& numbers, const Host& host) const;
   void clear_plain(const Blank& blank, const Host& host);
+  void mind_others() const;
 
   std::string path_;
   OutputRule rule_;

@@ -189,11 +189,15 @@ void Recorder::refresh() {
 }
 
 void Recorder::close() {
-  syncer_.close(std::exchange(file_, nullptr)->end(), synced_bytes_);
-  if (!sidecar_) return;
-  carried_ = sidecar_->unfinished();
-  sidecar_->refresh();
-  syncer_.close_later([sidecar = std::exchange(sidecar_, nullptr)] { return sidecar->end(); });
+  File ended = std::exchange(file_, nullptr)->end();
+  const struct stat status = ended.status();
+  syncer_.close(std::move(ended), synced_bytes_);
+  if (sidecar_) {
+    carried_ = sidecar_->unfinished();
+    sidecar_->refresh();
+    syncer_.close_later([sidecar = std::exchange(sidecar_, nullptr)] { return sidecar->end(); });
+  }
+  destination_.note_finished(status);
 }
 
 }  // namespace millrace

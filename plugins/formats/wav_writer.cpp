@@ -31,6 +31,17 @@ std::string chunk(const char* id, const std::string& body) { return id + longs(b
 std::int64_t channels_of(const Stream& stream) { return stream.elements() * stream.dtype.components(); }
 bool fits_auxi(double frequency) { return frequency >= 0 && frequency < no_size; }
 
+/// The share by which a reader's times are wrong, since the header has whole hertz.
+double rounding_of(double rate) { return std::abs(rate - std::round(rate)) / rate; }
+
+void check_rate(double rate) {
+  if (rate < 0.5 || rate >= no_size) fail("WAV cannot hold a rate of ", rate, " Hz; write SigMF");
+  if (rounding_of(rate) > 1e-4) {
+    fail("WAV holds whole rates only, and rounding ", rate,
+         " Hz would make times wrong by more than 1 part in 10,000; write SigMF, or resample to a whole rate");
+  }
+}
+
 std::string format_chunk(const Stream& stream) {
   const int tag = stream.dtype.is_float() ? 3 : 1;
   const int bits = stream.dtype.bits();
@@ -102,7 +113,9 @@ class WavWriter final : public Writer {
     return has_new_rate(before, after) || has_new_center(before, after) || has_new_time(before, after);
   }
 
-  std::string_view encode(std::string_view frames, std::int64_t position, const Timebase& /*timebase*/) override {
+  std::string_view encode(std::string_view frames, std::int64_t position, const Timebase& timebase) override {
+    // A capture may bring another rate than the plan's.
+    if (timebase.frame_rate > 0) check_rate(timebase.frame_rate);
     return band_.encode(frames, position, stored_);
   }
 
@@ -133,10 +146,9 @@ std::unique_ptr<Writer> wav_writer(Setup& setup) {
   const Dtype dtype = stream.dtype;
   if (stream.rank() > 1) fail("WAV has channels but no frames of shape ", to_string(stream.shape()), "; write .npy");
   if (stream.frame_rate == 0) fail("WAV needs a sample rate; give the source a sample_rate");
-  if (stream.frame_rate < 0.5 || stream.frame_rate >= no_size)
-    fail("WAV cannot hold a rate of ", stream.frame_rate, " Hz; write SigMF");
+  check_rate(stream.frame_rate);
   if (dtype.is_unsigned() && dtype.bits() == 64) fail("WAV cannot hold ", dtype, "; write .npy");
-  if (std::abs(stream.frame_rate - std::round(stream.frame_rate)) > 1e-12 * stream.frame_rate) {
+  if (rounding_of(stream.frame_rate) > 1e-12) {
     setup.warn(text("WAV holds whole rates only, so ", stream.frame_rate, " Hz is rounded; SigMF would keep it"));
   }
   const UsualBand band(stream);

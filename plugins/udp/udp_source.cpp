@@ -145,7 +145,9 @@ class UdpSource {
   /// Fills in what the user has left out.
   void survey(Stream& stream, Setup& setup) {
     const std::string& path = *plan_.capture;
-    setup.repeatable().reads_file(path);
+    // The earlier outputs of a live config are recordings, which a replay must not replace.
+    if (listen_.empty()) setup.repeatable();
+    setup.reads_file(path);
     if (std::error_code ignored; path == "-" || std::filesystem::is_other(path, ignored))
       throw ParamError("pcap", "a capture is read twice, so it must be a file, not a pipe");
     try {

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from outputs import SAMPLES, captured, contents, sink, stored, utc
+from outputs import PIPED, SAMPLES, captured, contents, sink, stored, utc
 
 # The second goes on as the first did. Then come a retune and a pause.
 CAPTURES = [(0, 0, 1e8), (500, 500, 1e8), (1000, 1000, 2e8), (2200, 60_000, 2e8)]
@@ -60,6 +60,21 @@ def test_a_numbered_file_that_the_sink_did_not_make_is_left_alone(cpu):
     assert (cpu.folder / "out_0001.wav").read_bytes() == b"precious"
     cpu.run([{"name": "in", "type": "file_source", "path": "out_0002.wav"}, sink("out.wav")], status=2)
     assert "also read by" in cpu.log
+
+
+@pytest.mark.parametrize("if_exists", ["replace", "keep"])
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_file_that_has_taken_the_place_of_one_that_followed_is_left_alone(cpu, if_exists, in_place):
+    cpu.run([captured(cpu, CAPTURES), sink("out.wav")])
+    if not in_place:
+        (cpu.folder / "out.wav").unlink()
+        (cpu.folder / "out_0001.wav").unlink()
+    # As long as the file before it.
+    live = SAMPLES[:1200]
+    cpu.run([PIPED, sink("out_0001.wav", if_exists="replace")], feed=live.tobytes())
+    cpu.run([stored(cpu), sink("out.wav", if_exists=if_exists)])
+    assert list(contents(cpu.folder, "out_*")) == ["out_0001.wav"]
+    assert np.array_equal(cpu.read("out_0001.wav"), live)
 
 
 def test_rolled_files_can_be_joined_under_the_name_of_their_series(cpu):

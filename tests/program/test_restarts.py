@@ -8,6 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 import receive
+import wire
 from outputs import PIPED, SAMPLES, calls, contents, sink, stored, strace
 from program import wait_until
 
@@ -124,11 +125,47 @@ def test_a_shorter_run_leaves_none_of_the_earlier_rolled_files(cpu, name):
 
 def test_replacing_a_series_removes_nothing_else(cpu):
     others = ["o.i16", "o_1.i16", "o_0005.txt", "o_0005_b.i16", "o_20240101.i16", "o_notes.i16", "oo_0005.i16", "kept"]
-    for name in [*others, "o_0009.i16", "o_99999.i16", "o_100000.i16"]:
+    others += ["o_0004.i16", "o_99999.i16"]
+    for name in [*others, "o_0000.i16", "o_0002.i16"]:
         cpu.write(name, b"ab")
-    os.symlink("kept", cpu.folder / "o_0007.i16")
+    os.symlink("kept", cpu.folder / "o_0001.i16")
     cpu.run([stored(cpu), sink("o.i16", roll_time=10)])
     assert contents(cpu.folder, "[ok]*") == dict.fromkeys(others, b"ab") | {"o_0000.i16": SAMPLES.tobytes()}
+    assert cpu.log.count("removed the earlier 3 files from 'o_0000.i16' to 'o_0002.i16'") == 1
+
+
+def test_numbered_files_with_no_series_before_them_stay(cpu):
+    others = {"obs_1420.wav": b"line", "obs_2024.wav": b"year"}
+    for name, data in others.items():
+        cpu.write(name, data)
+    cpu.run([stored(cpu), sink("obs.wav", roll_time=1)])
+    assert contents(cpu.folder, "obs_[12]*") == others
+    assert cpu.log.count("left 2 files from 'obs_1420.wav' to 'obs_2024.wav' alone") == 1
+    assert "removed" not in cpu.log
+
+
+@pytest.mark.parametrize("ending", ["wav", "sigmf-meta", "sigmf-data"])
+@pytest.mark.parametrize(("number", "status"), [(2, 1), (3, 0)])
+def test_a_file_that_the_series_has_counted_up_to_does_not_become_part_of_it(cpu, ending, number, status):
+    other = cpu.folder / cpu.write(f"o_000{number}.{ending}", b"precious")
+    stages = [stored(cpu), sink(f"o.{ending}", roll_time=1)]
+    for _ in range(2):
+        cpu.run(stages, status=status)
+        assert other.read_bytes() == b"precious"
+    other.unlink()
+    cpu.run(stages)
+    assert np.array_equal(cpu.read(f"o_*.{ending}"), SAMPLES)
+    assert not list(cpu.folder.glob(".*"))
+
+
+@pytest.mark.parametrize("roll", [{}, {"roll_time": 10}])
+@pytest.mark.parametrize(("listen", "is_kept"), [({"listen": 5000}, True), ({}, False)])
+def test_a_replay_through_a_live_config_keeps_its_recordings(cpu, roll, listen, is_kept):
+    record(cpu, SAMPLES, sink("out.i16", **roll))
+    capture = cpu.write("in.pcap", wire.pcap([receive.counted(number, SAMPLES[:100]) for number in range(5)]))
+    source = {"name": "in", "type": "udp_source", "protocol": "counter", "dtype": "i16", "sample_rate": 1000}
+    cpu.run([source | {"pcap": capture} | listen, sink("out.i16", **roll)])
+    assert list(contents(cpu.folder, "out*").values()) == [SAMPLES.tobytes()] * is_kept + [SAMPLES[:100].tobytes() * 5]
 
 
 def test_the_file_behind_a_link_is_kept_and_the_link_stays(cpu):

@@ -61,7 +61,12 @@ def test_the_captures_and_annotations_of_all_parts_come_out_as_from_one_process(
         doubled = [{"type": "map", "from": "in", "expr": "2 * x"}, sink(f"{folder}/x.sigmf-meta") | {"from": "map"}]
         on(cpu, count).run([source, *sinks(folder), *doubled], engine=BY_TIME | {"block": block})
     found = contents(cpu.folder / "all")
-    assert found == contents(cpu.folder / "one")
+    expected = contents(cpu.folder / "one")
+    # These lists have each file's number, and then its inode and time.
+    for files in (found, expected):
+        for name in (".out.fil.continued", ".out.wav.continued"):
+            files[name] = [line.split()[0] for line in files[name].splitlines()]
+    assert found == expected
     written = json.loads(found["out.sigmf-meta"])
     assert [capture["core:sample_start"] for capture in written["captures"]] == [0, 1000, 1500, 2999]
     assert written["annotations"] == meta["annotations"]

@@ -62,11 +62,19 @@ def test_wav_has_its_chunks_where_simple_readers_look(cpu):
 
 def test_wav_of_unknown_length_goes_down_a_pipe(cpu):
     samples = noise(999)
-    source = {"type": "file_source", "path": "-", "dtype": "cf32", "sample_rate": 10.5, "center_frequency": "10 GHz"}
+    source = {"type": "file_source", "path": "-", "dtype": "cf32", "sample_rate": 5000.5, "center_frequency": 1e10}
     data = cpu.run([source, sink("-", format="wav")], feed=samples.tobytes())
-    assert "10.5 Hz is rounded" in cpu.log
+    assert "5000.5 Hz is rounded" in cpu.log
     assert "cannot hold a centre frequency" in cpu.log
     assert np.array_equal(cpu.read(data, piped=True, iq=True), samples)
+
+
+@pytest.mark.parametrize("rate", [0.7, 10.5, 1000.11, 4998.5])
+def test_wav_refuses_a_rate_that_rounding_would_spoil(cpu, rate):
+    source = {"type": "file_source", "path": cpu.save("in.npy", noise(10)), "sample_rate": rate}
+    cpu.run([source, sink("out.wav")], status=2)
+    assert f"rounding {rate} Hz would make times wrong by more than 1 part in 10,000; write SigMF" in cpu.log
+    assert not (cpu.folder / "out.wav").exists()
 
 
 def test_wav_past_4_gib_is_rf64(cpu):
@@ -175,6 +183,14 @@ def test_each_file_gets_the_time_that_a_live_source_finds(cpu, name):
     ]
 
 
+def test_wav_refuses_a_rate_that_rounding_would_spoil_when_it_comes_later(cpu):
+    datagrams = [wire.context(16, 1000, 0), *stamped(range(10)), wire.context(16, 62.5, 0)]
+    datagrams += [wire.vita49(bytes(400), 10 + n, (15 + 16 * n) * 10**11) for n in range(5)]
+    receive(cpu, datagrams, LIVE | {"dtype": "ci16_be"}, sink("out.wav"), status=1)
+    assert "rounding 62.5 Hz would make times wrong" in cpu.log
+    assert cpu.info("out.wav")["frames"] == 1000
+
+
 def test_a_header_down_a_pipe_waits_for_the_time(cpu):
     source = {"type": "udp_source", "pcap": cpu.write("in.pcap", wire.pcap(stamped(range(3))))} | LIVE
     data = cpu.run([source, {"type": "power"}, sink("-", format="sigproc")])
@@ -226,7 +242,7 @@ def test_rolling_minds_the_files_that_are_there(cpu):
     source["path"] = cpu.write("in.u8", bytes(10))
     cpu.run([source, sink("out.u8", roll_size=5, if_exists="fail")], status=2)
     cpu.run([source, sink("out.u8", roll_size=5)])
-    assert sorted(path.name for path in cpu.folder.glob("out_*")) == ["out_0000.u8", "out_0001.u8"]
+    assert sorted(path.name for path in cpu.folder.glob("out_*")) == ["out_0000.u8", "out_0001.u8", "out_0007.u8"]
 
 
 @pytest.mark.parametrize("name", ["out.wav", "out.csv"])

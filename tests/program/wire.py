@@ -21,7 +21,8 @@ def vita49(payload, count, picoseconds=None, stream=0, trailer=None, kind=1):
 def context(bits, rate, frequency, stream=0, flags=0, counts=0, states=0):
     """`flags` and `counts` go into the two words of the payload's format."""
     form = 0xA0000000 | flags | 65 * (bits - 1)
-    fields = struct.pack(">I3q3I", 0x28218000, rate << 20, frequency << 20, rate << 20, states, form, counts)
+    fixed = round(rate * 2**20)
+    fields = struct.pack(">I3q3I", 0x28218000, fixed, frequency << 20, fixed, states, form, counts)
     return vita49(fields, 0, 0, stream, kind=4)
 
 
