@@ -85,7 +85,8 @@ std::optional<Shares> merge_gaps(std::uint32_t how, const Shape& shape, const st
       present[cell] += static_cast<double>(partial.weight) * shares.values[cell];
   }
   Shares merged{axes, {}, how != MR_MERGE_SUM};
-  for (const double there : present) merged.values.push_back(std::min(static_cast<float>(there / frames), 1.0F));
+  for (const double there : present)
+    merged.values.push_back(there < frames ? std::min(static_cast<float>(there / frames), MR_SHARE_FLAWED) : 1);
   return merged;
 }
 

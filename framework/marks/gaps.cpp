@@ -1,6 +1,7 @@
 #include "marks/gaps.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <ranges>
@@ -24,6 +25,25 @@ Shares mixed(const Shares& shares, const Shape& shape, std::uint32_t kept) {
     float& share = out.values[Shares::narrowed(shape, shares.axes, cell, kept)];
     const float other = shares.values[cell];
     share = share < 0 || share == other ? other : std::min(std::max(share, other), MR_SHARE_FLAWED);
+  }
+  return out;
+}
+
+/// The mean along the one axis that is not kept.
+Shares weighed(const Shares& shares, const Shape& shape, std::uint32_t kept, const Taper& taper) {
+  const std::uint32_t along = shares.axes & ~kept;
+  const std::int64_t length = Shares::count(shape, along);
+  Shares out = mixed(shares, shape, kept);
+  std::vector<double> there(out.values.size());
+  for (std::int64_t cell = 0; cell < std::ssize(shares.values); ++cell) {
+    const std::int64_t index = Shares::narrowed(shape, shares.axes, cell, along);
+    there[Shares::narrowed(shape, shares.axes, cell, kept)] +=
+        taper.power(index, index + 1, length) * shares.values[cell];
+  }
+  const double whole = taper.power(0, length, length);
+  for (std::size_t cell = 0; cell < there.size(); ++cell) {
+    float& share = out.values[cell];
+    if (share < 1 && whole > 0) share = std::min(static_cast<float>(there[cell] / whole), MR_SHARE_FLAWED);
   }
   return out;
 }
@@ -146,7 +166,7 @@ Shares lower_of(const Shares& a, const Shares& b, const Shape& shape) {
 }
 
 std::shared_ptr<const Shares> through_axes(const Shares& shares, const Shape& in, const Shape& out,
-                                           const std::vector<KeptAxis>& kept, int input) {
+                                           const std::vector<KeptAxis>& kept, int input, const Taper& taper) {
   std::vector<KeptAxis> ways;
   std::uint32_t from_axes = 0;
   std::uint32_t to_axes = 0;
@@ -161,7 +181,8 @@ std::shared_ptr<const Shares> through_axes(const Shares& shares, const Shape& in
     to_axes |= 1U << way.to;
   }
   const Shares usable = shares.usable();
-  const Shares from = mixed(usable, in, from_axes);
+  const bool is_weighed = !taper.is_flat() && std::has_single_bit(usable.axes & ~from_axes);
+  const Shares from = is_weighed ? weighed(usable, in, from_axes, taper) : mixed(usable, in, from_axes);
   Shares to{to_axes, std::vector<float>(Shares::count(out, to_axes))};
   for (std::int64_t cell = 0; cell < std::ssize(to.values); ++cell) {
     std::int64_t source = 0;
@@ -173,6 +194,14 @@ std::shared_ptr<const Shares> through_axes(const Shares& shares, const Shape& in
   }
   if (std::ranges::min(to.values) == 1 && std::ranges::min(usable.values) < 1) return nullptr;
   return std::make_shared<const Shares>(compacted(std::move(to), out));
+}
+
+Shares raised(Shares shares, double exponent) {
+  for (float& share : shares.values) {
+    if (share > 0 && share < MR_SHARE_FLAWED)
+      share = std::min(exponent > 0 ? static_cast<float>(std::pow(share, exponent)) : 1, MR_SHARE_FLAWED);
+  }
+  return shares;
 }
 
 Span steps_touching(std::int64_t first, std::int64_t end, const Steps& steps) {

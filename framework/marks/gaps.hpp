@@ -28,8 +28,11 @@ Shares compacted(Shares shares, const Shape& shape);
 Shares lower_of(const Shares& a, const Shares& b, const Shape& shape);
 
 /// The shares of what a stage makes from one frame of an input. Null if it takes nothing that has a loss.
+/// Unless `taper` is flat, it weighs the axis that is not kept.
 std::shared_ptr<const Shares> through_axes(const Shares& shares, const Shape& in, const Shape& out,
-                                           const std::vector<KeptAxis>& kept, int input);
+                                           const std::vector<KeptAxis>& kept, int input, const Taper& taper);
+/// See mr_setup.share_exponent.
+Shares raised(Shares shares, double exponent);
 
 /// The steps whose windows reach into frames [first, end); or if those are equal, across that place.
 Span steps_touching(std::int64_t first, std::int64_t end, const Steps& steps);

@@ -1,6 +1,7 @@
 #include "marks/marks.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -113,6 +114,7 @@ void Marks::carry(int stage, const Cut& cut, std::span<const MarkList> inputs, s
       carry_captures(way);
       if (!planned.steps.marks_gaps) carry_gaps(way);
       for (const bool of_retunes : {false, true}) mark_across(way, of_retunes);
+      for (std::size_t other = 1; other < inputs.size(); ++other) mark_mismatch(way, other);
     }
   }
 }
@@ -141,14 +143,20 @@ void Marks::carry_captures(const Passage& way) {
   for (const Annotation& annotation : marks.annotations) edges_[way.output].add(annotation);
 }
 
-std::shared_ptr<const Shares> Marks::through_stage(const PlannedStage& stage, int input, int output,
-                                                   std::shared_ptr<const Shares> shares) const {
+std::shared_ptr<const Shares> Marks::through_stage(int input, int output, std::shared_ptr<const Shares> shares) const {
+  const int index = plan_.edges[output].producer;
+  const PlannedStage& stage = plan_.stages[index];
   const int given = stage.given[input];
   // First through the stages in front that it has absorbed.
-  if (given != stage.inputs[input])
-    shares = through_stage(plan_.stages[plan_.edges[given].producer], 0, given, std::move(shares));
-  if (!shares || stage.steps.keeps_samples || (shares->axes == 0 && !shares->is_restored)) return shares;
-  return through_axes(*shares, edges_[given].shape(), edges_[output].shape(), stage.kept_axes, input);
+  if (given != stage.inputs[input]) shares = through_stage(0, given, std::move(shares));
+  if (!shares || stage.steps.keeps_samples) return shares;
+  if (shares->axes != 0 || shares->is_restored) {
+    static const Taper flat;
+    shares = through_axes(*shares, edges_[given].shape(), edges_[output].shape(), stage.kept_axes, input,
+                          stage.steps.window == 1 ? stages_[index].taper : flat);
+  }
+  if (!shares || stage.steps.share_exponent == 1) return shares;
+  return std::make_shared<const Shares>(raised(*shares, stage.steps.share_exponent));
 }
 
 void Marks::carry_gaps(const Passage& way) {
@@ -156,7 +164,7 @@ void Marks::carry_gaps(const Passage& way) {
   for (int input = 0; input < std::ssize(way.inputs); ++input) {
     std::vector<Gap> gaps;
     for (const Gap& gap : way.inputs[input].gaps) {
-      if (auto shares = through_stage(way.stage, input, way.output, gap.shares))
+      if (auto shares = through_stage(input, way.output, gap.shares))
         gaps.push_back({gap.first, gap.end, std::move(shares)});
     }
     if (steps.accumulates) {
@@ -178,7 +186,7 @@ void Marks::mark_across(const Passage& way, bool of_retunes) {
   const Steps steps = way.stage.steps.for_marks();
   if (steps.window == 1) return;
   // To a mean, frames that were left out are like those that it passes over.
-  const bool is_harmless = !of_retunes && steps.marks_gaps;
+  const bool is_harmless = !of_retunes && steps.marks_gaps && steps.accumulates;
   std::vector<Gap> gaps;
   std::int64_t marked = way.cut.out_first;
   for_each_capture(way.inputs[0], [&](const Timebase& capture) {
@@ -194,6 +202,36 @@ void Marks::mark_across(const Passage& way, bool of_retunes) {
     if (of_retunes && way.output == way.stage.outputs[0]) way.state.across_retunes += end - first;
     marked = end;
   });
+  add_gaps(way.output, gaps);
+}
+
+/// Inputs are paired in order, so a jump or a retune of one alone leaves them out of step. A difference that they have
+/// from the start is the planner's to tell of.
+void Marks::mark_mismatch(const Passage& way, std::size_t other) {
+  const std::array lists{&way.inputs[0], &way.inputs[other]};
+  if (std::ranges::none_of(lists, [](auto* list) { return list->has_earlier_capture || !list->captures.empty(); }))
+    return;
+  const std::array planned{plan_.edges[way.stage.inputs[0]].decoded().center_frequency,
+                           plan_.edges[way.stage.inputs[other]].decoded().center_frequency};
+  const Steps& steps = way.stage.steps;
+  std::array now{&lists[0]->before, &lists[1]->before};
+  std::array<std::size_t, 2> next{};
+  std::vector<Gap> gaps;
+  for (std::int64_t first = way.cut.out_first, last = first + way.cut.out_frames, end = 0; first < last; first = end) {
+    end = last;
+    for (std::size_t i = 0; i < 2; ++i) {
+      const std::vector<Timebase>& captures = lists[i]->captures;
+      for (; next[i] < captures.size() && first_output_from(captures[next[i]].position, steps) <= first; ++next[i])
+        now[i] = &captures[next[i]];
+      if (next[i] < captures.size()) end = std::min(end, first_output_from(captures[next[i]].position, steps));
+    }
+    const double apart = now[0]->center_frequency - now[1]->center_frequency;
+    const bool is_detuned = now[0]->center_frequency != 0 && now[1]->center_frequency != 0 && std::abs(apart) > 1e-3 &&
+                            std::abs(apart - (planned[0] - planned[1])) > 1e-3;
+    if (!is_detuned && std::abs(now[0]->skipped - now[1]->skipped) < 0.5) continue;
+    gaps.push_back({first, end, everywhere(MR_SHARE_FLAWED)});
+    if (way.output == way.stage.outputs[0]) way.state.mismatched += end - first;
+  }
   add_gaps(way.output, gaps);
 }
 

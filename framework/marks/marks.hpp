@@ -37,6 +37,8 @@ class Marks {
 
   /// How many of a stage's results were made from both sides of a retune.
   std::int64_t across_retunes(int stage) const { return stages_[stage].across_retunes; }
+  /// How many were made from inputs that have come to differ in time or frequency.
+  std::int64_t mismatched(int stage) const { return stages_[stage].mismatched; }
 
  private:
   struct StageState {
@@ -45,6 +47,7 @@ class Marks {
     std::int64_t retuned_at = -1;
     std::int64_t kept_end = 0;  ///< Of a stage that spills: the input after the last block that it kept.
     std::atomic<std::int64_t> across_retunes = 0;
+    std::atomic<std::int64_t> mismatched = 0;
   };
   /// One block's way from a stage's inputs to one of its outputs.
   struct Passage {
@@ -58,11 +61,12 @@ class Marks {
   void carry_captures(const Passage& way);
   void carry_gaps(const Passage& way);
   void mark_across(const Passage& way, bool of_retunes);
+  void mark_mismatch(const Passage& way, std::size_t other);
   void carry_start(const Passage& way, std::int64_t position);
   void carry_kept(const Passage& way, std::int64_t position);
   void add_gaps(int edge, const std::vector<Gap>& gaps);
-  std::shared_ptr<const Shares> through_stage(const PlannedStage& stage, int input, int output,
-                                              std::shared_ptr<const Shares> shares) const;
+  /// From one of the inputs of the stage that writes the edge `output`.
+  std::shared_ptr<const Shares> through_stage(int input, int output, std::shared_ptr<const Shares> shares) const;
 
   const Plan& plan_;
   std::atomic<bool> any_ = false;

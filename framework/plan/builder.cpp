@@ -36,6 +36,7 @@ Steps read_steps(const mr_setup& setup) {
     fail("the plugin asks for ticks, which only a CPU sink that is not stateless and has no lead can have");
   steps.keeps_samples = (setup.flags & MR_KEEPS_SAMPLES) != 0;
   steps.marks_gaps = (setup.flags & MR_MARKS_GAPS) != 0;
+  steps.share_exponent = setup.share_exponent != 0 ? setup.share_exponent : 1;
   if (setup.flags >= 2 * MR_REPEATABLE || setup.merge > MR_MERGE_MIN || setup.tail > MR_TAIL_TRIM) {
     fail("the plugin uses a setting that this Millrace does not know; upgrade Millrace");
   }

@@ -48,6 +48,7 @@ struct Steps {
   std::uint32_t merge = MR_MERGE_NONE;
   bool keeps_samples = false;
   bool marks_gaps = false;
+  double share_exponent = 1;
 
   bool takes_whole_stream() const { return consume == std::int64_t{1} << 62; }
   /// A decoder works in tiles, but frame for frame.

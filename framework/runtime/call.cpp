@@ -27,7 +27,7 @@ Call::Call(const Site& site, const Chain& chain, std::size_t first, std::size_t 
       first_(first),
       last_(last),
       outputs_(site.plan.stages[chain.stages[last]].outputs),
-      marks_(stage_.inputs.size() + 1),
+      marks_(stage_.inputs.size() + 2),
       shown_(marks_.size()) {
   preparing.call = processing.call = this;
   const auto add_port = [&](int index, std::byte* buffer) -> mr_port& {
@@ -118,6 +118,13 @@ void Call::take_marks() {
     for (std::size_t i = 0; i < lists.size(); ++i)
       show_marks(offset + i, member == first_ ? ports_[i] : absorbed_port_, stage);
   }
+  const Steps& steps = site_.plan.stages[chain_.stages[last_]].steps;
+  if (stage_.inputs.empty() || outputs_.empty() || steps.variable || steps.marks_gaps) return;
+  mr_port& output = ports_[stage_.inputs.size()];
+  all.find(outputs_[0], {output.position, output.frames}, marks_.back());
+  shown_.back().show(marks_.back());
+  output.marks = shown_.back().data();
+  output.mark_count = shown_.back().count();
 }
 
 void Call::Part::run(void* stream) noexcept { call->run(*this, stream); }

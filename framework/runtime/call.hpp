@@ -77,7 +77,7 @@ class Call {
   std::vector<mr_port> ports_;  ///< Inputs, then outputs.
   std::vector<const mr_port*> pointers_;
   mr_port absorbed_port_{};      ///< The input of the last stage that it has absorbed.
-  std::vector<MarkList> marks_;  ///< By input, and then of that port.
+  std::vector<MarkList> marks_;  ///< By input, then of that port, and then of the first output.
   std::vector<AbiMarks> shown_;
   const Task* unmarked_ = nullptr;  ///< The task, until its marks have been taken.
   mr_block block_{};

@@ -340,6 +340,11 @@ Statistics Run::statistics() {
     for (int index = 0; index < std::ssize(plan_.stages); ++index) {
       if (const std::int64_t frames = storage_->marks().across_retunes(index); frames > 0)
         all.stages[index].add({"frames_across_retune", frames, "results were made from both sides of a retune"});
+      if (const std::int64_t frames = storage_->marks().mismatched(index); frames > 0) {
+        all.stages[index].add({"frames_mismatched", frames,
+                               "one input jumped in time or was retuned and the other did not, so the frames that it "
+                               "pairs do not belong together; its results are marked"});
+      }
     }
   }
   if (!over_) return all;

@@ -37,6 +37,8 @@ void Convert::configure(Setup& setup) {
     offset_ = std::ceil(offset_);
     bias_ = std::ceil(bias_);
   }
+  if (!given_scale_ && !from_.is_float() && from_.bits() == 64 && scale_ != 1)
+    setup.info(text(from_, " samples are scaled by ", scale_, "; if they are counts, convert them with scale: 1"));
   if (out.value_unit == MR_UNIT_DECIBELS && std::abs(scale_) != 1) out.value_unit = MR_UNIT_NONE;
   setup.output(out);
   if (!given_scale_ && !given_offset_) setup.keeps_samples();

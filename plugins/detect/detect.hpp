@@ -27,7 +27,25 @@ struct Detector {
   /// What was lost is no event, whatever stands in its place.
   template <class T>
   MILLRACE_ANYWHERE bool fires(const T* in, std::int64_t i) const {
-    return exceeds(in, i) && (shares == nullptr || shares->at(i / elements, i % elements) > 0);
+    if (!exceeds(in, i)) return false;
+    return shares == nullptr || (is_there(i) && (!cfar || exceeds_those_there(in, i)));
+  }
+
+  MILLRACE_ANYWHERE bool is_there(std::int64_t i) const { return shares->at(i / elements, i % elements) > 0; }
+
+  /// Lost training cells are zeros, which lower the mean. So only a cell that has passed with them needs this.
+  template <class T>
+  MILLRACE_ANYWHERE bool exceeds_those_there(const T* in, std::int64_t i) const {
+    const std::int64_t cell = i / inner % length;
+    double sum = 0;
+    double count = 0;
+    for (std::int64_t k = -training_cells(cell); k < training_cells(length - 1 - cell); ++k) {
+      const std::int64_t other = i + (k < 0 ? k - guard : k + guard + 1) * inner;
+      if (!is_there(other)) continue;
+      sum += std::fabs(in[other]);
+      ++count;
+    }
+    return in[i] * count > threshold * sum;
   }
 
   template <class T>
@@ -79,10 +97,8 @@ class Detect {
         .choices("level|cfar");
     stage.param("axis", axis_,
                 "For cfar: the axis along which the cells lie. Near its ends, those that exist are used.");
-    stage.param("guard", detector_.guard, "For cfar: cells left out on each side.").range(0, 1e9);
-    stage.param("train", detector_.train, "For cfar: training cells on each side, beyond the guard.").range(1, 1e9);
-    // The defaults have been noted, so configure can now tell which are given.
-    axis_ = detector_.guard = detector_.train = not_given;
+    stage.param("guard", guard_, "For cfar: cells left out on each side.").range(0, 1e9);
+    stage.param("train", train_, "For cfar: training cells on each side, beyond the guard.").range(1, 1e9);
   }
 
   void configure(Setup& setup) {
@@ -93,9 +109,12 @@ class Detect {
     has_rate_ = stream.frame_rate > 0;
     shape_ = stream.shape();
     detector_.cfar = method_ == "cfar";
-    settle("axis", axis_, -1);
-    settle("guard", detector_.guard, Detector{}.guard);
-    settle("train", detector_.train, Detector{}.train);
+    detector_.guard = guard_.value;
+    detector_.train = train_.value;
+    for (const auto& [name, setting] : {std::pair("axis", axis_), {"guard", guard_}, {"train", train_}}) {
+      if (setting.is_given && !detector_.cfar)
+        throw ParamError(name, name, " has no effect on a fixed level; add method: cfar, or leave it out");
+    }
     if (detector_.cfar) {
       if (stream.value_unit == MR_UNIT_DECIBELS) {
         throw ParamError("method",
@@ -104,7 +123,7 @@ class Detect {
       }
       if (detector_.threshold <= 0)
         throw ParamError("threshold", "for cfar, threshold is a factor and must be above 0");
-      const int axis = stream.axis(axis_);
+      const int axis = stream.axis(axis_.value);
       detector_.length = stream.axes[axis].length;
       detector_.inner = stream.elements(axis + 1);
       detector_.train = std::min(detector_.train, detector_.length);
@@ -140,17 +159,11 @@ class Detect {
   Shape shape_;
 
  private:
-  static constexpr std::int64_t not_given = INT64_MIN;
-
-  void settle(const char* name, std::int64_t& value, std::int64_t fallback) const {
-    if (value != not_given && !detector_.cfar)
-      throw ParamError(name, name, " has no effect on a fixed level; add method: cfar, or leave it out");
-    if (value == not_given) value = fallback;
-  }
-
   bool has_rate_ = false;
   std::string method_ = "level";
-  std::int64_t axis_ = -1;
+  Defaulted<std::int64_t> axis_{-1};
+  Defaulted<std::int64_t> guard_{Detector{}.guard};
+  Defaulted<std::int64_t> train_{Detector{}.train};
   bool single_ = true;
 };
 

@@ -1,6 +1,7 @@
 #include <millrace/stage.hpp>
 
 #include "elementwise/stages.hpp"
+#include "gaps/erase.hpp"
 #include "numeric/vector_math.hpp"
 #include "numeric/vectorise.hpp"
 
@@ -12,6 +13,7 @@ struct PowerCpu : Power {
     with_float_type(dtype_, [&]<class T>(T) {
       vectorised([&] { apply(block.in<T>().data(), block.out<RealOf<T>>().data(), std::ssize(block.in<T>())); });
     });
+    if (db_ && has_gaps(block.output())) erase_lost(block, out_.shape());
   }
 
   template <class T>

@@ -1,6 +1,7 @@
 #include <millrace/stage.hpp>
 
 #include "elementwise/stages.hpp"
+#include "gaps/erase.cuh"
 #include "numeric/launch.cuh"
 
 namespace millrace {
@@ -19,11 +20,15 @@ struct PowerOfOne {
 };
 
 struct PowerCuda : Power {
-  void process(GpuBlock block) const {
+  DeviceEraser eraser;
+
+  void start(Start& start) { eraser.start(start); }
+  void process(GpuBlock block) {
     with_float_type(dtype_, [&]<class T>(T) {
       launch_each(block, std::ssize(block.in<T>()),
                   PowerOfOne<T>{block.in<T>().data(), block.out<RealOf<T>>().data(), db_});
     });
+    if (db_) eraser.erase_lost(block, out_);
   }
 };
 

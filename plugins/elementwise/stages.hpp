@@ -32,12 +32,13 @@ class Power {
     if (stream.value_unit != MR_UNIT_COUNTS) stream.value_unit = MR_UNIT_NONE;
     if (db_) stream.value_unit = MR_UNIT_DECIBELS;
     remove_carrier(stream, has_frequency_axis(stream));
-    setup.output(stream);
+    setup.output(out_ = stream);
     setup.declare("power", db_ ? "{db: true}" : "");
   }
 
  protected:
   bool db_ = false;
+  Stream out_;
   Dtype dtype_;
 };
 

@@ -131,9 +131,11 @@ bool Fft::absorb(const Neighbour& neighbour) {
 }
 
 void Fft::upload_window(Start& start, int copies) {
+  // Along an axis, even a flat taper says that a result is a sum of its points.
+  if (axis_ && !layout_.windowed) start.taper({1});
   if (!layout_.windowed) return;
   std::vector<double> values = filter_.empty() ? window_.values(layout_.in.length) : std::exchange(filter_, {});
-  if (!axis_) start.taper(taper_of(values));
+  start.taper(taper_of(values));
   // Negating every other sample moves the spectrum by half its length, and saves a pass.
   if (2 * layout_.out_rotation == layout_.points) {
     for (std::size_t i = 1; i < values.size(); i += 2) values[i] = -values[i];

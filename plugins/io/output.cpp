@@ -87,7 +87,8 @@ void OutputRule::describe(Description& stage) {
   stage
       .param("if_exists", if_exists_,
              "What to do with an earlier output. keep renames it, or goes on from the next number of rolled files; "
-             "replace also removes all rolled files. If not given, keep for a stream that cannot be read again, such "
+             "replace also removes an earlier run's rolled files. If not given, keep for a stream that cannot be read "
+             "again, such "
              "as a socket's or a pipe's, and otherwise replace.")
       .choices("keep|replace|fail");
   stage.param("sync", syncs_,

@@ -132,6 +132,7 @@ void Map::configure(Setup& setup) {
   if (out_.dtype.is_complex() && !program_.result.is_complex()) program_.result.im = program_.add({});
   setup.output(out_);
   keep_axes(setup);
+  setup.share_exponent(share_exponent(formula));
   declare(setup);
 }
 

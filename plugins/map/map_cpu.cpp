@@ -1,6 +1,7 @@
 // Runs a formula an instruction at a time over short runs of elements, so that each is a vector loop in the cache.
 #include <millrace/stage.hpp>
 
+#include "gaps/erase.hpp"
 #include "map/map.hpp"
 #include "numeric/vector_math.hpp"
 #include "numeric/vectorise.hpp"
@@ -48,7 +49,10 @@ class MapCpu : public Map {
     if (!out_.dtype.is_float()) clipped_ = start.counter("clipped", clipped_warning);
   }
 
-  void process(CpuBlock block) const { single_ ? evaluate<float>(block) : evaluate<double>(block); }
+  void process(CpuBlock block) const {
+    single_ ? evaluate<float>(block) : evaluate<double>(block);
+    if (has_gaps(block.output())) erase_lost(block, out_.shape());
+  }
 
  private:
   std::int64_t scratch_bytes() const { return std::ssize(program_.instructions) * run_length * (single_ ? 4 : 8); }

@@ -157,6 +157,34 @@ bool ignores_sign(const Formula& formula, int input) {
   return follows_size;
 }
 
+double share_exponent(const Formula& formula) {
+  if (gives_decibels(formula)) return 1;
+  constexpr int trials = 16;
+  std::optional<double> degree;
+  bool is_odd = true;
+  bool takes_negatives = true;
+  for (int trial = 1; trial <= trials; ++trial) {
+    const auto result_for = [&](double factor) {
+      std::vector<Number> operands = trial_operands(formula, trial);
+      for (std::size_t i = 0; i < formula.inputs.size(); ++i)
+        operands[i] = Number{std::abs(operands[i].real()), operands[i].imag()} * factor;
+      return evaluate(formula.program, operands);
+    };
+    const Number plain = result_for(1);
+    if (plain == 0.0) continue;
+    const double found = std::log2(std::abs(result_for(2) / plain));
+    // It is no power of its inputs, or does not rise with them.
+    if (!(found > 1e-9) || std::abs(found - degree.value_or(found)) > 1e-9) return -1;
+    degree = found;
+    is_odd &= result_for(-1) == -plain;
+    takes_negatives &= is_finite(result_for(-1));
+  }
+  if (!degree) return 1;
+  const double rounded = std::round(*degree * 1e6) / 1e6;
+  // What is linear passes a level on, and what cannot take a negative value is given a power.
+  return (is_odd && rounded == 1) || !takes_negatives ? rounded : rounded / 2;
+}
+
 bool is_lost_by_rounding(const Formula& formula, double levels) {
   constexpr int trials = 256;
   double lowest = INFINITY;

@@ -30,6 +30,10 @@ Carrier fate_of_carrier(const Formula& formula, const std::vector<int>& inputs);
 /// Whether the result follows the size of a real input but not its sign, as an envelope does.
 bool ignores_sign(const Formula& formula, int input);
 
+/// For mr_setup: what becomes of a level that a hole in a window has left too low. A power of the amplitude follows it
+/// to half that power, and dB values are put right by an offset.
+double share_exponent(const Formula& formula);
+
 /// Whether, for inputs in [-1, 1), the result has fractions and spans fewer than `levels` integers.
 bool is_lost_by_rounding(const Formula& formula, double levels);
 

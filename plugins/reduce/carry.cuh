@@ -29,6 +29,7 @@ class Carry {
   void allocate(Start& start, const Averaging& how, const Segments& runs, bool may_clip = false) {
     host_ = start;
     how_ = how;
+    how_.is_merged = start.parts() > 1;
     scratch_ = start.allocate<char>(pass_scratch_bytes(runs));
     for (void*& totals : whole_) totals = start.allocate<Compensated>(runs.width);
     if (may_clip) clipped_ = start.gpu_counter("clipped", clipped_warning);
@@ -49,7 +50,7 @@ class Carry {
     }
     const bool had_partial = open_ && open_->has_partial();
     const Coverage coverage = cover_runs(how_, block.last_input(), runs, open_);
-    coverage.mark(host_, block);
+    coverage.mark(how_, host_, block);
     coverage_.upload(coverage, block, to);
     to.filter.components = static_cast<int>(runs.width / Shares::count(how_.out, ~0U));
     pass(to);

@@ -8,6 +8,8 @@ namespace {
 /// A spectrum with a hole in it has the right total, once that is divided by its share, but its lines have leaked.
 /// So a mean keeps to whole values, unless the others hold this many times as much of the signal.
 constexpr double partial_outweighs = 7;
+/// So that a rank which had only flawed values counts for nothing beside one that had whole ones.
+constexpr float makeshift_weight = 0x1p-80F;
 
 /// Of a mask of axes, when `axis` is taken out, or becomes two.
 std::uint32_t without_axis(std::uint32_t axes, int axis) {
@@ -110,6 +112,7 @@ std::vector<Verdict> Presence::judge(const Averaging& how) const {
     verdict.takes_partial =
         counts.flawed + counts.partial > 0 &&
         (takes_all || counts.whole == 0 || counts.partial_shares > partial_outweighs * counts.whole);
+    verdict.is_makeshift = !takes_all && counts.whole + counts.partial == 0;
     if (verdict.takes_partial) verdict.divisor += counts.flawed + counts.partial_shares;
     verdict.share = std::min(static_cast<float>(verdict.divisor / frames_), 1.0F);
     if (!verdict.takes_partial || how.op != "mean" || !how.is_in_decibels) continue;
@@ -119,14 +122,16 @@ std::vector<Verdict> Presence::judge(const Averaging& how) const {
   return verdicts;
 }
 
-void Coverage::mark(const Host& host, const Block& block) const {
+void Coverage::mark(const Averaging& how, const Host& host, const Block& block) const {
   std::int64_t first = 0;
   for (std::size_t index = 0; index < is_marked.size(); first = verdicts.stretches[index++].end) {
     if (!is_marked[index]) continue;
     const Stretch& stretch = verdicts.stretches[index];
     Shares shares{stretch.axes, std::vector<float>(Shares::count(verdicts.shape, stretch.axes)), is_restored};
-    for (std::size_t cell = 0; cell < shares.values.size(); ++cell)
-      shares.values[cell] = verdicts.values[stretch.offset + cell].share;
+    for (std::size_t cell = 0; cell < shares.values.size(); ++cell) {
+      const Verdict& verdict = verdicts.values[stretch.offset + cell];
+      shares.values[cell] = verdict.share * (how.is_merged && verdict.is_makeshift ? makeshift_weight : 1);
+    }
     host.mark_shares(block.output().position + first, stretch.end - first, shares);
   }
 }

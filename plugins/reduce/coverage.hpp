@@ -16,6 +16,7 @@ struct Verdict {
   float decibels = 0;          ///< Added to a mean of dB values, which no factor would put right.
   float share = 0;             ///< Of the result.
   bool takes_partial = false;  ///< Values with a share below 1 are in it too.
+  bool is_makeshift = false;   ///< It is made of flawed values, for lack of any other.
 };
 
 /// What a reduction does with its values, as far as gaps are concerned.
@@ -24,7 +25,8 @@ struct Averaging {
   Shape out;
   std::string op = "mean";
   bool is_in_decibels = false;
-  int paired_axis = -1;  ///< If the terms are the products of each pair along this axis, which becomes two.
+  bool is_merged = false;  ///< It may be merged with the results of other ranks, by their shares.
+  int paired_axis = -1;    ///< If the terms are the products of each pair along this axis, which becomes two.
 
   /// From the shares of a stretch of the input, those of the terms that go into each result.
   Shares terms(const Stretches<float>& shares, const Stretch& stretch) const;
@@ -62,7 +64,7 @@ struct Coverage {
   bool has_partial = false;  ///< In the block, or earlier in the run that it goes on with.
 
   /// Marks the first output.
-  void mark(const Host& host, const Block& block) const;
+  void mark(const Averaging& how, const Host& host, const Block& block) const;
 };
 
 /// For runs over time. `open` is what there has been of the run that the block goes on with, if that had a gap.

@@ -90,6 +90,7 @@ class OverTimeCpu : public Stage {
   void start(Start& start) {
     totals_ = start.allocate<char>(this->width_ * total_bytes);
     if (this->reduction_.may_clip()) clipped_ = start.counter("clipped", clipped_warning);
+    this->averaging_.is_merged = start.parts() > 1;
     lossy_.start(start);
   }
 
@@ -112,7 +113,7 @@ class OverTimeCpu : public Stage {
 
  private:
   void state(const Coverage& coverage, const CpuBlock& block) const {
-    coverage.mark(this->host_, block);
+    coverage.mark(this->averaging_, this->host_, block);
     const Stretches<Verdict>& verdicts = coverage.verdicts;
     for (std::int64_t frame = 0; this->gives_weights_ && frame < block.output().frames; ++frame) {
       float* const weights = block.out<float>(1).data() + frame * Shares::count(verdicts.shape, ~0U);
@@ -190,7 +191,7 @@ class ReduceCpu : public Reduce {
                      });
       write_judged(reducer, found.verdicts, frame, totals, totals, block, clipped_);
     }
-    found.mark(host_, block);
+    found.mark(averaging_, host_, block);
   }
 
   Counter clipped_;

@@ -56,7 +56,7 @@ class ReduceCuda : public Reduce {
     RunOutput to{segments(block.steps()), block.output().data, nullptr, nullptr, clipped_};
     if (has_gaps(block.input())) {
       const Coverage found = coverage(block);
-      found.mark(host_, block);
+      found.mark(averaging_, host_, block);
       to.filter = {nullptr, true, reduction_.dtype.components(), outer_ * length_};
       coverage_.upload(found, block, to);
     }

@@ -14,8 +14,50 @@ void Frame::configure(Setup& setup) {
   dtype_ = stream.dtype;
   for (int part = 1; part <= dtype_.components() && zero_of(stream) != 0; ++part)
     padding_[part * dtype_.bits() / 8 - 1] = 0x80;
+  host_ = setup;
+  shape_ = stream.shape();
   rows_ = framing_.configure(setup, stream);
-  setup.keeps_axes().output(stream);
+  setup.marks_gaps().output(stream);
+}
+
+/// The padding of a kept tail is whole.
+Shares Frame::shares_of_window(const Stretches<float>& shares, std::int64_t first) const {
+  const std::int64_t end = std::min(first + rows_.length, shares.end());
+  const std::span stretches(shares.holding(first), shares.holding(end - 1) + 1);
+  std::uint32_t axes = 0;
+  for (const Stretch& stretch : stretches) axes |= stretch.axes;
+  const std::int64_t cells = Shares::count(shape_, axes);
+  Shares window{axes | 1U << shape_.size(), std::vector<float>(cells * rows_.length, 1)};
+  std::int64_t frame = first;
+  for (const Stretch& stretch : stretches) {
+    const std::int64_t count = std::min(stretch.end, end) - frame;
+    for (std::int64_t cell = 0; cell < cells; ++cell) {
+      std::fill_n(&window.values[cell * rows_.length + frame - first], count,
+                  shares.values[stretch.offset + Shares::narrowed(shape_, axes, cell, stretch.axes)]);
+    }
+    frame += count;
+  }
+  return window;
+}
+
+void Frame::mark_gaps(const Block& block) const {
+  const mr_port& in = block.input();
+  if (!has_gaps(in)) return;
+  const Stretches<float> shares = shares_of(in, shape_);
+  const std::int64_t hop = rows_.advance / rows_.inner;
+  std::int64_t step = 0;
+  for (const mr_mark* gap : block.marks()) {
+    if (!is_lost_stretch(gap)) continue;
+    const std::int64_t first = gap->position - in.position;
+    const std::int64_t end = first + gap->frames;
+    step = std::max(step, first < rows_.length ? 0 : (first - rows_.length) / hop + 1);
+    for (std::int64_t count = 1; step < block.steps() && step * hop < end; step += count) {
+      const bool is_inside = step * hop >= first && step * hop + rows_.length <= end;
+      count = is_inside ? (end - rows_.length) / hop + 1 - step : 1;
+      host_.mark_shares(block.output().position + step, count,
+                        is_inside ? Shares::of(*gap, shape_).usable() : shares_of_window(shares, step * hop));
+    }
+  }
 }
 
 }  // namespace millrace

@@ -2,7 +2,9 @@
 
 #include <array>
 #include <cstring>
+#include <millrace/stage/block.hpp>
 
+#include "gaps/stretches.hpp"
 #include "numeric/rows.hpp"
 
 namespace millrace {
@@ -21,10 +23,17 @@ class Frame {
     return element;
   }
 
+  /// Says exactly which elements of the output were lost.
+  void mark_gaps(const Block& block) const;
+
   Dtype dtype_;
   Rows rows_;
 
  private:
+  Shares shares_of_window(const Stretches<float>& shares, std::int64_t first) const;
+
+  Host host_;
+  Shape shape_;  ///< Of the input.
   Framing framing_;
   std::array<std::uint8_t, 16> padding_{};
 };

@@ -7,6 +7,7 @@ namespace {
 
 struct FrameCpu : Frame {
   void process(CpuBlock block) const {
+    mark_gaps(block);
     with_opaque_type(dtype_, [&]<class T>(T) {
       const auto in = block.in<T>();
       const Rows rows = rows_;

@@ -22,6 +22,7 @@ struct GatherOne {
 
 struct FrameCuda : Frame {
   void process(GpuBlock block) const {
+    mark_gaps(block);
     with_opaque_type(dtype_, [&]<class T>(T) {
       const auto in = block.in<T>();
       const auto out = block.out<T>();

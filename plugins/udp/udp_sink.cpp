@@ -3,7 +3,6 @@
 #include <cstring>
 #include <millrace/stage.hpp>
 
-#include "net/defaulted.hpp"
 #include "net/socket.hpp"
 #include "udp/packetizer.hpp"
 #include "udp/vdif.hpp"

@@ -6,7 +6,6 @@
 
 #include "formats/vdif_packet.hpp"
 #include "io/source_params.hpp"
-#include "net/defaulted.hpp"
 #include "udp/receiver.hpp"
 #include "udp/survey.hpp"
 #include "udp/vdif.hpp"
@@ -132,8 +131,7 @@ class UdpSource {
     for (const auto& [name, is_given] : {std::pair("interface", has_interface),
                                          {"buffer", buffer_bytes_.is_given},
                                          {"gro", gro_.is_given},
-                                         {"cpus", !plan_.cpus.empty()},
-                                         {"idle_timeout", plan_.idle_timeout_s.has_value()}}) {
+                                         {"cpus", !plan_.cpus.empty()}}) {
       if (is_given && listen_.empty())
         throw ParamError(name, name, " is for sockets, and has no effect on a capture; leave it out");
     }

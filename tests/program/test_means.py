@@ -194,6 +194,69 @@ def test_a_steady_beam_keeps_its_level_while_its_senders_lose_packets(program):
     assert np.allclose(through(program, np.ones((4, 6400), np.float32), losing(0.25, (4, 100)), *stages), 16)
 
 
+@pytest.mark.parametrize(("formula", "expected"), [("x / abs(x)", 9), ("x + 1", 81)])
+def test_a_formula_does_not_bring_a_dead_sender_back_into_a_beam(program, formula, expected):
+    beam = {"type": "map", "expr": formula}, {"type": "matmul", "weights": [[1] * 4]}, {"type": "power"}
+    found = through(
+        program, np.full((4, 16384), 2, np.float32), one_dead(), *beam, {"type": "integrate", "count": 1024}
+    )
+    assert np.allclose(found[1:], expected)
+
+
+@pytest.mark.parametrize(
+    ("first", "expected"), [({"type": "map", "expr": "x + 100"}, 110), ({"type": "power", "db": True}, 20)]
+)
+def test_a_filter_does_not_spread_what_a_formula_makes_of_a_lost_value(program, first, expected):
+    smooth = {"type": "fir", "taps": [1 / 256] * 256, "down": 256}
+    found = through(program, np.full((1, 16384), 10, np.float32), LOSSES["every"][:, :256], first, smooth)
+    assert np.allclose(found[3:], 0.75 * expected)
+
+
+@pytest.mark.parametrize(
+    "level",
+    [
+        [{"type": "map", "expr": "abs(x)"}],
+        [{"type": "map", "expr": "3 * abs(x) ** 2"}],
+        [{"type": "power"}, {"type": "map", "expr": "sqrt(x)"}, {"type": "map", "expr": "x / 2"}],
+    ],
+    ids=["amplitude", "power", "root"],
+)
+def test_the_mean_of_any_power_of_a_spectrum_is_right_with_a_hole_in_each(program, level):
+    samples = noise((1, 256 * 4096), seed=5)
+    stages = CHANNELISERS["fft"], *level, {"type": "integrate", "count": "all"}
+    clean = program.apply(samples[0], *stages)
+    assert through(program, samples, LOSSES["every"], *stages).mean() == pytest.approx(clean.mean(), rel=0.01)
+
+
+@pytest.mark.parametrize("window", [{}, {"window": "hann"}])
+def test_a_transform_along_the_axis_that_frame_makes_knows_where_the_hole_is(program, window):
+    samples = noise((1, 256 * 4096), seed=6)
+    spectra = {"type": "frame", "size": 256}, {"type": "fft", "axis": -1} | window, {"type": "power"}
+    stages = *spectra, {"type": "integrate", "count": "all"}
+    clean = program.apply(samples[0], *stages)
+    assert through(program, samples, LOSSES["every"], *stages).mean() == pytest.approx(clean.mean(), rel=0.01)
+
+
+@BLOCKS
+@pytest.mark.parametrize("hop", [30, 100, 170])
+@pytest.mark.parametrize("op", ["mean", "min"])
+def test_frame_keeps_track_of_each_lost_element(program, op, hop, block):
+    samples = noise((2, 6400), np.float32) + 9
+    kept = losing(0.5, (2, 100))
+    stages = {"type": "frame", "size": 100, "hop": hop}, {"type": "reduce", "op": op}
+    there = np.ma.masked_array(windows(samples.T, 100, hop), windows(by_sample(kept, samples).T, 100, hop) == 0)
+    assert_close(through(program, samples, kept, *stages, block=block), getattr(there, op)(axis=-1).filled(0))
+
+
+def test_cfar_trains_only_on_cells_that_were_there(program):
+    samples = np.ones((12, 640), np.float32)
+    samples[5, 333] = 4
+    kept = np.ones((12, 10), bool)
+    kept[np.r_[:4, 7:12], 3:] = False
+    detect = {"type": "detect", "method": "cfar", "threshold": 3, "guard": 0, "train": 4}
+    assert through(program, samples, kept, detect).tolist() == [[333, 5, 4]]
+
+
 def test_a_mean_of_means_passes_over_results_with_nothing_behind_them(program):
     kept = losing(0.5, (1, 100))
     stages = {"type": "integrate", "count": 96}, {"type": "map", "expr": "x + 1"}, {"type": "integrate", "count": "all"}

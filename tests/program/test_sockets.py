@@ -386,7 +386,6 @@ def test_the_live_configs_take_what_the_test_sender_sends(program, config, outpu
                 "buffer": "64MiB",
                 "gro": False,
                 "cpus": 0,
-                "idle_timeout": 1,
                 "interface": "lo",
             }.items()
         ),

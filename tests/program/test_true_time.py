@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from job import BY_TIME, NEEDS_MPI, on
 from program import BUILD, SINK, assert_close, noise, wait_until
-from test_captures import play, record, since_noon, stamp
+from test_captures import note, play, record, since_noon, stamp
 
 EVENTS = {"type": "file_sink", "path": "events.jsonl"}
+DEAD = "Lost: channels 1"
 RETUNED = [
     {"sample_start": 0, "frequency": 100e6, "datetime": stamp(0)},
     {"sample_start": 1000, "frequency": 433e6, "datetime": stamp(3600)},
@@ -55,7 +56,7 @@ def test_a_result_that_spans_a_retune_is_marked_and_counted(program, stage, acro
     path = record(program, noise(2400, np.float32), RETUNED)
     play(program, path, stage | {"name": "s"}, {"type": "file_sink", "path": "out.sigmf-meta"}, engine={"block": block})
     meta = json.loads((program.folder / "out.sigmf-meta").read_text())
-    marked = [(note["core:sample_start"], note["core:sample_count"]) for note in meta["annotations"]]
+    marked = [(each["core:sample_start"], each["core:sample_count"]) for each in meta["annotations"]]
     assert marked == ([across] if across else [])
     assert program.counts("s").get("frames_across_retune") == (across and across[1])
     capture = meta["captures"][1]
@@ -77,6 +78,38 @@ def test_a_join_of_streams_with_different_centres_says_so(cpu):
     ]
     cpu.run([*sources, {"type": "map", "expr": "x + y", "from": ["a", "b"]}, SINK])
     assert "centre frequencies of 100000000 and 433000000 Hz" in cpu.log
+
+
+@pytest.mark.parametrize("block", [64, "1MiB"])
+@pytest.mark.parametrize("later", [{"frequency": 433e6}, {"frequency": 100e6, "datetime": stamp(9)}, None])
+def test_a_join_marks_and_counts_the_frames_that_one_inputs_capture_puts_out_of_step(program, later, block):
+    captures = [RETUNED[:1], [RETUNED[0], {"sample_start": 1000} | later]] if later else [RETUNED, RETUNED]
+    sources = [
+        {"name": name, "type": "file_source", "path": record(program, np.ones(2400), each, stem=name)}
+        for name, each in zip("ab", captures, strict=True)
+    ]
+    join = {"name": "s", "type": "map", "expr": "x - y", "from": ["a", "b"]}
+    program.run([*sources, join, {"type": "file_sink", "path": "out.sigmf-meta"}], engine={"block": block})
+    notes = json.loads((program.folder / "out.sigmf-meta").read_text())["annotations"]
+    assert [(each["core:sample_start"], each["core:sample_count"]) for each in notes] == [(1000, 1400)] * bool(later)
+    assert program.counts("s") == ({"frames_mismatched": 1400} if later else {})
+
+
+@NEEDS_MPI
+def test_ranks_that_merge_prefer_whole_values_as_one_process_does(program):
+    path = record(program, np.repeat([[1, 1], [1, 0]], 500, axis=0), (), [note(500, 500, "gap", comment=DEAD)])
+    stages = {"type": "matmul", "weights": [[1, 1]]}, {"type": "power"}, {"type": "integrate", "count": "all"}
+    play(on(program, 2), path, *stages, SINK, engine=BY_TIME)
+    assert np.allclose(program.load(), 4)
+
+
+@NEEDS_MPI
+def test_a_merged_result_is_marked_if_a_retune_lies_just_between_two_ranks(program):
+    path = record(program, np.ones(2000), RETUNED)
+    sink = {"type": "file_sink", "path": "out.sigmf-meta"}
+    play(on(program, 2), path, {"name": "s", "type": "integrate", "count": "all"}, sink, engine=BY_TIME)
+    assert len(json.loads((program.folder / "out.sigmf-meta").read_text())["annotations"]) == 1
+    assert program.counts("s") == {"frames_across_retune": 1}
 
 
 def test_a_slice_of_a_spectrum_keeps_its_frequencies_through_an_inverse_transform(program):

@@ -55,8 +55,8 @@ int mr_pipeline_on_log(mr_pipeline* pipeline, void (*log)(void* data, uint32_t l
 /* Sets "STAGE.param", "engine.param" or "vars.name" to a YAML value, as --set does. "null" takes back
  * an earlier call for the key, or if there was none, removes what the config says.
  * After the start, only a live parameter can be set, and not from the log callback.
- * That waits for the stage's blocks in flight, and
- * gives MR_END if the stage has ended. `frame`, unless NULL, gets the first frame that the value
+ * That waits for the stage's blocks in flight, and gives MR_END if the stage has ended, or MR_INVALID if a stalled
+ * stage holds them up. `frame`, unless NULL, gets the first frame that the value
  * holds for: of the stage's input, or of a source's output. */
 int mr_pipeline_set(mr_pipeline* pipeline, const char* key, const char* value, int64_t* frame);
 

@@ -63,7 +63,8 @@ enum {
  * true, so a stage that makes one from time, or from an axis in seconds, reverses it for a lower sideband. */
 enum { MR_UPPER_SIDEBAND = 0, MR_LOWER_SIDEBAND = 1 };
 
-/* Index i stands for origin + i * step, wrapped into [-period / 2, period / 2) unless period is 0.
+/* Index i stands for origin + i * step, wrapped to within period / 2 of 0 unless period is 0.
+ * A value at just half the period goes to the other side.
  * Seconds count from the frame's time, and hertz from the stream's centre frequency. */
 typedef struct mr_scale {
   double origin, step, period;
@@ -274,8 +275,11 @@ typedef struct mr_setup {
   int64_t scratch_bytes, scratch_bytes_per_step; /* their sum is each lane's scratch */
   int64_t room;                                  /* a source that is not stateless: the fewest frames to offer it */
   uint32_t merge;
+  /* A result's share is its input's to this power, such as 0.5 for the root of a power. 0 means 1. Below 0, no factor
+   * puts a result right, so any share between 0 and 1 becomes MR_SHARE_FLAWED. */
+  double share_exponent;
 } mr_setup;
-#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, merge)
+#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, share_exponent)
 
 typedef struct mr_start {
   uint32_t size;
@@ -303,7 +307,8 @@ typedef struct mr_port {
   /* Outputs of an MR_VARIABLE stage: starts as 0. A kernel may store to it too. What a source
    * writes beyond its count is still there, at the same stream position, in the next call. */
   int64_t* produced;
-  /* Inputs: the marks on these frames, in order and in host memory. A gap is cut to the frames. */
+  /* Inputs: the marks on these frames, in order and in host memory. A gap is cut to the frames.
+   * The first output has the gaps that the host has carried to it. */
   const mr_mark* const* marks;
   int64_t mark_count;
   const mr_timebase* timebase; /* inputs: that of the first frame */
@@ -415,7 +420,8 @@ typedef struct mr_host {
    * some indices makes all that is made from them MR_SHARE_FLAWED. */
   int (*keep_axis)(const struct mr_host*, uint32_t input, uint32_t from, uint32_t to, int64_t first, int64_t step);
   /* In start: how much of a result's power comes from each of `count` equal parts of a step's window, such as the
-   * squares of a window function. Without this, all frames count alike in the result's share. */
+   * squares of a window function. Without this, all frames count alike in the result's share. If the window is one
+   * frame, the parts are those of the one axis that is not kept. */
   int (*taper)(const struct mr_host*, const double* powers, int64_t count);
 } mr_host;
 #define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, taper)

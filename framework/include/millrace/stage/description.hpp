@@ -15,6 +15,23 @@
 #include <vector>
 
 namespace millrace {
+
+/// The member for a parameter that has a default, where the stage must know whether the user has set it.
+template <class T>
+struct Defaulted {
+  T value;
+  bool is_given = false;
+
+  Defaulted& operator=(T given) {
+    value = given;
+    is_given = true;
+    return *this;
+  }
+  friend std::ostream& operator<<(std::ostream& out, const Defaulted& member) {
+    return out << std::boolalpha << member.value;
+  }
+};
+
 namespace detail {
 
 template <class T>
@@ -29,6 +46,10 @@ struct Plain {
 };
 template <class T>
 struct Plain<std::optional<T>> {
+  using Type = T;
+};
+template <class T>
+struct Plain<Defaulted<T>> {
   using Type = T;
 };
 
@@ -182,7 +203,7 @@ class Description {
   Description& sink() { return outputs(0); }
 
   /// Binds a parameter to a member, whose present value is the default. The member is a bool, a
-  /// number, std::string, a std::vector of strings, Dtype, Shape or Value, or a std::optional of one.
+  /// number, std::string, a std::vector of strings, Dtype, Shape or Value, or a std::optional or Defaulted of one.
   template <class Member>
   Param& param(const char* name, Member& member, const char* help) {
     using T = typename detail::Plain<Member>::Type;

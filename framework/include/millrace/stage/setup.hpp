@@ -165,6 +165,10 @@ class Setup : public Host {
     abi_.room = frames;
     return *this;
   }
+  Setup& share_exponent(double exponent) {
+    abi_.share_exponent = exponent;
+    return *this;
+  }
   Setup& stateless() { return flag(MR_STATELESS); }
   Setup& replayable() { return flag(MR_STATELESS | MR_REPLAYABLE); }
   Setup& variable() { return flag(MR_VARIABLE); }

@@ -1,6 +1,7 @@
 #include <array>
 #include <millrace/stage.hpp>
 
+#include "gaps/erase.cuh"
 #include "map/cuda_source.hpp"
 #include "map/runtime_kernel.hpp"
 
@@ -13,9 +14,10 @@ class MapCuda : public Map {
     upload_operands(start);
     if (!out_.dtype.is_float()) clipped_ = start.gpu_counter("clipped", clipped_warning);
     kernel_ = std::make_unique<RuntimeKernel>(cuda_source(program_, operands_, single_, out_.dtype), "map", start);
+    eraser_.start(start);
   }
 
-  void process(GpuBlock block) const {
+  void process(GpuBlock block) {
     std::int64_t elements = out_.elements();
     std::int64_t count = block.steps() * elements;
     std::array<const void*, 2 + 2 * max_operands> pointers{block.output().data, clipped_};
@@ -26,11 +28,13 @@ class MapCuda : public Map {
     std::array<void*, 2 + pointers.size()> arguments{&count, &elements};
     for (std::size_t i = 0; i < pointers.size(); ++i) arguments[2 + i] = static_cast<void*>(&pointers[i]);
     kernel_->launch(count, arguments.data(), block.stream());
+    eraser_.erase_lost(block, out_);
   }
 
  private:
   unsigned long long* clipped_ = nullptr;
   std::unique_ptr<RuntimeKernel> kernel_;
+  DeviceEraser eraser_;
 };
 
 }  // namespace
