@@ -29,5 +29,8 @@ __device__ int __syncthreads_count(int);
 __device__ int __syncthreads_or(int);
 __device__ long long clock64();
 __device__ int __popc(unsigned);
+__device__ int __ffs(int);
 template <class T>
 __device__ T __shfl_down_sync(unsigned, T, unsigned);
+template <class T>
+__device__ T __shfl_sync(unsigned, T, unsigned);

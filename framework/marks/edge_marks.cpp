@@ -16,7 +16,7 @@ void EdgeMarks::split_gap(std::int64_t position) {
   gap.end = position;
 }
 
-void EdgeMarks::add(Gap gap) {
+void EdgeMarks::add(const Gap& gap) {
   if (gap.end <= gap.first) return;
   split_gap(gap.first);
   split_gap(gap.end);

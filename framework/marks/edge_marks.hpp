@@ -17,7 +17,7 @@ class EdgeMarks {
   const Shape& shape() const { return shape_; }
 
   /// Where it overlaps another, the lower shares hold.
-  void add(Gap gap);
+  void add(const Gap& gap);
   /// Of those for one position, the one with the highest `order` holds.
   void add(const Timebase& capture, std::int64_t order);
   /// A capture that says only what has changed, or a gap of no frames.

@@ -208,7 +208,7 @@ void Marks::mark_across(const Passage& way, bool of_retunes) {
 /// Inputs are paired in order, so a jump or a retune of one alone leaves them out of step. A difference that they have
 /// from the start is the planner's to tell of.
 void Marks::mark_mismatch(const Passage& way, std::size_t other) {
-  const std::array lists{&way.inputs[0], &way.inputs[other]};
+  const std::array lists{&way.inputs.front(), &way.inputs[other]};
   if (std::ranges::none_of(lists, [](auto* list) { return list->has_earlier_capture || !list->captures.empty(); }))
     return;
   const std::array planned{plan_.edges[way.stage.inputs[0]].decoded().center_frequency,
