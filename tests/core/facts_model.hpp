@@ -53,8 +53,11 @@ inline Facts windowed_facts(const Facts& in, const Windows& steps, std::int64_t 
 
 inline Facts paired_facts(Facts first, const Facts& second) {
   first.resize(std::min(first.size(), second.size()));
-  for (std::size_t i = 0; i < first.size(); ++i)
-    first[i].shares.fill(std::min(mixed_share(first[i]), mixed_share(second[i])));
+  for (std::size_t i = 0; i < first.size(); ++i) {
+    const bool match =
+        first[i].frequency == second[i].frequency && std::abs(first[i].skipped - second[i].skipped) < 0.5;
+    first[i].shares.fill(std::min({mixed_share(first[i]), mixed_share(second[i]), match ? 1 : MR_SHARE_FLAWED}));
+  }
   return first;
 }
 
