@@ -8,7 +8,7 @@
 namespace millrace {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 class SigmfWriter final : public Writer {
  public:
@@ -27,7 +27,9 @@ class SigmfWriter final : public Writer {
   UsualBand band_;
 };
 
-std::string field(const std::string& key, const Json& value) { return ", " + Json(key).dump() + ": " + value.dump(); }
+std::string field(const std::string& key, const OrderedJson& value) {
+  return ", " + OrderedJson(key).dump() + ": " + value.dump();
+}
 
 /// Our reader makes gaps of these again, by their comments.
 std::string gap_with_comment(const std::string& comment) {
@@ -81,7 +83,7 @@ std::vector<std::string> gap_fields(const mr_mark& gap, std::int64_t channels) {
 }
 
 SigmfSegment annotation_of(const mr_mark& mark, std::int64_t origin, std::set<std::string>& extensions) {
-  const Json object = Json::parse(mark.text, nullptr, false);
+  const OrderedJson object = OrderedJson::parse(mark.text, nullptr, false);
   if (!object.is_object()) fail("a stage in front has made an annotation that is not a JSON object");
   SigmfSegment annotation{mark.position - origin, mark.position - origin + mark.frames, {}};
   for (const auto& [key, value] : object.items()) {
@@ -97,15 +99,15 @@ SigmfSegment annotation_of(const mr_mark& mark, std::int64_t origin, std::set<st
 
 std::string sigmf_meta_text(const Stream& stream, const SigmfSegments& segments) {
   const Dtype dtype = stream.dtype;
-  Json global{{"core:datatype", text(dtype.is_complex() ? "" : "r", dtype, dtype.bits() > 8 ? "_le" : "")},
-              {"core:version", "1.2.0"},
-              {"core:num_channels", stream.elements()},
-              {"core:recorder", "Millrace"}};
+  OrderedJson global{{"core:datatype", text(dtype.is_complex() ? "" : "r", dtype, dtype.bits() > 8 ? "_le" : "")},
+                     {"core:version", "1.2.0"},
+                     {"core:num_channels", stream.elements()},
+                     {"core:recorder", "Millrace"}};
   if (stream.frame_rate > 0) global["core:sample_rate"] = stream.frame_rate;
   // SigMF wants each to be declared. An annotation does not carry its version.
   for (const std::string& name : segments.extensions)
     global["core:extensions"].push_back({{"name", name}, {"version", "unknown"}, {"optional", true}});
-  std::string meta = Json{{"global", global}}.dump(2);
+  std::string meta = OrderedJson{{"global", global}}.dump(2);
   meta.resize(meta.rfind('\n'));
   append_list(meta += ",\n  \"captures\": ", segments.captures, -1);
   append_list(meta += ",\n  \"annotations\": ", segments.annotations, stream.frames);

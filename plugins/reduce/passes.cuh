@@ -46,8 +46,9 @@ struct RowFilter {
   }
 };
 
-/// Reads values, or with Lift false, the totals of an earlier pass.
-template <class Reducer, bool Lift>
+/// Reads values, or with Lift false, the totals of an earlier pass. A filter costs many registers, so it has kernels of
+/// its own.
+template <class Reducer, bool Lift, bool Filtered = false>
 struct Column {
   const std::conditional_t<Lift, typename Reducer::Value, typename Reducer::Total>* in;
   Segments runs;
@@ -57,16 +58,12 @@ struct Column {
                                             std::int64_t column) const {
     auto total = Reducer::nothing();
     const std::int64_t end = runs.end(run);
-    if constexpr (Lift) {
-      for (std::int64_t row = runs.begin(run) + first; filter.shares != nullptr && row < end; row += stride) {
-        const std::int64_t value = row % filter.rows_per_frame * runs.width + column;
-        if (filter.takes(row / filter.rows_per_frame, value / filter.components))
-          total = Reducer::merge(total, Reducer::lift(in[row * runs.width + column]));
-      }
-      if (filter.shares != nullptr) return total;
-    }
-#pragma unroll 8
+#pragma unroll(Filtered ? 1 : 8)
     for (std::int64_t row = runs.begin(run) + first; row < end; row += stride) {
+      if constexpr (Filtered) {
+        const std::int64_t value = row % filter.rows_per_frame * runs.width + column;
+        if (!filter.takes(row / filter.rows_per_frame, value / filter.components)) continue;
+      }
       if constexpr (Lift) {
         total = Reducer::merge(total, Reducer::lift(in[row * runs.width + column]));
       } else {
@@ -77,9 +74,9 @@ struct Column {
   }
 };
 
-template <class Reducer, bool Lift>
+template <class Reducer, bool Lift, bool Filtered>
 struct MiddlePass {
-  Column<Reducer, Lift> from;
+  Column<Reducer, Lift, Filtered> from;
   std::int64_t rows_left;
   typename Reducer::Total* to;
 
@@ -101,10 +98,10 @@ struct RunOutput {
   RowFilter filter{};
 };
 
-template <class Reducer, bool Lift>
+template <class Reducer, bool Lift, bool Filtered>
 struct LastPass {
   Reducer reducer;
-  Column<Reducer, Lift> from;
+  Column<Reducer, Lift, Filtered> from;
   RunOutput to;
 
   __device__ void operator()(std::int64_t i) const {
@@ -133,14 +130,14 @@ struct LastPass {
   }
 };
 
-template <class Reducer, bool Lift>
-void reduce_runs(const GpuBlock& block, Reducer reducer, Column<Reducer, Lift> from, void* scratch,
+template <class Reducer, bool Lift, bool Filtered>
+void reduce_runs(const GpuBlock& block, Reducer reducer, Column<Reducer, Lift, Filtered> from, void* scratch,
                  const RunOutput& to) {
   const std::int64_t rows_left = rows_after_pass(from.runs);
   const std::int64_t count = from.runs.size() * rows_left * from.runs.width;
-  if (rows_left == 1) return launch_each(block, count, LastPass<Reducer, Lift>{reducer, from, to});
+  if (rows_left == 1) return launch_each(block, count, LastPass<Reducer, Lift, Filtered>{reducer, from, to});
   auto* const totals = static_cast<typename Reducer::Total*>(scratch);
-  launch_each(block, count, MiddlePass<Reducer, Lift>{from, rows_left, totals});
+  launch_each(block, count, MiddlePass<Reducer, Lift, Filtered>{from, rows_left, totals});
   reduce_runs(block, reducer, Column<Reducer, false>{totals, even_runs(from.runs, rows_left)}, totals + count, to);
 }
 

@@ -8,8 +8,10 @@ namespace {
 
 void reduce_input(const GpuBlock& block, const Reduction& reduction, void* scratch, const RunOutput& to) {
   reduction.with_reducer([&]<class Reducer>(Reducer reducer) {
-    reduce_runs(block, reducer, Column<Reducer, true>{block.in<typename Reducer::Value>().data(), to.runs, to.filter},
-                scratch, to);
+    const auto* in = block.in<typename Reducer::Value>().data();
+    if (to.filter.shares == nullptr)
+      return reduce_runs(block, reducer, Column<Reducer, true>{in, to.runs}, scratch, to);
+    reduce_runs(block, reducer, Column<Reducer, true, true>{in, to.runs, to.filter}, scratch, to);
   });
 }
 
