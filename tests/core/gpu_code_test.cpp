@@ -10,10 +10,10 @@
 namespace millrace {
 namespace {
 
-using testing::AllOf;
-using testing::ElementsAre;
-using testing::EndsWith;
-using testing::HasSubstr;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::EndsWith;
+using ::testing::HasSubstr;
 
 std::vector<int> cards_that_run(const std::vector<GpuCode>& built) {
   std::vector<int> cards;

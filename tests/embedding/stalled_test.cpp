@@ -101,7 +101,7 @@ struct Rig {
   Pipeline pipeline;
 };
 
-std::string through(const std::string& stages) {
+std::string passing(const std::string& stages) {
   return text("{type: app_source, dtype: i32}, ", stages, ", {type: app_sink}");
 }
 
@@ -109,7 +109,7 @@ constexpr const char* quick = "watchdog: 300ms";
 constexpr const char* stall = "stage 'bad': no progress for 0.3 s";
 
 TEST_P(Stalled, EveryCallerIsRefusedAndNothingChanges) {
-  Rig rig(make(through("{name: good, type: gated}, {name: bad, type: gated, waits: process}"), quick));
+  Rig rig(make(passing("{name: good, type: gated}, {name: bad, type: gated, waits: process}"), quick));
   rig.run_into_gate();
   auto first = rig.set_aside("bad.offset", 10);
   auto second = rig.set_aside("good.offset", 100);
@@ -123,7 +123,7 @@ TEST_P(Stalled, EveryCallerIsRefusedAndNothingChanges) {
 }
 
 TEST_P(Stalled, ItCanBeSetAsSoonAsItGoesOnAndOtherChainsMeanwhile) {
-  Rig rig(make(through("{name: bad, type: gated, waits: process}, {name: good, type: gated}"),
+  Rig rig(make(passing("{name: bad, type: gated, waits: process}, {name: good, type: gated}"),
                text(quick, ", fuse: false, threads: 2")));
   rig.run_into_gate();
   EXPECT_THAT(error_of(MR_INVALID, [&] { rig.pipeline.set("bad.offset", 5); }), HasSubstr(stall));
@@ -134,7 +134,7 @@ TEST_P(Stalled, ItCanBeSetAsSoonAsItGoesOnAndOtherChainsMeanwhile) {
 }
 
 TEST_P(Stalled, ASlowStageIsWaitedFor) {
-  Rig rig(make(through("{name: slow, type: gated, waits: working}"), "watchdog: 1s"));
+  Rig rig(make(passing("{name: slow, type: gated, waits: working}"), "watchdog: 1s"));
   rig.run_into_gate();
   auto frame = rig.set_aside("slow.offset", 10);
   EXPECT_EQ(frame.wait_for(1500ms), std::future_status::timeout);
@@ -154,7 +154,7 @@ TEST_P(Stalled, ASourceThatWaitsForInputIsWaitedFor) {
 }
 
 TEST_P(Stalled, AStopDoesNotLeaveTheCallerWaiting) {
-  Rig rig(make(through("{name: bad, type: gated, waits: process}"), quick));
+  Rig rig(make(passing("{name: bad, type: gated, waits: process}"), quick));
   rig.run_into_gate();
   auto frame = rig.set_aside("bad.offset", 10);
   rig.pipeline.stop(MR_DISCARD);
@@ -162,7 +162,7 @@ TEST_P(Stalled, AStopDoesNotLeaveTheCallerWaiting) {
 }
 
 TEST_P(Stalled, NorDoesARunThatGivesTheStageUp) {
-  Rig rig(make(through("{name: bad, type: gated, waits: process}"), text(quick, ", on_stall: fail")));
+  Rig rig(make(passing("{name: bad, type: gated, waits: process}"), text(quick, ", on_stall: fail")));
   rig.run_into_gate();
   auto frame = rig.set_aside("bad.offset", 10);
   // It may find the stall before the run does, or after.
@@ -172,7 +172,7 @@ TEST_P(Stalled, NorDoesARunThatGivesTheStageUp) {
 }
 
 TEST_P(Stalled, NorDoesAnotherCallersChange) {
-  Rig rig(make(through("{name: bad, type: gated, waits: change}"), quick));
+  Rig rig(make(passing("{name: bad, type: gated, waits: change}"), quick));
   rig.pipeline.start();
   auto first = rig.set_aside("bad.offset", 10);
   rig.gate->await();
@@ -184,7 +184,7 @@ TEST_P(Stalled, NorDoesAnotherCallersChange) {
 }
 
 TEST_P(Stalled, NorDoesALogThatHoldsUpTheWatchdogToo) {
-  Rig rig(make(through("{name: bad, type: gated, waits: log}"), quick));
+  Rig rig(make(passing("{name: bad, type: gated, waits: log}"), quick));
   rig.pipeline.on_log([gate = rig.gate](std::uint32_t, std::string_view message) {
     if (message.ends_with("hold")) gate->pass([] {});
   });
@@ -194,7 +194,7 @@ TEST_P(Stalled, NorDoesALogThatHoldsUpTheWatchdogToo) {
 }
 
 TEST_P(Stalled, NorDoesAStageThatIsStillStarting) {
-  Rig rig(make(through("{name: bad, type: gated, waits: start}"), quick));
+  Rig rig(make(passing("{name: bad, type: gated, waits: start}"), quick));
   auto start = std::async(std::launch::async, [&] { rig.pipeline.start(); });
   rig.gate->await();
   EXPECT_THAT(error_of(MR_INVALID, [&] { rig.pipeline.set("bad.offset", 10); }), HasSubstr(stall));
@@ -208,7 +208,7 @@ TEST_P(Stalled, NorDoesAStageThatIsStillStarting) {
 
 TEST_P(Stalled, WithTheWatchdogOffACallerHasItsDefaultPatience) {
   if (GetParam() != "cpu") GTEST_SKIP() << "once is enough, at ten seconds";
-  Rig rig(make(through("{name: bad, type: gated, waits: process}"), "watchdog: 0"));
+  Rig rig(make(passing("{name: bad, type: gated, waits: process}"), "watchdog: 0"));
   rig.run_into_gate();
   EXPECT_THAT(error_of(MR_INVALID, [&] { rig.pipeline.set("bad.offset", 10); }), HasSubstr("no progress for 10 s"));
   EXPECT_EQ(rig.pipeline.report().find("stalled"), std::string::npos);
