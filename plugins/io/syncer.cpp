@@ -82,12 +82,12 @@ void Syncer::advance() {
 void Syncer::begin() {
   if (waiting_.empty()) return;
   const auto jobs = std::make_shared<std::vector<Job>>(std::exchange(waiting_, {}));
-  // If there can be no thread, get() does the work.
-  working_ =
-      std::async(std::launch::async | std::launch::deferred, [earlier = working_, jobs, path = path_, host = host_] {
-        if (earlier.valid()) earlier.get();
-        sync(std::move(*jobs), path, host);
-      });
+  const auto work = [earlier = working_, jobs, path = path_, host = host_] {
+    if (earlier.valid()) earlier.get();
+    sync(std::move(*jobs), path, host);
+  };
+  // If there can be no thread, get() does the work, on a second copy of it.
+  working_ = std::async(std::launch::async | std::launch::deferred, work);
 }
 
 void Syncer::finish() {

@@ -107,7 +107,9 @@ void WholeFile::write(std::string_view content) {
   lock.unlock();
   if (working_.valid()) working_.get();
   versions.is_taken_up = true;
-  working_ = std::async(std::launch::async | std::launch::deferred, [kept = versions_] { kept->store_all(); });
+  // Named, so that it is copied: if there can be no thread, libstdc++ defers what is left of one that it has moved.
+  const auto store = [kept = versions_] { kept->store_all(); };
+  working_ = std::async(std::launch::async | std::launch::deferred, store);
   // There could be no thread.
   if (working_.wait_for(0s) == std::future_status::deferred) working_.get();
 }

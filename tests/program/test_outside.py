@@ -99,7 +99,7 @@ def test_a_c_program_builds_by_pkg_config(prefix, cpu):
     shell("cc", "-std=c99", "-pedantic-errors", ROOT / "examples/ingest.c", *flags, "-o", cpu.folder / "ingest")
     environment = os.environ | {"LD_LIBRARY_PATH": f"{prefix}/lib:{os.environ.get('LD_LIBRARY_PATH', '')}"}
     subprocess.run(["./ingest"], input=bytes(1024), cwd=cpu.folder, env=environment, check=True)
-    assert cpu.load("spectra.npy")[:, 0].tolist() == [-256 - 256j] * 2
+    assert cpu.load("spectra.npy")[:, 0].tolist() == [-255 - 255j] * 2
 
 
 def test_plugins_and_programs_built_by_clang_work_with_this_build(prefix, cpu):
