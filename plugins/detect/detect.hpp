@@ -111,9 +111,9 @@ class Detect {
     detector_.cfar = method_ == "cfar";
     detector_.guard = guard_.value;
     detector_.train = train_.value;
-    for (const auto& [name, setting] : {std::pair("axis", axis_), {"guard", guard_}, {"train", train_}}) {
-      if (setting.is_given && !detector_.cfar)
-        throw ParamError(name, name, " has no effect on a fixed level; add method: cfar, or leave it out");
+    if (!detector_.cfar && (axis_.is_given || guard_.is_given || train_.is_given)) {
+      const char* name = axis_.is_given ? "axis" : guard_.is_given ? "guard" : "train";
+      throw ParamError(name, name, " has no effect on a fixed level; add method: cfar, or leave it out");
     }
     if (detector_.cfar) {
       if (stream.value_unit == MR_UNIT_DECIBELS) {
