@@ -38,6 +38,7 @@ endif()
 
 include(cmake/cuda.cmake)
 include(cmake/add_plugin.cmake)
+include(cmake/build_speed.cmake)
 
 find_package(Threads REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)

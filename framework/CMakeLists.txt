@@ -12,12 +12,14 @@ target_include_directories(millrace_memory PUBLIC .)
 target_link_libraries(millrace_memory PUBLIC millrace::headers)
 
 file(GLOB sources CONFIGURE_DEPENDS config/*.cpp registry/*.cpp plan/*.cpp marks/*.cpp backend/*.cpp runtime/*.cpp
-  report/*.cpp probe/*.cpp)
+  runtime/*/*.cpp report/*.cpp probe/*.cpp)
 add_library(millrace_core STATIC ${sources})
 target_link_libraries(millrace_core
   PUBLIC millrace_memory Threads::Threads
   PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp> fmt::fmt nlohmann_json::nlohmann_json
           ${CMAKE_DL_LIBS})
+
+millrace_precompile(millrace_core)
 
 add_library(millrace SHARED api/embedded.cpp api/millrace.cpp)
 add_library(millrace::millrace ALIAS millrace)
@@ -39,6 +41,7 @@ set_target_properties(millrace_pipeline PROPERTIES OUTPUT_NAME pipeline)
 target_include_directories(millrace_pipeline PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(millrace_pipeline PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(millrace_pipeline PRIVATE millrace_core Boost::program_options spdlog::spdlog nlohmann_json::nlohmann_json)
+millrace_precompile(millrace_pipeline)
 
 # What the program and the library load as they run.
 add_custom_target(millrace_modules)

@@ -73,7 +73,8 @@ def main() -> int:
     for entry in json.loads(Path(sys.argv[1], "compile_commands.json").read_text()):
         file = Path(entry["file"])
         # nanobind's own sources are compiled from a virtual environment.
-        if "site-packages" not in file.parts and (not wanted or file in wanted):
+        is_ours = "site-packages" not in file.parts and not file.name.startswith("cmake_pch")
+        if is_ours and (not wanted or file in wanted):
             is_program = "int main(" in file.read_text()
             groups[file if is_program else file.parent, file.suffix, clang_flags(entry)].append(file)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -9,7 +9,7 @@
 #include "cli/signals.hpp"
 #include "job/agreement.hpp"
 #include "report/run_report.hpp"
-#include "runtime/output_locks.hpp"
+#include "runtime/control/output_locks.hpp"
 #include "runtime/target.hpp"
 
 namespace millrace {

@@ -4,7 +4,7 @@
 
 #include "cli/crash.hpp"
 #include "cli/signals.hpp"
-#include "runtime/thread.hpp"
+#include "runtime/execute/thread.hpp"
 
 namespace millrace {
 

@@ -2,7 +2,7 @@
 
 #include "cli/console.hpp"
 #include "cli/options.hpp"
-#include "runtime/spin.hpp"
+#include "runtime/execute/spin.hpp"
 
 namespace millrace {
 

@@ -4,7 +4,7 @@
 
 #include "contract/fenced.hpp"
 #include "contract/specimen.hpp"
-#include "runtime/storage.hpp"
+#include "runtime/execute/storage.hpp"
 
 namespace millrace {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "job/transport.hpp"
-#include "runtime/spin.hpp"
+#include "runtime/execute/spin.hpp"
 
 namespace millrace {
 

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "job/job.hpp"
+#include "runtime/observe/statistics.hpp"
 #include "runtime/options.hpp"
-#include "runtime/statistics.hpp"
 
 namespace millrace {
 

@@ -12,7 +12,7 @@
 
 #include "backend/machine.hpp"
 #include "registry/registry.hpp"
-#include "runtime/spin.hpp"
+#include "runtime/execute/spin.hpp"
 
 namespace millrace {
 namespace {

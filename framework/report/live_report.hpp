@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/statistics.hpp"
+#include "runtime/observe/statistics.hpp"
 
 namespace millrace {
 

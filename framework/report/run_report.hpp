@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runtime/statistics.hpp"
+#include "runtime/observe/statistics.hpp"
 
 namespace millrace {
 

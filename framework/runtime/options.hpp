@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "runtime/spin.hpp"
+#include "runtime/execute/spin.hpp"
 
 namespace millrace {
 

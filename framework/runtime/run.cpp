@@ -8,8 +8,8 @@
 
 #include "backend/machine.hpp"
 #include "plan/sizing.hpp"
-#include "runtime/output_locks.hpp"
-#include "runtime/thread.hpp"
+#include "runtime/control/output_locks.hpp"
+#include "runtime/execute/thread.hpp"
 
 namespace millrace {
 namespace {

@@ -7,9 +7,9 @@
 #include <string>
 #include <thread>
 
-#include "runtime/crew.hpp"
-#include "runtime/statistics.hpp"
-#include "runtime/watchdog.hpp"
+#include "runtime/control/watchdog.hpp"
+#include "runtime/execute/crew.hpp"
+#include "runtime/observe/statistics.hpp"
 
 namespace millrace {
 

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/spin.hpp"
+#include "runtime/execute/spin.hpp"
 
 namespace millrace {
 

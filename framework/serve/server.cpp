@@ -14,7 +14,7 @@
 #include <millrace/stage/error.hpp>
 #include <optional>
 
-#include "runtime/thread.hpp"
+#include "runtime/execute/thread.hpp"
 #include "serve/host_names.hpp"
 
 namespace millrace {

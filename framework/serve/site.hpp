@@ -3,7 +3,7 @@
 #include <memory>
 #include <mutex>
 
-#include "runtime/statistics.hpp"
+#include "runtime/observe/statistics.hpp"
 #include "serve/gallery.hpp"
 #include "serve/server.hpp"
 

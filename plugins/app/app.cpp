@@ -1,7 +1,7 @@
 // The embedding program's way in and out. These only describe their streams: see MR_LENDS.
 #include <millrace/stage.hpp>
 
-#include "io/source_params.hpp"
+#include "lib/io/source_params.hpp"
 
 namespace millrace {
 namespace {

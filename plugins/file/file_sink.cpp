@@ -3,16 +3,16 @@
 #include <filesystem>
 #include <millrace/stage.hpp>
 
-#include "file/recorder.hpp"
-#include "file/shared_file.hpp"
-#include "formats/npy.hpp"
-#include "formats/sigmf.hpp"
-#include "formats/sigmf_writer.hpp"
-#include "formats/sigproc.hpp"
-#include "formats/table_writer.hpp"
-#include "formats/wav.hpp"
-#include "io/names.hpp"
-#include "io/output_path.hpp"
+#include "lib/formats/npy.hpp"
+#include "lib/formats/sigmf.hpp"
+#include "lib/formats/sigmf_writer.hpp"
+#include "lib/formats/sigproc.hpp"
+#include "lib/formats/table_writer.hpp"
+#include "lib/formats/wav.hpp"
+#include "lib/io/names.hpp"
+#include "lib/io/output_path.hpp"
+#include "lib/recorder/recorder.hpp"
+#include "lib/recorder/shared_file.hpp"
 
 namespace millrace {
 namespace {

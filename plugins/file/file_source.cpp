@@ -1,10 +1,10 @@
 #include <millrace/stage.hpp>
 
-#include "file/destination.hpp"
-#include "file/players.hpp"
-#include "formats/part.hpp"
-#include "formats/sigmf.hpp"
-#include "formats/sigproc.hpp"
+#include "lib/formats/part.hpp"
+#include "lib/formats/sigmf.hpp"
+#include "lib/formats/sigproc.hpp"
+#include "lib/playback/players.hpp"
+#include "lib/recorder/destination.hpp"
 
 namespace millrace {
 namespace {

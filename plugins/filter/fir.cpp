@@ -4,7 +4,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "numeric/tuning.hpp"
+#include "lib/dsp/tuning.hpp"
 
 namespace millrace {
 namespace {

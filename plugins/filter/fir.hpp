@@ -3,9 +3,9 @@
 #include <millrace/stage/block.hpp>
 #include <millrace/stage/description.hpp>
 
-#include "fft/layout.hpp"
-#include "filter/exactness.hpp"
-#include "formats/array.hpp"
+#include "lib/dsp/fft/layout.hpp"
+#include "lib/dsp/fir/exactness.hpp"
+#include "lib/formats/array.hpp"
 
 namespace millrace {
 

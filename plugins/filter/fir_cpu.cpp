@@ -1,10 +1,10 @@
 #include <array>
 #include <millrace/stage.hpp>
 
-#include "fft/fftw_plan.hpp"
-#include "filter/direct_sums.hpp"
 #include "filter/fir.hpp"
-#include "numeric/vectorise.hpp"
+#include "lib/dsp/fft/fftw_plan.hpp"
+#include "lib/dsp/fir/direct_sums.hpp"
+#include "lib/dsp/vectorise.hpp"
 
 namespace millrace {
 namespace {

@@ -2,9 +2,9 @@
 #include <deque>
 #include <millrace/stage.hpp>
 
-#include "fft/cufft_plan.hpp"
 #include "filter/fir.hpp"
-#include "numeric/launch.cuh"
+#include "lib/dsp/fft/cufft_plan.hpp"
+#include "lib/gpu/launch.cuh"
 
 namespace millrace {
 namespace {

@@ -3,7 +3,7 @@
 #include <millrace/stage/block.hpp>
 #include <millrace/stage/description.hpp>
 
-#include "formats/array.hpp"
+#include "lib/formats/array.hpp"
 
 namespace millrace {
 

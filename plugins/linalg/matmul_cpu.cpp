@@ -2,8 +2,8 @@
 
 #include <millrace/stage.hpp>
 
+#include "lib/dsp/vectorise.hpp"
 #include "linalg/matmul.hpp"
-#include "numeric/vectorise.hpp"
 
 namespace millrace {
 namespace {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <millrace/stage.hpp>
 
+#include "lib/gpu/launch.cuh"
 #include "linalg/matmul.hpp"
-#include "numeric/launch.cuh"
 
 namespace millrace {
 namespace {

@@ -3,13 +3,13 @@
 #include <bit>
 #include <millrace/stage.hpp>
 
-#include "formats/utc.hpp"
-#include "io/names.hpp"
-#include "io/output.hpp"
-#include "io/syncer.hpp"
-#include "plot/painter.hpp"
-#include "plot/raster.hpp"
-#include "plot/spectra.hpp"
+#include "lib/drawing/painter.hpp"
+#include "lib/drawing/raster.hpp"
+#include "lib/drawing/spectra.hpp"
+#include "lib/formats/utc.hpp"
+#include "lib/io/names.hpp"
+#include "lib/io/output.hpp"
+#include "lib/io/syncer.hpp"
 
 namespace millrace {
 namespace {

@@ -1,6 +1,6 @@
 #include "shape/frame.hpp"
 
-#include "numeric/scaling.hpp"
+#include "lib/dsp/scaling.hpp"
 
 namespace millrace {
 

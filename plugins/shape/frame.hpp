@@ -4,8 +4,8 @@
 #include <cstring>
 #include <millrace/stage/block.hpp>
 
-#include "gaps/stretches.hpp"
-#include "numeric/rows.hpp"
+#include "lib/dsp/rows.hpp"
+#include "lib/gaps/stretches.hpp"
 
 namespace millrace {
 

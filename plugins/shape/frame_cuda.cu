@@ -1,6 +1,6 @@
 #include <millrace/stage.hpp>
 
-#include "numeric/launch.cuh"
+#include "lib/gpu/launch.cuh"
 #include "shape/frame.hpp"
 
 namespace millrace {

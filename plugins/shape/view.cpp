@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "numeric/frequency_axis.hpp"
-#include "numeric/tuning.hpp"
+#include "lib/dsp/frequency_axis.hpp"
+#include "lib/dsp/tuning.hpp"
 
 namespace millrace {
 

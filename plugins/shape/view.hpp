@@ -5,7 +5,7 @@
 #include <millrace/stage/description.hpp>
 #include <millrace/stage/setup.hpp>
 
-#include "numeric/element.hpp"
+#include "lib/dsp/element.hpp"
 
 namespace millrace {
 

@@ -2,9 +2,9 @@
 #include <map>
 #include <millrace/stage.hpp>
 
-#include "io/source_params.hpp"
-#include "numeric/phase.hpp"
-#include "numeric/tuning.hpp"
+#include "lib/dsp/phase.hpp"
+#include "lib/dsp/tuning.hpp"
+#include "lib/io/source_params.hpp"
 
 namespace millrace {
 namespace {

@@ -1,0 +1,116 @@
+#include "runtime/execute/storage.hpp"
+
+#include <atomic>
+
+#include "backend/cpu.hpp"
+#include "plan/sizing.hpp"
+
+namespace millrace {
+
+Storage::Storage(const Plan& plan, Backend* gpu, bool mirror, const Log& log) : plan_(plan), gpu_(gpu) {
+  if (gpu != nullptr) queue_ = gpu->make_queue();
+  const std::int64_t on_gpu = memory_use(plan).gpu;
+  require_room_for_managed(on_gpu);
+  if (gpu != nullptr && on_gpu > gpu->free_bytes()) {
+    fail("the plan needs ", on_gpu >> 20, " MiB of GPU memory and ", gpu->free_bytes() >> 20,
+         " MiB are free; end what else uses the GPU, or lower engine.block or engine.streams");
+  }
+  for (const Edge& edge : plan.edges) {
+    std::unique_ptr<Ring>& ring = rings_.emplace_back();
+    if (edge.ring_frames == 0) continue;
+    const Crossing kind = edge.crossing.value_or(Crossing::pageable);
+    try {
+      if (kind == Crossing::pinned && !is_pinning_refused_) ring = make_ring(edge, Space::pinned, mirror);
+      if (is_shared(kind)) ring = make_ring(edge, kind == Crossing::mapped ? Space::mapped : Space::managed, mirror);
+    } catch (const std::runtime_error& refusal) {
+      if (is_shared(kind)) fail(refusal.what(), "; set engine.memory to pinned or pageable");
+      log(MR_LOG_WARNING, text(refusal.what(), "; going on with pageable memory, which is slower"));
+      is_pinning_refused_ = true;
+    }
+    if (!ring) ring = make_ring(edge, edge.place == Place::gpu ? Space::device : Space::host, mirror);
+  }
+}
+
+void Storage::require_room_for_managed(std::int64_t bytes) const {
+  if (memory_use(plan_).managed == 0 || bytes <= gpu_->free_bytes()) return;
+  fail("with managed memory the plan needs ", bytes >> 20, " MiB more on the GPU, which has ", gpu_->free_bytes() >> 20,
+       " MiB free, and going beyond that can hang it; lower engine.block or engine.streams, or use pinned memory");
+}
+
+Backend& Storage::backend(Place place) const { return place == Place::gpu ? *gpu_ : cpu_backend(); }
+
+std::unique_ptr<Ring> Storage::make_ring(const Edge& edge, Space space, bool mirror) const {
+  Backend& owner = backend(space == Space::host ? Place::cpu : Place::gpu);
+  const std::int64_t frame_bytes = edge.stream.frame_bytes();
+  const std::int64_t bytes = round_up(edge.ring_frames * frame_bytes, 256);
+  const std::int64_t reach = round_up(edge.reach_frames * frame_bytes, 256);
+  if (auto memory =
+          mirror ? owner.mirror(space, edge.is_periodic ? bytes : quickest_ring_size(bytes), reach) : nullptr) {
+    const std::int64_t period = memory->size();
+    return std::make_unique<Ring>(std::move(memory), frame_bytes, period, 0);
+  }
+  return std::make_unique<Ring>(owner.allocate(space, bytes + reach), frame_bytes, bytes, reach);
+}
+
+std::byte* Storage::allocate(Space space, std::int64_t bytes) {
+  if (bytes < 0) fail("cannot allocate ", bytes, " bytes");
+  return memory_.emplace_back(backend(space == Space::host ? Place::cpu : Place::gpu).allocate(space, bytes))->data();
+}
+
+std::byte* Storage::try_mapped(std::int64_t bytes) {
+  try {
+    return allocate(Space::mapped, bytes);
+  } catch (const std::runtime_error&) {
+    return nullptr;
+  }
+}
+
+StartServices Storage::services(int stage) {
+  const Place place = plan_.stages[stage].place;
+  const auto store = [this, place](void* to, const void* data, std::int64_t bytes) {
+    const std::unique_ptr<Queue> queue = backend(place).make_queue();
+    queue->copy(to, data, bytes);
+    queue->finish();
+  };
+  const auto upload = [this, place, store](std::int64_t bytes, const void* data) -> void* {
+    std::byte* memory = allocate(place, bytes);
+    if (data != nullptr) store(memory, data, bytes);
+    return memory;
+  };
+  const auto counter = [this, stage, place](const std::string& name, const std::string& warning, std::uint32_t code) {
+    StageCounter& made = counters_.emplace_back(StageCounter{stage, name, warning});
+    if (code != MR_CUDA || place != Place::gpu) return &made.count;
+    made.landing = reinterpret_cast<std::int64_t*>(try_mapped(sizeof made.count));
+    return made.on_gpu = reinterpret_cast<std::int64_t*>(allocate(place, sizeof made.count));
+  };
+  // Its outputs are those of the last stage that it has absorbed.
+  int last = stage;
+  for (const int other : plan_.chains[plan_.stages[stage].chain].stages)
+    last = plan_.stages[other].fused_into == stage ? other : last;
+  const auto post = [this, last](std::uint32_t output, const mr_mark& mark) {
+    marks_.post(plan_.stages[last].outputs.at(output), mark);
+  };
+  const auto taper = [this, stage](const std::vector<double>& powers) { marks_.set_taper(stage, powers); };
+  return {upload, counter, post, store, {}, taper};
+}
+
+void Storage::refresh_counters() {
+  if (std::ranges::none_of(counters_, &StageCounter::landing) || !queue_->is_idle()) return;
+  for (StageCounter& counter : counters_) {
+    if (counter.landing == nullptr) continue;
+    std::atomic_ref(counter.count).store(*counter.landing, std::memory_order_relaxed);
+    queue_->copy(counter.landing, counter.on_gpu, sizeof counter.count);
+  }
+}
+
+void Storage::fetch_counters() {
+  for (StageCounter& counter : counters_) {
+    if (counter.on_gpu == nullptr) continue;
+    std::int64_t count = 0;
+    queue_->copy(&count, counter.on_gpu, sizeof count);
+    queue_->finish();
+    std::atomic_ref(counter.count).store(count, std::memory_order_relaxed);
+  }
+}
+
+}  // namespace millrace

@@ -1,0 +1,31 @@
+#include "runtime/execute/task.hpp"
+
+namespace millrace {
+
+std::string name_stages(const Plan& plan, const std::vector<int>& stages) {
+  Words names;
+  for (const int stage : stages) names.push_back("'" + plan.stages[stage].name + "'");
+  return (names.size() > 1 ? "one of stages " : "stage ") + join(names);
+}
+
+Task blank_task(const Plan& plan, int chain) {
+  const std::vector<int>& stages = plan.chains[chain].stages;
+  Task task;
+  task.chain = chain;
+  task.cuts.resize(stages.size());
+  task.busy_s.resize(stages.size());
+  task.spans.resize(plan.stages[stages.back()].outputs.size());
+  return task;
+}
+
+Span cut_task(const Plan& plan, Task& task, std::int64_t position, std::int64_t end, bool whole) {
+  const std::vector<int>& stages = plan.chains[task.chain].stages;
+  for (std::size_t i = 0; i < stages.size(); ++i) {
+    task.cuts[i] = plan.stages[stages[i]].steps.cut(position, end, task.last, whole);
+    position = task.cuts[i].out_first;
+    end = position + task.cuts[i].out_frames;
+  }
+  return {position, end - position};
+}
+
+}  // namespace millrace

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "plan/plan.hpp"
+#include "runtime/execute/spin.hpp"
+
+namespace millrace {
+
+/// One block's way through one chain. The schedule fills in the first half, and a ChainRunner the second.
+struct Task {
+  int chain = 0;
+  int lane = 0;
+  std::int64_t sequence = 0;
+  std::int64_t steady = -1;   ///< Of a replayed chain: its number, if it is a whole block at a whole block's position.
+  Clock::time_point claimed;  ///< Of a source that reads on demand.
+  bool last = false;
+  bool held_up = false;      ///< A live source had to wait for its room.
+  std::vector<Cut> cuts;     ///< By stage of the chain.
+  std::vector<Span> spans;   ///< By output of the chain: the room given, then what was written.
+  std::int64_t release = 0;  ///< Later tasks need no input before this.
+
+  int parked_at = -1;          ///< The call whose turn it waits for, with no thread.
+  std::vector<double> busy_s;  ///< By stage of the chain.
+  double waited_s = 0;         ///< By a live source, for its data.
+  bool ended = false;          ///< A live source says that it has no more.
+  bool is_replayed = false;
+  bool failed = false;
+  std::string error;  ///< Empty if it failed only because an earlier task did.
+  bool done = false;
+};
+
+/// "stage 'a'", or "one of stages 'a', 'b'".
+std::string name_stages(const Plan& plan, const std::vector<int>& stages);
+
+/// Has the chain's number of everything.
+Task blank_task(const Plan& plan, int chain);
+/// Sets the cuts for the chain's input from `position` to `end`, and returns what its last stage gives. See Steps::cut.
+Span cut_task(const Plan& plan, Task& task, std::int64_t position, std::int64_t end, bool whole);
+
+}  // namespace millrace

@@ -1,0 +1,56 @@
+// How long frames take from a source to a sink.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "runtime/execute/spin.hpp"
+
+namespace millrace {
+
+/// A histogram of times in seconds, from a microsecond to an hour in steps of 4%.
+class Delays {
+ public:
+  void add(double seconds);
+  void add(const Delays& others);
+
+  std::int64_t count() const { return count_; }
+  double sum() const { return sum_; }
+  double longest() const { return longest_; }
+  /// The time that this share of them is within.
+  double percentile(double share) const;
+  /// How many are within 2 to this power microseconds.
+  std::int64_t count_within(int octave) const;
+
+ private:
+  static constexpr int per_octave = 16;
+
+  std::array<std::int64_t, 32 * per_octave> buckets_{};
+  std::int64_t count_ = 0;
+  double sum_ = 0;
+  double longest_ = 0;
+};
+
+/// For the frames in one ring: when a source gave the last of what each was made from.
+class Origins {
+ public:
+  Origins() { stamps_.reserve(capacity); }
+
+  /// The frames from the last stamp up to `end` date from then. None before `oldest` will be asked for.
+  void stamp(std::int64_t end, Clock::time_point origin, std::int64_t oldest);
+  /// The clock's epoch if there is no stamp yet.
+  Clock::time_point of(std::int64_t frame) const;
+
+ private:
+  static constexpr std::size_t capacity = 256;
+
+  struct Stamp {
+    std::int64_t end;
+    Clock::time_point origin;
+  };
+
+  std::vector<Stamp> stamps_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,126 @@
+#include "runtime/observe/statistics.hpp"
+
+namespace millrace {
+namespace {
+
+StageStatistics summarise_stage(const Plan& plan, const Tally& tally, int index) {
+  const PlannedStage& stage = plan.stages[index];
+  const Flow& flow = tally.flows[index];
+  StageStatistics out;
+  out.name = stage.name;
+  out.type = stage.type;
+  out.place = stage.place;
+  for (const int input : stage.given) out.from.push_back(plan.edges[input].producer);
+  out.is_link = stage.link != nullptr;
+  out.health = tally.health[index];
+  out.is_idle_copy = !stage.instance && stage.fused == Fused::no;
+  // A stage that is fused from in front has left its ring to the one that does its work.
+  if (stage.instance && !stage.inputs.empty() && plan.chains[stage.chain].stages.front() == index)
+    out.ring_fill = tally.chains[stage.chain].ring_fill;
+  if (const auto delays = tally.delays.find(index); delays != tally.delays.end()) out.latency = delays->second;
+  out.frames_in = flow.frames_in;
+  out.bytes_in = flow.bytes_in;
+  for (const int edge : stage.outputs) {
+    const std::int64_t frames = stage.fused == Fused::before ? flow.frames_in : tally.written[edge];
+    out.frames_out = std::max(out.frames_out, frames);
+    out.bytes_out += frames * plan.edges[edge].stream.frame_bytes();
+  }
+  const Edge& measured = plan.edges[stage.inputs.empty() ? stage.outputs.at(0) : stage.given[0]];
+  out.samples = static_cast<double>(out.bytes()) / static_cast<double>(measured.stream.frame_bytes()) *
+                static_cast<double>(measured.decoded().elements());
+  if (stage.fused != Fused::no) out.fused_into = plan.stages[stage.fused_into].name;
+  out.busy_s = tally.flows[stage.fused != Fused::no ? stage.fused_into : index].busy_s;
+  if (stage.instance && plan.chains[stage.chain].is_replayed) out.blocks_replayed = flow.replayed;
+  out.waited_s = flow.waited_s;
+  if (!stage.inputs.empty() && (stage.steps.window > 1 || stage.inputs.size() > 1)) {
+    out.counters.push_back({"leftover_frames", flow.leftover,
+                            stage.inputs.size() > 1
+                                ? "frames at the end had no match in the other input and were dropped"
+                                : "frames at the end did not fill a step and were dropped"});
+  }
+  std::optional<std::int64_t> spilled;
+  for (const int input : stage.given) {
+    const int producer = plan.edges[input].producer;
+    if (plan.stages[producer].spills) spilled = spilled.value_or(0) + tally.flows[producer].spilled;
+  }
+  if (spilled || flow.dropped + flow.unclaimed > 0 || stage.lends) {
+    const char* cause = "frames were dropped, since it is lossy and did not keep up";
+    if (flow.unclaimed > 0)
+      cause = stage.inputs.empty() ? "the program committed frames after the stream had ended"
+                                   : "the program closed a sink before it had all frames";
+    if (flow.unclaimed > 0 && stage.link) cause = "the other rank took no more frames";
+    if (flow.dropped > 0) cause = "frames were not passed on because of the failure";
+    out.counters.push_back({"frames_dropped", flow.dropped + flow.unclaimed + spilled.value_or(0), cause});
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string loss_warning(const std::string& stage, const Count& count) {
+  return text("stage '", stage, "': ", count.warning, " (", count.name, ": ", count.value, ")");
+}
+
+void StageStatistics::add(const Count& count) {
+  const auto known = std::ranges::find(counters, count.name, &Count::name);
+  if (known == counters.end()) return counters.push_back(count);
+  if (!count.warning.empty() && (known->warning.empty() || known->value == 0)) known->warning = count.warning;
+  known->value += count.value;
+}
+
+std::string find_bottleneck(const std::vector<StageStatistics>& stages) {
+  // A live source that is always waiting is what sets the pace.
+  const auto weight = [](const StageStatistics& stage) {
+    return std::pair(stage.health, stage.fused_into.empty() ? stage.busy_s + stage.waited_s : -1);
+  };
+  return stages.empty() ? "" : std::ranges::max_element(stages, {}, weight)->name;
+}
+
+Delays Statistics::latency() const {
+  Delays all;
+  for (const StageStatistics& stage : stages) {
+    if (stage.latency) all.add(*stage.latency);
+  }
+  return all;
+}
+
+Statistics summarise(const Plan& plan, const Tally& tally) {
+  Statistics all;
+  all.backend = plan.target.backend;
+  all.device = plan.target.device;
+  all.error = tally.error;
+
+  double expected_bytes = 0;
+  bool endless = false;
+  for (int index = 0; index < std::ssize(plan.stages); ++index) {
+    const StageStatistics& stage = all.stages.emplace_back(summarise_stage(plan, tally, index));
+    if (!plan.stages[index].inputs.empty()) continue;
+    all.source_bytes += stage.bytes_out;
+    for (const int edge : plan.stages[index].outputs) {
+      const Stream& stream = plan.edges[edge].stream;
+      endless |= stream.frames < 0;
+      const std::int64_t frames = std::min(stream.frames, plan.edges[edge].limit) - plan.edges[edge].first;
+      all.cut_short |= tally.written[edge] < frames && !plan.stages[index].link;
+      expected_bytes += static_cast<double>(frames) * static_cast<double>(stream.frame_bytes());
+    }
+  }
+  if (!endless && expected_bytes > 0) all.progress = static_cast<double>(all.source_bytes) / expected_bytes;
+  all.bottleneck = find_bottleneck(all.stages);
+  return all;
+}
+
+Statistics since(const Statistics& before, Statistics now) {
+  now.run_s -= before.run_s;
+  now.source_bytes -= before.source_bytes;
+  for (std::size_t i = 0; i < before.stages.size(); ++i) {
+    StageStatistics& stage = now.stages[i];
+    using S = StageStatistics;
+    for (const auto count : {&S::frames_in, &S::frames_out, &S::bytes_in, &S::bytes_out})
+      stage.*count -= before.stages[i].*count;
+    for (const auto amount : {&S::samples, &S::busy_s, &S::waited_s}) stage.*amount -= before.stages[i].*amount;
+  }
+  now.bottleneck = find_bottleneck(now.stages);
+  return now;
+}
+
+}  // namespace millrace

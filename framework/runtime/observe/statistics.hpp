@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/observe/tally.hpp"
+
+namespace millrace {
+
+struct Count {
+  std::string name;
+  std::int64_t value = 0;
+  std::string warning;  ///< Not empty if a count above 0 means that data was lost or changed.
+};
+
+/// What to tell users of a count that means a loss.
+std::string loss_warning(const std::string& stage, const Count& count);
+
+struct StageStatistics {
+  std::string name;
+  std::string type;
+  Place place = Place::cpu;
+  std::string fused_into;     ///< The stage that does its work, and whose busy time it shares.
+  std::vector<int> from;      ///< The stages that it reads.
+  bool is_idle_copy = false;  ///< Its data is in place already.
+  bool is_link = false;
+  Health health = Health::well;
+  std::optional<double> ring_fill;  ///< If it reads a ring.
+  std::optional<Delays> latency;    ///< Of a sink.
+  std::int64_t frames_in = 0;
+  std::int64_t frames_out = 0;
+  std::int64_t bytes_in = 0;
+  std::int64_t bytes_out = 0;
+  double samples = 0;  ///< Elements taken in, or by a source, given.
+  /// How long its work took with all the threads it may use.
+  double busy_s = 0;
+  double waited_s = 0;
+  std::optional<std::int64_t> blocks_replayed;  ///< If its chain was to be.
+  std::vector<Count> counters;                  ///< No two have the same name.
+
+  void add(const Count& count);
+
+  /// What its rate is of: the bytes taken in, or by a source, given.
+  std::int64_t bytes() const { return bytes_in > 0 ? bytes_in : bytes_out; }
+  double per_second(double amount) const { return busy_s > 0 ? amount / busy_s : 0; }
+};
+
+enum class Status : std::uint8_t { running, ok, stopped, failed };
+
+struct Statistics {
+  Status status = Status::running;
+  bool is_ready = false;  ///< Every stage has started.
+  std::string error;
+  std::string backend;
+  std::string device;
+  double startup_s = 0;
+  double run_s = 0;
+  std::string bottleneck;
+  std::vector<StageStatistics> stages;
+
+  std::int64_t source_bytes = 0;
+  /// How much of the input has been read, from 0 to 1, if every source knows its length.
+  std::optional<double> progress;
+  /// A source of known length has not given it all.
+  bool cut_short = false;
+
+  /// Over all sinks.
+  Delays latency() const;
+  double utilization(const StageStatistics& stage) const { return run_s > 0 ? std::min(1.0, stage.busy_s / run_s) : 0; }
+};
+
+/// Fills in all that follows from the plan and the tally alone.
+Statistics summarise(const Plan& plan, const Tally& tally);
+
+/// By health first, and then by time spent.
+std::string find_bottleneck(const std::vector<StageStatistics>& stages);
+
+/// `now`, with its times, frames, bytes and bottleneck for the span since `before`.
+Statistics since(const Statistics& before, Statistics now);
+
+}  // namespace millrace

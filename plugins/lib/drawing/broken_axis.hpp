@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "lib/drawing/ticks.hpp"
+
+namespace millrace {
+
+struct Pixels {
+  int first, end;
+};
+
+/// An axis that is cut where a hole would take nearly all of it, as between two far-off tunings. Each section has a
+/// true scale of its own.
+class BrokenAxis {
+ public:
+  struct Section {
+    Range range;
+    double first, length;  ///< In pixels.
+  };
+
+  /// Shows the `cells`, which are in rising order, in `length` pixels. `measure` has the quantity and the unit.
+  BrokenAxis(const std::vector<Interval>& cells, const Range& measure, int length);
+
+  const std::vector<Section>& sections() const { return sections_; }
+  /// Of cells in rising order. Each gets at least one.
+  std::vector<Pixels> pixels_of(const std::vector<Interval>& cells) const;
+
+ private:
+  std::vector<Section> sections_;
+};
+
+}  // namespace millrace

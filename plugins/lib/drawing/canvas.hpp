@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cairo.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "lib/drawing/ticks.hpp"
+
+namespace millrace {
+
+struct Box {
+  double x, y, width, height;
+
+  double right() const { return x + width; }
+  double bottom() const { return y + height; }
+};
+
+struct Point {
+  double x, y;
+};
+
+/// 0xRRGGBB.
+using Colour = std::uint32_t;
+
+enum class Side : std::uint8_t { left, right, bottom };
+
+struct AxisStyle {
+  bool has_grid = false;
+  bool runs_down = false;
+  bool is_broken = false;  ///< Another frame is close by, so labels must not reach past the ends.
+};
+
+/// A white picture, in pixels from its top left corner.
+class Canvas {
+ public:
+  Canvas(int width, int height);
+
+  /// `along` is 0 to start at the point, 0.5 to be centred on it and 1 to end there.
+  void text(Point at, const std::string& words, double along, double size = 13, bool upright = false);
+  void line(std::span<const Point> points, Colour colour, const Box& within);
+  /// Stretches rows of `columns` pixels over `over`, without smoothing.
+  void image(std::vector<Colour> pixels, int columns, const Box& over, const Box& within);
+  /// Ticks, their labels and the title along one side of a frame.
+  void axis(const Box& box, Side side, const Range& range, AxisStyle style = {});
+  void frame(const Box& box);
+
+  std::string png() const;
+
+ private:
+  void use(Colour colour);
+  void clip(const Box& box);
+
+  std::unique_ptr<cairo_surface_t, decltype(&cairo_surface_destroy)> surface_;
+  std::unique_ptr<cairo_t, decltype(&cairo_destroy)> pen_;
+};
+
+}  // namespace millrace

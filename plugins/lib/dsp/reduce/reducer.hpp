@@ -1,0 +1,161 @@
+// The arithmetic of sums, means, maxima and minima, for CPU and CUDA code alike. Complex values are
+// reduced as pairs of real ones.
+#pragma once
+
+#include <millrace/stage/error.hpp>
+#include <string>
+
+#include "lib/dsp/element.hpp"
+#include "lib/dsp/reduce/coverage.hpp"
+
+namespace millrace {
+
+/// A sum of doubles that also keeps what rounding took from it.
+struct Compensated {
+  double sum = 0;
+  double lost = 0;
+};
+
+/// The widest Total of any reducer.
+constexpr std::int64_t total_bytes = 16;
+
+/// Each reducer has a running Total that values are lifted into and merged in, and a Result made of it.
+template <class T>
+struct FloatSum {
+  using Value = T;
+  using Result = T;
+  static constexpr bool single = sizeof(T) == 4;
+  using Total = std::conditional_t<single, double, Compensated>;
+
+  bool mean;
+  double gain = 1;  ///< Makes up for values that were scaled down, so that a partial sum could not overflow.
+
+  MILLRACE_ANYWHERE static Total nothing() { return {}; }
+  MILLRACE_ANYWHERE static Total lift(T value) { return Total{value}; }
+  MILLRACE_ANYWHERE static double merge(double a, double b) { return a + b; }
+  MILLRACE_ANYWHERE static Compensated merge(Compensated a, Compensated b) {
+    const double sum = a.sum + b.sum;
+    const double from_b = sum - a.sum;
+    return {sum, a.lost + b.lost + ((a.sum - (sum - from_b)) + (b.sum - from_b))};
+  }
+  MILLRACE_ANYWHERE Result finish(Total total, double count, int& /*clipped*/) const {
+    double sum = 0;
+    if constexpr (single) {
+      sum = total;
+    } else {
+      // An infinite sum leaves NaN in what was lost.
+      sum = total.sum - total.sum == 0 ? total.sum + total.lost : total.sum;
+    }
+    return static_cast<T>(mean ? sum * gain / count : sum * gain);
+  }
+};
+
+template <class T>
+struct PowerSum : FloatSum<RealOf<T>> {
+  using Value = T;
+
+  MILLRACE_ANYWHERE static auto lift(T value) { return FloatSum<RealOf<T>>::lift(power_of(value)); }
+};
+
+template <class T, bool Mean>
+struct IntegerSum {
+  using Value = T;
+  using Result = std::conditional_t<Mean, double, std::int64_t>;
+  using Total = __int128_t;
+
+  MILLRACE_ANYWHERE static Total nothing() { return 0; }
+  MILLRACE_ANYWHERE static Total lift(T value) { return value; }
+  MILLRACE_ANYWHERE static Total merge(Total a, Total b) { return a + b; }
+  MILLRACE_ANYWHERE Result finish(Total total, double count, int& clipped) const {
+    if constexpr (Mean) {
+      return static_cast<double>(total) / count;
+    } else {
+      if (total == static_cast<Result>(total)) return static_cast<Result>(total);
+      ++clipped;
+      return total > 0 ? INT64_MAX : INT64_MIN;
+    }
+  }
+};
+
+/// NaN wins, as in NumPy.
+template <class T, bool Max>
+struct Extreme {
+  using Value = T;
+  using Result = T;
+  using Total = T;
+  using Limits = std::numeric_limits<T>;
+
+  MILLRACE_ANYWHERE static Total nothing() {
+    if constexpr (Limits::has_infinity) return Max ? -Limits::infinity() : Limits::infinity();
+    return Max ? Limits::lowest() : Limits::max();
+  }
+  MILLRACE_ANYWHERE static Total lift(T value) { return value; }
+  MILLRACE_ANYWHERE static Total merge(T a, T b) {
+    // NOLINTNEXTLINE(misc-redundant-expression): true of NaN.
+    return (Max ? b > a : b < a) || b != b ? b : a;
+  }
+  MILLRACE_ANYWHERE Result finish(Total total, double /*count*/, int& /*clipped*/) const { return total; }
+};
+
+/// The result of a run with gaps, from the total that its verdict asks for.
+template <class Reducer>
+MILLRACE_ANYWHERE typename Reducer::Result judged(Reducer reducer, typename Reducer::Total total,
+                                                  const Verdict& verdict, int& clipped) {
+  if (verdict.divisor == 0) return 0;
+  const auto result = reducer.finish(total, verdict.divisor, clipped);
+  if constexpr (std::is_floating_point_v<typename Reducer::Result>)
+    return result + verdict.decibels;
+  else
+    return result;
+}
+
+/// An `op` parameter applied to a dtype.
+struct Reduction {
+  std::string op;
+  Dtype dtype{};
+  bool takes_power = false;  ///< Of each element, before it is summed.
+
+  static constexpr const char* choices = "mean|sum|max|min";
+  static constexpr const char* help =
+      "Of integers, a sum is exact in i64 and a mean is f64. Every such result is a count, which later stages do not "
+      "scale.";
+
+  bool is_sum() const { return op == "mean" || op == "sum"; }
+  bool may_clip() const { return !dtype.is_float() && op == "sum"; }
+
+  /// What it makes of a stream's values.
+  void apply(Stream& stream) {
+    dtype = stream.dtype;
+    stream.dtype = result_dtype();
+    if (!dtype.is_float() && stream.value_unit != MR_UNIT_DECIBELS) stream.value_unit = MR_UNIT_COUNTS;
+  }
+
+  Averaging averaging(const Stream& in, const Stream& out) const {
+    return {in.shape(), out.shape(), op, in.value_unit == MR_UNIT_DECIBELS};
+  }
+
+  Dtype result_dtype() const {
+    if (!is_sum() && dtype.is_complex())
+      throw ParamError("op", "complex values have no ", op, "; put a power stage in front");
+    if (!is_sum() || dtype.is_float()) return dtype;
+    const Dtype real = op == "sum" ? dtype_of<std::int64_t>() : dtype_of<double>();
+    return dtype.is_complex() ? real.complex() : real;
+  }
+
+  /// Calls `body` with the reducer.
+  template <class Body>
+  void with_reducer(Body body) const {
+    if (takes_power) return with_float_type(dtype, [&]<class T>(T) { body(PowerSum<T>{{op == "mean"}}); });
+    with_component_type(dtype, [&]<class T>(T) {
+      if (op == "max") return body(Extreme<T, true>{});
+      if (op == "min") return body(Extreme<T, false>{});
+      if constexpr (std::is_floating_point_v<T>) {
+        body(FloatSum<T>{op == "mean"});
+      } else {
+        op == "mean" ? body(IntegerSum<T, true>{}) : body(IntegerSum<T, false>{});
+      }
+    });
+  }
+};
+
+}  // namespace millrace

@@ -1,0 +1,26 @@
+// NumPy's .npy format, versions 1 to 3.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "lib/formats/header.hpp"
+#include "lib/formats/writer.hpp"
+
+namespace millrace {
+
+constexpr std::string_view npy_magic = "\x93NUMPY";
+
+struct NpyArray {
+  Dtype dtype;  ///< May be big-endian.
+  Shape shape;
+  bool fortran_order = false;  ///< False if the order makes no difference.
+  std::int64_t offset = 0;     ///< Of its data.
+};
+
+NpyArray read_npy_array(Input& input, const Host& host);
+/// The first dimension is time.
+Header read_npy(Input& input, const Reading& reading);
+std::unique_ptr<Writer> npy_writer(Setup& setup);
+
+}  // namespace millrace

@@ -1,0 +1,20 @@
+// SIGPROC filterbank: keys with binary values, then spectra.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "lib/formats/header.hpp"
+#include "lib/formats/writer.hpp"
+
+namespace millrace {
+
+bool starts_as_sigproc(std::string_view head);
+Header read_sigproc(Input& input, const Reading& reading);
+/// Throws if there is a header among these frames, as in files that were joined with cat. It can lie inside a frame
+/// only if the file before it was cut short, so only `may_be_cut` costs a search.
+void refuse_joined_sigproc(std::string_view frames, std::int64_t frame_bytes, bool may_be_cut);
+/// Inserts a convert stage for types that the format lacks.
+std::unique_ptr<Writer> sigproc_writer(Setup& setup);
+
+}  // namespace millrace

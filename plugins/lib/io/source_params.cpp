@@ -1,0 +1,28 @@
+#include "lib/io/source_params.hpp"
+
+namespace millrace {
+
+Param& SourceParams::describe(Description& stage, const char* dtype_help) {
+  Param& first = stage.param("dtype", dtype, dtype_help);
+  stage.param("shape", shape, "Shape of one frame; a single sample if not given.").range(1);
+  stage.param("channels", channels, "Interleaved channels: the same as shape: [N].").range(1);
+  stage.param("sample_rate", sample_rate, "Frames per second.").unit("Hz").range(0);
+  stage.param("center_frequency", center_frequency, "The frequency that 0 Hz stands for.").unit("Hz");
+  return first;
+}
+
+std::optional<Shape> SourceParams::given_shape() const {
+  if (shape && channels) throw ParamError("channels", "give shape or channels, not both");
+  return channels ? Shape{*channels} : shape;
+}
+
+Stream SourceParams::stream() const {
+  Stream stream;
+  stream.dtype = dtype.value_or(Dtype{});
+  stream.reshape(given_shape().value_or(Shape{}));
+  stream.frame_rate = sample_rate.value_or(0);
+  stream.center_frequency = center_frequency.value_or(0);
+  return stream;
+}
+
+}  // namespace millrace

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "math/map.hpp"
+
+namespace millrace {
+
+/// CUDA C++ for a kernel `map(count, elements, out, clipped, data and table of each operand...)`.
+/// It is made of fixed text and numbers alone.
+std::string cuda_source(const Program& program, const std::vector<Operand>& operands, bool single, Dtype to);
+
+}  // namespace millrace

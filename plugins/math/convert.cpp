@@ -1,0 +1,49 @@
+#include "math/convert.hpp"
+
+#include <iomanip>
+
+#include "lib/dsp/scaling.hpp"
+
+namespace millrace {
+
+void Convert::describe(Description& stage) {
+  stage.replayable().elementwise().help(
+      "Changes the dtype, as y = (x - offset) * scale on each component. By default integers of either side span "
+      "[-1, 1), but counts, such as filterbank values and sums of integers, and decibels keep their values. Integer "
+      "results are rounded and saturated, with a 'clipped' count.");
+  stage.param("to", to_, "The new dtype. Real values may become complex, but not the other way round.").required();
+  stage.param("scale", given_scale_,
+              "If not given: 2^(1-b) from b-bit integers, times 2^(b-1) to b-bit integers; 1 for counts.");
+  stage.param("offset", given_offset_,
+              "If not given: mid-scale for unsigned samples (127.5 for cu8, 128 for u8), else 0; and unsigned results "
+              "are then centred on mid-scale, unless they are counts.");
+}
+
+void Convert::configure(Setup& setup) {
+  const Stream in = setup.input();
+  from_ = in.dtype;
+  if (from_.is_complex() && !to_.is_complex()) {
+    throw ParamError("to", "converting ", from_, " to ", to_, " would lose the imaginary part; did you mean ",
+                     to_.complex(), "?");
+  }
+  Stream out = in;
+  out.dtype = to_;
+  if (in.value_unit == MR_UNIT_OFFSET_BINARY && !to_.is_unsigned()) out.value_unit = MR_UNIT_NONE;
+  scale_ = given_scale_.value_or(one_of(out) / one_of(in));
+  offset_ = given_offset_.value_or(zero_of(in));
+  bias_ = given_offset_ ? 0 : zero_of(out);
+  // Code for code, the half step of cu8 would make a tie of each value, and rounding would merge pairs of them.
+  if (!given_offset_ && scale_ == 1 && !from_.is_float() && !to_.is_float()) {
+    offset_ = std::ceil(offset_);
+    bias_ = std::ceil(bias_);
+  }
+  if (!given_scale_ && !from_.is_float() && from_.bits() == 64 && scale_ != 1)
+    setup.info(text(from_, " samples are scaled by ", scale_, "; if they are counts, convert them with scale: 1"));
+  if (out.value_unit == MR_UNIT_DECIBELS && std::abs(scale_) != 1) out.value_unit = MR_UNIT_NONE;
+  setup.output(out);
+  if (!given_scale_ && !given_offset_) setup.keeps_samples();
+  if (!may_clip())
+    setup.declare("convert", text(std::setprecision(17), "{scale: ", scale_, ", offset: ", offset_, "}"));
+}
+
+}  // namespace millrace

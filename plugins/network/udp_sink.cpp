@@ -1,0 +1,148 @@
+#include <netinet/in.h>
+
+#include <cstring>
+#include <millrace/stage.hpp>
+
+#include "lib/packets/packetizer.hpp"
+#include "lib/packets/vdif.hpp"
+#include "lib/packets/vita49.hpp"
+#include "lib/sockets/socket.hpp"
+
+namespace millrace {
+namespace {
+
+/// Also raw. Payloads are sent from the ring as they are.
+class CounterPacker final : public Packer {
+ public:
+  CounterPacker(const PacketFraming& framing, std::int64_t payload_bytes, std::int64_t frame_bytes)
+      : framing_(framing), payload_bytes_(payload_bytes), frame_bytes_(frame_bytes) {}
+
+  std::int64_t unit_bytes() const override { return payload_bytes_; }
+
+  std::int64_t place(const Timebase& /*timebase*/, std::int64_t offset, std::optional<std::int64_t> jump) override {
+    return offset + (counts() ? std::max<std::int64_t>(jump.value_or(0), 0) * frame_bytes_ : 0);
+  }
+
+  std::int64_t pack(const Unit& unit, Outbox& outbox) override {
+    // A number that is left out is all that can tell of a loss.
+    if (counts() && unit.lost_bytes[0] == std::ssize(unit.bytes)) return 0;
+    char* const header = outbox.add(framing_.header_bytes, unit.bytes);
+    std::memset(header, 0, framing_.header_bytes);
+    const int bytes = counts() ? framing_.counter_bytes : 0;
+    for (int i = 0; i < bytes; ++i)
+      header[framing_.counter_offset + (framing_.counter_big_endian ? bytes - 1 - i : i)] =
+          static_cast<char>(unit.number >> (8 * i));
+    return 0;
+  }
+
+ private:
+  bool counts() const { return framing_.protocol == "counter"; }
+
+  const PacketFraming& framing_;
+  std::int64_t payload_bytes_;
+  std::int64_t frame_bytes_;
+};
+
+class UdpSink {
+ public:
+  void describe(Description& stage) {
+    stage.sink().help(
+        "Sends a stream as UDP datagrams at a steady pace, to another pipeline or to test one. A packet goes once it "
+        "is full.");
+    stage
+        .param("connect", connect_, "HOST:PORT to send to, which may be a multicast group; a bare port means loopback.")
+        .required();
+    framing_.describe(stage);
+    stage
+        .param("payload_bytes", params_.payload_bytes,
+               "Bytes of samples in a packet; about 1400 if not given, which fits any Ethernet.")
+        .unit("B")
+        .range(1, max_datagram_bytes);
+    stage.param("dtype", params_.dtype, "How samples are packed: for vita49 ci4 to ci16, for vdif ru1 to cu8.")
+        .stored();
+    stage.param("rate", rate_, "Frames a second; the stream's own rate if not given. 0 is as fast as it can.")
+        .unit("Hz")
+        .range(0);
+    stage.param("interface", interface_, "The network interface that multicast leaves by, such as eth1.");
+    stage.param("ttl", ttl_, "Time to live of multicast packets; 1 keeps them on the local network.").range(0, 255);
+    stage.param("gso", gso_, "Hand the kernel many datagrams as one, where it can take that.");
+  }
+
+  void configure(Setup& setup) {
+    address_ = Address("connect", connect_);
+    if (!address_.path.empty() || address_.port == 0)
+      throw ParamError("connect", "udp_sink needs a host and a port above 0");
+    if (address_.is_unicast()) refuse_multicast_params();
+    framing_.settle();
+    if (!is_plain() && framing_.header_bytes > 0)
+      throw ParamError("header_bytes", "udp_sink sends nothing before a VDIF header; leave out header_bytes");
+    packer_ = make_packer(setup);
+    if (framing_.header_bytes + params_.payload_bytes.value_or(0) + (is_plain() ? 0 : 32) > max_datagram_bytes)
+      throw ParamError("payload_bytes", "with its header, a datagram may have at most ", max_datagram_bytes, " bytes");
+    stream_ = setup.input();
+    if (!rate_ && stream_.frame_rate == 0)
+      setup.warn(
+          "the stream has no rate, so it is sent as fast as it comes, which a receiver may not keep up with; set rate");
+    pacer_ = Pacer(rate_.value_or(stream_.frame_rate) * static_cast<double>(stream_.frame_bytes()));
+  }
+
+  void start(Start& start) {
+    const Endpoint to = address_.resolve(SOCK_DGRAM).at(0);
+    if (!to.is_multicast()) refuse_multicast_params();
+    File socket = open_socket(to, SOCK_DGRAM);
+    const auto index = static_cast<int>(interface_index(interface_));
+    const bool routed = to.family() == AF_INET
+                            ? set_option(socket, IPPROTO_IP, IP_MULTICAST_IF, ip_mreqn{{}, {}, index}) &&
+                                  set_option(socket, IPPROTO_IP, IP_MULTICAST_TTL, ttl_.value)
+                            : set_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_IF, index) &&
+                                  set_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, ttl_.value);
+    if (!routed && to.is_multicast()) socket.fail_to("choose the interface for");
+    set_option(socket, SOL_SOCKET, SO_SNDBUF, 4 << 20);
+    packetizer_.emplace(stream_, *packer_, Outbox(std::move(socket), to, gso_), pacer_, start);
+  }
+
+  void process(CpuBlock block) { packetizer_->take(block); }
+  void flush() { packetizer_->finish(); }
+
+ private:
+  void refuse_multicast_params() const {
+    if (!interface_.empty()) refuse_for_unicast("interface");
+    if (ttl_.is_given) refuse_for_unicast("ttl");
+  }
+
+  bool is_plain() const { return framing_.protocol == "raw" || framing_.protocol == "counter"; }
+
+  std::unique_ptr<Packer> make_packer(Setup& setup) const {
+    if (framing_.protocol == "vita49") return vita49_packer(params_, setup);
+    if (framing_.protocol == "vdif") return vdif_packer(params_, setup);
+    const Stream stream = setup.input();
+    if (params_.dtype.value_or(stream.dtype) != stream.dtype)
+      throw ParamError("dtype", framing_.protocol, " sends the stream as it is, which is ", stream.dtype,
+                       "; put a convert in front");
+    // Whole frames if they fit, so that a receiver can join at any packet.
+    const std::int64_t whole =
+        stream.frame_bytes() <= usual_payload_bytes ? stream.frame_bytes() : stream.dtype.bytes();
+    return std::make_unique<CounterPacker>(
+        framing_, params_.payload_bytes.value_or(usual_payload_bytes / whole * whole), stream.frame_bytes());
+  }
+
+  std::string connect_;
+  PacketFraming framing_;
+  PackerParams params_;
+  std::optional<double> rate_;
+  std::string interface_;
+  Defaulted<int> ttl_{1};
+  bool gso_ = true;
+
+  Stream stream_;
+  Address address_;
+  std::unique_ptr<Packer> packer_;
+  Pacer pacer_;
+  std::optional<Packetizer> packetizer_;
+};
+
+}  // namespace
+
+MILLRACE_STAGE("udp_sink", UdpSink)
+
+}  // namespace millrace

@@ -1,0 +1,153 @@
+#include "spectral/fft.hpp"
+
+#include <utility>
+
+#include "lib/dsp/frequency_axis.hpp"
+
+namespace millrace {
+namespace {
+
+/// The window's power in up to 4096 equal parts, which tells how much of a spectrum a gap takes.
+std::vector<double> taper_of(const std::vector<double>& window) {
+  std::vector<double> powers(std::min<std::size_t>(window.size(), 4096));
+  std::vector<double> counts(powers.size());
+  for (std::size_t i = 0; i < window.size(); ++i) {
+    const std::size_t part = i * powers.size() / window.size();
+    powers[part] += (window[i] * window[i] - powers[part]) / ++counts[part];
+  }
+  return powers;
+}
+
+}  // namespace
+
+void Fft::describe(Description& stage) {
+  stage.replayable().help(
+      "Fourier transform of any length, equal to numpy.fft. With size it frames time and transforms that, so shape S "
+      "becomes "
+      "S + [size]; with axis it transforms that axis of each frame. Real input gives size/2+1 bins.");
+  framing_.describe(stage, "Frames in each transform.");
+  stage.param("axis", axis_, "The axis to transform, in place of size.");
+  stage.param("window", window_given_,
+              "Multiplies the input: a periodic window named as in scipy.signal.get_window, such as hann or [kaiser, "
+              "8], but not chebwin, dpss or taylor; none if not given.");
+  stage.param("shift", shift_,
+              "Zero frequency is in the middle of the spectrum: of the output, or if inverse, of the input.");
+  stage.param("inverse", inverse_, "Go from a spectrum to samples.");
+  stage.param("real", real_,
+              "With inverse: the input is a one-sided spectrum and the output is real, as in numpy.fft.irfft.");
+  stage.param("length", length_, "With real: samples in the output; 2 * (bins - 1) if not given, or one more.")
+      .range(1);
+  stage.param("norm", norm_, "Which direction is divided by the length, as in NumPy.")
+      .choices("backward|ortho|forward");
+}
+
+void Fft::refuse_contradictions(const Stream& in) const {
+  if (framing_.size && axis_) throw ParamError("axis", "give size (to transform time) or axis, not both");
+  if (!framing_.size && !axis_)
+    fail("fft needs 'size' (to transform time) or 'axis' (to transform an axis of each frame)");
+  if (axis_ && (framing_.hop || framing_.tail != "drop"))
+    throw ParamError(framing_.hop ? "hop" : "tail", "hop and tail go with size, not axis");
+  if (real_ && !inverse_)
+    throw ParamError("real", "real goes with inverse; a forward transform of real input is one-sided by itself");
+  if (length_ && !real_) throw ParamError("length", "length goes with inverse and real; did you mean 'size'?");
+  if (shift_ && (real_ || (!inverse_ && !in.dtype.is_complex()))) {
+    throw ParamError(
+        "shift",
+        "the spectrum of real values is one-sided and has no middle; convert to a complex type, or leave out shift");
+  }
+}
+
+mr_scale Fft::transformed_scale(const mr_scale& scale, Stream& stream) const {
+  if (scale.unit != MR_UNIT_SECONDS && scale.unit != MR_UNIT_HERTZ) return {};
+  const auto points = static_cast<double>(layout_.points);
+  const double step = (stream.sideband == MR_LOWER_SIDEBAND ? -1 : 1) / (points * scale.step);
+  const std::int64_t half = layout_.points / 2;
+  if (scale.unit == MR_UNIT_HERTZ) {
+    if (!inverse_) return {0, step, 0, MR_UNIT_SECONDS, 0};
+    // A slice of a spectrum gives samples whose 0 Hz is the bin that the transform takes for it.
+    const double zero = bin_frequency(scale, shift_ ? half : 0);
+    const bool wraps = turns_of(scale, 0) != turns_of(scale, layout_.in.length - 1);
+    const double middle = wraps ? 0 : bin_frequency(scale, half);
+    stream.is_center_relative |= stream.center_frequency == 0 && zero != 0;
+    stream.center_frequency += zero;
+    stream.band_offset = real_ ? 0 : (middle - zero) / (points * scale.step);
+    return {0, step, 0, MR_UNIT_SECONDS, 0};
+  }
+  const std::int64_t first_bin = shift_ && !inverse_ ? -half : 0;
+  const bool is_complex = layout_.in_dtype.is_complex() && !layout_.to_real();
+  const double offset = std::exchange(stream.band_offset, 0);
+  // A scale wraps round the centre frequency. Half a bin less keeps the band's first bin clear of the wrap.
+  const double middle = is_complex && offset != 0 ? (offset * points - 0.5) * step : 0;
+  stream.is_center_relative |= stream.center_frequency == 0 && middle != 0;
+  stream.center_frequency += middle;
+  const bool wraps = is_complex && (first_bin == 0 || offset != 0);
+  return {static_cast<double>(first_bin) * step - middle, step, wraps ? std::abs(1 / scale.step) : 0, MR_UNIT_HERTZ, 0};
+}
+
+void Fft::lay_out(Setup& setup) {
+  refuse_contradictions(setup.input());
+  const Dtype floating = setup.input().dtype.floating();
+  Stream stream = setup.input_as(inverse_ ? floating.complex() : floating);
+  FftLayout& layout = layout_;
+  layout.in_dtype = samples_.dtype = stream.dtype;
+  layout.out_dtype = stream.dtype = real_ ? floating.real() : floating.complex();
+  layout.inverse = inverse_;
+
+  const int axis = axis_ ? stream.axis(*axis_) : stream.rank();
+  if (axis_) {
+    layout.in = {stream.axes[axis].length, stream.elements(axis + 1), stream.elements(axis)};
+  } else {
+    layout.in = framing_.configure(setup, stream);
+  }
+  const std::int64_t given = layout.in.length;
+  layout.rows_per_step = stream.elements() / given;
+  layout.points = real_ ? length_.value_or(2 * (given - 1)) : given;
+  if (real_ && (layout.points < 1 || layout.points / 2 + 1 != given)) {
+    throw ParamError("length", given, " bins come from ", 2 * (given - 1), " or ", 2 * given - 1, " real samples, not ",
+                     layout.points);
+  }
+  const std::int64_t made = layout.in_dtype.is_complex() ? layout.points : layout.points / 2 + 1;
+  stream.axes[axis] = {made, transformed_scale(stream.axes[axis].scale, stream)};
+  if (stream.value_unit == MR_UNIT_DECIBELS) stream.value_unit = MR_UNIT_NONE;
+  layout.out = {made, stream.elements(axis + 1), stream.elements(axis)};
+  setup.keeps_axes(axis).output(stream);
+
+  const auto points = static_cast<double>(layout.points);
+  if (norm_ == "ortho") layout.scale = 1 / std::sqrt(points);
+  if (norm_ == (inverse_ ? "backward" : "forward")) layout.scale = 1 / points;
+  if (window_given_) window_ = Window(window_given_);
+  layout.windowed |= !window_.is_flat();
+  if (shift_ && inverse_) layout.in_rotation = given / 2;
+  if (shift_ && !inverse_) layout.out_rotation = (given - given / 2) % given;
+}
+
+bool Fft::absorb(const Neighbour& neighbour) {
+  const std::optional<Samples> samples = as_conversion(neighbour);
+  if (neighbour.is_after() || !samples || layout_.converts) return false;
+  samples_ = *samples;
+  layout_.converts = true;
+  layout_.scale *= samples->scale;
+  return true;
+}
+
+void Fft::upload_window(Start& start, int copies) {
+  // Along an axis, even a flat taper says that a result is a sum of its points.
+  if (axis_ && !layout_.windowed) start.taper({1});
+  if (!layout_.windowed) return;
+  std::vector<double> values = filter_.empty() ? window_.values(layout_.in.length) : std::exchange(filter_, {});
+  start.taper(taper_of(values));
+  // Negating every other sample moves the spectrum by half its length, and saves a pass.
+  if (2 * layout_.out_rotation == layout_.points) {
+    for (std::size_t i = 1; i < values.size(); i += 2) values[i] = -values[i];
+    layout_.out_rotation = 0;
+  }
+  const auto upload_in = [&]<class R>(R) -> const void* {
+    std::vector<R> weights;
+    weights.reserve(values.size() * copies);
+    for (const double value : values) weights.insert(weights.end(), copies, static_cast<R>(value * layout_.scale));
+    return start.upload(weights);
+  };
+  weights_ = layout_.in_dtype.bits() == 64 ? upload_in(double{}) : upload_in(float{});
+}
+
+}  // namespace millrace

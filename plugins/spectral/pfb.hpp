@@ -1,0 +1,83 @@
+#pragma once
+
+#include <numbers>
+
+#include "lib/dsp/window.hpp"
+#include "lib/formats/array.hpp"
+#include "spectral/fft.hpp"
+
+namespace millrace {
+
+/// A polyphase filter bank is an FFT whose window is several transforms long. `Transform` is the CPU or the CUDA Fft.
+template <class Transform>
+class Pfb : public Transform {
+ public:
+  void describe(Description& stage) {
+    stage.replayable().help(
+        "Polyphase channeliser. Spectrum m is the FFT over c of the sum over t of h[t * C + c] * x[(m + t) * C + c], "
+        "for C "
+        "channels. Shape S becomes S + [channels]; real input gives channels/2+1.");
+    stage.param("channels", this->framing_.size, "C: how many channels to split the band into.")
+        .required()
+        .range(1, 0x1p30);
+    stage.param("taps", taps_, "Taps for each channel; 4 if not given, or as many as the coefficients make.")
+        .range(1, 0x1p20);
+    stage.param("window", window_given_,
+                "h[n] is sinc(n / C - taps / 2) times this periodic window, named as for fft; hann if not given.");
+    stage.param("coefficients", coefficients_,
+                "h itself, in place of window: taps * C real numbers, as a list, or a .npy or text file.");
+    stage.param("shift", this->shift_, "Zero frequency is in the middle of the spectrum.");
+  }
+
+  void configure(Setup& setup) {
+    const std::int64_t channels = this->framing_.size.value_or(1);
+    if (coefficients_) this->filter_ = load(channels, setup);
+    const std::int64_t length = coefficients_ ? std::ssize(this->filter_) : taps_.value_or(4) * channels;
+    if (length > 1 << 30) throw ParamError("taps", "taps * channels is ", length, "; the limit is 2^30");
+    if (window_given_) taper_ = Window(window_given_);
+    this->layout_.taps = length / channels;
+    this->layout_.windowed = true;
+    Transform::configure(setup);
+    setup.window(length);
+  }
+
+  void start(Start& start) {
+    if (!coefficients_) this->filter_ = design(this->layout_.points);
+    Transform::start(start);
+  }
+
+ private:
+  std::vector<double> design(std::int64_t channels) const {
+    const std::int64_t length = this->layout_.taps * channels;
+    std::vector<double> h = taper_.values(length);
+    for (std::int64_t n = 0; n < length; ++n) {
+      const double angle = std::numbers::pi * static_cast<double>(2 * n - length) / static_cast<double>(2 * channels);
+      if (angle != 0) h[n] *= std::sin(angle) / angle;
+    }
+    return h;
+  }
+
+  std::vector<double> load(std::int64_t channels, Setup& setup) const {
+    if (window_given_) throw ParamError("window", "give window or coefficients, not both");
+    const Array array = load_array(coefficients_, setup);
+    const std::int64_t length = std::ssize(array.values);
+    if (array.is_complex) coefficients_.reject("they must be real");
+    if (length != taps_.value_or(length / channels) * channels) {
+      coefficients_.reject("there are ", length, ", which is not ", taps_ ? text(*taps_, " times") : "a multiple of",
+                           " the ", channels, " channels");
+    }
+    if (std::ranges::count(array.shape, length) == 0 && array.shape != Shape{length / channels, channels}) {
+      coefficients_.reject("their shape is ", to_string(array.shape), ", and must be flat or [taps, channels]");
+    }
+    std::vector<double> h;
+    for (const std::complex<double> value : array.values) h.push_back(value.real());
+    return h;
+  }
+
+  std::optional<std::int64_t> taps_;
+  Value window_given_;
+  Window taper_ = Window::hann();
+  Value coefficients_;
+};
+
+}  // namespace millrace
