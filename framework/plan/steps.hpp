@@ -50,7 +50,7 @@ struct Steps {
   bool marks_gaps = false;
   double share_exponent = 1;
 
-  bool takes_whole_stream() const { return consume == std::int64_t{1} << 62; }
+  bool takes_whole_stream() const { return consume == MR_WHOLE_STREAM; }
   /// A decoder works in tiles, but frame for frame.
   Steps for_marks() const { return keeps_samples ? Steps{} : *this; }
 

@@ -144,6 +144,13 @@ mr_host Stage::host_functions() {
     };
     return of(link).serve(of(link).starting_, taper) ? MR_OK : MR_FAILED;
   };
+  host.allocates = [](const mr_host* link, std::uint32_t place, std::int64_t bytes, std::int64_t per_lane) -> int {
+    const auto add = [&](const ConfigureServices& to) {
+      if (bytes < 0 || per_lane < 0) fail("the plugin declares a size below 0");
+      if (to.allocates) to.allocates(place, bytes, per_lane);
+    };
+    return of(link).serve(of(link).configuring_, add) ? MR_OK : MR_FAILED;
+  };
   return host;
 }
 

@@ -25,7 +25,7 @@ enum {
 /* A time-out is in seconds. With 0, a function does not wait. */
 #define MR_FOREVER (-1.0)
 
-/* Why the calling thread's last error came about; valid until its next call. */
+/* The message of the calling thread's last error; valid until its next call. */
 const char* mr_error(void);
 /* Such as "1.2.3". */
 const char* mr_version(void);
@@ -71,8 +71,8 @@ enum {
 };
 /* Ends the sources, and does not wait. Before the start, it ends them as soon as they have started. */
 int mr_pipeline_stop(mr_pipeline* pipeline, uint32_t how);
-/* Waits for the end: MR_OK, MR_FAILED or MR_TIMEOUT. There is none while an app_source is open or an
- * app_sink has frames. */
+/* Waits for the end: MR_OK, MR_FAILED or MR_TIMEOUT. A run does not end while an app_source is open
+ * or an app_sink has unread frames. */
 int mr_pipeline_wait(mr_pipeline* pipeline, double timeout_s);
 
 /* The report so far, as JSON, with the status "running" until the end. Valid until the calling thread's
@@ -94,7 +94,7 @@ mr_endpoint* mr_pipeline_sink(mr_pipeline* pipeline, const char* name);
 const mr_stream* mr_endpoint_stream(const mr_endpoint* endpoint);
 /* The number of the GPU that its frames lie on, or -1 if they are in host memory. */
 int mr_endpoint_gpu(const mr_endpoint* endpoint);
-/* The most that one loan can have. The stage's parameter max_frames raises it. */
+/* The largest number of frames that one call can acquire. The stage's parameter max_frames raises it. */
 int64_t mr_endpoint_max_frames(const mr_endpoint* endpoint);
 
 /* Contiguous frames in a ring, aligned to one element. Start with MR_LOAN_INIT. */

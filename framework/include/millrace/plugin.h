@@ -53,9 +53,9 @@ enum {
   MR_UNIT_NONE = 0,
   MR_UNIT_SECONDS = 1,
   MR_UNIT_HERTZ = 2,
-  MR_UNIT_EVENT = 3,        /* of an axis that holds an event's fields: 0 is its time, 1 its index, 2 its value */
-  MR_UNIT_DECIBELS = 4,     /* of values */
-  MR_UNIT_COUNTS = 5,       /* of values that mean what they say: integers of this kind are not centred or scaled */
+  MR_UNIT_EVENT = 3,    /* of an axis that holds an event's fields: 0 is its time, 1 its index, 2 its value */
+  MR_UNIT_DECIBELS = 4, /* of values */
+  MR_UNIT_COUNTS = 5,   /* of values such as sums and filterbank powers: as integers, they are not centred or scaled */
   MR_UNIT_OFFSET_BINARY = 6 /* of unsigned values whose zero is exactly mid-scale, even in cu8 */
 };
 
@@ -86,7 +86,7 @@ typedef struct mr_stream {
   int64_t start_ns;        /* of frame 0, since 1970 UTC; 0 if unknown */
   uint32_t value_unit;     /* one of the units of values, or MR_UNIT_NONE */
   uint32_t sideband;
-  uint32_t is_demodulated; /* it no longer lies at its source's frequency, so a retune there does not move it */
+  uint32_t is_demodulated; /* such as audio made from IQ: it has no centre frequency, even if its source retunes */
   uint32_t is_live;        /* set by the host: it cannot be read again. See MR_REPEATABLE. */
   /* Where the middle of the band lies in complex samples, as a share of their rate. It is 0 for the usual band from
    * -rate / 2 to rate / 2, and 0.5 for one from 0 to the rate. The centre frequency is what 0 Hz stands for. */
@@ -121,7 +121,7 @@ typedef struct mr_timebase {
 enum {
   /* `frames` were made up or were worked out from some that were. With 0, frames were left out here. */
   MR_MARK_GAP = 1,
-  /* From here on the stream has this time, rate or frequency. 0: no news. */
+  /* From here on the stream has this time, rate or frequency. A field that is 0 stays as it was. */
   MR_MARK_CAPTURE = 2,
   /* A recording's own note on `frames` from here. It comes once, in the block that it starts in, and passes only
    * stages that have MR_KEEPS_SAMPLES. */
@@ -181,7 +181,7 @@ typedef struct mr_param {
   const char* help;
   const char* unit;     /* "Hz", "s", "B" or NULL */
   const char* fallback; /* the default, as shown to users, or NULL */
-  const char* words;    /* "a|b": the choices of a text, or what a number may be instead */
+  const char* words;    /* "a|b": the choices of a text, or words that a number also accepts, such as "all" */
   double min, max;      /* both 0: any */
   uint32_t required;
   uint32_t live;        /* it may be set while the stage runs: see mr_change */
@@ -246,8 +246,9 @@ enum {
   MR_REPEATABLE = 256
 };
 
-/* With MR_SPLITS: how the results of parts of one step, which count positions from their own start, make the
- * whole one's, element by element, on the first output. Any other output is merged as a mean. */
+/* With MR_SPLITS, for a stage that makes one result of the whole stream: each process reduces its own range, counting
+ * positions from the start of that range. This says how their results on the first output are combined, element by
+ * element. Any other output is merged as a mean. */
 enum { MR_MERGE_NONE = 0, MR_MERGE_MEAN = 1, MR_MERGE_SUM = 2, MR_MERGE_MAX = 3, MR_MERGE_MIN = 4 };
 
 /* What becomes of frames at the stream's end that do not fill a step. */
@@ -256,6 +257,9 @@ enum {
   MR_TAIL_KEEP = 1, /* they make one more step, whose window is short */
   MR_TAIL_TRIM = 2  /* likewise, but n of them give only ceil(n * produce / consume) frames */
 };
+
+/* As mr_setup.consume of a stage that accumulates: one step takes the whole stream, however long it is. */
+#define MR_WHOLE_STREAM ((int64_t)1 << 62)
 
 /* A stage works in steps. Step s reads `window` frames of each input, from s * consume - lead, and
  * writes `produce` frames to each output. Frames before the stream's start are zero bytes. */
@@ -273,7 +277,7 @@ typedef struct mr_setup {
   int64_t window;           /* 0 means lead + consume */
   int64_t lead;
   int64_t scratch_bytes, scratch_bytes_per_step; /* their sum is each lane's scratch */
-  int64_t room;                                  /* a source that is not stateless: the fewest frames to offer it */
+  int64_t room; /* a source that is not stateless: the least free space to call it with, in frames */
   uint32_t merge;
   /* A result's share is its input's to this power, such as 0.5 for the root of a power. 0 means 1. Below 0, no factor
    * puts a result right, so any share between 0 and 1 becomes MR_SHARE_FLAWED. */
@@ -378,7 +382,7 @@ enum { MR_READS = 0, MR_WRITES = 1, MR_WRITES_ANY = 2 };
 
 enum { MR_LOG_DEBUG = 0, MR_LOG_INFO = 1, MR_LOG_WARNING = 2 };
 
-/* One stage's line to the host; valid until destroy. A function that fails has called `fail`. */
+/* The host's functions for one stage; valid until destroy. A function that fails has called `fail`. */
 typedef struct mr_host {
   uint32_t size;
   uint32_t abi;
@@ -402,7 +406,7 @@ typedef struct mr_host {
    * stage of `type` decodes it wherever it is read, so after any copy to the GPU. That stage's input
    * is u8 frames of shape [frame_bytes], and its output starts as this one's description. */
   int (*encode)(const struct mr_host*, uint32_t output, int64_t frame_bytes, const char* type, const char* params);
-  /* In configure: something found out about the input, such as its format, for users to see. */
+  /* In configure: a detail for `pipeline check` and `info` to show, such as the format of the stage's file. */
   void (*fact)(const struct mr_host*, const char* name, const char* text);
   /* In process, on any thread: marks frames of an output that have not been passed on yet. */
   int (*mark)(const struct mr_host*, uint32_t output, const mr_mark* mark);
@@ -411,7 +415,7 @@ typedef struct mr_host {
   /* In configure: the stage does exactly what a stage of type `operation` does with a YAML map of
    * parameters, and counts nothing. A neighbour may then absorb it, and it is destroyed without a start. */
   int (*declare)(const struct mr_host*, const char* operation, const char* params);
-  /* Any thread: a long call is getting on, so the watchdog need not name it. */
+  /* Any thread: a long call is making progress, so the watchdog must not report it as stalled. */
   void (*alive)(const struct mr_host*);
   /* In process, a few times a second: a row for the live page. It is ignored if there is no page. */
   int (*show)(const struct mr_host*, const mr_spectrum* row);
@@ -423,8 +427,12 @@ typedef struct mr_host {
    * squares of a window function. Without this, all frames count alike in the result's share. If the window is one
    * frame, the parts are those of the one axis that is not kept. */
   int (*taper)(const struct mr_host*, const double* powers, int64_t count);
+  /* In configure: the stage will hold this much memory in `place` (MR_CPU or MR_CUDA) besides its scratch, such as
+   * weights or FFT plans, whether from `allocate` or from a library. It counts in the plan's memory and against the
+   * limits. `bytes_per_lane` counts once for each lane. Calls add up. */
+  int (*allocates)(const struct mr_host*, uint32_t place, int64_t bytes, int64_t bytes_per_lane);
 } mr_host;
-#define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, taper)
+#define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, allocates)
 
 /* Calls on one stage never overlap, except as noted. They may come on different threads. */
 typedef struct mr_stage_type {
@@ -461,7 +469,7 @@ typedef struct mr_stage_type {
 } mr_stage_type;
 #define MR_STAGE_TYPE_SIZE MR_SIZE_THROUGH(mr_stage_type, prepare_cuda)
 
-/* The one exported symbol: the library's stage types by index, then NULL. They live for good. */
+/* The one exported symbol: the library's stage types by index, then NULL. They must stay valid. */
 __attribute__((visibility("default"))) const mr_stage_type* millrace_plugin(uint32_t index);
 
 /* ---- Listing ---- */
@@ -472,9 +480,10 @@ enum {
   MR_COPIES_TO_CPU = 0x200,
   /* A stage that only other stages ask for. It is not listed, and a config cannot name it. */
   MR_INTERNAL = 0x400,
-  /* A stage that copies its input if it is offered any room. The planner puts one in front of a lossy branch. */
+  /* A stage that copies a block if its output has room, and else drops it. The planner puts one in front of a stage
+   * with overflow: drop. */
   MR_SPILLS = 0x800,
-  /* A source or sink whose frames the embedding program handles, in place of its process: see millrace.h. */
+  /* A source or sink whose ring the embedding program writes or reads. Its process is not called: see millrace.h. */
   MR_LENDS = 0x1000
 };
 

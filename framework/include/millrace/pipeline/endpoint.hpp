@@ -12,7 +12,7 @@
 namespace millrace {
 
 /// Frames in a ring, as elements of T, which is const for a sink's. False if there are none: at the
-/// stream's end, or at the time-out. It is given back when it goes, which must be before its pipeline does.
+/// stream's end, or at the time-out. Its destructor gives it back, and must run before the pipeline's.
 template <class T>
 class Loan {
  public:

@@ -24,7 +24,7 @@ inline int checked(int status) {
   return status;
 }
 
-/// A time that has passed already means no wait, where to the C functions it would mean no limit.
+/// A negative time-out becomes 0, since the C functions would take it as no limit.
 inline double seconds_of(Timeout timeout) { return timeout.count() < 0 ? 0 : timeout.count(); }
 
 }  // namespace detail

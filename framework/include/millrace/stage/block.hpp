@@ -41,7 +41,7 @@ class Block {
     return {port.marks, static_cast<std::size_t>(port.mark_count)};
   }
 
-  /// That of an input's first frame. Each capture among its marks has the next one.
+  /// The time and frequency of an input's first frame. They hold up to the next capture among its marks.
   Timebase timebase(int index = 0) const { return Timebase(*input(index).timebase); }
   const mr_port& last_input() const { return *abi_->last_input; }
 

@@ -164,11 +164,11 @@ class Param {
   mr_param abi_{};
   std::string fallback_;
   std::int64_t word_value_ = 0;
-  /// Returns what undoes it.
+  /// Returns a function that puts the old value back.
   std::function<std::function<void()>(const mr_value&)> assign_;
 };
 
-/// What a stage says of itself. It starts with one input and one output, and runs in order.
+/// The argument of a stage's describe. By default a stage has one input and one output, and its blocks run in order.
 class Description {
  public:
   Description& help(const char* sentence) {
@@ -180,7 +180,7 @@ class Description {
     stateless_ = true;
     return *this;
   }
-  /// Stateless, and more: see MR_REPLAYABLE.
+  /// Stateless, and its GPU work may be replayed as a CUDA graph. See MR_REPLAYABLE.
   Description& replayable() {
     replayable_ = true;
     return *this;

@@ -13,7 +13,7 @@ namespace millrace {
 template <class... Parts>
 std::string text(const Parts&... parts) {
   std::ostringstream out;
-  // Or it would give a part of the text when memory runs out.
+  // Without this, running out of memory would silently cut the text short.
   out.exceptions(std::ios::badbit);
   out.imbue(std::locale::classic());
   out.precision(15);

@@ -40,7 +40,7 @@ class Host {
   void mark(const mr_mark& mark, int output = 0) const {
     if (host_->mark(host_, output, &mark) != MR_OK) fail("cannot mark the stream");
   }
-  /// These frames are lost, all of each.
+  /// These frames are wholly lost.
   void mark_gap(std::int64_t position, std::int64_t frames, int output = 0) const {
     mark(make_mark(MR_MARK_GAP, position, frames), output);
   }
@@ -66,7 +66,7 @@ class Host {
     gap.jump = jump;
     mark(gap, output);
   }
-  /// For a source whose blocks run in order. 0 is no news.
+  /// For a source whose blocks run in order. A value of 0 stays as it was.
   void mark_capture(std::int64_t position, std::int64_t time_ns, double frame_rate, double center_frequency,
                     int output = 0) const {
     mr_mark capture = make_mark(MR_MARK_CAPTURE, position);
@@ -87,7 +87,7 @@ class Host {
     mark(annotation, output);
   }
 
-  /// In a long call that is getting on, so that the watchdog does not name it.
+  /// Says that a long call is making progress, so that the watchdog does not report it as stalled.
   void alive() const { host_->alive(host_); }
   /// In process: see mr_spectrum.
   void show(const mr_spectrum& row) const {
@@ -113,7 +113,7 @@ class Setup : public Host {
     return detail::from_abi(*abi_.inputs[index]);
   }
 
-  /// What the output is so far.
+  /// The output's description, as configure has left it so far.
   Stream output(int index = 0) const { return detail::from_abi(output_abi(index)); }
   void output(const Stream& stream, int index = 0) { detail::to_abi(stream, output_abi(index)); }
 
@@ -133,7 +133,7 @@ class Setup : public Host {
     if (host_->encode(host_, index, frame_bytes, type.c_str(), params.c_str()) != MR_OK) fail("cannot use ", type);
   }
 
-  /// Something found out about the input, for users to see.
+  /// A detail for `pipeline check` and `info` to show, such as the format of the stage's file.
   void fact(const std::string& name, const std::string& value) { host_->fact(host_, name.c_str(), value.c_str()); }
 
   /// The stage does exactly what a stage of type `operation` does, so a neighbour may do it instead. See
@@ -161,6 +161,17 @@ class Setup : public Host {
     abi_.scratch_bytes_per_step = bytes_per_step;
     return *this;
   }
+  /// The stage will hold this much in its place besides its scratch, such as weights or FFT plans. It counts in the
+  /// plan's memory. Calls add up.
+  Setup& allocates(std::int64_t bytes, std::int64_t bytes_per_lane = 0) {
+    return allocates_in(abi_.place, bytes, bytes_per_lane);
+  }
+  /// Likewise in host memory, wherever the stage runs.
+  Setup& allocates_on_host(std::int64_t bytes, std::int64_t bytes_per_lane = 0) {
+    return allocates_in(MR_CPU, bytes, bytes_per_lane);
+  }
+  /// Whether the stage's CUDA code will run.
+  bool is_on_gpu() const { return abi_.place == MR_CUDA; }
   Setup& room(std::int64_t frames) {
     abi_.room = frames;
     return *this;
@@ -204,6 +215,11 @@ class Setup : public Host {
   mr_stream& output_abi(int index) const {
     if (index >= static_cast<int>(abi_.output_count)) fail("the stage used output ", index, " of ", abi_.output_count);
     return *abi_.outputs[index];
+  }
+
+  Setup& allocates_in(std::uint32_t place, std::int64_t bytes, std::int64_t bytes_per_lane) {
+    if (host_->allocates(host_, place, bytes, bytes_per_lane) != MR_OK) fail("cannot declare ", bytes, " bytes");
+    return *this;
   }
 
   Setup& flag(std::uint32_t flag) {
