@@ -3,16 +3,16 @@
 #include <filesystem>
 #include <millrace/stage.hpp>
 
-#include "lib/formats/npy.hpp"
-#include "lib/formats/sigmf.hpp"
-#include "lib/formats/sigmf_writer.hpp"
-#include "lib/formats/sigproc.hpp"
-#include "lib/formats/table_writer.hpp"
-#include "lib/formats/wav.hpp"
-#include "lib/io/names.hpp"
+#include "lib/formats/npy/npy_writer.hpp"
+#include "lib/formats/sigmf/sigmf_data_writer.hpp"
+#include "lib/formats/sigmf/sigmf_paths.hpp"
+#include "lib/formats/sigproc/sigproc_writer.hpp"
+#include "lib/formats/text/csv_jsonl_writer.hpp"
+#include "lib/formats/wav/wav_writer.hpp"
+#include "lib/io/file_names.hpp"
 #include "lib/io/output_path.hpp"
+#include "lib/recorder/multi_rank_file.hpp"
 #include "lib/recorder/recorder.hpp"
-#include "lib/recorder/shared_file.hpp"
 
 namespace millrace {
 namespace {
@@ -41,14 +41,14 @@ std::string format_from_name(const std::string& path, Dtype dtype, const Host& h
   return "raw";
 }
 
-std::unique_ptr<Writer> make_writer(const std::string& format, Setup& setup) {
+std::unique_ptr<FormatWriter> make_writer(const std::string& format, Setup& setup) {
   if (format == "npy") return npy_writer(setup);
-  if (format == "sigmf") return sigmf_writer(setup);
+  if (format == "sigmf") return sigmf_data_writer(setup);
   if (format == "wav") return wav_writer(setup);
   if (format == "sigproc") return sigproc_writer(setup);
   if (format == "csv") return csv_writer(setup);
   if (format == "jsonl") return jsonl_writer(setup);
-  return std::make_unique<Writer>();
+  return std::make_unique<FormatWriter>();
 }
 
 class FileSink {
@@ -60,14 +60,14 @@ class FileSink {
     stage.param("path", path_, "The file, or - for standard output.").path().required();
     stage.param("format", format_, "Taken from the name if not given, and raw for other names.")
         .choices("raw|npy|sigmf|wav|sigproc|csv|jsonl");
-    rule_.describe(stage);
+    policy_.describe(stage);
     stage
-        .param("roll_size", plan_.roll_bytes,
+        .param("roll_size", settings_.roll_bytes,
                "Go on in a new file before one exceeds this. out.npy then stands for out_0000.npy, out_0001.npy and so "
                "on.")
         .unit("B")
         .range(1);
-    stage.param("roll_time", plan_.roll_s, "Likewise, after each such span of the stream's true time.")
+    stage.param("roll_time", settings_.roll_s, "Likewise, after each such span of the stream's true time.")
         .unit("s")
         .range(1e-9);
   }
@@ -75,24 +75,24 @@ class FileSink {
   void configure(Setup& setup) {
     setup.ticks();
     if (!format_) format_ = format_from_name(path_, setup.input().dtype, setup);
-    plan_.writer = make_writer(*format_, setup);
-    plan_.stream = setup.input();
+    settings_.writer = make_writer(*format_, setup);
+    settings_.stream = setup.input();
     if (format_ == "sigmf") {
       if (path_ == "-") throw ParamError("path", "SigMF is two files, so it cannot go to standard output");
       path_ = SigmfPaths(path_).data;
     }
-    const bool rolls = plan_.roll_bytes || plan_.roll_s;
+    const bool rolls = settings_.roll_bytes || settings_.roll_s;
     if (rolls) check_rolling();
-    destination_.emplace(path_, rule_, format_ == "sigmf", rolls).claim(setup);
+    files_.emplace(path_, policy_, format_ == "sigmf", rolls).claim(setup);
     if (rolls) return;
-    if (!plan_.writer->writes_lines() && can_share(path_)) {
+    if (!settings_.writer->writes_lines() && allows_draft(path_)) {
       setup.splits();
       // A job on another machine shows only by its lock on that.
-      if (is_stored(draft_of(path_))) setup.writes_file(draft_of(path_));
+      if (is_named_file(draft_of(path_))) setup.writes_file(draft_of(path_));
     }
     std::error_code ignored;
     const fs::path target = path_ == "-" ? "/dev/stdout" : path_;
-    if (plan_.writer->needs_count() && plan_.stream.frames < 0 &&
+    if (settings_.writer->needs_count() && settings_.stream.frames < 0 &&
         (fs::is_fifo(target, ignored) || fs::is_socket(target, ignored))) {
       throw ParamError("format",
                        ".npy starts with its length, so a stream of unknown length cannot go down a pipe; use raw");
@@ -100,61 +100,61 @@ class FileSink {
   }
 
   void start(Start& start) {
-    if (path_ == "-" && !plan_.writer->writes_lines() && isatty(STDOUT_FILENO) != 0)
+    if (path_ == "-" && !settings_.writer->writes_lines() && isatty(STDOUT_FILENO) != 0)
       fail("standard output is a terminal; send it to a file or a pipe, or under mpirun, name it /dev/stdout");
-    plan_.writer->start(start);
+    settings_.writer->start(start);
     if (start.part() == 0) {
-      remove_parts(path_);
-      destination_->clear([&] { return wrapping(0); }, start);
+      remove_draft(path_);
+      files_->clear_earlier_output([&] { return header_and_trailer(0); }, start);
     }
     if (start.parts() == 1) {
-      recorder_ = std::make_unique<Recorder>(plan_, *destination_, start);
+      recorder_ = std::make_unique<Recorder>(settings_, *files_, start);
       return;
     }
-    if (start.part() == 0) shared_ = std::make_unique<SharedFile>(plan_, *destination_, start);
-    part_ = std::make_unique<PartWriter>(plan_, *destination_, start);
+    if (start.part() == 0) multi_rank_file_ = std::make_unique<MultiRankFile>(settings_, *files_, start);
+    rank_writer_ = std::make_unique<RankWriter>(settings_, *files_, start);
   }
 
-  void process(CpuBlock block) { part_ ? part_->write(block) : recorder_->write(block); }
+  void process(CpuBlock block) { rank_writer_ ? rank_writer_->write(block) : recorder_->write(block); }
 
   /// Each goes even if it fails, and with it its locks.
   void flush() {
     if (recorder_) return std::exchange(recorder_, nullptr)->finish();
-    finish_even_so([&] { std::exchange(part_, nullptr)->finish(); },
+    finish_even_so([&] { std::exchange(rank_writer_, nullptr)->finish(); },
                    [&] {
-                     if (shared_) std::exchange(shared_, nullptr)->finish();
+                     if (multi_rank_file_) std::exchange(multi_rank_file_, nullptr)->finish();
                    });
   }
 
  private:
   /// What a file of that many frames has besides them.
-  std::string wrapping(std::int64_t frames) const {
-    Stream part = plan_.stream;
+  std::string header_and_trailer(std::int64_t frames) const {
+    Stream part = settings_.stream;
     part.frames = frames;
-    return plan_.writer->header(part) + plan_.writer->trailer(part);
+    return settings_.writer->header(part) + settings_.writer->trailer(part);
   }
 
   void check_rolling() const {
     if (path_ == "-") throw ParamError("path", "standard output cannot roll over to a new file");
-    if (plan_.roll_s && plan_.stream.frame_rate == 0)
+    if (settings_.roll_s && settings_.stream.frame_rate == 0)
       throw ParamError(
           "roll_time",
           "roll_time needs a frame rate, which events and sources without a sample_rate lack; use roll_size");
     const std::int64_t least =
-        std::ssize(wrapping(1)) + (plan_.writer->writes_lines() ? 1 : plan_.stream.frame_bytes());
-    if (plan_.roll_bytes.value_or(least) < least)
+        std::ssize(header_and_trailer(1)) + (settings_.writer->writes_lines() ? 1 : settings_.stream.frame_bytes());
+    if (settings_.roll_bytes.value_or(least) < least)
       throw ParamError("roll_size", "a file of one frame has ", least, " bytes, which is over roll_size");
   }
 
   std::string path_;  ///< Of the samples.
   std::optional<std::string> format_;
-  OutputRule rule_;
-  OutputPlan plan_;
-  std::optional<Destination> destination_;
+  OutputPolicy policy_;
+  RecorderSettings settings_;
+  std::optional<FileSequence> files_;
 
   std::unique_ptr<Recorder> recorder_;
-  std::unique_ptr<SharedFile> shared_;
-  std::unique_ptr<PartWriter> part_;
+  std::unique_ptr<MultiRankFile> multi_rank_file_;
+  std::unique_ptr<RankWriter> rank_writer_;
 };
 
 }  // namespace

@@ -1,10 +1,11 @@
 #include <millrace/stage.hpp>
 
-#include "lib/formats/part.hpp"
-#include "lib/formats/sigmf.hpp"
-#include "lib/formats/sigproc.hpp"
-#include "lib/playback/players.hpp"
-#include "lib/recorder/destination.hpp"
+#include "lib/formats/sigmf/sigmf_paths.hpp"
+#include "lib/formats/sigproc/sigproc_reader.hpp"
+#include "lib/playback/file_playback.hpp"
+#include "lib/playback/pipe_playback.hpp"
+#include "lib/playback/recording_file.hpp"
+#include "lib/recorder/file_sequence.hpp"
 
 namespace millrace {
 namespace {
@@ -22,7 +23,7 @@ class FileSource {
     stage.param("format", params_.format, "Found from the content, then the name, if not given.").choices(format_names);
     params_.describe(stage, "Type of the samples, for a file that does not say.").stored();
     stage.param("offset", params_.offset, "Bytes to pass over at the start of each raw file.").unit("B").range(0);
-    stage.param("start", excerpt_.first, "Frames to pass over.").range(0);
+    stage.param("start", range_.first, "Frames to pass over.").range(0);
     stage.param("frames", frames_, "The most frames to give, counted across repeats.").range(0);
     stage.param("repeat", repeat_, "Times to play the recording.").range(1).word("forever", forever);
     stage.param("iq", params_.iq, "Read two real channels as I and Q.");
@@ -41,12 +42,12 @@ class FileSource {
       if (is_unfinished(has_sigmf_name(path) ? SigmfPaths(path).data : path))
         setup.warn(text("a job of several ranks has not finished '", path, "', so it may have stretches of zeros"));
     }
-    if (excerpt_.first > unlimited) throw ParamError("start", "start is beyond the end of any file");
+    if (range_.first > unlimited) throw ParamError("start", "start is beyond the end of any file");
     Stream stream = recording_.stream;
     stream.frames = recording_.input->is_pipe() ? count_pipe() : count_files();
     if (!recording_.input->is_pipe()) setup.stateless();
-    marker_.emplace(recording_, excerpt_, frames_.value_or(INT64_MAX), setup);
-    const Timebase first = marker_->first_timebase();
+    marks_.emplace(recording_, range_, frames_.value_or(INT64_MAX), setup);
+    const Timebase first = marks_->first_timebase();
     stream.center_frequency = first.center_frequency;
     stream.start_ns = first.time_ns;
     recording_.encoding.declare(stream, setup);
@@ -54,12 +55,12 @@ class FileSource {
   }
 
   void start(Start& start) {
-    marker_->start(start);
+    marks_->start(start);
     if (!recording_.input->is_pipe()) {
-      files_.emplace(recording_, *marker_, excerpt_, losses_, direct_, start);
+      files_.emplace(recording_, *marks_, range_, losses_, direct_, start);
     } else {
       const bool unexamined = !params_.format && recording_.format->name == "raw" && params_.offset == 0;
-      pipe_.emplace(recording_, *marker_, excerpt_, frames_.value_or(0), unexamined, start);
+      pipe_.emplace(recording_, *marks_, range_, frames_.value_or(0), unexamined, start);
     }
   }
 
@@ -82,9 +83,9 @@ class FileSource {
 
   std::int64_t count_files() {
     const std::int64_t present = recording_.layout->frames();
-    if (excerpt_.first > present)
+    if (range_.first > present)
       throw ParamError("start", "start is beyond the ", present, " frames of ", recording_.input->name());
-    const std::int64_t once = excerpt_.frames = present - excerpt_.first;
+    const std::int64_t once = range_.frames = present - range_.first;
     losses_ = recording_.layout->losses(recording_.input->size(), present);
     if (frames_.value_or(INT64_MAX) <= once) losses_.leftover_bytes = 0;
     if (repeat_ == forever && once > 0) return frames_.value_or(MR_UNKNOWN);
@@ -96,12 +97,12 @@ class FileSource {
   std::int64_t count_pipe() {
     if (repeat_ != 1) throw ParamError("repeat", recording_.input->name(), " cannot seek, so it cannot repeat");
     if (direct_) throw ParamError("direct", recording_.input->name(), " is a pipe, which has no page cache to pass by");
-    excerpt_.frames = std::min(frames_.value_or(unlimited), unlimited);
+    range_.frames = std::min(frames_.value_or(unlimited), unlimited);
     const std::int64_t claimed = recording_.stream.frames;
     if (claimed < 0) return MR_UNKNOWN;
-    if (excerpt_.first > claimed)
+    if (range_.first > claimed)
       throw ParamError("start", "start is beyond the ", claimed, " frames of ", recording_.input->name());
-    return excerpt_.frames = std::min(claimed - excerpt_.first, excerpt_.frames);
+    return range_.frames = std::min(claimed - range_.first, range_.frames);
   }
 
   void state_facts(Setup& setup) const {
@@ -126,11 +127,11 @@ class FileSource {
   bool direct_ = false;
 
   Recording recording_;
-  Excerpt excerpt_;
-  Losses losses_;
-  std::optional<Marker> marker_;
-  std::optional<FilePlayer> files_;
-  std::optional<PipePlayer> pipe_;
+  PlayRange range_;
+  ReadLosses losses_;
+  std::optional<MarkEmitter> marks_;
+  std::optional<FilePlayback> files_;
+  std::optional<PipePlayback> pipe_;
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 #include "lib/dsp/fft/layout.hpp"
 #include "lib/dsp/fir/exactness.hpp"
-#include "lib/formats/array.hpp"
+#include "lib/formats/weights/array.hpp"
 
 namespace millrace {
 

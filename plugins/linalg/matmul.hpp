@@ -3,7 +3,7 @@
 #include <millrace/stage/block.hpp>
 #include <millrace/stage/description.hpp>
 
-#include "lib/formats/array.hpp"
+#include "lib/formats/weights/array.hpp"
 
 namespace millrace {
 

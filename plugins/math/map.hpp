@@ -4,7 +4,7 @@
 #include <millrace/stage/description.hpp>
 #include <millrace/stage/neighbour.hpp>
 
-#include "lib/formats/array.hpp"
+#include "lib/formats/weights/array.hpp"
 #include "lib/jit/program.hpp"
 
 namespace millrace {

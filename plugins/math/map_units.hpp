@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "lib/formats/array.hpp"
+#include "lib/formats/weights/array.hpp"
 #include "lib/jit/program.hpp"
 
 namespace millrace {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <millrace/stage.hpp>
 
-#include "lib/formats/vdif_packet.hpp"
+#include "lib/formats/vdif/vdif_packet.hpp"
 #include "lib/io/source_params.hpp"
 #include "lib/packets/receiver.hpp"
 #include "lib/packets/survey.hpp"

@@ -3,13 +3,13 @@
 #include <bit>
 #include <millrace/stage.hpp>
 
-#include "lib/drawing/painter.hpp"
+#include "lib/drawing/png_updater.hpp"
 #include "lib/drawing/raster.hpp"
-#include "lib/drawing/spectra.hpp"
+#include "lib/drawing/spectrum_input.hpp"
 #include "lib/formats/utc.hpp"
-#include "lib/io/names.hpp"
-#include "lib/io/output.hpp"
-#include "lib/io/syncer.hpp"
+#include "lib/io/file_names.hpp"
+#include "lib/io/file_syncer.hpp"
+#include "lib/io/output_policy.hpp"
 
 namespace millrace {
 namespace {
@@ -50,7 +50,7 @@ class PlotSink {
     stage.param("min", figure_.lowest, "The lowest level shown, in dB; fitted to the data if not given.");
     stage.param("max", figure_.highest, "The highest level shown, likewise.");
     stage.param("title", figure_.title, "Written above the picture.");
-    rule_.describe(stage);
+    policy_.describe(stage);
   }
 
   void configure(Setup& setup) {
@@ -62,19 +62,20 @@ class PlotSink {
     host_ = setup;
     setup.ticks();
     spectra_.configure(setup);
-    rule_.claim(path_, setup);
+    policy_.claim(path_, setup);
   }
 
   void start(Start& start) {
     if (path_ == "-" && isatty(STDOUT_FILENO) != 0) fail("standard output is a terminal; send it to a file or a pipe");
     spectra_.start();
-    const Raster::Layout layout = lay_out();
-    raster_.emplace(layout);
-    columns_per_bin_ = std::min(1.0, static_cast<double>(layout.max_columns) / static_cast<double>(layout.bins));
+    const Raster::Dimensions dimensions = raster_dimensions();
+    raster_.emplace(dimensions);
+    columns_per_bin_ =
+        std::min(1.0, static_cast<double>(dimensions.max_columns) / static_cast<double>(dimensions.bins));
     timebase_ = Timebase(spectra_.stream());
-    const Painter::Draw draw = kind_ == "waterfall" ? draw_waterfall : draw_spectrum;
-    File file = rule_.create(path_, start, [&] { return draw(figure()); });
-    painter_ = std::make_unique<Painter>(WholeFile(std::move(file), path_, rule_.syncs()), draw);
+    const PngUpdater::Draw draw = kind_ == "waterfall" ? draw_waterfall : draw_spectrum;
+    File file = policy_.create(path_, start, [&] { return draw(figure()); });
+    picture_ = std::make_unique<PngUpdater>(AtomicFile(std::move(file), path_, policy_.syncs()), draw);
   }
 
   void process(CpuBlock block) {
@@ -83,30 +84,30 @@ class PlotSink {
     const mr_mark* gap = nullptr;
     const auto add_up_to = [&](std::int64_t end) {
       for (; position < end; ++position) {
-        if (gap != nullptr && position >= gap->position + gap->frames) spectra_.enter(gap = nullptr);
+        if (gap != nullptr && position >= gap->position + gap->frames) spectra_.set_gap(gap = nullptr);
         add(static_cast<const char*>(in.data) + (position - in.position) * in.frame_bytes, position, gap);
       }
     };
-    spectra_.enter(nullptr);
-    if (in.frames > 0) follow(block.timebase());
+    spectra_.set_gap(nullptr);
+    if (in.frames > 0) set_timebase(block.timebase());
     for (const mr_mark* mark : block.marks()) {
       add_up_to(mark->position);
-      if (mark->kind == MR_MARK_CAPTURE) follow(Timebase(*mark->timebase));
-      if (mark->kind == MR_MARK_GAP && mark->frames > 0) spectra_.enter(gap = mark);
+      if (mark->kind == MR_MARK_CAPTURE) set_timebase(Timebase(*mark->timebase));
+      if (mark->kind == MR_MARK_GAP && mark->frames > 0) spectra_.set_gap(gap = mark);
     }
     add_up_to(in.position + in.frames);
 
     const auto now = std::chrono::steady_clock::now();
-    if (has_news_ && now - shown_ >= live_period) {
+    if (has_unshown_frames_ && now - shown_ >= live_period) {
       shown_ = now;
       show();
     }
     if (block.last()) return finish();
-    if (painter_->is_due() && std::exchange(frames_drawn_, frames_) != frames_) painter_->begin(figure());
+    if (picture_->is_due() && std::exchange(frames_drawn_, frames_) != frames_) picture_->begin(figure());
   }
 
   void flush() {
-    if (painter_) finish();
+    if (picture_) finish();
   }
 
  private:
@@ -115,12 +116,12 @@ class PlotSink {
       host_.warn(
           "the picture is blank, since the input ended before its first spectrum; a smaller fft size needs fewer "
           "samples");
-    Syncer syncer(path_, host_, rule_.syncs());
-    syncer.close(std::exchange(painter_, nullptr)->finish(figure()));
+    FileSyncer syncer(path_, host_, policy_.syncs());
+    syncer.close(std::exchange(picture_, nullptr)->finish(figure()));
     syncer.finish();
   }
 
-  Raster::Layout lay_out() const {
+  Raster::Dimensions raster_dimensions() const {
     const std::int64_t panels = spectra_.panels();
     const std::int64_t bins = spectra_.bins();
     const PanelSize size = panel_size(panels);
@@ -141,7 +142,7 @@ class PlotSink {
   double low_edge(std::int64_t panel) const { return center() + spectra_.low_edge(panel) * bin_stretch(); }
   double bin_stretch() const { return spectra_.has_frequencies() ? stretch() : 1; }
 
-  void follow(const Timebase& next) {
+  void set_timebase(const Timebase& next) {
     const bool is_retuned = frames_ > 0 && next.tuned_from != timebase_.tuned_from;
     const double old_center = center();
     timebase_ = next;
@@ -153,11 +154,11 @@ class PlotSink {
     // These have some of the new band in them, and would show it at the old one's frequencies.
     if (flawed_frames_ > 0 && flawed_frames_ <= max_frames_across_retune) raster_->forget_flawed(flawed_since_);
     flawed_frames_ = 0;
-    is_tuned_ = has_news_ = false;
+    is_raster_tuned_ = has_unshown_frames_ = false;
   }
 
   void add(const void* frame, std::int64_t position, const mr_mark* gap) {
-    if (!std::exchange(is_tuned_, true))
+    if (!std::exchange(is_raster_tuned_, true))
       raster_->tune((low_edge(0) - origin_) / column_width(), columns_per_bin_ * bin_stretch());
     const double time = timebase_.index_of(position) / stretch();
     if (gap == nullptr) {
@@ -170,13 +171,13 @@ class PlotSink {
     raster_->add(has_rows ? time : 0, has_rows ? 1 / stretch() : 1, spectra_.powers(), spectra_.shares(),
                  gap != nullptr && gap->is_restored != 0);
     ++frames_;
-    has_news_ = true;
+    has_unshown_frames_ = true;
   }
 
   double level_of(double value) const { return spectra_.are_powers() ? 10 * std::log10(value) : value; }
 
   void show() {
-    has_news_ = false;
+    has_unshown_frames_ = false;
     const std::vector<double> row = raster_->take_recent();
     const std::int64_t bins = spectra_.bins();
     std::vector<float> levels(std::min(bins, max_live_columns));
@@ -203,8 +204,8 @@ class PlotSink {
       figure.level_name = "Value";
       figure.level_unit.clear();
     }
-    figure.time = first_rate_ > 0 ? Range{0, 1, "Time", "s"} : Range{0, 1, "Frame", ""};
-    figure.frequency = spectra_.has_frequencies() ? Range{0, 1, "Frequency", "Hz"} : Range{0, 1, "Bin", ""};
+    figure.time = first_rate_ > 0 ? AxisRange{0, 1, "Time", "s"} : AxisRange{0, 1, "Frame", ""};
+    figure.frequency = spectra_.has_frequencies() ? AxisRange{0, 1, "Frequency", "Hz"} : AxisRange{0, 1, "Bin", ""};
     const double row_height = first_rate_ > 0 ? 1 / first_rate_ : 1;
     for (const Interval& row : raster_->rows().intervals())
       figure.rows.push_back({row.low * row_height, row.high * row_height});
@@ -229,8 +230,8 @@ class PlotSink {
   std::string path_;
   std::string kind_ = "waterfall";
   std::string op_ = "mean";
-  OutputRule rule_;
-  Spectra spectra_;
+  OutputPolicy policy_;
+  SpectrumInput spectra_;
 
   Host host_;
   Figure figure_;  ///< All but what depends on the data.
@@ -240,13 +241,13 @@ class PlotSink {
   double first_rate_ = 0;  ///< The raster's finest rows are frames at this rate.
   double origin_ = 0;      ///< The frequency at which its columns begin, in the first panel.
   double columns_per_bin_ = 1;
-  bool is_tuned_ = false;
+  bool is_raster_tuned_ = false;
   std::int64_t flawed_frames_ = 0;  ///< How many of the latest frames lie in gaps.
   double flawed_since_ = 0;
   std::chrono::steady_clock::time_point shown_;
-  bool has_news_ = false;
+  bool has_unshown_frames_ = false;
   std::int64_t frames_drawn_ = -1;
-  std::unique_ptr<Painter> painter_;
+  std::unique_ptr<PngUpdater> picture_;
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "lib/dsp/window.hpp"
-#include "lib/formats/array.hpp"
+#include "lib/formats/weights/array.hpp"
 #include "spectral/fft.hpp"
 
 namespace millrace {

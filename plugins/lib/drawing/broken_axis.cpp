@@ -15,7 +15,7 @@ constexpr double least_ratio = 4;
 
 }  // namespace
 
-BrokenAxis::BrokenAxis(const std::vector<Interval>& cells, const Range& measure, int length) {
+BrokenAxis::BrokenAxis(const std::vector<Interval>& cells, const AxisRange& measure, int length) {
   std::vector<Interval> holes;
   double high = cells.front().high;
   for (const Interval& cell : cells) {
@@ -37,14 +37,14 @@ BrokenAxis::BrokenAxis(const std::vector<Interval>& cells, const Range& measure,
   for (int i = 0; i <= cuts; ++i) {
     const int first = i * pitch / (cuts + 1);
     const int end = (i + 1) * pitch / (cuts + 1) - between_sections;
-    const Range range{i == 0 ? cells.front().low : holes[i - 1].high, i == cuts ? high : holes[i].low, measure.quantity,
-                      measure.unit};
+    const AxisRange range{i == 0 ? cells.front().low : holes[i - 1].high, i == cuts ? high : holes[i].low,
+                          measure.quantity, measure.unit};
     sections_.push_back({range, static_cast<double>(first), static_cast<double>(end - first)});
   }
 }
 
-std::vector<Pixels> BrokenAxis::pixels_of(const std::vector<Interval>& cells) const {
-  std::vector<Pixels> all;
+std::vector<PixelSpan> BrokenAxis::pixels_of(const std::vector<Interval>& cells) const {
+  std::vector<PixelSpan> all;
   all.reserve(cells.size());
   auto section = sections_.begin();
   for (const Interval& cell : cells) {

@@ -6,7 +6,7 @@
 
 namespace millrace {
 
-struct Pixels {
+struct PixelSpan {
   int first, end;
 };
 
@@ -15,16 +15,16 @@ struct Pixels {
 class BrokenAxis {
  public:
   struct Section {
-    Range range;
+    AxisRange range;
     double first, length;  ///< In pixels.
   };
 
   /// Shows the `cells`, which are in rising order, in `length` pixels. `measure` has the quantity and the unit.
-  BrokenAxis(const std::vector<Interval>& cells, const Range& measure, int length);
+  BrokenAxis(const std::vector<Interval>& cells, const AxisRange& measure, int length);
 
   const std::vector<Section>& sections() const { return sections_; }
   /// Of cells in rising order. Each gets at least one.
-  std::vector<Pixels> pixels_of(const std::vector<Interval>& cells) const;
+  std::vector<PixelSpan> pixels_of(const std::vector<Interval>& cells) const;
 
  private:
   std::vector<Section> sections_;

@@ -42,7 +42,7 @@ void Canvas::clip(const Box& box) {
   cairo_clip(pen_.get());
 }
 
-void Canvas::text(Point at, const std::string& words, double along, double size, bool upright) {
+void Canvas::text(PixelPoint at, const std::string& words, double along, double size, bool upright) {
   cairo_t* pen = pen_.get();
   cairo_save(pen);
   use(ink);
@@ -57,10 +57,10 @@ void Canvas::text(Point at, const std::string& words, double along, double size,
   cairo_restore(pen);
 }
 
-void Canvas::line(std::span<const Point> points, Colour colour, const Box& within) {
+void Canvas::line(std::span<const PixelPoint> points, Colour colour, const Box& within) {
   clip(within);
   use(colour);
-  for (const Point& point : points) {
+  for (const PixelPoint& point : points) {
     // A point that is not a number breaks the line.
     std::isnan(point.y) ? cairo_new_sub_path(pen_.get()) : cairo_line_to(pen_.get(), point.x, point.y);
   }
@@ -83,7 +83,7 @@ void Canvas::image(std::vector<Colour> pixels, int columns, const Box& over, con
   cairo_surface_destroy(source);
 }
 
-void Canvas::axis(const Box& box, Side side, const Range& range, AxisStyle style) {
+void Canvas::axis(const Box& box, Side side, const AxisRange& range, AxisStyle style) {
   const bool level = side == Side::bottom;
   const Ticks ticks = choose_ticks(range, static_cast<int>(level ? box.width / 9 : box.height / 40), !level);
   const double outwards = side == Side::left ? -1 : 1;
@@ -91,15 +91,16 @@ void Canvas::axis(const Box& box, Side side, const Range& range, AxisStyle style
   for (const Ticks::Tick& tick : ticks.marks) {
     const double x = middle(box.x + tick.share * box.width);
     const double y = middle(box.y + (style.runs_down ? tick.share : 1 - tick.share) * box.height);
-    const Point foot = level ? Point{x, box.bottom()} : Point{edge, y};
-    if (style.has_grid) line(std::array{foot, level ? Point{x, box.y} : Point{box.right(), y}}, faint, box);
-    line(std::array{foot, level ? Point{x, foot.y + 5} : Point{edge + 5 * outwards, y}}, ink, everywhere);
+    const PixelPoint foot = level ? PixelPoint{x, box.bottom()} : PixelPoint{edge, y};
+    if (style.has_grid) line(std::array{foot, level ? PixelPoint{x, box.y} : PixelPoint{box.right(), y}}, faint, box);
+    line(std::array{foot, level ? PixelPoint{x, foot.y + 5} : PixelPoint{edge + 5 * outwards, y}}, ink, everywhere);
     const double to_end = std::min(tick.share, 1 - tick.share) * (level ? box.width : box.height);
     if (style.is_broken && level && to_end < 4 * static_cast<double>(tick.label.size()) - 4) continue;
-    text(level ? Point{x, foot.y + 16} : Point{edge + 8 * outwards, y}, tick.label, level ? 0.5 : (1 - outwards) / 2);
+    text(level ? PixelPoint{x, foot.y + 16} : PixelPoint{edge + 8 * outwards, y}, tick.label,
+         level ? 0.5 : (1 - outwards) / 2);
   }
-  const Point title =
-      level ? Point{box.x + box.width / 2, box.bottom() + 38} : Point{edge + 68 * outwards, box.y + box.height / 2};
+  const PixelPoint title = level ? PixelPoint{box.x + box.width / 2, box.bottom() + 38}
+                                 : PixelPoint{edge + 68 * outwards, box.y + box.height / 2};
   text(title, ticks.title, 0.5, 14, !level);
 }
 

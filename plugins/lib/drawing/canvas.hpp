@@ -19,7 +19,7 @@ struct Box {
   double bottom() const { return y + height; }
 };
 
-struct Point {
+struct PixelPoint {
   double x, y;
 };
 
@@ -40,12 +40,12 @@ class Canvas {
   Canvas(int width, int height);
 
   /// `along` is 0 to start at the point, 0.5 to be centred on it and 1 to end there.
-  void text(Point at, const std::string& words, double along, double size = 13, bool upright = false);
-  void line(std::span<const Point> points, Colour colour, const Box& within);
+  void text(PixelPoint at, const std::string& words, double along, double size = 13, bool upright = false);
+  void line(std::span<const PixelPoint> points, Colour colour, const Box& within);
   /// Stretches rows of `columns` pixels over `over`, without smoothing.
   void image(std::vector<Colour> pixels, int columns, const Box& over, const Box& within);
   /// Ticks, their labels and the title along one side of a frame.
-  void axis(const Box& box, Side side, const Range& range, AxisStyle style = {});
+  void axis(const Box& box, Side side, const AxisRange& range, AxisStyle style = {});
   void frame(const Box& box);
 
   std::string png() const;

@@ -33,7 +33,7 @@ Colour shade(double share) {
 
 /// From the highest level down to where only `ignored` of them are lower, since a few deep nulls would flatten the
 /// rest.
-Range level_range(const Figure& figure, double ignored, double margin) {
+AxisRange level_range(const Figure& figure, double ignored, double margin) {
   std::vector<double> levels;
   for (const Figure::Panel& panel : figure.panels) {
     std::ranges::copy_if(panel.levels, std::back_inserter(levels), [](double level) { return std::isfinite(level); });
@@ -41,7 +41,7 @@ Range level_range(const Figure& figure, double ignored, double margin) {
   if (levels.empty()) levels = {0};
   const auto low = levels.begin() + static_cast<std::ptrdiff_t>(ignored * static_cast<double>(levels.size()));
   std::ranges::nth_element(levels, low);
-  Range range{*low, std::ranges::max(levels), figure.level_name, figure.level_unit};
+  AxisRange range{*low, std::ranges::max(levels), figure.level_name, figure.level_unit};
   if (!figure.level_unit.empty()) range.low = std::max(range.low, range.high - 160);
   const double room = range.high > range.low ? margin * (range.high - range.low) : 1;
   range.low = figure.lowest.value_or(range.low - room);
@@ -56,7 +56,7 @@ void write_heading(Canvas& canvas, const Figure& figure, double right) {
   canvas.text({right, 20}, figure.note, 1);
 }
 
-void draw_colour_bar(Canvas& canvas, const Box& box, const Range& levels) {
+void draw_colour_bar(Canvas& canvas, const Box& box, const AxisRange& levels) {
   std::vector<Colour> pixels(256);
   for (std::size_t i = 0; i < pixels.size(); ++i) pixels[i] = shade(1 - static_cast<double>(i) / 255);
   canvas.image(pixels, 1, box, box);
@@ -71,19 +71,19 @@ std::vector<Interval> columns_of(const Figure& figure, const Figure::Panel& pane
 }
 
 /// A short stretch long after the start would need too many digits, so its whole seconds go into the title.
-Range time_range(Range range) {
+AxisRange time_range(AxisRange range) {
   if (range.unit.empty() || range.low < 1 || range.low < 100 * (range.high - range.low)) return range;
   const double seconds = std::floor(range.low + std::min(0.1, (range.high - range.low) / 10));
   return {range.low - seconds, range.high - seconds, std::to_string(std::llround(seconds)) + " s + time", range.unit};
 }
 
 /// Where several cells share a pixel, it shows the highest.
-std::vector<Colour> paint(const Figure::Panel& panel, const std::vector<Pixels>& rows,
-                          const std::vector<Pixels>& columns, PanelSize size, const Range& range) {
+std::vector<Colour> paint(const Figure::Panel& panel, const std::vector<PixelSpan>& rows,
+                          const std::vector<PixelSpan>& columns, PanelSize size, const AxisRange& range) {
   std::vector<double> levels(static_cast<std::size_t>(size.width) * size.height, NAN);
   auto level = panel.levels.begin();
-  for (const Pixels row : rows) {
-    for (const Pixels column : columns) {
+  for (const PixelSpan row : rows) {
+    for (const PixelSpan column : columns) {
       for (int y = row.first; y < row.end; ++y) {
         for (int x = column.first; x < column.end; ++x)
           levels[y * size.width + x] = std::fmax(levels[y * size.width + x], *level);
@@ -96,7 +96,8 @@ std::vector<Colour> paint(const Figure::Panel& panel, const std::vector<Pixels>&
   return pixels;
 }
 
-void draw_panel(Canvas& canvas, const Figure& figure, const Figure::Panel& panel, const Box& box, const Range& levels) {
+void draw_panel(Canvas& canvas, const Figure& figure, const Figure::Panel& panel, const Box& box,
+                const AxisRange& levels) {
   const PanelSize size{static_cast<int>(box.width), static_cast<int>(box.height)};
   const std::vector<Interval> columns = columns_of(figure, panel);
   const BrokenAxis across(columns, figure.frequency, size.width);
@@ -116,12 +117,12 @@ void draw_panel(Canvas& canvas, const Figure& figure, const Figure::Panel& panel
 }
 
 /// Where several columns share a pixel, the line passes through the lowest and the highest of them.
-std::vector<Point> trace(const std::vector<double>& levels, const std::vector<Interval>& columns,
-                         const BrokenAxis& across, const Range& range, const Box& box) {
-  const std::vector<Pixels> pixels = across.pixels_of(columns);
-  std::vector<Point> points;
+std::vector<PixelPoint> trace(const std::vector<double>& levels, const std::vector<Interval>& columns,
+                              const BrokenAxis& across, const AxisRange& range, const Box& box) {
+  const std::vector<PixelSpan> pixels = across.pixels_of(columns);
+  std::vector<PixelPoint> points;
   for (std::size_t i = 0; i < pixels.size();) {
-    const Pixels here = pixels[i];
+    const PixelSpan here = pixels[i];
     if (i > 0 && here.first > pixels[i - 1].end) points.push_back({0, NAN});
     double low = NAN;
     double high = NAN;
@@ -150,7 +151,7 @@ std::string draw_waterfall(const Figure& figure) {
   const int width = across * pitch_x + right_margin;
   const int height = top_margin + (count + across - 1) / across * pitch_y;
   Canvas canvas(width, height);
-  const Range levels = level_range(figure, 0.05, 0);
+  const AxisRange levels = level_range(figure, 0.05, 0);
   for (int i = 0; i < count; ++i) {
     const int row = i / across;
     const Box box{static_cast<double>(i % across * pitch_x + left_margin),
@@ -172,7 +173,7 @@ std::string draw_spectrum(const Figure& figure) {
   const bool has_legend = figure.panels.size() > 1;
   Canvas canvas(static_cast<int>(box.right()) + (has_legend ? right_margin + 20 : 48),
                 static_cast<int>(box.bottom()) + bottom_margin);
-  const Range levels = level_range(figure, 0, 0.05);
+  const AxisRange levels = level_range(figure, 0, 0.05);
   std::vector<Interval> all;
   for (const Figure::Panel& panel : figure.panels)
     std::ranges::copy(columns_of(figure, panel), std::back_inserter(all));

@@ -19,7 +19,7 @@ struct Figure {
 
   std::string title;
   std::string note;
-  Range time, frequency;                ///< What the axes measure. Their ends are those of the rows and columns.
+  AxisRange time, frequency;            ///< What the axes measure. Their ends are those of the rows and columns.
   std::vector<Interval> rows, columns;  ///< In rising order, perhaps with holes. There is at least one of each.
   std::string level_name = "Power";
   std::string level_unit = "dB";

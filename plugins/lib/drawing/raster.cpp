@@ -56,12 +56,12 @@ std::vector<Interval> SparseAxis::intervals() const {
   return all;
 }
 
-Raster::Raster(const Layout& layout)
-    : layout_(layout),
-      rows_(layout.max_rows),
-      columns_(layout.max_columns),
-      slot_of_bin_(layout.bins),
-      recent_(layout.panels * layout.bins),
+Raster::Raster(const Dimensions& dimensions)
+    : dimensions_(dimensions),
+      rows_(dimensions.max_rows),
+      columns_(dimensions.max_columns),
+      slot_of_bin_(dimensions.bins),
+      recent_(dimensions.panels * dimensions.bins),
       pending_(recent_.size()) {}
 
 void Raster::merge(Sum& into, const Sum& other) const {
@@ -70,24 +70,24 @@ void Raster::merge(Sum& into, const Sum& other) const {
     into = other;
     return;
   }
-  into.total = layout_.keeps_peaks ? std::max(into.total, other.total) : into.total + other.total;
+  into.total = dimensions_.keeps_peaks ? std::max(into.total, other.total) : into.total + other.total;
   into.weight += other.weight;
 }
 
 double Raster::value(const Sum& sum) const {
   if (sum.weight == 0) return NAN;
-  return layout_.keeps_peaks ? sum.total : sum.total / sum.weight;
+  return dimensions_.keeps_peaks ? sum.total : sum.total / sum.weight;
 }
 
-void Raster::settle() {
+void Raster::flush_pending() {
   const std::int64_t slot = std::exchange(pending_row_.slot, -1);
   if (slot < 0) return;
   sums_.resize(rows_.cells().size());
   std::vector<Sum>& row = sums_[slot];
-  row.resize(columns_.cells().size() * layout_.panels);
-  for (std::int64_t panel = 0, i = 0; panel < layout_.panels; ++panel) {
+  row.resize(columns_.cells().size() * dimensions_.panels);
+  for (std::int64_t panel = 0, i = 0; panel < dimensions_.panels; ++panel) {
     for (const std::int64_t column : slot_of_bin_) {
-      merge(row[column * layout_.panels + panel], pending_[i]);
+      merge(row[column * dimensions_.panels + panel], pending_[i]);
       merge(recent_[i], pending_[i]);
       pending_[i++] = {};
     }
@@ -107,7 +107,7 @@ void Raster::widen_rows() {
 
 void Raster::widen_columns() {
   const std::vector<std::int64_t> slots = columns_.widen();
-  const std::int64_t panels = layout_.panels;
+  const std::int64_t panels = dimensions_.panels;
   for (std::vector<Sum>& row : sums_) {
     const std::vector<Sum> old = std::exchange(row, std::vector<Sum>(columns_.cells().size() * panels));
     for (std::int64_t i = 0; i < std::ssize(old); ++i) merge(row[slots[i / panels] * panels + i % panels], old[i]);
@@ -115,12 +115,12 @@ void Raster::widen_columns() {
 }
 
 void Raster::tune(double low, double step) {
-  settle();
+  flush_pending();
   std::ranges::fill(recent_, Sum{});
   std::int64_t place = 0;
-  while ((place = columns_.cover(low, step, layout_.bins)) < 0) widen_columns();
+  while ((place = columns_.cover(low, step, dimensions_.bins)) < 0) widen_columns();
   const std::vector<SparseAxis::Cell>& cells = columns_.cells();
-  for (std::int64_t bin = 0; bin < layout_.bins; ++bin) {
+  for (std::int64_t bin = 0; bin < dimensions_.bins; ++bin) {
     const std::int64_t index = columns_.index_of(low + (static_cast<double>(bin) + 0.5) * step);
     while (place + 1 < std::ssize(cells) && cells[place + 1].index <= index) ++place;
     slot_of_bin_[bin] = cells[place].slot;
@@ -129,10 +129,10 @@ void Raster::tune(double low, double step) {
 
 void Raster::add(double time, double duration, std::span<const double> values, std::span<const float> shares,
                  bool is_restored) {
-  if (rows_.index_of(time + duration / 2) != pending_row_.index) settle();
+  if (rows_.index_of(time + duration / 2) != pending_row_.index) flush_pending();
   std::int64_t place = 0;
   while ((place = rows_.cover(time, duration, 1)) < 0) {
-    settle();
+    flush_pending();
     widen_rows();
   }
   pending_row_ = rows_.cells()[place];
@@ -147,12 +147,12 @@ void Raster::add(double time, double duration, std::span<const double> values, s
     if (share <= 0 || !std::isfinite(values[i])) continue;
     const double whole = is_restored ? values[i] : values[i] / share;
     const bool is_flawed = shares[i] == MR_SHARE_FLAWED || (share < 1 && !is_restored);
-    merge(pending_[i], {layout_.keeps_peaks ? whole : whole * share, share, is_flawed});
+    merge(pending_[i], {dimensions_.keeps_peaks ? whole : whole * share, share, is_flawed});
   }
 }
 
 void Raster::forget_flawed(double time) {
-  settle();
+  flush_pending();
   for (const SparseAxis::Cell& row : rows_.cells()) {
     if (static_cast<double>(row.index) * rows_.width() + 0.5 < time) continue;
     std::ranges::replace_if(sums_[row.slot], &Sum::is_flawed, Sum{});
@@ -160,13 +160,13 @@ void Raster::forget_flawed(double time) {
 }
 
 std::vector<double> Raster::values(std::int64_t panel) {
-  settle();
+  flush_pending();
   std::vector<double> all;
   all.reserve(rows_.cells().size() * columns_.cells().size());
   for (const SparseAxis::Cell& row : rows_.cells()) {
     const std::vector<Sum>& sums = sums_[row.slot];
     for (const SparseAxis::Cell& column : columns_.cells()) {
-      const std::int64_t i = column.slot * layout_.panels + panel;
+      const std::int64_t i = column.slot * dimensions_.panels + panel;
       all.push_back(i < std::ssize(sums) ? value(sums[i]) : NAN);
     }
   }
@@ -174,7 +174,7 @@ std::vector<double> Raster::values(std::int64_t panel) {
 }
 
 std::vector<double> Raster::take_recent() {
-  settle();
+  flush_pending();
   std::vector<double> row(recent_.size());
   for (std::size_t i = 0; i < row.size(); ++i) row[i] = value(std::exchange(recent_[i], {}));
   return row;

@@ -43,13 +43,13 @@ class SparseAxis {
 /// Times and frequencies that no spectrum has take no room.
 class Raster {
  public:
-  struct Layout {
+  struct Dimensions {
     std::int64_t panels, bins;
     std::int64_t max_rows, max_columns;
     bool keeps_peaks;
   };
 
-  explicit Raster(const Layout& layout);
+  explicit Raster(const Dimensions& dimensions);
 
   /// The spectra that follow begin at `low`, and each bin is `step` wide. Both are in columns of the finest width.
   void tune(double low, double step);
@@ -78,11 +78,11 @@ class Raster {
 
   void merge(Sum& into, const Sum& other) const;
   double value(const Sum& sum) const;
-  void settle();
+  void flush_pending();
   void widen_rows();
   void widen_columns();
 
-  Layout layout_;
+  Dimensions dimensions_;
   SparseAxis rows_;
   SparseAxis columns_;
   std::vector<std::vector<Sum>> sums_;  ///< [row's slot][column's slot, panel]; a row may end early.

@@ -20,7 +20,7 @@ std::string label_of(double value, double step) {
 
 }  // namespace
 
-Ticks choose_ticks(const Range& range, int room, bool stacked) {
+Ticks choose_ticks(const AxisRange& range, int room, bool stacked) {
   constexpr std::array prefixes{"n", "\u00b5", "m", "", "k", "M", "G"};
   const double largest = std::max(std::abs(range.low), std::abs(range.high));
   double power = std::floor(std::log10(largest) / 3);

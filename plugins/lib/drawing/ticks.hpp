@@ -10,7 +10,7 @@ struct Interval {
 };
 
 /// What one side of a picture spans.
-struct Range {
+struct AxisRange {
   double low = 0;
   double high = 1;
   std::string quantity;
@@ -31,6 +31,6 @@ struct Ticks {
 };
 
 /// Round numbers, no more than `room` characters of labels can hold; or if `stacked`, than `room` lines can.
-Ticks choose_ticks(const Range& range, int room, bool stacked);
+Ticks choose_ticks(const AxisRange& range, int room, bool stacked);
 
 }  // namespace millrace

@@ -14,31 +14,34 @@ namespace {
 constexpr std::int64_t sector = 4096;
 constexpr std::int64_t bounce_bytes = 1 << 20;
 
-std::string name_of(const std::vector<Piece>& pieces) {
-  const std::string first = File::show(pieces.front().path, true);
-  return pieces.size() == 1 ? first : text(first, " to '", pieces.back().path, "'");
+std::string name_of(const std::vector<FileRange>& files) {
+  const std::string first = File::show(files.front().path, true);
+  return files.size() == 1 ? first : text(first, " to '", files.back().path, "'");
 }
 
 std::int64_t misalignment(const char* address) { return reinterpret_cast<std::intptr_t>(address) % sector; }
 
 }  // namespace
 
-FileInput::FileInput(std::vector<Piece> pieces) : Input(name_of(pieces)) {
+FileInput::FileInput(std::vector<FileRange> files) : ByteInput(name_of(files)) {
   std::vector<std::int64_t> ends;
-  for (const Piece& piece : pieces) ends.push_back((ends.empty() ? 0 : ends.back()) + piece.bytes);
-  chain_ = std::make_shared<Chain>(Chain{std::move(pieces), std::move(ends)});
+  for (const FileRange& range : files) ends.push_back((ends.empty() ? 0 : ends.back()) + range.bytes);
+  ranges_ = std::make_shared<Ranges>(Ranges{std::move(files), std::move(ends)});
   open(0);
 }
 
 FileInput::FileInput(const FileInput& other, bool direct)
-    : Input(other.name()), chain_(other.chain_), wants_direct_(direct), bounce_(direct ? bounce_bytes + sector : 0) {
+    : ByteInput(other.name()),
+      ranges_(other.ranges_),
+      wants_direct_(direct),
+      bounce_(direct ? bounce_bytes + sector : 0) {
   open(0);
 }
 
-void FileInput::open(std::size_t piece) {
-  const std::string& path = chain_->pieces[piece].path;
+void FileInput::open(std::size_t range) {
+  const std::string& path = ranges_->files[range].path;
   file_ = File(path, O_RDONLY);
-  opened_ = piece;
+  opened_ = range;
   // Standard input shares its flags with whoever started us.
   direct_ = wants_direct_ && path != "-" && fcntl(file_.descriptor(), F_SETFL, O_DIRECT) == 0;
 }
@@ -63,13 +66,13 @@ std::int64_t FileInput::read_direct(char* to, std::int64_t bytes, std::int64_t o
 }
 
 void FileInput::read(void* to, std::int64_t bytes, std::int64_t offset) {
-  const std::vector<std::int64_t>& ends = chain_->ends;
+  const std::vector<std::int64_t>& ends = ranges_->ends;
   for (char* at = static_cast<char*>(to); bytes > 0;) {
     const auto index = static_cast<std::size_t>(std::ranges::upper_bound(ends, offset) - ends.begin());
-    const Piece& piece = chain_->pieces.at(index);
+    const FileRange& range = ranges_->files.at(index);
     if (index != opened_) open(index);
     const std::int64_t wanted = std::min(bytes, ends[index] - offset);
-    const std::int64_t from = piece.begin + piece.bytes - (ends[index] - offset);
+    const std::int64_t from = range.begin + range.bytes - (ends[index] - offset);
     const std::int64_t got = direct_ ? read_direct(at, wanted, from) : file_.read_at(at, wanted, from);
     if (got == 0) fail(file_.name(), " became shorter while it was being read");
     at += got;

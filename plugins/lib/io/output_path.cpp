@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "lib/io/names.hpp"
+#include "lib/io/file_names.hpp"
 
 namespace millrace {
 namespace {
@@ -39,7 +39,7 @@ std::string follow_links(const std::string& path) {
   return name;
 }
 
-bool is_stored(const std::string& path) {
+bool is_named_file(const std::string& path) {
   std::error_code ignored;
   return fs::is_regular_file(follow_links(path), ignored);
 }
@@ -60,18 +60,18 @@ void refuse_if_locked(const std::string& path) {
   if (file.descriptor() >= 0) refuse_if_locked(file);
 }
 
-File open_output(const std::string& path, bool may_cut, const Host& host) {
+File open_output(const std::string& path, bool may_truncate, const Host& host) {
   std::error_code ignored;
   const fs::file_status status = fs::status(path, ignored);
   if (path != "-" && fs::is_fifo(status)) host.info(text("waiting for a reader of '", path, "'"));
   if (path == "-" || (fs::exists(status) && !fs::is_regular_file(status))) return {path, O_WRONLY};
   const std::string target = follow_links(path);
   // What the shell has opened with >> is added to.
-  if (target.empty() && !may_cut) return {path, O_WRONLY | (fs::file_size(path, ignored) > 0 ? O_APPEND : 0)};
+  if (target.empty() && !may_truncate) return {path, O_WRONLY | (fs::file_size(path, ignored) > 0 ? O_APPEND : 0)};
 
   std::string name = File::show(path, false);
-  const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (may_cut ? 0 : O_EXCL);
-  File file(open((may_cut ? path : target).c_str(), flags, 0666), std::move(name));
+  const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (may_truncate ? 0 : O_EXCL);
+  File file(open((may_truncate ? path : target).c_str(), flags, 0666), std::move(name));
   if (file.descriptor() < 0 && errno == EEXIST)
     fail("something else has made '", path, "' since the run began, so it is not replaced");
   if (file.descriptor() < 0) file.fail_to("open");

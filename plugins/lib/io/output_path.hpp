@@ -13,7 +13,7 @@ namespace millrace {
 std::string follow_links(const std::string& path);
 
 /// Whether the path leads to an ordinary file by its name, and not to nothing, a device, a pipe or a descriptor.
-bool is_stored(const std::string& path);
+bool is_named_file(const std::string& path);
 
 /// For a/b.c and ".d", a/.b.c.d.
 std::string hidden_beside(const std::string& path, const std::string& ending);
@@ -25,7 +25,7 @@ void lock_output(File& file);
 void refuse_if_locked(const std::string& path);
 
 /// Opens a device or a pipe as it is. An ordinary file comes locked and empty; unless it `may_cut`, it must be new.
-File open_output(const std::string& path, bool may_cut, const Host& host);
+File open_output(const std::string& path, bool may_truncate, const Host& host);
 
 /// Never replaces a file: false if `to` is taken. Throws on any other failure.
 bool rename_if_free(const std::string& from, const std::string& to);

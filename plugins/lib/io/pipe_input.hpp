@@ -2,16 +2,16 @@
 
 #include <string>
 
-#include "lib/io/input.hpp"
+#include "lib/io/byte_input.hpp"
 #include "lib/io/interrupt.hpp"
 
 namespace millrace {
 
 /// A pipe, FIFO or device. It holds what has been reached until told to forget it.
-class PipeInput final : public Input {
+class PipeInput final : public ByteInput {
  public:
   /// The first `skip` bytes do not count.
-  PipeInput(File file, std::int64_t skip) : Input(file.name()), file_(std::move(file)), begin_(-skip) {}
+  PipeInput(File file, std::int64_t skip) : ByteInput(file.name()), file_(std::move(file)), begin_(-skip) {}
 
   std::int64_t size() const override { return -1; }
   std::int64_t reach(std::int64_t end) override;

@@ -7,7 +7,7 @@
 #include <array>
 #include <utility>
 
-#include "lib/formats/fields.hpp"
+#include "lib/formats/binary_fields.hpp"
 #include "lib/formats/utc.hpp"
 
 namespace millrace {

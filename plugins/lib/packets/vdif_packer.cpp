@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "lib/formats/utc.hpp"
-#include "lib/formats/vdif_packet.hpp"
+#include "lib/formats/vdif/vdif_packet.hpp"
 #include "lib/packets/vdif.hpp"
 
 namespace millrace {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "lib/formats/utc.hpp"
-#include "lib/formats/vdif_packet.hpp"
+#include "lib/formats/vdif/vdif_packet.hpp"
 #include "lib/packets/vdif.hpp"
 
 namespace millrace {

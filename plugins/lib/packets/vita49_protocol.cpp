@@ -3,7 +3,7 @@
 #include <span>
 #include <utility>
 
-#include "lib/formats/fields.hpp"
+#include "lib/formats/binary_fields.hpp"
 #include "lib/formats/utc.hpp"
 #include "lib/packets/vita49.hpp"
 

@@ -5,20 +5,20 @@
 #include <millrace/stage/block.hpp>
 #include <optional>
 
-#include "lib/io/syncer.hpp"
-#include "lib/recorder/destination.hpp"
+#include "lib/formats/sigmf/sigmf_meta_writer.hpp"
+#include "lib/io/file_syncer.hpp"
+#include "lib/recorder/file_sequence.hpp"
 #include "lib/recorder/output_file.hpp"
-#include "lib/recorder/part_log.hpp"
-#include "lib/recorder/sidecar.hpp"
+#include "lib/recorder/rank_mark_log.hpp"
 
 namespace millrace {
 
 /// What file_sink has settled before it starts.
-struct OutputPlan {
+struct RecorderSettings {
   std::optional<std::int64_t> roll_bytes;
   std::optional<double> roll_s;
   Stream stream;
-  std::unique_ptr<Writer> writer;
+  std::unique_ptr<FormatWriter> writer;
 };
 
 /// Writes a stream from its start: makes the files, keeps their headers true, and goes on in a new one when it is
@@ -26,13 +26,13 @@ struct OutputPlan {
 class Recorder {
  public:
   /// The destination has been cleared. A `draft` stands for its first file, and has the frames in it already.
-  Recorder(const OutputPlan& plan, Destination& destination, const Host& host, std::optional<File> draft = {});
+  Recorder(const RecorderSettings& settings, FileSequence& files, const Host& host, std::optional<File> draft = {});
 
   void write(const CpuBlock& block);
   /// Of frames that the writer has encoded already.
-  void copy(const Stretch& stretch, std::string_view encoded);
+  void copy(const MarkedFrames& marked, std::string_view encoded);
   /// Of frames that are in the draft.
-  void adopt(const Stretch& stretch);
+  void adopt(const MarkedFrames& marked);
   void finish();
 
  private:
@@ -40,10 +40,10 @@ class Recorder {
   using Marks = std::span<const mr_mark* const>;
 
   template <class Write>
-  void for_each_run(const Stretch& stretch, Write write);
+  void for_each_run(const MarkedFrames& marked, Write write);
   void begin_run(std::int64_t position, bool follows_capture);
   void store(std::string_view encoded, std::int64_t position, Marks marks);
-  void break_off(std::int64_t position, const std::string& reason);
+  void start_continuation_file(std::int64_t position, const std::string& reason);
   void roll(std::int64_t position);
   void open_next(std::int64_t position, std::optional<File> draft = {});
   Stream stream_from(std::int64_t position) const;
@@ -51,20 +51,20 @@ class Recorder {
   void refresh();
   void close();
 
-  const OutputPlan& plan_;
-  Destination& destination_;
+  const RecorderSettings& settings_;
+  FileSequence& files_;
   Host host_;
   Timebase timebase_;
   bool has_new_timebase_ = false;  ///< No frame has been written with it yet.
   Timebase file_timebase_;         ///< Of the file's first frame.
-  std::shared_ptr<Sidecar> sidecar_;
-  SigmfSegments carried_;  ///< The annotations that run on from one file into the next.
+  std::shared_ptr<SigmfMetaWriter> meta_;
+  SigmfAnnotationWriter carried_;  ///< The annotations that run on from one file into the next.
   std::unique_ptr<OutputFile> file_;
   std::int64_t breaks_ = 0;
   std::int64_t period_ = 0;  ///< Which span of roll_time the file is in.
   std::int64_t period_end_ = INT64_MAX;
   Clock::time_point refreshed_;
-  Syncer syncer_;
+  FileSyncer syncer_;
   std::int64_t synced_bytes_ = 0;
 };
 

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <system_error>
 
-#include "lib/formats/fields.hpp"
+#include "lib/formats/text_fields.hpp"
 
 namespace millrace {
 namespace {

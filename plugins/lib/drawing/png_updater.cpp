@@ -1,0 +1,28 @@
+#include "lib/drawing/png_updater.hpp"
+
+namespace millrace {
+
+using namespace std::chrono_literals;
+
+bool PngUpdater::is_due() {
+  if (next_due_.valid() && next_due_.wait_for(0s) != std::future_status::timeout) due_ = next_due_.get();
+  return file_.is_rewritable() && !next_due_.valid() && Clock::now() >= due_;
+}
+
+void PngUpdater::begin(Figure figure) {
+  const auto kept = std::make_shared<Figure>(std::move(figure));
+  next_due_ = std::async(std::launch::async | std::launch::deferred, [this, kept] {
+    const Clock::time_point began = Clock::now();
+    file_.write(draw_(*kept));
+    // So that it takes a twentieth of a core at most.
+    return began + std::max<Clock::duration>(500ms, 20 * (Clock::now() - began));
+  });
+}
+
+File PngUpdater::finish(const Figure& figure) {
+  if (next_due_.valid()) next_due_.get();
+  file_.write(draw_(figure));
+  return std::move(file_.file());
+}
+
+}  // namespace millrace

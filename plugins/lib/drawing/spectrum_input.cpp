@@ -1,0 +1,143 @@
+#include "lib/drawing/spectrum_input.hpp"
+
+#include <millrace/stage/shares.hpp>
+#include <numeric>
+#include <tuple>
+
+#include "lib/dsp/element.hpp"
+#include "lib/dsp/window.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr std::int64_t max_panels = MR_MAX_PANELS;
+constexpr std::int64_t usual_size = 1024;
+
+/// Of a window that has been checked.
+std::string yaml_of(const Value& window) {
+  if (!window) return "hann";
+  if (!window.is_list()) return window.text();
+  std::string list;
+  for (const Value& item : window.items()) list += (list.empty() ? "[" : ", ") + item.text();
+  return list + "]";
+}
+
+}  // namespace
+
+void SpectrumInput::describe(Description& stage) {
+  stage
+      .param("size", size_,
+             "The input is samples in time, of any shape, and gets an fft of this size. If not given, 1024 for "
+             "single samples, and for up to 16 channels with a rate.")
+      .range(2);
+  stage.param("window", window_, "Of that fft, named as for fft; hann if not given.");
+  stage.param("db", is_db_, "Whether real spectra are in dB already. If not given, the stage that made them says.");
+}
+
+Stream SpectrumInput::insert_stages(Setup& setup) {
+  Stream stream = setup.input();
+  if (stream.rank() == 1 && stream.axes[0].scale.unit == MR_UNIT_EVENT)
+    fail("events cannot be drawn; file_sink writes them as .csv");
+  const bool few_channels =
+      stream.rank() == 1 && stream.axes[0].scale.unit == MR_UNIT_NONE && stream.elements() <= max_panels;
+  is_of_samples_ = size_ || stream.rank() == 0 || (few_channels && stream.frame_rate > 0);
+  if (is_db_ && (is_of_samples_ || stream.dtype.is_complex())) {
+    throw ParamError("db", "db is for real spectra, and has no effect on ", is_of_samples_ ? "samples" : "complex ones",
+                     "; leave it out");
+  }
+  if (window_ && !is_of_samples_)
+    throw ParamError("window",
+                     "window has no effect, since the input is taken for spectra; if it is samples, give size");
+  if (is_of_samples_) {
+    is_one_sided_ = !stream.dtype.is_complex();
+    if (window_) std::ignore = Window(window_);
+    return setup.insert(
+        "fft", text("{size: ", size_.value_or(usual_size), ", window: ", yaml_of(window_), ", norm: forward}"));
+  }
+  if (stream.dtype.is_float()) return stream;
+  // Real integers are counts of power.
+  return stream.dtype.is_complex() ? setup.input_as(stream.dtype.floating())
+                                   : setup.insert("convert", "{to: f32, scale: 1, offset: 0}");
+}
+
+void SpectrumInput::configure(Setup& setup) {
+  stream_ = insert_stages(setup);
+  is_db_ = !stream_.dtype.is_complex() && is_db_.value_or(stream_.value_unit == MR_UNIT_DECIBELS);
+  axis_ = stream_.rank() - 1;
+  for (int i = 0; i < stream_.rank() && !is_of_samples_; ++i) {
+    if (stream_.axes[i].scale.unit == MR_UNIT_HERTZ && stream_.axes[i].length > 1) axis_ = i;
+  }
+  if (panels() > max_panels) {
+    fail("frames of shape ", to_string(stream_.shape()), " would make ", panels(), " panels, and the limit is ",
+         max_panels, "; slice or reduce them");
+  }
+  const std::optional<OrderedBins> order = has_frequencies() ? order_bins(stream_.axes[axis_]) : OrderedBins{0, 0, 1};
+  if (!order) fail("the bins' frequencies are not evenly spaced; give the fft shift: true");
+  order_ = *order;
+}
+
+void SpectrumInput::start() {
+  const std::int64_t inner = stream_.elements(axis_ + 1);
+  const std::int64_t count = bins();
+  for (std::int64_t i = 0; i < stream_.elements(); ++i) {
+    const std::int64_t panel = i / count;
+    const std::int64_t bin = ((order_.step > 0 ? i % count : count - 1 - i % count) + order_.rotation) % count;
+    element_of_.push_back((panel / inner * count + bin) * inner + panel % inner);
+  }
+  powers_.resize(element_of_.size());
+  if (!is_of_samples_) return;
+
+  // A tone is made weaker by the window's mean. Half of a real one's amplitude lies at negative frequencies.
+  const std::int64_t size = size_.value_or(usual_size);
+  const std::vector<double> window = (window_ ? Window(window_) : Window::hann()).values(size);
+  const double gain = std::pow(static_cast<double>(size) / std::reduce(window.begin(), window.end()), 2);
+  for (const std::int64_t element : element_of_)
+    gains_.push_back(is_one_sided_ && 2 * (element % count) % size != 0 ? 4 * gain : gain);
+}
+
+void SpectrumInput::set_gap(const mr_mark* gap) {
+  shares_.clear();
+  if (gap == nullptr) return;
+  const Shape shape = stream_.shape();
+  for (const std::int64_t element : element_of_)
+    shares_.push_back(gap->shares[gap->axes != 0 ? Shares::narrowed(shape, ~0U, element, gap->axes) : 0]);
+}
+
+void SpectrumInput::load(const void* frame) {
+  with_float_type(stream_.dtype, [&]<class T>(T) {
+    for (std::size_t i = 0; i < powers_.size(); ++i) {
+      const T value = static_cast<const T*>(frame)[element_of_[i]];
+      if constexpr (is_complex<T>) {
+        powers_[i] = power_of(Complex<double>{value.re, value.im});
+      } else {
+        has_negative_ |= value < 0 && (shares_.empty() || shares_[i] > 0);
+        powers_[i] = *is_db_ ? std::exp(value * (M_LN10 / 10)) : value;
+      }
+    }
+  });
+  for (std::size_t i = 0; i < gains_.size(); ++i) powers_[i] *= gains_[i];
+}
+
+std::string SpectrumInput::panel_name(std::int64_t panel) const {
+  Shape index;
+  for (int i = stream_.rank() - 1; i >= 0; --i) {
+    if (i == axis_) continue;
+    index.insert(index.begin(), panel % stream_.axes[i].length);
+    panel /= stream_.axes[i].length;
+  }
+  return panels() > 1 ? to_string(index) : "";
+}
+
+bool SpectrumInput::has_frequencies() const {
+  const mr_scale& scale = stream_.axes[axis_].scale;
+  return scale.unit == MR_UNIT_HERTZ && scale.step != 0;
+}
+
+double SpectrumInput::low_edge(std::int64_t panel) const {
+  const std::int64_t inner = stream_.elements(axis_ + 1);
+  const std::int64_t element = panel / inner * bins() * inner + panel % inner;
+  const double channel = has_frequencies() ? frequency_at(stream_, element, axis_) - stream_.center_frequency : 0;
+  return channel + order_.first + std::min(order_.step, 0.0) * static_cast<double>(bins() - 1) - bin_width() / 2;
+}
+
+}  // namespace millrace

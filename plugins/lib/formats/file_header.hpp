@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cmath>
+#include <memory>
+#include <millrace/stage/setup.hpp>
+#include <vector>
+
+#include "lib/formats/encoding.hpp"
+#include "lib/formats/frame_layout.hpp"
+#include "lib/formats/recorded_marks.hpp"
+#include "lib/io/source_params.hpp"
+
+namespace millrace {
+
+/// What a format's reader finds out about one input.
+struct FileHeader {
+  /// Its dtype is left to the encoding, and `frames` is what the header claims, if it does.
+  Stream stream;
+  Encoding encoding;
+  /// The axes that the planes make in Fortran order, if that is their order.
+  Shape fortran_planes;
+  /// From frame 0 of this input. If a reader gives none, the stream's time and frequency make one.
+  FoundCaptures captures = std::make_shared<std::vector<RecordedCapture>>();
+  std::vector<RecordedAnnotation> annotations;
+  std::vector<RecordedGap> gaps;
+  /// Frames at the start that repeat the end of the file before.
+  std::int64_t overlap = 0;
+  /// One or the other.
+  ExtentReader next_extent;
+  std::unique_ptr<FrameLayout> layout;
+};
+
+/// What a reader may need besides its input. The user's settings settle what a header leaves open.
+struct ReaderContext {
+  const SourceParams& params;
+  const Host& host;
+};
+
+/// The most channels, or other parts of a frame, that a header may give.
+constexpr std::int64_t max_channels = 1 << 24;
+
+/// 0 if the period is not above 0. A period with all its digits can still be an ulp or two from a whole rate's.
+inline double rate_of(double period_s) {
+  const double rate = period_s > 0 ? 1 / period_s : 0;
+  return std::abs(rate - std::round(rate)) < 1e-14 * rate ? std::round(rate) : rate;
+}
+
+/// Leaves out axes of length 1.
+inline std::vector<Axis> squeezed(std::vector<Axis> axes) {
+  std::erase_if(axes, [](const Axis& axis) { return axis.length == 1; });
+  return axes;
+}
+
+/// Channels that lie `step` Hz apart around the centre frequency; no scale if that is 0.
+inline Axis channel_axis(std::int64_t channels, double step) {
+  if (step == 0) return {channels, {}};
+  return {channels, {-step * static_cast<double>(channels - 1) / 2, step, 0, MR_UNIT_HERTZ, 0}};
+}
+
+/// How the voltages of a radio telescope lie in each channel of its band.
+struct ChannelBand {
+  double channel_width = 0;     ///< Negative for a lower sideband.
+  bool starts_at_edge = false;  ///< 0 Hz is an edge of the channel, as in any real samples, and not its middle.
+
+  /// The stream's centre frequency, which is what 0 Hz stands for, given the middle of the whole band.
+  double center_for(double middle) const { return middle != 0 && starts_at_edge ? middle - channel_width / 2 : middle; }
+
+  void describe(Stream& stream, bool is_complex) const {
+    stream.sideband = channel_width < 0 ? MR_LOWER_SIDEBAND : MR_UPPER_SIDEBAND;
+    stream.band_offset = starts_at_edge && is_complex ? 0.5 : 0;
+  }
+};
+
+}  // namespace millrace

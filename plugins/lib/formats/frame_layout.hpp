@@ -1,0 +1,104 @@
+// Where a recording's frames lie in its input.
+#pragma once
+
+#include <functional>
+#include <millrace/stage/stream.hpp>
+#include <optional>
+#include <vector>
+
+#include "lib/io/byte_input.hpp"
+
+namespace millrace {
+
+/// In place of an offset: these frames were lost or are marked invalid, and read as zeros.
+constexpr std::int64_t absent = -1;
+/// In place of a count of frames or bytes: as many as there are.
+constexpr std::int64_t unlimited = std::int64_t{1} << 61;
+
+/// Frames that lie one after another in each plane.
+struct FrameLocation {
+  std::int64_t first = 0;
+  std::int64_t frames = 0;
+  std::vector<std::int64_t> offsets;  ///< By plane.
+  std::int64_t needed_from = 0;       ///< Neither these frames nor later ones need the input before this.
+  std::int64_t hint = -1;             ///< The layout's own note of where to look next.
+
+  bool holds(std::int64_t frame) const { return frame >= first && frame - first < frames; }
+};
+
+struct ReadLosses {
+  std::int64_t leftover_bytes = 0;
+  std::int64_t frames_missing = 0;
+};
+
+class FrameLayout {
+ public:
+  virtual ~FrameLayout() = default;
+
+  /// MR_UNKNOWN for a pipe.
+  virtual std::int64_t frames() const = 0;
+  /// Moves `location` to the one that holds `frame`; false if the recording ends before it. For files,
+  /// several threads call this at once. For a pipe one does, with frames that never go back, and the
+  /// input may end inside the location.
+  virtual bool find(std::int64_t frame, ByteInput& input, FrameLocation& location) = 0;
+  /// Given the input's length and the whole frames that were in it.
+  virtual ReadLosses losses(std::int64_t bytes, std::int64_t frames) const = 0;
+  /// If not 0, each 32-bit word holds only this many cells, and then padding.
+  virtual std::int64_t cells_per_word() const { return 0; }
+};
+
+/// Saturates at `unlimited`.
+std::int64_t bytes_of(std::int64_t cells, std::int64_t cell_bits);
+/// How many of `cells`, from `offset`, the input has.
+std::int64_t whole_cells(ByteInput& input, std::int64_t offset, std::int64_t cells, std::int64_t cell_bits);
+
+/// Frames that a header points to.
+struct Extent {
+  std::int64_t offset = 0;
+  std::int64_t frames = unlimited;
+  std::int64_t overhead = 0;      ///< Bytes that come with it and are known not to be samples.
+  bool claimed = false;           ///< It is a loss if there are fewer frames.
+  std::int64_t plane_stride = 0;  ///< Bytes.
+};
+
+constexpr std::size_t max_extents = 4 << 20;
+
+/// Gives the next extent, reading any header in front of it.
+using ExtentReader = std::function<std::optional<Extent>(ByteInput&)>;
+
+/// The layout of all formats whose headers are few enough to list.
+class ExtentLayout final : public FrameLayout {
+ public:
+  /// The planes are those of an array of this shape in Fortran order; one axis is the same in either order.
+  ExtentLayout(Shape planes, std::int64_t cell_bits);
+
+  /// Adds the whole frames of one more file, which lies `base` bytes into the layout's input, after the first `skip`.
+  void add_file(ByteInput& file, const ExtentReader& next_extent, std::int64_t base, std::int64_t skip);
+  void follow_pipe(ExtentReader next_extent) { next_extent_ = std::move(next_extent); }
+
+  std::int64_t frames() const override { return next_extent_ ? std::int64_t{MR_UNKNOWN} : end(); }
+  bool find(std::int64_t frame, ByteInput& input, FrameLocation& location) override;
+  ReadLosses losses(std::int64_t bytes, std::int64_t frames) const override;
+
+ private:
+  std::int64_t end() const { return ends_.empty() ? 0 : ends_.back(); }
+  void append(const Extent& extent);
+
+  Shape planes_;
+  std::int64_t plane_count_ = 1;
+  std::int64_t cell_bits_;
+  ExtentReader next_extent_;
+  std::vector<Extent> extents_;  ///< Of a pipe, only the latest.
+  std::vector<std::int64_t> ends_;
+  std::int64_t overhead_ = 0;
+  std::int64_t absent_ = 0;
+  std::int64_t missing_ = 0;
+};
+
+/// A walk of extents that are known already.
+ExtentReader listed_extents(std::vector<Extent> extents);
+
+/// Where the element with this C-order index lies in Fortran order.
+std::int64_t fortran_index(std::int64_t index, const Shape& shape);
+
+}  // namespace millrace

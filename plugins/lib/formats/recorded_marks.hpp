@@ -1,0 +1,59 @@
+// What a recording says of stretches of its frames.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lib/formats/utc.hpp"
+
+namespace millrace {
+
+/// The frequency and time that a recording states for its frames from this one on.
+struct RecordedCapture {
+  std::int64_t frame = 0;
+  double center_frequency = 0;  ///< 0 if unknown.
+  /// If neither of these is given, it follows on from the capture before.
+  std::optional<std::int64_t> time_ns{};
+  std::optional<std::int64_t> index{};  ///< By a count of frames that includes those which are not in the recording.
+  std::int64_t time_step_ns = 1;        ///< What the time is rounded to.
+  double frame_rate = 0;                ///< By its own file, whatever the user says.
+  bool loses_time = false;              ///< It does not follow on, and nothing says by how much.
+};
+
+/// A reader adds to these as it comes upon headers, which in a pipe is while the stream runs.
+using FoundCaptures = std::shared_ptr<std::vector<RecordedCapture>>;
+
+constexpr std::int64_t millisecond_ns = 1'000'000;
+/// A double holds a Modified Julian Date to 0.6 microseconds, and sums with it lose a little more.
+constexpr std::int64_t mjd_step_ns = 2000;
+
+/// Nothing for 0, which stands for an unknown time.
+inline std::optional<std::int64_t> if_known(std::int64_t ns) { return ns != 0 ? std::optional(ns) : std::nullopt; }
+
+/// The same capture, as it would be stated for another of its frames.
+inline RecordedCapture moved_to(RecordedCapture capture, std::int64_t frame) {
+  const std::int64_t later = frame - capture.frame;
+  if (later != 0) capture.time_ns = if_known(frames_later(capture.time_ns.value_or(0), later, capture.frame_rate));
+  if (capture.index && __builtin_add_overflow(*capture.index, later, &*capture.index)) capture.index.reset();
+  capture.frame = frame;
+  return capture;
+}
+
+struct RecordedAnnotation {
+  std::int64_t frame = 0;
+  std::int64_t frames = 0;
+  std::string text;  ///< See mr_mark.
+};
+
+/// Frames that stand for lost ones, or were worked out from some.
+struct RecordedGap {
+  std::int64_t frame = 0;
+  std::int64_t frames = 0;
+  float share = 0;
+  std::vector<std::int64_t> channels{};  ///< Indices along the first stored axis, if the others are whole.
+};
+
+}  // namespace millrace

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <millrace/stage/setup.hpp>
+#include <string>
+#include <string_view>
+
+namespace millrace {
+
+/// Turns samples into what readers take any to be: an upper sideband, which if complex is centred on 0 Hz.
+class SidebandConverter {
+ public:
+  explicit SidebandConverter(const Stream& stream);
+
+  /// What 0 Hz then stands for, where it stood for `center_frequency`; 0 if unknown.
+  double center(double center_frequency, double frame_rate) const;
+  /// Tells the user what is changed, if anything is.
+  void start(Start& start, const char* format);
+  /// Of the stream's frames, which may since have changed their sign convention to that of `stored`. As Writer::encode.
+  std::string_view encode(std::string_view frames, std::int64_t position, Dtype stored);
+
+ private:
+  template <class T>
+  std::int64_t flip(T* values, std::int64_t frames, std::int64_t position) const;
+  template <class T>
+  std::int64_t rotate(T* values, std::int64_t frames, std::int64_t position) const;
+
+  Dtype dtype_;
+  std::int64_t components_;  ///< In a frame.
+  bool is_mirrored_ = false;
+  double shift_ = 0;  ///< How far the spectrum is first moved down, as a share of the rate.
+  Counter clipped_;
+  std::string encoded_;
+};
+
+}  // namespace millrace

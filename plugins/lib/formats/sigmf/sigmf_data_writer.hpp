@@ -1,0 +1,13 @@
+// A SigMF recording's samples, and the text of its metadata.
+#pragma once
+
+#include <memory>
+
+#include "lib/formats/format_writer.hpp"
+
+namespace millrace {
+
+/// Throws if SigMF cannot describe the stream.
+std::unique_ptr<FormatWriter> sigmf_data_writer(Setup& setup);
+
+}  // namespace millrace

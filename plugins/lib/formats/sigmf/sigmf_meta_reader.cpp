@@ -1,0 +1,150 @@
+#include "lib/formats/sigmf/sigmf_meta_reader.hpp"
+
+#include <utility>
+
+#include "lib/formats/sigmf/json_fields.hpp"
+#include "lib/formats/sigmf/sigmf_annotation_reader.hpp"
+#include "lib/formats/text_fields.hpp"
+#include "lib/formats/utc.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr std::int64_t max_meta_bytes = 256 << 20;
+constexpr int max_depth = 64;
+constexpr std::int64_t max_json_values = 8'000'000;
+
+/// Measured first, since parsed JSON takes many times the memory of its text.
+Json parse_limited_json(const std::string& json) {
+  std::int64_t values = 0;
+  std::int64_t depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    const char c = json[at];
+    if (c == '\\') ++at;
+    in_string ^= c == '"';
+    if (in_string) continue;
+    if ((c == '[' || c == '{') && ++depth > max_depth) fail("its values are nested more than ", max_depth, " deep");
+    if (c == ']' || c == '}') --depth;
+    if ((c == ',' || c == '[' || c == '{') && ++values > max_json_values)
+      fail("it has more than ", max_json_values, " values");
+  }
+  return Json::parse(json);
+}
+
+Dtype read_datatype(const Json& global, const Host& host) {
+  const std::string name = text_field(global, "core:datatype");
+  const Dtype dtype = host.parse_dtype(name);
+  if (dtype.code == 0 || !std::has_single_bit(static_cast<unsigned>(dtype.bits() / 8)) || dtype.bits() % 8 != 0) {
+    fail("its core:datatype, ", quote_for_message(name), ", is not one of SigMF's core types");
+  }
+  return dtype;
+}
+
+/// A time is as fine as its digits. One of whole seconds is taken at its word, since programs leave out a fraction of
+/// 0.
+std::int64_t time_step_ns(std::string_view written) {
+  const std::string_view fraction = written.substr(std::min(written.find('.'), written.size() - 1) + 1);
+  const std::size_t digits = std::min(fraction.find_first_not_of("0123456789"), fraction.size());
+  std::int64_t step = millisecond_ns;
+  for (std::size_t digit = 3; digit < digits && step > 1; ++digit) step /= 10;
+  return step;
+}
+
+void read_time(const Json& stated, RecordedCapture& capture, const Host& host) {
+  const std::string written = text_field(stated, "core:datetime");
+  if (written.empty()) return;
+  const std::int64_t ns = parse_utc(written);
+  if (ns == 0 && !written.starts_with("1970-01-01")) {
+    host.warn(
+        text("the recording's time, ", quote_for_message(written), ", is not an ISO 8601 time, so it is unknown"));
+    capture.loses_time = !capture.index;
+    return;
+  }
+  capture.time_ns = ns;
+  capture.time_step_ns = time_step_ns(written);
+}
+
+/// Frame 0 has the core:sample_start `origin`, and the index `offset`.
+void read_captures(const Json& stated, std::int64_t origin, std::int64_t offset, FileHeader& header, const Host& host) {
+  const std::int64_t frame_bits = 8 * header.stream.elements() * header.encoding.stored.bytes();
+  std::vector<RecordedCapture>& captures = *header.captures;
+  std::vector<Extent> extents{{}};
+  std::int64_t extent_first = 0;
+  for (const Json& capture : stated) {
+    RecordedCapture next{size_field(capture, "core:sample_start", origin), number_field(capture, "core:frequency")};
+    if (next.frame < extent_first) fail("its captures are not in the order of their core:sample_start");
+    next.frame_rate = header.stream.frame_rate;
+    if (const std::int64_t index = count_field(capture, "core:global_index", -1); index >= 0) next.index = index;
+    read_time(capture, next, host);
+    captures.push_back(captures.empty() ? moved_to(next, 0) : next);
+
+    // A capture that starts beyond the data shows that the file is cut short.
+    const std::int64_t header_bytes = size_field(capture, "core:header_bytes");
+    Extent& open = extents.back();
+    open.frames = next.frame - std::exchange(extent_first, next.frame);
+    open.claimed = true;
+    extents.push_back(
+        {std::min(open.offset + bytes_of(open.frames, frame_bits) + header_bytes, unlimited), unlimited, header_bytes});
+  }
+  if (captures.empty()) captures.emplace_back();
+  if (!captures[0].index) captures[0].index = offset;
+  header.next_extent = listed_extents(std::move(extents));
+}
+
+/// The specification can be read as counting core:sample_start from the file's start, or from core:offset.
+std::int64_t find_origin(const Json& captures, const Json& annotations, std::int64_t offset) {
+  if (!captures.empty()) return count_field(captures[0], "core:sample_start") < offset ? 0 : offset;
+  const auto is_before = [&](const Json& note) {
+    return note.is_object() && note.value("core:sample_start", Json(offset)) < offset;
+  };
+  return std::ranges::any_of(annotations, is_before) ? 0 : offset;
+}
+
+SigmfMeta interpret_meta(const Json& root, const Host& host) {
+  const Json* global = json_field(root, "global", &Json::is_object, "an object");
+  if (global == nullptr) fail("it has no 'global'");
+  SigmfMeta meta;
+  Stream& stream = meta.header.stream;
+  meta.header.encoding.stored = read_datatype(*global, host);
+  const std::int64_t channels = count_field(*global, "core:num_channels", 1);
+  if (channels < 1 || channels > max_channels)
+    fail("its core:num_channels must be from 1 to ", max_channels, ", not ", channels);
+  stream.axes = squeezed({{channels, {}}});
+  stream.frame_rate = number_field(*global, "core:sample_rate");
+  if (stream.frame_rate < 0) fail("core:sample_rate cannot be ", stream.frame_rate);
+  meta.trailing_bytes = size_field(*global, "core:trailing_bytes");
+  meta.dataset = text_field(*global, "core:dataset");
+  if (meta.dataset.find('/') != std::string::npos)
+    fail("its core:dataset, ", quote_for_message(meta.dataset),
+         ", must be the name of a file beside it, with no folder");
+  // Before version 1 this was a map, which says nothing that matters here.
+  for (const Json& extension : global->value("core:extensions", Json::array())) {
+    if (extension.is_object() && extension.value("optional", Json(true)) == false)
+      host.warn(text("the recording says that it needs the extension ",
+                     quote_for_message(text_field(extension, "name")), ", which is ignored"));
+  }
+  const Json& captures = list_field(root, "captures");
+  const auto listed = root.find("annotations");
+  const Json none = Json::array();
+  const Json& annotations = listed != root.end() && listed->is_array() ? *listed : none;
+  const std::int64_t offset = count_field(*global, "core:offset");
+  const std::int64_t origin = find_origin(captures, annotations, offset);
+  read_captures(captures, origin, offset, meta.header, host);
+  read_sigmf_annotations(annotations, origin, meta.header, host);
+  return meta;
+}
+
+}  // namespace
+
+SigmfMeta read_sigmf_meta(ByteInput& input, std::int64_t offset, std::int64_t bytes, const Host& host) {
+  if (bytes > max_meta_bytes) fail("its metadata has ", bytes, " bytes; the limit is 256 MiB");
+  try {
+    return interpret_meta(parse_limited_json(input.bytes(offset, bytes)), host);
+  } catch (const Json::exception& error) {
+    const std::string_view reason = error.what();
+    fail("its metadata is not valid JSON:", reason.substr(reason.find(']') + 1, 200));
+  }
+}
+
+}  // namespace millrace

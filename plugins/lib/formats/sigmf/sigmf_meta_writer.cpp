@@ -1,0 +1,123 @@
+#include "lib/formats/sigmf/sigmf_meta_writer.hpp"
+
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "lib/formats/utc.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr std::size_t max_meta_entries = 1'000'000;
+constexpr std::int64_t max_field_bytes = 128 << 20;
+/// The file is rewritten whole, so the pause before the next rewrite grows with its size.
+constexpr std::chrono::microseconds rest_per_byte{1};
+
+/// Appends a key whose value is a list of `count` JSON objects, one to a line.
+template <class ObjectAt>
+void append_list(std::string& meta, const char* key, std::size_t count, ObjectAt object_at) {
+  meta += text(",\n  \"", key, "\": [");
+  for (std::size_t i = 0; i < count; ++i) meta.append(i == 0 ? "\n    " : ",\n    ").append(object_at(i));
+  meta += count == 0 ? "]" : "\n  ]";
+}
+
+}  // namespace
+
+SigmfMetaWriter::SigmfMetaWriter(AtomicFile file, Stream stream, const Timebase& timebase, std::int64_t position,
+                                 SigmfAnnotationWriter annotations)
+    : file_(std::move(file)),
+      contents_(std::move(stream)),
+      band_(contents_),
+      first_(position),
+      annotations_(std::move(annotations)) {
+  contents_.frames = 0;
+  add_capture(timebase, position);
+  refresh();
+}
+
+void SigmfMetaWriter::add_capture(const Timebase& timebase, std::int64_t position) {
+  const std::int64_t start = position - first_;
+  if (start == 0 || contents_.frame_rate == 0) contents_.frame_rate = timebase.frame_rate;
+  const std::int64_t index = std::llround(timebase.index_of(position));
+  has_indices_ |= index != start;
+  std::string object = R"({"core:sample_start": )" + std::to_string(start);
+  if (has_indices_ && index >= 0) object += R"(, "core:global_index": )" + std::to_string(index);
+  if (const double center = band_.center(timebase.center_frequency, timebase.frame_rate); center != 0)
+    object += R"(, "core:frequency": )" + nlohmann::ordered_json(center).dump();
+  if (const std::int64_t ns = timebase.time_ns_of(position); ns != 0)
+    object += R"(, "core:datetime": ")" + format_utc(ns) + '"';
+  if (!captures_.empty() && captures_.back().first == start) captures_.pop_back();
+  capture_bytes_ += std::ssize(object);
+  captures_.push_back({start, object + '}'});
+  changed_ = true;
+}
+
+void SigmfMetaWriter::add_marks(std::span<const mr_mark* const> marks, std::int64_t first, std::int64_t end) {
+  // An annotation that was cut to the frames so far is now longer.
+  changed_ |= annotations_.end() > contents_.frames && end > first;
+  contents_.frames = end - first_;
+  // A gap is added piece by piece, between the other marks, which keeps the annotations in order.
+  const mr_mark* gap = nullptr;
+  std::int64_t position = first;
+  const auto advance_to = [&](std::int64_t next) {
+    if (gap != nullptr)
+      annotations_.add_gap(*gap, position - first_, std::min(next, gap->position + gap->frames) - first_);
+    position = next;
+  };
+  for (const mr_mark* mark : marks) {
+    if (mark->position >= end) break;
+    if (mark->position > position) advance_to(mark->position);
+    if (mark->kind == MR_MARK_GAP && mark->frames > 0) gap = mark;
+    if (mark->position < first) continue;
+    if (mark->kind == MR_MARK_GAP && mark->frames == 0) {
+      annotations_.add_skip(*mark, position - first_);
+    } else if (mark->kind == MR_MARK_CAPTURE) {
+      add_capture(Timebase(*mark->timebase), position);
+    } else if (mark->kind == MR_MARK_ANNOTATION) {
+      annotations_.add_annotation(*mark, mark->position - first_);
+    }
+  }
+  advance_to(end);
+}
+
+bool SigmfMetaWriter::is_full() const {
+  return captures_.size() + annotations_.size() >= max_meta_entries ||
+         capture_bytes_ + annotations_.field_bytes() >= max_field_bytes;
+}
+
+/// The lists are joined as text, since a tree of a million JSON objects would take many times the memory.
+std::string SigmfMetaWriter::json() const {
+  const Dtype dtype = contents_.dtype;
+  nlohmann::ordered_json global{
+      {"core:datatype", text(dtype.is_complex() ? "" : "r", dtype, dtype.bits() > 8 ? "_le" : "")},
+      {"core:version", "1.2.0"},
+      {"core:num_channels", contents_.elements()},
+      {"core:recorder", "Millrace"}};
+  if (contents_.frame_rate > 0) global["core:sample_rate"] = contents_.frame_rate;
+  // SigMF requires each extension to be declared with a version, which an annotation does not carry.
+  for (const std::string& name : annotations_.extensions())
+    global["core:extensions"].push_back({{"name", name}, {"version", "unknown"}, {"optional", true}});
+  std::string meta = nlohmann::ordered_json{{"global", global}}.dump(2);
+  meta.resize(meta.rfind('\n'));
+  append_list(meta, "captures", captures_.size(), [&](std::size_t i) { return captures_[i].object; });
+  append_list(meta, "annotations", annotations_.size(),
+              [&](std::size_t i) { return annotations_.object(i, contents_.frames); });
+  meta += "\n}\n";
+  return meta;
+}
+
+void SigmfMetaWriter::refresh() {
+  changed_ |= annotations_.take_changed();
+  if (!changed_) return;
+  const std::string meta = json();
+  file_.write(meta);
+  due_ = std::chrono::steady_clock::now() + std::ssize(meta) * rest_per_byte;
+  changed_ = false;
+}
+
+File SigmfMetaWriter::end() {
+  refresh();
+  return std::move(file_.file());
+}
+
+}  // namespace millrace

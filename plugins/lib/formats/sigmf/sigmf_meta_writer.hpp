@@ -1,0 +1,58 @@
+// Writes a SigMF recording's .sigmf-meta file: its global fields, captures and annotations.
+#pragma once
+
+#include <chrono>
+#include <millrace/stage/timebase.hpp>
+#include <span>
+
+#include "lib/formats/sideband_converter.hpp"
+#include "lib/formats/sigmf/sigmf_annotation_writer.hpp"
+#include "lib/io/atomic_file.hpp"
+
+namespace millrace {
+
+/// The metadata file of a SigMF recording that is being written, kept up to date with the stream's marks.
+/// Calls must not overlap. The recorder hands it to the FileSyncer's thread for the last one, `end`.
+class SigmfMetaWriter {
+ public:
+  /// The recording starts at frame `position` of the stream, where `timebase` holds. `annotations` has those that run
+  /// on from the recording before.
+  SigmfMetaWriter(AtomicFile file, Stream stream, const Timebase& timebase, std::int64_t position,
+                  SigmfAnnotationWriter annotations);
+
+  /// Records the marks that lie on frames [first, end) of the stream. Each call's frames follow the last call's.
+  void add_marks(std::span<const mr_mark* const> marks, std::int64_t first, std::int64_t end);
+  /// The annotations that run on past the frames so far, for the next recording.
+  SigmfAnnotationWriter unfinished() const { return annotations_.continued_after(contents_.frames); }
+  /// Whether a new recording should start, since more metadata would take too much memory or pass the reader's limits.
+  bool is_full() const;
+  /// Whether it is time to call `refresh`. The larger the file, the less often it is rewritten.
+  bool is_due() const { return std::chrono::steady_clock::now() >= due_; }
+  /// Rewrites the file, if anything has changed.
+  void refresh();
+  const File& file() { return file_.file(); }
+  /// Writes the last version, and returns the file for the caller to close.
+  File end();
+
+ private:
+  struct CaptureEntry {
+    std::int64_t first;  ///< Counted from the start of the recording.
+    std::string object;  ///< As JSON.
+  };
+
+  void add_capture(const Timebase& timebase, std::int64_t position);
+  std::string json() const;
+
+  AtomicFile file_;
+  Stream contents_;  ///< The stream, with the rate of this recording and its frames so far.
+  SidebandConverter band_;
+  std::int64_t first_;  ///< The stream's frame at which the recording starts.
+  std::vector<CaptureEntry> captures_;
+  std::int64_t capture_bytes_ = 0;
+  SigmfAnnotationWriter annotations_;
+  bool has_indices_ = false;  ///< Captures need core:global_index from here on.
+  bool changed_ = true;
+  std::chrono::steady_clock::time_point due_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,53 @@
+// What can be told of a VDIF recording without reading it all.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "lib/formats/file_header.hpp"
+#include "lib/formats/vdif/vdif_packet.hpp"
+
+namespace millrace {
+
+/// A recording's packets by index. All have the length of the first.
+class VdifPackets {
+ public:
+  explicit VdifPackets(ByteInput& input);
+
+  const VdifPacket& model() const { return model_; }
+  /// 0 for a pipe.
+  std::int64_t count() const { return count_; }
+  /// Nothing beyond either end.
+  std::optional<VdifPacket> read(ByteInput& input, std::int64_t index) const;
+  /// The middle in time of the next few sound packets, which a wild one or two do not sway. Nothing if there are none
+  /// before `end`.
+  std::optional<VdifPacket> typical(ByteInput& input, std::int64_t index, std::int64_t end) const;
+  /// About the first index of a file whose packets are not `before`.
+  std::int64_t partition(ByteInput& input, const std::function<bool(const VdifPacket&)>& before) const;
+
+ private:
+  VdifPacket model_;
+  std::int64_t count_ = 0;
+};
+
+/// A slot is one packet's time, counted from the recording's start.
+struct VdifSurvey {
+  VdifSurvey(ByteInput& input, const VdifPackets& packets, const ReaderContext& context);
+
+  std::int64_t threads() const { return std::ssize(planes); }
+  std::int64_t slot_of(const VdifPacket& packet) const {
+    return (packet.second() - origin.second()) * per_second + packet.number() - origin.number();
+  }
+  /// The slots that may be missing in a row. Beyond that the clock must have jumped.
+  std::int64_t max_gap() const;
+
+  VdifPacket origin;
+  std::map<int, std::int64_t> planes;  ///< By thread.
+  std::int64_t per_second = 0;         ///< 0 if unknown, in which case the recording lies within one second.
+  /// The header's field was taken for the bandwidth of real samples, and no frame number has borne that out.
+  bool may_be_half = false;
+  std::int64_t slots = MR_UNKNOWN;
+  std::int64_t window = 0;  ///< How many packets from its place one may be.
+};
+
+}  // namespace millrace

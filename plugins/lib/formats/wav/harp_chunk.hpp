@@ -1,0 +1,14 @@
+// The harp chunk of an XWAV file, from an underwater recorder that may run on a duty cycle.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "lib/formats/recorded_marks.hpp"
+
+namespace millrace {
+
+/// One for each stretch in the chunk's table, with frames counted from the start of the data.
+std::vector<RecordedCapture> read_harp(std::string_view body, std::int64_t channels, std::int64_t frame_bytes);
+
+}  // namespace millrace

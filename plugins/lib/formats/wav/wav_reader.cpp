@@ -1,0 +1,294 @@
+#include "lib/formats/wav/wav_reader.hpp"
+
+#include <array>
+#include <utility>
+
+#include "lib/formats/binary_fields.hpp"
+#include "lib/formats/text_fields.hpp"
+#include "lib/formats/utc.hpp"
+#include "lib/formats/wav/harp_chunk.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr std::int64_t max_metadata_bytes = 1 << 20;
+constexpr int max_other_chunks = 1 << 16;
+constexpr std::int64_t max_harp_bytes = 16 << 20;
+constexpr std::int64_t max_padding_bytes = 4096;
+constexpr std::int64_t wrap = std::int64_t{1} << 32;
+
+constexpr std::array<std::string_view, 20> known_chunks{"RIFF", "RF64", "data", "kiwi", "auxi", "LIST", "JUNK",
+                                                        "junk", "fact", "PEAK", "bext", "cue ", "smpl", "iXML",
+                                                        "id3 ", "ID3 ", "PAD ", "FLLR", "inst", "_PMX"};
+
+/// What programs write where they cannot go back to fill in a size.
+bool is_placeholder(std::int64_t size) {
+  return size < wrap && (size >= 0xffff0000 || (size >= 0x7ffe0000 && size <= 0x80000000));
+}
+
+Dtype sample_type(int tag, int bytes) {
+  constexpr int pcm = 1;
+  constexpr int floating = 3;
+  const auto bits = static_cast<mr_dtype>(8 * bytes);
+  if (tag == pcm && bytes <= 8) return {(bytes == 1 ? MR_UNSIGNED : MR_SIGNED) | bits};
+  if (tag == floating && (bytes == 4 || bytes == 8)) return {MR_FLOAT | bits};
+  if (tag == pcm || tag == floating) fail("its samples have ", bits, " bits, which no WAV sample of their kind has");
+  const char* law = tag == 6 ? "A-law" : "mu-law";
+  fail("its samples are ", tag == 6 || tag == 7 ? law : "compressed", " (format tag ", tag,
+       "), not PCM or float; convert it first");
+}
+
+/// SDR Console writes XML, in UTF-8 or UTF-16.
+void read_xml_auxi(std::string xml, RecordedCapture& capture) {
+  std::erase(xml, '\0');
+  const auto attribute = [&](const std::string& name) {
+    const std::size_t at = xml.find(" " + name + "=\"");
+    if (at == std::string::npos) return std::int64_t{0};
+    const std::string_view rest = std::string_view(xml).substr(at + name.size() + 3);
+    return parse_number<std::int64_t>(rest.substr(0, rest.find('"'))).value_or(0);
+  };
+  capture.center_frequency = static_cast<double>(attribute("RadioCenterFreq"));
+  capture.time_ns = if_known(from_date(1970, 1, 1, attribute("UTCSeconds")));
+  capture.time_step_ns = ns_per_second;
+}
+
+/// SpectraVue's layout: start and stop as Windows SYSTEMTIMEs, then the centre frequency.
+void read_auxi(const std::string& body, RecordedCapture& capture) {
+  if (body.starts_with("<?") || body.starts_with({"<\0?", 3}) || body.starts_with("\xff\xfe<"))
+    return read_xml_auxi(body, capture);
+  if (body.size() < 36) return;
+  const auto word = [&](std::size_t index) { return load<std::uint16_t>(body, 2 * index); };
+  capture.time_ns =
+      if_known(from_date(word(0), word(1), word(3), 3600 * word(4) + 60 * word(5) + word(6) + word(7) / 1000.0L));
+  capture.time_step_ns = millisecond_ns;
+  capture.center_frequency = load<std::uint32_t>(body, 32);
+}
+
+/// Goes from chunk to chunk. The RIFF size is wrong too often to be of use.
+class WavChunkReader {
+ public:
+  WavChunkReader(const std::string& lead, FoundCaptures captures, const ReaderContext& context)
+      : big_endian_(lead.starts_with("RIFX")),
+        rate_is_given_(context.params.sample_rate.has_value()),
+        host_(context.host),
+        captures_(std::move(captures)) {}
+
+  /// The next data chunk, or else what follows the last. Fills in what the chunks on the way say.
+  std::optional<Extent> next(ByteInput& input, Stream& stream, Dtype& stored) {
+    if (done_) return std::nullopt;
+    // Not looked at sooner, since a pipe has to pass the samples first.
+    const std::int64_t data_end = at_;
+    if (has_data_) skip_pad(input, at_ - data_begin_);
+    if (has_data_ && !chunks_start(input, at_)) return samples_go_on(input) ? rest(input, data_end) : last();
+    for (int count = 0; count < max_other_chunks; ++count) {
+      const std::string head = input.bytes(at_, 8);
+      if (head.size() < 8 && frame_bytes_ == 0) fail("it ends before its fmt chunk");
+      if (!has_data_ && !is_chunk_head(head)) fail("it has no data chunk");
+      if (!is_chunk_head(head)) return last();
+      const std::int64_t size = load<std::uint32_t>(head, 4, big_endian_);
+      at_ += 8;
+      if (head.starts_with("data")) return data(input, size, stream);
+      if (has_data_ && starts_as_wav(input.bytes(at_ - 8, 12))) {
+        // Files that were joined.
+        at_ += 4;
+        file_ = {};
+        continue;
+      }
+      if (head.starts_with("fmt ") && has_data_ && body(input, size) != format_)
+        fail("its format changes at byte ", at_);
+      if (head.starts_with("fmt ") && !has_data_) read_format(format_ = body(input, size), stream, stored);
+      if (head.starts_with("ds64"))
+        long_size_ = std::min<std::uint64_t>(load<std::uint64_t>(body(input, size), 8), unlimited);
+      if (head.starts_with("auxi") && !std::exchange(file_.has_auxi, true)) take_auxi(input, size);
+      if (head.starts_with("harp")) file_.harp = input.bytes(at_, std::min(size, max_harp_bytes));
+      at_ += size;
+      skip_pad(input, size);
+    }
+    fail("it has more than ", max_other_chunks, " chunks in a row that are not data");
+  }
+
+ private:
+  /// Of the file that is being read, which is one of several if they were joined.
+  struct RiffFile {
+    RecordedCapture stated;
+    std::string harp;
+    std::optional<std::size_t> listed;  ///< Its capture's place among those found, from its first data chunk on.
+    int data_chunks = 0;
+    bool has_auxi = false;
+  };
+
+  void take_auxi(ByteInput& input, std::int64_t size) {
+    // After the samples, it is too late for a pipe.
+    if (!file_.listed) read_auxi(body(input, size), file_.stated);
+    if (file_.listed && !input.is_pipe()) read_auxi(body(input, size), captures_->at(*file_.listed));
+  }
+
+  void list_captures(Stream& stream) {
+    file_.listed = captures_->size();
+    std::vector<RecordedCapture> own = read_harp(file_.harp, channels_, frame_bytes_);
+    // The table's rate is the true one.
+    if (!has_data_ && !own.empty() && own[0].frame_rate > 0) stream.frame_rate = rate_ = own[0].frame_rate;
+    if (own.empty()) own.push_back(file_.stated);
+    for (RecordedCapture& capture : own) {
+      capture.frame += frames_;
+      if (capture.frame_rate == 0) capture.frame_rate = rate_;
+      if (capture.frame_rate != rate_ && !rate_is_given_) {
+        fail("by its harp chunk, its rate changes from ", rate_, " to ", capture.frame_rate, " Hz at frame ",
+             capture.frame, "; a sample_rate would replace both");
+      }
+      capture.center_frequency = file_.stated.center_frequency;
+      captures_->push_back(capture);
+    }
+  }
+
+  /// A recorder that was killed leaves a size that is too small. Otherwise what follows is a tag, padding, or a chunk
+  /// that has one of those after it.
+  bool samples_go_on(ByteInput& input) const {
+    if (file_.data_chunks != 1) return false;
+    const std::string head = input.bytes(at_, 8);
+    if (head.size() < 8 || head.starts_with("TAG") || head.starts_with("ID3") || head == "APETAGEX") return false;
+    const std::int64_t end = at_ + 8 + load<std::uint32_t>(head, 4, big_endian_);
+    if (is_chunk_head(head) && end - at_ <= max_metadata_bytes && input.reach(end) == end) return false;
+    const std::string some = input.bytes(at_, max_padding_bytes);
+    return std::ssize(some) == max_padding_bytes || some.find_first_not_of('\0') != std::string::npos;
+  }
+
+  Extent rest(const ByteInput& input, std::int64_t data_end) {
+    done_ = true;
+    host_.warn(text(input.name(), " goes on after the size that its header states, so it is read to its end"));
+    return {data_end - (data_end - data_begin_) % frame_bytes_};
+  }
+
+  std::string body(ByteInput& input, std::int64_t size) const {
+    return input.bytes(at_, std::min(size, max_metadata_bytes));
+  }
+
+  static bool is_chunk_head(std::string_view head) {
+    return head.size() == 8 && std::ranges::all_of(head.substr(0, 4), [](char c) { return c >= ' ' && c <= '~'; });
+  }
+
+  /// Whether chunks start at `at`, rather than more samples: a known one, or others up to the very end.
+  bool chunks_start(ByteInput& input, std::int64_t at) const {
+    for (int count = 0; count < 16; ++count) {
+      const std::string head = input.bytes(at, 8);
+      if (!is_chunk_head(head)) return count > 0 && input.reach(at + 1) >= at - 1 && head.empty();
+      if (std::ranges::count(known_chunks, head.substr(0, 4)) > 0) return true;
+      const std::int64_t size = load<std::uint32_t>(head, 4, big_endian_);
+      if (input.is_pipe() && size > max_metadata_bytes) return false;
+      at += 8 + size + size % 2;
+    }
+    return false;
+  }
+
+  /// Some programs leave out the byte that should follow a chunk of odd size.
+  void skip_pad(ByteInput& input, std::int64_t size) {
+    if (size % 2 == 0 || input.reach(at_ + 1) <= at_) return;
+    if (input.bytes(at_, 1)[0] == '\0' || !chunks_start(input, at_)) ++at_;
+  }
+
+  Extent last() {
+    done_ = true;
+    return {at_, 0, at_ - explained_};
+  }
+
+  void read_format(const std::string& body, Stream& stream, Dtype& stored) {
+    constexpr int extensible = 0xfffe;
+    const auto word = [&](std::size_t at) -> int { return load<std::uint16_t>(body, at, big_endian_); };
+    const int channels = word(2);
+    const int align = word(12);
+    const int bits = word(14);
+    int tag = word(0);
+    // It is then the start of a GUID, whose third field marks the standard and the ambisonic ones. SoX swaps only the
+    // tag.
+    if (tag == extensible && (word(30) == 0x0010 || word(30) == 0x11d3 || word(30) == 0x1000))
+      tag = word(24) | word(26);
+    if (channels == 0) fail("it has no channels");
+    stored = sample_type(tag, std::max({1, (bits + 7) / 8, align / channels}));
+    if (align != channels * stored.bytes()) {
+      fail("its block size of ", align, " bytes does not fit ", channels, " channels of ", bits, " bits");
+    }
+    if (big_endian_ && stored.bits() > 8) stored.code |= MR_BIG_ENDIAN;
+    frame_bytes_ = align;
+    stream.axes = squeezed({{channels, {}}});
+    channels_ = channels;
+    stream.frame_rate = rate_ = load<std::uint32_t>(body, 4, big_endian_);
+  }
+
+  /// `unlimited` if the samples run to the end of the input.
+  std::int64_t true_size(ByteInput& input, std::int64_t size) const {
+    if (size == wrap - 1 && long_size_ > 0) return long_size_;
+    if (size == 0) return input.reach(at_ + 1) <= at_ || chunks_start(input, at_) ? 0 : unlimited;
+    if (input.is_pipe()) return is_placeholder(size) ? unlimited : size;
+    const std::int64_t rest = input.size() - at_;
+    const auto ends_well = [&](std::int64_t bytes) {
+      return bytes <= rest && (rest - bytes <= bytes % 2 || chunks_start(input, at_ + bytes) ||
+                               chunks_start(input, at_ + bytes + bytes % 2));
+    };
+    if (ends_well(size)) return size;
+    if (rest - size >= wrap && ends_well(size + (rest - size) / wrap * wrap)) return size + (rest - size) / wrap * wrap;
+    return is_placeholder(size) || rest - size >= wrap ? unlimited : size;
+  }
+
+  Extent data(ByteInput& input, std::int64_t stated, Stream& stream) {
+    if (frame_bytes_ == 0) fail("it has no fmt chunk before its data");
+    const std::int64_t size = true_size(input, stated);
+    done_ = size == unlimited;
+    if (done_ && !input.is_pipe())
+      host_.warn(text(input.name(), " does not state its true length, so it is read to its end"));
+    const Extent extent{at_, done_ ? unlimited : size / frame_bytes_, at_ - explained_, !done_};
+    if (file_.data_chunks++ == 0) list_captures(stream);
+    frames_ += extent.frames;
+    has_data_ = true;
+    long_size_ = 0;
+    data_begin_ = at_;
+    explained_ = at_ += size;
+    return extent;
+  }
+
+  bool big_endian_;
+  bool rate_is_given_;
+  Host host_;
+  FoundCaptures captures_;
+  RiffFile file_;
+  std::int64_t at_ = 12;
+  std::int64_t explained_ = 0;  ///< The bytes before this are in extents already.
+  std::int64_t data_begin_ = 0;
+  std::int64_t frames_ = 0;  ///< In the data chunks so far.
+  std::int64_t channels_ = 0;
+  std::int64_t frame_bytes_ = 0;
+  double rate_ = 0;
+  std::int64_t long_size_ = 0;
+  std::string format_;
+  bool has_data_ = false;
+  bool done_ = false;
+};
+
+}  // namespace
+
+bool starts_as_wav(std::string_view head) {
+  const bool riff =
+      head.starts_with("RIFF") || head.starts_with("RIFX") || head.starts_with("RF64") || head.starts_with("BW64");
+  return riff && head.size() >= 12 && head.substr(8, 4) == "WAVE";
+}
+
+FileHeader read_wav(ByteInput& input, const ReaderContext& context) {
+  const std::string lead = input.bytes(0, 12);
+  if (!starts_as_wav(lead)) fail("it does not start as one does");
+  FileHeader header;
+  WavChunkReader chunks(lead, header.captures, context);
+  std::vector<Extent> extents;
+  // A file is walked at once, since metadata may follow the samples.
+  while (const std::optional<Extent> extent = chunks.next(input, header.stream, header.encoding.stored)) {
+    extents.push_back(*extent);
+    if (input.is_pipe() || extents.size() > max_extents) break;
+  }
+  header.next_extent = [known = listed_extents(std::move(extents)), chunks](ByteInput& from) mutable {
+    Stream too_late;
+    Dtype same;
+    const std::optional<Extent> extent = known(from);
+    return extent ? extent : chunks.next(from, too_late, same);
+  };
+  return header;
+}
+
+}  // namespace millrace

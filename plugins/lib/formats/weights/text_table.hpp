@@ -1,0 +1,18 @@
+// Tables of numbers as NumPy, MATLAB, pandas and spreadsheets save them.
+#pragma once
+
+#include <complex>
+#include <optional>
+#include <string>
+
+#include "lib/formats/weights/array.hpp"
+
+namespace millrace {
+
+/// Reads 1+2j, -0.5j or (1-2i); nothing for a real number.
+std::optional<std::complex<double>> parse_complex(std::string written);
+
+/// Its shape is [rows, columns].
+Array parse_text_table(std::string content, const Host& host);
+
+}  // namespace millrace

@@ -1,0 +1,122 @@
+#include "lib/io/atomic_file.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "lib/io/file_names.hpp"
+#include "lib/io/file_syncer.hpp"
+#include "lib/io/output_path.hpp"
+
+namespace millrace {
+
+/// While the thread runs, `file` is its alone, and `next` and `is_taken_up` need the mutex.
+struct AtomicFile::Versions {
+  File file;
+  std::string path;  ///< With links followed.
+  bool syncs = true;
+
+  std::mutex mutex;
+  std::optional<std::string> next;
+  bool is_thread_active = false;  ///< The thread will look at `next` again.
+
+  bool replace(std::string_view content);
+  void store(std::string_view content);
+  void store_all();
+};
+
+/// False if it must be written in place.
+bool AtomicFile::Versions::replace(std::string_view content) {
+  const struct stat old = file.status();
+  if (old.st_nlink > 1 || old.st_uid != geteuid()) return false;
+  const std::string draft = hidden_beside(path, ".millrace");
+  std::string name = file.name();
+  unlink(draft.c_str());
+  File made(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), std::move(name));
+  if (made.descriptor() < 0 && (errno == EACCES || errno == EPERM || errno == EROFS || errno == ENAMETOOLONG))
+    return false;
+  if (made.descriptor() < 0) made.fail_to("write");
+  const bool has_mode = fchmod(made.descriptor(), old.st_mode & 07777U) == 0;
+  try {
+    lock_output(made);
+    made.write_at(content, 0);
+    if (syncs) sync_data(made);
+  } catch (const std::exception&) {
+    unlink(draft.c_str());
+    throw;
+  }
+  if (!has_mode || rename(draft.c_str(), path.c_str()) != 0) {
+    unlink(draft.c_str());
+    return false;
+  }
+  std::swap(file, made);
+  made.close();
+  if (syncs) sync_folder_of(path);
+  return true;
+}
+
+void AtomicFile::Versions::store(std::string_view content) {
+  if (!path.empty() && replace(content)) return;
+  file.write_at(content, 0);
+  if (path.empty()) return;
+  if (ftruncate(file.descriptor(), std::ssize(content)) != 0) file.fail_to("trim");
+  if (syncs) sync_data(file);
+}
+
+void AtomicFile::Versions::store_all() {
+  while (true) {
+    std::unique_lock lock(mutex);
+    const std::optional<std::string> content = std::exchange(next, std::nullopt);
+    is_thread_active = content.has_value();
+    lock.unlock();
+    if (!content) return;
+    store(*content);
+  }
+}
+
+AtomicFile::AtomicFile(File file, const std::string& path, bool syncs) : versions_(std::make_shared<Versions>()) {
+  std::error_code ignored;
+  if (path != "-" && S_ISREG(file.status().st_mode) && !file.appends())
+    versions_->path = std::filesystem::canonical(path, ignored);
+  versions_->file = std::move(file);
+  versions_->syncs = syncs;
+}
+
+bool AtomicFile::is_rewritable() const { return !versions_->path.empty(); }
+
+void AtomicFile::write(std::string_view content) {
+  using namespace std::chrono_literals;
+  Versions& versions = *versions_;
+  if (!std::exchange(has_content_, true)) {
+    std::int64_t written = 0;
+    try {
+      return versions.file.write(content.data(), std::ssize(content), written);
+    } catch (const std::exception&) {
+      if (is_rewritable()) unlink(std::exchange(versions.path, "").c_str());
+      throw;
+    }
+  }
+  std::unique_lock lock(versions.mutex);
+  versions.next = content;
+  // A thread that has failed has left that set.
+  if (versions.is_thread_active && working_.valid() && working_.wait_for(0s) == std::future_status::timeout) return;
+  lock.unlock();
+  if (working_.valid()) working_.get();
+  versions.is_thread_active = true;
+  // Named, so that it is copied: if there can be no thread, libstdc++ defers what is left of one that it has moved.
+  const auto store = [kept = versions_] { kept->store_all(); };
+  working_ = std::async(std::launch::async | std::launch::deferred, store);
+  // There could be no thread.
+  if (working_.wait_for(0s) == std::future_status::deferred) working_.get();
+}
+
+File& AtomicFile::file() {
+  if (working_.valid()) working_.get();
+  return versions_->file;
+}
+
+}  // namespace millrace

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <future>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "lib/io/file.hpp"
+
+namespace millrace {
+
+/// A small file that is written whole, again and again. A new version is put on the disk and then renamed over the old
+/// one where that is possible, so that a reader, a kill, a power cut or a full disk never meets half of it.
+///
+/// A busy disk can take seconds over that, so a thread does it, and passes over versions that are out of date by then.
+/// Calls must not overlap.
+class AtomicFile {
+ public:
+  /// `file` is empty, and was opened by that path.
+  AtomicFile(File file, const std::string& path, bool syncs = true);
+
+  /// If not, as for a pipe, write it only once.
+  bool is_rewritable() const;
+  /// Throws if an earlier version has failed.
+  void write(std::string_view content);
+  /// Waits for the latest version, and throws likewise.
+  File& file();
+
+ private:
+  struct Versions;
+
+  std::shared_ptr<Versions> versions_;
+  std::future<void> working_;
+  bool has_content_ = false;
+};
+
+}  // namespace millrace

@@ -1,0 +1,29 @@
+// File names as users write them.
+#pragma once
+
+#include <millrace/stage/setup.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace millrace {
+
+/// The name's ending in lower case, without the dot.
+std::string extension_of(const std::string& path);
+
+/// A path's folder, with its slash, and its file's name. Join them as strings: in GCC 12, a std::filesystem::path that
+/// ends in a slash is left corrupt if memory runs out while it is appended to.
+std::pair<std::string, std::string> split_path(const std::string& path);
+
+/// What a name such as x.cu8 says of a raw file; code 0 if nothing.
+Dtype dtype_from_name(const std::string& path, const Host& host);
+
+/// Compares runs of digits by their value, so that part9 comes before part10.
+bool natural_less(std::string_view a, std::string_view b);
+
+/// The files that a pattern with *, ? or [ ] matches, in natural order; throws if there are none.
+/// Anything else, and the name of a file that exists, stands for itself.
+std::vector<std::string> expand_pattern(const std::string& pattern);
+
+}  // namespace millrace

@@ -1,0 +1,26 @@
+#include "lib/io/opened_input.hpp"
+
+#include <fcntl.h>
+
+#include "lib/io/pipe_input.hpp"
+
+namespace millrace {
+
+OpenedInput::OpenedInput(const std::string& path, std::int64_t pipe_skip) {
+  // Without O_NONBLOCK, opening a FIFO would wait for its writer.
+  File file(path, O_RDONLY | O_NONBLOCK);
+  if (const std::int64_t position = file.position(); position >= 0) {
+    range = {path, position};
+    narrow(0, file.size() - position);
+  } else {
+    input = std::make_unique<PipeInput>(std::move(file), pipe_skip);
+  }
+}
+
+void OpenedInput::narrow(std::int64_t offset, std::int64_t bytes) {
+  range.begin += offset;
+  range.bytes = std::max<std::int64_t>(bytes, 0);
+  input = std::make_unique<FileInput>(std::vector{range});
+}
+
+}  // namespace millrace

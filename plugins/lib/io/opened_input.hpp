@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "lib/io/file_input.hpp"
+
+namespace millrace {
+
+/// A file or a pipe that has been opened for reading.
+struct OpenedInput {
+  /// "-" is standard input. A pipe cannot be narrowed later, so it is told here how many bytes to pass over.
+  explicit OpenedInput(const std::string& path, std::int64_t pipe_skip = 0);
+
+  /// Of a file: keeps this many bytes, from `offset`.
+  void narrow(std::int64_t offset, std::int64_t bytes);
+
+  std::unique_ptr<ByteInput> input;
+  FileRange range;  ///< What `input` reads, unless it is a pipe.
+};
+
+}  // namespace millrace

@@ -1,0 +1,56 @@
+#include "lib/io/output_policy.hpp"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "lib/io/file_names.hpp"
+#include "lib/io/output_path.hpp"
+
+namespace millrace {
+
+namespace fs = std::filesystem;
+
+void OutputPolicy::describe(Description& stage) {
+  stage
+      .param("if_exists", if_exists_,
+             "What to do with an earlier output. keep renames it, or goes on from the next number of rolled files; "
+             "replace also removes an earlier run's rolled files. If not given, keep for a stream that cannot be read "
+             "again, such "
+             "as a socket's or a pipe's, and otherwise replace.")
+      .choices("keep|replace|fail");
+  stage.param("sync", syncs_,
+              "Have the data put on the disk every few seconds, and wait for that at the end. Without it, some disk "
+              "errors go unseen, and a power cut may leave a file empty.");
+}
+
+void OutputPolicy::configure(const Setup& setup) {
+  if (!if_exists_) if_exists_ = setup.input().is_live ? "keep" : "replace";
+}
+
+void OutputPolicy::claim(const std::string& path, Setup& setup) {
+  configure(setup);
+  setup.writes_file(path == "-" ? "/dev/stdout" : path);
+  if (path == "-") return;
+  std::error_code error;
+  const bool exists = fs::exists(path, error);
+  if (exists && if_exists_ == "fail") throw ParamError("path", "'", path, "' exists, and if_exists is fail");
+  if (fs::is_directory(path, error)) throw ParamError("path", "'", path, "' is a folder");
+  const bool is_renamed = keeps() && is_named_file(path) && !is_empty_output(path, {});
+  const std::string needed = exists && !is_renamed ? path : split_path(follow_links(path)).first + ".";
+  if (access(needed.c_str(), W_OK) == 0) return;
+  const std::string reason = errno == ENOENT ? "its folder does not exist" : std::generic_category().message(errno);
+  if (is_renamed) {
+    throw ParamError("path", "cannot rename the earlier '", path, "' to keep it: ", reason,
+                     "; move it away, or set if_exists: replace");
+  }
+  throw ParamError("path", "cannot write '", path, "': ", reason);
+}
+
+File OutputPolicy::create(const std::string& path, const Host& host, const EmptyOutput& blank) const {
+  const bool may_truncate = replaces() || (keeps() && is_empty_output(path, blank));
+  if (keeps() && !may_truncate) keep_earlier_output({path}, host);
+  return open_output(path, may_truncate, host);
+}
+
+}  // namespace millrace

@@ -1,0 +1,33 @@
+#include "lib/playback/file_playback.hpp"
+
+namespace millrace {
+
+FilePlayback::FilePlayback(const Recording& recording, const MarkEmitter& marks, PlayRange range,
+                           const ReadLosses& losses, bool direct, Start& start)
+    : marks_(marks), range_(range), tile_(recording.encoding.tile), counters_(start, recording) {
+  if (start.part() + 1 == start.parts()) counters_.add(losses);
+  for (int lane = 0; lane < start.lanes(); ++lane) lanes_.emplace_back(recording, direct);
+  if (direct && !lanes_[0].input.is_direct())
+    start.warn(text(recording.input->name(), " cannot be read with O_DIRECT; going on through the page cache"));
+}
+
+void FilePlayback::fill(const CpuBlock& block) {
+  const mr_port& out = block.output();
+  TileReader& tiles = lanes_[block.lane()].tiles;
+  const std::int64_t tile = tile_ == 1 ? out.frames : tile_;
+  for (std::int64_t begin = 0; begin < out.frames; begin += tile) {
+    for (std::int64_t done = begin, end = std::min(begin + tile, out.frames); done < end;) {
+      const std::int64_t first = (out.position + done) % range_.frames;
+      const std::int64_t count = std::min(end - done, range_.frames - first);
+      tiles.add(range_.first + first, count);
+      done += count;
+    }
+    for (const RecordedGap& gap : tiles.fill(static_cast<char*>(out.data) + begin * out.frame_bytes)) {
+      counters_.filled.add(gap.frames);
+      marks_.mark_gap(gap, out.position + begin + gap.frame, gap.frames);
+    }
+  }
+  marks_.mark(out.position, out.frames);
+}
+
+}  // namespace millrace

@@ -1,0 +1,105 @@
+#include "lib/playback/pipe_playback.hpp"
+
+#include "lib/io/counters.hpp"
+
+namespace millrace {
+
+PipePlayback::PipePlayback(Recording& recording, const MarkEmitter& marks, PlayRange range, std::int64_t wanted,
+                           bool unexamined, Start& start)
+    : recording_(recording),
+      marks_(marks),
+      pipe_(static_cast<PipeInput&>(*recording.input)),
+      tiles_(recording, pipe_),
+      range_(range),
+      wanted_(wanted),
+      unexamined_(unexamined),
+      counters_(start, recording),
+      unread_(unread_bytes_counter(start)) {}
+
+void PipePlayback::pass_to_start() {
+  if (unexamined_ && range_.first > 0) examine(pipe_.bytes(0, 512));
+  while (position_ < range_.first) {
+    const FrameLocation* location = tiles_.locate(position_);
+    if (location == nullptr) break;
+    position_ = std::min(range_.first, location->first + location->frames);
+    pipe_.forget(tiles_.needed_from(position_));
+  }
+  const std::int64_t needed = position_ > 0 ? tiles_.needed_from(position_) + 1 : 0;
+  if ((position_ < range_.first || pipe_.reach(needed) < needed) && !pipe_.is_cancelled())
+    fail("it ended before start and offset were reached");
+}
+
+/// Interleaved frames go straight into the ring, as many as have come.
+std::int64_t PipePlayback::take_frames(char* to, std::int64_t room, std::int64_t frame_bytes) {
+  const FrameLocation* location = tiles_.locate(position_);
+  if (location == nullptr) return 0;
+  if (location->offsets[0] == absent)
+    return take_tile(to, std::min(room, location->first + location->frames - position_));
+  const std::int64_t skipped = position_ - location->first;
+  const std::int64_t most = std::min(room, location->frames - skipped) * frame_bytes;
+  held_ += pipe_.take(to + held_, frame_bytes - held_, most - held_,
+                      location->offsets[0] + bytes_of(skipped, 8 * frame_bytes) + held_);
+  const std::int64_t frames = held_ / frame_bytes;
+  held_ %= frame_bytes;
+  return frames;
+}
+
+std::int64_t PipePlayback::take_tile(char* to, std::int64_t most) {
+  const std::int64_t frames = tiles_.add(position_, most);
+  for (const RecordedGap& gap : tiles_.fill(to)) {
+    counters_.filled.add(gap.frames);
+    marks_.mark_gap(gap, position_ - range_.first + gap.frame, gap.frames);
+  }
+  pipe_.forget(tiles_.needed_from(position_ + frames));
+  return frames;
+}
+
+void PipePlayback::examine(std::string_view head) const {
+  if (const InputFormat* format = format_by_content(head.substr(0, head_bytes), "it"))
+    fail("it holds ", format->title, "; set format: ", format->name);
+}
+
+void PipePlayback::count_losses(bool exhausted, bool stopped, std::int64_t frame_bytes) {
+  if (exhausted && !stopped) {
+    // What follows the samples is read too, to be counted.
+    pipe_.forget(unlimited);
+    pipe_.reach(unlimited);
+    ReadLosses losses = recording_.layout->losses(pipe_.received(), position_);
+    losses.frames_missing = std::max(losses.frames_missing, wanted_ - (position_ - range_.first));
+    counters_.add(losses);
+  } else if (stopped) {
+    const std::int64_t unused = recording_.layout->losses(pipe_.received(), position_).leftover_bytes;
+    counters_.leftover.add(unused < frame_bytes ? unused : held_);
+    unread_.add((unused < frame_bytes ? 0 : unused - held_) + pipe_.waiting());
+  }
+}
+
+void PipePlayback::fill(const CpuBlock& block) {
+  const mr_port& out = block.output();
+  if (block.last()) cancel();
+  if (position_ == 0) pass_to_start();
+  const std::int64_t tile = recording_.encoding.tile;
+  const std::int64_t end = range_.first + range_.frames;
+  const std::int64_t room = std::min(out.frames / tile * tile, end - position_);
+  std::int64_t done = 0;
+  bool exhausted = position_ < range_.first;
+  // A stopped source takes all that has arrived, as far as there is room.
+  while (!exhausted && done < room && (done == 0 || block.last())) {
+    char* const to = static_cast<char*>(out.data) + done * out.frame_bytes;
+    const std::int64_t frames =
+        tile == 1 ? take_frames(to, room - done, out.frame_bytes) : take_tile(to, std::min(tile, room - done));
+    if (unexamined_ && position_ == 0) examine({to, static_cast<std::size_t>(frames * out.frame_bytes + held_)});
+    exhausted = frames < std::min(tile, room - done);
+    position_ += frames;
+    done += frames;
+  }
+  block.produced(done);
+  recording_.take_later_captures();
+  marks_.mark(out.position, done);
+  if (!exhausted && !block.last() && position_ < end) return;
+  block.end();
+  count_losses(exhausted || position_ == recording_.stream.frames, block.last() || pipe_.is_cancelled(),
+               out.frame_bytes);
+}
+
+}  // namespace millrace

@@ -1,0 +1,42 @@
+// The two ways in which file_source fills its blocks.
+#pragma once
+
+#include <millrace/stage/block.hpp>
+
+#include "lib/io/pipe_input.hpp"
+#include "lib/playback/mark_emitter.hpp"
+#include "lib/playback/read_loss_counters.hpp"
+#include "lib/playback/tile_reader.hpp"
+
+namespace millrace {
+
+/// A pipe is read as it comes.
+class PipePlayback {
+ public:
+  /// `wanted` is how many frames the user asked for, or 0. If `unexamined`, the samples may turn out to have a header.
+  PipePlayback(Recording& recording, const MarkEmitter& marks, PlayRange range, std::int64_t wanted, bool unexamined,
+               Start& start);
+  void fill(const CpuBlock& block);
+  void cancel() const { pipe_.cancel(); }
+
+ private:
+  void pass_to_start();
+  std::int64_t take_frames(char* to, std::int64_t room, std::int64_t frame_bytes);
+  std::int64_t take_tile(char* to, std::int64_t most);
+  void examine(std::string_view head) const;
+  void count_losses(bool exhausted, bool stopped, std::int64_t frame_bytes);
+
+  Recording& recording_;
+  const MarkEmitter& marks_;
+  PipeInput& pipe_;
+  TileReader tiles_;
+  PlayRange range_;
+  std::int64_t wanted_;
+  bool unexamined_;
+  ReadLossCounters counters_;
+  Counter unread_;
+  std::int64_t position_ = 0;  ///< In the recording.
+  std::int64_t held_ = 0;      ///< Bytes of the next frame that are in the ring already.
+};
+
+}  // namespace millrace

@@ -1,0 +1,19 @@
+#include "lib/playback/read_loss_counters.hpp"
+
+#include "lib/io/counters.hpp"
+
+namespace millrace {
+
+ReadLossCounters::ReadLossCounters(Start& start, const Recording& recording)
+    : missing(start.counter("frames_missing",
+                            "the input is cut short of the frames that its header claims or 'frames' asks for")),
+      leftover(leftover_bytes_counter(start)) {
+  if (recording.format->name == "vdif" || recording.format->name == "guppi") filled = frames_filled_counter(start);
+}
+
+void ReadLossCounters::add(const ReadLosses& losses) const {
+  missing.add(losses.frames_missing);
+  leftover.add(losses.leftover_bytes);
+}
+
+}  // namespace millrace

@@ -1,0 +1,236 @@
+#include "lib/recorder/file_sequence.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <functional>
+#include <utility>
+
+#include "lib/formats/sigmf/sigmf_paths.hpp"
+#include "lib/formats/text_fields.hpp"
+#include "lib/io/output_path.hpp"
+
+namespace millrace {
+namespace {
+
+std::string list_beside(const std::string& path) { return hidden_beside(path, ".continued"); }
+std::string limit_beside(const std::string& path) { return hidden_beside(path, ".limit"); }
+std::string note_beside(const std::string& path) { return hidden_beside(path, ".unfinished"); }
+
+bool exists(const std::string& path) {
+  struct stat status{};
+  return lstat(path.c_str(), &status) == 0;
+}
+
+void remove_if_there(const std::string& path) {
+  if (exists(path)) remove_file(path);
+}
+
+void write_line(const std::string& path, int flags, const std::string& line) {
+  File file(path, O_WRONLY | O_CREAT | O_NOFOLLOW | flags);
+  std::int64_t written = 0;
+  file.write((line + '\n').data(), std::ssize(line) + 1, written);
+  file.close();
+}
+
+/// Inode numbers are reused, and a file that is written again keeps its own, but either way the time changes.
+std::string list_entry(std::int64_t number, const struct stat& status) {
+  return text(number, ' ', status.st_ino, ' ', status.st_size, ' ', status.st_mtim.tv_sec, ' ', status.st_mtim.tv_nsec);
+}
+
+/// -1 if the line starts with no number.
+std::int64_t first_number(std::string_view line) {
+  return parse_number<std::int64_t>(line.substr(0, line.find(' '))).value_or(-1);
+}
+
+/// Of a link, only the link is removed.
+void remove_stored(std::vector<std::string> paths) {
+  std::erase_if(paths, std::not_fn(is_named_file));
+  for (const std::string& path : paths) refuse_if_locked(path);
+  for (const std::string& path : paths) remove_file(path);
+}
+
+}  // namespace
+
+bool is_unfinished(const std::string& output) { return access(note_beside(output).c_str(), F_OK) == 0; }
+
+FileSequence::FileSequence(std::string path, OutputPolicy policy, bool has_meta_file, bool rolls)
+    : path_(std::move(path)), policy_(std::move(policy)), has_meta_file_(has_meta_file), rolls_(rolls), names_(path_) {}
+
+std::vector<std::string> FileSequence::with_meta_files(const std::vector<std::string>& paths) const {
+  std::vector<std::string> all;
+  for (const std::string& path : paths) {
+    all.push_back(path);
+    if (has_meta_file_) all.push_back(SigmfPaths(path).meta);
+  }
+  return all;
+}
+
+/// The numbers that have a file or a sidecar now, in order.
+std::vector<std::int64_t> FileSequence::rolled_numbers() const {
+  std::vector<std::int64_t> numbers;
+  for (const std::string& path : with_meta_files({path_}))
+    std::ranges::copy(RolledNames(path).existing(), std::back_inserter(numbers));
+  std::ranges::sort(numbers);
+  numbers.erase(std::ranges::unique(numbers).begin(), numbers.end());
+  return numbers;
+}
+
+bool FileSequence::is_taken(std::int64_t number) const {
+  return std::ranges::any_of(with_meta_files({names_.name(number)}), is_named_file);
+}
+
+/// The number of another's file that an earlier run has counted up to, or -1.
+std::int64_t FileSequence::foreign_number() const {
+  std::string line;
+  std::getline(std::ifstream(limit_beside(path_)), line);
+  const std::int64_t number = first_number(line);
+  return number >= 0 && is_taken(number) ? number : -1;
+}
+
+/// How many of the rolled `numbers` are an earlier run's: it has left no number out, from 0 on.
+std::int64_t FileSequence::count_earlier_run(const std::vector<std::int64_t>& numbers) const {
+  const std::int64_t end = foreign_number();
+  std::int64_t count = 0;
+  while (count < std::ssize(numbers) && numbers[count] == count && count != end) ++count;
+  return count;
+}
+
+/// The files in which an earlier run went on, if they are still as it left them.
+std::vector<std::string> FileSequence::continuation_files() const {
+  std::vector<std::string> paths;
+  if (path_ == "-" || !exists(list_beside(path_))) return paths;
+  std::ifstream list(list_beside(path_));
+  for (std::string line; std::getline(list, line);) {
+    const std::int64_t number = first_number(line);
+    struct stat status{};
+    if (number > 0 && lstat(names_.name(number).c_str(), &status) == 0 && line == list_entry(number, status))
+      paths.push_back(names_.name(number));
+  }
+  return paths;
+}
+
+void FileSequence::claim(Setup& setup) {
+  policy_.configure(setup);
+  std::vector<std::string> paths{path_};
+  if (rolls_) {
+    for (const std::string& pattern : with_meta_files({names_.pattern()})) setup.writes_any(pattern);
+    std::vector<std::int64_t> numbers = rolled_numbers();
+    if (policy_.replaces()) numbers.resize(count_earlier_run(numbers));
+    // Only the last can be in use, or be written again. The one after it shows whether files can be made.
+    if (policy_.keeps() && !numbers.empty()) numbers = {numbers.back() + 1, numbers.back()};
+    if (numbers.empty() || (!policy_.keeps() && numbers[0] != 0)) numbers.push_back(0);
+    paths.clear();
+    for (const std::int64_t number : numbers) paths.push_back(names_.name(number));
+  } else {
+    std::ranges::copy(continuation_files(), std::back_inserter(paths));
+  }
+  for (const std::string& path : with_meta_files(paths)) policy_.claim(path, setup);
+}
+
+void FileSequence::clear_earlier_output(const EmptyOutput& blank, const Host& host) {
+  rolls_ ? clear_rolled(blank, host) : clear_unrolled(blank, host);
+  if (path_ != "-") remove_if_there(list_beside(path_));
+}
+
+void FileSequence::clear_rolled(const EmptyOutput& blank, const Host& host) {
+  std::vector<std::int64_t> numbers = rolled_numbers();
+  if (foreign_number() < 0) remove_if_there(limit_beside(path_));
+  // Pipes and devices hold nothing, and are written when their turn comes.
+  while (!numbers.empty() && !is_taken(numbers.back())) numbers.pop_back();
+  if (numbers.empty()) return;
+  if (policy_.keeps()) {
+    const std::string last = names_.name(numbers.back());
+    refuse_if_locked(last);
+    may_truncate_ = is_empty_output(last, blank);
+    next_number_ = numbers.back() + (may_truncate_ ? 0 : 1);
+    if (next_number_ > 0)
+      host.info(text("earlier files are kept, so it begins with '", names_.name(next_number_), "'"));
+  } else if (policy_.replaces()) {
+    replace_rolled(numbers, host);
+  }
+}
+
+void FileSequence::replace_rolled(const std::vector<std::int64_t>& numbers, const Host& host) const {
+  const std::int64_t count = count_earlier_run(numbers);
+  std::vector<std::string> own;
+  std::vector<std::string> others;
+  for (const std::int64_t number : numbers) {
+    if (is_taken(number)) (number < count ? own : others).push_back(names_.name(number));
+  }
+  const auto show = [](const std::vector<std::string>& paths) {
+    return paths.size() == 1 ? text("'", paths[0], "'")
+                             : text(paths.size(), " files from '", paths[0], "' to '", paths.back(), "'");
+  };
+  remove_stored(with_meta_files(own));
+  if (!own.empty()) host.info(text("removed the earlier ", show(own)));
+  if (others.empty()) return;
+  host.warn(
+      text("left ", show(others), " alone, as no part of an earlier series from '", names_.name(0),
+           "'. A pattern for this run's files will match what is left too, and the run fails if it counts up to '",
+           others[0], "'; move what is left away, or use another path"));
+}
+
+void FileSequence::clear_unrolled(const EmptyOutput& blank, const Host& host) {
+  std::vector<std::string> paths = continuation_files();
+  may_truncate_ = policy_.replaces() || (policy_.keeps() && paths.empty() && is_empty_output(path_, blank));
+  if (policy_.replaces()) {
+    if (is_named_file(path_)) refuse_if_locked(path_);
+    remove_stored(with_meta_files(paths));
+  } else if (policy_.keeps() && !may_truncate_) {
+    paths.insert(paths.begin(), path_);
+    const std::string kept = keep_earlier_output(with_meta_files(paths), host);
+    if (!kept.empty() && is_unfinished(path_)) rename_if_free(note_beside(path_), note_beside(kept));
+  }
+  if (path_ != "-") remove_if_there(note_beside(path_));
+}
+
+void FileSequence::remove_replaced_files() {
+  if (!std::exchange(may_truncate_, false)) return;
+  std::vector<std::string> targets = with_meta_files({path_});
+  std::ranges::transform(targets, targets.begin(), follow_links);
+  remove_stored(targets);
+}
+
+bool FileSequence::allows_next_file() const { return rolls_ || is_named_file(path_); }
+
+/// With no number missing before it, another's file would look to the next run like one of this series.
+void FileSequence::guard_foreign_files() const {
+  const bool is_reached = !may_truncate_ && is_taken(next_number_);
+  const std::int64_t other = next_number_ + (is_reached ? 0 : 1);
+  if (!is_taken(other)) return;
+  if (foreign_number() < 0 || other < foreign_number()) write_line(limit_beside(path_), O_TRUNC, text(other));
+  if (!is_reached) return;
+  // Before either half of a pair is made.
+  const std::vector<std::string> paths = with_meta_files({names_.name(other)});
+  fail("something else has made '", is_named_file(paths[0]) ? paths[0] : paths.back(),
+       "', so it is not replaced; move it away, or use another path");
+}
+
+const std::string& FileSequence::advance() {
+  const bool is_first = current_.empty();
+  may_truncate_ &= is_first;
+  if (rolls_) {
+    guard_foreign_files();
+    return current_ = names_.name(next_number_++);
+  }
+  if (is_first) return current_ = path_;
+  do {
+    current_ = names_.name(++next_number_);
+  } while (std::ranges::any_of(with_meta_files({current_}), exists));
+  return current_;
+}
+
+void FileSequence::note_finished(const struct stat& status) const {
+  if (!rolls_ && current_ != path_) write_line(list_beside(path_), O_APPEND, list_entry(next_number_, status));
+}
+
+File FileSequence::open_samples(const Host& host) const { return open_output(current_, may_truncate_, host); }
+
+AtomicFile FileSequence::open_meta_file(const Host& host) const {
+  const std::string meta = SigmfPaths(current_).meta;
+  return {open_output(meta, may_truncate_, host), meta, syncs()};
+}
+
+}  // namespace millrace

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lib/io/atomic_file.hpp"
+#include "lib/io/output_policy.hpp"
+#include "lib/recorder/rolled_names.hpp"
+
+namespace millrace {
+
+/// The names that a file_sink's output goes by, and what becomes of an earlier run's files there.
+///
+/// A sink that rolls over owns out_0000.wav, out_0001.wav and so on, up to the first number that is missing, or that
+/// .out.wav.limit says is another's. Any other owns out.wav, and may have to go on in out_0001.wav. That name could as
+/// well be the user's own, so the files that it has made are identified in .out.wav.continued.
+class FileSequence {
+ public:
+  /// `path` is that of the samples, which for SigMF have a sidecar.
+  FileSequence(std::string path, OutputPolicy policy, bool has_meta_file, bool rolls);
+
+  const std::string& path() const { return path_; }
+  bool has_meta_file() const { return has_meta_file_; }
+  bool rolls() const { return rolls_; }
+  bool syncs() const { return policy_.syncs(); }
+
+  /// While planning. Touches nothing.
+  void claim(Setup& setup);
+  /// At the start: keeps or removes an earlier output, as if_exists says.
+  void clear_earlier_output(const EmptyOutput& blank, const Host& host);
+  /// After that, removes what would otherwise be cut when the first file is opened.
+  void remove_replaced_files();
+
+  /// Whether another file can follow the first, as it cannot down a pipe.
+  bool allows_next_file() const;
+  /// Moves on to the next file, or at first to the first, and returns its name.
+  const std::string& advance();
+  const std::string& current() const { return current_; }
+  File open_samples(const Host& host) const;
+  AtomicFile open_meta_file(const Host& host) const;
+  /// With the current file's status after the last write to it.
+  void note_finished(const struct stat& status) const;
+
+ private:
+  std::vector<std::string> with_meta_files(const std::vector<std::string>& paths) const;
+  std::vector<std::int64_t> rolled_numbers() const;
+  bool is_taken(std::int64_t number) const;
+  std::int64_t foreign_number() const;
+  std::int64_t count_earlier_run(const std::vector<std::int64_t>& numbers) const;
+  std::vector<std::string> continuation_files() const;
+  void clear_rolled(const EmptyOutput& blank, const Host& host);
+  void replace_rolled(const std::vector<std::int64_t>& numbers, const Host& host) const;
+  void clear_unrolled(const EmptyOutput& blank, const Host& host);
+  void guard_foreign_files() const;
+
+  std::string path_;
+  OutputPolicy policy_;
+  bool has_meta_file_;
+  bool rolls_;
+  RolledNames names_;
+  std::int64_t next_number_ = 0;
+  std::string current_;
+  bool may_truncate_ = false;  ///< Of the first file.
+};
+
+/// Whether version 1.0 has left its note that a job did not finish this file.
+bool is_unfinished(const std::string& output);
+
+}  // namespace millrace

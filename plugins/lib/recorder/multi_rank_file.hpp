@@ -1,0 +1,91 @@
+// An output that several ranks write parts of.
+//
+// It has holes until the last of them is done, so it grows in a hidden folder, without its header, and gets its name
+// only once it is whole. For out.npy that is .out.npy.millrace-parts, which holds the job's number, the draft, and a
+// log of each part's marks.
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <millrace/stage/block.hpp>
+#include <millrace/stage/setup.hpp>
+#include <optional>
+#include <string>
+
+#include "lib/recorder/rank_mark_log.hpp"
+#include "lib/recorder/recorder.hpp"
+
+namespace millrace {
+
+/// Whether a draft can be made beside that output, and take its place.
+bool allows_draft(const std::string& output);
+std::string draft_of(const std::string& output);
+/// Removes what a killed job has left of that output.
+void remove_draft(const std::string& output);
+
+/// Calls `finish` even if `work` throws. That is then the error, whatever else follows from it.
+template <class Work, class Finish>
+void finish_even_so(Work work, Finish finish) {
+  std::exception_ptr failure;
+  const auto attempt = [&](auto& step) {
+    try {
+      step();
+    } catch (const std::exception&) {
+      if (!failure) failure = std::current_exception();
+    }
+  };
+  attempt(work);
+  attempt(finish);
+  if (failure) std::rethrow_exception(failure);
+}
+
+/// On rank 0: makes the draft before any part is written, and makes the output of it after the last.
+class MultiRankFile {
+ public:
+  /// The destination has been cleared.
+  MultiRankFile(const RecorderSettings& settings, FileSequence& files, const Start& start);
+  MultiRankFile(const MultiRankFile&) = delete;
+  MultiRankFile& operator=(const MultiRankFile&) = delete;
+  ~MultiRankFile();
+
+  void finish();
+
+ private:
+  std::int64_t replay(const std::function<void(const MarkedFrames&)>& take) const;
+  bool fits_one_file() const;
+  std::int64_t rename_draft();
+  std::int64_t copy_draft();
+
+  const RecorderSettings& settings_;
+  FileSequence& files_;
+  Host host_;
+  int parts_;
+  const std::int64_t* whole_;
+  std::string folder_;
+  std::optional<mode_t> mode_;  ///< Of the file that it replaces.
+  File draft_;
+};
+
+/// On every rank: writes its frames into the draft.
+class RankWriter {
+ public:
+  RankWriter(const RecorderSettings& settings, const FileSequence& files, const Start& start);
+
+  void write(const CpuBlock& block);
+  void finish();
+
+ private:
+  void lock(std::int64_t offset, std::int64_t bytes);
+
+  std::string output_;
+  File file_;
+  RankMarkLogWriter log_;
+  FormatWriter& writer_;
+  std::int64_t header_bytes_;
+  std::int64_t share_bytes_;  ///< The least that any part has.
+  std::int64_t locked_end_ = 0;
+  FileSyncer syncer_;
+  std::optional<std::int64_t> unsynced_from_;
+};
+
+}  // namespace millrace

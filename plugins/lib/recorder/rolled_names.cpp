@@ -1,0 +1,51 @@
+#include "lib/recorder/rolled_names.hpp"
+
+#include <filesystem>
+
+#include "lib/formats/text_fields.hpp"
+#include "lib/io/file_names.hpp"
+
+namespace millrace {
+
+namespace fs = std::filesystem;
+
+/// So that a series can go on from any of its numbers.
+constexpr std::int64_t max_number = std::int64_t{1} << 62;
+
+RolledNames::RolledNames(const std::string& path) : after_(fs::path(path).extension()) {
+  before_ = path.substr(0, path.size() - after_.size()) + '_';
+}
+
+std::string RolledNames::name(std::int64_t number) const {
+  const std::string digits = std::to_string(number);
+  return before_ + std::string(4 - std::min<std::size_t>(digits.size(), 4), '0') + digits + after_;
+}
+
+std::string RolledNames::pattern() const {
+  const auto escaped = [](const std::string& plain) {
+    std::string out;
+    for (const char c : plain)
+      out += std::string_view("*?[\\").find(c) != std::string_view::npos ? std::string{'\\', c} : std::string{c};
+    return out;
+  };
+  const auto [folder, stem] = split_path(before_);
+  return folder + escaped(stem) + "[0-9][0-9][0-9][0-9]*" + escaped(after_);
+}
+
+std::vector<std::int64_t> RolledNames::existing() const {
+  std::vector<std::int64_t> numbers;
+  const std::size_t stem = fs::path(before_).filename().string().size();
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(fs::absolute(before_).parent_path(), ignored)) {
+    const std::string file = entry.path().filename();
+    if (file.size() <= stem + after_.size()) continue;
+    const auto number =
+        parse_number<std::int64_t>(std::string_view(file).substr(stem, file.size() - stem - after_.size()));
+    if (number && *number >= 0 && *number < max_number && fs::path(name(*number)).filename() == file)
+      numbers.push_back(*number);
+  }
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+}  // namespace millrace
