@@ -103,6 +103,10 @@ class FileSink {
     if (path_ == "-" && !settings_.writer->writes_lines() && isatty(STDOUT_FILENO) != 0)
       fail("standard output is a terminal; send it to a file or a pipe, or under mpirun, name it /dev/stdout");
     settings_.writer->start(start);
+    if (settings_.writer->implies_times()) {
+      settings_.frames_filled = start.counter(
+          "frames_filled", "frames were dropped, and silence stands in for them so that later times stay true");
+    }
     if (start.part() == 0) {
       remove_draft(path_);
       files_->clear_earlier_output([&] { return header_and_trailer(0); }, start);

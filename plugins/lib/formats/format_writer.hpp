@@ -16,11 +16,10 @@ inline bool has_new_center(const Timebase& before, const Timebase& after) {
   return after.center_frequency != before.center_frequency &&
          (before.center_frequency != 0 || after.tuned_from != before.tuned_from);
 }
-/// Whoever has asked for frames to be dropped does not want a file for each piece.
+/// A jump counts if its length is known, or if it makes a known time unknown.
 inline bool has_new_time(const Timebase& before, const Timebase& after) {
-  const bool has_moved = after.skipped != before.skipped || after.time_ns == 0;
-  return before.time_ns != 0 && has_moved && after.continuous_from != before.continuous_from &&
-         after.jump != MR_JUMP_DROPPED;
+  const bool has_moved = after.skipped != before.skipped || (before.time_ns != 0 && after.time_ns == 0);
+  return has_moved && after.continuous_from != before.continuous_from;
 }
 
 /// How many times as wide the bins of `part` are as those of the stream that was planned, whose rate was different.
@@ -43,8 +42,13 @@ class FormatWriter {
   virtual std::string trailer(const Stream& /*contents*/) const { return {}; }
   /// Whether frames are written as text, each in a line of its own.
   virtual bool writes_lines() const { return false; }
-  /// Whether the header of frames with one timebase would be wrong for those of the next.
-  virtual bool needs_new_file(const Timebase& /*before*/, const Timebase& /*after*/) const { return false; }
+  /// Whether a reader works out each frame's time from its place in the file and the header's one rate and start.
+  virtual bool implies_times() const { return false; }
+  /// Whether a header that was written for frames with timebase `before` is wrong for frames with timebase `after`.
+  virtual bool needs_new_file(const Timebase& before, const Timebase& after) const {
+    return implies_times() &&
+           (has_new_rate(before, after) || has_new_center(before, after) || has_new_time(before, after));
+  }
   /// The bytes of whole frames, of which the first is at `position`. Valid until the next call.
   virtual std::string_view encode(std::string_view frames, std::int64_t /*position*/, const Timebase& /*timebase*/) {
     return frames;

@@ -3,12 +3,10 @@
 #include <complex>
 #include <numbers>
 
-#include "lib/dsp/element.hpp"
+#include "lib/dsp/scaling.hpp"
 
 namespace millrace {
 namespace {
-
-constexpr Dtype cu8 = dtype_of<std::uint8_t>().complex();
 
 /// About the type's zero. With `is_symmetric`, that of an unsigned type lies between its two middle values.
 template <class T>
@@ -25,7 +23,9 @@ T negated(T value, bool is_symmetric, std::int64_t& clipped) {
 }  // namespace
 
 SidebandConverter::SidebandConverter(const Stream& stream)
-    : dtype_(stream.dtype), components_(stream.elements() * stream.dtype.components()) {
+    : dtype_(stream.dtype),
+      is_symmetric_(zero_of(stream) != std::floor(zero_of(stream))),
+      components_(stream.elements() * stream.dtype.components()) {
   const auto has_axis_in = [&](std::uint32_t unit) {
     return std::ranges::any_of(stream.axes, [&](const Axis& axis) { return axis.scale.unit == unit; });
   };
@@ -63,7 +63,7 @@ void SidebandConverter::start(Start& start, const char* format) {
 /// For a shift of nothing or of half the rate, which only changes signs. Returns how many values were saturated.
 template <class T>
 std::int64_t SidebandConverter::flip(T* values, std::int64_t frames, std::int64_t position) const {
-  const bool is_symmetric = dtype_ == cu8;
+  const bool is_symmetric = is_symmetric_;
   const bool conjugates = is_mirrored_ && dtype_.is_complex();
   const std::int64_t components = components_;
   std::int64_t clipped = 0;
@@ -79,7 +79,7 @@ std::int64_t SidebandConverter::flip(T* values, std::int64_t frames, std::int64_
 /// Likewise for any other shift, of complex values.
 template <class T>
 std::int64_t SidebandConverter::rotate(T* values, std::int64_t frames, std::int64_t position) const {
-  const double zero = dtype_ == cu8 ? 127.5 : mid_scale(dtype_of<T>());
+  const double zero = is_symmetric_ ? 127.5 : mid_scale(dtype_of<T>());
   std::int64_t clipped = 0;
   for (std::int64_t frame = 0; frame < frames; ++frame, values += components_) {
     const auto turns = static_cast<double>(std::fmod(static_cast<long double>(position + frame) * shift_, 1.0L));

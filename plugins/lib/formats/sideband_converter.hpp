@@ -25,6 +25,7 @@ class SidebandConverter {
   std::int64_t rotate(T* values, std::int64_t frames, std::int64_t position) const;
 
   Dtype dtype_;
+  bool is_symmetric_;        ///< Zero lies between two codes, as 127.5 does in cu8.
   std::int64_t components_;  ///< In a frame.
   bool is_mirrored_ = false;
   double shift_ = 0;  ///< How far the spectrum is first moved down, as a share of the rate.

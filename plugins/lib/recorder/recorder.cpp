@@ -1,13 +1,32 @@
 #include "lib/recorder/recorder.hpp"
 
 #include <cmath>
+#include <cstring>
 #include <utility>
+
+#include "lib/dsp/scaling.hpp"
 
 namespace millrace {
 namespace {
 
 /// With the ticks, that leaves a header less than a second behind.
 constexpr std::chrono::milliseconds refresh_period{350};
+
+/// A longer drop starts a new file, whose header states the time. That keeps a slow disk from being kept busy with
+/// silence, while thousands of small drops still make one file.
+constexpr std::int64_t max_fill_bytes = 16 << 20;
+/// The limit where a new file is no help: down a pipe, and in a stream with no date for a header to state.
+constexpr std::int64_t max_fill_bytes_as_last_resort = std::int64_t{4} << 30;
+
+/// Frames whose values all stand for zero.
+std::string silent_frames(const Stream& stream, std::int64_t frames) {
+  std::string bytes(frames * stream.frame_bytes(), '\0');
+  with_component_type(stream.dtype, [&]<class T>(T) {
+    const auto zero = static_cast<T>(std::ceil(zero_of(stream)));
+    for (std::size_t at = 0; at < bytes.size(); at += sizeof zero) std::memcpy(&bytes[at], &zero, sizeof zero);
+  });
+  return bytes;
+}
 
 std::string describe_change(const Timebase& before, const Timebase& after) {
   if (after.center_frequency != before.center_frequency)
@@ -96,10 +115,10 @@ void Recorder::begin_run(std::int64_t position, bool follows_capture) {
   if (file_->frames() == 0) {
     // A live source finds its time and frequency only as data comes.
     file_->set_first_frame(stream_from(position));
-    file_timebase_ = timebase_;
-    return find_period(position);
+    return note_first_frame(position);
   }
   if (follows_capture) {
+    if (const std::optional<std::int64_t> frames = frames_to_fill(position)) return fill_before(position, *frames);
     const std::int64_t before = period_;
     find_period(position);
     if (period_ != before) return roll(position);
@@ -110,16 +129,51 @@ void Recorder::begin_run(std::int64_t position, bool follows_capture) {
     start_continuation_file(position, "its captures and annotations become too many");
 }
 
+/// How many frames of silence put the frame at `position` in its true place in the open file, after frames that the
+/// config has dropped. Nothing if there is no such drop, or if filling is not the remedy.
+std::optional<std::int64_t> Recorder::frames_to_fill(std::int64_t position) const {
+  const bool has_lost_time = file_timebase_.time_ns != 0 && timebase_.time_ns == 0;
+  if (!settings_.writer->implies_times() || timebase_.jump != MR_JUMP_DROPPED ||
+      !has_new_time(file_timebase_, timebase_) || has_lost_time || has_new_rate(file_timebase_, timebase_) ||
+      has_new_center(file_timebase_, timebase_)) {
+    return std::nullopt;
+  }
+  // A drop in front of an fft may be a fraction of a frame. Counting from the file's start keeps rounding from adding
+  // up.
+  const double frames = timebase_.index_of(position) - file_first_index_ - static_cast<double>(file_->frames());
+  const bool can_state_time = timebase_.time_ns != 0 && files_.allows_next_file();
+  const std::int64_t max_frames =
+      (can_state_time ? max_fill_bytes : max_fill_bytes_as_last_resort) / settings_.stream.frame_bytes();
+  const double whole = std::floor(frames + 0.5);
+  if (whole < 0 || whole > static_cast<double>(max_frames)) return std::nullopt;
+  return std::llround(whole);
+}
+
+/// The silence is written as the frames that lead up to `position` in the new timebase, so files roll over within it as
+/// they do within samples.
+void Recorder::fill_before(std::int64_t position, std::int64_t frames) {
+  settings_.frames_filled.add(frames);
+  file_timebase_ = timebase_;
+  const std::int64_t period = period_;
+  find_period(position - frames);
+  if (period_ != period) roll(position - frames);
+  const std::int64_t frame_bytes = settings_.stream.frame_bytes();
+  const std::int64_t batch = std::min(frames, (1 << 20) / frame_bytes + 1);
+  const std::string silence = silent_frames(settings_.stream, batch);
+  for (std::int64_t left = frames; left > 0; left -= batch)
+    store(std::string_view(silence).substr(0, std::min(left, batch) * frame_bytes), position - left, {});
+}
+
 void Recorder::store(std::string_view encoded, std::int64_t position, Marks marks) {
   while (true) {
-    const std::size_t bytes_that_fit = files_.rolls() ? file_->bytes_that_fit(encoded, period_end_ - position,
-                                                                              settings_.roll_bytes.value_or(INT64_MAX))
-                                                      : encoded.size();
+    const std::size_t fitting = files_.rolls() ? file_->bytes_that_fit(encoded, period_end_ - position,
+                                                                       settings_.roll_bytes.value_or(INT64_MAX))
+                                               : encoded.size();
     const std::int64_t before = file_->frames();
-    file_->write(encoded.substr(0, bytes_that_fit), host_);
+    file_->write(encoded.substr(0, fitting), host_);
     const std::int64_t end = position + file_->frames() - before;
     if (meta_) meta_->add_marks(marks, position, end);
-    encoded.remove_prefix(bytes_that_fit);
+    encoded.remove_prefix(fitting);
     if (encoded.empty()) return;
     roll(position = end);
   }
@@ -154,8 +208,13 @@ void Recorder::open_next(std::int64_t position, std::optional<File> draft) {
   }
   file_ = std::make_unique<OutputFile>(draft ? std::move(*draft) : files_.open_samples(host_), *settings_.writer,
                                        stream_from(position));
-  file_timebase_ = timebase_;
   synced_bytes_ = 0;
+  note_first_frame(position);
+}
+
+void Recorder::note_first_frame(std::int64_t position) {
+  file_timebase_ = timebase_;
+  file_first_index_ = timebase_.index_of(position);
   find_period(position);
 }
 

@@ -19,6 +19,7 @@ struct RecorderSettings {
   std::optional<double> roll_s;
   Stream stream;
   std::unique_ptr<FormatWriter> writer;
+  Counter frames_filled;  ///< Set at the start, if the writer implies times.
 };
 
 /// Writes a stream from its start: makes the files, keeps their headers true, and goes on in a new one when it is
@@ -42,6 +43,9 @@ class Recorder {
   template <class Write>
   void for_each_run(const MarkedFrames& marked, Write write);
   void begin_run(std::int64_t position, bool follows_capture);
+  std::optional<std::int64_t> frames_to_fill(std::int64_t position) const;
+  void fill_before(std::int64_t position, std::int64_t frames);
+  void note_first_frame(std::int64_t position);
   void store(std::string_view encoded, std::int64_t position, Marks marks);
   void start_continuation_file(std::int64_t position, const std::string& reason);
   void roll(std::int64_t position);
@@ -56,7 +60,8 @@ class Recorder {
   Host host_;
   Timebase timebase_;
   bool has_new_timebase_ = false;  ///< No frame has been written with it yet.
-  Timebase file_timebase_;         ///< Of the file's first frame.
+  Timebase file_timebase_;         ///< The timebase that the open file's header is true for.
+  double file_first_index_ = 0;    ///< The number of the file's first frame, counting frames that were left out.
   std::shared_ptr<SigmfMetaWriter> meta_;
   SigmfAnnotationWriter carried_;  ///< The annotations that run on from one file into the next.
   std::unique_ptr<OutputFile> file_;

@@ -25,10 +25,13 @@ class SigmfDataWriter final : public FormatWriter {
 }  // namespace
 
 std::unique_ptr<FormatWriter> sigmf_data_writer(Setup& setup) {
-  const Stream stream = setup.input();
+  Stream stream = setup.input();
   const Dtype dtype = stream.dtype;
   if (!dtype.is_float() && dtype.bits() > 32) fail("SigMF has no datatype for ", dtype, "; write .npy");
   if (stream.rank() > 1) fail("SigMF has channels but no frames of shape ", to_string(stream.shape()), "; write .npy");
+  // Readers take the zero of cu8 to be 127.5, so samples whose zero is 128 are written as ci8.
+  if (stream.value_unit == MR_UNIT_OFFSET_BINARY && dtype == dtype_of<std::uint8_t>().complex())
+    stream = setup.insert("convert", "{to: ci8}");
   return std::make_unique<SigmfDataWriter>(stream);
 }
 

@@ -34,9 +34,7 @@ class SigprocWriter final : public FormatWriter {
            real("tsamp", 1 / contents.frame_rate) + word("HEADER_END");
   }
 
-  bool needs_new_file(const Timebase& before, const Timebase& after) const override {
-    return has_new_rate(before, after) || has_new_center(before, after) || has_new_time(before, after);
-  }
+  bool implies_times() const override { return true; }
 
   std::string_view encode(std::string_view frames, std::int64_t /*position*/, const Timebase& /*timebase*/) override {
     if (bins_.rotation == 0) return frames;
