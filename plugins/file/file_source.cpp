@@ -46,6 +46,7 @@ class FileSource {
     Stream stream = recording_.stream;
     stream.frames = recording_.input->is_pipe() ? count_pipe() : count_files();
     if (!recording_.input->is_pipe()) setup.stateless();
+    if (direct_) setup.allocates_on_host(0, FileInput::bounce_bytes);
     marks_.emplace(recording_, range_, frames_.value_or(INT64_MAX), setup);
     const Timebase first = marks_->first_timebase();
     stream.center_frequency = first.center_frequency;

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
-#include <bit>
 #include <millrace/stage.hpp>
 
+#include "lib/drawing/canvas.hpp"
 #include "lib/drawing/png_updater.hpp"
 #include "lib/drawing/raster.hpp"
 #include "lib/drawing/spectrum_input.hpp"
@@ -21,18 +21,6 @@ constexpr std::int64_t max_fine_columns = 4096;
 constexpr std::int64_t max_frames_across_retune = 32;
 constexpr std::int64_t max_live_columns = MR_MAX_LEVELS;
 constexpr std::chrono::milliseconds live_period{200};
-
-/// Cairo draws nothing more once it is given anything else.
-bool is_utf8(std::string_view words) {
-  for (std::size_t at = 0; at < words.size();) {
-    const int length = std::countl_one(static_cast<unsigned char>(words[at++]));
-    if (length == 1 || length > 4) return false;
-    for (int i = 1; i < length; ++i, ++at) {
-      if (at == words.size() || std::countl_one(static_cast<unsigned char>(words[at])) != 1) return false;
-    }
-  }
-  return true;
-}
 
 class PlotSink {
  public:
@@ -58,10 +46,12 @@ class PlotSink {
       throw ParamError("path", "the picture is a PNG, so its name should end in .png");
     if (figure_.lowest && figure_.highest && *figure_.lowest >= *figure_.highest)
       throw ParamError("min", "min must be below max");
-    if (!is_utf8(figure_.title)) throw ParamError("title", "the title is not UTF-8; save the config in that encoding");
+    if (!Canvas::can_draw(figure_.title))
+      throw ParamError("title", "the title is not UTF-8; save the config in that encoding");
     host_ = setup;
     setup.ticks();
     spectra_.configure(setup);
+    setup.allocates_on_host(Raster::max_bytes(raster_dimensions()));
     policy_.claim(path_, setup);
   }
 

@@ -31,6 +31,15 @@ Canvas::Canvas(int width, int height)
   cairo_font_options_destroy(options);
 }
 
+bool Canvas::can_draw(const std::string& words) {
+  // Cairo checks a font's name as it checks text, and loads no font to do so.
+  cairo_font_face_t* face =
+      cairo_toy_font_face_create(words.c_str(), CAIRO_FONT_SLANT_NORMAL, CAIRO_FONT_WEIGHT_NORMAL);
+  const cairo_status_t status = cairo_font_face_status(face);
+  cairo_font_face_destroy(face);
+  return status != CAIRO_STATUS_INVALID_STRING;
+}
+
 void Canvas::use(Colour colour) {
   cairo_set_source_rgb(pen_.get(), (colour >> 16U & 0xffU) / 255.0, (colour >> 8U & 0xffU) / 255.0,
                        (colour & 0xffU) / 255.0);

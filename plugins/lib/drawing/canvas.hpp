@@ -39,6 +39,9 @@ class Canvas {
  public:
   Canvas(int width, int height);
 
+  /// Whether Cairo accepts these words as UTF-8. After text that it does not accept, it draws nothing more.
+  static bool can_draw(const std::string& words);
+
   /// `along` is 0 to start at the point, 0.5 to be centred on it and 1 to end there.
   void text(PixelPoint at, const std::string& words, double along, double size = 13, bool upright = false);
   void line(std::span<const PixelPoint> points, Colour colour, const Box& within);

@@ -64,6 +64,13 @@ Raster::Raster(const Dimensions& dimensions)
       recent_(dimensions.panels * dimensions.bins),
       pending_(recent_.size()) {}
 
+std::int64_t Raster::max_bytes(const Dimensions& dimensions) {
+  constexpr std::int64_t sum_bytes = sizeof(Sum);
+  constexpr std::int64_t number_bytes = sizeof(double);
+  const std::int64_t cells = dimensions.panels * dimensions.max_rows * dimensions.max_columns;
+  return cells * (sum_bytes + number_bytes) + dimensions.bins * (2 * dimensions.panels * sum_bytes + number_bytes);
+}
+
 void Raster::merge(Sum& into, const Sum& other) const {
   if (other.weight == 0 || (other.is_flawed && !into.is_flawed)) return;
   if (into.weight == 0 || into.is_flawed != other.is_flawed) {

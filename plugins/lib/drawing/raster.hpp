@@ -51,6 +51,9 @@ class Raster {
 
   explicit Raster(const Dimensions& dimensions);
 
+  /// The most memory that a raster of these dimensions takes, with one copy of its values for a picture.
+  static std::int64_t max_bytes(const Dimensions& dimensions);
+
   /// The spectra that follow begin at `low`, and each bin is `step` wide. Both are in columns of the finest width.
   void tune(double low, double step);
   /// A spectrum for each panel, by rising frequency, that lasts from `time` for `duration`, in rows of the finest

@@ -74,6 +74,8 @@ void SpectrumInput::configure(Setup& setup) {
   const std::optional<OrderedBins> order = has_frequencies() ? order_bins(stream_.axes[axis_]) : OrderedBins{0, 0, 1};
   if (!order) fail("the bins' frequencies are not evenly spaced; give the fft shift: true");
   order_ = *order;
+  // For element_of_, gains_, powers_ and shares_.
+  setup.allocates_on_host(stream_.elements() * std::int64_t{sizeof(std::int64_t) + 2 * sizeof(double) + sizeof(float)});
 }
 
 void SpectrumInput::start() {

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "lib/io/file_names.hpp"
 #include "lib/io/output_path.hpp"
 
 namespace millrace {
@@ -14,14 +15,10 @@ namespace fs = std::filesystem;
 
 constexpr std::int64_t max_blank_bytes = 1 << 20;
 
-std::string without_ending(const std::string& path) {
-  return path.substr(0, path.size() - fs::path(path).extension().string().size());
-}
-
 /// The tag goes after the `stem` that the files of an output share, so that they still belong together.
 std::string kept_name(const std::string& path, const std::string& stem, std::int64_t number) {
   std::string name = follow_links(path);
-  return name.insert((name == path ? stem : without_ending(name)).size(), text("-kept", number));
+  return name.insert((name == path ? stem : without_extension(name)).size(), text("-kept", number));
 }
 
 /// All of them or none.
@@ -60,7 +57,7 @@ std::string keep_earlier_output(const std::vector<std::string>& paths, const Hos
   for (const std::string& path : paths) {
     if (is_named_file(path)) refuse_if_locked(path);
   }
-  const std::string stem = without_ending(paths[0]);
+  const std::string stem = without_extension(paths[0]);
   for (std::int64_t number = 1;; ++number) {
     std::vector<std::pair<std::string, std::string>> moves;
     // The name of a file that is missing must be free too, or half of a pair would get another's half.

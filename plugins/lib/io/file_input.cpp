@@ -12,7 +12,6 @@ namespace {
 
 // O_DIRECT needs address, length and offset to be multiples of a device's block size, which is at most this.
 constexpr std::int64_t sector = 4096;
-constexpr std::int64_t bounce_bytes = 1 << 20;
 
 std::string name_of(const std::vector<FileRange>& files) {
   const std::string first = File::show(files.front().path, true);

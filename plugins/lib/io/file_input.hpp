@@ -19,6 +19,9 @@ struct FileRange {
 /// Pieces of files, one after another. It keeps one file open, so a list may be of any length.
 class FileInput final : public ByteInput {
  public:
+  /// With O_DIRECT, reads that are not aligned pass through a buffer of this size.
+  static constexpr std::int64_t bounce_bytes = 1 << 20;
+
   explicit FileInput(std::vector<FileRange> files);
   /// The same bytes for another thread. With `direct` it reads past the page cache, where the file system lets it.
   FileInput(const FileInput& other, bool direct);

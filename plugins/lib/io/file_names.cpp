@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <filesystem>
 #include <map>
 
@@ -27,9 +28,12 @@ std::pair<std::string, std::string> split_path(const std::string& path) {
 }
 
 std::string extension_of(const std::string& path) {
-  std::string extension = std::filesystem::path(path).extension().string().erase(0, 1);
-  std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
-  return extension;
+  return boost::algorithm::to_lower_copy(std::filesystem::path(path).extension().string().erase(0, 1),
+                                         std::locale::classic());
+}
+
+std::string without_extension(const std::string& path) {
+  return path.substr(0, path.size() - std::filesystem::path(path).extension().string().size());
 }
 
 Dtype dtype_from_name(const std::string& path, const Host& host) {
@@ -61,6 +65,15 @@ bool natural_less(std::string_view a, std::string_view b) {
   return a.empty() && b.empty() ? by_bytes : a.empty();
 }
 
+std::string escape_pattern(std::string_view literal) {
+  std::string pattern;
+  for (const char c : literal) {
+    if (c == '*' || c == '?' || c == '[' || c == '\\') pattern += '\\';
+    pattern += c;
+  }
+  return pattern;
+}
+
 std::vector<std::string> expand_pattern(const std::string& pattern) {
   if (pattern.find_first_of("*?[") == std::string::npos || access(pattern.c_str(), F_OK) == 0) return {pattern};
   // A folder that exists is taken as it is written, brackets and all.
@@ -68,8 +81,7 @@ std::vector<std::string> expand_pattern(const std::string& pattern) {
   for (std::size_t slash = 0; (slash = pattern.find('/', slash + 1)) != std::string::npos;) {
     if (access(pattern.substr(0, slash).c_str(), F_OK) == 0) literal = slash;
   }
-  std::string escaped;
-  for (const char c : pattern.substr(0, literal)) escaped += c == '/' ? std::string{c} : std::string{'\\', c};
+  const std::string escaped = escape_pattern(pattern.substr(0, literal));
   glob_t found{};
   const int status = glob((escaped + pattern.substr(literal)).c_str(), GLOB_NOSORT, nullptr, &found);
   std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + (status == 0 ? found.gl_pathc : 0));

@@ -12,6 +12,9 @@ namespace millrace {
 /// The name's ending in lower case, without the dot.
 std::string extension_of(const std::string& path);
 
+/// The path without its ending and the dot: a/b.c gives a/b.
+std::string without_extension(const std::string& path);
+
 /// A path's folder, with its slash, and its file's name. Join them as strings: in GCC 12, a std::filesystem::path that
 /// ends in a slash is left corrupt if memory runs out while it is appended to.
 std::pair<std::string, std::string> split_path(const std::string& path);
@@ -21,6 +24,9 @@ Dtype dtype_from_name(const std::string& path, const Host& host);
 
 /// Compares runs of digits by their value, so that part9 comes before part10.
 bool natural_less(std::string_view a, std::string_view b);
+
+/// A pattern for glob or fnmatch that matches exactly this text.
+std::string escape_pattern(std::string_view literal);
 
 /// The files that a pattern with *, ? or [ ] matches, in natural order; throws if there are none.
 /// Anything else, and the name of a file that exists, stands for itself.

@@ -1,6 +1,7 @@
 #include "lib/recorder/rolled_names.hpp"
 
 #include <filesystem>
+#include <iomanip>
 
 #include "lib/formats/text_fields.hpp"
 #include "lib/io/file_names.hpp"
@@ -12,24 +13,16 @@ namespace fs = std::filesystem;
 /// So that a series can go on from any of its numbers.
 constexpr std::int64_t max_number = std::int64_t{1} << 62;
 
-RolledNames::RolledNames(const std::string& path) : after_(fs::path(path).extension()) {
-  before_ = path.substr(0, path.size() - after_.size()) + '_';
-}
+RolledNames::RolledNames(const std::string& path)
+    : before_(without_extension(path) + '_'), after_(fs::path(path).extension()) {}
 
 std::string RolledNames::name(std::int64_t number) const {
-  const std::string digits = std::to_string(number);
-  return before_ + std::string(4 - std::min<std::size_t>(digits.size(), 4), '0') + digits + after_;
+  return text(before_, std::setfill('0'), std::setw(4), number, after_);
 }
 
 std::string RolledNames::pattern() const {
-  const auto escaped = [](const std::string& plain) {
-    std::string out;
-    for (const char c : plain)
-      out += std::string_view("*?[\\").find(c) != std::string_view::npos ? std::string{'\\', c} : std::string{c};
-    return out;
-  };
   const auto [folder, stem] = split_path(before_);
-  return folder + escaped(stem) + "[0-9][0-9][0-9][0-9]*" + escaped(after_);
+  return folder + escape_pattern(stem) + "[0-9][0-9][0-9][0-9]*" + escape_pattern(after_);
 }
 
 std::vector<std::int64_t> RolledNames::existing() const {

@@ -1,5 +1,6 @@
 #include "lib/formats/weights/text_table.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <cstring>
 #include <regex>
 #include <span>
@@ -19,14 +20,6 @@ struct Line {
   std::string_view text;
 };
 
-void replace_all(std::string& content, std::string_view from, std::string_view to) {
-  std::string result;
-  std::size_t done = 0;
-  for (std::size_t at = 0; (at = content.find(from, done)) != none; done = at + from.size())
-    result.append(content, done, at - done) += to;
-  if (done > 0) content = result.append(content, done);
-}
-
 /// Numbers are ASCII in any encoding, so that is all that has to survive.
 void normalise(std::string& content) {
   if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff")) {
@@ -40,10 +33,10 @@ void normalise(std::string& content) {
   }
   if (content.starts_with("\xef\xbb\xbf")) content.erase(0, 3);
   if (content.find('\0') != none) fail("it is neither .npy nor text");
-  replace_all(content, "\r\n", "\n");
-  replace_all(content, "\r", "\n");
-  replace_all(content, "\u00a0", " ");
-  replace_all(content, "\u2212", "-");
+  boost::algorithm::replace_all(content, "\r\n", "\n");
+  boost::algorithm::replace_all(content, "\r", "\n");
+  boost::algorithm::replace_all(content, "\u00a0", " ");
+  boost::algorithm::replace_all(content, "\u2212", "-");
 }
 
 /// Those that are neither comments nor empty rows.
@@ -184,7 +177,8 @@ void strip_assignment(std::string& content) {
     std::replace_if(
         content.begin() + static_cast<std::ptrdiff_t>(at), end, [](char c) { return c == ',' || c == '\n'; }, ' ');
     if (end != content.end()) *end = ' ';
-    replace_all(content.insert(0, "\n"), "\n;", "\n#");
+    content.insert(0, "\n");
+    boost::algorithm::replace_all(content, "\n;", "\n#");
     content.erase(0, 1);
     return;
   }
