@@ -21,7 +21,7 @@ target_link_libraries(millrace_core
 
 millrace_precompile(millrace_core)
 
-add_library(millrace SHARED api/embedded.cpp api/millrace.cpp)
+add_library(millrace SHARED api/embedded_pipeline.cpp api/millrace.cpp)
 add_library(millrace::millrace ALIAS millrace)
 target_compile_definitions(millrace PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(millrace PUBLIC millrace::headers PRIVATE millrace_core)

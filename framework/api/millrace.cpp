@@ -4,17 +4,17 @@
 #include <cmath>
 #include <cstring>
 
-#include "api/embedded.hpp"
+#include "api/embedded_pipeline.hpp"
 #include "config/config_file.hpp"
 #include "registry/sized.hpp"
 #include "report/run_report.hpp"
 
-struct mr_pipeline : millrace::Embedded {};
+struct mr_pipeline : millrace::EmbeddedPipeline {};
 
 namespace {
 
+using millrace::AppEndpoint;
 using millrace::ConfigError;
-using millrace::Lender;
 
 thread_local std::string last_error;
 thread_local std::string last_report;
@@ -49,10 +49,10 @@ T* given(T* pointer) {
   return pointer;
 }
 
-Lender& lender_of(mr_endpoint* endpoint) { return *given(reinterpret_cast<Lender*>(endpoint)); }
+AppEndpoint& lender_of(mr_endpoint* endpoint) { return *given(reinterpret_cast<AppEndpoint*>(endpoint)); }
 
 mr_endpoint* find_endpoint(mr_pipeline* pipeline, bool source, const char* name) {
-  Lender* found = nullptr;
+  AppEndpoint* found = nullptr;
   guard([&] { found = &given(pipeline)->lender(source, name); });
   return reinterpret_cast<mr_endpoint*>(found);
 }
@@ -157,16 +157,16 @@ mr_endpoint* mr_pipeline_source(mr_pipeline* pipeline, const char* name) { retur
 mr_endpoint* mr_pipeline_sink(mr_pipeline* pipeline, const char* name) { return find_endpoint(pipeline, false, name); }
 
 const mr_stream* mr_endpoint_stream(const mr_endpoint* endpoint) {
-  return endpoint != nullptr ? &reinterpret_cast<const Lender*>(endpoint)->stream() : nullptr;
+  return endpoint != nullptr ? &reinterpret_cast<const AppEndpoint*>(endpoint)->stream() : nullptr;
 }
 
 int mr_endpoint_gpu(const mr_endpoint* endpoint) {
-  const auto* lender = reinterpret_cast<const Lender*>(endpoint);
+  const auto* lender = reinterpret_cast<const AppEndpoint*>(endpoint);
   return lender != nullptr && lender->is_on_gpu() ? lender->device() : -1;
 }
 
 int64_t mr_endpoint_max_frames(const mr_endpoint* endpoint) {
-  return endpoint != nullptr ? reinterpret_cast<const Lender*>(endpoint)->max_frames() : 0;
+  return endpoint != nullptr ? reinterpret_cast<const AppEndpoint*>(endpoint)->max_frames() : 0;
 }
 
 int mr_endpoint_acquire(mr_endpoint* endpoint, int64_t frames, double timeout_s, mr_loan* loan) {

@@ -10,7 +10,7 @@
 namespace millrace {
 
 /// Kernels can reach `mapped` and `managed` memory at the host's address for it.
-enum class Space : std::uint8_t { host, pinned, mapped, managed, device };
+enum class MemorySpace : std::uint8_t { host, pinned, mapped, managed, device };
 
 /// A point in a queue. Recording it again does not change waits that are already queued.
 class Event {
@@ -57,12 +57,12 @@ class Queue {
   virtual void prefetch(const void* /*data*/, std::int64_t /*bytes*/, bool /*to_device*/) {}
 
   /// Stores to a word of mapped memory, where the host can read it even after a fault. Does nothing if it cannot.
-  virtual void signal(std::uint32_t* /*word*/, std::uint32_t /*value*/) {}
+  virtual void write_word(std::uint32_t* /*word*/, std::uint32_t /*value*/) {}
 
   /// Its cudaStream_t, if it has one.
   virtual void* stream() { return nullptr; }
   /// Holds back later work until what is now on a stream of the program's is done. See mr_loan.
-  virtual void follow(void* /*stream*/) {}
+  virtual void wait_for_stream(void* /*stream*/) {}
 };
 
 class Backend {
@@ -71,13 +71,13 @@ class Backend {
   /// Each thread calls this before anything else here.
   virtual void attach() = 0;
   /// For a thread of the embedding program: attaches it only for the time of `body`.
-  virtual void visit(const std::function<void()>& body) {
+  virtual void run_attached(const std::function<void()>& body) {
     attach();
     body();
   }
-  virtual std::unique_ptr<Memory> allocate(Space space, std::int64_t bytes) = 0;
+  virtual std::unique_ptr<Memory> allocate(MemorySpace space, std::int64_t bytes) = 0;
   /// At least `bytes`, mapped twice in a row, of whose second copy only `reach` will be used. Null if refused.
-  virtual std::unique_ptr<Memory> mirror(Space space, std::int64_t bytes, std::int64_t reach) = 0;
+  virtual std::unique_ptr<Memory> mirror(MemorySpace space, std::int64_t bytes, std::int64_t reach) = 0;
   virtual std::unique_ptr<Queue> make_queue() = 0;
   virtual std::unique_ptr<Event> make_event(bool timed) = 0;
   /// Blocks until the device is idle. Not for the data path.

@@ -27,8 +27,8 @@ struct CpuQueue final : Queue {
 
 struct CpuBackend final : Backend {
   void attach() override {}
-  std::unique_ptr<Memory> allocate(Space /*space*/, std::int64_t bytes) override { return map_pages(bytes); }
-  std::unique_ptr<Memory> mirror(Space /*space*/, std::int64_t bytes, std::int64_t /*reach*/) override {
+  std::unique_ptr<Memory> allocate(MemorySpace /*space*/, std::int64_t bytes) override { return map_pages(bytes); }
+  std::unique_ptr<Memory> mirror(MemorySpace /*space*/, std::int64_t bytes, std::int64_t /*reach*/) override {
     return map_mirrored_pages(bytes);
   }
   std::unique_ptr<Queue> make_queue() override { return std::make_unique<CpuQueue>(); }

@@ -108,7 +108,7 @@ bool runs_on(const GpuCode& code, int architecture) {
   return code.architecture / 10 == architecture / 10 && !is_tegra(code.architecture) && !is_tegra(architecture);
 }
 
-std::string missing_code(const std::vector<GpuCode>& built, const GpuFacts& gpu) {
+std::string missing_code(const std::vector<GpuCode>& built, const GpuInfo& gpu) {
   Words names;
   bool needs_newer_driver = false;
   for (const GpuCode& code : built) {

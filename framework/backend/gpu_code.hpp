@@ -26,6 +26,6 @@ bool runs_on(const GpuCode& code, int architecture);
 
 /// Empty if one of `built` runs on the GPU, or there are none. Else it goes on from "X has ", and ends with the option
 /// to build with.
-std::string missing_code(const std::vector<GpuCode>& built, const GpuFacts& gpu);
+std::string missing_code(const std::vector<GpuCode>& built, const GpuInfo& gpu);
 
 }  // namespace millrace

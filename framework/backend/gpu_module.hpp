@@ -7,7 +7,7 @@
 
 namespace millrace {
 
-struct GpuFacts {
+struct GpuInfo {
   std::string name;
   std::int64_t bytes = 0;
   std::string bus_id;    ///< As in /sys/bus/pci/devices.
@@ -20,10 +20,15 @@ struct GpuFacts {
 /// CUDA, and is always built together with the framework: this is not a stable interface.
 struct GpuModule {
   /// Makes no context. Throws, with the reason, if the device cannot be used.
-  GpuFacts (*describe)(int device);
+  GpuInfo (*describe)(int device);
   std::unique_ptr<Backend> (*open)(int device);
   /// At least 1, or it throws.
   int (*count)();
 };
+
+/// The CUDA back end's file in `folder`.
+inline std::string cuda_library(const std::string& folder) { return folder + "/cuda_backend.so"; }
+/// Loads the CUDA back end from `folder`. Throws, with the reason, if there is none or no driver.
+const GpuModule& load_cuda(const std::string& folder);
 
 }  // namespace millrace

@@ -1,6 +1,5 @@
 #include "backend/machine.hpp"
 
-#include <dlfcn.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -26,7 +25,7 @@ std::string first_line(const std::string& path) {
 /// 0 if there is none, as for "max".
 std::int64_t number_in(const std::string& words) { return std::strtoll(words.c_str(), nullptr, 10); }
 
-void apply_cgroup(const std::string& folder, Allowance& allowance) {
+void apply_cgroup(const std::string& folder, ResourceLimits& allowance) {
   const auto limit_cores = [&](std::int64_t quota, std::int64_t period) {
     if (quota > 0 && period > 0)
       allowance.cores = static_cast<int>(std::min<std::int64_t>(allowance.cores, (quota + period - 1) / period));
@@ -42,16 +41,6 @@ void apply_cgroup(const std::string& folder, Allowance& allowance) {
 }
 
 }  // namespace
-
-const GpuModule& load_cuda(const std::string& folder) {
-  const std::string library = cuda_library(folder);
-  if (access(library.c_str(), F_OK) != 0) fail("this Millrace was built without CUDA");
-  if (dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL) == nullptr) fail("there is no NVIDIA driver (libcuda.so.1)");
-  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
-  const void* module = handle != nullptr ? dlsym(handle, "millrace_gpu_module") : nullptr;
-  if (module == nullptr) fail("the CUDA back end does not load: ", dlerror());
-  return *static_cast<const GpuModule*>(module);
-}
 
 std::string cpu_name() {
   std::ifstream info("/proc/cpuinfo");
@@ -72,7 +61,7 @@ std::vector<int> allowed_cpus() {
   return cpus;
 }
 
-void keep_to_cpus(const std::vector<int>& cpus) {
+void set_cpu_affinity(const std::vector<int>& cpus) {
   cpu_set_t kept;
   CPU_ZERO(&kept);
   for (const int cpu : cpus) CPU_SET(cpu, &kept);
@@ -84,8 +73,8 @@ std::int64_t core_cache_bytes() {
   return bytes > 0 ? bytes : 1 << 20;
 }
 
-Allowance read_allowance(const std::string& root) {
-  Allowance allowance{static_cast<int>(allowed_cpus().size()), sysconf(_SC_PHYS_PAGES) * getpagesize()};
+ResourceLimits read_resource_limits(const std::string& root) {
+  ResourceLimits allowance{static_cast<int>(allowed_cpus().size()), sysconf(_SC_PHYS_PAGES) * getpagesize()};
   // Each line is ID:CONTROLLERS:PATH, with no controllers in version 2.
   std::ifstream groups(root + "/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {

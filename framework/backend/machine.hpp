@@ -4,32 +4,25 @@
 #include <string>
 #include <vector>
 
-#include "backend/gpu_module.hpp"
-
 namespace millrace {
-
-/// The CUDA back end's file in `folder`.
-inline std::string cuda_library(const std::string& folder) { return folder + "/cuda_backend.so"; }
-/// Loads the CUDA back end from `folder`. Throws, with the reason, if there is none or no driver.
-const GpuModule& load_cuda(const std::string& folder);
 
 std::string cpu_name();
 /// The CPUs that this process may run on.
 std::vector<int> allowed_cpus();
 /// Keeps the calling thread, and those that it starts, on these. It goes on anywhere if the system refuses.
-void keep_to_cpus(const std::vector<int>& cpus);
+void set_cpu_affinity(const std::vector<int>& cpus);
 /// The cache that one core has to itself.
 std::int64_t core_cache_bytes();
 
 // These read /proc and /sys under `root`.
 
-struct Allowance {
+struct ResourceLimits {
   int cores = 1;
   std::int64_t bytes = 0;
 };
 
 /// The machine's cores and memory, less what this process's affinity and cgroups deny it.
-Allowance read_allowance(const std::string& root = "");
+ResourceLimits read_resource_limits(const std::string& root = "");
 /// The last-level cache that a core shares with others; 0 if it is not known.
 std::int64_t shared_cache_bytes(const std::string& root = "");
 /// Of `allowed`, those on a PCI device's NUMA node. None if that would be all of them, or too few to feed it.

@@ -16,7 +16,7 @@ namespace millrace {
 namespace {
 
 Statistics failed(Statistics run, const std::string& cause) {
-  run.status = Status::failed;
+  run.status = RunStatus::failed;
   if (run.error.empty()) run.error = cause;
   return run;
 }
@@ -57,14 +57,14 @@ void Attempt::begin(Clock::time_point launched) {
       check_output("--report", peers.seat.rank == 0 ? for_rank(options_.report, peers.seat) : "", plan);
   const std::string trace = check_output("--trace", for_rank(options_.trace, peers.seat), plan);
   if (member_ != nullptr) member_->agree(plan);
-  blank_ = summarise(plan, Tally(plan));
+  blank_ = summarise(plan, RunSnapshot(plan));
   report_ = ReportFile(report);
 
   RunOptions run = RunOptions::from_environment(launched);
-  run.partners = member_;
+  run.rank_sync = member_;
   // Before any rank touches its report or trace, which may be the other run's too.
   run.locks = std::make_shared<OutputLocks>(plan);
-  if (member_ != nullptr) member_->meet();
+  if (member_ != nullptr) member_->barrier();
   if (options_.metrics) {
     site_ = std::make_unique<Site>(ServerAddress{*options_.metrics, peers.seat.local_rank, options_.metrics_hosts},
                                    std::filesystem::path(options_.subject).filename(), blank_);
@@ -74,7 +74,7 @@ void Attempt::begin(Clock::time_point launched) {
   if (!trace.empty()) {
     trace_.emplace(trace, plan, launched);
     run.timing = true;
-    run.trace = [this](const Slice& slice) { trace_->add(slice); };
+    run.trace = [this](const TimelineSlice& slice) { trace_->add(slice); };
   }
   std::unique_ptr<Backend> gpu = open_gpu(plan);
   catch_signals();
@@ -112,7 +112,7 @@ Outcome Attempt::make(Clock::time_point launched) {
     const int stopped_by = see_through();
     outcome.run = statistics();
     outcome.status = stopped_by != 0 && outcome.run.cut_short ? 128 + stopped_by : 0;
-    if (outcome.run.status == Status::failed) outcome.status = 1;
+    if (outcome.run.status == RunStatus::failed) outcome.status = 1;
   } catch (const std::exception& failure) {
     const char* cause = detail::cause_of(failure);
     if (job_ != nullptr) job_->fail(cause);
@@ -122,8 +122,8 @@ Outcome Attempt::make(Clock::time_point launched) {
     outcome.run = failed(statistics(), cause);
     outcome.status = dynamic_cast<const ConfigError*>(&failure) != nullptr ? 2 : 1;
   }
-  if (job_ != nullptr && outcome.run.status == Status::failed) job_->fail(outcome.run.error);
-  outcome.has_stragglers = run_ && run_->has_stragglers();
+  if (job_ != nullptr && outcome.run.status == RunStatus::failed) job_->fail(outcome.run.error);
+  outcome.has_stragglers = run_ && run_->has_stalled_threads();
   return outcome;
 }
 

@@ -2,7 +2,7 @@
 
 #include "cli/console.hpp"
 #include "cli/options.hpp"
-#include "runtime/execute/spin.hpp"
+#include "runtime/clock.hpp"
 
 namespace millrace {
 

@@ -5,8 +5,8 @@
 #include <csignal>
 #include <iostream>
 
-#include "backend/machine.hpp"
-#include "contract/examiner.hpp"
+#include "backend/gpu_module.hpp"
+#include "contract/contract_checker.hpp"
 #include "report/columns.hpp"
 #include "runtime/target.hpp"
 
@@ -27,7 +27,7 @@ extern "C" void on_crash(int /*number*/) { die_saying("it crashed\n"); }
 
 void say(const std::string& line) { std::cout << printable(line) << '\n' << std::flush; }
 
-bool passes(const Check& check) {
+bool passes(const ContractCheck& check) {
   last_words = "  FAILED  " + check.claim + ": ";
   try {
     check.run();
@@ -39,15 +39,15 @@ bool passes(const Check& check) {
   }
 }
 
-bool examine(Examiner& examiner, Examiner* cpu) {
-  std::vector<Check> checks = examiner.checks();
+bool examine(ContractChecker& checker, ContractChecker* cpu) {
+  std::vector<ContractCheck> checks = checker.checks();
   if (!std::ranges::all_of(checks, passes)) return false;
-  if (const std::optional<Check> agrees = cpu != nullptr ? examiner.agreement_with(*cpu) : std::nullopt;
+  if (const std::optional<ContractCheck> agrees = cpu != nullptr ? checker.agreement_with(*cpu) : std::nullopt;
       agrees && !passes(*agrees))
     return false;
-  if (examiner.gave_nothing()) say("  NOTE    it gave no frames, so no values were compared");
+  if (checker.gave_nothing()) say("  NOTE    it gave no frames, so no values were compared");
   std::string rate;
-  if (!passes({"runs on blocks of the usual size", [&] { rate = examiner.throughput(); }})) return false;
+  if (!passes({"runs on blocks of the usual size", [&] { rate = checker.throughput(); }})) return false;
   if (!rate.empty()) say("  speed   " + rate);
   return true;
 }
@@ -56,34 +56,34 @@ bool examine(Examiner& examiner, Examiner* cpu) {
 
 int test_plugin(const Options& options, const Log& log) {
   const Registry registry(plugin_search_path(options.plugin_dirs, {}));
-  Specimen specimen{lower_case(options.subject), options.settings, options.inputs,
-                    options.sample_rate.value_or("1 MHz"), options.tolerance};
-  const std::uint32_t offers = registry.offers(specimen.type);
+  StageUnderTest subject{lower_case(options.subject), options.settings, options.inputs,
+                         options.sample_rate.value_or("1 MHz"), options.tolerance};
+  const std::uint32_t offers = registry.offers(subject.type);
   if ((offers & MR_LENDS) != 0)
-    throw ConfigError(specimen.type + " has no code to test, since the embedding program does its work");
+    throw ConfigError(subject.type + " has no code to test, since the embedding program does its work");
   const bool has_cpu_code = (offers & MR_CPU) != 0 && (offers & (MR_COPIES_TO_CPU | MR_COPIES_TO_GPU)) == 0;
   const Target on_cpu = cpu_target();
   Target on_gpu = on_cpu;
   on_gpu.gpu_code = MR_CUDA;
   try {
-    choose_inputs(specimen, registry, has_cpu_code ? on_cpu : on_gpu);
+    choose_inputs(subject, registry, has_cpu_code ? on_cpu : on_gpu);
   } catch (const std::runtime_error& reason) {
     throw ConfigError(reason.what());
   }
 
-  if (options.sample_rate && specimen.inputs.empty()) {
+  if (options.sample_rate && subject.inputs.empty()) {
     throw ConfigError({"--sample-rate"},
-                      text("has no effect, since ", specimen.type, " has no input; set its own parameters with --set"));
+                      text("has no effect, since ", subject.type, " has no input; set its own parameters with --set"));
   }
 
   last_words = "  FAILED  is configured: ";
   for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) std::signal(number, on_crash);
   std::signal(SIGPIPE, SIG_IGN);
   const auto stuck = [] { die_saying("it was still blocked 5 s after that\n"); };
-  std::optional<Examiner> cpu;
+  std::optional<ContractChecker> cpu;
   if (has_cpu_code) {
-    cpu.emplace(specimen, registry, on_cpu, nullptr, log, stuck);
-    say(text(specimen.type, " on the CPU (", on_cpu.device, "): ", cpu->signature()));
+    cpu.emplace(subject, registry, on_cpu, nullptr, log, stuck);
+    say(text(subject.type, " on the CPU (", on_cpu.device, "): ", cpu->signature()));
     if (!examine(*cpu, nullptr)) return 1;
   }
   if ((offers & MR_CUDA) == 0) return 0;
@@ -91,18 +91,18 @@ int test_plugin(const Options& options, const Log& log) {
     on_gpu = gpu_target(0);
   } catch (const std::runtime_error& reason) {
     if (!has_cpu_code)
-      throw ConfigError(text(specimen.type, " runs only on a GPU, so nothing was tested: ", reason.what()));
-    say(text(specimen.type, " on the GPU: NOT TESTED, since ", reason.what()));
+      throw ConfigError(text(subject.type, " runs only on a GPU, so nothing was tested: ", reason.what()));
+    say(text(subject.type, " on the GPU: NOT TESTED, since ", reason.what()));
     return 0;
   }
-  if (const std::string missing = missing_plugin_code(registry, specimen.type, 0); !missing.empty()) {
-    say(text(specimen.type, " on the GPU: FAILED, since ", missing));
+  if (const std::string missing = missing_plugin_code(registry, subject.type, 0); !missing.empty()) {
+    say(text(subject.type, " on the GPU: FAILED, since ", missing));
     return 1;
   }
   const std::unique_ptr<Backend> backend = load_cuda(library_dir()).open(0);
   backend->attach();
-  Examiner gpu(specimen, registry, on_gpu, backend.get(), log, stuck);
-  say(text(specimen.type, " on the GPU (", on_gpu.device, "): ", gpu.signature()));
+  ContractChecker gpu(subject, registry, on_gpu, backend.get(), log, stuck);
+  say(text(subject.type, " on the GPU (", on_gpu.device, "): ", gpu.signature()));
   return examine(gpu, cpu ? &*cpu : nullptr) ? 0 : 1;
 }
 

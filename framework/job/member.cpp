@@ -10,7 +10,7 @@
 
 namespace millrace {
 
-auto fields(Count& count) { return std::tie(count.name, count.value, count.warning); }
+auto fields(CounterValue& count) { return std::tie(count.name, count.value, count.warning); }
 auto fields(StageStatistics& s) {
   return std::tie(s.name, s.type, s.place, s.fused_into, s.from, s.is_idle_copy, s.is_link, s.health, s.latency,
                   s.frames_in, s.frames_out, s.bytes_in, s.bytes_out, s.samples, s.busy_s, s.waited_s,
@@ -23,7 +23,7 @@ auto fields(Outcome& o) { return std::tie(o.status, o.is_cause, o.has_stragglers
 
 namespace {
 
-Count cut_off_count(std::int64_t frames) {
+CounterValue cut_off_count(std::int64_t frames) {
   return {"frames_dropped", frames, "a rank did not finish its part, so those of later ranks were cut off"};
 }
 
@@ -37,7 +37,7 @@ void add_stage(StageStatistics& total, const StageStatistics& part) {
   total.health = std::max(total.health, part.health);
   if (total.latency && part.latency) total.latency->add(*part.latency);
   if (part.blocks_replayed) total.blocks_replayed = total.blocks_replayed.value_or(0) + *part.blocks_replayed;
-  for (const Count& count : part.counters) total.add(count);
+  for (const CounterValue& count : part.counters) total.add(count);
 }
 
 void add_run(Statistics& total, const Statistics& part) {
@@ -56,7 +56,7 @@ void add_run(Statistics& total, const Statistics& part) {
 std::int64_t frames_written(const Statistics& run, const std::string& name) {
   const auto stage = std::ranges::find(run.stages, name, &StageStatistics::name);
   if (stage == run.stages.end()) return 0;
-  const auto dropped = std::ranges::find(stage->counters, "frames_dropped", &Count::name);
+  const auto dropped = std::ranges::find(stage->counters, "frames_dropped", &CounterValue::name);
   return stage->frames_in - (dropped != stage->counters.end() ? dropped->value : 0);
 }
 
@@ -71,7 +71,7 @@ void Member::agree(const Plan& plan) {
   }
 }
 
-void Member::meet() {
+void Member::barrier() {
   job_.confer("", [](const std::vector<std::string>& /*messages*/) { return ""; });
 }
 
@@ -82,7 +82,7 @@ void Member::await_others() {
     others_.push_back(unpacked<Outcome>(job_.take(static_cast<int>(others_.size()) + 1, Job::outcome, for_good)));
 }
 
-void Member::await_parts(const Statistics& own) {
+void Member::wait_for_parts(const Statistics& own) {
   if (job_.seat().rank > 0 || sinks_.empty()) return;
   await_others();
   for (auto& [index, sink] : sinks_) {
@@ -134,12 +134,13 @@ Outcome Member::total(const std::vector<Outcome>& outcomes) const {
     if (sink.cut_off > 0) stage->add(cut_off_count(sink.cut_off));
   }
   std::vector<StageStatistics> working = total.run.stages;
-  std::erase_if(working, [](const StageStatistics& stage) { return stage.is_link && stage.health == Health::well; });
+  std::erase_if(working,
+                [](const StageStatistics& stage) { return stage.is_link && stage.health == StageHealth::well; });
   total.run.bottleneck = find_bottleneck(working);
   const auto cause = std::ranges::find(outcomes, true, &Outcome::is_cause);
   if (cause == outcomes.end()) return total;
   total.status = cause->status;
-  total.run.status = Status::failed;
+  total.run.status = RunStatus::failed;
   // A bad config is no rank's doing.
   const bool is_common = cause == outcomes.begin() && cause->status == 2;
   total.run.error =

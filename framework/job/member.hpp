@@ -4,7 +4,7 @@
 
 #include "job/job.hpp"
 #include "runtime/observe/statistics.hpp"
-#include "runtime/options.hpp"
+#include "runtime/run_options.hpp"
 
 namespace millrace {
 
@@ -18,16 +18,16 @@ struct Outcome {
 };
 
 /// A rank's dealings with the others while its run starts and ends.
-class Member final : public Partners {
+class Member final : public RankSync {
  public:
   Member(Job& job, Log log) : job_(job), log_(std::move(log)) {}
 
   /// Throws as agree_on_plans does.
   void agree(const Plan& plan);
 
-  std::uint64_t identity() const override { return identity_; }
-  void meet() override;
-  void await_parts(const Statistics& own) override;
+  std::uint64_t job_id() const override { return identity_; }
+  void barrier() override;
+  void wait_for_parts(const Statistics& own) override;
   const std::int64_t* whole(int stage) override;
 
   /// Every rank calls it once. On rank 0 it waits, and returns them all; elsewhere, none.

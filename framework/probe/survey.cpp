@@ -10,9 +10,10 @@
 #include <millrace/stage/error.hpp>
 #include <span>
 
+#include "backend/gpu_module.hpp"
 #include "backend/machine.hpp"
 #include "registry/registry.hpp"
-#include "runtime/execute/spin.hpp"
+#include "runtime/clock.hpp"
 
 namespace millrace {
 namespace {
@@ -113,14 +114,14 @@ PciLink read_link(const std::string& bus_id) {
 void survey_transfers(Backend& backend, std::int64_t max_bytes, GpuSurvey& survey) {
   using Pair = std::array<std::unique_ptr<Memory>, 2>;
   backend.attach();
-  const auto on_host = [&](Space space) {
+  const auto on_host = [&](MemorySpace space) {
     return Pair{randomised(backend.allocate(space, max_bytes)), randomised(backend.allocate(space, max_bytes))};
   };
-  const Pair device{backend.allocate(Space::device, max_bytes), backend.allocate(Space::device, max_bytes)};
-  const Pair pageable = on_host(Space::host);
+  const Pair device{backend.allocate(MemorySpace::device, max_bytes), backend.allocate(MemorySpace::device, max_bytes)};
+  const Pair pageable = on_host(MemorySpace::host);
   Pair pinned;
   try {
-    pinned = on_host(Space::pinned);
+    pinned = on_host(MemorySpace::pinned);
   } catch (const std::runtime_error& refusal) {
     survey.pin_refusal = refusal.what();
   }
@@ -140,12 +141,12 @@ void survey_transfers(Backend& backend, std::int64_t max_bytes, GpuSurvey& surve
 }
 
 Survey survey_machine(int device) {
-  const Allowance allowance = read_allowance();
+  const ResourceLimits allowance = read_resource_limits();
   Survey survey{cpu_name(), allowance.cores, allowance.bytes};
   survey_host(survey);
   try {
     const GpuModule& cuda = load_cuda(library_dir());
-    const GpuFacts facts = cuda.describe(device);
+    const GpuInfo facts = cuda.describe(device);
     GpuSurvey gpu{facts.name};
     survey_transfers(*cuda.open(device), 64 << 20, gpu);
     // Only now, since an idle link slows down.

@@ -29,7 +29,7 @@ Words stage_row(const Statistics& recent, const StageStatistics& stage) {
     return with_prefix(recent.run_s > 0 ? amount / recent.run_s : 0, unit, 3);
   };
   Words notes;
-  if (stage.health != Health::well) notes.emplace_back(to_string(stage.health));
+  if (stage.health != StageHealth::well) notes.emplace_back(to_string(stage.health));
   if (std::string lost = losses(stage); !lost.empty()) notes.push_back(std::move(lost));
   return {clipped(stage.name, 20),
           to_string(stage.place),
@@ -59,7 +59,7 @@ std::vector<const StageStatistics*> choose_stages(const Statistics& recent, std:
 
 std::string losses(const StageStatistics& stage) {
   Words counts;
-  for (const Count& count : stage.counters) {
+  for (const CounterValue& count : stage.counters) {
     if (count.value > 0 && !count.warning.empty()) counts.push_back(text(count.name, " ", count.value));
   }
   return join(counts);
@@ -68,7 +68,7 @@ std::string losses(const StageStatistics& stage) {
 std::string pace_setter(const Statistics& recent) {
   const auto stage = std::ranges::find(recent.stages, recent.bottleneck, &StageStatistics::name);
   if (stage == recent.stages.end()) return "";
-  if (stage->health != Health::well) return text(stage->name, " (", to_string(stage->health), ")");
+  if (stage->health != StageHealth::well) return text(stage->name, " (", to_string(stage->health), ")");
   if (recent.source_bytes == 0) return "";
   return stage->name + (stage->waited_s > stage->busy_s ? " (waiting for input)" : "");
 }

@@ -53,9 +53,9 @@ void add_stages(Exposition& out, const Statistics& run) {
   each("stage_output_bytes_total", "counter", "Bytes that the stage has given.", &S::bytes_out);
   each("stage_busy_seconds_total", "counter", "Time at work, over the threads that it may use.", &S::busy_s);
   each("stage_stalled", "gauge", "1 while it has work and makes no progress.",
-       [](const S& stage) { return stage.health == Health::stalled ? 1 : 0; });
+       [](const S& stage) { return stage.health == StageHealth::stalled ? 1 : 0; });
   each("stage_silent", "gauge", "1 while a live source has no input.",
-       [](const S& stage) { return stage.health == Health::silent ? 1 : 0; });
+       [](const S& stage) { return stage.health == StageHealth::silent ? 1 : 0; });
   out.begin("stage_ring_fill_ratio", "gauge", "How full the ring that it reads is.");
   for (const S& stage : run.stages) {
     if (stage.ring_fill) out.add({label("stage", stage.name)}, *stage.ring_fill);
@@ -64,7 +64,7 @@ void add_stages(Exposition& out, const Statistics& run) {
 
 void add_counters(Exposition& out, const Statistics& run, bool of_losses) {
   for (const StageStatistics& stage : run.stages) {
-    for (const Count& count : stage.counters) {
+    for (const CounterValue& count : stage.counters) {
       if (count.warning.empty() != of_losses)
         out.add({label("stage", stage.name), label("counter", count.name)}, count.value);
     }
@@ -91,7 +91,7 @@ std::string complaint(const Statistics& run) {
   if (!run.error.empty()) return "failed: " + run.error;
   Words stalled;
   for (const StageStatistics& stage : run.stages) {
-    if (stage.health == Health::stalled) stalled.push_back(stage.name);
+    if (stage.health == StageHealth::stalled) stalled.push_back(stage.name);
   }
   if (!stalled.empty()) return "stalled: " + join(stalled);
   return run.is_ready ? "" : "starting";

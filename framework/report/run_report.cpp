@@ -12,14 +12,14 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json percentiles(const Delays& delays) {
+Json percentiles(const LatencyHistogram& delays) {
   return {{"p50", delays.percentile(0.5)},
           {"p90", delays.percentile(0.9)},
           {"p99", delays.percentile(0.99)},
           {"max", delays.longest()}};
 }
 
-std::string latency_line(const Delays& delays) {
+std::string latency_line(const LatencyHistogram& delays) {
   if (delays.count() == 0) return "";
   return fmt::format("latency: median {}, 99% within {}, longest {}\n", short_time(delays.percentile(0.5)),
                      short_time(delays.percentile(0.99)), short_time(delays.longest()));
@@ -27,17 +27,17 @@ std::string latency_line(const Delays& delays) {
 
 Json document(const Statistics& run) {
   Json report{{"schema", 1}, {"status", to_string(run.status)}};
-  if (run.status == Status::failed) report["error"] = run.error;
+  if (run.status == RunStatus::failed) report["error"] = run.error;
   report.update({{"backend", run.backend},
                  {"device", run.device},
                  {"startup_s", run.startup_s},
                  {"run_s", run.run_s},
                  {"bottleneck", run.bottleneck}});
-  if (const Delays all = run.latency(); all.count() > 0) report["latency_s"] = percentiles(all);
+  if (const LatencyHistogram all = run.latency(); all.count() > 0) report["latency_s"] = percentiles(all);
   report["stages"] = Json::array();
   for (const StageStatistics& stage : run.stages) {
     Json counters = Json::object();
-    for (const Count& count : stage.counters) counters[count.name] = count.value;
+    for (const CounterValue& count : stage.counters) counters[count.name] = count.value;
     report["stages"].push_back({{"name", stage.name},
                                 {"type", stage.type},
                                 {"place", to_string(stage.place)},
@@ -52,19 +52,19 @@ Json document(const Statistics& run) {
     if (!stage.fused_into.empty()) report["stages"].back()["fused_into"] = stage.fused_into;
     if (stage.blocks_replayed) report["stages"].back()["blocks_replayed"] = *stage.blocks_replayed;
     if (stage.latency && stage.latency->count() > 0) report["stages"].back()["latency_s"] = percentiles(*stage.latency);
-    if (stage.ring_fill && run.status == Status::running) report["stages"].back()["ring_fill"] = *stage.ring_fill;
-    if (stage.health != Health::well) report["stages"].back()["health"] = to_string(stage.health);
+    if (stage.ring_fill && run.status == RunStatus::running) report["stages"].back()["ring_fill"] = *stage.ring_fill;
+    if (stage.health != StageHealth::well) report["stages"].back()["health"] = to_string(stage.health);
   }
   return report;
 }
 
 }  // namespace
 
-const char* to_string(Status status) {
+const char* to_string(RunStatus status) {
   return std::array{"running", "ok", "stopped", "failed"}.at(static_cast<std::size_t>(status));
 }
 
-const char* to_string(Health health) {
+const char* to_string(StageHealth health) {
   return std::array{"well", "silent", "stalled"}.at(static_cast<std::size_t>(health));
 }
 
@@ -90,7 +90,7 @@ std::string run_table(const Statistics& run) {
       notes.insert(0, fmt::format("bottleneck: {}{}\n", printable(stage.name),
                                   stage.waited_s > stage.busy_s ? " (waiting for input)" : ""));
     }
-    for (const Count& count : stage.counters) {
+    for (const CounterValue& count : stage.counters) {
       if (count.value == 0) continue;
       notes += printable(fmt::format("{}: {} {}{}{}", stage.name, count.name, count.value,
                                      count.warning.empty() ? "" : ": ", count.warning)) +

@@ -17,8 +17,8 @@ std::string job_json(const Statistics& total, const std::vector<Statistics>& ran
 /// One number of that document: of the stage, or if that is null, of the run. Throws ConfigError if there is none.
 double run_figure(const Statistics& run, const char* stage, const std::string& name);
 
-const char* to_string(Status status);
-const char* to_string(Health health);
+const char* to_string(RunStatus status);
+const char* to_string(StageHealth health);
 /// Of the sources' bytes.
 std::string overall_rate(const Statistics& run);
 

@@ -41,7 +41,7 @@ TraceFile::TraceFile(const std::string& path, const Plan& plan, Clock::time_poin
   }
 }
 
-void TraceFile::add(const Slice& slice) {
+void TraceFile::add(const TimelineSlice& slice) {
   const std::scoped_lock lock(mutex_);
   added_.push_back(slice);
 }
@@ -51,7 +51,7 @@ void TraceFile::drain() {
     const std::scoped_lock lock(mutex_);
     added_.swap(draining_);
   }
-  for (const Slice& slice : draining_) {
+  for (const TimelineSlice& slice : draining_) {
     const Label& label = labels_[slice.stage];
     // Whole nanoseconds, so that rounding cannot make neighbours overlap.
     const auto begin = std::chrono::nanoseconds(slice.begin - origin_).count();
@@ -59,7 +59,7 @@ void TraceFile::drain() {
     file_ << fmt::format(
         ",\n"
         R"({{"ph":"X","name":{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},"args":{{"block":{}}}}})",
-        label.names[slice.is_ahead ? 1 : 0], label.first_row, label.first_row + slice.lane,
+        label.names[slice.is_prepare ? 1 : 0], label.first_row, label.first_row + slice.lane,
         static_cast<double>(begin) * 1e-3, static_cast<double>(length) * 1e-3, slice.block);
   }
   draining_.clear();

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "plan/plan.hpp"
-#include "runtime/options.hpp"
+#include "runtime/run_options.hpp"
 
 namespace millrace {
 
@@ -18,7 +18,7 @@ class TraceFile {
   TraceFile(const std::string& path, const Plan& plan, Clock::time_point origin);
 
   /// Any thread.
-  void add(const Slice& slice);
+  void add(const TimelineSlice& slice);
   /// Writes what has been added, so that a long run's timeline does not pile up in memory.
   void drain();
   /// Throws if any write has failed.
@@ -36,8 +36,8 @@ class TraceFile {
   std::ofstream file_;
   int error_ = 0;
   std::mutex mutex_;
-  std::vector<Slice> added_;
-  std::vector<Slice> draining_;
+  std::vector<TimelineSlice> added_;
+  std::vector<TimelineSlice> draining_;
 };
 
 }  // namespace millrace

@@ -18,10 +18,6 @@ constexpr std::chrono::milliseconds watch_period{100};
 
 thread_local const Run* supervised = nullptr;
 
-double seconds_between(Clock::time_point from, Clock::time_point to) {
-  return std::chrono::duration<double>(to - from).count();
-}
-
 bool is_set(const char* variable) {
   const char* value = std::getenv(variable);
   return value != nullptr && *value != '\0' && std::strcmp(value, "0") != 0;
@@ -49,7 +45,7 @@ Run::Run(Plan plan, std::unique_ptr<Backend> gpu, Log log, RunOptions options)
 void Run::abandon() {
   if (!supervisor_.joinable()) return;
   stop();
-  if (await_ready()) std::ranges::for_each(lenders(), [](Lender& lender) { lender.close(true); });
+  if (await_ready()) std::ranges::for_each(endpoints(), [](AppEndpoint& lender) { lender.close(true); });
   supervisor_.join();
   callers_.clear();
   if (crew_) crew_->join();
@@ -73,7 +69,7 @@ Run::~Run() {
     attempt([&] { gpu_->finish(); });
     release();
   };
-  if (!storage_ || !gpu_ || !attempt([&] { gpu_->visit(release_on_gpu); })) release();
+  if (!storage_ || !gpu_ || !attempt([&] { gpu_->run_attached(release_on_gpu); })) release();
 }
 
 template <class Body>
@@ -109,7 +105,7 @@ void Run::call_watched(int stage, bool may_block, const std::function<void()>& c
     while (stall.empty() && result.wait_for(watch_period) != std::future_status::ready) {
       attempt([&] {
         Watchdog::Stall found = find_fatal_stall();
-        if (watchdog_.health(stage) == Health::stalled) stall = std::move(found.reason);
+        if (watchdog_.health(stage) == StageHealth::stalled) stall = std::move(found.reason);
       });
     }
     if (stall.empty()) {
@@ -119,7 +115,7 @@ void Run::call_watched(int stage, bool may_block, const std::function<void()>& c
   } catch (const std::exception& failure) {
     fail("stage '", name, "': ", detail::cause_of(failure));
   }
-  has_stragglers_ = true;
+  has_stalled_threads_ = true;
   fail(stall);
 }
 
@@ -130,8 +126,8 @@ void Run::start_stages() {
     // Again, now that the stages have taken memory of their own.
     if (sinks) storage_->require_room_for_managed(memory_use(plan_).managed);
     // Sinks start once all other stages of the job have, and on rank 0 before the others.
-    if (sinks) meet();
-    if (sinks && plan_.seat.rank > 0) meet();
+    if (sinks) barrier();
+    if (sinks && plan_.seat.rank > 0) barrier();
     for (int index = 0; index < std::ssize(plan_.stages); ++index) {
       const PlannedStage& stage = plan_.stages[index];
       if (!stage.instance || stage.outputs.empty() != sinks) continue;
@@ -144,27 +140,27 @@ void Run::start_stages() {
         if (stage.is_split) {
           start.part = plan_.seat.rank;
           start.parts = plan_.seat.ranks;
-          start.job = options_.partners->identity();
-          start.whole = options_.partners->whole(index);
+          start.job = options_.rank_sync->job_id();
+          start.whole = options_.rank_sync->whole(index);
         }
         stage.instance->start(start, services);
       });
       started_.push_back(index);
     }
   }
-  if (plan_.seat.rank == 0) meet();
-  meet();
+  if (plan_.seat.rank == 0) barrier();
+  barrier();
 }
 
-void Run::meet() const {
-  if (options_.partners != nullptr) options_.partners->meet();
+void Run::barrier() const {
+  if (options_.rank_sync != nullptr) options_.rank_sync->barrier();
 }
 
 void Run::flush_stages() {
   for (const int index : started_) {
     const PlannedStage& stage = plan_.stages[index];
     if (crew_ && crew_->is_running(stage.chain)) {
-      has_stragglers_ = true;
+      has_stalled_threads_ = true;
     } else if (stage.instance->flushes()) {
       attempt([&] { call_watched(index, true, [&stage] { stage.instance->flush(); }); });
     }
@@ -174,7 +170,7 @@ void Run::flush_stages() {
 /// Any thread.
 Watchdog::Stall Run::find_stall() {
   std::unique_lock lock(mutex_);
-  const Tally now = tally();
+  const RunSnapshot now = tally();
   lock.unlock();
   return watchdog_.find_stall(now, [&] { return crew_->gpu_suspects(); });
 }
@@ -182,7 +178,7 @@ Watchdog::Stall Run::find_stall() {
 /// Has the watchdog look. What it finds is fatal only if the config says so, or the run is to end anyway.
 Watchdog::Stall Run::find_fatal_stall() {
   std::unique_lock lock(mutex_);
-  const Tally now = tally();
+  const RunSnapshot now = tally();
   const bool is_fatal = plan_.engine.fails_on_stall || is_urgent_ || !now.error.empty();
   lock.unlock();
   Watchdog::Stall stall = watchdog_.look(now, [&] { return crew_->gpu_suspects(); });
@@ -207,10 +203,10 @@ void Run::supervise() {
     const bool uses_gpu = std::ranges::count(plan_.edges, Place::gpu, &Edge::place) > 0 ||
                           std::ranges::count(plan_.chains, Executor::gpu, &Chain::executor) > 0;
     // Rings then lie on that node too, since a page goes where it is first touched.
-    if (uses_gpu && plan_.engine.threads < std::ssize(plan_.target.near_cpus)) keep_to_cpus(plan_.target.near_cpus);
+    if (uses_gpu && plan_.engine.threads < std::ssize(plan_.target.near_cpus)) set_cpu_affinity(plan_.target.near_cpus);
     if (uses_gpu) gpu_->attach();
     if (!uses_gpu) gpu_.reset();
-    storage_ = std::make_unique<Storage>(plan_, gpu_.get(), options_.mirror, log_);
+    storage_ = std::make_unique<RunMemory>(plan_, gpu_.get(), options_.mirror, log_);
     auto crew = std::make_unique<Crew>(plan_, *storage_, options_, log_);
     start_stages();
     crew->record_graphs();
@@ -228,13 +224,13 @@ void Run::supervise() {
     const std::scoped_lock lock(mutex_);
     end_ = Clock::now();
   }
-  if (started && options_.partners != nullptr) attempt([&] { options_.partners->await_parts(statistics()); });
+  if (started && options_.rank_sync != nullptr) attempt([&] { options_.rank_sync->wait_for_parts(statistics()); });
   flush_stages();
-  if (started && !has_stragglers_) attempt([&] { storage_->fetch_counters(); });
+  if (started && !has_stalled_threads_) attempt([&] { storage_->fetch_counters(); });
   // A stage that stalled may have got over it since the last look.
-  if (!has_stragglers_) attempt([&] { find_fatal_stall(); });
+  if (!has_stalled_threads_) attempt([&] { find_fatal_stall(); });
   attempt([&] { warn_of_losses(); });
-  if (!has_stragglers_) options_.locks.reset();
+  if (!has_stalled_threads_) options_.locks.reset();
   const std::scoped_lock lock(mutex_);
   over_ = true;
   ended_.notify_all();
@@ -242,7 +238,7 @@ void Run::supervise() {
 
 void Run::warn_of_losses() {
   for (const StageStatistics& stage : statistics().stages) {
-    for (const Count& count : stage.counters) {
+    for (const CounterValue& count : stage.counters) {
       if (count.value == 0 || count.warning.empty() || !warned_.emplace(stage.name, count.name).second) continue;
       log_(MR_LOG_WARNING, loss_warning(stage.name, count));
     }
@@ -297,7 +293,7 @@ std::optional<std::int64_t> Run::change(const Override& setting) {
   std::optional<std::int64_t> first;
   const auto find_stall = [this] { return this->find_stall(); };
   crew_->between_blocks(index, find_stall, [&](std::int64_t position) {
-    storage_->backend(stage.place).visit([&] {
+    storage_->backend(stage.place).run_attached([&] {
       const double retune = stage.instance->change(std::move(checked), position);
       crew_->drop_graphs(stage.chain);
       if (retune != 0) storage_->marks().retune(index, position, retune);
@@ -313,8 +309,8 @@ bool Run::wait_for(std::chrono::duration<double> time) {
   return ended_.wait_for(lock, time, [&] { return over_; });
 }
 
-Tally Run::tally() {
-  Tally tally = crew_ ? crew_->tally() : Tally(plan_);
+RunSnapshot Run::tally() {
+  RunSnapshot tally = crew_ ? crew_->tally() : RunSnapshot(plan_);
   for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) tally.health[stage] = watchdog_.health(stage);
   if (tally.error.empty()) tally.error = error_;
   return tally;
@@ -327,7 +323,7 @@ std::string Run::error() {
 
 Statistics Run::statistics() {
   const std::scoped_lock lock(mutex_);
-  const Tally tally = this->tally();
+  const RunSnapshot tally = this->tally();
   Statistics all = summarise(plan_, tally);
   all.is_ready = ready_.has_value();
   const Clock::time_point now = end_.value_or(Clock::now());
@@ -350,8 +346,8 @@ Statistics Run::statistics() {
   if (!over_) return all;
   // A stop that came after the last frame was read has changed nothing.
   const bool stopped = (stop_asked_ || tally.has_cut_off_source) && (all.cut_short || !all.progress);
-  all.status = stopped ? Status::stopped : Status::ok;
-  if (!all.error.empty()) all.status = Status::failed;
+  all.status = stopped ? RunStatus::stopped : RunStatus::ok;
+  if (!all.error.empty()) all.status = RunStatus::failed;
   return all;
 }
 

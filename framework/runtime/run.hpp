@@ -42,14 +42,14 @@ class Run {
   /// The first failure so far; empty if there is none.
   std::string error();
   /// Of a run that is over: whether it has left a thread in a stalled stage, which the destructor would wait for.
-  bool has_stragglers() const { return has_stragglers_; }
+  bool has_stalled_threads() const { return has_stalled_threads_; }
 
   /// Whether the caller is one of the run's threads, which cannot wait for it.
   bool is_calling();
 
   // These need the run to be ready.
 
-  std::deque<Lender>& lenders() { return crew_->lenders(); }
+  std::deque<AppEndpoint>& endpoints() { return crew_->endpoints(); }
   /// Sets a live parameter, and returns the first frame that it holds for; nothing if the stage has ended.
   /// Throws ConfigError if the value is refused, or a stalled stage is in the way.
   std::optional<std::int64_t> change(const Override& setting);
@@ -57,10 +57,10 @@ class Run {
  private:
   void supervise();
   void start_stages();
-  void meet() const;
+  void barrier() const;
   void flush_stages();
   void call_watched(int stage, bool may_block, const std::function<void()>& call);
-  Tally tally();
+  RunSnapshot tally();
   Watchdog::Stall find_stall();
   Watchdog::Stall find_fatal_stall();
   void tick();
@@ -75,8 +75,8 @@ class Run {
   Watchdog watchdog_;
   Clock::time_point ticked_;
   std::vector<std::jthread> callers_;  ///< Left behind in a start or flush.
-  std::atomic<bool> has_stragglers_ = false;
-  std::unique_ptr<Storage> storage_;
+  std::atomic<bool> has_stalled_threads_ = false;
+  std::unique_ptr<RunMemory> storage_;
   std::vector<int> started_;
   std::set<std::pair<std::string, std::string>> warned_;
 

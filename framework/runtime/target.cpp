@@ -29,7 +29,7 @@ Target with_gpu(const std::string& name) {
 }  // namespace
 
 Target cpu_target() {
-  const Allowance allowance = read_allowance();
+  const ResourceLimits allowance = read_resource_limits();
   // Rings are mapped twice, and that counts against a limit on addresses.
   rlimit addresses{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_AS, &addresses);
@@ -38,7 +38,7 @@ Target cpu_target() {
 }
 
 Target gpu_target(int device) {
-  const GpuFacts gpu = load_cuda(library_dir()).describe(device);
+  const GpuInfo gpu = load_cuda(library_dir()).describe(device);
   if (const std::string missing = missing_code(read_gpu_code(cuda_library(library_dir())), gpu); !missing.empty())
     throw MissingCode("this Millrace has " + missing);
   Target target = with_gpu(gpu.name);
@@ -92,7 +92,7 @@ std::string missing_plugin_code(const Registry& registry, const std::string& typ
   if (registry.is_shipped(type) || dladdr(reinterpret_cast<const void*>(code.process_cuda), &library) == 0 ||
       !std::string_view(library.dli_fname).ends_with(".so"))
     return "";
-  GpuFacts gpu = load_cuda(library_dir()).describe(device);
+  GpuInfo gpu = load_cuda(library_dir()).describe(device);
   // Its toolkit may be older than ours.
   gpu.compiles_ptx = true;
   const std::string missing = missing_code(read_gpu_code(library.dli_fname), gpu);

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/execute/spin.hpp"
+#include "runtime/clock.hpp"
 
 namespace millrace {
 

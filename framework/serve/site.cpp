@@ -52,7 +52,7 @@ void Site::post(const Statistics& run, const Statistics& recent) {
 }
 
 std::string Site::page_data(const Posting& posting, std::int64_t after) const {
-  const Delays latency = posting.run.latency();
+  const LatencyHistogram latency = posting.run.latency();
   Json run{{"identity", identity_},
            {"title", as_utf8(title_)},
            {"device", as_utf8(posting.run.device)},

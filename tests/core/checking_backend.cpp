@@ -99,10 +99,10 @@ class CheckingQueue final : public Queue {
   void prefetch(const void* data, std::int64_t bytes, bool to_device) override {
     machine_.call();
     machine_.note(&MemoryLog::prefetches,
-                  {static_cast<const std::byte*>(data), bytes, to_device ? Space::device : Space::host});
+                  {static_cast<const std::byte*>(data), bytes, to_device ? MemorySpace::device : MemorySpace::host});
   }
 
-  void signal(std::uint32_t* word, std::uint32_t value) override {
+  void write_word(std::uint32_t* word, std::uint32_t value) override {
     if (!recorded_) push([=] { std::atomic_ref(*word).store(value, std::memory_order_relaxed); });
   }
 
@@ -155,9 +155,11 @@ class CheckingBackend final : public Backend {
   explicit CheckingBackend(const CheckingOptions& options) : machine_{options}, random_(options.seed) {}
 
   void attach() override { machine_.call(); }
-  std::unique_ptr<Memory> allocate(Space space, std::int64_t bytes) override { return given(space, map_pages(bytes)); }
-  std::unique_ptr<Memory> mirror(Space space, std::int64_t bytes, std::int64_t /*reach*/) override {
-    return given(space, random_() % 2 == 0 && space != Space::managed ? map_mirrored_pages(bytes) : nullptr);
+  std::unique_ptr<Memory> allocate(MemorySpace space, std::int64_t bytes) override {
+    return given(space, map_pages(bytes));
+  }
+  std::unique_ptr<Memory> mirror(MemorySpace space, std::int64_t bytes, std::int64_t /*reach*/) override {
+    return given(space, random_() % 2 == 0 && space != MemorySpace::managed ? map_mirrored_pages(bytes) : nullptr);
   }
   std::unique_ptr<Queue> make_queue() override {
     machine_.call();
@@ -171,11 +173,11 @@ class CheckingBackend final : public Backend {
   std::int64_t free_bytes() override { return machine_.options.free_bytes - taken_; }
 
  private:
-  std::unique_ptr<Memory> given(Space space, std::unique_ptr<Memory> memory) {
+  std::unique_ptr<Memory> given(MemorySpace space, std::unique_ptr<Memory> memory) {
     machine_.call();
-    if (machine_.options.refuses_to_pin && (space == Space::pinned || space == Space::mapped))
+    if (machine_.options.refuses_to_pin && (space == MemorySpace::pinned || space == MemorySpace::mapped))
       throw std::runtime_error("cannot pin");
-    if (memory && space == Space::device) taken_ += memory->size();
+    if (memory && space == MemorySpace::device) taken_ += memory->size();
     if (memory) machine_.note(&MemoryLog::allocations, {memory->data(), memory->size(), space});
     return memory;
   }

@@ -14,7 +14,7 @@ struct MemoryLog {
   struct Range {
     const std::byte* data;
     std::int64_t bytes;
-    Space space;  ///< Of a prefetch: where to.
+    MemorySpace space;  ///< Of a prefetch: where to.
   };
 
   std::mutex mutex;

@@ -148,7 +148,7 @@ stages: [{type: signal_source, noise: 1, frames: 20000}, {type: map, expr: x + 1
     const std::vector<double> given = collected_doubles(0);
     ASSERT_LE(given.size(), whole.size());
     EXPECT_TRUE(std::equal(given.begin(), given.end(), whole.begin())) << call;
-    EXPECT_TRUE(end.status == Status::failed || given == whole) << call;
+    EXPECT_TRUE(end.status == RunStatus::failed || given == whole) << call;
   }
 }
 

@@ -4,7 +4,6 @@
 
 #include <filesystem>
 
-#include "backend/machine.hpp"
 #include "registry/registry.hpp"
 
 namespace millrace {

@@ -31,14 +31,15 @@ TEST(ManagedMemory, IsPrefetchedBothWaysForInputAndOutput) {
   EXPECT_EQ(collected(0), expected);
   int rings = 0;
   for (const MemoryLog::Range& ring : log.allocations) {
-    if (ring.space != Space::managed) continue;
+    if (ring.space != MemorySpace::managed) continue;
     ++rings;
-    std::map<Space, std::int64_t> moved;
+    std::map<MemorySpace, std::int64_t> moved;
     for (const MemoryLog::Range& range : log.prefetches) {
       if (range.data >= ring.data && range.data + range.bytes <= ring.data + ring.bytes)
         moved[range.space] += range.bytes;
     }
-    EXPECT_EQ(moved, (std::map<Space, std::int64_t>{{Space::host, 5000 * 12}, {Space::device, 5000 * 12}}));
+    EXPECT_EQ(moved,
+              (std::map<MemorySpace, std::int64_t>{{MemorySpace::host, 5000 * 12}, {MemorySpace::device, 5000 * 12}}));
   }
   EXPECT_EQ(rings, 2);
 }
@@ -131,15 +132,17 @@ class System : public ::testing::Test {
 };
 
 TEST_F(System, TheTightestCgroupOnTheWayUpHolds) {
-  const Allowance all = read_allowance(root);
+  const ResourceLimits all = read_resource_limits(root);
   write("/proc/self/cgroup", "0::/a:b/job");
   write("/sys/fs/cgroup/a:b/job/cpu.max", "max 100000");
   write("/sys/fs/cgroup/a:b/job/memory.max", "max");
-  EXPECT_EQ(std::pair(read_allowance(root).cores, read_allowance(root).bytes), std::pair(all.cores, all.bytes));
+  EXPECT_EQ(std::pair(read_resource_limits(root).cores, read_resource_limits(root).bytes),
+            std::pair(all.cores, all.bytes));
   write("/sys/fs/cgroup/a:b/cpu.max", "50000 100000");
   write("/sys/fs/cgroup/a:b/memory.max", "9000");
   write("/sys/fs/cgroup/memory.high", "8000");
-  EXPECT_EQ(std::pair(read_allowance(root).cores, read_allowance(root).bytes), std::pair(1, std::int64_t{8000}));
+  EXPECT_EQ(std::pair(read_resource_limits(root).cores, read_resource_limits(root).bytes),
+            std::pair(1, std::int64_t{8000}));
 }
 
 TEST_F(System, CgroupsOfVersion1CountToo) {
@@ -147,7 +150,8 @@ TEST_F(System, CgroupsOfVersion1CountToo) {
   write("/sys/fs/cgroup/memory/memory.limit_in_bytes", "7000");
   write("/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "100000");
   write("/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000");
-  EXPECT_EQ(std::pair(read_allowance(root).cores, read_allowance(root).bytes), std::pair(1, std::int64_t{7000}));
+  EXPECT_EQ(std::pair(read_resource_limits(root).cores, read_resource_limits(root).bytes),
+            std::pair(1, std::int64_t{7000}));
 }
 
 TEST_F(System, TheSharedCacheIsKnownOnlyIfItIsListed) {
@@ -176,7 +180,9 @@ TEST(Affinity, TheRunsThreadsKeepToThoseCpus) {
   std::atomic<int> elsewhere = 0;
   std::atomic<int> seen = 0;
   RunOptions options;
-  options.trace = [&](const Slice& /*slice*/) { ++(allowed_cpus() == std::vector{allowed.back()} ? seen : elsewhere); };
+  options.trace = [&](const TimelineSlice& /*slice*/) {
+    ++(allowed_cpus() == std::vector{allowed.back()} ? seen : elsewhere);
+  };
   millrace::Run run(std::move(plan), make_checking_backend({}), ignore_log, options);
   EXPECT_EQ(finish(run).error, "");
   EXPECT_GT(seen, 0);

@@ -203,7 +203,7 @@ TEST_P(RandomGraphs, GiveTheOneShotAnswerAndCountWhatIsLeft) {
     SCOPED_TRACE(text("seed ", seed, "\n", graph.yaml));
     const Statistics run =
         finish(*start_run(GetParam(), graph.yaml, {static_cast<std::uint64_t>(seed)}, seed % 3 != 0));
-    ASSERT_EQ(run.status, Status::ok) << run.error;
+    ASSERT_EQ(run.status, RunStatus::ok) << run.error;
     for (int id = 0; id < std::ssize(graph.outputs); ++id) EXPECT_EQ(collected(id), graph.outputs[id]) << "sink " << id;
     for (int id = 0; id < std::ssize(graph.facts); ++id) {
       SCOPED_TRACE(text("sink ", id));

@@ -4,7 +4,7 @@
 #include <millrace/stage.hpp>
 #include <random>
 
-#include "backend/machine.hpp"
+#include "backend/gpu_module.hpp"
 #include "plan/planner.hpp"
 #include "plugins/word.hpp"
 #include "runtime/target.hpp"
@@ -250,7 +250,7 @@ const StageStatistics& stage_named(const Statistics& run, const std::string& nam
 }
 
 std::int64_t count_of(const StageStatistics& stage, const std::string& counter) {
-  const auto found = std::ranges::find(stage.counters, counter, &Count::name);
+  const auto found = std::ranges::find(stage.counters, counter, &CounterValue::name);
   return found == stage.counters.end() ? 0 : found->value;
 }
 

@@ -29,7 +29,7 @@ engine: {block: 240, streams: 6}
 stages: [{type: ramp, frames: 6000}, {type: running}, {type: collect}])";
 
 TEST_P(Scheduler, RunsAStageWithStateInOrderAcrossLanes) {
-  EXPECT_EQ(finish(*start_run(GetParam(), ordered_stage)).status, Status::ok);
+  EXPECT_EQ(finish(*start_run(GetParam(), ordered_stage)).status, RunStatus::ok);
   EXPECT_EQ(collected(0), running(source_values(6000)));
 }
 
@@ -54,10 +54,10 @@ TEST_P(Scheduler, MovesAPartFilledBlockOnWhileItsSourceIsSilent) {
 engine: {block: 1MiB, latency: 10ms}
 stages: [{type: drip, frames: 10, linger: true}, {type: running}, {type: collect}])");
   ASSERT_TRUE(await_frames(10));
-  EXPECT_EQ(run->statistics().status, Status::running);
+  EXPECT_EQ(run->statistics().status, RunStatus::running);
   run->stop();
   const Statistics end = finish(*run);
-  EXPECT_EQ(end.status, Status::stopped);
+  EXPECT_EQ(end.status, RunStatus::stopped);
   EXPECT_FALSE(end.cut_short);
   EXPECT_EQ(collected(0), running(source_values(10)));
 }
@@ -69,7 +69,7 @@ stages: [{type: ramp, frames: 1e15}, {type: running}, {type: collect, slow: true
   ASSERT_TRUE(await_frames(1000));
   run->stop();
   const Statistics end = finish(*run);
-  EXPECT_EQ(end.status, Status::stopped);
+  EXPECT_EQ(end.status, RunStatus::stopped);
   EXPECT_TRUE(end.cut_short);
   EXPECT_EQ(collected(0), running(source_values(stage_named(end, "ramp").frames_out)));
 }
@@ -87,7 +87,7 @@ TEST_P(Scheduler, KeepsWhatCameBeforeAFailureAndCountsTheRest) {
   const Statistics end = finish(*start_run(GetParam(), R"(
 engine: {block: 120, streams: 4, fuse: false}
 stages: [{type: ramp}, {type: trip, at: 1005}, {type: running}, {type: collect}])"));
-  EXPECT_EQ(end.status, Status::failed);
+  EXPECT_EQ(end.status, RunStatus::failed);
   EXPECT_EQ(end.error, "stage 'trip': tripped at 1005");
   EXPECT_EQ(collected(0), running(source_values(1000)));
   const StageStatistics& trip = stage_named(end, "trip");
@@ -99,7 +99,7 @@ TEST_P(Scheduler, DoesNotPadATailThatAFailureMade) {
   const Statistics end = finish(*start_run(GetParam(), R"(
 engine: {block: 120}
 stages: [{type: ramp}, {type: trip, at: 55}, {type: window, consume: 100, window: 100, tail: 1}, {type: collect}])"));
-  EXPECT_EQ(end.status, Status::failed);
+  EXPECT_EQ(end.status, RunStatus::failed);
   EXPECT_EQ(collected(0).size(), 0);
   EXPECT_EQ(count_of(stage_named(end, "window"), "leftover_frames"), 50);
 }
@@ -130,7 +130,7 @@ stages:
 - {type: pair, from: [a, b]}
 - {type: pair, from: [pair, c]}
 - {type: collect})"));
-  EXPECT_EQ(end.status, Status::ok);
+  EXPECT_EQ(end.status, RunStatus::ok);
   EXPECT_EQ(collected(0).size(), 500);
 }
 
@@ -138,7 +138,7 @@ TEST_P(Scheduler, ReportsBranchesThatCanNeverMeetInsteadOfHanging) {
   const Statistics end = finish(*start_run(GetParam(), R"(
 engine: {block: 120}
 stages: [{type: lopsided}, {type: pair, from: [lopsided, lopsided.1]}, {type: collect}])"));
-  EXPECT_EQ(end.status, Status::failed);
+  EXPECT_EQ(end.status, RunStatus::failed);
   EXPECT_THAT(end.error, HasSubstr("different rates"));
 }
 
@@ -153,9 +153,9 @@ stages: [{type: ramp, frames: 60}, {type: running}, {type: collect}])",
     const Values given = collected(0);
     ASSERT_LE(given.size(), whole.size());
     EXPECT_TRUE(std::equal(given.begin(), given.end(), whole.begin())) << call;
-    EXPECT_THAT(end.error, HasSubstr(end.status == Status::ok ? "" : "injected fault")) << call;
-    EXPECT_TRUE(end.status == Status::failed || given == whole) << call;
-    failures += end.status == Status::failed ? 1 : 0;
+    EXPECT_THAT(end.error, HasSubstr(end.status == RunStatus::ok ? "" : "injected fault")) << call;
+    EXPECT_TRUE(end.status == RunStatus::failed || given == whole) << call;
+    failures += end.status == RunStatus::failed ? 1 : 0;
   }
   EXPECT_GT(failures, 100);
 }

@@ -122,7 +122,7 @@ TEST_P(ShippedStages, MixKeepsItsPhaseAtFrame10To12) {
   const auto index = static_cast<int>(std::ranges::find(plan.stages, "mix", &PlannedStage::type) - plan.stages.begin());
   const std::unique_ptr<Backend> gpu = GetParam() == "checking" ? make_checking_backend({}) : open_gpu(plan);
   if (gpu) gpu->attach();
-  Storage storage(plan, gpu.get(), true, [](std::uint32_t, const std::string&) {});
+  RunMemory storage(plan, gpu.get(), true, [](std::uint32_t, const std::string&) {});
   const StartServices services = storage.services(index);
   std::vector<std::complex<float>> samples(3000, 1);
   const std::int64_t frames = std::ssize(samples);

@@ -9,7 +9,7 @@ namespace {
 
 MILLRACE_PRETEND_CODE_FOR(80);
 
-millrace::GpuFacts describe(int /*device*/) {
+millrace::GpuInfo describe(int /*device*/) {
   const char* architecture = std::getenv("MOCK_GPU");
   return {"Mock", std::int64_t{8} << 30, "", architecture != nullptr ? std::stoi(architecture) : 80};
 }

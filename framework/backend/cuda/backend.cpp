@@ -107,13 +107,13 @@ class CudaQueue final : public Queue {
     prefetch_managed(data, bytes, to_device, stream_);
   }
 
-  void signal(std::uint32_t* word, std::uint32_t value) override {
+  void write_word(std::uint32_t* word, std::uint32_t value) override {
     static auto* const write = find_in_driver<decltype(cuStreamWriteValue32)>("cuStreamWriteValue32");
     if (write != nullptr) write(stream_, reinterpret_cast<CUdeviceptr>(word), value, CU_STREAM_WRITE_VALUE_DEFAULT);
   }
 
   void* stream() override { return stream_; }
-  void follow(void* stream) override {
+  void wait_for_stream(void* stream) override {
     if (stream == stream_) return;
     if (stream == MR_ANY_STREAM) return synchronise_device();
     if (!link_) link_.emplace(false);
@@ -132,33 +132,33 @@ class CudaBackend final : public Backend {
 
   void attach() override { check(cudaSetDevice(device_), "cannot use GPU ", device_); }
 
-  void visit(const std::function<void()>& body) override {
+  void run_attached(const std::function<void()>& body) override {
     // Not cudaSetDevice, which would make a context on GPU 0 for a thread that had none.
     struct Restorer {
       CUcontext context = nullptr;
       ~Restorer() { MILLRACE_DRIVER(cuCtxSetCurrent, context); }
     } before;
     MILLRACE_DRIVER(cuCtxGetCurrent, &before.context);
-    Backend::visit(body);
+    Backend::run_attached(body);
   }
 
-  std::unique_ptr<Memory> allocate(Space space, std::int64_t bytes) override {
-    if (space == Space::device) return allocate_device(bytes);
-    if (space == Space::managed) return allocate_managed(device_, bytes);
-    if (space == Space::mapped) return allocate_mapped(bytes);
+  std::unique_ptr<Memory> allocate(MemorySpace space, std::int64_t bytes) override {
+    if (space == MemorySpace::device) return allocate_device(bytes);
+    if (space == MemorySpace::managed) return allocate_managed(device_, bytes);
+    if (space == MemorySpace::mapped) return allocate_mapped(bytes);
     // Registering huge pages is several times quicker than cudaHostAlloc.
     std::unique_ptr<Memory> pages = map_pages(bytes);
     const std::int64_t size = pages->size();
-    return space == Space::pinned ? pin(std::move(pages), size) : std::move(pages);
+    return space == MemorySpace::pinned ? pin(std::move(pages), size) : std::move(pages);
   }
 
-  std::unique_ptr<Memory> mirror(Space space, std::int64_t bytes, std::int64_t reach) override {
-    if (space == Space::device) return mirror_device(device_, bytes);
-    if (space == Space::managed ||
-        (space == Space::mapped && !has_attribute(device_, cudaDevAttrCanUseHostPointerForRegisteredMem)))
+  std::unique_ptr<Memory> mirror(MemorySpace space, std::int64_t bytes, std::int64_t reach) override {
+    if (space == MemorySpace::device) return mirror_device(device_, bytes);
+    if (space == MemorySpace::managed ||
+        (space == MemorySpace::mapped && !has_attribute(device_, cudaDevAttrCanUseHostPointerForRegisteredMem)))
       return nullptr;
     std::unique_ptr<Memory> pages = map_mirrored_pages(bytes);
-    if (space == Space::host || !pages) return pages;
+    if (space == MemorySpace::host || !pages) return pages;
     const std::int64_t used = pages->size() + std::min(pages->size(), round_up(reach, getpagesize()));
     try {
       return pin(std::move(pages), used);
@@ -189,7 +189,7 @@ int count_devices() {
   return std::max(count, 1);
 }
 
-GpuFacts describe(int device) {
+GpuInfo describe(int device) {
   const int count = count_devices();
   if (device >= count) fail("there is no GPU ", device, ": this machine has ", count, ", numbered from 0");
   cudaDeviceProp properties{};

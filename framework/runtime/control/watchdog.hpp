@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/observe/tally.hpp"
+#include "runtime/observe/run_snapshot.hpp"
 
 namespace millrace {
 
@@ -25,11 +25,11 @@ class Watchdog {
   Watchdog(const Plan& plan, Log log);
 
   /// Now and then. Logs what has changed, and keeps each stage's health. Finds nothing if the watchdog is off.
-  Stall look(const Tally& tally, const GpuSuspects& gpu_suspects);
+  Stall look(const RunSnapshot& tally, const GpuSuspects& gpu_suspects);
   /// As of now, for a caller that must not wait for a stalled stage. It tells no one else, so it needs neither the
   /// thread that looks nor the log, which may be held up too. If the watchdog is off, it has the default patience.
-  Stall find_stall(const Tally& tally, const GpuSuspects& gpu_suspects);
-  Health health(int stage) const { return stages_[stage].health; }
+  Stall find_stall(const RunSnapshot& tally, const GpuSuspects& gpu_suspects);
+  StageHealth health(int stage) const { return stages_[stage].health; }
 
  private:
   struct Watch {
@@ -43,13 +43,13 @@ class Watchdog {
   struct Patient {
     Watch calls;
     Watch frames;  ///< Of a live source.
-    std::atomic<Health> health = Health::well;
+    std::atomic<StageHealth> health = StageHealth::well;
   };
 
-  Health examine(int index, const Tally& tally);
-  Stall examine_all(const Tally& tally, const GpuSuspects& gpu_suspects, std::vector<Health>& found);
-  std::string describe_stall(const std::vector<Health>& found, bool is_unsure) const;
-  void announce(const std::vector<Health>& found, const std::string& stall, const Tally& tally);
+  StageHealth examine(int index, const RunSnapshot& tally);
+  Stall examine_all(const RunSnapshot& tally, const GpuSuspects& gpu_suspects, std::vector<StageHealth>& found);
+  std::string describe_stall(const std::vector<StageHealth>& found, bool is_unsure) const;
+  void announce(const std::vector<StageHealth>& found, const std::string& stall, const RunSnapshot& tally);
 
   const Plan& plan_;
   Log log_;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "runtime/execute/spin.hpp"
+
 namespace millrace {
 namespace {
 
@@ -11,7 +13,7 @@ constexpr std::chrono::microseconds turn_patience{10};
 
 }  // namespace
 
-ChainRunner::ChainRunner(const Plan& plan, int chain, Storage& storage, const RunOptions& options,
+ChainRunner::ChainRunner(const Plan& plan, int chain, RunMemory& storage, const RunOptions& options,
                          std::function<void()> on_turn)
     : plan_(plan),
       index_(chain),
@@ -29,7 +31,8 @@ ChainRunner::ChainRunner(const Plan& plan, int chain, Storage& storage, const Ru
   }
   if (place_ == Place::gpu && options.timing)
     timer_.emplace(storage.backend(place_), chain_.calls, chain_.lanes, static_cast<bool>(options.trace));
-  if (place_ == Place::gpu && !std::ranges::all_of(lanes_[0], [](const Call& call) { return call.stage().is_shipped; }))
+  if (place_ == Place::gpu &&
+      !std::ranges::all_of(lanes_[0], [](const StageCall& call) { return call.stage().is_shipped; }))
     lay_trail();
 }
 
@@ -52,9 +55,9 @@ void ChainRunner::add_suspects(std::vector<int>& stages) const {
 void ChainRunner::add_lane() {
   std::array<std::byte*, 2> buffers{};
   for (int i = 0; i < chain_.buffers(); ++i) buffers.at(i) = storage_.allocate(place_, chain_.buffer_bytes);
-  const Call::Site site{plan_, storage_, failure_, options_.timing && place_ == Place::cpu};
+  const StageCall::Site site{plan_, storage_, failure_, options_.timing && place_ == Place::cpu};
   const int lane = static_cast<int>(lanes_.size());
-  std::deque<Call>& calls = lanes_.emplace_back();
+  std::deque<StageCall>& calls = lanes_.emplace_back();
   for (std::size_t first = 0, end = 1; first < chain_.stages.size(); first = end++) {
     while (end < chain_.stages.size() && !plan_.stages[chain_.stages[end]].instance) ++end;
     calls.emplace_back(site, chain_, first, end - 1, lane, buffers[1], buffers[0]);
@@ -93,7 +96,7 @@ std::string ChainRunner::record_graphs() {
       std::ranges::fill(task.spans, cut_task(plan_, task, position,
                                              position - steps.lead + steps.frames_for(chain_.block_units), true));
       graphs_.push_back(queue->capture([&] {
-        for (Call& call : lanes_[task.lane]) {
+        for (StageCall& call : lanes_[task.lane]) {
           call.aim(task);
           poison(call, queue.get());
           queue->launch(call.processing);
@@ -108,7 +111,7 @@ std::string ChainRunner::record_graphs() {
     // Whatever is really wrong will show again in the run.
     drop_graphs();
     failure_.clear();
-    for (const Call& call : lanes_[0]) call.stage().instance->forget_failure();
+    for (const StageCall& call : lanes_[0]) call.stage().instance->forget_failure();
     return detail::cause_of(failure);
   }
 }
@@ -118,7 +121,7 @@ void ChainRunner::blame_chain(Task& task, const std::string& reason) {
   task.failed = true;
   if (!task.error.empty()) return;
   std::vector<int> stages;
-  for (const Call& call : lanes_[0]) stages.push_back(chain_.stages[call.first()]);
+  for (const StageCall& call : lanes_[0]) stages.push_back(chain_.stages[call.first()]);
   task.error = text(name_stages(plan_, stages), ": ", reason);
 }
 
@@ -133,7 +136,7 @@ void ChainRunner::attempt(Task& task, Body body) {
 
 /// With a queue, fills the outputs that lie in its own place. With none, the others: nothing on the queue uses them
 /// yet.
-void ChainRunner::poison(const Call& call, Queue* queue) const {
+void ChainRunner::poison(const StageCall& call, Queue* queue) const {
   for (std::size_t i = 0; options_.poison && !call.stage().is_live() && i < call.outputs().size(); ++i) {
     const mr_port& port = *call.block().outputs[i];
     const Place place = plan_.edges[call.outputs()[i]].place;
@@ -156,7 +159,7 @@ void ChainRunner::prefetch(const Task& task, bool to_device, Queue& queue) const
 }
 
 void ChainRunner::settle_rings(const Task& task, Queue& queue) const {
-  const Call& call = lanes_[task.lane].back();
+  const StageCall& call = lanes_[task.lane].back();
   for (std::size_t i = 0; i < task.spans.size(); ++i) {
     const Span span = task.spans[i];
     const std::int64_t* produced = call.block().outputs[i]->produced;
@@ -171,13 +174,13 @@ void ChainRunner::settle_rings(const Task& task, Queue& queue) const {
 
 void ChainRunner::launch(const Task& task, int index, Work& work, Queue& queue) const {
   const bool is_trailed = trail_ != nullptr && !lanes_[task.lane][index].stage().is_shipped;
-  if (is_trailed) queue.signal(&trail_[task.lane * chain_.calls + index], 1);
+  if (is_trailed) queue.write_word(&trail_[task.lane * chain_.calls + index], 1);
   queue.launch(work);
-  if (is_trailed) queue.signal(&trail_[task.lane * chain_.calls + index], 0);
+  if (is_trailed) queue.write_word(&trail_[task.lane * chain_.calls + index], 0);
 }
 
 void ChainRunner::prepare_call(Task& task, int index, Queue& queue) {
-  Call& call = lanes_[task.lane][index];
+  StageCall& call = lanes_[task.lane][index];
   attempt(task, [&] {
     const bool is_needed = call.aim(task);
     if (timer_) timer_->mark(task.lane, index, queue);
@@ -190,7 +193,7 @@ void ChainRunner::prepare_call(Task& task, int index, Queue& queue) {
 }
 
 void ChainRunner::process_call(Task& task, int index, Queue& queue) {
-  Call& call = lanes_[task.lane][index];
+  StageCall& call = lanes_[task.lane][index];
   Turn* turn = turns_[index].get();
   attempt(task, [&] {
     if (!std::exchange(call.has_work, false)) return;
@@ -215,7 +218,7 @@ bool ChainRunner::issue(Task& task, Queue& queue) {
   task.is_replayed = !is_timed && task.steady >= 0 && !graphs_.empty() && !has_marks(task);
   if (task.is_replayed) {
     attempt(task, [&] {
-      for (Call& call : lanes_[task.lane]) {
+      for (StageCall& call : lanes_[task.lane]) {
         call.aim(task);
         call.take_marks();
         poison(call, nullptr);
@@ -243,10 +246,10 @@ bool ChainRunner::issue(Task& task, Queue& queue) {
 }
 
 void ChainRunner::charge(Task& task, int index) {
-  const Call& call = lanes_[task.lane][index];
-  const auto trace = [&](Clock::time_point begin, double seconds, bool is_ahead) {
+  const StageCall& call = lanes_[task.lane][index];
+  const auto trace = [&](Clock::time_point begin, double seconds, bool is_prepare) {
     if (options_.trace && seconds > 0)
-      options_.trace({chain_.stages[call.first()], task.lane, task.sequence, begin, seconds, is_ahead});
+      options_.trace({chain_.stages[call.first()], task.lane, task.sequence, begin, seconds, is_prepare});
   };
   double& busy_s = task.busy_s[call.first()];
   if (timer_) {
@@ -258,13 +261,13 @@ void ChainRunner::charge(Task& task, int index) {
   // What runs on all lanes at once takes that much less of the run's time.
   const int abreast = chain_.lanes_at_work;
   busy_s = call.preparing.seconds / abreast + (call.processing.seconds - call.waited_s) / (turns_[index] ? 1 : abreast);
-  for (const Call::Part* part : {&call.preparing, &call.processing})
+  for (const StageCall::Part* part : {&call.preparing, &call.processing})
     trace(part->begin, part->seconds, part == &call.preparing);
 }
 
 void ChainRunner::collect(Task& task) {
-  std::deque<Call>& calls = lanes_[task.lane];
-  const Call& tail = calls.back();
+  std::deque<StageCall>& calls = lanes_[task.lane];
+  const StageCall& tail = calls.back();
   for (std::size_t i = 0; tail.stage().steps.variable && i < task.spans.size(); ++i) {
     const std::int64_t produced = *tail.block().outputs[i]->produced;
     if (produced < 0 || produced > task.spans[i].frames) {
@@ -274,7 +277,7 @@ void ChainRunner::collect(Task& task) {
   }
   task.ended = tail.ended;
   task.waited_s = tail.waited_s;
-  for (Call& call : calls) {
+  for (StageCall& call : calls) {
     if (const auto error = std::exchange(call.error, std::nullopt))
       task.error = text("stage '", call.stage().name, "': ", *error);
   }

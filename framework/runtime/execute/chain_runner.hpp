@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/execute/call.hpp"
+#include "runtime/execute/stage_call.hpp"
 #include "runtime/observe/gpu_timer.hpp"
 
 namespace millrace {
@@ -17,7 +17,8 @@ namespace millrace {
 class ChainRunner {
  public:
   /// `on_turn` is called when a task has passed a turn on and still has work to do.
-  ChainRunner(const Plan& plan, int chain, Storage& storage, const RunOptions& options, std::function<void()> on_turn);
+  ChainRunner(const Plan& plan, int chain, RunMemory& storage, const RunOptions& options,
+              std::function<void()> on_turn);
 
   /// If the chain is to be replayed: once its stages have started, and before any task. Returns why it cannot be, or
   /// "".
@@ -53,7 +54,7 @@ class ChainRunner {
   void launch(const Task& task, int index, Work& work, Queue& queue) const;
   void prepare_call(Task& task, int index, Queue& queue);
   void process_call(Task& task, int index, Queue& queue);
-  void poison(const Call& call, Queue* queue) const;
+  void poison(const StageCall& call, Queue* queue) const;
   void prefetch(const Task& task, bool to_device, Queue& queue) const;
   void settle_rings(const Task& task, Queue& queue) const;
   void charge(Task& task, int index);
@@ -61,12 +62,12 @@ class ChainRunner {
   const Plan& plan_;
   int index_;
   const Chain& chain_;
-  Storage& storage_;
+  RunMemory& storage_;
   const RunOptions& options_;
   std::function<void()> on_turn_;
   Place place_;
   FailureMark failure_;
-  std::deque<std::deque<Call>> lanes_;
+  std::deque<std::deque<StageCall>> lanes_;
   std::vector<std::unique_ptr<Turn>> turns_;  ///< By call; null where it is stateless.
   std::optional<GpuTimer> timer_;
   std::uint32_t* trail_ = nullptr;              ///< By lane and call: 1 while the GPU is at its work.

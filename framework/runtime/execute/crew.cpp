@@ -25,7 +25,7 @@ thread_local struct {
 
 }  // namespace
 
-Crew::Crew(const Plan& plan, Storage& storage, const RunOptions& options, const Log& log)
+Crew::Crew(const Plan& plan, RunMemory& storage, const RunOptions& options, const Log& log)
     : plan_(plan),
       storage_(storage),
       log_(log),
@@ -42,7 +42,8 @@ Crew::Crew(const Plan& plan, Storage& storage, const RunOptions& options, const 
     parked_.reserve(parked_.capacity() + plan.chains[chain].lanes);
     if (plan.stages[plan.chains[chain].stages.front()].is_live()) uncancelled_.push_back(chain);
     if (plan.chains[chain].executor == Executor::program)
-      lenders_.emplace_back(plan, chain, storage, Lender::Shared{mutex_, schedule_, error_, [this] { wake(); }}, log);
+      endpoints_.emplace_back(plan, chain, storage, AppEndpoint::Shared{mutex_, schedule_, error_, [this] { wake(); }},
+                              log);
   }
   for (int lane = 0; schedule_.has_chains(Schedule::gpu) && lane < plan.engine.streams; ++lane) {
     gpu_lanes_.push_back({storage.backend(Place::gpu).make_queue()});
@@ -59,7 +60,7 @@ void Crew::record_graphs() {
 }
 
 void Crew::wake() {
-  while (std::ranges::count_if(lenders_, &Lender::update) > 0) {
+  while (std::ranges::count_if(endpoints_, &AppEndpoint::update) > 0) {
   }
   if (!working_) return;
   std::erase_if(uncancelled_, [&](int chain) {
@@ -257,7 +258,7 @@ void Crew::start_threads() {
   for (int lane = 0; lane < std::min(lanes, plan_.engine.threads); ++lane)
     start_cpu(text("worker ", lane), Schedule::workers, lane);
   if (!gpu_lanes_.empty()) start("gpu", [this] { run_gpu_tasks(); });
-  for (Lender& lender : lenders_) {
+  for (AppEndpoint& lender : endpoints_) {
     if (lender.is_on_gpu()) start(lender.stage().name, [&lender] { lender.follow_gpu(); });
   }
 }
@@ -288,7 +289,7 @@ void Crew::supervise(Lock& lock, const std::function<void()>& tick) {
     }
     lock.unlock();
     try {
-      for (Lender& lender : lenders_) lender.watch();
+      for (AppEndpoint& lender : endpoints_) lender.watch();
       tick();
       lock.lock();
     } catch (const std::exception& failure) {
@@ -409,9 +410,9 @@ void Crew::between_blocks(int stage, const std::function<Watchdog::Stall()>& fin
   if (failure) std::rethrow_exception(failure);
 }
 
-Tally Crew::tally() {
+RunSnapshot Crew::tally() {
   const Lock lock(mutex_);
-  Tally tally(plan_);
+  RunSnapshot tally(plan_);
   tally.first_read = first_read_;
   tally.error = error_;
   tally.has_cut_off_source = schedule_.has_cut_off_source();
@@ -420,7 +421,7 @@ Tally Crew::tally() {
   for (int edge = 0; edge < std::ssize(plan_.edges); ++edge)
     tally.written[edge] = schedule_.written(edge) - plan_.edges[edge].first;
   for (int chain = 0; chain < std::ssize(plan_.chains); ++chain) tally.chains[chain] = schedule_.standing(chain);
-  for (const Lender& lender : lenders_) {
+  for (const AppEndpoint& lender : endpoints_) {
     if (const auto first = lender.first_loan()) tally.first_read = std::min(*first, tally.first_read.value_or(*first));
   }
   return tally;

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "runtime/control/watchdog.hpp"
+#include "runtime/execute/app_endpoint.hpp"
 #include "runtime/execute/chain_runner.hpp"
-#include "runtime/execute/lender.hpp"
-#include "runtime/observe/tally.hpp"
+#include "runtime/observe/run_snapshot.hpp"
 
 namespace millrace {
 
@@ -21,7 +21,7 @@ namespace millrace {
 /// that drives all GPU lanes, and one for each source or sink that may block.
 class Crew {
  public:
-  Crew(const Plan& plan, Storage& storage, const RunOptions& options, const Log& log);
+  Crew(const Plan& plan, RunMemory& storage, const RunOptions& options, const Log& log);
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;
   ~Crew() = default;
@@ -41,10 +41,10 @@ class Crew {
   void give_up(const std::string& reason, const std::vector<int>& stalled);
   /// The stages whose work the GPU was at when it failed or hung, as closely as can be told. Any thread.
   std::vector<int> gpu_suspects() const;
-  Tally tally();
+  RunSnapshot tally();
   bool is_running(int chain);
   /// Of the stages that lend.
-  std::deque<Lender>& lenders() { return lenders_; }
+  std::deque<AppEndpoint>& endpoints() { return endpoints_; }
   /// Waits until none of the stage's blocks is in flight, and calls `body` with its position before the next one is.
   /// Does not if the stage has ended. While it waits it asks `find_stall`, and throws ConfigError if the blocks are
   /// held up by a stalled stage. Throws the run's failure if that has left them behind.
@@ -85,7 +85,7 @@ class Crew {
   void wake();
 
   const Plan& plan_;
-  Storage& storage_;
+  RunMemory& storage_;
   Log log_;
   std::deque<ChainRunner> runners_;
   std::vector<GpuLane> gpu_lanes_;  ///< After the runners, which their queues refer to.
@@ -103,7 +103,7 @@ class Crew {
   bool is_dozing_ = false;  ///< The supervisor has nothing to hurry until a task gives frames.
   std::optional<Clock::time_point> first_read_;
   std::string error_;
-  std::deque<Lender> lenders_;
+  std::deque<AppEndpoint> endpoints_;
   std::vector<char> visited_;  ///< By chain: a call of between_blocks has it.
   std::condition_variable idle_;
   std::vector<std::jthread> threads_;

@@ -7,9 +7,9 @@
 #include <mutex>
 #include <thread>
 
-namespace millrace {
+#include "runtime/clock.hpp"
 
-using Clock = std::chrono::steady_clock;
+namespace millrace {
 
 /// Once nothing has happened for this long, a thread stops spinning.
 constexpr std::chrono::microseconds spin_time{500};

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "plan/plan.hpp"
-#include "runtime/execute/spin.hpp"
+#include "runtime/clock.hpp"
 
 namespace millrace {
 

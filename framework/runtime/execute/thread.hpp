@@ -13,15 +13,15 @@
 namespace millrace {
 
 /// Lets a signal handler run on this thread after its stack has overflowed, if nothing else has seen to that.
-class SpareStack {
+class SignalStack {
  public:
-  SpareStack() {
+  SignalStack() {
     const stack_t ours{bytes_.data(), 0, bytes_.size()};
     if (sigaltstack(nullptr, &before_) == 0 && (before_.ss_flags & SS_DISABLE) != 0) sigaltstack(&ours, nullptr);
   }
-  SpareStack(const SpareStack&) = delete;
-  SpareStack& operator=(const SpareStack&) = delete;
-  ~SpareStack() { sigaltstack(&before_, nullptr); }
+  SignalStack(const SignalStack&) = delete;
+  SignalStack& operator=(const SignalStack&) = delete;
+  ~SignalStack() { sigaltstack(&before_, nullptr); }
 
  private:
   stack_t before_{};
@@ -40,13 +40,13 @@ std::jthread named_thread(const std::string& name, const Body& body) {
     for (const int ending : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigdelset(&blocked, ending);
     pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
     pthread_setname_np(pthread_self(), name.substr(0, 15).c_str());
-    const SpareStack spare;
+    const SignalStack spare;
     body();
   });
 }
 
 /// The process that made something which has threads. A child of fork has none of them.
-class Owner {
+class ForkGuard {
  public:
   bool is_calling() const { return getpid() == process_; }
   void check() const {

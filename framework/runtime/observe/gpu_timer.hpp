@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backend/backend.hpp"
-#include "runtime/execute/spin.hpp"
+#include "runtime/clock.hpp"
 
 namespace millrace {
 
@@ -27,7 +27,7 @@ class GpuTimer {
   /// Decides whether the lane's new block is timed.
   bool begin(int lane);
   bool is_timed(int lane) const { return lanes_[lane].burst >= 0; }
-  /// Call before each call, and with `boundary` = their number after the last.
+  /// StageCall before each call, and with `boundary` = their number after the last.
   void mark(int lane, int boundary, Queue& queue);
   /// For each call of a block that has ended, in order.
   Charge charge(int lane, int call, std::int64_t frames);

@@ -6,7 +6,7 @@
 
 namespace millrace {
 
-void Delays::add(double seconds) {
+void LatencyHistogram::add(double seconds) {
   const double bucket = std::ceil(per_octave * std::log2(std::max(seconds * 1e6, 1.0)));
   ++buckets_[std::min(static_cast<std::size_t>(bucket), buckets_.size() - 1)];
   ++count_;
@@ -14,14 +14,14 @@ void Delays::add(double seconds) {
   longest_ = std::max(longest_, seconds);
 }
 
-void Delays::add(const Delays& others) {
+void LatencyHistogram::add(const LatencyHistogram& others) {
   std::ranges::transform(buckets_, others.buckets_, buckets_.begin(), std::plus());
   count_ += others.count_;
   sum_ += others.sum_;
   longest_ = std::max(longest_, others.longest_);
 }
 
-double Delays::percentile(double share) const {
+double LatencyHistogram::percentile(double share) const {
   std::int64_t within = 0;
   for (std::size_t bucket = 0; bucket + 1 < buckets_.size(); ++bucket) {
     within += buckets_[bucket];
@@ -31,11 +31,11 @@ double Delays::percentile(double share) const {
   return longest_;
 }
 
-std::int64_t Delays::count_within(int octave) const {
+std::int64_t LatencyHistogram::count_within(int octave) const {
   return std::accumulate(buckets_.begin(), buckets_.begin() + octave * per_octave + 1, std::int64_t{0});
 }
 
-void Origins::stamp(std::int64_t end, Clock::time_point origin, std::int64_t oldest) {
+void SourceTimes::stamp(std::int64_t end, Clock::time_point origin, std::int64_t oldest) {
   if (!stamps_.empty() && end <= stamps_.back().end) return;
   if (stamps_.size() == capacity) {
     std::erase_if(stamps_, [&](const Stamp& stamp) { return stamp.end <= oldest; });
@@ -47,7 +47,7 @@ void Origins::stamp(std::int64_t end, Clock::time_point origin, std::int64_t old
   stamps_.push_back({end, origin});
 }
 
-Clock::time_point Origins::of(std::int64_t frame) const {
+Clock::time_point SourceTimes::of(std::int64_t frame) const {
   if (stamps_.empty()) return {};
   return std::ranges::upper_bound(stamps_.begin(), stamps_.end() - 1, frame, {}, &Stamp::end)->origin;
 }

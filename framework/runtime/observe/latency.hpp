@@ -5,15 +5,15 @@
 #include <cstdint>
 #include <vector>
 
-#include "runtime/execute/spin.hpp"
+#include "runtime/clock.hpp"
 
 namespace millrace {
 
 /// A histogram of times in seconds, from a microsecond to an hour in steps of 4%.
-class Delays {
+class LatencyHistogram {
  public:
   void add(double seconds);
-  void add(const Delays& others);
+  void add(const LatencyHistogram& others);
 
   std::int64_t count() const { return count_; }
   double sum() const { return sum_; }
@@ -33,9 +33,9 @@ class Delays {
 };
 
 /// For the frames in one ring: when a source gave the last of what each was made from.
-class Origins {
+class SourceTimes {
  public:
-  Origins() { stamps_.reserve(capacity); }
+  SourceTimes() { stamps_.reserve(capacity); }
 
   /// The frames from the last stamp up to `end` date from then. None before `oldest` will be asked for.
   void stamp(std::int64_t end, Clock::time_point origin, std::int64_t oldest);

@@ -3,7 +3,7 @@
 namespace millrace {
 namespace {
 
-StageStatistics summarise_stage(const Plan& plan, const Tally& tally, int index) {
+StageStatistics summarise_stage(const Plan& plan, const RunSnapshot& tally, int index) {
   const PlannedStage& stage = plan.stages[index];
   const Flow& flow = tally.flows[index];
   StageStatistics out;
@@ -57,12 +57,12 @@ StageStatistics summarise_stage(const Plan& plan, const Tally& tally, int index)
 
 }  // namespace
 
-std::string loss_warning(const std::string& stage, const Count& count) {
+std::string loss_warning(const std::string& stage, const CounterValue& count) {
   return text("stage '", stage, "': ", count.warning, " (", count.name, ": ", count.value, ")");
 }
 
-void StageStatistics::add(const Count& count) {
-  const auto known = std::ranges::find(counters, count.name, &Count::name);
+void StageStatistics::add(const CounterValue& count) {
+  const auto known = std::ranges::find(counters, count.name, &CounterValue::name);
   if (known == counters.end()) return counters.push_back(count);
   if (!count.warning.empty() && (known->warning.empty() || known->value == 0)) known->warning = count.warning;
   known->value += count.value;
@@ -76,15 +76,15 @@ std::string find_bottleneck(const std::vector<StageStatistics>& stages) {
   return stages.empty() ? "" : std::ranges::max_element(stages, {}, weight)->name;
 }
 
-Delays Statistics::latency() const {
-  Delays all;
+LatencyHistogram Statistics::latency() const {
+  LatencyHistogram all;
   for (const StageStatistics& stage : stages) {
     if (stage.latency) all.add(*stage.latency);
   }
   return all;
 }
 
-Statistics summarise(const Plan& plan, const Tally& tally) {
+Statistics summarise(const Plan& plan, const RunSnapshot& tally) {
   Statistics all;
   all.backend = plan.target.backend;
   all.device = plan.target.device;

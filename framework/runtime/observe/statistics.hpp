@@ -5,18 +5,18 @@
 #include <string>
 #include <vector>
 
-#include "runtime/observe/tally.hpp"
+#include "runtime/observe/run_snapshot.hpp"
 
 namespace millrace {
 
-struct Count {
+struct CounterValue {
   std::string name;
   std::int64_t value = 0;
   std::string warning;  ///< Not empty if a count above 0 means that data was lost or changed.
 };
 
 /// What to tell users of a count that means a loss.
-std::string loss_warning(const std::string& stage, const Count& count);
+std::string loss_warning(const std::string& stage, const CounterValue& count);
 
 struct StageStatistics {
   std::string name;
@@ -26,9 +26,9 @@ struct StageStatistics {
   std::vector<int> from;      ///< The stages that it reads.
   bool is_idle_copy = false;  ///< Its data is in place already.
   bool is_link = false;
-  Health health = Health::well;
-  std::optional<double> ring_fill;  ///< If it reads a ring.
-  std::optional<Delays> latency;    ///< Of a sink.
+  StageHealth health = StageHealth::well;
+  std::optional<double> ring_fill;          ///< If it reads a ring.
+  std::optional<LatencyHistogram> latency;  ///< Of a sink.
   std::int64_t frames_in = 0;
   std::int64_t frames_out = 0;
   std::int64_t bytes_in = 0;
@@ -38,19 +38,19 @@ struct StageStatistics {
   double busy_s = 0;
   double waited_s = 0;
   std::optional<std::int64_t> blocks_replayed;  ///< If its chain was to be.
-  std::vector<Count> counters;                  ///< No two have the same name.
+  std::vector<CounterValue> counters;           ///< No two have the same name.
 
-  void add(const Count& count);
+  void add(const CounterValue& count);
 
   /// What its rate is of: the bytes taken in, or by a source, given.
   std::int64_t bytes() const { return bytes_in > 0 ? bytes_in : bytes_out; }
   double per_second(double amount) const { return busy_s > 0 ? amount / busy_s : 0; }
 };
 
-enum class Status : std::uint8_t { running, ok, stopped, failed };
+enum class RunStatus : std::uint8_t { running, ok, stopped, failed };
 
 struct Statistics {
-  Status status = Status::running;
+  RunStatus status = RunStatus::running;
   bool is_ready = false;  ///< Every stage has started.
   std::string error;
   std::string backend;
@@ -67,12 +67,12 @@ struct Statistics {
   bool cut_short = false;
 
   /// Over all sinks.
-  Delays latency() const;
+  LatencyHistogram latency() const;
   double utilization(const StageStatistics& stage) const { return run_s > 0 ? std::min(1.0, stage.busy_s / run_s) : 0; }
 };
 
 /// Fills in all that follows from the plan and the tally alone.
-Statistics summarise(const Plan& plan, const Tally& tally);
+Statistics summarise(const Plan& plan, const RunSnapshot& tally);
 
 /// By health first, and then by time spent.
 std::string find_bottleneck(const std::vector<StageStatistics>& stages);

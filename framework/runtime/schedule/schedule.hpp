@@ -64,7 +64,7 @@ class Schedule {
   /// Of an idle chain's stage: the next frame of its input, or of a source's output.
   std::int64_t position(int index) const;
 
-  // A chain that the program runs has no tasks. Its Lender moves it on with these.
+  // A chain that the program runs has no tasks. Its AppEndpoint moves it on with these.
 
   /// How many frames from `first` a source has room for, or a sink has been given.
   std::int64_t on_offer(int chain, std::int64_t first) const;
@@ -106,7 +106,7 @@ class Schedule {
   Flow flow(int index) const;
   Standing standing(int chain) const;
   /// By sink.
-  const std::map<int, Delays>& delays() const { return delays_; }
+  const std::map<int, LatencyHistogram>& delays() const { return delays_; }
 
  private:
   struct EdgeState {
@@ -114,7 +114,7 @@ class Schedule {
     std::int64_t due = INT64_MAX;  ///< Frames before this do not wait for their block to fill.
     bool closed = false;
     bool broken = false;  ///< Broken off, so its end is no true tail.
-    Origins origins;
+    SourceTimes origins;
   };
 
   struct ChainState {
@@ -172,7 +172,7 @@ class Schedule {
   std::vector<ChainState> chains_;
   std::vector<ExecutorState> executors_;
   std::vector<Flow> flows_;
-  std::map<int, Delays> delays_;
+  std::map<int, LatencyHistogram> delays_;
   int unfinished_;
   bool serial_;
   bool is_stopped_ = false;

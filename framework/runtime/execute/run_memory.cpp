@@ -1,4 +1,4 @@
-#include "runtime/execute/storage.hpp"
+#include "runtime/execute/run_memory.hpp"
 
 #include <atomic>
 
@@ -7,7 +7,7 @@
 
 namespace millrace {
 
-Storage::Storage(const Plan& plan, Backend* gpu, bool mirror, const Log& log) : plan_(plan), gpu_(gpu) {
+RunMemory::RunMemory(const Plan& plan, Backend* gpu, bool mirror, const Log& log) : plan_(plan), gpu_(gpu) {
   if (gpu != nullptr) queue_ = gpu->make_queue();
   const std::int64_t on_gpu = memory_use(plan).gpu;
   require_room_for_managed(on_gpu);
@@ -20,27 +20,28 @@ Storage::Storage(const Plan& plan, Backend* gpu, bool mirror, const Log& log) : 
     if (edge.ring_frames == 0) continue;
     const Crossing kind = edge.crossing.value_or(Crossing::pageable);
     try {
-      if (kind == Crossing::pinned && !is_pinning_refused_) ring = make_ring(edge, Space::pinned, mirror);
-      if (is_shared(kind)) ring = make_ring(edge, kind == Crossing::mapped ? Space::mapped : Space::managed, mirror);
+      if (kind == Crossing::pinned && !is_pinning_refused_) ring = make_ring(edge, MemorySpace::pinned, mirror);
+      if (is_shared(kind))
+        ring = make_ring(edge, kind == Crossing::mapped ? MemorySpace::mapped : MemorySpace::managed, mirror);
     } catch (const std::runtime_error& refusal) {
       if (is_shared(kind)) fail(refusal.what(), "; set engine.memory to pinned or pageable");
       log(MR_LOG_WARNING, text(refusal.what(), "; going on with pageable memory, which is slower"));
       is_pinning_refused_ = true;
     }
-    if (!ring) ring = make_ring(edge, edge.place == Place::gpu ? Space::device : Space::host, mirror);
+    if (!ring) ring = make_ring(edge, edge.place == Place::gpu ? MemorySpace::device : MemorySpace::host, mirror);
   }
 }
 
-void Storage::require_room_for_managed(std::int64_t bytes) const {
+void RunMemory::require_room_for_managed(std::int64_t bytes) const {
   if (memory_use(plan_).managed == 0 || bytes <= gpu_->free_bytes()) return;
   fail("with managed memory the plan needs ", bytes >> 20, " MiB more on the GPU, which has ", gpu_->free_bytes() >> 20,
        " MiB free, and going beyond that can hang it; lower engine.block or engine.streams, or use pinned memory");
 }
 
-Backend& Storage::backend(Place place) const { return place == Place::gpu ? *gpu_ : cpu_backend(); }
+Backend& RunMemory::backend(Place place) const { return place == Place::gpu ? *gpu_ : cpu_backend(); }
 
-std::unique_ptr<Ring> Storage::make_ring(const Edge& edge, Space space, bool mirror) const {
-  Backend& owner = backend(space == Space::host ? Place::cpu : Place::gpu);
+std::unique_ptr<Ring> RunMemory::make_ring(const Edge& edge, MemorySpace space, bool mirror) const {
+  Backend& owner = backend(space == MemorySpace::host ? Place::cpu : Place::gpu);
   const std::int64_t frame_bytes = edge.stream.frame_bytes();
   const std::int64_t bytes = round_up(edge.ring_frames * frame_bytes, 256);
   const std::int64_t reach = round_up(edge.reach_frames * frame_bytes, 256);
@@ -52,20 +53,21 @@ std::unique_ptr<Ring> Storage::make_ring(const Edge& edge, Space space, bool mir
   return std::make_unique<Ring>(owner.allocate(space, bytes + reach), frame_bytes, bytes, reach);
 }
 
-std::byte* Storage::allocate(Space space, std::int64_t bytes) {
+std::byte* RunMemory::allocate(MemorySpace space, std::int64_t bytes) {
   if (bytes < 0) fail("cannot allocate ", bytes, " bytes");
-  return memory_.emplace_back(backend(space == Space::host ? Place::cpu : Place::gpu).allocate(space, bytes))->data();
+  return memory_.emplace_back(backend(space == MemorySpace::host ? Place::cpu : Place::gpu).allocate(space, bytes))
+      ->data();
 }
 
-std::byte* Storage::try_mapped(std::int64_t bytes) {
+std::byte* RunMemory::try_mapped(std::int64_t bytes) {
   try {
-    return allocate(Space::mapped, bytes);
+    return allocate(MemorySpace::mapped, bytes);
   } catch (const std::runtime_error&) {
     return nullptr;
   }
 }
 
-StartServices Storage::services(int stage) {
+StartServices RunMemory::services(int stage) {
   const Place place = plan_.stages[stage].place;
   const auto store = [this, place](void* to, const void* data, std::int64_t bytes) {
     const std::unique_ptr<Queue> queue = backend(place).make_queue();
@@ -94,7 +96,7 @@ StartServices Storage::services(int stage) {
   return {upload, counter, post, store, {}, taper};
 }
 
-void Storage::refresh_counters() {
+void RunMemory::refresh_counters() {
   if (std::ranges::none_of(counters_, &StageCounter::landing) || !queue_->is_idle()) return;
   for (StageCounter& counter : counters_) {
     if (counter.landing == nullptr) continue;
@@ -103,7 +105,7 @@ void Storage::refresh_counters() {
   }
 }
 
-void Storage::fetch_counters() {
+void RunMemory::fetch_counters() {
   for (StageCounter& counter : counters_) {
     if (counter.on_gpu == nullptr) continue;
     std::int64_t count = 0;

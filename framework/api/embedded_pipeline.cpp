@@ -1,4 +1,4 @@
-#include "api/embedded.hpp"
+#include "api/embedded_pipeline.hpp"
 
 #include <filesystem>
 
@@ -10,30 +10,30 @@ namespace millrace {
 namespace {
 
 /// Whose log callback the calling thread is in.
-thread_local const Embedded* logging = nullptr;
+thread_local const EmbeddedPipeline* logging = nullptr;
 
 }  // namespace
 
-Embedded::~Embedded() {
+EmbeddedPipeline::~EmbeddedPipeline() {
   // Its stages may still call in, so it must be over before anything here goes.
   if (run_) run_->abandon();
 }
 
-std::unique_lock<std::mutex> Embedded::edit(const char* what) {
+std::unique_lock<std::mutex> EmbeddedPipeline::edit(const char* what) {
   std::unique_lock lock(mutex_);
   if (phase_ != Phase::draft)
     throw ConfigError(text("cannot ", what, ", since the pipeline has been started; it runs once"));
   return lock;
 }
 
-void Embedded::load(std::string yaml, std::string file) {
+void EmbeddedPipeline::load(std::string yaml, std::string file) {
   const auto lock = edit("load a config");
   if (std::exchange(is_loaded_, true)) throw ConfigError("the pipeline has a config already");
   draft_.yaml = std::move(yaml);
   draft_.file = std::move(file);
 }
 
-void Embedded::add_stage(const std::string& yaml) {
+void EmbeddedPipeline::add_stage(const std::string& yaml) {
   const auto lock = edit("add a stage");
   const std::string origin = text("added stage ", draft_.more_stages.size() + 1);
   Node stage = parse_yaml(yaml, origin, false);
@@ -41,14 +41,14 @@ void Embedded::add_stage(const std::string& yaml) {
   draft_.more_stages.push_back(std::move(stage));
 }
 
-void Embedded::add_plugin_dir(const std::string& folder) {
+void EmbeddedPipeline::add_plugin_dir(const std::string& folder) {
   const auto lock = edit("add a plugin folder");
   if (std::error_code ignored; !std::filesystem::is_directory(folder, ignored))
     throw ConfigError(text("no plugin folder '", folder, "'"));
   plugin_dirs_.push_back(folder);
 }
 
-void Embedded::define(const mr_stage_type& type) {
+void EmbeddedPipeline::define(const mr_stage_type& type) {
   const auto lock = edit("define a stage type");
   if (type.name == nullptr || *type.name == '\0') throw ConfigError("a stage type needs a name");
   for (const auto& known : types_) {
@@ -60,12 +60,12 @@ void Embedded::define(const mr_stage_type& type) {
   kept.size = MR_STAGE_TYPE_SIZE;
 }
 
-void Embedded::on_log(Log log) {
+void EmbeddedPipeline::on_log(Log log) {
   const auto lock = edit("set the log callback");
   log_ = std::move(log);
 }
 
-std::optional<std::int64_t> Embedded::set(const std::string& key, const std::string& value) {
+std::optional<std::int64_t> EmbeddedPipeline::set(const std::string& key, const std::string& value) {
   Override setting = parse_override(key, value, key);
   if (const std::scoped_lock lock(mutex_); phase_ == Phase::draft) {
     const auto erased = std::erase_if(draft_.overrides, [&](const Override& earlier) {
@@ -85,7 +85,7 @@ std::optional<std::int64_t> Embedded::set(const std::string& key, const std::str
   return started.change(setting);
 }
 
-Plan Embedded::make(const Log& log) {
+Plan EmbeddedPipeline::make(const Log& log) {
   if (!is_loaded_ && draft_.more_stages.empty())
     throw ConfigError("the pipeline has no stages; load a config, or add some");
   Config config = parse_config(draft_);
@@ -99,13 +99,13 @@ Plan Embedded::make(const Log& log) {
   return plan;
 }
 
-void Embedded::start() {
+void EmbeddedPipeline::start() {
   std::unique_lock lock = edit("start");
   phase_ = Phase::starting;
   const RunOptions options = RunOptions::from_environment(Clock::now());
   const Log log = [this](std::uint32_t level, const std::string& message) {
     const std::scoped_lock one_at_a_time(log_mutex_);
-    const Embedded* const before = std::exchange(logging, this);
+    const EmbeddedPipeline* const before = std::exchange(logging, this);
     if (log_) log_(level, message);
     logging = before;
   };
@@ -128,17 +128,17 @@ void Embedded::start() {
   pass_on_stop();
 }
 
-void Embedded::pass_on_stop() {
+void EmbeddedPipeline::pass_on_stop() {
   std::unique_lock lock(mutex_);
   if (phase_ != Phase::started || !stop_asked_) return;
   const bool discards = discards_;
   lock.unlock();
   run_->stop();
   if (!discards || !run_->is_ready()) return;
-  for (Lender& lender : run_->lenders()) lender.close();
+  for (AppEndpoint& lender : run_->endpoints()) lender.close();
 }
 
-void Embedded::stop(bool discard) {
+void EmbeddedPipeline::stop(bool discard) {
   {
     const std::scoped_lock lock(mutex_);
     stop_asked_ = true;
@@ -147,31 +147,31 @@ void Embedded::stop(bool discard) {
   pass_on_stop();
 }
 
-Run& Embedded::run() {
+Run& EmbeddedPipeline::run() {
   const std::scoped_lock lock(mutex_);
   if (phase_ != Phase::started) throw ConfigError("the pipeline has not been started");
   return *run_;
 }
 
-Run& Embedded::ready_run() {
+Run& EmbeddedPipeline::ready_run() {
   Run& started = run();
   if (started.is_calling() && !started.is_ready()) throw ConfigError("the pipeline is still starting");
   if (!started.await_ready_unless_stalled()) fail(started.error());
   return started;
 }
 
-bool Embedded::wait(std::chrono::duration<double> timeout) {
+bool EmbeddedPipeline::wait(std::chrono::duration<double> timeout) {
   Run& started = run();
   if (started.is_calling() || logging == this) throw ConfigError("a pipeline's own stages and log cannot wait for it");
   if (!started.wait_for(timeout)) return false;
-  if (const Statistics end = started.statistics(); end.status == Status::failed) fail(end.error);
+  if (const Statistics end = started.statistics(); end.status == RunStatus::failed) fail(end.error);
   return true;
 }
 
-Lender& Embedded::lender(bool source, const char* name) {
+AppEndpoint& EmbeddedPipeline::lender(bool source, const char* name) {
   Words names;
-  Lender* last = nullptr;
-  for (Lender& each : ready_run().lenders()) {
+  AppEndpoint* last = nullptr;
+  for (AppEndpoint& each : ready_run().endpoints()) {
     if (each.is_source() != source) continue;
     if (name != nullptr && each.stage().name == name) return each;
     names.push_back(each.stage().name);

@@ -12,14 +12,14 @@ namespace millrace {
 
 /// A pipeline in another program: what has been said of it, and then its run. See millrace.h for the
 /// meaning of each function. Any thread may call. They throw ConfigError for MR_INVALID.
-class Embedded {
+class EmbeddedPipeline {
  public:
-  Embedded() = default;
-  Embedded(const Embedded&) = delete;
-  Embedded& operator=(const Embedded&) = delete;
-  ~Embedded();
+  EmbeddedPipeline() = default;
+  EmbeddedPipeline(const EmbeddedPipeline&) = delete;
+  EmbeddedPipeline& operator=(const EmbeddedPipeline&) = delete;
+  ~EmbeddedPipeline();
 
-  const Owner& owner() const { return owner_; }
+  const ForkGuard& owner() const { return owner_; }
 
   void load(std::string yaml, std::string file);
   void add_stage(const std::string& yaml);
@@ -33,7 +33,7 @@ class Embedded {
   /// False at the time-out.
   bool wait(std::chrono::duration<double> timeout);
   Statistics statistics() { return run().statistics(); }
-  Lender& lender(bool source, const char* name);
+  AppEndpoint& lender(bool source, const char* name);
 
  private:
   enum class Phase : std::uint8_t { draft, starting, started };
@@ -45,7 +45,7 @@ class Embedded {
   Run& run();
   Run& ready_run();
 
-  Owner owner_;
+  ForkGuard owner_;
   std::mutex mutex_;
   Phase phase_ = Phase::draft;
   Draft draft_;

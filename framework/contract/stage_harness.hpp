@@ -2,21 +2,21 @@
 
 #include <deque>
 
-#include "contract/fenced.hpp"
-#include "contract/specimen.hpp"
-#include "runtime/execute/storage.hpp"
+#include "contract/guarded_buffer.hpp"
+#include "contract/stage_under_test.hpp"
+#include "runtime/execute/run_memory.hpp"
 
 namespace millrace {
 
 /// One life of a stage, from its start to its flush, with a host that checks each call. It cuts
 /// blocks as the schedule does. What the stage does wrong comes out as an exception.
-class Trial {
+class StageHarness {
  public:
   /// For blocks of up to `max_units`, of `frames` random frames in all.
-  Trial(Mount mount, Backend* gpu, std::int64_t frames, std::int64_t max_units, std::byte poison);
-  Trial(const Trial&) = delete;
-  Trial& operator=(const Trial&) = delete;
-  ~Trial();
+  StageHarness(TestPlan mount, Backend* gpu, std::int64_t frames, std::int64_t max_units, std::byte poison);
+  StageHarness(const StageHarness&) = delete;
+  StageHarness& operator=(const StageHarness&) = delete;
+  ~StageHarness();
 
   /// Sets a live parameter, for all frames.
   void change(const Node& value) { stage().instance->change(stage().instance->check_change(value), 0); }
@@ -41,7 +41,7 @@ class Trial {
   };
   struct Lane {
     std::unique_ptr<Queue> queue;
-    std::deque<Fenced> memory{};  ///< Inputs, outputs, then scratch.
+    std::deque<GuardedBuffer> memory{};  ///< Inputs, outputs, then scratch.
     std::vector<mr_port> ports{};
     std::vector<const mr_port*> pointers{};
     mr_block block{};
@@ -62,8 +62,8 @@ class Trial {
   void collect(Lane& lane, const Piece& piece);
   std::vector<Bytes> finish();
 
-  Mount mount_;
-  Storage storage_;
+  TestPlan mount_;
+  RunMemory storage_;
   Backend& backend_;
   std::int64_t frames_;
   std::int64_t max_units_;

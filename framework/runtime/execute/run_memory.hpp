@@ -23,18 +23,18 @@ struct StageCounter {
 };
 
 /// All the memory of one run. Nothing but marks is added once blocks flow.
-class Storage {
+class RunMemory {
  public:
   /// `gpu` may be null if the plan places nothing there. With `mirror` false, rings wrap by copying.
-  Storage(const Plan& plan, Backend* gpu, bool mirror, const Log& log);
+  RunMemory(const Plan& plan, Backend* gpu, bool mirror, const Log& log);
 
   Backend& backend(Place place) const;
   /// The one whose profiler is told what each thread does.
   Backend& profiled() const { return backend(gpu_ != nullptr ? Place::gpu : Place::cpu); }
   const Ring& ring(int edge) const { return *rings_[edge]; }
-  std::byte* allocate(Space space, std::int64_t bytes);
+  std::byte* allocate(MemorySpace space, std::int64_t bytes);
   std::byte* allocate(Place place, std::int64_t bytes) {
-    return allocate(place == Place::gpu ? Space::device : Space::host, bytes);
+    return allocate(place == Place::gpu ? MemorySpace::device : MemorySpace::host, bytes);
   }
 
   /// For what a run can do without. Null if the system refuses it.
@@ -55,7 +55,7 @@ class Storage {
   void refresh_counters();
 
  private:
-  std::unique_ptr<Ring> make_ring(const Edge& edge, Space space, bool mirror) const;
+  std::unique_ptr<Ring> make_ring(const Edge& edge, MemorySpace space, bool mirror) const;
 
   const Plan& plan_;
   Backend* gpu_;

@@ -1,4 +1,4 @@
-#include "runtime/execute/call.hpp"
+#include "runtime/execute/stage_call.hpp"
 
 #include <ctime>
 #include <utility>
@@ -19,8 +19,8 @@ void FailureMark::lower(std::int64_t sequence) {
   }
 }
 
-Call::Call(const Site& site, const Chain& chain, std::size_t first, std::size_t last, int lane, std::byte* from,
-           std::byte* to)
+StageCall::StageCall(const Site& site, const Chain& chain, std::size_t first, std::size_t last, int lane,
+                     std::byte* from, std::byte* to)
     : site_(site),
       chain_(chain),
       stage_(site.plan.stages[chain.stages[first]]),
@@ -42,7 +42,7 @@ Call::Call(const Site& site, const Chain& chain, std::size_t first, std::size_t 
     mr_port& port = add_port(output, to);
     if (!stage_.steps.variable) continue;
     port.produced = reinterpret_cast<std::int64_t*>(
-        site.storage.allocate(stage_.place == Place::gpu ? Space::mapped : Space::host, 8));
+        site.storage.allocate(stage_.place == Place::gpu ? MemorySpace::mapped : MemorySpace::host, 8));
   }
   const auto start_timebase = [&](std::size_t index, mr_port& port, int edge) {
     marks_[index].before = Timebase(site.plan.edges[edge].decoded());
@@ -67,7 +67,7 @@ Call::Call(const Site& site, const Chain& chain, std::size_t first, std::size_t 
   if (stage_.scratch_bytes() > 0) block_.scratch = site.storage.allocate(stage_.place, stage_.scratch_bytes());
 }
 
-bool Call::aim(const Task& task) {
+bool StageCall::aim(const Task& task) {
   const Cut& cut = task.cuts[first_];
   const Cut& given = task.cuts[last_];
   const auto point = [&](mr_port& port, int edge, Span span) {
@@ -95,7 +95,7 @@ bool Call::aim(const Task& task) {
   return cut.steps > 0 || cut.in_frames > 0 || given.steps > 0 || stage_.steps.variable || stage_.steps.ticks;
 }
 
-void Call::show_marks(std::size_t index, mr_port& port, const PlannedStage& reader) {
+void StageCall::show_marks(std::size_t index, mr_port& port, const PlannedStage& reader) {
   if (reader.merges()) marks_[index].rebase(reader.first);
   shown_[index].show(marks_[index]);
   port.marks = shown_[index].data();
@@ -103,7 +103,7 @@ void Call::show_marks(std::size_t index, mr_port& port, const PlannedStage& read
   port.timebase = &first_timebase(marks_[index], port.position);
 }
 
-void Call::take_marks() {
+void StageCall::take_marks() {
   const Task* task = std::exchange(unmarked_, nullptr);
   Marks& all = site_.storage.marks();
   // A stage that spills makes the first mark itself.
@@ -127,9 +127,9 @@ void Call::take_marks() {
   output.mark_count = shown_.back().count();
 }
 
-void Call::Part::run(void* stream) noexcept { call->run(*this, stream); }
+void StageCall::Part::run(void* stream) noexcept { call->run(*this, stream); }
 
-void Call::run(Part& part, void* stream) {
+void StageCall::run(Part& part, void* stream) {
   if (site_.failure.covers(sequence_)) return;
   const bool live = stage_.is_live();
   const double core_began = live && site_.is_timed ? seconds_on_core() : 0;

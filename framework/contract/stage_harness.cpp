@@ -1,4 +1,4 @@
-#include "contract/trial.hpp"
+#include "contract/stage_harness.hpp"
 
 #include <future>
 #include <random>
@@ -11,11 +11,11 @@ using Clock = std::chrono::steady_clock;
 
 constexpr int lanes = 2;
 
-Space space_of(Place place) { return place == Place::gpu ? Space::device : Space::host; }
+MemorySpace space_of(Place place) { return place == Place::gpu ? MemorySpace::device : MemorySpace::host; }
 
 }  // namespace
 
-Trial::Trial(Mount mount, Backend* gpu, std::int64_t frames, std::int64_t max_units, std::byte poison)
+StageHarness::StageHarness(TestPlan mount, Backend* gpu, std::int64_t frames, std::int64_t max_units, std::byte poison)
     : mount_(std::move(mount)),
       storage_(mount_.plan, gpu, false, ignore_log),
       backend_(storage_.backend(stage().place)),
@@ -45,15 +45,16 @@ Trial::Trial(Mount mount, Backend* gpu, std::int64_t frames, std::int64_t max_un
 }
 
 // The stage goes before the memory that it was given.
-Trial::~Trial() { mount_.plan.stages[mount_.index].instance.reset(); }
+StageHarness::~StageHarness() { mount_.plan.stages[mount_.index].instance.reset(); }
 
-void Trial::add_lane() {
+void StageHarness::add_lane() {
   Lane& lane = lanes_.emplace_back(Lane{backend_.make_queue()});
   const auto add_port = [&](const Edge& edge, std::int64_t frames, bool is_counted) {
     const std::int64_t frame_bytes = edge.stream.frame_bytes();
     lane.memory.emplace_back(storage_.backend(edge.place), space_of(edge.place), frames * frame_bytes);
-    std::byte* count =
-        is_counted ? storage_.allocate(stage().place == Place::gpu ? Space::mapped : Space::host, 8) : nullptr;
+    std::byte* count = is_counted
+                           ? storage_.allocate(stage().place == Place::gpu ? MemorySpace::mapped : MemorySpace::host, 8)
+                           : nullptr;
     lane.ports.push_back({MR_PORT_SIZE, edge.place == Place::gpu ? MR_CUDA : MR_CPU, nullptr, 0, 0, frame_bytes,
                           reinterpret_cast<std::int64_t*>(count), nullptr, 0,
                           &timebases_.emplace_back(edge.decoded())});
@@ -80,7 +81,7 @@ void Trial::add_lane() {
                 inputs_.empty() ? nullptr : lane.ports.data()};
 }
 
-std::vector<Trial::Piece> Trial::cut(const Shape& sizes) const {
+std::vector<StageHarness::Piece> StageHarness::cut(const Shape& sizes) const {
   const Steps& steps = stage().steps;
   std::vector<Piece> pieces;
   bool last = false;
@@ -94,18 +95,18 @@ std::vector<Trial::Piece> Trial::cut(const Shape& sizes) const {
   return pieces;
 }
 
-std::int64_t Trial::room_for(const Piece& piece) const {
+std::int64_t StageHarness::room_for(const Piece& piece) const {
   return piece.cut.out_frames + (piece.last && stage().steps.variable && !inputs_.empty() ? stage().steps.produce : 0);
 }
 
-std::span<const std::byte> Trial::input_of(const Piece& piece, std::size_t input) const {
+std::span<const std::byte> StageHarness::input_of(const Piece& piece, std::size_t input) const {
   const std::int64_t frame_bytes = mount_.input(input).stream.frame_bytes();
   if (piece.cut.in_frames == 0) return {};
   return std::span(inputs_[input])
       .subspan((piece.cut.in_first + stage().steps.lead) * frame_bytes, piece.cut.in_frames * frame_bytes);
 }
 
-void Trial::aim(Lane& lane, const Piece& piece) {
+void StageHarness::aim(Lane& lane, const Piece& piece) {
   for (std::size_t i = 0; i < lane.ports.size(); ++i) {
     mr_port& port = lane.ports[i];
     port.position = i < inputs_.size() ? piece.cut.in_first : piece.cut.out_first;
@@ -118,7 +119,7 @@ void Trial::aim(Lane& lane, const Piece& piece) {
   lane.block.last = piece.last && stage().steps.variable ? 1 : 0;
 }
 
-void Trial::load(Lane& lane, const Piece& piece) {
+void StageHarness::load(Lane& lane, const Piece& piece) {
   aim(lane, piece);
   for (std::size_t i = 0; i < lane.ports.size(); ++i) {
     mr_port& port = lane.ports[i];
@@ -130,24 +131,24 @@ void Trial::load(Lane& lane, const Piece& piece) {
   }
 }
 
-bool Trial::call(Lane& lane) {
+bool StageHarness::call(Lane& lane) {
   stage().instance->prepare(lane.block);
   return process(lane);
 }
 
-bool Trial::process(Lane& lane) {
+bool StageHarness::process(Lane& lane) {
   const bool ended = stage().instance->process(lane.block);
   if (ended && !stage().is_live()) fail("it ended its stream, which only a source that is not stateless may do");
   return ended;
 }
 
-std::int64_t Trial::produced(const mr_port& port) const {
+std::int64_t StageHarness::produced(const mr_port& port) const {
   const std::int64_t frames = stage().steps.variable ? *port.produced : port.frames;
   if (frames < 0 || frames > port.frames) fail("it says it produced ", frames, " frames, with room for ", port.frames);
   return frames;
 }
 
-void Trial::collect(Lane& lane, const Piece& piece) {
+void StageHarness::collect(Lane& lane, const Piece& piece) {
   backend_.finish();
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     if (!std::ranges::equal(lane.memory[i].fetch(text("input ", i)), input_of(piece, i))) fail("it wrote to input ", i);
@@ -162,13 +163,13 @@ void Trial::collect(Lane& lane, const Piece& piece) {
   }
 }
 
-std::vector<Bytes> Trial::finish() {
+std::vector<Bytes> StageHarness::finish() {
   for (Lane& lane : lanes_) lane.memory.back().fetch("its scratch");
   stage().instance->flush();
   return std::move(outputs_);
 }
 
-std::vector<Bytes> Trial::run_in_order(const Shape& sizes, bool late) {
+std::vector<Bytes> StageHarness::run_in_order(const Shape& sizes, bool late) {
   constexpr std::int64_t ballast_bytes = 64 << 20;
   std::byte* ballast = late ? storage_.allocate(stage().place, ballast_bytes) : nullptr;
   const std::vector<Piece> pieces = cut(sizes);
@@ -192,7 +193,7 @@ std::vector<Bytes> Trial::run_in_order(const Shape& sizes, bool late) {
   return finish();
 }
 
-std::vector<Bytes> Trial::run_as_first(const Shape& sizes) {
+std::vector<Bytes> StageHarness::run_as_first(const Shape& sizes) {
   const std::vector<Piece> pieces = cut(sizes);
   Lane& lane = lanes_[0];
   for (const Piece& piece : pieces) {
@@ -206,7 +207,7 @@ std::vector<Bytes> Trial::run_as_first(const Shape& sizes) {
   return finish();
 }
 
-void Trial::call_both() {
+void StageHarness::call_both() {
   std::atomic<int> ready = 0;
   const auto work = [&](Lane& lane) {
     for (++ready; ready < lanes;) std::this_thread::yield();
@@ -219,7 +220,7 @@ void Trial::call_both() {
   other.get();
 }
 
-std::vector<Bytes> Trial::run_shuffled(const Shape& sizes, bool two_at_once) {
+std::vector<Bytes> StageHarness::run_shuffled(const Shape& sizes, bool two_at_once) {
   std::vector<Piece> pieces = cut(sizes);
 
   std::vector<std::size_t> order(pieces.size());
@@ -234,13 +235,13 @@ std::vector<Bytes> Trial::run_shuffled(const Shape& sizes, bool two_at_once) {
   return finish();
 }
 
-void Trial::run_live(const std::function<void()>& stuck) {
+void StageHarness::run_live(const std::function<void()>& stuck) {
   // Its cancel must have returned before the flush.
   take_until_cancelled(stuck);
   finish();
 }
 
-void Trial::take_until_cancelled(const std::function<void()>& stuck) {
+void StageHarness::take_until_cancelled(const std::function<void()>& stuck) {
   std::promise<void> over;
   std::atomic<bool> is_cancelled = false;
   [[maybe_unused]] const auto watchdog = std::async(std::launch::async, [&, done = over.get_future()] {
@@ -274,7 +275,7 @@ void Trial::take_until_cancelled(const std::function<void()>& stuck) {
   }
 }
 
-double Trial::measure() {
+double StageHarness::measure() {
   const Steps& steps = stage().steps;
   const std::int64_t units = std::min(max_units_, steps.units(0, frames_));
   const auto piece_at = [&](std::int64_t position) {

@@ -8,7 +8,7 @@
 namespace millrace {
 
 /// What `pipeline test-plugin` is asked to test.
-struct Specimen {
+struct StageUnderTest {
   std::string type;
   Words settings;  ///< Each is param=VALUE.
   Words inputs;    ///< Each is a dtype and perhaps a shape, as in cf32[4, 16].
@@ -17,10 +17,10 @@ struct Specimen {
   std::vector<Node> params{};  ///< More settings, already parsed.
 };
 
-/// A plan that has the specimen's stage, newly configured for a target.
-struct Mount {
+/// A plan that has the subject's stage, newly configured for a target.
+struct TestPlan {
   /// Throws ConfigError if the stage refuses.
-  Mount(const Specimen& specimen, const Registry& registry, const Target& target, const Log& log);
+  TestPlan(const StageUnderTest& subject, const Registry& registry, const Target& target, const Log& log);
 
   const PlannedStage& stage() const { return plan.stages[index]; }
   const Edge& input(std::size_t i) const { return plan.edges[stage().inputs[i]]; }
@@ -30,7 +30,7 @@ struct Mount {
   int index = 0;
 };
 
-/// Gives a specimen the inputs that it lacks: single samples of the first dtype that it takes.
-void choose_inputs(Specimen& specimen, const Registry& registry, const Target& target);
+/// Gives a subject the inputs that it lacks: single samples of the first dtype that it takes.
+void choose_inputs(StageUnderTest& subject, const Registry& registry, const Target& target);
 
 }  // namespace millrace

@@ -10,8 +10,8 @@
 #include <mutex>
 #include <optional>
 
+#include "runtime/execute/run_memory.hpp"
 #include "runtime/execute/spin.hpp"
-#include "runtime/execute/storage.hpp"
 #include "runtime/execute/thread.hpp"
 #include "runtime/schedule/schedule.hpp"
 
@@ -20,7 +20,7 @@ namespace millrace {
 /// Lends one stage's ring to the embedding program. The program's own thread moves the schedule on, so
 /// no thread stands between a commit and the stages after it. See millrace.h for what the calls mean.
 /// They throw ConfigError if they are misused, and another exception if the run has failed.
-class Lender {
+class AppEndpoint {
  public:
   /// The crew's state. `wake` needs the mutex held, as the rest does.
   struct Shared {
@@ -30,9 +30,9 @@ class Lender {
     std::function<void()> wake;
   };
 
-  Lender(const Plan& plan, int chain, Storage& storage, Shared shared, Log log);
+  AppEndpoint(const Plan& plan, int chain, RunMemory& storage, Shared shared, Log log);
 
-  const Owner& owner() const { return owner_; }
+  const ForkGuard& owner() const { return owner_; }
   const PlannedStage& stage() const { return stage_; }
   bool is_source() const { return stage_.inputs.empty(); }
   bool is_on_gpu() const { return stage_.place == Place::gpu; }
@@ -84,7 +84,7 @@ class Lender {
   void retire_oldest();
   void give_up(const std::string& reason);
 
-  Owner owner_;
+  ForkGuard owner_;
   const PlannedStage& stage_;
   int chain_;
   int edge_;
@@ -92,7 +92,7 @@ class Lender {
   std::int64_t frame_bytes_;
   std::int64_t max_frames_;
   mr_stream stream_{};
-  Storage& storage_;
+  RunMemory& storage_;
   Shared shared_;
   Log log_;
 

@@ -3,14 +3,14 @@
 #include <span>
 
 #include "backend/backend.hpp"
-#include "contract/samples.hpp"
+#include "contract/test_data.hpp"
 
 namespace millrace {
 
 /// Memory in any place, with poison on both sides of what a stage is given.
-class Fenced {
+class GuardedBuffer {
  public:
-  Fenced(Backend& backend, Space space, std::int64_t capacity);
+  GuardedBuffer(Backend& backend, MemorySpace space, std::int64_t capacity);
 
   /// Lays out `bytes`, which start with `content` and go on as poison. They are aligned as they would be
   /// `offset` bytes into a ring.

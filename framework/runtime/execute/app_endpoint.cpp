@@ -1,4 +1,4 @@
-#include "runtime/execute/lender.hpp"
+#include "runtime/execute/app_endpoint.hpp"
 
 #include <algorithm>
 #include <thread>
@@ -18,7 +18,7 @@ void await(Event& event) {
 
 }  // namespace
 
-Lender::Lender(const Plan& plan, int chain, Storage& storage, Shared shared, Log log)
+AppEndpoint::AppEndpoint(const Plan& plan, int chain, RunMemory& storage, Shared shared, Log log)
     : stage_(plan.stages[plan.chains[chain].stages.front()]),
       chain_(chain),
       edge_(is_source() ? stage_.outputs.at(0) : stage_.inputs.at(0)),
@@ -33,22 +33,22 @@ Lender::Lender(const Plan& plan, int chain, Storage& storage, Shared shared, Log
   detail::to_abi(plan.edges[edge_].stream, stream_);
 }
 
-bool Lender::has_ended() const {
+bool AppEndpoint::has_ended() const {
   return is_closed_ || shared_.schedule.has_finished(chain_) || shared_.schedule.stopping(chain_);
 }
 
-std::int64_t Lender::available() const {
+std::int64_t AppEndpoint::available() const {
   // The program's kernels may still be writing to the rest of it, which would be lent next.
   if (!loans_.empty() && loans_.back().is_short) return 0;
   return std::min(max_frames_, shared_.schedule.on_offer(chain_, next_));
 }
 
-bool Lender::can_answer(std::int64_t frames) const {
+bool AppEndpoint::can_answer(std::int64_t frames) const {
   return has_ended() || available() >= std::max<std::int64_t>(frames, 1) ||
          (!is_source() && shared_.schedule.has_all(chain_));
 }
 
-bool Lender::await_answer(Lock& lock, std::int64_t frames, std::chrono::duration<double> timeout) {
+bool AppEndpoint::await_answer(Lock& lock, std::int64_t frames, std::chrono::duration<double> timeout) {
   const auto is_answered = [&] { return can_answer(frames); };
   if (is_answered() || timeout <= 0s) return is_answered();
   const Clock::time_point began = Clock::now();
@@ -63,13 +63,13 @@ bool Lender::await_answer(Lock& lock, std::int64_t frames, std::chrono::duration
   return answered;
 }
 
-int Lender::outcome() const {
+int AppEndpoint::outcome() const {
   if (!shared_.error.empty()) fail(shared_.error);
   return MR_END;
 }
 
 /// All time between the program's calls is its work, but for a source that has no loan out, which waits for input.
-void Lender::count_time() {
+void AppEndpoint::count_time() {
   const Clock::time_point now = attended_ = Clock::now();
   if (!last_call_ || shared_.schedule.has_finished(chain_)) return;
   Flow& flow = shared_.schedule.account(chain_);
@@ -77,7 +77,7 @@ void Lender::count_time() {
       std::chrono::duration<double>(now - *std::exchange(last_call_, now)).count();
 }
 
-void Lender::describe(Lent& lent, mr_loan& loan) {
+void AppEndpoint::describe(Lent& lent, mr_loan& loan) {
   if (!is_source() && storage_.marks().has_any()) storage_.marks().find(edge_, lent.span, lent.marks);
   lent.shown.show(lent.marks);
 
@@ -91,7 +91,7 @@ void Lender::describe(Lent& lent, mr_loan& loan) {
   loan.mark_count = lent.shown.count();
 }
 
-int Lender::acquire(std::int64_t frames, std::chrono::duration<double> timeout, mr_loan& loan) {
+int AppEndpoint::acquire(std::int64_t frames, std::chrono::duration<double> timeout, mr_loan& loan) {
   if (frames < 0 || frames > max_frames_) {
     throw ConfigError(text("stage '", stage_.name, "' lends up to ", max_frames_, " frames at a time, not ", frames,
                            frames > 0 ? "; raise its max_frames" : ""));
@@ -121,7 +121,7 @@ int Lender::acquire(std::int64_t frames, std::chrono::duration<double> timeout, 
   return MR_OK;
 }
 
-Lender::Lent& Lender::find_out(const mr_loan& loan) {
+AppEndpoint::Lent& AppEndpoint::find_out(const mr_loan& loan) {
   const auto found = std::ranges::find_if(loans_, [&](const Lent& lent) {
     return lent.state == Lent::State::out && lent.span.first == loan.position &&
            storage_.ring(edge_).at(loan.position) == loan.data;
@@ -132,7 +132,7 @@ Lender::Lent& Lender::find_out(const mr_loan& loan) {
 }
 
 /// Queues what must follow the program's own work on a loan.
-void Lender::finish_work(const mr_loan& loan, Span offered, std::int64_t frames, std::unique_ptr<Event>& event) {
+void AppEndpoint::finish_work(const mr_loan& loan, Span offered, std::int64_t frames, std::unique_ptr<Event>& event) {
   const std::scoped_lock lock(queue_mutex_);
   const auto settle = [&] {
     storage_.ring(edge_).settle(offered.first, frames, frames,
@@ -140,15 +140,15 @@ void Lender::finish_work(const mr_loan& loan, Span offered, std::int64_t frames,
   };
   if (!is_on_gpu()) return settle();
   Backend& gpu = storage_.backend(Place::gpu);
-  gpu.visit([&] {
-    queue_->follow(loan.stream);
+  gpu.run_attached([&] {
+    queue_->wait_for_stream(loan.stream);
     settle();
     if (!event) event = gpu.make_event(false);
     queue_->record(*event);
   });
 }
 
-int Lender::give_back(const mr_loan& loan, std::int64_t frames) {
+int AppEndpoint::give_back(const mr_loan& loan, std::int64_t frames) {
   Lock lock(shared_.mutex);
   Lent& lent = find_out(loan);
   if (frames < 0 || frames > lent.span.frames)
@@ -190,20 +190,20 @@ int Lender::give_back(const mr_loan& loan, std::int64_t frames) {
   return MR_OK;
 }
 
-void Lender::retire_oldest() {
+void AppEndpoint::retire_oldest() {
   Lent& oldest = loans_.front();
   shared_.schedule.advance(chain_, oldest.span.first + oldest.span.frames);
   if (oldest.event) spare_events_.push_back(std::move(oldest.event));
   loans_.pop_front();
 }
 
-void Lender::give_up(const std::string& reason) {
+void AppEndpoint::give_up(const std::string& reason) {
   if (shared_.error.empty()) shared_.error = text("stage '", stage_.name, "': ", reason);
   if (!shared_.schedule.has_finished(chain_)) shared_.schedule.close(chain_, true);
   shared_.wake();
 }
 
-void Lender::follow_gpu() {
+void AppEndpoint::follow_gpu() {
   Lock lock(shared_.mutex, std::defer_lock);
   try {
     storage_.backend(Place::gpu).attach();
@@ -224,21 +224,21 @@ void Lender::follow_gpu() {
   }
 }
 
-void Lender::close(bool abandon) {
+void AppEndpoint::close(bool abandon) {
   const Lock lock(shared_.mutex);
   is_closed_ = true;
   is_abandoned_ |= abandon;
   shared_.wake();
 }
 
-bool Lender::is_over() const {
+bool AppEndpoint::is_over() const {
   if (is_source()) return has_ended() && (loans_.empty() || loans_.front().state <= Lent::State::refused);
   // Nothing may be written over a loan, so with one out, a sink ends only after its writer.
   if (is_closed_ && (loans_.empty() || is_abandoned_)) return true;
   return shared_.schedule.has_all(chain_) && (is_closed_ || available() == 0);
 }
 
-bool Lender::update() {
+bool AppEndpoint::update() {
   Schedule& schedule = shared_.schedule;
   bool has_changed = false;
   if (!schedule.has_finished(chain_)) {
@@ -254,7 +254,7 @@ bool Lender::update() {
   return has_changed;
 }
 
-void Lender::watch() {
+void AppEndpoint::watch() {
   Lock lock(shared_.mutex);
   if (is_source() || has_ended() || available() == 0 || !wanted_.empty() || out_ > 0) attended_ = Clock::now();
   if (Clock::now() - attended_ < patience || std::exchange(has_warned_, true)) return;

@@ -1,4 +1,4 @@
-#include "contract/fenced.hpp"
+#include "contract/guarded_buffer.hpp"
 
 #include <algorithm>
 
@@ -13,11 +13,12 @@ std::int64_t fence_after(std::int64_t bytes) { return page + std::min<std::int64
 
 }  // namespace
 
-Fenced::Fenced(Backend& backend, Space space, std::int64_t capacity)
+GuardedBuffer::GuardedBuffer(Backend& backend, MemorySpace space, std::int64_t capacity)
     : memory_(backend.allocate(space, page + alignment + capacity + fence_after(capacity))),
       queue_(backend.make_queue()) {}
 
-void* Fenced::load(std::int64_t bytes, std::span<const std::byte> content, std::byte poison, std::int64_t offset) {
+void* GuardedBuffer::load(std::int64_t bytes, std::span<const std::byte> content, std::byte poison,
+                          std::int64_t offset) {
   first_ = page + (offset & (alignment - 1));
   bytes_ = bytes;
   poison_ = poison;
@@ -28,7 +29,7 @@ void* Fenced::load(std::int64_t bytes, std::span<const std::byte> content, std::
   return memory_->data() + first_;
 }
 
-Bytes Fenced::fetch(const std::string& what) {
+Bytes GuardedBuffer::fetch(const std::string& what) {
   queue_->copy(image_.data(), memory_->data(), std::ssize(image_));
   queue_->finish();
   const auto is_changed = [&](std::byte byte) { return byte != poison_; };

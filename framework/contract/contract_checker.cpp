@@ -1,4 +1,4 @@
-#include "contract/examiner.hpp"
+#include "contract/contract_checker.hpp"
 
 #include <set>
 
@@ -19,19 +19,19 @@ std::string describe(const Stream& stream) {
 
 }  // namespace
 
-Examiner::Examiner(const Specimen& specimen, const Registry& registry, Target target, Backend* gpu, const Log& log,
-                   std::function<void()> stuck)
-    : specimen_(specimen),
+ContractChecker::ContractChecker(const StageUnderTest& subject, const Registry& registry, Target target, Backend* gpu,
+                                 const Log& log, std::function<void()> stuck)
+    : subject_(subject),
       registry_(registry),
       target_(std::move(target)),
       gpu_(gpu),
       stuck_(std::move(stuck)),
-      mount_(specimen, registry, target_, log),
+      mount_(subject, registry, target_, log),
       steps_(mount_.stage().steps),
       frames_(choose_frames()),
       units_(steps_.units(0, frames_) + 1) {}
 
-std::string Examiner::signature() const {
+std::string ContractChecker::signature() const {
   Words inputs;
   Words outputs;
   for (std::size_t i = 0; i < mount_.stage().inputs.size(); ++i) inputs.push_back(describe(mount_.input(i).stream));
@@ -42,7 +42,7 @@ std::string Examiner::signature() const {
 }
 
 /// On its widest port, for each frame of its input.
-double Examiner::bytes_per_frame() const {
+double ContractChecker::bytes_per_frame() const {
   double bytes = 1;
   for (const int edge : mount_.stage().inputs)
     bytes = std::max(bytes, static_cast<double>(mount_.plan.edges[edge].stream.frame_bytes()));
@@ -54,7 +54,7 @@ double Examiner::bytes_per_frame() const {
 }
 
 /// Enough for many steps and a tail, and for more than one block of a kernel.
-std::int64_t Examiner::choose_frames() const {
+std::int64_t ContractChecker::choose_frames() const {
   const double per_frame = bytes_per_frame();
   double frames = std::clamp((4 << 20) / per_frame, 5.0, 100'003.0);
   const double few_steps = static_cast<double>(steps_.window) + 3.4 * static_cast<double>(steps_.consume);
@@ -67,21 +67,23 @@ std::int64_t Examiner::choose_frames() const {
   return total >= 0 && total < 4 * count ? total : count;
 }
 
-Shape Examiner::mixed_sizes() const {
+Shape ContractChecker::mixed_sizes() const {
   Shape sizes{1, 1, 2, 3, 1, 7, 64, 1, 33};
   for (const std::int64_t share : {101, 7, 23}) sizes.push_back(units_ / share + 1);
   return sizes;
 }
 
-std::unique_ptr<Trial> Examiner::trial(std::int64_t frames, std::int64_t max_units, std::byte poison) const {
-  return std::make_unique<Trial>(Mount(specimen_, registry_, target_, ignore_log), gpu_, frames, max_units, poison);
+std::unique_ptr<StageHarness> ContractChecker::trial(std::int64_t frames, std::int64_t max_units,
+                                                     std::byte poison) const {
+  return std::make_unique<StageHarness>(TestPlan(subject_, registry_, target_, ignore_log), gpu_, frames, max_units,
+                                        poison);
 }
 
-Examiner::Outputs Examiner::run(std::int64_t frames, const Shape& sizes, std::byte poison) const {
+ContractChecker::Outputs ContractChecker::run(std::int64_t frames, const Shape& sizes, std::byte poison) const {
   return trial(frames, std::min(std::ranges::max(sizes), units_), poison)->run_in_order(sizes);
 }
 
-void Examiner::expect_same(const Outputs& found, const Outputs& expected, const std::string& when) const {
+void ContractChecker::expect_same(const Outputs& found, const Outputs& expected, const std::string& when) const {
   for (std::size_t i = 0; i < found.size(); ++i) {
     // The least precise float on the way sets the bar. With none, results must be exact.
     double tolerance = 0;
@@ -92,12 +94,12 @@ void Examiner::expect_same(const Outputs& found, const Outputs& expected, const 
       if (dtype.is_float()) tolerance = std::max(tolerance, dtype.bits() == 32 ? 1e-5 : 1e-11);
     }
     const std::string where =
-        difference(mount_.output(i).stream, found[i], expected[i], whole_[i], specimen_.tolerance.value_or(tolerance));
+        difference(mount_.output(i).stream, found[i], expected[i], whole_[i], subject_.tolerance.value_or(tolerance));
     if (!where.empty()) fail(when, ", ", found.size() > 1 ? text("in output ", i, ", ") : "", where);
   }
 }
 
-void Examiner::expect_written(const Outputs& first, const Outputs& second) const {
+void ContractChecker::expect_written(const Outputs& first, const Outputs& second) const {
   for (std::size_t i = 0; i < first.size(); ++i) {
     const std::int64_t frame =
         first_unwritten(mount_.output(i).stream, first[i], first_poison, second[i], second_poison);
@@ -105,7 +107,7 @@ void Examiner::expect_written(const Outputs& first, const Outputs& second) const
   }
 }
 
-void Examiner::try_short_inputs() {
+void ContractChecker::try_short_inputs() {
   const std::int64_t step = std::min(steps_.window - steps_.lead, frames_ - 1);
   for (const std::int64_t frames : std::set<std::int64_t>{0, 1, step - 1, step, step + 1}) {
     try {
@@ -120,45 +122,45 @@ void Examiner::try_short_inputs() {
 }
 
 /// From its default, if it can start with that.
-void Examiner::try_change(std::size_t setting) const {
-  Specimen without = specimen_;
+void ContractChecker::try_change(std::size_t setting) const {
+  StageUnderTest without = subject_;
   without.settings.erase(without.settings.begin() + static_cast<std::ptrdiff_t>(setting));
-  std::unique_ptr<Trial> changed;
+  std::unique_ptr<StageHarness> changed;
   try {
-    changed =
-        std::make_unique<Trial>(Mount(without, registry_, target_, ignore_log), gpu_, frames_, units_, first_poison);
+    changed = std::make_unique<StageHarness>(TestPlan(without, registry_, target_, ignore_log), gpu_, frames_, units_,
+                                             first_poison);
   } catch (const ConfigError&) {
     changed = trial(frames_, units_);
   }
-  changed->change(parse_param(specimen_.settings[setting]));
+  changed->change(parse_param(subject_.settings[setting]));
   expect_same(changed->run_in_order({units_}), whole_, "set after the start and not before it");
 }
 
-void Examiner::try_declared(const Operation& operation) const {
+void ContractChecker::try_declared(const Operation& operation) const {
   const Stream& output = mount_.output(0).stream;
-  Specimen other{operation.name,        {}, {describe(mount_.input(0).stream)},
-                 specimen_.sample_rate, {}, operation.params.items};
+  StageUnderTest other{operation.name,       {}, {describe(mount_.input(0).stream)},
+                       subject_.sample_rate, {}, operation.params.items};
   // A neighbour sees the output's dtype, so that need not be declared.
   if (operation.params.find("to") == nullptr &&
       std::ranges::count(describe_type(registry_, other.type).declaration.params, "to", &Parameter::name) > 0)
     other.settings.push_back(text("to=", output.dtype));
-  Mount mount(other, registry_, target_, ignore_log);
+  TestPlan mount(other, registry_, target_, ignore_log);
   if (describe(mount.output(0).stream) != describe(output))
     fail(other.type, " gives ", describe(mount.output(0).stream));
-  expect_same(Trial(std::move(mount), gpu_, frames_, units_, first_poison).run_in_order({units_}), whole_,
+  expect_same(StageHarness(std::move(mount), gpu_, frames_, units_, first_poison).run_in_order({units_}), whole_,
               "by " + other.type);
 }
 
-std::vector<Check> Examiner::checks() {
+std::vector<ContractCheck> ContractChecker::checks() {
   const PlannedStage& stage = mount_.stage();
   if (stage.is_live()) {
     return {{"writes nothing beyond its room, and ends when it is cancelled",
              [this] { trial(0, std::max(mount_.stage().room / steps_.produce + 1, units_))->run_live(stuck_); }}};
   }
-  std::vector<Check> all{{"runs, and writes nothing beyond its output", [this] {
-                            whole_ = run(frames_, {units_});
-                            mixed_ = run(frames_, mixed_sizes());
-                          }}};
+  std::vector<ContractCheck> all{{"runs, and writes nothing beyond its output", [this] {
+                                    whole_ = run(frames_, {units_});
+                                    mixed_ = run(frames_, mixed_sizes());
+                                  }}};
   // A form of its own may have padding.
   const bool is_plain =
       std::ranges::none_of(stage.outputs, [&](int edge) { return mount_.plan.edges[edge].decoding.has_value(); });
@@ -200,8 +202,8 @@ std::vector<Check> Examiner::checks() {
                                  "when that stream is busy");
                    }});
   }
-  for (std::size_t i = 0; i < specimen_.settings.size() && !stage.outputs.empty(); ++i) {
-    const std::string name = parse_param(specimen_.settings[i]).key;
+  for (std::size_t i = 0; i < subject_.settings.size() && !stage.outputs.empty(); ++i) {
+    const std::string name = parse_param(subject_.settings[i]).key;
     if (std::ranges::any_of(stage.instance->declaration().params,
                             [&](const Parameter& each) { return each.live && each.name == name; }))
       all.push_back({text("follows a change of ", name), [this, i] { try_change(i); }});
@@ -210,18 +212,19 @@ std::vector<Check> Examiner::checks() {
   return all;
 }
 
-std::optional<Check> Examiner::agreement_with(Examiner& cpu) {
+std::optional<ContractCheck> ContractChecker::agreement_with(ContractChecker& cpu) {
   if (whole_.empty()) return std::nullopt;
-  return Check{"agrees with the CPU", [this, &cpu] {
-                 if (signature() != cpu.signature()) fail("it makes ", signature(), ", and the CPU ", cpu.signature());
-                 expect_same(whole_, cpu.run(frames_, {units_}), "on the GPU");
-                 for (const auto& [frames, outputs] : short_)
-                   expect_same(outputs, cpu.run(frames, {units_}),
-                               text("on the GPU, with ", frames, " frames of input"));
-               }};
+  return ContractCheck{"agrees with the CPU", [this, &cpu] {
+                         if (signature() != cpu.signature())
+                           fail("it makes ", signature(), ", and the CPU ", cpu.signature());
+                         expect_same(whole_, cpu.run(frames_, {units_}), "on the GPU");
+                         for (const auto& [frames, outputs] : short_)
+                           expect_same(outputs, cpu.run(frames, {units_}),
+                                       text("on the GPU, with ", frames, " frames of input"));
+                       }};
 }
 
-std::string Examiner::throughput() {
+std::string ContractChecker::throughput() {
   const PlannedStage& stage = mount_.stage();
   if (stage.is_live()) return "";
   const Edge& edge = stage.inputs.empty() ? mount_.output(0) : mount_.input(0);

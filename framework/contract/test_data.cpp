@@ -1,4 +1,4 @@
-#include "contract/samples.hpp"
+#include "contract/test_data.hpp"
 
 #include <cmath>
 #include <cstring>

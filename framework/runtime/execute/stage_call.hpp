@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/execute/storage.hpp"
+#include "runtime/execute/run_memory.hpp"
 #include "runtime/execute/task.hpp"
-#include "runtime/options.hpp"
+#include "runtime/run_options.hpp"
 
 namespace millrace {
 
@@ -23,29 +23,29 @@ class FailureMark {
 };
 
 /// One stage on one lane, with those after it that it has absorbed.
-class Call {
+class StageCall {
  public:
   /// One of the stage's two callbacks, and when it last ran.
   struct Part final : Work {
     void run(void* /*stream*/) noexcept override;
 
-    Call* call = nullptr;
+    StageCall* call = nullptr;
     Clock::time_point begin;
     double seconds = 0;
   };
   struct Site {
     const Plan& plan;
-    Storage& storage;
+    RunMemory& storage;
     FailureMark& failure;
     bool is_timed;
   };
 
   /// It stands for the chain's stages from `first` to `last`. A port that is not on a ring uses `from` or `to`.
-  Call(const Site& site, const Chain& chain, std::size_t first, std::size_t last, int lane, std::byte* from,
-       std::byte* to);
-  Call(const Call&) = delete;
-  Call& operator=(const Call&) = delete;
-  ~Call() = default;
+  StageCall(const Site& site, const Chain& chain, std::size_t first, std::size_t last, int lane, std::byte* from,
+            std::byte* to);
+  StageCall(const StageCall&) = delete;
+  StageCall& operator=(const StageCall&) = delete;
+  ~StageCall() = default;
 
   /// Points it at the task's frames. False if there is nothing in them for it to do.
   bool aim(const Task& task);

@@ -1,0 +1,86 @@
+#include "contract/stage_under_test.hpp"
+
+#include "plan/planner.hpp"
+#include "report/stage_report.hpp"
+
+namespace millrace {
+namespace {
+
+Node scalar(const std::string& key, const std::string& value, const std::string& origin = "") {
+  return {Node::Kind::scalar, key, value, {}, {origin}};
+}
+
+Node input_stage(const StageUnderTest& subject, std::size_t index, bool on_gpu) {
+  const std::string& written = subject.inputs[index];
+  const std::string origin = "--input " + written;
+  const std::size_t bracket = std::min(written.find('['), written.size());
+  const Words dtype = split(written.substr(0, bracket), ' ');
+  Node shape = parse_yaml(written.substr(bracket), origin, false);
+  shape.key = "shape";
+  return {
+      Node::Kind::map,
+      "",
+      "",
+      {scalar("name", text("input ", index)), scalar("type", "app_source"), scalar("dtype", join(dtype, " "), origin),
+       shape, scalar("sample_rate", subject.sample_rate, "--sample-rate"), scalar("place", on_gpu ? "gpu" : "cpu"),
+       scalar("max_frames", "1")},
+      {}};
+}
+
+/// A parameter may add one. Whatever is wrong with them is left for the planner to say.
+int count_outputs(const StageUnderTest& subject, const Registry& registry, const std::vector<Override>& settings) {
+  Node params{Node::Kind::map, "", "", {}, {}};
+  for (const Override& setting : settings) params.items.push_back(setting.value);
+  const std::uint32_t code = (registry.offers(subject.type) & MR_CPU) != 0 ? MR_CPU : MR_CUDA;
+  Stage stage(registry.load(subject.type, code), code, subject.type, ignore_log);
+  Problems ignored;
+  stage.take_params(params, ignored);
+  return stage.declaration().outputs;
+}
+
+Draft draft_of(const StageUnderTest& subject, const Registry& registry) {
+  // The stage is called directly, so the rings that are planned around it should cost little.
+  Draft draft{"engine: {block: 4KiB, streams: 1, memory: pageable, fuse: false}"};
+  Node from{Node::Kind::list, "from", "", {}, {}};
+  for (std::size_t i = 0; i < subject.inputs.size(); ++i) {
+    draft.more_stages.push_back(input_stage(subject, i, (registry.offers(subject.type) & MR_COPIES_TO_CPU) != 0));
+    from.items.push_back(scalar("", text("input ", i)));
+  }
+  draft.more_stages.push_back(
+      {Node::Kind::map, "", "", {scalar("type", subject.type), scalar("place", "gpu"), from}, {}});
+  for (const std::string& setting : subject.settings) draft.overrides.push_back({subject.type, parse_param(setting)});
+  for (const Node& param : subject.params) draft.overrides.push_back({subject.type, param});
+  for (int i = 0, outputs = count_outputs(subject, registry, draft.overrides); i < outputs; ++i) {
+    draft.more_stages.push_back(
+        {Node::Kind::map, "", "", {scalar("type", "null_sink"), scalar("from", text(subject.type, ".", i))}, {}});
+  }
+  return draft;
+}
+
+}  // namespace
+
+TestPlan::TestPlan(const StageUnderTest& subject, const Registry& registry, const Target& target, const Log& log)
+    : plan(make_plan(parse_config(draft_of(subject, registry)), registry, target, log)),
+      index(static_cast<int>(std::ranges::find(plan.stages, subject.type, &PlannedStage::name) - plan.stages.begin())) {
+}
+
+void choose_inputs(StageUnderTest& subject, const Registry& registry, const Target& target) {
+  const auto count = static_cast<std::size_t>(describe_type(registry, subject.type).declaration.min_inputs);
+  if (!subject.inputs.empty())
+    return subject.inputs.resize(std::max(count, subject.inputs.size()), subject.inputs.back());
+  if (count == 0) return;
+  std::string refusal;
+  for (const char* dtype :
+       {"f32", "cf32", "f64", "cf64", "i16", "ci16", "u8", "cu8", "i8", "ci8", "u16", "i32", "i64"}) {
+    subject.inputs.assign(count, dtype);
+    try {
+      const TestPlan mount(subject, registry, target, ignore_log);
+      return;
+    } catch (const ConfigError& error) {
+      if (refusal.empty()) refusal = error.what();
+    }
+  }
+  throw ConfigError(refusal + "\ngive parameters with --set, and the input with --input, as in --input 'cf32[4, 16]'");
+}
+
+}  // namespace millrace
