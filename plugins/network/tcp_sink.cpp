@@ -38,7 +38,7 @@ class TcpSink {
     if (block.steps() == 0) check_peer();
     for (auto bytes = block.in<char>(); !bytes.empty();) {
       const std::int64_t count = std::min(std::ssize(bytes), pacer_.burst());
-      pacer_.admit(count, host_);
+      pacer_.wait_to_send(count, host_);
       send_all(peer_, bytes.data(), count, host_);
       bytes = bytes.subspan(count);
     }

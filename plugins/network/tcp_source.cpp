@@ -8,7 +8,7 @@
 #include "lib/io/counters.hpp"
 #include "lib/io/source_params.hpp"
 #include "lib/sockets/socket.hpp"
-#include "lib/sockets/timeline.hpp"
+#include "lib/sockets/time_marker.hpp"
 
 namespace millrace {
 namespace {
@@ -57,48 +57,48 @@ class TcpSource {
   /// Binds or connects at once, so that a failure comes before any output is touched.
   void start(Start& start) {
     host_ = start;
-    timeline_ = Timeline(start, params_.sample_rate.value_or(0));
+    time_marker_ = TimeMarker(start, params_.sample_rate.value_or(0));
     leftover_ = leftover_bytes_counter(start);
     unread_ = unread_bytes_counter(start);
     if (reconnects_)
       reconnections_ = start.counter("reconnects", "the connection was made again; what was sent in between is lost");
     interrupt_.emplace();
     if (listen_) start.info("listening on " + listener_.emplace(address_).name());
-    if (connect_ && !reconnects_) meet(connect_to(address_, *interrupt_));
+    if (connect_ && !reconnects_) begin_connection(connect_to(address_, *interrupt_));
   }
 
   void process(CpuBlock block) {
     if (block.last()) interrupt_->raise();
     const mr_port& out = block.output();
-    const std::int64_t before = held_;
+    const std::int64_t before = partial_bytes_;
     bool open = true;
     try {
       if (!peer_ && (listen_ || !block.last()))
-        meet(listen_ ? listener_->accept(*interrupt_) : connect_to(address_, *interrupt_));
+        begin_connection(listen_ ? listener_->accept(*interrupt_) : connect_to(address_, *interrupt_));
       open = !peer_ || receive(block);
     } catch (const std::system_error& failure) {
       if (!reconnects_) {
-        leftover_.add(held_);
+        leftover_.add(partial_bytes_);
         throw;
       }
       if (pause_ms_ == first_pause_ms) host_.warn(text(failure.what(), "; trying again"));
       open = false;
     }
-    if (held_ > before && std::exchange(broke_, false)) reconnections_.add(1);
-    if (held_ > before) pause_ms_ = first_pause_ms;
-    const std::int64_t frames = held_ / out.frame_bytes;
-    if (frames > 0 && !std::exchange(is_dated_, true)) timeline_.start_at(out.position, 0, now_ns());
+    if (partial_bytes_ > before && std::exchange(was_interrupted_, false)) reconnections_.add(1);
+    if (partial_bytes_ > before) pause_ms_ = first_pause_ms;
+    const std::int64_t frames = partial_bytes_ / out.frame_bytes;
+    if (frames > 0 && !std::exchange(is_dated_, true)) time_marker_.start_at(out.position, 0, now_ns());
     block.produced(frames);
-    held_ %= out.frame_bytes;
+    partial_bytes_ %= out.frame_bytes;
     if (open && !block.last()) return;
-    leftover_.add(std::exchange(held_, 0));
+    leftover_.add(std::exchange(partial_bytes_, 0));
     if (open && peer_) unread_.add(peer_->waiting());
     // Senders that are still waiting for their turn; the queue holds two.
     for (int count = 0; block.last() && listener_ && count < 2; ++count) {
       if (const std::optional<File> next = listener_->accept(*interrupt_)) unread_.add(next->waiting());
     }
     if (block.last() || !reconnects_) return block.end();
-    part(out.position + frames);
+    end_connection(out.position + frames);
   }
 
   void cancel() { interrupt_->raise(); }
@@ -129,7 +129,7 @@ class TcpSource {
           "other, it keeps its old rate and does not say so");
   }
 
-  void meet(std::optional<File> peer) {
+  void begin_connection(std::optional<File> peer) {
     if (!peer) return;
     peer_ = std::move(peer);
     // A second sender is refused, rather than left to fill a queue that nobody reads.
@@ -149,15 +149,15 @@ class TcpSource {
     if (gain_db_) command(4, 10 * *gain_db_);
   }
 
-  void part(std::int64_t position) {
+  void end_connection(std::int64_t position) {
     is_dated_ = false;
-    broke_ = position > 0;
+    was_interrupted_ = position > 0;
     peer_.reset();
     if (connect_) interrupt_->sleep(pause_ms_);
     pause_ms_ = std::min(2 * pause_ms_, longest_pause_ms);
   }
 
-  /// 0 at the end, and -1 if nothing has come after all.
+  /// Returns the bytes that it read: 0 if the peer has closed, and -1 if none has come.
   std::int64_t read_some(void* to, std::int64_t most) const {
     const ssize_t count = read(peer_->descriptor(), to, most);
     if (count < 0 && errno != EINTR && errno != EAGAIN) peer_->fail_to("read");
@@ -177,14 +177,14 @@ class TcpSource {
   /// False once the peer has closed. A stopped source takes all that has arrived, as far as there is room.
   bool receive(const CpuBlock& block) {
     const auto room = block.out<char>();
-    while (held_ < std::ssize(room) && interrupt_->await(*peer_)) {
+    while (partial_bytes_ < std::ssize(room) && interrupt_->await(*peer_)) {
       if (is_rtl() && greeting_.size() < rtl_greeting_bytes) {
         if (!read_greeting()) return false;
         continue;
       }
-      const std::int64_t count = read_some(room.data() + held_, std::ssize(room) - held_);
+      const std::int64_t count = read_some(room.data() + partial_bytes_, std::ssize(room) - partial_bytes_);
       if (count == 0) return false;
-      held_ += std::max<std::int64_t>(count, 0);
+      partial_bytes_ += std::max<std::int64_t>(count, 0);
       if (!block.last()) break;
     }
     return true;
@@ -199,7 +199,7 @@ class TcpSource {
 
   Address address_;
   Host host_;
-  Timeline timeline_;
+  TimeMarker time_marker_;
   Counter leftover_;
   Counter unread_;
   Counter reconnections_;
@@ -207,9 +207,9 @@ class TcpSource {
   std::optional<Listener> listener_;
   std::optional<File> peer_;
   std::string greeting_;
-  std::int64_t held_ = 0;
+  std::int64_t partial_bytes_ = 0;
   int pause_ms_ = first_pause_ms;
-  bool broke_ = false;
+  bool was_interrupted_ = false;
   bool is_dated_ = false;  ///< This connection's first frame has been given its time.
 };
 

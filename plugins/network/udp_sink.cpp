@@ -1,47 +1,12 @@
 #include <netinet/in.h>
 
-#include <cstring>
 #include <millrace/stage.hpp>
 
-#include "lib/packets/packetizer.hpp"
-#include "lib/packets/vdif.hpp"
-#include "lib/packets/vita49.hpp"
+#include "lib/packets/send/packetizer.hpp"
 #include "lib/sockets/socket.hpp"
 
 namespace millrace {
 namespace {
-
-/// Also raw. Payloads are sent from the ring as they are.
-class CounterPacker final : public Packer {
- public:
-  CounterPacker(const PacketFraming& framing, std::int64_t payload_bytes, std::int64_t frame_bytes)
-      : framing_(framing), payload_bytes_(payload_bytes), frame_bytes_(frame_bytes) {}
-
-  std::int64_t unit_bytes() const override { return payload_bytes_; }
-
-  std::int64_t place(const Timebase& /*timebase*/, std::int64_t offset, std::optional<std::int64_t> jump) override {
-    return offset + (counts() ? std::max<std::int64_t>(jump.value_or(0), 0) * frame_bytes_ : 0);
-  }
-
-  std::int64_t pack(const Unit& unit, Outbox& outbox) override {
-    // A number that is left out is all that can tell of a loss.
-    if (counts() && unit.lost_bytes[0] == std::ssize(unit.bytes)) return 0;
-    char* const header = outbox.add(framing_.header_bytes, unit.bytes);
-    std::memset(header, 0, framing_.header_bytes);
-    const int bytes = counts() ? framing_.counter_bytes : 0;
-    for (int i = 0; i < bytes; ++i)
-      header[framing_.counter_offset + (framing_.counter_big_endian ? bytes - 1 - i : i)] =
-          static_cast<char>(unit.number >> (8 * i));
-    return 0;
-  }
-
- private:
-  bool counts() const { return framing_.protocol == "counter"; }
-
-  const PacketFraming& framing_;
-  std::int64_t payload_bytes_;
-  std::int64_t frame_bytes_;
-};
 
 class UdpSink {
  public:
@@ -73,7 +38,7 @@ class UdpSink {
     if (!address_.path.empty() || address_.port == 0)
       throw ParamError("connect", "udp_sink needs a host and a port above 0");
     if (address_.is_unicast()) refuse_multicast_params();
-    framing_.settle();
+    framing_.validate();
     if (!is_plain() && framing_.header_bytes > 0)
       throw ParamError("header_bytes", "udp_sink sends nothing before a VDIF header; leave out header_bytes");
     packer_ = make_packer(setup);
@@ -98,7 +63,7 @@ class UdpSink {
                                   set_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, ttl_.value);
     if (!routed && to.is_multicast()) socket.fail_to("choose the interface for");
     set_option(socket, SOL_SOCKET, SO_SNDBUF, 4 << 20);
-    packetizer_.emplace(stream_, *packer_, Outbox(std::move(socket), to, gso_), pacer_, start);
+    packetizer_.emplace(stream_, *packer_, DatagramSender(std::move(socket), to, gso_), pacer_, start);
   }
 
   void process(CpuBlock block) { packetizer_->take(block); }
@@ -115,15 +80,7 @@ class UdpSink {
   std::unique_ptr<Packer> make_packer(Setup& setup) const {
     if (framing_.protocol == "vita49") return vita49_packer(params_, setup);
     if (framing_.protocol == "vdif") return vdif_packer(params_, setup);
-    const Stream stream = setup.input();
-    if (params_.dtype.value_or(stream.dtype) != stream.dtype)
-      throw ParamError("dtype", framing_.protocol, " sends the stream as it is, which is ", stream.dtype,
-                       "; put a convert in front");
-    // Whole frames if they fit, so that a receiver can join at any packet.
-    const std::int64_t whole =
-        stream.frame_bytes() <= usual_payload_bytes ? stream.frame_bytes() : stream.dtype.bytes();
-    return std::make_unique<CounterPacker>(
-        framing_, params_.payload_bytes.value_or(usual_payload_bytes / whole * whole), stream.frame_bytes());
+    return counter_packer(framing_, params_, setup);
   }
 
   std::string connect_;

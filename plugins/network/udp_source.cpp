@@ -6,16 +6,17 @@
 
 #include "lib/formats/vdif/vdif_packet.hpp"
 #include "lib/io/source_params.hpp"
-#include "lib/packets/receiver.hpp"
-#include "lib/packets/survey.hpp"
-#include "lib/packets/vdif.hpp"
+#include "lib/packets/pcap/pcap_summary.hpp"
+#include "lib/packets/protocols/vdif.hpp"
+#include "lib/packets/receive/receiver.hpp"
 
 namespace millrace {
 namespace {
 
-/// The feeds meet each time that they have filled this much. Less has them meet too often, and more leaves the cache.
-constexpr std::int64_t plane_room_bytes = 4 << 20;
-constexpr std::int64_t max_room_bytes = 16 << 20;
+/// Each sender's share of the receive window. The reading threads meet at a barrier each time that they have filled it,
+/// so a smaller one costs more waits, and a larger one outgrows the cache.
+constexpr std::int64_t plane_window_bytes = 4 << 20;
+constexpr std::int64_t max_window_bytes = 16 << 20;
 constexpr std::int64_t jumbo_bytes = 9000;
 constexpr std::int64_t max_planes = 1024;
 
@@ -29,11 +30,11 @@ class UdpSource {
                 "HOST:PORT, which may be a multicast group; a bare port means loopback. A list makes an axis, such as "
                 "antennas.");
     stage
-        .param("pcap", plan_.capture,
+        .param("pcap", config_.pcap_path,
                "A pcap or pcapng file to read in place of a socket. listen then picks its ports; the busiest if not "
                "given.")
         .path();
-    plan_.framing.describe(stage);
+    config_.framing.describe(stage);
     params_.describe(stage, "Type of the samples. vita49 and vdif find it in a capture.").stored();
     stage
         .param(
@@ -41,7 +42,7 @@ class UdpSource {
             "lower if sky frequency falls as the samples' rises. If not given, as VITA 49 packets say, or else upper.")
         .choices("upper|lower");
     stage
-        .param("payload_bytes", plan_.policy.payload_bytes,
+        .param("payload_bytes", config_.policy.payload_bytes,
                "Bytes of samples in a packet; 0 is what the first packets have.")
         .unit("B")
         .range(0, max_datagram_bytes);
@@ -59,65 +60,65 @@ class UdpSource {
                "Fill a gap with zeros, leave it out, or end the run. Later frames keep their true time.")
         .choices("zero|skip|fail");
     stage
-        .param("max_gap", plan_.policy.max_gap_bytes,
+        .param("max_gap", config_.policy.max_gap_bytes,
                "A longer gap in one sender's samples is left out, not filled. Later frames keep their true time.")
         .unit("B")
         .range(0, 0x1p40);
     stage
-        .param("idle_timeout", plan_.idle_timeout_s,
+        .param("idle_timeout", config_.idle_timeout_s,
                "Ends the stream when no packet has come for this long, after the first.")
         .unit("s")
         .range(0.001, 1e9);
-    stage.param("interface", plan_.sockets.interface,
+    stage.param("interface", config_.sockets.interface,
                 "The network interface to join a multicast group on, such as eth1.");
     stage.param("buffer", buffer_bytes_, "The kernel's buffer for each socket.").unit("B").range(1, 1 << 30);
     stage.param("gro", gro_, "Take many datagrams from the kernel as one, where it can do that.");
-    stage.param("cpus", plan_.cpus, "A core for each socket's thread.").range(0, CPU_SETSIZE - 1);
+    stage.param("cpus", config_.cpus, "A core for each socket's thread.").range(0, CPU_SETSIZE - 1);
   }
 
   void configure(Setup& setup) {
-    plan_.framing.settle();
-    settle_routes();
+    config_.framing.validate();
+    choose_routes();
     refuse_unused();
     Stream stream = params_.stream();
-    plan_.streams = streams_.value_or(Shape{});
-    if (plan_.capture) survey(stream, setup);
+    config_.streams = streams_.value_or(Shape{});
+    if (config_.pcap_path) scan_pcap(stream, setup);
     if (sideband_) stream.sideband = *sideband_ == "lower" ? MR_LOWER_SIDEBAND : MR_UPPER_SIDEBAND;
-    Encoding encoding = settle_encoding(stream);
-    plan_.samples = {encoding.stored, encoding.cell_bits(stream), stream.frame_rate};
-    if (!sideband_) plan_.samples.is_inverted = stream.sideband == MR_LOWER_SIDEBAND;
-    plan_.center_frequency = stream.center_frequency;
-    settle_policy(encoding.planes);
-    // Several planes find their start as they are lined up.
-    if (plan_.capture && encoding.planes == 1 && !plan_.streams.empty()) {
-      stream.start_ns = first_stamp_ns(*plan_.capture, plan_.routes[0], plan_.streams[0],
-                                       *make_protocol(plan_.framing, plan_.samples), plan_.policy);
+    Encoding encoding = choose_encoding(stream);
+    config_.samples = {encoding.stored, encoding.cell_bits(stream), stream.frame_rate};
+    if (!sideband_) config_.samples.is_inverted = stream.sideband == MR_LOWER_SIDEBAND;
+    config_.center_frequency = stream.center_frequency;
+    choose_policy(encoding.planes);
+    // With several senders, the start time is known only once they are lined up.
+    if (config_.pcap_path && encoding.planes == 1 && !config_.streams.empty()) {
+      stream.start_ns = first_stamp_ns(*config_.pcap_path, config_.routes[0], config_.streams[0],
+                                       *make_protocol(config_.framing, config_.samples), config_.policy);
     }
     lay_out(encoding, stream, setup);
   }
 
-  void start(Start& start) { receiver_ = std::make_unique<Receiver>(plan_, start); }
+  void start(Start& start) { receiver_ = std::make_unique<Receiver>(config_, start); }
   void process(CpuBlock block) { receiver_->fill(block); }
   void cancel() { receiver_->cancel(); }
   void flush() { receiver_.reset(); }
 
  private:
-  bool is(const char* protocol) const { return plan_.framing.protocol == protocol; }
+  bool is(const char* protocol) const { return config_.framing.protocol == protocol; }
 
-  void settle_routes() {
-    if (listen_.empty() && !plan_.capture) fail("give listen, or pcap to read a capture");
+  void choose_routes() {
+    if (listen_.empty() && !config_.pcap_path) fail("give listen, or pcap to read a capture");
     if (listen_.size() > 1 && !senders_.empty())
       throw ParamError("senders", "senders are for one port; with several, each port has one sender");
     for (const std::string& written : listen_.empty() ? std::vector<std::string>{"0"} : listen_) {
       const Address address("listen", written);
       if (!address.path.empty()) throw ParamError("listen", "UDP has no Unix sockets; tcp_source does");
-      if (senders_.size() > 1 && address.port == 0 && !plan_.capture)
+      if (senders_.size() > 1 && address.port == 0 && !config_.pcap_path)
         throw ParamError("listen", "senders need a port above 0");
-      if (senders_.empty()) plan_.routes.push_back({address, {}});
-      for (const std::string& sender : senders_) plan_.routes.push_back({address, Address("senders", sender, true)});
+      if (senders_.empty()) config_.routes.push_back({address, {}});
+      for (const std::string& sender : senders_) config_.routes.push_back({address, Address("senders", sender, true)});
     }
-    if (!plan_.capture && !plan_.cpus.empty() && plan_.cpus.size() != plan_.routes.size())
-      throw ParamError("cpus", "cpus must name one core for each of the ", plan_.routes.size(), " sockets");
+    if (!config_.pcap_path && !config_.cpus.empty() && config_.cpus.size() != config_.routes.size())
+      throw ParamError("cpus", "cpus must name one core for each of the ", config_.routes.size(), " sockets");
   }
 
   void refuse_unused() const {
@@ -126,31 +127,31 @@ class UdpSource {
       if (is_asked && is("raw"))
         throw ParamError(name, name, " has no effect on raw packets, which have no counter; leave it out");
     }
-    const bool has_interface = !plan_.sockets.interface.empty();
+    const bool has_interface = !config_.sockets.interface.empty();
     // With listen it is a live config, which can be given a capture to replay as it is.
     for (const auto& [name, is_given] : {std::pair("interface", has_interface),
                                          {"buffer", buffer_bytes_.is_given},
                                          {"gro", gro_.is_given},
-                                         {"cpus", !plan_.cpus.empty()}}) {
+                                         {"cpus", !config_.cpus.empty()}}) {
       if (is_given && listen_.empty())
         throw ParamError(name, name, " is for sockets, and has no effect on a capture; leave it out");
     }
     if (has_interface &&
-        std::ranges::all_of(plan_.routes, [](const Route& route) { return route.listen.is_unicast(); }))
+        std::ranges::all_of(config_.routes, [](const Route& route) { return route.listen.is_unicast(); }))
       refuse_for_unicast("interface");
   }
 
-  /// Fills in what the user has left out.
-  void survey(Stream& stream, Setup& setup) {
-    const std::string& path = *plan_.capture;
+  /// Takes the settings that the user has left out from the pcap file.
+  void scan_pcap(Stream& stream, Setup& setup) {
+    const std::string& path = *config_.pcap_path;
     // The earlier outputs of a live config are recordings, which a replay must not replace.
     if (listen_.empty()) setup.repeatable();
     setup.reads_file(path);
     if (std::error_code ignored; path == "-" || std::filesystem::is_other(path, ignored))
       throw ParamError("pcap", "a capture is read twice, so it must be a file, not a pipe");
     try {
-      const CaptureSurvey found(path, plan_.routes, plan_.framing, plan_.streams, setup);
-      const Context& context = found.context;
+      const PcapSummary found(path, config_.routes, config_.framing, config_.streams, setup);
+      const StreamContext& context = found.context;
       if (!params_.dtype) stream.dtype = context.stored;
       if (context.stored.code != 0 && context.stored.little_endian() != stream.dtype.little_endian())
         fail("the capture says that the samples are ", context.stored.little_endian(), ", but dtype is ", stream.dtype);
@@ -158,10 +159,10 @@ class UdpSource {
       stream.frame_rate = params_.sample_rate.value_or(context.tuning.sample_rate);
       stream.center_frequency = params_.center_frequency.value_or(context.tuning.center_frequency);
       if (context.tuning.is_inverted.value_or(false)) stream.sideband = MR_LOWER_SIDEBAND;
-      if (!streams_ && is("vdif")) plan_.streams = found.streams;
+      if (!streams_ && is("vdif")) config_.streams = found.streams;
       // On each of several ports, the stream may have another ID.
-      if (!streams_ && is("vita49") && plan_.routes.size() == 1 && !found.streams.empty())
-        plan_.streams = {found.stream};
+      if (!streams_ && is("vita49") && config_.routes.size() == 1 && !found.streams.empty())
+        config_.streams = {found.stream};
     } catch (const ParamError&) {
       throw;
     } catch (const std::runtime_error& reason) {
@@ -169,8 +170,9 @@ class UdpSource {
     }
   }
 
-  /// Also gives the stream its dtype, and the axes of its senders and streams.
-  Encoding settle_encoding(Stream& stream) {
+  /// Chooses how samples are stored in the ring. Also gives the stream its dtype, and the axes of its senders and
+  /// streams.
+  Encoding choose_encoding(Stream& stream) {
     Encoding encoding;
     encoding.stored = stream.dtype;
     if (stream.dtype.code == 0)
@@ -179,13 +181,13 @@ class UdpSource {
     if (is("vdif")) {
       check_vdif_dtype(stream.dtype);
       encoding.levels = vdif_levels(stream.dtype.bits());
-      encoding.masked = plan_.masked = true;
+      encoding.masked = config_.masked = true;
     }
     if (streams_ && !is("vita49") && !is("vdif")) throw ParamError("streams", "streams goes with vita49 and vdif");
-    for (const std::int64_t id : plan_.streams) {
-      if (std::ranges::count(plan_.streams, id) > 1) throw ParamError("streams", "stream ", id, " is given twice");
+    for (const std::int64_t id : config_.streams) {
+      if (std::ranges::count(config_.streams, id) > 1) throw ParamError("streams", "stream ", id, " is given twice");
     }
-    for (const std::int64_t length : {std::ssize(plan_.streams), std::ssize(plan_.routes)}) {
+    for (const std::int64_t length : {std::ssize(config_.streams), std::ssize(config_.routes)}) {
       if (length > 1) stream.axes.insert(stream.axes.begin(), {length, {}});
       encoding.planes *= std::max<std::int64_t>(length, 1);
     }
@@ -195,22 +197,22 @@ class UdpSource {
     return encoding;
   }
 
-  void settle_policy(std::int64_t planes) {
-    plan_.policy.reorder = reorder_.value;
-    plan_.sockets.buffer_bytes = buffer_bytes_.value;
-    if (plan_.capture) plan_.cpus.clear();
-    plan_.policy.skips = on_loss_ == "skip";
-    plan_.strict = on_loss_ == "fail";
+  void choose_policy(std::int64_t planes) {
+    config_.policy.reorder = reorder_.value;
+    config_.sockets.buffer_bytes = buffer_bytes_.value;
+    if (config_.pcap_path) config_.cpus.clear();
+    config_.policy.skips = on_loss_ == "skip";
+    config_.fails_on_loss = on_loss_ == "fail";
     if (planes > 1 && is("raw"))
       throw ParamError("protocol", "raw packets cannot be lined up, so several senders need a protocol with a counter");
-    if (planes > 1 && plan_.policy.skips)
+    if (planes > 1 && config_.policy.skips)
       throw ParamError("on_loss", "skipping would put the senders out of step; use zero");
     // Only without GRO does the kernel count each datagram that it drops, which is all that raw has to go by.
-    plan_.sockets.gro = gro_.value && !is("raw");
+    config_.sockets.gro = gro_.value && !is("raw");
   }
 
   void lay_out(Encoding& encoding, const Stream& stream, Setup& setup) {
-    const std::int64_t cell_bits = plan_.samples.cell_bits;
+    const std::int64_t cell_bits = config_.samples.cell_bits;
     if (!encoding.is_interleaved(stream)) {
       // A tile moves on when it is full, so a slow stream gets short ones.
       const double for_speed = 8.0 * 8192 / static_cast<double>(cell_bits);
@@ -218,20 +220,21 @@ class UdpSource {
       encoding.tile = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max(frames, 8.0))));
     }
     encoding.declare(stream, setup);
-    const std::int64_t window =
-        std::min<std::int64_t>((plan_.policy.reorder + 16) * 2 * std::max(jumbo_bytes, plan_.policy.payload_bytes),
+    const std::int64_t reorder_bytes =
+        std::min<std::int64_t>((config_.policy.reorder + 16) * 2 * std::max(jumbo_bytes, config_.policy.payload_bytes),
                                (1 << 30) / encoding.planes);
     const std::int64_t frame_bytes = encoding.frame_bytes(stream);
     // A datagram must fit wherever in a tile the last one ended.
-    const std::int64_t frames = std::max({std::min(encoding.planes * plane_room_bytes, max_room_bytes) / frame_bytes,
-                                          8 * window / cell_bits, 8 * 65536 / cell_bits + 2 * encoding.tile});
-    plan_.room = {encoding.planes,
-                  encoding.tile,
-                  frame_bytes,
-                  cell_bits,
-                  (frames + encoding.tile - 1) / encoding.tile * encoding.tile,
-                  stream.shape()};
-    setup.room(plan_.room.frames);
+    const std::int64_t frames =
+        std::max({std::min(encoding.planes * plane_window_bytes, max_window_bytes) / frame_bytes,
+                  8 * reorder_bytes / cell_bits, 8 * 65536 / cell_bits + 2 * encoding.tile});
+    config_.window = {encoding.planes,
+                      encoding.tile,
+                      frame_bytes,
+                      cell_bits,
+                      (frames + encoding.tile - 1) / encoding.tile * encoding.tile,
+                      stream.shape()};
+    setup.room(config_.window.frames);
   }
 
   std::vector<std::string> listen_;
@@ -239,11 +242,11 @@ class UdpSource {
   std::optional<Shape> streams_;
   SourceParams params_;
   std::optional<std::string> sideband_;
-  Defaulted<std::int64_t> reorder_{Policy{}.reorder};
+  Defaulted<std::int64_t> reorder_{ReceivePolicy{}.reorder};
   Defaulted<std::int64_t> buffer_bytes_{SocketOptions{}.buffer_bytes};
   Defaulted<bool> gro_{true};
   std::string on_loss_ = "zero";
-  ReceiverPlan plan_;
+  ReceiverConfig config_;
   std::unique_ptr<Receiver> receiver_;
 };
 

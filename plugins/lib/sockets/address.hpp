@@ -8,6 +8,9 @@
 
 namespace millrace {
 
+/// The most that a UDP datagram can hold.
+constexpr std::int64_t max_datagram_bytes = 65507;
+
 /// What the system calls take.
 struct Endpoint {
   sockaddr_storage storage{};

@@ -1,3 +1,4 @@
+// Limits the rate at which a sink sends.
 #pragma once
 
 #include <algorithm>
@@ -19,7 +20,7 @@ class Pacer {
   }
 
   /// Waits until these bytes may go.
-  void admit(std::int64_t bytes, const Host& host) {
+  void wait_to_send(std::int64_t bytes, const Host& host) {
     if (rate_ == 0) return;
     const Time now = std::chrono::steady_clock::now();
     // It makes up for a short hold-up, but does not flood the receiver after a long one.

@@ -1,0 +1,183 @@
+// The interface that each packet protocol implements, and the header fields that it parses.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <millrace/stage/description.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+
+namespace millrace {
+
+/// Where a missing packet was lost.
+enum class LossCause : std::uint8_t { network, kernel, ring };
+
+/// The messages that the socket dropped just before a datagram. With GRO, one message may be many datagrams.
+struct SocketDrops {
+  std::int64_t count = 0;
+  LossCause cause = LossCause::network;
+};
+
+/// When and from where a datagram came. On a socket, the sender is looked at only until the stream has begun.
+struct Arrival {
+  using Sender = std::pair<std::size_t, std::uint16_t>;
+
+  std::int64_t time_ns = 0;
+  std::size_t host = 0;  ///< A hash of its address.
+  std::uint16_t port = 0;
+
+  Sender sender() const { return {host, port}; }
+};
+
+/// The settings that a sender announces for its signal, which may change. One that it does not give is 0 or empty.
+struct Tuning {
+  double sample_rate = 0;
+  double center_frequency = 0;
+  std::optional<bool> is_inverted;
+  bool has_new_rate = false;  ///< The rate has changed since the start, so the user's `sample_rate` no longer holds.
+  std::int64_t since_ns = 0;  ///< When these took effect, by the sender's clock.
+
+  bool is_like(const Tuning& other) const {
+    return sample_rate == other.sample_rate && center_frequency == other.center_frequency &&
+           is_inverted == other.is_inverted;
+  }
+  /// Copies from `other` the fields that are not set here.
+  void fill_from(const Tuning& other) {
+    if (sample_rate == 0) std::tie(sample_rate, has_new_rate) = std::tie(other.sample_rate, other.has_new_rate);
+    if (center_frequency == 0) center_frequency = other.center_frequency;
+    if (!is_inverted) is_inverted = other.is_inverted;
+    if (since_ns == 0) since_ns = other.since_ns;
+  }
+};
+
+/// A parsed header, and how the datagram arrived.
+struct Packet {
+  const char* fault = nullptr;  ///< Why it is malformed, if it is.
+  bool has_samples = false;
+  bool is_invalid = false;  ///< Its sender says that its samples are no good.
+  std::int64_t header_bytes = 0;
+  std::int64_t payload_bytes = 0;
+  std::uint32_t stream = 0;
+
+  // Its place in the sequence, in the protocol's own terms.
+  std::uint64_t count = 0;
+  std::int64_t second = 0;
+  std::uint64_t fraction = 0;
+  std::uint32_t clock = 0;
+
+  Tuning tuning;  ///< From its header, or from the context before it.
+
+  // Not from its header.
+  SocketDrops drops;
+  Arrival arrival;
+  bool is_time_checked = false;  ///< Its time disagreed with its count, and that has been dealt with.
+};
+
+/// A stream's format and tuning, from VITA 49 context packets or a VDIF header. A field that is not given is 0.
+struct StreamContext {
+  Dtype stored;
+  std::int64_t channels = 0;
+  Tuning tuning;
+  std::string fault;  ///< Why its samples cannot be read, if they cannot.
+
+  /// Copies from `other` the fields that are not set here.
+  void fill_from(const StreamContext& other) {
+    if (stored.code == 0 && fault.empty()) std::tie(stored, fault) = std::tie(other.stored, other.fault);
+    if (channels == 0) channels = other.channels;
+    tuning.fill_from(other.tuning);
+  }
+};
+
+/// The format that the config gives for the samples. A protocol whose headers have a format checks it.
+struct PacketSamples {
+  Dtype stored;
+  std::int64_t cell_bits = 0;  ///< Bits of one sender in one frame; 0 if not known yet.
+  double rate = 0;
+  /// Whether the stream is a lower sideband. Nothing if the user has said which, in which case packets are not asked.
+  std::optional<bool> is_inverted = std::nullopt;
+
+  /// Whether the spectrum of such packets is the mirror image of the stream's.
+  bool mirrors(const Tuning& tuning) const {
+    return tuning.is_inverted && is_inverted && *tuning.is_inverted != *is_inverted;
+  }
+};
+
+/// Distances between packets are clamped to this, which is longer than any gap that is filled.
+constexpr std::int64_t max_distance = std::int64_t{1} << 40;
+
+/// Parses headers, and measures the distance between packets. Each socket has its own, since VITA 49's learns the
+/// time from one packet to the next.
+class Protocol {
+ public:
+  explicit Protocol(const PacketSamples& samples) : samples_(samples) {}
+  virtual ~Protocol() = default;
+
+  /// 0 if it is not known.
+  double rate_of(const Packet& packet) const {
+    return samples_.rate > 0 && !packet.tuning.has_new_rate ? samples_.rate : packet.tuning.sample_rate;
+  }
+  double frames_in(const Packet& packet) const {
+    return 8 * static_cast<double>(packet.payload_bytes) / static_cast<double>(samples_.cell_bits);
+  }
+
+  /// Reads only the header and the trailer.
+  virtual Packet parse(std::string_view datagram) const = 0;
+  /// How many packets on from `from` is `to`. Of the answers that a wrapping count allows, the one nearest to
+  /// `expected`.
+  virtual std::int64_t distance(const Packet& from, const Packet& to, std::int64_t expected) const = 0;
+  /// Called with the packets on both sides of a break in a sequence. Throws if a wrong setting has caused the break.
+  virtual void check_break(const Packet& /*from*/, const Packet& /*to*/) const {}
+  /// How many places late a packet can be before its count looks like one that is ahead.
+  virtual std::int64_t max_reorder() const { return INT64_MAX; }
+  /// After how many packets the count comes round, if that could happen in an outage; else 0.
+  virtual std::int64_t count_range() const { return 0; }
+  /// How many packets a sender that counts from 0 would have sent before this one.
+  virtual std::uint64_t sent_before(const Packet& /*packet*/) const { return UINT64_MAX; }
+  /// The time from `from` to `to` in packets, by time stamps that are separate from the count; NaN if there are none.
+  virtual double packets_between(const Packet& /*from*/, const Packet& /*to*/) const { return NAN; }
+  /// How much that may be off because the stamps are rounded.
+  virtual double stamp_grain(const Packet& /*from*/, const Packet& /*to*/) const { return 0; }
+  /// Whether those stamps have been seen to have no jitter.
+  virtual bool has_exact_stamps() const { return false; }
+  /// Learns the time between packets from two that are `apart` packets apart. With 0, they came one after the other.
+  virtual void learn(const Packet& /*from*/, const Packet& /*to*/, std::int64_t /*apart*/) {}
+
+  virtual std::optional<StreamContext> context(std::string_view /*datagram*/) const { return std::nullopt; }
+  /// The UTC time of a packet's first sample; 0 if it has no date.
+  virtual std::int64_t time_ns(const Packet& /*packet*/) const { return 0; }
+
+ protected:
+  PacketSamples samples_;
+};
+
+/// Undoes the wrapping of a count: returns the number nearest to `expected` that equals `steps` modulo 2^bits.
+inline std::int64_t unwrap(std::uint64_t steps, int bits, std::int64_t expected) {
+  const int unused = 64 - bits;
+  const std::int64_t off =
+      static_cast<std::int64_t>((steps - static_cast<std::uint64_t>(expected)) << unused) >> unused;
+  return expected + std::clamp(off, -max_distance, max_distance);
+}
+
+/// The parameters that udp_source and udp_sink share.
+struct PacketFraming {
+  std::string protocol = "raw";
+  std::int64_t header_bytes = 0;
+  std::int64_t counter_offset = 0;
+  int counter_bytes = 8;
+  bool counter_big_endian = true;
+
+  void describe(Description& stage);
+  /// Checks the parameters, and sets the public fields from them.
+  void validate();
+
+ private:
+  std::optional<std::int64_t> given_header_bytes_;
+  Value counter_;
+};
+
+std::unique_ptr<Protocol> make_protocol(const PacketFraming& framing, const PacketSamples& samples);
+
+}  // namespace millrace

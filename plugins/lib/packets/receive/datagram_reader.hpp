@@ -1,0 +1,42 @@
+// The interface that sockets and pcap files share as sources of datagrams.
+#pragma once
+
+#include <chrono>
+#include <vector>
+
+#include "lib/packets/receive/demultiplexer.hpp"
+
+namespace millrace {
+
+using Clock = std::chrono::steady_clock;
+
+/// A round is the time in which all readers write into the window at once, and the window does not move.
+struct ReadRound {
+  Clock::time_point deadline;
+  bool waits = true;          ///< Whether to wait for datagrams that have not come yet.
+  bool alone = false;         ///< There is one reader, so the round ends once it has read all that has come.
+  Clock::duration held_up{};  ///< How long the source waited for room in the ring before this round.
+};
+
+/// Reads a socket or a pcap file, and hands the datagrams to demultiplexers.
+///
+/// Threads: its own thread calls `read`. The source's thread calls the rest, between rounds.
+class DatagramReader {
+ public:
+  enum class State : std::uint8_t {
+    busy,     ///< The round ended with more to read.
+    drained,  ///< It has read all that had come.
+    blocked,  ///< A datagram cannot be taken until the window moves, or its sender is given a position.
+    ended
+  };
+
+  virtual ~DatagramReader() = default;
+
+  virtual State read(const ReadRound& round) = 0;
+  /// Called at the end of the run. Counts the datagrams that were dropped or never read.
+  virtual void close() {}
+  virtual bool is_live() const = 0;
+  virtual std::vector<Demultiplexer*> demuxes() const = 0;
+};
+
+}  // namespace millrace

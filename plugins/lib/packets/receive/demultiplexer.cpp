@@ -1,0 +1,135 @@
+#include "lib/packets/receive/demultiplexer.hpp"
+
+#include "lib/packets/receive/conjugate.hpp"
+#include "lib/packets/receive/raw_writer.hpp"
+
+namespace millrace {
+
+constexpr std::int64_t any_stream = -1;
+constexpr std::size_t max_early_contexts = 1024;
+
+Demultiplexer::Demultiplexer(const PacketFraming& framing, const PacketSamples& samples, const Shape& streams,
+                             std::int64_t first_plane, const ReceiveWindow& window, const ReceivePolicy& policy)
+    : window_(window), samples_(samples), protocol_(make_protocol(framing, samples)) {
+  for (const std::int64_t id : streams.empty() ? Shape{any_stream} : streams) {
+    const std::int64_t index = first_plane + std::ssize(streams_);
+    streams_.push_back({id});
+    if (framing.protocol == "raw") {
+      writers_.push_back(std::make_unique<RawWriter>(index, window, policy, counts_));
+    } else {
+      writers_.push_back(std::make_unique<Sequencer>(index, window, policy, counts_, *protocol_));
+    }
+  }
+}
+
+void Demultiplexer::note_drops(SocketDrops drops) {
+  for (StreamState& stream : streams_) stream.drops = {stream.drops.count + drops.count, drops.cause};
+}
+
+bool Demultiplexer::is_starting() {
+  has_started_ = has_started_ || std::ranges::all_of(writers_, &PayloadWriter::has_started);
+  return !has_started_;
+}
+
+/// With no stream listed, the writer is given the packets of all streams until it has chosen one.
+void Demultiplexer::adopt_chosen_stream() {
+  if (streams_[0].id != any_stream || !writers_[0]->has_started()) return;
+  streams_[0].id = writers_[0]->stream();
+  streams_[0].context = early_contexts_[writers_[0]->stream()];
+  early_contexts_.clear();
+}
+
+const StreamContext& Demultiplexer::context() {
+  adopt_chosen_stream();
+  return streams_[0].context;
+}
+
+std::optional<std::size_t> Demultiplexer::find(const Packet& packet) {
+  if (const std::size_t expected = streams_[latest_].next; streams_[expected].id == packet.stream) return expected;
+  adopt_chosen_stream();
+  const auto found = std::ranges::find_if(
+      streams_, [&](const StreamState& stream) { return stream.id == packet.stream || stream.id == any_stream; });
+  return found != streams_.end() ? std::optional<std::size_t>(found - streams_.begin()) : std::nullopt;
+}
+
+void Demultiplexer::add_context_to(Packet& packet, const StreamState& stream, const Arrival& arrival) const {
+  packet.drops = stream.drops;
+  packet.arrival = arrival;
+  if (!has_context_) return;
+  const auto early = early_contexts_.find(packet.stream);
+  packet.tuning.fill_from((early != early_contexts_.end() ? early->second : stream.context).tuning);
+  // Streams may share the first one's context.
+  packet.tuning.fill_from(streams_[0].context.tuning);
+}
+
+void Demultiplexer::count(const Packet& packet, std::size_t stream, std::int64_t bytes) {
+  ++counts_.received;
+  streams_[stream].drops = {};
+  streams_[std::exchange(latest_, stream)].next = stream;
+  layout_ = {bytes, packet.header_bytes, packet.payload_bytes};
+}
+
+void Demultiplexer::read_context(std::string_view datagram, const Packet& packet, StreamState& stream) {
+  std::optional<StreamContext> received = protocol_->context(datagram);
+  if (!received || early_contexts_.size() >= max_early_contexts) return;
+  StreamContext& known = stream.id == any_stream ? early_contexts_[packet.stream] : stream.context;
+  received->fill_from(known);
+  received->tuning.has_new_rate =
+      known.tuning.has_new_rate ||
+      (known.tuning.sample_rate != 0 && received->tuning.sample_rate != known.tuning.sample_rate);
+  // Context is sent again and again, and it holds from when it was new.
+  if (received->tuning.is_like(known.tuning)) received->tuning = known.tuning;
+  known = *received;
+  has_context_ = true;
+}
+
+bool Demultiplexer::offer(std::string_view datagram, const Arrival& arrival) {
+  Packet packet = protocol_->parse(datagram);
+  std::optional<std::size_t> stream;
+  if (packet.fault == nullptr) stream = find(packet);
+  if (stream && packet.has_samples) {
+    add_context_to(packet, streams_[*stream], arrival);
+    const char* payload = datagram.data() + packet.header_bytes;
+    if (samples_.mirrors(packet.tuning)) {
+      conjugate(mirrored_.assign(payload, packet.payload_bytes), samples_.stored);
+      payload = mirrored_.data();
+    }
+    if (!writers_[*stream]->offer(packet, payload)) return false;
+    if (!has_started_) has_stamps_ = std::isfinite(protocol_->packets_between(packet, packet));
+    count(packet, *stream, std::ssize(datagram));
+    return true;
+  }
+  ++counts_.received;
+  if (packet.fault != nullptr) counts_.reject(packet.fault);
+  if (packet.has_samples) counts_.reject(other_stream);
+  if (stream) read_context(datagram, packet, streams_[*stream]);
+  return true;
+}
+
+bool Demultiplexer::confirm(std::string_view datagram, const Arrival& arrival, const Guess& guess) {
+  if (std::ssize(datagram) != layout_.bytes) return false;
+  Packet packet = protocol_->parse(datagram);
+  if (!packet.has_samples || packet.header_bytes != layout_.header_bytes ||
+      packet.payload_bytes != layout_.payload_bytes)
+    return false;
+  const std::optional<std::size_t> stream = find(packet);
+  if (!stream || writers_[*stream].get() != guess.writer) return false;
+  add_context_to(packet, streams_[*stream], arrival);
+  if (samples_.mirrors(packet.tuning) || !guess.writer->confirm(packet, guess.byte)) return false;
+  count(packet, *stream, layout_.bytes);
+  return true;
+}
+
+void Demultiplexer::guess(std::int64_t most, std::vector<Guess>& guesses) {
+  guesses.clear();
+  if (layout_.bytes == 0) return;
+  for (StreamState& stream : streams_) stream.guessed = 0;
+  for (std::size_t stream = streams_[latest_].next; std::ssize(guesses) < most; stream = streams_[stream].next) {
+    const std::int64_t first = writers_[stream]->next_byte();
+    const std::int64_t byte = first + streams_[stream].guessed++ * layout_.payload_bytes;
+    if (first < 0 || byte + layout_.payload_bytes > window_.end) return;
+    guesses.push_back({writers_[stream].get(), byte});
+  }
+}
+
+}  // namespace millrace

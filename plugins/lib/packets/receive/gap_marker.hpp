@@ -1,0 +1,46 @@
+// Turns lost elements into gap marks.
+#pragma once
+
+#include <millrace/stage/setup.hpp>
+#include <span>
+#include <vector>
+
+namespace millrace {
+
+/// Turns the lost elements of all planes into marks that do not overlap, each over as few axes as say what is lost.
+class GapMarker {
+ public:
+  /// The first axes of `shape` are those of the `planes`.
+  GapMarker(const Host& host, Shape shape, std::int64_t planes);
+
+  /// The elements of one plane in one frame.
+  std::int64_t cell_elements() const { return cell_elements_; }
+  /// These elements of a plane are lost. They count from the stream's start.
+  void add(std::int64_t plane, std::int64_t first, std::int64_t end);
+  /// Marks all that was added. Returns how many frames that touches.
+  std::int64_t post();
+
+ private:
+  /// From `frame` on, a plane has one gap more or less.
+  struct Edge {
+    std::int64_t frame, plane;
+    int change;
+  };
+  /// Elements of one frame, which count from that frame's start.
+  struct Part {
+    std::int64_t frame, first, end;
+  };
+
+  void add_part(std::int64_t plane, std::int64_t first, std::int64_t end);
+  void mark(std::int64_t position, std::int64_t frames, std::span<const Part> parts);
+
+  Host host_;
+  Shape shape_;
+  std::int64_t cell_elements_ = 1;
+  std::vector<Edge> edges_;
+  std::vector<Part> parts_;
+  std::vector<int> open_;  ///< For each plane, how many gaps cover the frames that are being marked.
+  std::vector<float> shares_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,62 @@
+#include "lib/packets/receive/reader_threads.hpp"
+
+#include <pthread.h>
+#include <sched.h>
+
+namespace millrace {
+
+ReaderThreads::ReaderThreads(std::vector<std::unique_ptr<DatagramReader>> readers, Shape cpus)
+    : cpus_(std::move(cpus)), barrier_(std::ssize(readers)) {
+  for (std::unique_ptr<DatagramReader>& reader : readers) workers_.push_back({std::move(reader)});
+  try {
+    for (std::size_t index = 1; index < size(); ++index) {
+      threads_.emplace_back([this, index] {
+        pthread_setname_np(pthread_self(), text("udp ", index).c_str());
+        for (barrier_.arrive_and_wait(); !is_over_; barrier_.arrive_and_wait()) {
+          read_round(index);
+          barrier_.arrive_and_wait();
+        }
+      });
+    }
+  } catch (const std::system_error&) {
+    stop_threads();
+    throw;
+  }
+}
+
+ReaderThreads::~ReaderThreads() { stop_threads(); }
+
+void ReaderThreads::stop_threads() {
+  is_over_ = true;
+  // Also for the threads that could not be started.
+  for (std::size_t absent = threads_.size(); absent < size(); ++absent) barrier_.arrive_and_drop();
+  threads_.clear();
+}
+
+void ReaderThreads::read_round(std::size_t index) {
+  Worker& worker = workers_[index];
+  try {
+    if (!cpus_.empty() && !std::exchange(worker.is_pinned, true)) {
+      cpu_set_t cores{};
+      CPU_SET(cpus_[index], &cores);
+      if (sched_setaffinity(0, sizeof cores, &cores) != 0)
+        fail("cannot run on core ", cpus_[index], ", which this process does not have");
+    }
+    worker.state = worker.reader->read(round_);
+  } catch (const std::exception&) {
+    worker.failure = std::current_exception();
+  }
+}
+
+void ReaderThreads::run(const ReadRound& round) {
+  round_ = round;
+  round_.alone = size() == 1;
+  if (size() > 1) barrier_.arrive_and_wait();
+  read_round(0);
+  if (size() > 1) barrier_.arrive_and_wait();
+  for (const Worker& worker : workers_) {
+    if (worker.failure) std::rethrow_exception(worker.failure);
+  }
+}
+
+}  // namespace millrace

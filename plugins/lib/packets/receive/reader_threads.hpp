@@ -1,0 +1,52 @@
+// A thread for each socket.
+#pragma once
+
+#include <barrier>
+#include <exception>
+#include <memory>
+#include <millrace/stage/stream.hpp>
+#include <thread>
+#include <vector>
+
+#include "lib/packets/receive/datagram_reader.hpp"
+
+namespace millrace {
+
+/// Runs each reader on a thread of its own, one round at a time. The first reader runs on the caller's thread.
+///
+/// Threads: only the source's thread calls it. The others run only inside `run`, between two waits on a barrier, so
+/// nothing that they touch needs a lock.
+class ReaderThreads {
+ public:
+  /// `cpus` has a core for each reader, or is empty.
+  ReaderThreads(std::vector<std::unique_ptr<DatagramReader>> readers, Shape cpus);
+  ~ReaderThreads();
+
+  /// Returns when every reader has ended the round. Throws what a reader threw.
+  void run(const ReadRound& round);
+
+  std::size_t size() const { return workers_.size(); }
+  DatagramReader& reader(std::size_t index) const { return *workers_[index].reader; }
+  /// The state in which a reader ended its last round.
+  DatagramReader::State state(std::size_t index) const { return workers_[index].state; }
+
+ private:
+  struct Worker {
+    std::unique_ptr<DatagramReader> reader;
+    DatagramReader::State state = DatagramReader::State::drained;
+    std::exception_ptr failure{};
+    bool is_pinned = false;
+  };
+
+  void read_round(std::size_t index);
+  void stop_threads();
+
+  std::vector<Worker> workers_;
+  Shape cpus_;
+  ReadRound round_;
+  bool is_over_ = false;
+  std::barrier<> barrier_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace millrace

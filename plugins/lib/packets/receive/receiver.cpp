@@ -1,0 +1,109 @@
+#include "lib/packets/receive/receiver.hpp"
+
+#include "lib/sockets/socket.hpp"
+
+namespace millrace {
+
+using namespace std::chrono_literals;
+
+Receiver::Receiver(ReceiverConfig config, Start& start)
+    : config_(std::move(config)),
+      demuxes_(make_demuxes()),
+      readers_(open_readers(start), config_.cpus),
+      time_marker_(start, config_.samples.rate),
+      publisher_(demuxes_, config_, time_marker_, start),
+      aligner_(readers_, config_.window, config_.policy, time_marker_, start),
+      latency_(start.latency_s()) {}
+
+std::vector<Demultiplexer*> Receiver::make_demuxes() {
+  std::vector<Demultiplexer*> demuxes;
+  const std::int64_t each = config_.window.planes / std::ssize(config_.routes);
+  for (std::int64_t plane = 0; plane < config_.window.planes; plane += each)
+    demuxes.push_back(&demux_storage_.emplace_back(config_.framing, config_.samples, config_.streams, plane,
+                                                   config_.window, config_.policy));
+  return demuxes;
+}
+
+std::vector<std::unique_ptr<DatagramReader>> Receiver::open_readers(const Host& host) {
+  std::vector<std::unique_ptr<DatagramReader>> readers;
+  if (config_.pcap_path) {
+    readers.push_back(std::make_unique<PcapReader>(*config_.pcap_path, config_.routes, demuxes_, host));
+    return readers;
+  }
+  SocketOptions granted = config_.sockets;
+  std::vector<std::string> names;
+  bool has_group = false;
+  for (const Route& route : config_.routes) {
+    const Endpoint sender = route.sender ? route.sender->resolve(SOCK_DGRAM).at(0) : Endpoint{};
+    const Endpoint local = route.listen.resolve(SOCK_DGRAM).at(0);
+    has_group |= local.is_multicast();
+    File socket = open_receiver(local, route.sender ? &sender : nullptr, granted);
+    names.push_back(local_endpoint(socket).name() + (route.sender ? " for " + route.sender->host : ""));
+    readers.push_back(
+        std::make_unique<SocketReader>(std::move(socket), *demuxes_[readers.size()], config_.window, interrupt_));
+  }
+  if (!has_group && !config_.sockets.interface.empty()) refuse_for_unicast("interface");
+  const double bytes_per_s =
+      config_.samples.rate * static_cast<double>(config_.window.cell_bits * config_.window.planes) / 8;
+  if (granted.buffer_bytes < config_.sockets.buffer_bytes &&
+      (bytes_per_s == 0 || static_cast<double>(granted.buffer_bytes) < bytes_per_s)) {
+    host.warn(text("the socket's buffer is clipped to ", granted.buffer_bytes,
+                   " bytes, so a short delay may lose packets; raise the limit with: sysctl -w net.core.rmem_max=",
+                   config_.sockets.buffer_bytes));
+  }
+  for (const std::string& name : names) host.info("listening on " + name);
+  return readers;
+}
+
+/// A stopped source takes all that has arrived, as far as there is room.
+void Receiver::drain() {
+  const ReadRound round{Clock::now() + 200ms, false};
+  do {
+    readers_.run(round);
+  } while (aligner_.update(true) && Clock::now() < round.deadline);
+}
+
+bool Receiver::has_input_ended(bool has_packets) {
+  if (has_packets) last_packet_ = Clock::now();
+  if (readers_.state(0) == DatagramReader::State::ended) return true;
+  for (std::size_t reader = 0; reader < readers_.size(); ++reader) {
+    if (readers_.state(reader) != DatagramReader::State::drained) return false;
+  }
+  return config_.idle_timeout_s && last_packet_ && Clock::now() - *last_packet_ >= *config_.idle_timeout_s * 1s;
+}
+
+/// The longest that a round may last. With one socket, a round ends as soon as packets have come, so an idle source
+/// that has no time-out pending can have long rounds.
+std::chrono::duration<double> Receiver::round_time() const {
+  const bool is_quiet = !last_packet_ || (!config_.idle_timeout_s && Clock::now() - *last_packet_ > 1s + 2 * latency_);
+  return is_quiet && readers_.size() == 1 ? 250ms : std::clamp<std::chrono::duration<double>>(latency_ / 8, 1ms, 50ms);
+}
+
+void Receiver::fill(const CpuBlock& block) {
+  if (publisher_.must_fail())
+    fail("a packet was lost or the count jumped after frame ", block.output().position, ", and on_loss is fail");
+  const Clock::duration held_up = block.held_up() ? Clock::now() - returned_ : Clock::duration();
+  config_.window.move_to(block.output().data, block.output().position);
+  if (block.last() && !is_ending_) drain();
+  is_ending_ |= block.last();
+  if (!is_ending_)
+    readers_.run({Clock::now() + std::chrono::duration_cast<Clock::duration>(round_time()), true, false, held_up});
+  bool progressed = aligner_.update(is_ending_);
+  while (is_ending_ && aligner_.update(true)) progressed = true;
+  const bool is_over = is_ending_ && (aligner_.finish(!block.last()) || block.last());
+  for (std::size_t reader = 0; is_over && reader < readers_.size(); ++reader) readers_.reader(reader).close();
+  if (is_over) publisher_.count_unread(aligner_.unplaced_bytes());
+  const bool has_packets = publisher_.collect_counts();
+  const std::int64_t frames = publisher_.publish(is_over, aligner_.first_break());
+  block.produced(frames);
+  if (publisher_.must_fail() && block.last()) fail("a packet was lost, and on_loss is fail");
+  if (is_over && !publisher_.must_fail()) return block.end();
+  is_ending_ |= has_input_ended(has_packets);
+  // If every reader is blocked until a time-out, rounds end at once, and this loop would spin.
+  if (!config_.pcap_path && !has_packets && !progressed && frames == 0 &&
+      readers_.state(0) == DatagramReader::State::blocked)
+    interrupt_.sleep(1);
+  returned_ = Clock::now();
+}
+
+}  // namespace millrace

@@ -1,0 +1,25 @@
+// The settings that udp_source hands to its Receiver.
+#pragma once
+
+#include "lib/packets/pcap/pcap_reader.hpp"
+#include "lib/packets/receive/socket_reader.hpp"
+
+namespace millrace {
+
+struct ReceiverConfig {
+  PacketFraming framing;
+  std::vector<Route> routes;
+  std::optional<std::string> pcap_path;
+  Shape streams;
+  PacketSamples samples;
+  double center_frequency = 0;
+  bool masked = false;  ///< Tiles have a bit for each sample that says whether it is there, as VDIF needs.
+  ReceiveWindow window;
+  ReceivePolicy policy;
+  bool fails_on_loss = false;
+  SocketOptions sockets;
+  Shape cpus;
+  std::optional<double> idle_timeout_s;
+};
+
+}  // namespace millrace

@@ -1,0 +1,184 @@
+// Puts one sender's numbered packets in order, and finds its losses and restarts.
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "lib/packets/receive/clock_check.hpp"
+#include "lib/packets/receive/stray_filter.hpp"
+
+namespace millrace {
+
+/// Writes packets whose count or time stamp says where they belong. It is either running or suspended.
+///
+/// While it runs, each packet has a slot: its number in the sequence. Payloads go straight to their slots in the
+/// window, in any order. A slot with no packet is a hole, and becomes a gap once `reorder` later packets have come.
+///
+///     slot:   0 ..... committed_ .......... end_
+///             | final | packets and holes   | not seen yet
+///
+/// Two kinds of packet are held back, since one alone must not move the stream:
+/// - A misfit has a count far from the others, or another length. A few are counted as late, duplicate or malformed.
+///   Several in a row that agree show a gap, or that the sender has started again.
+/// - A packet whose time disagrees with its count is held with those after it, until ClockCheck can tell a jump from
+///   jitter.
+///
+/// It is suspended at first, and after a restart, a jump in time, or a gap longer than `max_gap`. Its packets then go
+/// into a StrayFilter, until the Aligner calls `start_at` to say where they belong.
+class Sequencer final : public PayloadWriter {
+ public:
+  Sequencer(std::int64_t index, const ReceiveWindow& window, const ReceivePolicy& policy, PacketCounts& counts,
+            Protocol& protocol);
+
+  bool offer(const Packet& packet, const char* payload) override;
+  std::int64_t next_byte() const override;
+  bool confirm(const Packet& packet, std::int64_t byte) override;
+  /// Stores held packets as far as the window allows. True if none is left.
+  bool flush_backlog();
+
+  bool has_backlog() const { return !backlog_.empty(); }
+
+  bool has_started() const override { return payload_bytes_ > 0; }
+  std::uint32_t stream() const override { return last_.stream; }
+  bool is_running() const { return running_; }
+  /// Whether it is suspended, holds packets that are not strays, and is ready for `start_at`.
+  bool needs_position() const { return !running_ && stray_filter_.is_confirmed() && committed_ == end_; }
+  /// Holds its packets while it is suspended. The first of them is its origin.
+  StrayFilter& stray_filter() { return stray_filter_; }
+  const StrayFilter& stray_filter() const { return stray_filter_; }
+  /// The packet in the highest slot.
+  const Packet& latest() const { return last_; }
+  /// While it needs a position: the byte at which its origin belongs, if its own count or time gives the length of the
+  /// gap before that.
+  std::optional<std::int64_t> position_by_own_count() const;
+  /// Whether it is suspended for a jump in time, which is surer evidence than a count.
+  bool has_jumped_in_time() const { return jump_ && jump_->is_by_time; }
+  /// The longest gap that is filled.
+  std::int64_t max_gap_bytes() const { return max_gap() * payload_bytes_; }
+  /// Starts running, with its origin at `byte`. It must need a position.
+  void start_at(std::int64_t byte);
+  /// Tells it that the stream skips this many bytes, so that its later packets belong that much earlier. It is
+  /// suspended.
+  void leave_out(std::int64_t bytes, std::int64_t usual_size);
+  /// While it runs: where another sender's packet belongs, if that is within `max_bytes` of its own latest.
+  std::optional<std::int64_t> position_of(const Packet& packet, std::int64_t max_bytes) const;
+  /// How far on from `from` is `to`, which may be another sender's, if that is within `max_bytes`.
+  std::optional<std::int64_t> bytes_between(const Packet& from, const Packet& to, std::int64_t max_bytes) const;
+  Protocol& protocol() const { return protocol_; }
+
+  std::int64_t packets_in_time_check() const { return std::ssize(time_check_); }
+  /// Decides on the packets in the time check without waiting for more.
+  void end_time_check();
+  /// Decides on misfits and the time check, since no more packets will come.
+  void decide_held_packets();
+
+  /// The byte after the last packet that it has placed.
+  std::int64_t placed_end() const { return byte_of(last_slot_ + 1) - missed_bytes_; }
+  /// The byte after its last packet, hole or gap.
+  std::int64_t end_byte() const { return std::max(filled_, byte_of(end_)); }
+  /// Rises with each packet that is of use.
+  std::int64_t progress() const { return progress_; }
+  /// Whether it is suspended because its count went far ahead, as after an outage, and not back.
+  bool has_jumped() const { return has_jumped_; }
+  std::int64_t trailing_losses() const override {
+    return running_ ? std::max<std::int64_t>(0, committed_ - 1 - last_slot_) : 0;
+  }
+  /// Stops waiting for packets before this byte. If it has had none, they are taken to be of the usual size.
+  void give_up(std::int64_t byte, std::int64_t usual_size);
+  /// No more packets will come. True once all that it has is in place.
+  bool finish();
+  /// Bytes of packets that it has and could not put in place.
+  std::int64_t unplaced_bytes() const;
+
+ private:
+  // A slot's state is one of these. That of a hole is its LossCause.
+  static constexpr std::uint8_t present = 3;
+  static constexpr std::uint8_t invalid = 4;
+
+  enum class Misfit : std::uint8_t { ahead, late, duplicate, out_of_range, size };
+
+  struct MisfitPacket : HeldPacket {
+    Misfit misfit;
+    std::int64_t since;  ///< The value of `arrivals_` when it came.
+  };
+
+  /// A gap whose length is known.
+  struct Jump {
+    Packet packet;       ///< A packet after the gap.
+    std::int64_t bytes;  ///< From slot `end_` to that packet.
+    bool is_by_time = false;
+  };
+
+  std::int64_t byte_of(std::int64_t slot) const { return base_ + slot * payload_bytes_; }
+  std::uint8_t& state(std::int64_t slot) { return states_[slot & (std::ssize(states_) - 1)]; }
+  std::int64_t slot_of(const Packet& packet) const {
+    return last_slot_ +
+           protocol_.distance(last_, packet, std::max({end_ - last_slot_, packet.drops.count, std::int64_t{0}}));
+  }
+  std::int64_t max_gap() const { return std::min<std::int64_t>(policy_.max_gap_bytes / payload_bytes_, 1 << 20); }
+  std::int64_t whole_frames(double packets, std::int64_t size) const;
+  bool needs_time_check(const Packet& packet, std::int64_t slot) const {
+    return clock_check_.disagrees(last_, packet, slot - last_slot_) && !packet.is_time_checked;
+  }
+
+  bool take(const Packet& packet, const char* payload);
+  bool place(const Packet& packet, std::int64_t slot, const char* payload);
+  bool open_slots(std::int64_t end, LossCause cause);
+  void track_latest(const Packet& packet, std::int64_t slot);
+  void track_tuning(const Packet& packet, std::int64_t slot);
+  bool commit_to(std::int64_t slot);
+  bool commit_hole();
+  Misfit classify(const Packet& packet, std::int64_t slot, const char* payload);
+  void hold_misfit(const Packet& packet, std::int64_t slot, const char* payload);
+  bool is_outage(const Packet& packet, std::int64_t packets) const;
+  void accept_misfits();
+  void reject_misfit(const MisfitPacket& held);
+  void decide_time_check();
+  void suspend(const std::optional<Jump>& jump, SocketDrops drops);
+  void count_missed(std::int64_t bytes, std::int64_t usual_size);
+  bool place_last();
+
+  Protocol& protocol_;
+  StrayFilter stray_filter_;
+  ClockCheck clock_check_;
+  std::int64_t reorder_;
+  std::int64_t near_packets_;         ///< A packet less far ahead than this is not a misfit.
+  std::vector<std::uint8_t> states_;  ///< By slot, modulo its size.
+  /// Each payload's first bytes, to tell a duplicate from a count that is used again.
+  std::vector<std::uint64_t> fingerprints_;
+
+  bool running_ = false;
+  bool began_alone_ = false;  ///< It started on one packet that no other confirmed.
+  std::int64_t payload_bytes_ = 0;
+  std::int64_t base_ = 0;  ///< The byte of slot 0.
+  std::int64_t committed_ = 0;
+  std::int64_t end_ = 0;
+  std::int64_t accepted_end_ = 0;  ///< Nor is one before this slot, up to which a jump has been accepted.
+  std::int64_t first_slot_ = 0;    ///< The origin's.
+  Packet reference_;               ///< The earliest that has the same rate, to measure the time stamps from.
+  std::int64_t reference_slot_ = 0;
+  Packet last_;
+  std::int64_t last_slot_ = 0;
+
+  std::optional<Tuning> tuning_;
+  std::deque<std::pair<std::int64_t, TuningChange>>
+      pending_tunings_;  ///< By slot, with bytes that count from the slot's start.
+
+  // These describe the latest time that it was suspended.
+  std::optional<Jump> jump_;
+  LossCause cause_ = LossCause::network;
+  bool has_jumped_ = false;
+  std::int64_t missed_bytes_ = 0;   ///< Bytes that were filled or left out meanwhile.
+  std::int64_t dropped_ = 0;        ///< Messages that the socket dropped, in a gap of unknown length.
+  std::int64_t holes_counted_ = 0;  ///< Holes before `first_slot_` that are counted as lost already.
+
+  std::deque<MisfitPacket> misfits_;
+  std::deque<HeldPacket> time_check_;
+  std::deque<HeldPacket> backlog_;  ///< To be taken before any new packet.
+  std::int64_t misfit_run_ = 0;     ///< Misfits in a row, each near the one before.
+  std::int64_t arrivals_ = 0;
+  std::int64_t progress_ = 0;
+  std::string move_buffer_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,271 @@
+#include "lib/packets/receive/socket_reader.hpp"
+
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
+#include <netinet/udp.h>
+
+#include <climits>
+#include <cstring>
+
+#include "lib/formats/utc.hpp"
+#include "lib/sockets/socket.hpp"
+
+namespace millrace {
+namespace {
+
+/// No message is longer, with GRO or without. The extra line keeps the buffers' starts in different cache sets.
+constexpr std::int64_t message_bytes = 65536;
+constexpr std::int64_t buffer_stride = message_bytes + 64;
+constexpr std::int64_t max_gro_segments = 128;
+
+/// Binds the socket to a multicast group, as it comes on this interface alone. With 0, the routes choose one.
+void join_group(const File& socket, Endpoint group, unsigned interface) {
+  if (group.family() == AF_INET) {
+    // Else it would also get the group from interfaces that other programs have joined it on.
+    set_option(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0);
+  } else {
+    auto& address = reinterpret_cast<sockaddr_in6&>(group.storage);
+    if (interface == 0) interface = address.sin6_scope_id;
+    address.sin6_scope_id = interface;
+    if (interface == 0 &&
+        (IN6_IS_ADDR_MC_LINKLOCAL(&address.sin6_addr) || IN6_IS_ADDR_MC_NODELOCAL(&address.sin6_addr)))
+      fail(group.name(), " is a group of one link, so it needs 'interface'");
+    // IPv6 matches a membership by its group alone, whatever IPV6_MULTICAST_ALL says.
+    if (interface != 0) set_option(socket, SOL_SOCKET, SO_BINDTOIFINDEX, interface);
+  }
+  if (bind(socket.descriptor(), group.data(), group.length) != 0) socket.fail_to("listen on");
+  if (!set_option(socket, group.family() == AF_INET ? IPPROTO_IP : IPPROTO_IPV6, MCAST_JOIN_GROUP,
+                  group_req{interface, group.storage}))
+    socket.fail_to("join the group (is 'interface' right?)");
+}
+
+void identify_sender(const sockaddr_in6& sender, Arrival& arrival) {
+  const auto hash = [](const auto& address) {
+    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(&address), sizeof address});
+  };
+  sockaddr_in v4{};
+  std::memcpy(&v4, &sender, sizeof v4);
+  arrival.host = sender.sin6_family == AF_INET ? hash(v4.sin_addr) : hash(sender.sin6_addr);
+  arrival.port = v4.sin_port;
+}
+
+}  // namespace
+
+File open_receiver(const Endpoint& local, const Endpoint* sender, SocketOptions& options) {
+  File socket = open_socket(local, SOCK_DGRAM);
+  const int wanted = static_cast<int>(std::min<std::int64_t>(options.buffer_bytes, INT_MAX / 2));
+  // The first needs CAP_NET_ADMIN. The second is silently capped, and either reads back doubled.
+  if (!set_option(socket, SOL_SOCKET, SO_RCVBUFFORCE, wanted)) set_option(socket, SOL_SOCKET, SO_RCVBUF, wanted);
+  int granted = 0;
+  socklen_t length = sizeof granted;
+  getsockopt(socket.descriptor(), SOL_SOCKET, SO_RCVBUF, &granted, &length);
+  if (granted / 2 < wanted) options.buffer_bytes = granted / 2;
+  set_option(socket, SOL_SOCKET, SO_RXQ_OVFL, 1);
+  // A datagram may wait long in the buffer, above all while the other stages start.
+  set_option(socket, SOL_SOCKET, SO_TIMESTAMP, 1);
+  if (options.gro) set_option(socket, IPPROTO_UDP, UDP_GRO, 1);
+  if (local.is_multicast() || sender != nullptr) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+
+  const unsigned interface = interface_index(options.interface);
+  if (local.is_multicast()) {
+    join_group(socket, local, interface);
+  } else if (bind(socket.descriptor(), local.data(), local.length) != 0) {
+    socket.fail_to("listen on");
+  }
+  if (sender == nullptr) return socket;
+  if (connect(socket.descriptor(), sender->data(), sender->length) != 0)
+    socket.fail_to("take " + sender->name() + " alone on");
+  // Until now it took anyone's.
+  for (int count = 0; count < 1 << 16 && recv(socket.descriptor(), nullptr, 0, 0) >= 0;) ++count;
+  return socket;
+}
+
+SocketReader::SocketReader(File socket, Demultiplexer& demux, const ReceiveWindow& window, const Interrupt& interrupt)
+    : socket_(std::move(socket)),
+      demux_(demux),
+      window_(window),
+      interrupt_(interrupt),
+      buffers_(new char[max_messages * buffer_stride]) {}
+
+char* SocketReader::buffer(int message) const { return buffers_.get() + message * buffer_stride; }
+
+/// Sets up the scatter lists for recvmmsg. Returns how many messages to ask for.
+int SocketReader::prepare() {
+  header_bytes_ = demux_.layout().header_bytes;
+  payload_bytes_ = demux_.layout().payload_bytes;
+  datagram_bytes_ = demux_.layout().bytes;
+  // Senders and the kernel's times cost a little for each message, so they are asked for only while they are of use.
+  if (is_starting_ && !demux_.is_starting()) {
+    is_starting_ = false;
+    if (!demux_.needs_arrival_times()) set_option(socket_, SOL_SOCKET, SO_TIMESTAMP, 0);
+  }
+  // A message that is longer than expected would put the next ones out, so only the last has guesses to spare.
+  const std::int64_t most = datagram_bytes_ > 0 ? std::min(max_gro_segments, message_bytes / datagram_bytes_) : 0;
+  const std::int64_t each = std::min(segments_, most);
+  demux_.guess((batch_ - 1) * each + (each > 1 ? most : each), guesses_);
+  const int count =
+      guesses_.empty() ? 1 : static_cast<int>(std::clamp<std::int64_t>(std::ssize(guesses_) / each, 1, batch_));
+
+  parts_.clear();
+  std::array<std::size_t, max_messages + 1> starts{};
+  for (int i = 0; i < count; ++i) {
+    Message& message = messages_[i];
+    message.first_guess = i * each;
+    message.guesses = i + 1 < count ? each : std::min<std::size_t>(most, guesses_.size() - message.first_guess);
+    std::int64_t done = 0;
+    for (std::size_t k = 0; k < message.guesses; ++k) {
+      const std::int64_t payload = static_cast<std::int64_t>(k) * datagram_bytes_ + header_bytes_;
+      if (payload > done) parts_.push_back({buffer(i) + done, static_cast<std::size_t>(payload - done)});
+      const Demultiplexer::Guess& guess = guesses_[message.first_guess + k];
+      window_.visit(guess.writer->index(), guess.byte, payload_bytes_,
+                    [&](char* to, std::int64_t bytes) { parts_.push_back({to, static_cast<std::size_t>(bytes)}); });
+      done = payload + payload_bytes_;
+    }
+    // Tiny tiles can cut payloads into more parts than a call takes.
+    if (parts_.size() - starts[i] >= IOV_MAX) {
+      parts_.resize(starts[i]);
+      message.guesses = done = 0;
+    }
+    parts_.push_back({buffer(i) + done, static_cast<std::size_t>(message_bytes - done)});
+    starts[i + 1] = parts_.size();
+  }
+  for (int i = 0; i < count; ++i) {
+    headers_[i].msg_hdr = {is_starting_ ? &messages_[i].sender : nullptr,
+                           is_starting_ ? socklen_t{sizeof(sockaddr_in6)} : 0,
+                           &parts_[starts[i]],
+                           starts[i + 1] - starts[i],
+                           messages_[i].control.data(),
+                           messages_[i].control.size(),
+                           0};
+  }
+  return count;
+}
+
+/// Reads a message's drop count, arrival time and GRO size. Returns the size of its datagrams.
+std::int64_t SocketReader::read_control(int message, SocketDrops& drops, Arrival& arrival) {
+  msghdr& header = headers_[message].msg_hdr;
+  std::int64_t size = headers_[message].msg_len;
+  for (cmsghdr* control = CMSG_FIRSTHDR(&header); control != nullptr; control = CMSG_NXTHDR(&header, control)) {
+    if (control->cmsg_level == SOL_SOCKET && control->cmsg_type == SO_TIMESTAMP) {
+      timeval time{};
+      std::memcpy(&time, CMSG_DATA(control), sizeof time);
+      arrival.time_ns = time.tv_sec * ns_per_second + time.tv_usec * 1000;
+    }
+    std::uint32_t value = 0;
+    std::memcpy(&value, CMSG_DATA(control), sizeof value);
+    if (control->cmsg_level == IPPROTO_UDP && control->cmsg_type == UDP_GRO) size = value;
+    if (control->cmsg_level == SOL_SOCKET && control->cmsg_type == SO_RXQ_OVFL)
+      drops = {value - std::exchange(reported_drops_, value), drop_cause()};
+  }
+  if (is_starting_) identify_sender(messages_[message].sender, arrival);
+  return size;
+}
+
+/// Copies payloads from where they were guessed to belong into the message's buffer.
+void SocketReader::copy_back(int message, std::size_t from_guess) {
+  for (std::size_t k = from_guess; k < messages_[message].guesses; ++k) {
+    const std::int64_t payload = static_cast<std::int64_t>(k) * datagram_bytes_ + header_bytes_;
+    const std::int64_t bytes = std::min<std::int64_t>(payload_bytes_, headers_[message].msg_len - payload);
+    if (bytes <= 0) return;
+    char* to = buffer(message) + payload;
+    const Demultiplexer::Guess& guess = guesses_[messages_[message].first_guess + k];
+    window_.visit(guess.writer->index(), guess.byte, bytes, [&](const char* from, std::int64_t count) {
+      std::memcpy(std::exchange(to, to + count), from, count);
+    });
+  }
+}
+
+/// Confirms the guesses for `count` messages. From the first wrong one on, datagrams go to `waiting_`.
+void SocketReader::dispatch(int count) {
+  const std::int64_t now = now_ns();
+  bool in_place = true;
+  for (int i = 0; i < count; ++i) {
+    const Message& message = messages_[i];
+    const std::string_view whole(buffer(i), headers_[i].msg_len);
+    SocketDrops drops;
+    Arrival arrival{now};
+    const std::size_t size = std::max<std::int64_t>(read_control(i, drops, arrival), 1);
+    const std::size_t datagrams = std::max<std::size_t>((whole.size() + size - 1) / size, 1);
+    std::size_t k = 0;
+    in_place &= drops.count == 0;
+    while (in_place && k < datagrams) {
+      in_place = k < message.guesses &&
+                 demux_.confirm(whole.substr(k * size, size), arrival, guesses_[message.first_guess + k]);
+      k += in_place ? 1 : 0;
+    }
+    if (!in_place) copy_back(i, k);
+    for (; k < datagrams; ++k) waiting_.push_back({whole.substr(k * size, size), std::exchange(drops, {}), arrival});
+    segments_ = static_cast<std::int64_t>(datagrams);
+  }
+  // A wrong guess costs two copies of the rest of the batch, so batches are long only while guesses are right.
+  const auto longest = static_cast<int>(std::max<std::int64_t>(max_messages / segments_, 4));
+  batch_ = in_place ? std::min(2 * batch_, longest) : 1;
+}
+
+bool SocketReader::receive() {
+  const int count = recvmmsg(socket_.descriptor(), headers_.data(), prepare(), 0, nullptr);
+  if (count < 0 && errno != EAGAIN && errno != EINTR) socket_.fail_to("receive on");
+  if (count > 0) dispatch(count);
+  return count > 0;
+}
+
+bool SocketReader::offer_waiting() {
+  for (; offered_ < waiting_.size(); ++offered_) {
+    Datagram& datagram = waiting_[offered_];
+    if (datagram.drops.count > 0) demux_.note_drops(std::exchange(datagram.drops, {}));
+    if (!demux_.offer(datagram.bytes, datagram.arrival)) return false;
+  }
+  waiting_.clear();
+  offered_ = 0;
+  return true;
+}
+
+DatagramReader::State SocketReader::read(const ReadRound& round) {
+  held_up_ += round.held_up;
+  for (bool has_some = !waiting_.empty(); offer_waiting();) {
+    const auto left = round.deadline - Clock::now();
+    if (has_some && left.count() <= 0) return State::busy;
+    if (receive()) {
+      has_some = true;
+      continue;
+    }
+    // Drops are known only from the next datagram that gets through, so their cause is kept until one has.
+    if (held_up_.count() == 0 || unreported_drops() == 0) {
+      held_up_ = {};
+      drained_ = Clock::now();
+    }
+    const auto left_ms = static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(left).count());
+    if (!round.waits || (round.alone && has_some) || left_ms <= 0 || !interrupt_.await(socket_, POLLIN, left_ms))
+      return State::drained;
+    if (held_up_.count() == 0) drained_ = Clock::now();
+  }
+  return State::blocked;
+}
+
+std::uint32_t SocketReader::unreported_drops() const {
+  std::array<std::uint32_t, SK_MEMINFO_VARS> info{};
+  socklen_t length = sizeof info;
+  return getsockopt(socket_.descriptor(), SOL_SOCKET, SO_MEMINFO, info.data(), &length) == 0
+             ? info[SK_MEMINFO_DROPS] - reported_drops_
+             : 0;
+}
+
+void SocketReader::close() {
+  PacketCounts& counts = demux_.counts();
+  const std::int64_t unreported = unreported_drops();
+  counts.lose(unreported, drop_cause());
+  // Some may be counted already as the network's, since the stream went on without them.
+  std::int64_t missed = 0;
+  for (const auto& writer : demux_.writers()) missed += writer->trailing_losses();
+  counts.lose(-std::min(unreported, missed), LossCause::network);
+  for (; offered_ < waiting_.size(); ++offered_) {
+    counts.unread_bytes += std::ssize(waiting_[offered_].bytes);
+    counts.lose(waiting_[offered_].drops.count, waiting_[offered_].drops.cause);
+  }
+  // Bounded, since the sender may go on.
+  const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(200);
+  for (ssize_t bytes = 0; Clock::now() < deadline && (bytes = recv(socket_.descriptor(), nullptr, 0, MSG_TRUNC)) >= 0;)
+    counts.unread_bytes += bytes;
+}
+
+}  // namespace millrace

@@ -1,0 +1,87 @@
+// The receive loop of a UDP socket: recvmmsg and GRO, straight into the ring.
+#pragma once
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <array>
+
+#include "lib/io/interrupt.hpp"
+#include "lib/packets/receive/datagram_reader.hpp"
+#include "lib/sockets/address.hpp"
+
+namespace millrace {
+
+struct SocketOptions {
+  std::string interface;
+  std::int64_t buffer_bytes = 64 << 20;
+  bool gro = true;
+};
+
+/// Takes only what `sender` sends, if there is one. Returns the buffer's size as it was granted in `buffer_bytes`.
+File open_receiver(const Endpoint& local, const Endpoint* sender, SocketOptions& options);
+
+/// Reads a socket with no copy of its own. It guesses where the next payloads belong, and has the kernel scatter them
+/// there. Headers go into a buffer for each message, which leaves a hole for each payload. After a wrong guess,
+/// payloads are copied back into those holes, and the datagrams are offered whole.
+class SocketReader final : public DatagramReader {
+ public:
+  SocketReader(File socket, Demultiplexer& demux, const ReceiveWindow& window, const Interrupt& interrupt);
+
+  State read(const ReadRound& round) override;
+  void close() override;
+  bool is_live() const override { return true; }
+  std::vector<Demultiplexer*> demuxes() const override { return {&demux_}; }
+
+ private:
+  static constexpr int max_messages = 64;
+
+  struct Message {
+    std::size_t first_guess = 0;
+    std::size_t guesses = 0;
+    alignas(cmsghdr) std::array<char, 2 * CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(timeval))> control{};
+    sockaddr_in6 sender{};  ///< Or a sockaddr_in.
+  };
+  struct Datagram {
+    std::string_view bytes;
+    SocketDrops drops;
+    Arrival arrival;
+  };
+
+  char* buffer(int message) const;
+  int prepare();
+  bool receive();
+  void dispatch(int count);
+  std::int64_t read_control(int message, SocketDrops& drops, Arrival& arrival);
+  void copy_back(int message, std::size_t from_guess);
+  bool offer_waiting();
+  std::uint32_t unreported_drops() const;
+  /// Drops are put down to the ring if the source waited for it for a tenth of the time in which the socket filled.
+  LossCause drop_cause() const { return 10 * held_up_ > Clock::now() - drained_ ? LossCause::ring : LossCause::kernel; }
+
+  File socket_;
+  Demultiplexer& demux_;
+  const ReceiveWindow& window_;
+  const Interrupt& interrupt_;
+
+  std::unique_ptr<char[]> buffers_;  // NOLINT(modernize-avoid-c-arrays): left untouched until it is needed.
+  std::array<mmsghdr, max_messages> headers_{};
+  std::array<Message, max_messages> messages_{};
+  std::vector<iovec> parts_;
+  std::vector<Demultiplexer::Guess> guesses_;
+  // The layout that the guesses were made for.
+  std::int64_t header_bytes_ = 0;
+  std::int64_t payload_bytes_ = 0;
+  std::int64_t datagram_bytes_ = 0;
+  std::int64_t segments_ = 1;  ///< Datagrams in the latest message; more than 1 with GRO.
+  int batch_ = 1;              ///< How many messages to ask for in one call.
+  bool is_starting_ = true;
+
+  std::vector<Datagram> waiting_;  ///< Read, and not in their place. Those from `offered_` on are not taken yet.
+  std::size_t offered_ = 0;
+  std::uint32_t reported_drops_ = 0;
+  Clock::time_point drained_ = Clock::now();
+  Clock::duration held_up_{};  ///< Time spent waiting for the ring since the socket was last drained.
+};
+
+}  // namespace millrace

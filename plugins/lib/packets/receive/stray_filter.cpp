@@ -1,0 +1,149 @@
+#include "lib/packets/receive/stray_filter.hpp"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <tuple>
+
+namespace millrace {
+namespace {
+
+constexpr std::int64_t min_near_packets = 64;
+/// Only this many of the first packets are looked at again when a later one has the same count.
+constexpr std::int64_t max_replaced = 8;
+
+/// What all packets of one sequence have in common.
+auto kind_of(const Packet& packet) {
+  return std::tuple(packet.stream, packet.payload_bytes, packet.clock, packet.arrival.host);
+}
+
+}  // namespace
+
+StrayFilter::StrayFilter(Protocol& protocol, const ReceivePolicy& policy, PacketCounts& counts)
+    : protocol_(protocol),
+      policy_(policy),
+      counts_(counts),
+      reorder_(std::min(policy.reorder, protocol.max_reorder())),
+      near_packets_(std::max(reorder_ + 1, min_near_packets)) {}
+
+bool StrayFilter::are_near(const Packet& a, const Packet& b) const {
+  if (a.payload_bytes != b.payload_bytes) return false;
+  const std::int64_t apart = protocol_.distance(a, b, 0);
+  return apart != 0 && std::abs(apart) <= near_packets_;
+}
+
+bool StrayFilter::follows(const Packet& from, const Packet& to) const {
+  return kind_of(from) == kind_of(to) && protocol_.distance(from, to, 0) == 1;
+}
+
+/// Of two packets with one count and different samples, the earlier is a stray unless the stream went on from it.
+void StrayFilter::drop_replaced(const HeldPacket& held) {
+  // A narrow count soon comes round again.
+  if (protocol_.count_range() != 0 && 4 * std::ssize(held_) > protocol_.count_range()) return;
+  for (std::int64_t i = 0; i < std::min(std::ssize(held_), max_replaced); ++i) {
+    const Packet& old = held_[i].packet;
+    if (i + 1 < std::ssize(held_) && follows(old, held_[i + 1].packet)) return;
+    if (kind_of(old) != kind_of(held.packet) || protocol_.distance(old, held.packet, 0) != 0 ||
+        held_[i].payload == held.payload)
+      continue;
+    counts_.reject("another packet has the same counter");
+    held_.erase(held_.begin() + i);
+    confirmed_ = std::min(confirmed_, std::ssize(held_));
+    return;
+  }
+}
+
+void StrayFilter::add(HeldPacket held) {
+  const Packet& packet = held.packet;
+  drop_replaced(held);
+  for (const HeldPacket& other : held_ | std::views::reverse | std::views::take(12)) {
+    if (kind_of(other.packet) != kind_of(packet)) continue;
+    protocol_.learn(other.packet, packet, 0);
+    protocol_.learn(packet, other.packet, 0);
+  }
+  for (std::int64_t back = 1; confirmed_ == 0 && back <= std::ssize(held_); ++back) {
+    const Packet& other = held_.end()[-back].packet;
+    // Some senders open a new socket for each packet.
+    const bool is_same_sender = kind_of(other) == kind_of(packet) && other.arrival.port == packet.arrival.port;
+    if (is_same_sender ? are_near(other, packet) : follows(other, packet)) confirmed_ = back;
+  }
+  held_.push_back(std::move(held));
+  if (is_confirmed()) return void(++confirmed_);
+  if (std::ssize(held_) < max_held_packets) return;
+  counts_.reject(count_out_of_range);
+  held_.pop_front();
+}
+
+/// Counts the packets at the front that are strays by their source port: each is the only one from its port, and no
+/// packet follows it in count.
+std::size_t StrayFilter::foreign_packets() const {
+  std::map<Arrival::Sender, std::int64_t> sent;
+  for (const HeldPacket& held : held_) ++sent[held.packet.arrival.sender()];
+  if (sent.size() == held_.size()) return 0;
+  const auto belongs = [&](const HeldPacket& held) {
+    return sent[held.packet.arrival.sender()] > 1 ||
+           std::ranges::any_of(held_, [&](const HeldPacket& other) { return follows(held.packet, other.packet); });
+  };
+  return std::ranges::find_if(held_, belongs) - held_.begin();
+}
+
+StrayFilter::Choice StrayFilter::choose() const {
+  std::map<decltype(kind_of({})), std::int64_t> kinds;
+  std::int64_t most = 0;
+  for (const HeldPacket& held : held_) most = std::max(most, ++kinds[kind_of(held.packet)]);
+  const auto candidates = std::views::iota(foreign_packets(), held_.size());
+  const auto are_alike = [&](const Packet& a, const Packet& b) { return kind_of(a) == kind_of(b) && are_near(a, b); };
+  // The best is the first packet of a common kind that has two others near it.
+  const auto rank = [&](std::size_t index) {
+    const Packet& packet = held_[index].packet;
+    std::int64_t others = 0;
+    for (auto other = candidates.begin(); other != candidates.end() && others < 2; ++other)
+      others += are_alike(packet, held_[*other].packet) ? 1 : 0;
+    // If none has any: one that the stream's last could follow, or else the largest, or else the latest.
+    const Packet& last = held_.back().packet;
+    const std::int64_t ahead = others == 0 && last.stream == packet.stream ? protocol_.distance(packet, last, 0) : 0;
+    const bool is_followed = ahead > 0 && ahead <= short_jump_packets && last.payload_bytes == packet.payload_bytes;
+    return std::tuple(packet.payload_bytes == policy_.payload_bytes, others > 0, 4 * kinds[kind_of(packet)] >= most,
+                      others, is_followed, others == 0 ? packet.payload_bytes : 0, others == 0 ? index : 0);
+  };
+  const std::size_t first = std::ranges::max(candidates, {}, rank);
+
+  Packet origin = held_[first].packet;
+  std::int64_t lowest = 0;
+  // In short steps, since a count may wrap among them.
+  Packet previous = origin;
+  std::int64_t place = 0;
+  for (const HeldPacket& held : held_ | std::views::drop(first) | std::views::take(reorder_ + restart_packets)) {
+    if (!are_alike(previous, held.packet)) continue;
+    place += protocol_.distance(std::exchange(previous, held.packet), held.packet, 0);
+    if (place < lowest && place >= -reorder_) std::tie(origin, lowest) = std::pair(held.packet, place);
+  }
+  return {origin, first};
+}
+
+std::deque<HeldPacket> StrayFilter::take() {
+  const auto [origin, first] = choose();
+  std::deque<HeldPacket> kept;
+  for (std::size_t i = 0; i < held_.size(); ++i) {
+    const Packet& packet = held_[i].packet;
+    if (packet.stream != origin.stream) {
+      counts_.reject(other_stream);
+    } else if (i >= first) {
+      kept.push_back(std::move(held_[i]));
+    } else if (packet.payload_bytes != origin.payload_bytes) {
+      counts_.reject(other_length);
+    } else {
+      counts_.reject(packet.arrival.sender() != origin.arrival.sender() ? other_sender : count_out_of_range);
+    }
+  }
+  held_.clear();
+  confirmed_ = 0;
+  return kept;
+}
+
+void StrayFilter::reject_all() {
+  for (; !held_.empty(); held_.pop_front()) counts_.reject(count_out_of_range);
+  confirmed_ = 0;
+}
+
+}  // namespace millrace

@@ -1,0 +1,65 @@
+// Keeps stray datagrams out of the start of a stream.
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "lib/packets/receive/payload_writer.hpp"
+
+namespace millrace {
+
+/// A jump of up to this many packets is accepted once two packets in a row show it, or the stream's last one does.
+constexpr std::int64_t short_jump_packets = 1024;
+/// This many packets in a row that do not fit a sequence start another.
+constexpr std::int64_t restart_packets = 8;
+/// The most packets that are held while a sequence waits to start.
+constexpr std::int64_t max_held_packets = 1024;
+
+/// Holds the packets that a sequence starts or resumes with, until they show which of them are strays. One packet alone
+/// proves nothing. It is confirmed by a second with the same length, stream ID and sender, and a count near its own.
+class StrayFilter {
+ public:
+  StrayFilter(Protocol& protocol, const ReceivePolicy& policy, PacketCounts& counts);
+
+  /// How many places late a packet may come.
+  std::int64_t reorder() const { return reorder_; }
+  /// Packets that are at most this far apart are near each other.
+  std::int64_t near_packets() const { return near_packets_; }
+
+  void add(HeldPacket held);
+  const std::deque<HeldPacket>& packets() const { return held_; }
+  bool is_confirmed() const { return confirmed_ > 0; }
+  /// Whether so many have come that no earlier packet can still arrive out of order.
+  bool has_enough() const { return confirmed_ >= std::max(reorder_ + 1, restart_packets); }
+  /// Confirms the held packets on other evidence, such as their agreeing with another sender.
+  void confirm() { confirmed_ = std::ssize(held_); }
+  bool are_near(const Packet& a, const Packet& b) const;
+
+  /// The packet that the sequence starts with. There must be one.
+  Packet origin() const { return choose().origin; }
+  /// Empties it. Returns all but the strays, which are counted.
+  std::deque<HeldPacket> take();
+  /// Counts all as strays.
+  void reject_all();
+
+ private:
+  struct Choice {
+    Packet origin;
+    std::size_t first;  ///< Those before this one are strays.
+  };
+
+  bool follows(const Packet& from, const Packet& to) const;
+  void drop_replaced(const HeldPacket& held);
+  std::size_t foreign_packets() const;
+  Choice choose() const;
+
+  Protocol& protocol_;
+  const ReceivePolicy& policy_;
+  PacketCounts& counts_;
+  std::int64_t reorder_;
+  std::int64_t near_packets_;
+  std::deque<HeldPacket> held_;
+  std::int64_t confirmed_ = 0;  ///< How many packets are held, from the first confirmed one on.
+};
+
+}  // namespace millrace

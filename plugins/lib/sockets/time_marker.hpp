@@ -1,0 +1,69 @@
+// Gives a live source's frames their times.
+#pragma once
+
+#include <algorithm>
+#include <millrace/stage/setup.hpp>
+#include <utility>
+
+#include "lib/formats/utc.hpp"
+
+namespace millrace {
+
+/// Marks when a live source's frames were taken, and where its time jumps.
+class TimeMarker {
+ public:
+  TimeMarker() = default;
+  TimeMarker(const Host& host, double rate) : host_(host), rate_(rate) {}
+
+  bool has_rate() const { return rate_ > 0; }
+
+  /// The stream starts at `position`, or goes on there after a gap whose length nothing counted. Its time is the
+  /// sender's own stamp, or if that is 0, when it arrived.
+  void start_at(std::int64_t position, std::int64_t stamp_ns, std::int64_t arrival_ns) {
+    if (std::exchange(has_started_, true) && position > 0) host_.mark_gap(position, 0);
+    set_time(position, stamp_ns, arrival_ns);
+  }
+
+  /// Gives a frame its time.
+  void set_time(std::int64_t position, std::int64_t stamp_ns, std::int64_t arrival_ns) {
+    // Samples may arrive faster than they were taken, and time must not go back for that.
+    const std::int64_t earliest = position > 0 ? time_of(position) : 0;
+    anchor(position, stamp_ns != 0 ? stamp_ns : std::max(arrival_ns, earliest));
+    host_.mark_capture(position, time_ns_, 0, 0);
+  }
+
+  void skip(std::int64_t position, std::int64_t frames, std::uint32_t jump) {
+    host_.mark_skip(position, static_cast<double>(frames), jump);
+    if (position > position_) since_ += frames;
+    skipped_ += frames;
+  }
+  /// The frames that were left out since this was last called.
+  std::int64_t take_skipped() { return std::exchange(skipped_, 0); }
+
+  /// Marks a new rate or centre frequency. One that is 0 stays as it was.
+  void tune(std::int64_t position, double rate, double center_frequency) {
+    host_.mark_capture(position, 0, rate, center_frequency);
+    if (rate > 0 && rate_ > 0 && position > position_) anchor(position, time_of(position));
+    if (rate > 0) rate_ = rate;
+  }
+
+ private:
+  std::int64_t time_of(std::int64_t position) const {
+    return frames_later(time_ns_, position - position_ + since_, rate_);
+  }
+  void anchor(std::int64_t position, std::int64_t time_ns) {
+    position_ = position;
+    time_ns_ = time_ns;
+    since_ = 0;
+  }
+
+  Host host_;
+  double rate_ = 0;
+  bool has_started_ = false;
+  std::int64_t position_ = 0;  ///< The latest frame that was given a time, which is `time_ns_`.
+  std::int64_t time_ns_ = 0;
+  std::int64_t since_ = 0;  ///< Frames left out after that.
+  std::int64_t skipped_ = 0;
+};
+
+}  // namespace millrace
