@@ -8,7 +8,7 @@
 #include <millrace/stage/error.hpp>
 #include <optional>
 
-#include "config/words.hpp"
+#include "config/strings.hpp"
 
 namespace millrace {
 namespace {

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <millrace/stage/error.hpp>
 
-#include "config/words.hpp"
+#include "config/strings.hpp"
 
 namespace millrace {
 namespace {

@@ -31,7 +31,7 @@ void refuse_lenders(const Plan& plan, const std::string& file) {
 }
 
 /// A file of an option may have ${rank} in its name, as one in the config may.
-std::string for_rank(std::string path, const Seat& seat) {
+std::string for_rank(std::string path, const RankInfo& seat) {
   constexpr std::string_view variable = "${rank}";
   for (std::size_t at = 0; (at = path.find(variable)) != std::string::npos;)
     path.replace(at, variable.size(), text(seat.rank));

@@ -102,7 +102,7 @@ Console::Size Console::room() const {
   return {(size.ws_col > 1 ? size.ws_col : 80) - 1, size.ws_row > 0 ? size.ws_row : 24};
 }
 
-void Console::show(const Words& table) {
+void Console::show(const Strings& table) {
   const std::scoped_lock lock(mutex_);
   // In one write, over the old lines, so that it does not flicker. Wide characters must not wrap a line.
   std::string codes = (lines_shown_ > 0 ? "\r\033[" + std::to_string(lines_shown_) + "A" : "") + "\033[?7l";

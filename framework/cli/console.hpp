@@ -5,7 +5,7 @@
 #include <mutex>
 #include <string>
 
-#include "config/words.hpp"
+#include "config/strings.hpp"
 #include "registry/log.hpp"
 
 namespace spdlog {
@@ -45,7 +45,7 @@ class Console {
   /// What a live table may take; 0 if none is shown.
   Size room() const;
   /// In place of the last one.
-  void show(const Words& table);
+  void show(const Strings& table);
 
  private:
   bool write_held(int within_ms);

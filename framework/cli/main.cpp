@@ -25,7 +25,7 @@ int print(const std::string& output) {
 std::string describe_stages(const Options& options, const Log& log) {
   const Registry registry(plugin_search_path(options.plugin_dirs, {}));
   std::vector<StageType> types;
-  for (const std::string& name : options.subject.empty() ? registry.types() : Words{lower_case(options.subject)}) {
+  for (const std::string& name : options.subject.empty() ? registry.types() : Strings{lower_case(options.subject)}) {
     try {
       types.push_back(describe_type(registry, name));
     } catch (const std::runtime_error& error) {

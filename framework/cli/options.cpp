@@ -89,7 +89,7 @@ po::options_description declare(Options& options) {
   return all;
 }
 
-void check_choice(const std::string& option, std::string& value, const Words& choices) {
+void check_choice(const std::string& option, std::string& value, const Strings& choices) {
   value = lower_case(value);
   if (std::ranges::count(choices, value) == 0)
     throw ConfigError({option}, text("unknown value '", value, "'", suggest(value, choices)));
@@ -144,8 +144,8 @@ void refuse_idle_options(const Options& options, const po::variables_map& given)
 
 }  // namespace
 
-Options parse_options(Words arguments) {
-  const Words commands{"run", "check", "stages", "info", "probe", "new-plugin", "test-plugin"};
+Options parse_options(Strings arguments) {
+  const Strings commands{"run", "check", "stages", "info", "probe", "new-plugin", "test-plugin"};
   Options options;
   options.command = "run";
   if (!arguments.empty() && std::ranges::count(commands, arguments[0]) > 0) {
@@ -159,7 +159,7 @@ Options parse_options(Words arguments) {
 
   const po::options_description shown = declare(options);
   po::options_description all;
-  Words subjects;
+  Strings subjects;
   all.add(shown).add_options()("subject", po::value(&subjects));
   po::variables_map given;
   try {
@@ -172,7 +172,7 @@ Options parse_options(Words arguments) {
               given);
     po::notify(given);
   } catch (const po::unknown_option& error) {
-    Words names;
+    Strings names;
     for (const auto& option : shown.options()) names.push_back("--" + option->long_name());
     throw ConfigError(error.what() + suggest(error.get_option_name(), names));
   } catch (const po::error& error) {

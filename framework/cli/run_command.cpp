@@ -15,7 +15,7 @@ int announce(const Outcome& end, const std::vector<Outcome>& ranks, const Report
   std::string trouble;
   try {
     std::vector<Statistics> runs;
-    Words hosts;
+    Strings hosts;
     for (const Outcome& rank : ranks) {
       runs.push_back(rank.run);
       hosts.push_back(rank.host);

@@ -4,20 +4,16 @@
 #include <filesystem>
 #include <millrace/stage/error.hpp>
 
+#include "config/unique_names.hpp"
+#include "config/yaml_parser.hpp"
+
 namespace millrace {
 namespace {
 
-Node parse_value(const std::string& written, const std::string& origin) {
-  // YAML would read a lone dash as a list, stumble over an IPv6 address in brackets, and cut a name at " #".
-  const bool bare = written.find_first_of("[{'\"") != 0;
-  const bool literal = written == "-" || (bare && written.find('#') != std::string::npos) ||
-                       (written.starts_with('[') && written.find("]:") < written.find('"'));
-  return literal ? Node{Node::Kind::scalar, "", written, {}, {origin}} : parse_yaml(written, origin, false);
-}
-
-bool mentions(const Node& node, const std::string& words) {
-  return node.text.find(words) != std::string::npos ||
-         std::ranges::any_of(node.items, [&](const Node& item) { return mentions(item, words); });
+/// Whether `part` is in the text of the node or of any below it.
+bool mentions(const Node& node, const std::string& part) {
+  return node.text.find(part) != std::string::npos ||
+         std::ranges::any_of(node.items, [&](const Node& item) { return mentions(item, part); });
 }
 
 Node take_map(Node& root, const std::string& key, Problems& problems) {
@@ -27,9 +23,9 @@ Node take_map(Node& root, const std::string& key, Problems& problems) {
   return {};
 }
 
-/// One name, or a list of them.
-Words read_names(const Node& node, Problems& problems) {
-  Words names;
+/// Reads one name, or a list of them.
+Strings read_names(const Node& node, Problems& problems) {
+  Strings names;
   if (node.kind == Node::Kind::null) return names;
   for (const Node& item : node.kind == Node::Kind::list ? node.items : std::vector{node}) {
     if (item.kind == Node::Kind::scalar) {
@@ -47,10 +43,10 @@ std::string read_word(Node node, Variables& variables, Problems& problems) {
   return node.text;
 }
 
-/// Written names are settled first, so that a default never takes one.
+/// Makes an entry for each stage, with its type and name. Given names come first, so that a default never takes one.
 std::vector<StageEntry> name_stages(const Node& list, Variables& variables, Problems& problems) {
   std::vector<StageEntry> stages;
-  Words taken;
+  UniqueNames names;
   for (const Node& item : list.items) {
     StageEntry& stage = stages.emplace_back();
     stage.params = item;
@@ -65,17 +61,17 @@ std::vector<StageEntry> name_stages(const Node& list, Variables& variables, Prob
     if (stage.name.empty()) continue;
     if (stage.name == "engine" || stage.name == "vars" || stage.name.find_first_of(".=") != std::string::npos) {
       problems.add(item.where, text("'", stage.name, "' cannot name a stage: --set needs engine, vars, '.' and '='"));
-    } else if (std::ranges::count(taken, stage.name) > 0) {
+    } else if (!names.add(stage.name)) {
       problems.add(item.where, text("two stages are named '", stage.name, "'"));
     }
-    taken.push_back(stage.name);
   }
   for (StageEntry& stage : stages) {
-    if (stage.name.empty()) stage.name = taken.emplace_back(unique_name(stage.type, taken));
+    if (stage.name.empty()) stage.name = names.make(stage.type);
   }
   return stages;
 }
 
+/// Expands a stage's variables, and takes `from`, `place` and `overflow` out of its parameters.
 void read_wiring(StageEntry& stage, Variables& variables, Problems& problems) {
   const std::size_t before = problems.count();
   const bool expanded = variables.expand(stage.params);
@@ -99,7 +95,8 @@ void read_wiring(StageEntry& stage, Variables& variables, Problems& problems) {
   stage.sound = expanded && !stage.type.empty() && problems.count() == before;
 }
 
-void read_ranks(Config& config, Variables& variables, const Seat& seat) {
+/// Gives each stage the rank that is written on it, or else that of the stage above.
+void read_ranks(Config& config, Variables& variables, const RankInfo& seat) {
   static const std::vector<Parameter> declared{{"rank", MR_PARAM_INTEGER, "", "", "", {}, 0, 1e6}};
   int rank = 0;
   for (StageEntry& stage : config.stages) {
@@ -121,7 +118,7 @@ void read_ranks(Config& config, Variables& variables, const Seat& seat) {
 }
 
 void apply_to_stage(const Override& setting, Config& config) {
-  Words names{"engine", "vars"};
+  Strings names{"engine", "vars"};
   for (StageEntry& stage : config.stages) {
     names.push_back(stage.name);
     if (stage.name != setting.owner) continue;
@@ -138,47 +135,24 @@ void apply_to_stage(const Override& setting, Config& config) {
 
 }  // namespace
 
-std::string unique_name(const std::string& base, const Words& taken) {
+std::string unique_name(const std::string& base, const Strings& taken) {
   std::string name = base;
   for (int number = 2; std::ranges::count(taken, name) > 0; ++number) name = text(base, "_", number);
   return name;
 }
 
-Node parse_param(const std::string& setting) {
-  const std::string origin = "--set " + setting;
-  const std::size_t equals = setting.find('=');
-  if (equals == std::string::npos) throw ConfigError({origin}, "expected param=VALUE");
-  Node value = parse_value(setting.substr(equals + 1), origin);
-  value.key = setting.substr(0, equals);
-  return value;
+Config parse_config(const std::string& yaml, const std::string& file, const Strings& settings, const RankInfo& seat) {
+  ConfigSource source{yaml, file, {}, {}, seat};
+  for (const std::string& setting : settings) source.overrides.push_back(parse_override(setting));
+  return parse_config(source);
 }
 
-Override parse_override(const std::string& key, const std::string& value, const std::string& origin) {
-  const std::size_t dot = key.find('.');
-  if (dot == std::string::npos) throw ConfigError({origin}, "expected STAGE.param, engine.param or vars.name");
-  Override setting{key.substr(0, dot), parse_value(value, origin)};
-  setting.value.key = key.substr(dot + 1);
-  return setting;
-}
-
-Config parse_config(const std::string& yaml, const std::string& file, const Words& settings, const Seat& seat) {
-  Draft draft{yaml, file, {}, {}, seat};
-  for (const std::string& setting : settings) {
-    const std::string origin = "--set " + setting;
-    const std::size_t equals = setting.find('=');
-    if (equals == std::string::npos || setting.find('.') > equals)
-      throw ConfigError({origin}, "expected STAGE.param=VALUE, engine.param=VALUE or vars.name=VALUE");
-    draft.overrides.push_back(parse_override(setting.substr(0, equals), setting.substr(equals + 1), origin));
-  }
-  return parse_config(draft);
-}
-
-Config parse_config(const Draft& draft) {
-  const auto& [yaml, file, more_stages, settings, seat] = draft;
+Config parse_config(const ConfigSource& source) {
+  const auto& [yaml, file, more_stages, settings, seat] = source;
   Config config;
   config.file = file;
   Problems& problems = config.problems;
-  Node root = parse_yaml(yaml, file.empty() ? "config" : file, true);
+  Node root = file.empty() ? parse_yaml(yaml, "config", true) : parse_yaml_file(yaml, file);
   if (root.kind == Node::Kind::null && !more_stages.empty()) root.kind = Node::Kind::map;
   if (root.kind != Node::Kind::map) throw ConfigError(root.where, "a config is a YAML map with a 'stages:' list in it");
 
@@ -198,11 +172,11 @@ Config parse_config(const Draft& draft) {
     problems.raise();
   }
 
-  Words declared;
+  Strings declared;
   const auto is_used = [&](const std::string& name) {
     const std::string use = "${" + name + "}";
-    return draft.yaml.find(use) != std::string::npos || mentions(stages, use) ||
-           std::ranges::any_of(draft.overrides, [&](const Override& each) { return mentions(each.value, use); });
+    return mentions(vars, use) || mentions(engine, use) || mentions(plugin_dirs, use) || mentions(stages, use) ||
+           std::ranges::any_of(source.overrides, [&](const Override& each) { return mentions(each.value, use); });
   };
   for (const Node& item : vars.items) declared.push_back(item.key);
   for (const auto& [owner, value] : settings) {

@@ -1,3 +1,4 @@
+// A config as the planner takes it: the engine's settings, and a list of named stages.
 #pragma once
 
 #include <cstdint>
@@ -5,8 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "config/engine.hpp"
+#include "config/engine_settings.hpp"
+#include "config/override.hpp"
 #include "config/variables.hpp"
+#include "config/yaml_parser.hpp"
 
 namespace millrace {
 
@@ -18,56 +21,47 @@ inline const char* to_string(Place place) { return place == Place::cpu ? "cpu" :
 struct StageEntry {
   std::string name;
   std::string type;
-  std::optional<Words> from;  ///< Nothing: the stage above.
+  std::optional<Strings> from;  ///< If it is not set, the stage reads the one above.
   std::optional<Place> place;
-  bool lossy = false;
-  int rank = 0;  ///< As written on it or the nearest stage above.
-  Node params;   ///< Its `where` is the stage's.
+  bool lossy = false;  ///< It has `overflow: drop`.
+  int rank = 0;        ///< As written on it or on the nearest stage above.
+  Node params;         ///< The keys that remain. Its `where` is the stage's line.
   Location from_where;
   bool sound = true;  ///< False if a problem with it has been reported.
 };
 
 struct Config {
-  std::string file;  ///< Empty if it did not come from one.
-  Engine engine;
-  Words plugin_dirs;
+  std::string file;  ///< Empty if it did not come from a file.
+  EngineSettings engine;
+  Strings plugin_dirs;
   std::vector<StageEntry> stages;
-  bool has_ranks = false;  ///< A stage has `rank`.
-  bool uses_rank = false;  ///< A value has ${rank}.
+  bool has_ranks = false;  ///< Some stage has `rank`.
+  bool uses_rank = false;  ///< Some value has ${rank}.
   Node vars;
-  std::string folder;  ///< What ${config_dir} stands for.
+  std::string folder;  ///< The value of ${config_dir}.
 
-  /// What is wrong so far. Planning adds its own findings and reports them all.
+  /// The problems found so far. The planner adds its own, and reports them all.
   Problems problems;
 };
 
-/// One --set: `value.key` is the parameter.
-struct Override {
-  std::string owner;
-  Node value;
-};
-
-/// All that a config is made from.
-struct Draft {
+/// Everything that a config is parsed from.
+struct ConfigSource {
   std::string yaml;
-  std::string file{};
-  std::vector<Node> more_stages{};  ///< They follow those of `yaml`, which may then be empty.
+  std::string file{};               ///< The file that `yaml` was read from, if any.
+  std::vector<Node> more_stages{};  ///< They follow the stages of `yaml`, which may then be empty.
   std::vector<Override> overrides{};
-  Seat seat{};
+  RankInfo seat{};
 };
+using Draft = ConfigSource;
 
-// These throw ConfigError only where nothing more can be read.
+// These collect problems in Config::problems. They throw ConfigError only where they cannot read on.
 
-/// A --set of a command that has one stage: param=VALUE.
-Node parse_param(const std::string& setting);
-/// `key` is OWNER.param.
-Override parse_override(const std::string& key, const std::string& value, const std::string& origin);
-Config parse_config(const Draft& draft);
-/// `settings` are KEY=VALUE as for --set.
-Config parse_config(const std::string& yaml, const std::string& file, const Words& settings = {},
-                    const Seat& seat = {});
+Config parse_config(const ConfigSource& source);
+/// `settings` are OWNER.param=VALUE, as for --set.
+Config parse_config(const std::string& yaml, const std::string& file, const Strings& settings = {},
+                    const RankInfo& seat = {});
 
 /// `base`, or if that is taken, the first free one of base_2, base_3...
-std::string unique_name(const std::string& base, const Words& taken);
+std::string unique_name(const std::string& base, const Strings& taken);
 
 }  // namespace millrace

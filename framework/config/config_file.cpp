@@ -12,9 +12,13 @@ namespace {
 
 constexpr std::size_t max_file_bytes = 16 << 20;
 
-/// Mends what editors and web pages do to text unseen: lone carriage returns, and no-break spaces outside quotes.
-std::string as_typed(std::string_view yaml) {
+/// Replaces two characters that editors and web pages put in unseen, and that yaml-cpp does not take for blanks: a lone
+/// carriage return, and a no-break space outside quotes. Content with a NUL byte is left as it is, since its bytes
+/// need not be whole characters.
+std::string with_plain_blanks(std::string content) {
   constexpr std::string_view no_break = "\u00a0";
+  const std::string_view yaml = content;
+  if (yaml.find('\0') != std::string_view::npos) return content;
   std::string plain;
   char quote = 0;
   for (std::size_t at = 0; at < yaml.size(); ++at) {
@@ -46,11 +50,7 @@ std::string read_config_file(const std::string& file) {
   }
   if (yaml.size() > max_file_bytes) throw ConfigError({file}, "is over 16 MiB, too large for a config");
   if (!in.eof()) throw ConfigError({file}, text("cannot read the config: ", std::strerror(errno)));
-  const bool utf16 = yaml.starts_with("\xff\xfe") || yaml.starts_with("\xfe\xff");
-  if (!utf16 && yaml.find('\0') != std::string::npos) {
-    throw ConfigError({file}, "is not text; a config is a YAML file, in which file_source names a recording");
-  }
-  return utf16 ? yaml : as_typed(yaml);
+  return with_plain_blanks(std::move(yaml));
 }
 
 }  // namespace millrace

@@ -4,21 +4,22 @@
 #include <charconv>
 #include <string>
 
-#include "config/words.hpp"
+#include "config/strings.hpp"
 
 namespace millrace {
 namespace {
 
+/// A dtype's name is a prefix and a number: "ci" and 16.
 struct Spelling {
   std::string_view prefix;
   mr_dtype flags;
-  unsigned bits_per_count;  ///< Bits of a component for each 2 of the number that follows.
+  unsigned half_bits_per_count;  ///< A component has number * half_bits_per_count / 2 bits.
 };
 
 constexpr mr_dtype complex_float = mr_dtype{MR_COMPLEX} | MR_FLOAT;
 constexpr mr_dtype complex_signed = mr_dtype{MR_COMPLEX} | MR_SIGNED;
 
-constexpr std::array<Spelling, 17> named{{{"i", MR_SIGNED, 2},
+constexpr std::array<Spelling, 17> dtype_spellings{{{"i", MR_SIGNED, 2},
                                           {"s", MR_SIGNED, 2},
                                           {"ri", MR_SIGNED, 2},
                                           {"int", MR_SIGNED, 2},
@@ -36,8 +37,8 @@ constexpr std::array<Spelling, 17> named{{{"i", MR_SIGNED, 2},
                                           {"fc", complex_float, 2},
                                           {"complex", complex_float, 1}}};
 
-/// NumPy's type strings count bytes. They need their byte-order mark here, since i8 is ours.
-constexpr std::array<Spelling, 4> type_strings{
+/// NumPy's type strings count bytes. They need their byte-order mark here, since a bare i8 means 8 bits.
+constexpr std::array<Spelling, 4> numpy_type_strings{
     {{"i", MR_SIGNED, 16}, {"u", MR_UNSIGNED, 16}, {"f", MR_FLOAT, 16}, {"c", complex_float, 8}}};
 
 bool is_packed(Dtype dtype) {
@@ -52,7 +53,7 @@ Dtype look_up(std::string_view name, const std::array<Spelling, Count>& spelling
     std::uint8_t count = 0;
     const char* end = name.data() + name.size();
     const auto [rest, error] = std::from_chars(name.data() + spelling.prefix.size(), end, count);
-    const unsigned twice_bits = count * spelling.bits_per_count;
+    const unsigned twice_bits = count * spelling.half_bits_per_count;
     if (error != std::errc{} || rest != end || twice_bits > 128 || twice_bits % 2 != 0) continue;
     const Dtype dtype{spelling.flags | twice_bits / 2};
     if (is_stream_dtype(dtype) || is_packed(dtype)) return dtype;
@@ -69,7 +70,7 @@ bool is_stream_dtype(Dtype dtype) {
   return (kind == MR_SIGNED || kind == MR_UNSIGNED) && (wide || dtype.bits() == 8 || dtype.bits() == 16);
 }
 
-bool counts_bits_or_bytes(std::string_view name) {
+bool is_ambiguous_dtype(std::string_view name) {
   return name.size() == 2 && name.find_first_of("iu") == 0 && name.find_first_of("124") == 1;
 }
 
@@ -78,11 +79,11 @@ Dtype parse_dtype(std::string_view name) {
   const bool big_endian = lower.starts_with('>') || lower.ends_with("_be");
   Dtype dtype;
   if (lower.find_first_of("<>=|") == 0) {
-    dtype = look_up(lower.substr(1), type_strings);
+    dtype = look_up(lower.substr(1), numpy_type_strings);
     if (is_packed(dtype)) return {};
   } else {
     if (lower.ends_with("_le") || lower.ends_with("_be")) lower.resize(lower.size() - 3);
-    if (!counts_bits_or_bytes(lower)) dtype = look_up(lower, named);
+    if (!is_ambiguous_dtype(lower)) dtype = look_up(lower, dtype_spellings);
   }
   if (big_endian && dtype.code != 0 && dtype.bits() != 8) dtype.code |= MR_BIG_ENDIAN;
   return dtype;

@@ -1,3 +1,4 @@
+// The tree of values that a config is read into.
 #pragma once
 
 #include <cstdint>
@@ -9,24 +10,22 @@
 
 namespace millrace {
 
-/// YAML with its aliases and merge keys resolved, where each value knows its line.
+/// A YAML value with its location in the config. Aliases and merge keys are already resolved.
 struct Node {
   enum class Kind : std::uint8_t { null, scalar, list, map };
 
   Kind kind = Kind::null;
-  std::string key;  ///< Of an item of a map; `where` is then the key's place.
+  std::string key;  ///< Set for an item of a map, and `where` is then the key's location.
   std::string text;
   std::vector<Node> items;
   Location where;
 
+  /// The item of a map that has this key, or null.
   const Node* find(std::string_view name) const;
   /// Adds an item to a map, or replaces the one with its key.
   void set(Node item);
   /// Removes an item from a map and returns it; a null node if there is none.
   Node take(std::string_view name);
 };
-
-/// Throws ConfigError. If `origin` is a file, nodes get lines; if not, they all get `origin` alone.
-Node parse_yaml(const std::string& yaml, const std::string& origin, bool is_file);
 
 }  // namespace millrace

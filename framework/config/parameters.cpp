@@ -11,7 +11,7 @@
 namespace millrace {
 namespace {
 
-bool is_one_of(const std::string& word, const Words& words) { return std::ranges::find(words, word) != words.end(); }
+bool is_one_of(const std::string& word, const Strings& words) { return std::ranges::find(words, word) != words.end(); }
 
 bool fits(const Parameter& parameter, const mr_value& value) {
   const bool number =
@@ -20,7 +20,8 @@ bool fits(const Parameter& parameter, const mr_value& value) {
          (!parameter.has_range() || (value.real >= parameter.min && value.real <= parameter.max));
 }
 
-std::string mend(const Parameter& parameter, const Node& node) {
+/// Advice on a value that was refused; empty if there is none.
+std::string value_hint(const Parameter& parameter, const Node& node) {
   if (node.kind != Node::Kind::scalar) return "";
   std::string with_point = node.text;
   std::ranges::replace(with_point, ',', '.');
@@ -31,16 +32,16 @@ std::string mend(const Parameter& parameter, const Node& node) {
   if (numeric && parameter.unit == "Hz" && node.text.find('m') != std::string::npos) return "; mega is a capital M";
   if (parameter.kind == MR_PARAM_DTYPE && parse_dtype(node.text).code != 0)
     return "; only stored data can be big-endian or packed";
-  if (parameter.kind == MR_PARAM_STORED_DTYPE && counts_bits_or_bytes(lower_case(node.text)))
+  if (parameter.kind == MR_PARAM_STORED_DTYPE && is_ambiguous_dtype(lower_case(node.text)))
     return text("; write '<", node.text, "' if it counts bytes, as NumPy does, or r", node.text, " for packed bits");
   const std::string nearest = suggest(node.text, parameter.words);
   return nearest.ends_with('?') ? nearest : "";
 }
 
-std::string show(const Node& node) {
+std::string describe_value(const Node& node) {
   if (node.kind == Node::Kind::scalar) return "'" + node.text + "'";
   if (node.kind != Node::Kind::list) return node.kind == Node::Kind::map ? "a map" : "nothing";
-  Words items;
+  Strings items;
   for (const Node& item : node.items) items.push_back(item.kind == Node::Kind::scalar ? item.text : "...");
   return items.size() > 10 ? "a long list" : "[" + join(items) + "]";
 }
@@ -70,7 +71,7 @@ void find_decimal_commas(const Node& node, const std::string& prefix, Problems& 
   for (const Node& item : node.items) find_decimal_commas(item, prefix, problems);
 }
 
-std::string unknown_parameter(const Node& item, const std::string& owner, const Words& names) {
+std::string unknown_parameter(const Node& item, const std::string& owner, const Strings& names) {
   const std::string message = text("unknown parameter '", item.key, "' of ", owner);
   // Inside { }, "rate: 2,4" is a rate of 2 and a key 4, and "size:8" is one key.
   if (item.kind == Node::Kind::null && parse_quantity(item.key)) {
@@ -108,7 +109,7 @@ std::string Parameter::expectation() const {
 
 Arguments::Arguments(const std::vector<Parameter>& declared, const Node& given, const std::string& owner,
                      const std::string& prefix, Problems& problems) {
-  Words names;
+  Strings names;
   for (const Parameter& parameter : declared) {
     names.push_back(parameter.name);
     const Node* node = given.find(parameter.name);
@@ -117,7 +118,7 @@ Arguments::Arguments(const std::vector<Parameter>& declared, const Node& given, 
     if (present && parameter.kind == MR_PARAM_ANY) find_decimal_commas(*node, prefix, problems);
     if (present && top_.back() == nullptr) {
       problems.add(node->where, text(prefix, parameter.name, " must be ", parameter.expectation(), ", not ",
-                                     show(*node), mend(parameter, *node)));
+                                     describe_value(*node), value_hint(parameter, *node)));
     } else if (!present && parameter.required) {
       problems.add(given.where, text(prefix, owner, " needs '", parameter.name, "': ", parameter.help));
     }

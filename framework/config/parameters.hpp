@@ -1,3 +1,4 @@
+// Declared parameters, and the check of given values against them.
 #pragma once
 
 #include <millrace/plugin.h>
@@ -8,7 +9,7 @@
 #include <vector>
 
 #include "config/node.hpp"
-#include "config/words.hpp"
+#include "config/strings.hpp"
 
 namespace millrace {
 
@@ -18,8 +19,8 @@ struct Parameter {
   std::uint32_t kind = MR_PARAM_ANY;
   std::string help{};
   std::string unit{};
-  std::string fallback{};
-  Words words{};
+  std::string fallback{};  ///< The default, as help shows it.
+  Strings words{};  ///< The choices of a text, or words that a number also accepts, such as "auto".
   double min = 0;
   double max = 0;
   bool required = false;
@@ -27,7 +28,7 @@ struct Parameter {
   bool adds_output = false;
 
   bool has_range() const { return min != 0 || max != 0; }
-  /// What it takes, in words: "a whole number from 1 to 64, or auto".
+  /// Describes the values that it takes: "a whole number from 1 to 64, or auto".
   std::string expectation() const;
 };
 
@@ -44,7 +45,7 @@ class Arguments {
   Arguments& operator=(const Arguments&) = delete;
   ~Arguments() = default;
 
-  /// In the order declared, with null for those not given.
+  /// The values in the order of their declaration, with null for those that were not given.
   const mr_value* const* data() const { return top_.data(); }
   const mr_value* find(std::string_view name) const;
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <millrace/stage/error.hpp>
 
+#include "config/strings.hpp"
+
 namespace millrace {
 namespace {
 
-std::string show(const Location& where, const std::string& message) {
+std::string with_location(const Location& where, const std::string& message) {
   if (where.line > 0) return text(where.file, ":", where.line, ":", where.column, ": ", message);
   return where.file.empty() ? message : text(where.file, ": ", message);
 }
@@ -14,7 +16,7 @@ std::string show(const Location& where, const std::string& message) {
 }  // namespace
 
 ConfigError::ConfigError(const Location& where, const std::string& message)
-    : std::runtime_error(show(where, message)) {}
+    : std::runtime_error(with_location(where, message)) {}
 
 void Problems::add(const Location& where, const std::string& message) { all_.push_back({where, message}); }
 
@@ -22,9 +24,9 @@ void Problems::raise() const {
   if (all_.empty()) return;
   std::vector<Problem> sorted = all_;
   std::ranges::stable_sort(sorted, {}, [](const Problem& problem) { return problem.where.line; });
-  std::string lines;
-  for (const Problem& problem : sorted) lines += (lines.empty() ? "" : "\n") + show(problem.where, problem.message);
-  throw ConfigError(lines);
+  Strings lines;
+  for (const Problem& problem : sorted) lines.push_back(with_location(problem.where, problem.message));
+  throw ConfigError(join(lines, "\n"));
 }
 
 }  // namespace millrace

@@ -1,3 +1,4 @@
+// Errors in a config or on the command line, each with its location.
 #pragma once
 
 #include <stdexcept>
@@ -6,14 +7,14 @@
 
 namespace millrace {
 
-/// A place in a config file. With line 0, `file` is the whole file or a command-line option.
+/// A line and column of a config file. If `line` is 0, `file` names a whole file or a command-line option.
 struct Location {
   std::string file;
   int line = 0;
   int column = 0;
 };
 
-/// Bad usage, config or input header: found before anything has run. One problem per line.
+/// Bad usage, a bad config or a bad input header, found before anything has run. It has a line for each problem.
 struct ConfigError : std::runtime_error {
   using std::runtime_error::runtime_error;
   ConfigError(const Location& where, const std::string& message);

@@ -4,17 +4,17 @@
 #include <charconv>
 #include <cmath>
 
-#include "config/words.hpp"
+#include "config/strings.hpp"
 
 namespace millrace {
 namespace {
 
-struct Scale {
+struct UnitScale {
   std::string_view symbol;
   long double factor;
 };
 
-constexpr std::array<Scale, 15> prefixes{{{"", 1},
+constexpr std::array<UnitScale, 15> prefixes{{{"", 1},
                                           {"k", 1e3L},
                                           {"K", 1e3L},
                                           {"M", 1e6L},
@@ -30,22 +30,22 @@ constexpr std::array<Scale, 15> prefixes{{{"", 1},
                                           {"Gi", 0x1p30L},
                                           {"Ti", 0x1p40L}}};
 
-/// Where `any_case`, the first match wins, and so "m" is mega.
+/// The factor of a prefix. With `any_case` the first match in the table wins, so "m" is mega.
 std::optional<long double> prefix_factor(std::string_view prefix, bool any_case) {
-  for (const Scale& known : prefixes) {
+  for (const UnitScale& known : prefixes) {
     if (any_case ? lower_case(known.symbol) == lower_case(prefix) : known.symbol == prefix) return known.factor;
   }
   return std::nullopt;
 }
 
 /// The base unit and the factor that a suffix such as "MHz" stands for.
-std::optional<Scale> parse_suffix(std::string_view suffix) {
-  for (const Scale& span : {Scale{"min", 60}, Scale{"h", 3600}, Scale{"d", 86400}}) {
-    if (suffix == span.symbol) return Scale{"s", span.factor};
+std::optional<UnitScale> parse_suffix(std::string_view suffix) {
+  for (const UnitScale& span : {UnitScale{"min", 60}, UnitScale{"h", 3600}, UnitScale{"d", 86400}}) {
+    if (suffix == span.symbol) return UnitScale{"s", span.factor};
   }
-  const auto with = [&](std::string_view unit, std::size_t length, bool any_case) -> std::optional<Scale> {
+  const auto with = [&](std::string_view unit, std::size_t length, bool any_case) -> std::optional<UnitScale> {
     const auto factor = prefix_factor(suffix.substr(0, suffix.size() - length), any_case);
-    return factor ? std::optional(Scale{unit, *factor}) : std::nullopt;
+    return factor ? std::optional(UnitScale{unit, *factor}) : std::nullopt;
   };
   const std::string lower = lower_case(suffix);
   for (const std::string_view rate : {"hz", "s/s", "sps"}) {
@@ -78,7 +78,7 @@ std::optional<Quantity> parse_quantity(std::string_view written) {
 
   std::string_view suffix(rest, end);
   while (suffix.starts_with(' ')) suffix.remove_prefix(1);
-  const std::optional<Scale> scale = parse_suffix(suffix);
+  const std::optional<UnitScale> scale = parse_suffix(suffix);
   if (!scale) return std::nullopt;
   number *= scale->factor;
 

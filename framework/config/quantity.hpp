@@ -1,3 +1,4 @@
+// Parses numbers with units and prefixes.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,7 @@ struct Quantity {
   std::string unit;                     ///< "Hz" (samples per second too), "s", "B" or "".
 };
 
-/// Reads 4MiB, 2.4 MHz, 2.4e6, 20 MS/s, 250ms, 1_000_000 or 0x1000. Nothing if it is no finite number.
+/// Reads 4MiB, 2.4 MHz, 2.4e6, 20 MS/s, 250ms, 1_000_000 or 0x1000. Returns nothing unless it is a finite number.
 std::optional<Quantity> parse_quantity(std::string_view written);
 
 }  // namespace millrace

@@ -2,23 +2,23 @@
 
 #include <millrace/stage/error.hpp>
 
-#include "config/words.hpp"
+#include "config/strings.hpp"
 
 namespace millrace {
 namespace {
 
 constexpr std::size_t max_copied_bytes = 256 << 20;
-constexpr std::size_t max_chain = 64;
+constexpr std::size_t max_variable_depth = 64;
 
-std::size_t footprint(const Node& node) {
+std::size_t memory_bytes(const Node& node) {
   std::size_t bytes = sizeof node + node.text.size();
-  for (const Node& item : node.items) bytes += footprint(item);
+  for (const Node& item : node.items) bytes += memory_bytes(item);
   return bytes;
 }
 
 }  // namespace
 
-Variables::Variables(const Node& vars, const std::string& config_dir, Problems& problems, const Seat& seat)
+Variables::Variables(const Node& vars, const std::string& config_dir, Problems& problems, const RankInfo& seat)
     : problems_(problems) {
   for (const auto& [name, value] :
        {std::pair{"config_dir", config_dir}, {"rank", text(seat.rank)}, {"ranks", text(seat.ranks)}}) {
@@ -33,21 +33,21 @@ Variables::Variables(const Node& vars, const std::string& config_dir, Problems& 
 const Node* Variables::resolve(const std::string& name, const Location& where) {
   const auto found = values_.find(name);
   if (found == values_.end()) {
-    Words names;
+    Strings names;
     for (const auto& known : values_) names.push_back(known.first);
     problems_.add(where, text("unknown variable '", name, "'", suggest(name, names)));
     return nullptr;
   }
   has_used_rank_ |= name == "rank";
   if (!resolved_.contains(name)) {
-    if (resolving_.size() >= max_chain)
-      throw ConfigError(where, text("variables refer more than ", max_chain, " deep"));
+    if (resolving_.size() >= max_variable_depth)
+      throw ConfigError(where, text("variables refer more than ", max_variable_depth, " deep"));
     if (!resolving_.insert(name).second) throw ConfigError(where, text("variable '", name, "' refers to itself"));
     if (!expand(found->second)) broken_.insert(name);
     resolving_.erase(name);
     resolved_.insert(name);
   }
-  copied_bytes_ += footprint(found->second);
+  copied_bytes_ += memory_bytes(found->second);
   if (copied_bytes_ > max_copied_bytes) throw ConfigError(where, "variables expand to more than 256 MiB");
   return broken_.contains(name) ? nullptr : &found->second;
 }

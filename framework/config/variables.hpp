@@ -1,3 +1,4 @@
+// The `vars:` section, and ${name} in values.
 #pragma once
 
 #include <map>
@@ -5,23 +6,16 @@
 #include <string>
 
 #include "config/node.hpp"
+#include "config/rank_info.hpp"
 
 namespace millrace {
-
-/// A process's place in an MPI job.
-struct Seat {
-  int rank = 0;
-  int ranks = 1;
-  int local_rank = 0;  ///< Among those on its machine.
-  int local_ranks = 1;
-};
 
 /// Replaces ${name} in values. A value that is only ${name} takes the variable's type; $${ is a literal ${.
 class Variables {
  public:
-  Variables(const Node& vars, const std::string& config_dir, Problems& problems, const Seat& seat = {});
+  Variables(const Node& vars, const std::string& config_dir, Problems& problems, const RankInfo& seat = {});
 
-  /// False if something could not be replaced, which has then been reported.
+  /// Replaces the variables in a node and its children. Returns false if it has added a problem instead.
   bool expand(Node& node);
   /// Whether ${rank} has been replaced anywhere.
   bool has_used_rank() const { return has_used_rank_; }

@@ -19,7 +19,7 @@ auto fields(Intent& intent) { return std::tie(intent.files, intent.shared); }
 
 Intent intent_of(const Plan& plan) {
   Intent intent;
-  Words parts;
+  Strings parts;
   for (const PlannedStage& stage : plan.stages) {
     if (!stage.is_split) continue;
     intent.shared += (intent.shared.empty() ? "" : ", ") + stage.name;
@@ -59,15 +59,15 @@ void refuse_clashes(const std::vector<Intent>& intents) {
 }
 
 std::string written_out(const Node& node) {
-  Words items;
+  Strings items;
   for (const Node& item : node.items) items.push_back((item.key.empty() ? "" : item.key + ": ") + written_out(item));
   return items.empty() ? node.text : "{" + join(items) + "}";
 }
 
 /// What the ranks must have in common, a stage to a line.
-Words outline(const Config& config) {
+Strings outline(const Config& config) {
   if (!config.engine.splits_time && !config.has_ranks) return {"nothing shared"};
-  Words lines{config.has_ranks ? "stages with a rank" : "distribute: time"};
+  Strings lines{config.has_ranks ? "stages with a rank" : "distribute: time"};
   for (const StageEntry& stage : config.stages) {
     lines.push_back(text("stage '", stage.name, "' (", stage.type, stage.from ? " from " + join(*stage.from) : "", ") ",
                          config.has_ranks ? text("on rank ", stage.rank) : "with " + written_out(stage.params)));
@@ -80,9 +80,9 @@ Words outline(const Config& config) {
 
 void agree_on_configs(Job& job, const Config& config) {
   job.confer(packed(outline(config)), [](const std::vector<std::string>& messages) {
-    const auto first = unpacked<Words>(messages[0]);
+    const auto first = unpacked<Strings>(messages[0]);
     for (std::size_t rank = 1; rank < messages.size(); ++rank) {
-      const auto other = unpacked<Words>(messages[rank]);
+      const auto other = unpacked<Strings>(messages[rank]);
       if (const auto [ours, theirs] = std::ranges::mismatch(first, other); ours != first.end() && theirs != other.end())
         throw ConfigError(text("ranks that share a graph must agree on it, but rank 0 has ", *ours, " where rank ",
                                rank, " has ", *theirs));

@@ -30,7 +30,7 @@ void poll_until(Condition condition) {
 }  // namespace
 
 std::string with_rank(int rank, const std::string& lines) {
-  Words marked;
+  Strings marked;
   for (const std::string& line : split(lines, '\n')) marked.push_back(text("rank ", rank, ": ", line));
   return join(marked, "\n");
 }

@@ -23,7 +23,7 @@ class Job {
   Job(std::unique_ptr<Transport> transport, int (*own_signal)())
       : transport_(std::move(transport)), seat_(transport_->seat()), own_signal_(own_signal) {}
 
-  const Seat& seat() const { return seat_; }
+  const RankInfo& seat() const { return seat_; }
 
   /// Does not wait.
   void post(int to, int tag, std::string message);
@@ -67,7 +67,7 @@ class Job {
 
   std::mutex mutex_;  ///< Of the transport.
   std::unique_ptr<Transport> transport_;
-  Seat seat_;
+  RankInfo seat_;
   std::list<Posted> posted_;
   std::atomic<bool> has_loose_ends_ = false;
   int (*own_signal_)();

@@ -8,7 +8,7 @@
 #include <millrace/stage/error.hpp>
 #include <vector>
 
-#include "config/words.hpp"
+#include "config/strings.hpp"
 
 namespace millrace {
 namespace {
@@ -37,7 +37,7 @@ struct Process {
 Process find_process(long id) {
   // After the program's name, which may hold anything: state, parent, group, session and terminal.
   const std::string status = Process{id}.read("stat");
-  const Words fields = split(std::string_view(status).substr(status.rfind(')') + 1), ' ');
+  const Strings fields = split(std::string_view(status).substr(status.rfind(')') + 1), ' ');
   if (fields.size() < 5) return {};
   return {id, std::stol(fields[1]), std::stol(fields[2]), fields[4] != "0"};
 }

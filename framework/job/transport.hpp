@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "config/variables.hpp"
+#include "config/rank_info.hpp"
 
 namespace millrace {
 
@@ -27,7 +27,7 @@ class Transport {
   };
 
   virtual ~Transport() = default;
-  virtual Seat seat() const = 0;
+  virtual RankInfo seat() const = 0;
   virtual std::unique_ptr<Request> send(int to, int tag, const void* data, std::int64_t bytes) = 0;
   virtual std::unique_ptr<Request> receive(int from, int tag, void* data, std::int64_t bytes) = 0;
   virtual std::optional<Arrival> probe(int from, int tag) = 0;

@@ -26,7 +26,7 @@ const HostRates& fastest_reads(const Survey& survey) {
   return *std::ranges::max_element(survey.host, {}, &HostRates::file_read);
 }
 
-void judge_link(const GpuSurvey& gpu, Words& all) {
+void judge_link(const GpuSurvey& gpu, Strings& all) {
   const Transfers& best = fastest(gpu);
   all.push_back(text("Nothing reaches the GPU faster than ", rate(to_gpu(best)), ", or ",
                      rate(std::max(best.pinned.both, best.pageable.both)),
@@ -44,7 +44,7 @@ void judge_link(const GpuSurvey& gpu, Words& all) {
                      " to reach 80% of that rate. Set engine.block below that only for less delay."));
 }
 
-void judge_pinning(const Survey& survey, const GpuSurvey& gpu, Words& all) {
+void judge_pinning(const Survey& survey, const GpuSurvey& gpu, Strings& all) {
   if (!gpu.pin_refusal.empty()) {
     all.push_back(text("Pinning was refused (", gpu.pin_refusal,
                        "), so runs use pageable memory. Raise the limit on locked memory, or the container's."));
@@ -72,7 +72,7 @@ void judge_pinning(const Survey& survey, const GpuSurvey& gpu, Words& all) {
   }
 }
 
-void judge_reads(const Survey& survey, Words& all) {
+void judge_reads(const Survey& survey, Strings& all) {
   const HostRates& best = fastest_reads(survey);
   if (best.file_read == 0)
     return all.push_back(text("File reads were not measured, since ", survey.no_file_reason, "."));
@@ -94,8 +94,8 @@ Json link_json(const LinkRates& rates) {
 
 }  // namespace
 
-Words findings(const Survey& survey) {
-  Words all;
+Strings findings(const Survey& survey) {
+  Strings all;
   if (survey.gpu) {
     judge_link(*survey.gpu, all);
     judge_pinning(survey, *survey.gpu, all);
@@ -109,7 +109,7 @@ Words findings(const Survey& survey) {
 
 std::string survey_table(const Survey& survey) {
   const auto cell = [](double value) { return value > 0 ? fmt::format("{:.2f}", value * 1e-9) : "-"; };
-  std::vector<Words> rows{{"threads", "copy", "cached file"}};
+  std::vector<Strings> rows{{"threads", "copy", "cached file"}};
   for (const HostRates& rates : survey.host)
     rows.push_back({text(rates.threads), cell(rates.copy), cell(rates.file_read)});
   std::string page = text("host: ", survey.cpu, "; this process may use ", survey.cores,

@@ -2,13 +2,13 @@
 
 #include <string>
 
-#include "config/words.hpp"
+#include "config/strings.hpp"
 #include "probe/survey.hpp"
 
 namespace millrace {
 
 /// What limits the machine, and what to set, in sentences.
-Words findings(const Survey& survey);
+Strings findings(const Survey& survey);
 
 std::string survey_table(const Survey& survey);
 std::string survey_json(const Survey& survey);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "config/words.hpp"
+#include "config/strings.hpp"
 #include "registry/listing.hpp"
 
 namespace millrace {

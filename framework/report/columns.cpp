@@ -54,13 +54,13 @@ std::string clipped(const std::string& line, std::size_t most) {
   return line.substr(0, end);
 }
 
-std::string columns(const std::vector<Words>& rows, std::string_view alignment, std::string_view indent) {
+std::string columns(const std::vector<Strings>& rows, std::string_view alignment, std::string_view indent) {
   std::vector<std::size_t> widths(alignment.size());
-  for (const Words& row : rows) {
+  for (const Strings& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) widths.at(i) = std::max(widths[i], width(printable(row[i])));
   }
   std::string table;
-  for (const Words& row : rows) {
+  for (const Strings& row : rows) {
     std::string line(indent);
     for (std::size_t i = 0; i < row.size(); ++i) {
       const std::string cell = printable(row[i]);

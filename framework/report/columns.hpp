@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "config/words.hpp"
+#include "config/strings.hpp"
 
 namespace millrace {
 
@@ -18,6 +18,6 @@ std::string as_utf8(std::string_view raw);
 std::string clipped(const std::string& line, std::size_t most);
 
 /// Lines up rows of cells. `alignment` has 'l' or 'r' for each column.
-std::string columns(const std::vector<Words>& rows, std::string_view alignment, std::string_view indent = "");
+std::string columns(const std::vector<Strings>& rows, std::string_view alignment, std::string_view indent = "");
 
 }  // namespace millrace

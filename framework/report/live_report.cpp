@@ -24,12 +24,12 @@ std::string progress_line(const Statistics& run, const Statistics& recent, std::
                      100 * done, volume(run, recent), clock_time(run.run_s * (1 - done) / done));
 }
 
-Words stage_row(const Statistics& recent, const StageStatistics& stage) {
+Strings stage_row(const Statistics& recent, const StageStatistics& stage) {
   const auto rate = [&](double amount, const char* unit) {
     return with_prefix(recent.run_s > 0 ? amount / recent.run_s : 0, unit, 3);
   };
-  Words notes;
-  if (stage.health != StageHealth::well) notes.emplace_back(to_string(stage.health));
+  Strings notes;
+  if (stage.health != Health::well) notes.emplace_back(to_string(stage.health));
   if (std::string lost = losses(stage); !lost.empty()) notes.push_back(std::move(lost));
   return {clipped(stage.name, 20),
           to_string(stage.place),
@@ -58,8 +58,8 @@ std::vector<const StageStatistics*> choose_stages(const Statistics& recent, std:
 }  // namespace
 
 std::string losses(const StageStatistics& stage) {
-  Words counts;
-  for (const CounterValue& count : stage.counters) {
+  Strings counts;
+  for (const Count& count : stage.counters) {
     if (count.value > 0 && !count.warning.empty()) counts.push_back(text(count.name, " ", count.value));
   }
   return join(counts);
@@ -73,13 +73,13 @@ std::string pace_setter(const Statistics& recent) {
   return stage->name + (stage->waited_s > stage->busy_s ? " (waiting for input)" : "");
 }
 
-Words live_table(const Statistics& run, const Statistics& recent, std::optional<double> duration_s, int width,
+Strings live_table(const Statistics& run, const Statistics& recent, std::optional<double> duration_s, int width,
                  int height) {
   // The heading, two lines below, and one for the cursor.
   constexpr int other_lines = 4;
-  Words lines;
+  Strings lines;
   if (height > other_lines) {
-    std::vector<Words> rows{{"stage", "place", "bytes", "samples", "busy", "ring", "losses"}};
+    std::vector<Strings> rows{{"stage", "place", "bytes", "samples", "busy", "ring", "losses"}};
     for (const StageStatistics* stage : choose_stages(recent, height - other_lines))
       rows.push_back(stage_row(recent, *stage));
     lines = split(columns(rows, "llrrrrl"), '\n');
@@ -94,7 +94,7 @@ Words live_table(const Statistics& run, const Statistics& recent, std::optional<
 }
 
 std::string status_line(const Statistics& run, const Statistics& recent) {
-  Words parts{text(clock_time(run.run_s), " ", run.is_ready ? volume(run, recent) : "starting")};
+  Strings parts{text(clock_time(run.run_s), " ", run.is_ready ? volume(run, recent) : "starting")};
   if (const std::string slowest = pace_setter(recent); !slowest.empty()) parts.push_back("bottleneck " + slowest);
   const auto fullest = std::ranges::max_element(run.stages, {}, &StageStatistics::ring_fill);
   if (fullest != run.stages.end() && fullest->ring_fill)

@@ -9,7 +9,7 @@
 namespace millrace {
 
 /// For a terminal of that size. `duration_s` is how long the run is to last, if that is set.
-Words live_table(const Statistics& run, const Statistics& recent, std::optional<double> duration_s, int width,
+Strings live_table(const Statistics& run, const Statistics& recent, std::optional<double> duration_s, int width,
                  int height);
 
 /// For a log.

@@ -23,18 +23,19 @@ std::string holder(const Edge& edge) {
               binary_size(edge.ring_frames * edge.stream.frame_bytes()));
 }
 
-Words stage_row(const Plan& plan, const PlannedStage& stage) {
-  Words from;
+Strings stage_row(const Plan& plan, const PlannedStage& stage) {
+  Strings from;
   for (const int input : stage.given) from.push_back(plan.stages[plan.edges[input].producer].name);
   return {stage.name, stage.type + (stage.inserted ? " (inserted)" : ""), to_string(stage.place), join(from)};
 }
 
 std::string chain_lines(const Plan& plan) {
-  std::vector<Words> rows{{"chain", "runs on", "lanes", "block"}};
+  std::vector<Strings> rows{{"chain", "runs on", "lanes", "block"}};
+  const Strings stage_names = fused_names(plan);
   for (const Chain& chain : plan.chains) {
-    Words names;
+    Strings names;
     for (const int stage : chain.stages) {
-      if (plan.stages[stage].instance) names.push_back(fused_name(plan, stage));
+      if (plan.stages[stage].instance) names.push_back(stage_names[stage]);
     }
     const PlannedStage& head = plan.stages[chain.stages.front()];
     const Edge& edge = plan.edges[head.inputs.empty() ? head.outputs.at(0) : head.inputs[0]];
@@ -68,18 +69,21 @@ std::string graph_lines(const Plan& plan, const char* node, const char* arrow, E
 
 }  // namespace
 
-std::string fused_name(const Plan& plan, int index) {
-  Words names;
-  for (int each = 0; each < std::ssize(plan.stages); ++each) {
-    if (each == index || plan.stages[each].fused_into == index) names.push_back(plan.stages[each].name);
+Strings fused_names(const Plan& plan) {
+  Strings names(plan.stages.size());
+  for (int index = 0; index < std::ssize(plan.stages); ++index) {
+    const PlannedStage& stage = plan.stages[index];
+    for (const int owner : {index, stage.fused_into}) {
+      if (owner >= 0) names[owner] += (names[owner].empty() ? "" : "+") + stage.name;
+    }
   }
-  return join(names, "+");
+  return names;
 }
 
 std::string plan_table(const Plan& plan) {
-  std::vector<Words> rows{{"stage", "type", "place", "from", "gives", "frames", "frame rate", "output in"}};
+  std::vector<Strings> rows{{"stage", "type", "place", "from", "gives", "frames", "frame rate", "output in"}};
   for (const PlannedStage& stage : plan.stages) {
-    Words row = stage_row(plan, stage);
+    Strings row = stage_row(plan, stage);
     if (stage.outputs.empty()) rows.push_back(row);
     for (const int output : stage.outputs) {
       const Edge& edge = plan.edges[output];
@@ -87,7 +91,7 @@ std::string plan_table(const Plan& plan) {
                              edge.stream.frame_rate > 0 ? with_prefix(edge.stream.frame_rate, "Hz") : "unknown",
                              plan.edges[output].producer == &stage - plan.stages.data() ? holder(edge)
                                                                                         : "place; nothing is copied"});
-      rows.push_back(std::exchange(row, Words(4)));
+      rows.push_back(std::exchange(row, Strings(4)));
     }
   }
   const MemoryUse memory = memory_use(plan);

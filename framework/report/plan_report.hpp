@@ -6,8 +6,8 @@
 
 namespace millrace {
 
-/// A stage's name, with those of the stages that are fused into it: "convert+fft".
-std::string fused_name(const Plan& plan, int index);
+/// Each stage's name, joined with those of the stages that are fused into it: "convert+fft".
+Strings fused_names(const Plan& plan);
 
 /// What `check` prints: each stage with its output, then the chains and the memory.
 std::string plan_table(const Plan& plan);

@@ -27,7 +27,7 @@ class Exposition {
   }
 
   template <class Number>
-  void add(const Words& labels, Number value, const char* suffix = "") {
+  void add(const Strings& labels, Number value, const char* suffix = "") {
     text_ += fmt::format("{}{}{} {}\n", name_, suffix, labels.empty() ? "" : "{" + join(labels, ",") + "}", value);
   }
 
@@ -89,7 +89,7 @@ void add_latency(Exposition& out, const Statistics& run) {
 
 std::string complaint(const Statistics& run) {
   if (!run.error.empty()) return "failed: " + run.error;
-  Words stalled;
+  Strings stalled;
   for (const StageStatistics& stage : run.stages) {
     if (stage.health == StageHealth::stalled) stalled.push_back(stage.name);
   }

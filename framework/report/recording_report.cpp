@@ -56,7 +56,7 @@ std::string show(const std::string& name, const Json& value) {
 
 std::string recording_table(const PlannedStage& source, const Stream& stream) {
   const Json all = describe(source, stream);
-  std::vector<Words> rows;
+  std::vector<Strings> rows;
   for (const auto& [name, value] : all.items())
     rows.push_back({name == "duration_s" ? "duration" : name, show(name, value)});
   return columns(rows, "ll");

@@ -73,7 +73,7 @@ std::string overall_rate(const Statistics& run) {
 }
 
 std::string run_table(const Statistics& run) {
-  std::vector<Words> rows{
+  std::vector<Strings> rows{
       {"stage", "type", "place", "frames in", "frames out", "bytes in", "bytes out", "GB/s", "MS/s", "busy"}};
   std::string notes;
   for (const StageStatistics& stage : run.stages) {
@@ -108,7 +108,7 @@ std::string run_json(const Statistics& run) {
   return document(run).dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-std::string job_json(const Statistics& total, const std::vector<Statistics>& ranks, const Words& hosts) {
+std::string job_json(const Statistics& total, const std::vector<Statistics>& ranks, const Strings& hosts) {
   Json report = document(total);
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     Json own{{"rank", rank}, {"host", hosts[rank]}};
@@ -122,7 +122,7 @@ std::string job_json(const Statistics& total, const std::vector<Statistics>& ran
 double run_figure(const Statistics& run, const char* stage, const std::string& name) {
   Json fields = document(run);
   if (stage != nullptr) {
-    Words stages;
+    Strings stages;
     for (const StageStatistics& each : run.stages) stages.push_back(each.name);
     const auto found = std::ranges::find(stages, stage);
     if (found == stages.end()) throw ConfigError(text("no stage is named '", stage, "'", suggest(stage, stages)));
@@ -130,7 +130,7 @@ double run_figure(const Statistics& run, const char* stage, const std::string& n
     fields = own["counters"];
     fields.update(own);
   }
-  Words names;
+  Strings names;
   for (const auto& field : fields.items()) {
     if (!field.value().is_number()) continue;
     if (field.key() == name) return field.value();

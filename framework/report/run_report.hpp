@@ -12,7 +12,7 @@ std::string run_table(const Statistics& run);
 /// The document that --report writes.
 std::string run_json(const Statistics& run);
 /// Of a job: its total, and each rank's own.
-std::string job_json(const Statistics& total, const std::vector<Statistics>& ranks, const Words& hosts);
+std::string job_json(const Statistics& total, const std::vector<Statistics>& ranks, const Strings& hosts);
 
 /// One number of that document: of the stage, or if that is null, of the run. Throws ConfigError if there is none.
 double run_figure(const Statistics& run, const char* stage, const std::string& name);

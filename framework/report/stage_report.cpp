@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "config/engine.hpp"
+#include "config/engine_settings.hpp"
 #include "report/columns.hpp"
 
 namespace millrace {
@@ -11,7 +11,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 std::string places(std::uint32_t offers) {
-  Words words;
+  Strings words;
   if ((offers & MR_CPU) != 0) words.emplace_back("cpu");
   if ((offers & MR_CUDA) != 0) words.emplace_back("gpu");
   return join(words);
@@ -62,7 +62,7 @@ StageType describe_type(const Registry& registry, const std::string& name) {
 }
 
 std::string stage_list(const std::vector<StageType>& types) {
-  std::vector<Words> rows;
+  std::vector<Strings> rows;
   rows.reserve(types.size());
   for (const StageType& type : types) {
     const std::string& help = type.declaration.help;

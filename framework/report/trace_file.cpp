@@ -21,6 +21,7 @@ TraceFile::TraceFile(const std::string& path, const Plan& plan, Clock::time_poin
   if (!file_) fail("cannot write the trace '", path, "': ", std::strerror(errno));
   // A bare list, since readers take that without its end too, as a killed run leaves it.
   const char* separator = "[\n";
+  const Strings stage_names = fused_names(plan);
   int row = 0;
   for (const Chain& chain : plan.chains) {
     // Linux numbers a process by its first thread, and Perfetto expects that, and no thread 0.
@@ -29,10 +30,10 @@ TraceFile::TraceFile(const std::string& path, const Plan& plan, Clock::time_poin
       file_ << std::exchange(separator, ",\n")
             << dumped({{"ph", "M"}, {"name", what}, {"pid", first_row}, {"tid", thread}, {"args", {{"name", label}}}});
     };
-    Words names;
+    Strings names;
     for (const int stage : chain.stages) {
       if (!plan.stages[stage].instance) continue;
-      names.push_back(fused_name(plan, stage));
+      names.push_back(stage_names[stage]);
       labels_[stage] = {{dumped(names.back()), dumped(names.back() + " (prepare)")}, first_row};
     }
     name("process_name", first_row, join(names, " > "));

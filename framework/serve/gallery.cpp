@@ -45,7 +45,7 @@ const Gallery::Panels& Gallery::update() {
                                 {"axis_unit", row.axis_unit == MR_UNIT_HERTZ ? "Hz" : ""},
                                 {"level_unit", row.level_unit == MR_UNIT_DECIBELS ? "dB" : ""}}
                      .dump();
-    Words numbers;
+    Strings numbers;
     for (const float level : levels) numbers.push_back(std::isfinite(level) ? fmt::format("{:.4g}", level) : "null");
     ++rows_;
     panel.rows.push_back(std::make_shared<Row>(
@@ -57,9 +57,9 @@ const Gallery::Panels& Gallery::update() {
 }
 
 std::string Gallery::json(const Panels& panels, std::int64_t after) {
-  Words all;
+  Strings all;
   for (const auto& [key, panel] : panels) {
-    Words rows;
+    Strings rows;
     std::size_t bytes = 0;
     for (auto row = panel.rows.rbegin();
          row != panel.rows.rend() && (*row)->number > after && bytes <= max_answer_bytes / panels.size(); ++row)

@@ -34,7 +34,7 @@ bool is_address(const std::string& host) {
 
 }  // namespace
 
-HostNames::HostNames(const Words& more) : names_{"localhost"} {
+HostNames::HostNames(const Strings& more) : names_{"localhost"} {
   std::array<char, HOST_NAME_MAX + 1> own{};
   if (gethostname(own.data(), own.size() - 1) == 0) add(own.data());
   for (const std::string& given : more) {

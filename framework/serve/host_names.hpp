@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/words.hpp"
+#include "config/strings.hpp"
 
 namespace millrace {
 
@@ -15,14 +15,14 @@ namespace millrace {
 class HostNames {
  public:
   /// localhost, this machine's name and `more`. Throws ConfigError if one of those is no host name.
-  explicit HostNames(const Words& more);
+  explicit HostNames(const Strings& more);
 
   void add(std::string_view name);
   /// `authority` is HOST or HOST:PORT, as in a Host header.
   bool allows(std::string_view authority) const;
 
  private:
-  Words names_;
+  Strings names_;
 };
 
 }  // namespace millrace

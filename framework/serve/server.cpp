@@ -70,7 +70,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     const auto& request = request_.get();
     if (request.count(http::field::host) > 1) return {.status = 400, .body = "the request has more than one Host\n"};
     // A request may have no Host, as from a load balancer's health check. A browser's always has one.
-    Words hosts;
+    Strings hosts;
     if (request.count(http::field::host) == 1) hosts.emplace_back(request[http::field::host]);
     std::string target(request.target());
     if (const std::optional<std::string> host = take_authority(target)) hosts.push_back(*host);

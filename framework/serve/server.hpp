@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/words.hpp"
+#include "config/strings.hpp"
 
 namespace millrace {
 
@@ -19,7 +19,7 @@ struct Reply {
 struct ServerAddress {
   std::string address;  ///< HOST:PORT, [IPV6]:PORT, or a port on loopback.
   int offset = 0;       ///< Added to a port other than 0.
-  Words names;          ///< By which clients may call it, beyond HOST and those that HostNames always allows.
+  Strings names;          ///< By which clients may call it, beyond HOST and those that HostNames always allows.
 };
 
 /// Answers GET and HEAD, one request to a connection, on a thread of the lowest priority.

@@ -42,7 +42,7 @@ class Mpi final : public Transport {
     check(MPI_Comm_free(&local));
   }
 
-  Seat seat() const override { return seat_; }
+  RankInfo seat() const override { return seat_; }
 
   std::unique_ptr<Request> send(int to, int tag, const void* data, std::int64_t bytes) override {
     auto request = std::make_unique<MpiRequest>();
@@ -71,7 +71,7 @@ class Mpi final : public Transport {
   void leave() override { MPI_Finalize(); }
 
  private:
-  Seat seat_;
+  RankInfo seat_;
 };
 
 std::unique_ptr<Transport> join() { return std::make_unique<Mpi>(); }

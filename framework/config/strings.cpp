@@ -1,13 +1,16 @@
-#include "config/words.hpp"
+#include "config/strings.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/join.hpp>
 #include <numeric>
+#include <ranges>
 
 namespace millrace {
 namespace {
 
 /// Edits needed to turn one word into the other, where swapping neighbours is one edit.
-std::size_t distance(std::string_view a, std::string_view b) {
+std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   std::vector<std::size_t> above = row;
@@ -28,36 +31,23 @@ std::size_t distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::string lower_case(std::string_view word) {
-  std::string lower(word);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return lower;
+  return boost::to_lower_copy(std::string(word), std::locale::classic());
 }
 
-Words split(std::string_view list, char separator) {
-  Words words;
-  while (!list.empty()) {
-    const std::size_t end = std::min(list.find(separator), list.size());
-    if (end > 0) words.emplace_back(list.substr(0, end));
-    list.remove_prefix(std::min(end + 1, list.size()));
+Strings split(std::string_view list, char separator) {
+  Strings pieces;
+  for (const auto piece : std::views::split(list, separator)) {
+    if (!piece.empty()) pieces.emplace_back(piece.begin(), piece.end());
   }
-  return words;
+  return pieces;
 }
 
-std::string join(const Words& words, std::string_view separator) {
-  std::string all;
-  for (const std::string& word : words) {
-    if (&word != words.data()) all += separator;
-    all += word;
-  }
-  return all;
-}
+std::string join(const Strings& parts, std::string_view separator) { return boost::join(parts, separator); }
 
-std::string suggest(std::string_view unknown, const Words& known) {
+std::string suggest(std::string_view unknown, const Strings& known) {
   if (known.empty()) return "";
   const std::string lower = lower_case(unknown.substr(0, 100));
-  const auto edits = [&](const std::string& word) { return distance(lower, lower_case(word)); };
+  const auto edits = [&](const std::string& word) { return edit_distance(lower, lower_case(word)); };
   const std::string& nearest = *std::ranges::min_element(known, {}, edits);
   if (edits(nearest) <= std::max<std::size_t>(1, lower.size() / 3)) return "; did you mean '" + nearest + "'?";
   return "; expected one of: " + join(known);

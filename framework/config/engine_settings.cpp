@@ -1,18 +1,18 @@
-#include "config/engine.hpp"
+#include "config/engine_settings.hpp"
 
 #include <algorithm>
 
 namespace millrace {
 namespace {
 
-const Words& crossings() {
-  static const Words names{"pinned", "pageable", "mapped", "managed"};
+const Strings& memory_names() {
+  static const Strings names{"pinned", "pageable", "mapped", "managed"};
   return names;
 }
 
 }  // namespace
 
-const char* to_string(Crossing memory) { return crossings().at(static_cast<std::size_t>(memory)).c_str(); }
+const char* to_string(TransferMemory memory) { return memory_names().at(static_cast<std::size_t>(memory)).c_str(); }
 
 const std::vector<Parameter>& engine_parameters() {
   static const std::vector<Parameter> all{
@@ -41,7 +41,7 @@ const std::vector<Parameter>& engine_parameters() {
        {},
        0,
        3600},
-      {"memory", MR_PARAM_TEXT, "What the rings between the host and the GPU are made of.", "", "pinned", crossings()},
+      {"memory", MR_PARAM_TEXT, "What the rings between the host and the GPU are made of.", "", "pinned", memory_names()},
       {"graphs", MR_PARAM_BOOL, "Replay steady blocks as CUDA graphs; auto does for small ones.", "", "auto", {"auto"}},
       {"fuse", MR_PARAM_BOOL, "Let neighbouring stages run back to back, or as one.", "", "true"},
       {"watchdog",
@@ -63,9 +63,9 @@ const std::vector<Parameter>& engine_parameters() {
   return all;
 }
 
-Engine read_engine(const Node& section, Problems& problems) {
+EngineSettings read_engine(const Node& section, Problems& problems) {
   const Arguments given(engine_parameters(), section, "engine", "", problems);
-  Engine engine;
+  EngineSettings engine;
   if (const mr_value* value = given.find("backend")) engine.backend = value->text;
   if (const mr_value* value = given.find("device")) engine.device = static_cast<int>(value->integer);
   if (const mr_value* value = given.find("streams")) engine.streams = static_cast<int>(value->integer);
@@ -73,7 +73,7 @@ Engine read_engine(const Node& section, Problems& problems) {
   if (const mr_value* value = given.find("block")) engine.block_bytes = value->integer;
   if (const mr_value* value = given.find("latency")) engine.latency_s = value->real;
   if (const mr_value* value = given.find("memory"))
-    engine.memory = static_cast<Crossing>(std::ranges::find(crossings(), value->text) - crossings().begin());
+    engine.memory = static_cast<TransferMemory>(std::ranges::find(memory_names(), value->text) - memory_names().begin());
   if (const mr_value* value = given.find("graphs"); value != nullptr && value->kind == MR_VALUE_INTEGER)
     engine.graphs = value->integer != 0;
   if (const mr_value* value = given.find("fuse")) engine.fuse = value->integer != 0;
