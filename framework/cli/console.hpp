@@ -1,3 +1,4 @@
+// The program's standard error.
 #pragma once
 
 #include <deque>
@@ -14,7 +15,10 @@ class logger;  // NOLINT(readability-identifier-naming)
 
 namespace millrace {
 
-/// Standard error: log lines, with a live table below them if it is a terminal.
+/// Writes log lines, with a live table below them on a terminal.
+///
+/// Any thread may log. The setters must be called before other threads do. `write_mutex_` is held while writing, and is
+/// taken before `queue_mutex_`, which guards the lines that wait.
 class Console {
  public:
   Console();
@@ -24,42 +28,42 @@ class Console {
 
   /// With `quiet`, only warnings and errors are shown.
   void set_level(const std::string& level, bool quiet);
-  /// For each line of the log, but not of errors.
+  /// The prefix goes before each line of the log, but not before errors.
   void set_prefix(std::string prefix) { prefix_ = std::move(prefix); }
-  /// It never waits for a reader, since data may be waiting for its caller. Lines are held back instead.
+  /// The function that logs. It never blocks, since a stage may call it: lines are queued while nothing reads them.
   Log log();
-  /// Writes those, as far as it can without waiting. True if all are out, and more could follow.
-  bool catch_up();
+  /// Writes queued lines as far as it can without blocking. Returns true if all are written and more would fit.
+  bool flush_log();
 
   // These wait for a reader, but only for a few seconds.
 
-  /// One problem on each line.
+  /// Writes each line as an error.
   void error(const std::string& lines);
-  /// Left out when quiet.
+  /// Writes the text as it is, unless the console is quiet.
   void print(const std::string& text);
 
   struct Size {
     int width = 0;
     int height = 0;
   };
-  /// What a live table may take; 0 if none is shown.
-  Size room() const;
-  /// In place of the last one.
-  void show(const Strings& table);
+  /// The columns and lines that a live table may take; 0 if none should be shown.
+  Size table_size() const;
+  /// Draws the table over the last one.
+  void show_table(const Strings& table);
 
  private:
-  bool write_held(int within_ms);
+  bool write_queued(int within_ms);
   void clear_table();
 
   std::shared_ptr<spdlog::logger> logger_;
   bool quiet_ = false;
   std::string prefix_;
 
-  std::mutex held_mutex_;
-  std::deque<std::pair<std::uint32_t, std::string>> held_;
-  std::int64_t left_out_ = 0;
+  std::mutex queue_mutex_;
+  std::deque<std::pair<std::uint32_t, std::string>> queued_;
+  std::int64_t dropped_lines_ = 0;
 
-  std::mutex mutex_;  ///< Of writing.
+  std::mutex write_mutex_;
   std::size_t lines_shown_ = 0;
 };
 

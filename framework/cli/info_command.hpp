@@ -1,3 +1,4 @@
+// `pipeline info`.
 #pragma once
 
 #include <string>
@@ -7,7 +8,7 @@
 
 namespace millrace {
 
-/// What file_source would read from the files.
+/// Describes the stream that file_source would read from the files, as a table or as JSON.
 std::string describe_recording(const Options& options, const Log& log);
 
 }  // namespace millrace

@@ -1,18 +1,19 @@
+// The `pipeline` program: parses the command line, and calls the command.
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <iostream>
 
-#include "cli/config_plan.hpp"
-#include "cli/crash.hpp"
+#include "cli/crash_handler.hpp"
 #include "cli/info_command.hpp"
 #include "cli/new_plugin_command.hpp"
+#include "cli/plan_config.hpp"
 #include "cli/run_command.hpp"
+#include "cli/stages_command.hpp"
 #include "cli/test_plugin_command.hpp"
-#include "probe/findings.hpp"
+#include "probe/probe_report.hpp"
 #include "report/plan_report.hpp"
-#include "report/stage_report.hpp"
 
 namespace millrace {
 namespace {
@@ -22,33 +23,17 @@ int print(const std::string& output) {
   return 0;
 }
 
-std::string describe_stages(const Options& options, const Log& log) {
-  const Registry registry(plugin_search_path(options.plugin_dirs, {}));
-  std::vector<StageType> types;
-  for (const std::string& name : options.subject.empty() ? registry.types() : Strings{lower_case(options.subject)}) {
-    try {
-      types.push_back(describe_type(registry, name));
-    } catch (const std::runtime_error& error) {
-      if (!options.subject.empty()) throw ConfigError(error.what());
-      log(MR_LOG_WARNING, error.what());
-    }
-  }
-  for (const std::string& reason : registry.skipped()) log(MR_LOG_WARNING, reason);
-  if (options.schema) return config_schema(types);
-  return options.subject.empty() ? stage_list(types) : stage_help(types.front());
-}
-
 int dispatch(const Options& options, Console& console, Clock::time_point launched) {
-  if (options.command.empty()) return print(options.text);
+  if (options.command.empty()) return print(options.help_text);
   console.set_level(options.log_level, options.quiet);
   const Log log = console.log();
   if (options.command == "stages") return print(describe_stages(options, log));
   if (options.command == "info") return print(describe_recording(options, log));
   if (options.command == "probe") {
-    const Survey survey = survey_machine(options.device);
-    return print(options.json ? survey_json(survey) : survey_table(survey));
+    const Measurements measured = measure_machine(options.device);
+    return print(options.json ? probe_json(measured) : probe_table(measured));
   }
-  if (options.command == "new-plugin") return print(write_plugin_project(options.subject));
+  if (options.command == "new-plugin") return print(write_plugin_project(options.argument));
   if (options.command == "test-plugin") return test_plugin(options, log);
 
   if (options.command == "run") return run_command(options, console, launched);

@@ -1,6 +1,7 @@
 #include "cli/new_plugin_command.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -14,13 +15,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_plain(char c) { return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_' || c == '-'; }
+bool is_name_character(char c) { return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_' || c == '-'; }
 
 std::string stage_name(const fs::path& folder) {
   std::string name = lower_case(folder.filename().string());
   std::ranges::replace_if(name, [](char c) { return c == ' ' || c == '.'; }, '_');
   if (name.empty() || name[0] == '-' || name.size() >= sizeof mr_listing::name ||
-      !std::ranges::all_of(name, is_plain)) {
+      !std::ranges::all_of(name, is_name_character)) {
     throw ConfigError(text("the stage is named after the folder, and '", folder.filename().string(),
                            "' will not do; use up to 63 of a-z, 0-9, _ and -"));
   }
@@ -29,16 +30,10 @@ std::string stage_name(const fs::path& folder) {
   return name;
 }
 
-std::string replaced(std::string content, std::string_view mark, const std::string& with) {
-  for (std::size_t at = 0; (at = content.find(mark, at)) != std::string::npos; at += with.size())
-    content.replace(at, mark.size(), with);
-  return content;
-}
-
-std::string for_shell(const std::string& path) {
+std::string shell_quoted(const std::string& path) {
   const bool is_safe =
-      std::ranges::all_of(lower_case(path), [](char c) { return is_plain(c) || c == '/' || c == '.'; });
-  return is_safe ? path : "'" + replaced(path, "'", "'\\''") + "'";
+      std::ranges::all_of(lower_case(path), [](char c) { return is_name_character(c) || c == '/' || c == '.'; });
+  return is_safe ? path : "'" + boost::replace_all_copy(path, "'", "'\\''") + "'";
 }
 
 }  // namespace
@@ -62,11 +57,12 @@ std::string write_plugin_project(const std::string& folder) {
   const std::string prefix = fs::path(library_dir()).parent_path().parent_path();
   for (const auto& [file, content] : files) {
     std::ofstream out(place / file);
-    out << replaced(replaced(content, "stage_name", name), "[=[millrace_prefix]=]", "[=[" + prefix + "]=]");
+    out << boost::replace_all_copy(boost::replace_all_copy(std::string(content), "stage_name", name),
+                                   "[=[millrace_prefix]=]", "[=[" + prefix + "]=]");
     out.close();
     if (!out) fail("cannot write '", (place / file).string(), "': ", std::strerror(errno));
   }
-  return text("Wrote the stage ", name, ". To build, test and run it:\n\n  cd ", for_shell(folder),
+  return text("Wrote the stage ", name, ". To build, test and run it:\n\n  cd ", shell_quoted(folder),
               "\n  cmake -S . -B build && cmake --build build\n  ctest --test-dir build\n"
               "  pipeline config.yaml --plugin-dir build\n");
 }

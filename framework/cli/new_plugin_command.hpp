@@ -1,3 +1,4 @@
+// `pipeline new-plugin`. The files that it writes are in template/.
 #pragma once
 
 #include <string>

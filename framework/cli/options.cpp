@@ -35,11 +35,11 @@ double parse_time(const char* option, const std::string& given) {
 }
 
 template <class Take>
-po::typed_value<std::string>* word(const char* name, Take take) {
+po::typed_value<std::string>* string_option(const char* name, Take take) {
   return po::value<std::string>()->value_name(name)->notifier(take);
 }
 
-po::options_description declare(Options& options) {
+po::options_description declare_options(Options& options) {
   po::options_description all("Options of " + options.command, 100);
   auto add = all.add_options();
   if (options.command == "info") {
@@ -53,7 +53,7 @@ po::options_description declare(Options& options) {
     add("set", po::value(&options.settings)->value_name("KEY=VALUE"), "set a parameter, such as gain=2; repeatable");
     add("input", po::value(&options.inputs)->value_name("TYPE"),
         "an input's dtype and shape, such as ci16 or 'cf32[4, 16]'; repeatable");
-    add("sample-rate", word("RATE", [&](const std::string& given) { options.sample_rate = given; }),
+    add("sample-rate", string_option("RATE", [&](const std::string& given) { options.sample_rate = given; }),
         "of the inputs; 1 MHz if not given");
     add("tolerance",
         po::value<double>()->value_name("ERROR")->notifier([&](double error) { options.tolerance = error; }),
@@ -67,15 +67,15 @@ po::options_description declare(Options& options) {
   if (options.command == "run") {
     add("report", po::value(&options.report)->value_name("FILE"), "write the run's figures as JSON");
     add("trace", po::value(&options.trace)->value_name("FILE"), "write a timeline of every block, for Perfetto");
-    add("metrics", word("HOST:PORT", [&](const std::string& given) { options.metrics = given; }),
+    add("metrics", string_option("HOST:PORT", [&](const std::string& given) { options.metrics = given; }),
         "serve a live page, and metrics for Prometheus");
     add("metrics-host", po::value(&options.metrics_hosts)->value_name("NAME"),
         "a name by which --metrics may be reached, such as a proxy's; repeatable");
     add("duration",
-        word("TIME", [&](const std::string& given) { options.duration_s = parse_time("--duration", given); }),
+        string_option("TIME", [&](const std::string& given) { options.duration_s = parse_time("--duration", given); }),
         "stop the sources after this long, such as 10s");
     add("interval",
-        word("TIME", [&](const std::string& given) { options.interval_s = parse_time("--interval", given); }),
+        string_option("TIME", [&](const std::string& given) { options.interval_s = parse_time("--interval", given); }),
         "between status lines in a log; 10s if not given");
   }
   if (options.command == "check")
@@ -108,19 +108,19 @@ void check_values(Options& options) {
     throw ConfigError("name a recording, as in 'pipeline info capture.wav'");
   if (options.tolerance && !(*options.tolerance >= 0))
     throw ConfigError({"--tolerance"}, "expected a number from 0 up");
-  if (options.command == "new-plugin" && options.subject.empty())
+  if (options.command == "new-plugin" && options.argument.empty())
     throw ConfigError("name a folder, as in 'pipeline new-plugin my_gain'");
-  if (options.command == "test-plugin" && options.subject.empty())
+  if (options.command == "test-plugin" && options.argument.empty())
     throw ConfigError("name a stage type, as in 'pipeline test-plugin fft --set size=64'");
-  if (options.command == "probe" && !options.subject.empty())
-    throw ConfigError(text("unexpected argument '", options.subject, "' after 'probe'"));
+  if (options.command == "probe" && !options.argument.empty())
+    throw ConfigError(text("unexpected argument '", options.argument, "' after 'probe'"));
   if (options.device < 0) throw ConfigError({"--device"}, "expected a number from 0 up");
-  if (options.command != "stages" && options.command != "probe" && options.subject.empty())
+  if (options.command != "stages" && options.command != "probe" && options.argument.empty())
     throw ConfigError("name a config file, as in 'pipeline configs/fft_stream.yaml'; --help says more");
 }
 
 /// An option that would be passed over is more likely a mistake than a wish.
-void refuse_idle_options(const Options& options, const po::variables_map& given) {
+void refuse_options_without_effect(const Options& options, const po::variables_map& given) {
   const auto has = [&](const char* option) { return given.count(option) > 0; };
   const bool logs_info = options.log_level == "debug" || options.log_level == "info";
   if (has("metrics-host") && !has("metrics"))
@@ -157,10 +157,10 @@ Options parse_options(Strings arguments) {
         text("'", arguments[0], "' is neither a config file nor a command", suggest(arguments[0], commands)));
   }
 
-  const po::options_description shown = declare(options);
+  const po::options_description shown = declare_options(options);
   po::options_description all;
-  Strings subjects;
-  all.add(shown).add_options()("subject", po::value(&subjects));
+  Strings positionals;
+  all.add(shown).add_options()("subject", po::value(&positionals));
   po::variables_map given;
   try {
     // No abbreviations: a new option would make scripts that use one ambiguous.
@@ -180,15 +180,15 @@ Options parse_options(Strings arguments) {
   }
   if (given.count("help") > 0 || given.count("version") > 0) {
     options.command.clear();
-    options.text = given.count("help") > 0 ? text(usage, "\n", shown) : "Millrace " MILLRACE_VERSION "\n";
+    options.help_text = given.count("help") > 0 ? text(usage, "\n", shown) : "Millrace " MILLRACE_VERSION "\n";
     return options;
   }
-  if (options.command == "info") options.files = subjects;
-  if (subjects.size() > 1 && options.files.empty())
-    throw ConfigError(text("unexpected argument '", subjects[1], "' after '", subjects[0], "'"));
-  if (!subjects.empty()) options.subject = subjects[0];
+  if (options.command == "info") options.files = positionals;
+  if (positionals.size() > 1 && options.files.empty())
+    throw ConfigError(text("unexpected argument '", positionals[1], "' after '", positionals[0], "'"));
+  if (!positionals.empty()) options.argument = positionals[0];
   check_values(options);
-  refuse_idle_options(options, given);
+  refuse_options_without_effect(options, given);
   return options;
 }
 

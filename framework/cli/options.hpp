@@ -1,3 +1,4 @@
+// Parses the command line.
 #pragma once
 
 #include <optional>
@@ -8,11 +9,11 @@
 namespace millrace {
 
 struct Options {
-  std::string command;  ///< Empty if `text` is all that was asked for.
-  std::string text;     ///< Help or the version.
-  std::string subject;  ///< The config, stage type or folder.
-  Strings files;          ///< Of info.
-  Strings settings;
+  std::string command;    ///< Empty for --help and --version.
+  std::string help_text;  ///< What those two print.
+  std::string argument;   ///< The config, stage type or folder.
+  Strings files;          ///< The arguments of info.
+  Strings settings;       ///< Each --set.
   Strings plugin_dirs;
   std::string log_level = "info";
   bool quiet = false;
@@ -21,12 +22,12 @@ struct Options {
   std::optional<std::string> metrics;
   Strings metrics_hosts;
   double interval_s = 10;
-  int device = 0;  ///< Of probe.
+  int device = 0;  ///< For probe.
   std::optional<double> duration_s;
   std::string graph;
   bool schema = false;
   bool json = false;
-  Strings inputs;  ///< Of test-plugin, as are the next two.
+  Strings inputs;  ///< For test-plugin, as are the next two.
   std::optional<std::string> sample_rate;
   std::optional<double> tolerance;
 };

@@ -17,11 +17,11 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// Opening a FIFO waits for a reader, and no signal would end that wait. Returns -1 for any other file.
+/// Opens a FIFO once it has a reader. It polls, since no signal would end a blocking open. Returns -1 for other files.
 int await_reader(const std::string& path) {
   using namespace std::chrono_literals;
   if (std::error_code ignored; !fs::is_fifo(path, ignored)) return -1;
-  for (auto patience = 2000ms; patience > 0ms; patience -= first_signal() != 0 ? 10ms : 0ms) {
+  for (auto time_left = 2000ms; time_left > 0ms; time_left -= first_signal() != 0 ? 10ms : 0ms) {
     const int file = open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     if (file >= 0 || errno != ENXIO) return file;
     std::this_thread::sleep_for(10ms);
@@ -30,7 +30,7 @@ int await_reader(const std::string& path) {
 }
 
 /// False, with errno set, if the disk has failed. What may not be read, or cannot be synced, is passed over.
-bool sync(const fs::path& path, int (*how)(int)) {
+bool sync_path(const fs::path& path, int (*how)(int)) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (file < 0) return true;
   const int error = how(file) == 0 ? 0 : errno;
@@ -41,7 +41,7 @@ bool sync(const fs::path& path, int (*how)(int)) {
 
 }  // namespace
 
-std::string check_output(const char* option, const std::string& given, Plan& plan) {
+std::string claim_output_file(const char* option, const std::string& given, Plan& plan) {
   if (given.empty()) return "";
   std::string path = given == "-" ? "/dev/stdout" : given;
   try {
@@ -56,35 +56,36 @@ std::string check_output(const char* option, const std::string& given, Plan& pla
   return path;
 }
 
-bool ReportFile::is_plain() const {
+bool ReportFile::is_regular_file() const {
   std::error_code ignored;
   return !path_.empty() && !path_.starts_with("/dev/std") &&
          (fs::is_regular_file(path_, ignored) || !fs::exists(path_, ignored));
 }
 
 void ReportFile::reserve() const {
-  constexpr off_t room = 64 << 10;
-  if (!is_plain()) return;
+  constexpr off_t reserved_bytes = 64 << 10;
+  if (!is_regular_file()) return;
   const int file = open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   if (file < 0) fail("cannot write the report '", path_, "': ", std::strerror(errno));
-  fallocate(file, FALLOC_FL_KEEP_SIZE, 0, room);
+  fallocate(file, FALLOC_FL_KEEP_SIZE, 0, reserved_bytes);
   close(file);
 }
 
 void ReportFile::write(const std::string& json) const {
   if (path_.empty()) return;
-  // Truncating it first would give its room away.
+  // Write over it in place: truncating it first would free the reserved space.
   std::error_code error;
-  const bool is_there = is_plain() && fs::exists(path_, error);
+  const bool exists = is_regular_file() && fs::exists(path_, error);
   const int pipe = await_reader(path_);
-  std::ofstream file(path_, is_there ? std::ios::in : std::ios::app);
+  std::ofstream file(path_, exists ? std::ios::in : std::ios::app);
   if (pipe >= 0) close(pipe);
   file << json;
   file.close();
   if (!file) fail("cannot write the report '", path_, "': ", std::strerror(errno));
-  if (is_there) fs::resize_file(path_, json.size());
-  // Or a power cut could bring back the report of an earlier run.
-  if (is_plain() && !(sync(path_, fdatasync) && sync(fs::canonical(path_, error).parent_path(), fsync)))
+  if (exists) fs::resize_file(path_, json.size());
+  // Without a sync, a power cut could bring back the report of an earlier run.
+  if (is_regular_file() &&
+      !(sync_path(path_, fdatasync) && sync_path(fs::canonical(path_, error).parent_path(), fsync)))
     fail("cannot sync the report '", path_, "': ", std::strerror(errno));
 }
 

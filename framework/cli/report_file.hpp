@@ -1,3 +1,4 @@
+// Writes the file of --report.
 #pragma once
 
 #include <string>
@@ -6,22 +7,22 @@
 
 namespace millrace {
 
-/// Claims the file of an option, and returns the path to open; empty if none is given. Throws ConfigError, since
-/// that it cannot be written should not be found out only after the run.
-std::string check_output(const char* option, const std::string& given, Plan& plan);
+/// Adds the file of --report or --trace to the plan's files, and returns the path to open; empty if none is given.
+/// Throws ConfigError if it cannot be written, so that this is known before the run.
+std::string claim_output_file(const char* option, const std::string& given, Plan& plan);
 
 /// The file of --report. With an empty path it does nothing.
 class ReportFile {
  public:
   explicit ReportFile(std::string path = "") : path_(std::move(path)) {}
 
-  /// Empties it, so that a run which is killed does not leave an earlier one's success behind, and keeps room on the
-  /// disk, so that it can tell of that being full.
+  /// Empties the file, so that a killed run does not leave an earlier run's report. Also reserves disk space, so that
+  /// the report can be written when the disk is full.
   void reserve() const;
   void write(const std::string& json) const;
 
-  /// Whether it can be written more than once.
-  bool is_plain() const;
+  /// True also if it does not exist yet. Unlike a pipe, such a file can be written more than once.
+  bool is_regular_file() const;
 
  private:
   std::string path_;

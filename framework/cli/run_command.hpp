@@ -1,3 +1,4 @@
+// `pipeline run`.
 #pragma once
 
 #include "cli/console.hpp"

@@ -16,17 +16,17 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-std::atomic<int> caught = 0;
+std::atomic<int> caught_signal = 0;
 std::atomic<Clock::time_point> caught_time;
 
-std::atomic<int> bell = -1;
+std::atomic<int> wakeup_fd = -1;
 
 extern "C" void on_signal(int number) {
   // timeout(1) signals the process and then its group, which is one request, not two.
-  if (caught == 0) {
+  if (caught_signal == 0) {
     caught_time = Clock::now();
-    caught = number;
-    ring_bell();
+    caught_signal = number;
+    wake_supervisor();
   } else if (number != SIGHUP && Clock::now() - caught_time.load() > 20ms) {
     _exit(128 + number);
   }
@@ -35,8 +35,8 @@ extern "C" void on_signal(int number) {
 }  // namespace
 
 void catch_signals() {
-  bell = eventfd(0, EFD_CLOEXEC);
-  if (bell < 0) fail("cannot make an eventfd: ", std::strerror(errno));
+  wakeup_fd = eventfd(0, EFD_CLOEXEC);
+  if (wakeup_fd < 0) fail("cannot make an eventfd: ", std::strerror(errno));
   struct sigaction action{};
   action.sa_handler = on_signal;
   action.sa_flags = SA_RESTART;
@@ -49,19 +49,19 @@ void catch_signals() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
-int first_signal() { return caught; }
+int first_signal() { return caught_signal; }
 
-void ring_bell() {
+void wake_supervisor() {
   const int before = errno;
-  eventfd_write(bell, 1);
+  eventfd_write(wakeup_fd, 1);
   errno = before;
 }
 
-bool await_bell(std::chrono::duration<double> time) {
-  pollfd watched{bell, POLLIN, 0};
-  eventfd_t rings = 0;
+bool await_wakeup(std::chrono::duration<double> time) {
+  pollfd watched{wakeup_fd, POLLIN, 0};
+  eventfd_t wakeups = 0;
   return poll(&watched, 1, static_cast<int>(std::ceil(std::max(time / 1ms, 0.0)))) > 0 &&
-         eventfd_read(bell, &rings) == 0;
+         eventfd_read(wakeup_fd, &wakeups) == 0;
 }
 
 }  // namespace millrace

@@ -1,18 +1,18 @@
-// Signals, and a bell that they ring, so that the thread which attends a run need not keep looking.
+// The handlers of SIGINT, SIGTERM and SIGHUP, and the wake-up by which they reach the supervising thread.
 #pragma once
 
 #include <chrono>
 
 namespace millrace {
 
-/// The first SIGINT, SIGTERM or SIGHUP is noted, and a second ends the process. Call it before the others here.
+/// Installs the handlers: the first signal is recorded, and a second ends the process. Call it before the others here.
 void catch_signals();
-/// 0 if there has been none.
+/// The first signal that came, or 0.
 int first_signal();
 
-/// Any thread.
-void ring_bell();
-/// False if it has not rung, since the last call or in that time.
-bool await_bell(std::chrono::duration<double> time);
+/// Ends the wait of await_wakeup. Any thread or signal handler may call it.
+void wake_supervisor();
+/// Waits for wake_supervisor. Returns false if it has not been called since the last wait, nor within `time`.
+bool await_wakeup(std::chrono::duration<double> time);
 
 }  // namespace millrace

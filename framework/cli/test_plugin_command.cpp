@@ -7,48 +7,48 @@
 
 #include "backend/gpu_module.hpp"
 #include "contract/contract_checker.hpp"
-#include "report/columns.hpp"
+#include "report/printable.hpp"
 #include "runtime/target.hpp"
 
 namespace millrace {
 namespace {
 
 /// The start of the line to print if the present check never returns.
-std::string last_words;
+std::string failure_prefix;
 
-[[noreturn]] void die_saying(std::string_view cause) {
-  for (const std::string_view part : {std::string_view(last_words), cause}) {
+[[noreturn]] void exit_with_failure(std::string_view cause) {
+  for (const std::string_view part : {std::string_view(failure_prefix), cause}) {
     if (write(STDOUT_FILENO, part.data(), part.size()) < 0) break;
   }
   _exit(1);
 }
 
-extern "C" void on_crash(int /*number*/) { die_saying("it crashed\n"); }
+extern "C" void on_crash(int /*number*/) { exit_with_failure("it crashed\n"); }
 
-void say(const std::string& line) { std::cout << printable(line) << '\n' << std::flush; }
+void print_line(const std::string& line) { std::cout << printable(line) << '\n' << std::flush; }
 
 bool passes(const ContractCheck& check) {
-  last_words = "  FAILED  " + check.claim + ": ";
+  failure_prefix = "  FAILED  " + check.claim + ": ";
   try {
     check.run();
-    say("  ok      " + check.claim);
+    print_line("  ok      " + check.claim);
     return true;
   } catch (const std::exception& failure) {
-    say(last_words + failure.what());
+    print_line(failure_prefix + failure.what());
     return false;
   }
 }
 
-bool examine(ContractChecker& checker, ContractChecker* cpu) {
+bool run_checks(ContractChecker& checker, ContractChecker* cpu) {
   std::vector<ContractCheck> checks = checker.checks();
   if (!std::ranges::all_of(checks, passes)) return false;
   if (const std::optional<ContractCheck> agrees = cpu != nullptr ? checker.agreement_with(*cpu) : std::nullopt;
       agrees && !passes(*agrees))
     return false;
-  if (checker.gave_nothing()) say("  NOTE    it gave no frames, so no values were compared");
+  if (checker.gave_nothing()) print_line("  NOTE    it gave no frames, so no values were compared");
   std::string rate;
   if (!passes({"runs on blocks of the usual size", [&] { rate = checker.throughput(); }})) return false;
-  if (!rate.empty()) say("  speed   " + rate);
+  if (!rate.empty()) print_line("  speed   " + rate);
   return true;
 }
 
@@ -56,7 +56,7 @@ bool examine(ContractChecker& checker, ContractChecker* cpu) {
 
 int test_plugin(const Options& options, const Log& log) {
   const Registry registry(plugin_search_path(options.plugin_dirs, {}));
-  StageUnderTest subject{lower_case(options.subject), options.settings, options.inputs,
+  StageUnderTest subject{lower_case(options.argument), options.settings, options.inputs,
                          options.sample_rate.value_or("1 MHz"), options.tolerance};
   const std::uint32_t offers = registry.offers(subject.type);
   if ((offers & MR_LENDS) != 0)
@@ -76,15 +76,15 @@ int test_plugin(const Options& options, const Log& log) {
                       text("has no effect, since ", subject.type, " has no input; set its own parameters with --set"));
   }
 
-  last_words = "  FAILED  is configured: ";
+  failure_prefix = "  FAILED  is configured: ";
   for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) std::signal(number, on_crash);
   std::signal(SIGPIPE, SIG_IGN);
-  const auto stuck = [] { die_saying("it was still blocked 5 s after that\n"); };
+  const auto on_blocked = [] { exit_with_failure("it was still blocked 5 s after that\n"); };
   std::optional<ContractChecker> cpu;
   if (has_cpu_code) {
-    cpu.emplace(subject, registry, on_cpu, nullptr, log, stuck);
-    say(text(subject.type, " on the CPU (", on_cpu.device, "): ", cpu->signature()));
-    if (!examine(*cpu, nullptr)) return 1;
+    cpu.emplace(subject, registry, on_cpu, nullptr, log, on_blocked);
+    print_line(text(subject.type, " on the CPU (", on_cpu.device, "): ", cpu->signature()));
+    if (!run_checks(*cpu, nullptr)) return 1;
   }
   if ((offers & MR_CUDA) == 0) return 0;
   try {
@@ -92,18 +92,18 @@ int test_plugin(const Options& options, const Log& log) {
   } catch (const std::runtime_error& reason) {
     if (!has_cpu_code)
       throw ConfigError(text(subject.type, " runs only on a GPU, so nothing was tested: ", reason.what()));
-    say(text(subject.type, " on the GPU: NOT TESTED, since ", reason.what()));
+    print_line(text(subject.type, " on the GPU: NOT TESTED, since ", reason.what()));
     return 0;
   }
   if (const std::string missing = missing_plugin_code(registry, subject.type, 0); !missing.empty()) {
-    say(text(subject.type, " on the GPU: FAILED, since ", missing));
+    print_line(text(subject.type, " on the GPU: FAILED, since ", missing));
     return 1;
   }
   const std::unique_ptr<Backend> backend = load_cuda(library_dir()).open(0);
   backend->attach();
-  ContractChecker gpu(subject, registry, on_gpu, backend.get(), log, stuck);
-  say(text(subject.type, " on the GPU (", on_gpu.device, "): ", gpu.signature()));
-  return examine(gpu, cpu ? &*cpu : nullptr) ? 0 : 1;
+  ContractChecker gpu(subject, registry, on_gpu, backend.get(), log, on_blocked);
+  print_line(text(subject.type, " on the GPU (", on_gpu.device, "): ", gpu.signature()));
+  return run_checks(gpu, cpu ? &*cpu : nullptr) ? 0 : 1;
 }
 
 }  // namespace millrace

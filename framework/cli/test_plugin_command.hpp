@@ -1,3 +1,4 @@
+// `pipeline test-plugin`. The checks themselves are in contract/.
 #pragma once
 
 #include "cli/options.hpp"

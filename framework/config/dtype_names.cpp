@@ -20,22 +20,22 @@ constexpr mr_dtype complex_float = mr_dtype{MR_COMPLEX} | MR_FLOAT;
 constexpr mr_dtype complex_signed = mr_dtype{MR_COMPLEX} | MR_SIGNED;
 
 constexpr std::array<Spelling, 17> dtype_spellings{{{"i", MR_SIGNED, 2},
-                                          {"s", MR_SIGNED, 2},
-                                          {"ri", MR_SIGNED, 2},
-                                          {"int", MR_SIGNED, 2},
-                                          {"u", MR_UNSIGNED, 2},
-                                          {"ru", MR_UNSIGNED, 2},
-                                          {"uint", MR_UNSIGNED, 2},
-                                          {"f", MR_FLOAT, 2},
-                                          {"rf", MR_FLOAT, 2},
-                                          {"float", MR_FLOAT, 2},
-                                          {"ci", complex_signed, 2},
-                                          {"cs", complex_signed, 2},
-                                          {"sc", complex_signed, 2},
-                                          {"cu", mr_dtype{MR_COMPLEX} | MR_UNSIGNED, 2},
-                                          {"cf", complex_float, 2},
-                                          {"fc", complex_float, 2},
-                                          {"complex", complex_float, 1}}};
+                                                    {"s", MR_SIGNED, 2},
+                                                    {"ri", MR_SIGNED, 2},
+                                                    {"int", MR_SIGNED, 2},
+                                                    {"u", MR_UNSIGNED, 2},
+                                                    {"ru", MR_UNSIGNED, 2},
+                                                    {"uint", MR_UNSIGNED, 2},
+                                                    {"f", MR_FLOAT, 2},
+                                                    {"rf", MR_FLOAT, 2},
+                                                    {"float", MR_FLOAT, 2},
+                                                    {"ci", complex_signed, 2},
+                                                    {"cs", complex_signed, 2},
+                                                    {"sc", complex_signed, 2},
+                                                    {"cu", mr_dtype{MR_COMPLEX} | MR_UNSIGNED, 2},
+                                                    {"cf", complex_float, 2},
+                                                    {"fc", complex_float, 2},
+                                                    {"complex", complex_float, 1}}};
 
 /// NumPy's type strings count bytes. They need their byte-order mark here, since a bare i8 means 8 bits.
 constexpr std::array<Spelling, 4> numpy_type_strings{

@@ -41,7 +41,8 @@ const std::vector<Parameter>& engine_parameters() {
        {},
        0,
        3600},
-      {"memory", MR_PARAM_TEXT, "What the rings between the host and the GPU are made of.", "", "pinned", memory_names()},
+      {"memory", MR_PARAM_TEXT, "What the rings between the host and the GPU are made of.", "", "pinned",
+       memory_names()},
       {"graphs", MR_PARAM_BOOL, "Replay steady blocks as CUDA graphs; auto does for small ones.", "", "auto", {"auto"}},
       {"fuse", MR_PARAM_BOOL, "Let neighbouring stages run back to back, or as one.", "", "true"},
       {"watchdog",
@@ -73,7 +74,8 @@ EngineSettings read_engine(const Node& section, Problems& problems) {
   if (const mr_value* value = given.find("block")) engine.block_bytes = value->integer;
   if (const mr_value* value = given.find("latency")) engine.latency_s = value->real;
   if (const mr_value* value = given.find("memory"))
-    engine.memory = static_cast<TransferMemory>(std::ranges::find(memory_names(), value->text) - memory_names().begin());
+    engine.memory =
+        static_cast<TransferMemory>(std::ranges::find(memory_names(), value->text) - memory_names().begin());
   if (const mr_value* value = given.find("graphs"); value != nullptr && value->kind == MR_VALUE_INTEGER)
     engine.graphs = value->integer != 0;
   if (const mr_value* value = given.find("fuse")) engine.fuse = value->integer != 0;

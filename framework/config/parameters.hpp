@@ -20,7 +20,7 @@ struct Parameter {
   std::string help{};
   std::string unit{};
   std::string fallback{};  ///< The default, as help shows it.
-  Strings words{};  ///< The choices of a text, or words that a number also accepts, such as "auto".
+  Strings words{};         ///< The choices of a text, or words that a number also accepts, such as "auto".
   double min = 0;
   double max = 0;
   bool required = false;

@@ -15,20 +15,20 @@ struct UnitScale {
 };
 
 constexpr std::array<UnitScale, 15> prefixes{{{"", 1},
-                                          {"k", 1e3L},
-                                          {"K", 1e3L},
-                                          {"M", 1e6L},
-                                          {"G", 1e9L},
-                                          {"T", 1e12L},
-                                          {"m", 1e-3L},
-                                          {"u", 1e-6L},
-                                          {"µ", 1e-6L},
-                                          {"μ", 1e-6L},
-                                          {"n", 1e-9L},
-                                          {"Ki", 0x1p10L},
-                                          {"Mi", 0x1p20L},
-                                          {"Gi", 0x1p30L},
-                                          {"Ti", 0x1p40L}}};
+                                              {"k", 1e3L},
+                                              {"K", 1e3L},
+                                              {"M", 1e6L},
+                                              {"G", 1e9L},
+                                              {"T", 1e12L},
+                                              {"m", 1e-3L},
+                                              {"u", 1e-6L},
+                                              {"µ", 1e-6L},
+                                              {"μ", 1e-6L},
+                                              {"n", 1e-9L},
+                                              {"Ki", 0x1p10L},
+                                              {"Mi", 0x1p20L},
+                                              {"Gi", 0x1p30L},
+                                              {"Ti", 0x1p40L}}};
 
 /// The factor of a prefix. With `any_case` the first match in the table wins, so "m" is mega.
 std::optional<long double> prefix_factor(std::string_view prefix, bool any_case) {

@@ -5,7 +5,8 @@
 
 #include <utility>
 
-#include "job/packing.hpp"
+#include "config/problem.hpp"
+#include "job/message.hpp"
 #include "registry/registry.hpp"
 
 namespace millrace {
@@ -13,13 +14,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-struct News {
+/// Tells the other ranks of a signal or a failure.
+struct StopNotice {
   int signal = 0;
   std::string failure;
 };
-auto fields(News& news) { return std::tie(news.signal, news.failure); }
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StopNotice, signal, failure)
 
-/// MPI moves only while it is called, and would take a whole core if it did the waiting.
+/// Polls with growing pauses. MPI makes progress only while it is called, and its own waits would take a whole core.
 template <class Condition>
 void poll_until(Condition condition) {
   const Clock::time_point began = Clock::now();
@@ -62,10 +64,10 @@ void Job::post(int to, int tag, std::string message) {
 
 std::optional<std::string> Job::poll(int from, int tag) {
   Lock lock(mutex_);
-  const std::optional<Transport::Arrival> arrival = transport_->probe(from, tag);
-  if (!arrival) return std::nullopt;
-  std::string message(arrival->bytes, '\0');
-  const auto request = transport_->receive(arrival->sender, tag, message.data(), arrival->bytes);
+  const std::optional<Transport::PendingMessage> pending = transport_->probe(from, tag);
+  if (!pending) return std::nullopt;
+  std::string message(pending->bytes, '\0');
+  const auto request = transport_->receive(pending->sender, tag, message.data(), pending->bytes);
   lock.unlock();
   poll_until([&] {
     const Lock polling(mutex_);
@@ -84,14 +86,14 @@ void Job::await(const std::function<bool()>& condition, Clock::duration grace) {
   });
 }
 
-std::string Job::take(int from, int tag, Clock::duration grace) {
+std::string Job::await_message(int from, int tag, Clock::duration grace) {
   std::optional<std::string> message;
   await([&] { return (message = poll(from, tag)).has_value(); }, grace);
   return *message;
 }
 
 template <class Begin>
-void Job::move(std::int64_t bytes, Clock::duration grace, Begin begin) {
+void Job::transfer(std::int64_t bytes, Clock::duration grace, Begin begin) {
   for (std::int64_t done = 0; done < bytes; done += Transport::max_bytes) {
     Lock lock(mutex_);
     const std::unique_ptr<Transport::Request> request = begin(done, std::min(bytes - done, Transport::max_bytes));
@@ -104,73 +106,72 @@ void Job::move(std::int64_t bytes, Clock::duration grace, Begin begin) {
           },
           grace);
     } catch (const std::exception&) {
-      has_loose_ends_ = true;
+      has_abandoned_transfer_ = true;
       throw;
     }
   }
 }
 
 void Job::send(int to, int tag, const char* data, std::int64_t bytes, Clock::duration grace) {
-  move(bytes, grace,
-       [&](std::int64_t first, std::int64_t count) { return transport_->send(to, tag, data + first, count); });
+  transfer(bytes, grace,
+           [&](std::int64_t first, std::int64_t count) { return transport_->send(to, tag, data + first, count); });
 }
 
 void Job::receive(int from, int tag, char* data, std::int64_t bytes, Clock::duration grace) {
-  move(bytes, grace,
-       [&](std::int64_t first, std::int64_t count) { return transport_->receive(from, tag, data + first, count); });
+  transfer(bytes, grace,
+           [&](std::int64_t first, std::int64_t count) { return transport_->receive(from, tag, data + first, count); });
 }
 
-std::string Job::confer(const std::string& message,
-                        const std::function<std::string(const std::vector<std::string>&)>& decide) {
+std::string Job::decide_on_root(const std::string& message, const std::function<std::string(const Strings&)>& decide) {
   if (seat_.rank > 0) {
-    post(0, meeting, message);
-    return take(0, meeting);
+    post(0, decision_tag, message);
+    return await_message(0, decision_tag);
   }
-  std::vector<std::string> messages{message};
-  for (int rank = 1; rank < seat_.ranks; ++rank) messages.push_back(take(rank, meeting));
+  Strings messages{message};
+  for (int rank = 1; rank < seat_.ranks; ++rank) messages.push_back(await_message(rank, decision_tag));
   std::string answer = decide(messages);
-  for (int rank = 1; rank < seat_.ranks; ++rank) post(rank, meeting, answer);
+  for (int rank = 1; rank < seat_.ranks; ++rank) post(rank, decision_tag, answer);
   return answer;
 }
 
-void Job::tell_all(int signal, const std::string& cause) {
+void Job::notify_others(int signal, const std::string& cause) {
   for (int rank = 0; rank < seat_.ranks; ++rank) {
-    if (rank != seat_.rank) post(rank, news, packed(News{signal, cause}));
+    if (rank != seat_.rank) post(rank, notice_tag, encode(StopNotice{signal, cause}));
   }
 }
 
-/// Needs the news's mutex.
-void Job::listen() {
-  if (stop_signal_ == 0 && own_signal_() != 0) tell_all(stop_signal_ = own_signal_(), "");
-  while (const std::optional<std::string> message = poll(Transport::anyone, news)) {
-    const auto heard = unpacked<News>(*message);
-    if (failure_.empty()) failure_ = heard.failure;
-    if (stop_signal_ == 0) stop_signal_ = heard.signal;
+/// Passes on this process's signal, and reads the notices of the others. The caller holds notice_mutex_.
+void Job::exchange_notices() {
+  if (stop_signal_ == 0 && own_signal_() != 0) notify_others(stop_signal_ = own_signal_(), "");
+  while (const std::optional<std::string> message = poll(Transport::any_rank, notice_tag)) {
+    const auto notice = decode<StopNotice>(*message);
+    if (failure_.empty()) failure_ = notice.failure;
+    if (stop_signal_ == 0) stop_signal_ = notice.signal;
   }
 }
 
 void Job::fail(const std::string& cause) {
-  const Lock lock(news_mutex_);
+  const Lock lock(notice_mutex_);
   if (!failure_.empty()) return;
   failure_ = with_rank(seat_.rank, cause);
   has_failed_here_ = true;
-  tell_all(0, failure_);
+  notify_others(0, failure_);
 }
 
 std::string Job::failure() {
-  const Lock lock(news_mutex_);
-  listen();
+  const Lock lock(notice_mutex_);
+  exchange_notices();
   return failure_;
 }
 
 bool Job::has_failed_here() {
-  const Lock lock(news_mutex_);
+  const Lock lock(notice_mutex_);
   return has_failed_here_;
 }
 
 int Job::stop_signal() {
-  const Lock lock(news_mutex_);
-  listen();
+  const Lock lock(notice_mutex_);
+  exchange_notices();
   return stop_signal_;
 }
 

@@ -42,14 +42,14 @@ Process find_process(long id) {
   return {id, std::stol(fields[1]), std::stol(fields[2]), fields[4] != "0"};
 }
 
-/// This process, and those above it that were started with the same value. The last is the launcher's own child.
-std::vector<Process> heirs_of(const char* variable) {
+/// This process, and its ancestors that have the same value of the variable. The last is the launcher's own child.
+std::vector<Process> ancestors_with(const char* variable) {
   const std::string setting = text(variable, "=", std::getenv(variable));
-  std::vector<Process> heirs{find_process(getpid())};
+  std::vector<Process> ancestors{find_process(getpid())};
   while (true) {
-    const Process parent = find_process(heirs.back().parent);
-    if (std::ranges::count(split(parent.read("environ"), '\0'), setting) == 0) return heirs;
-    heirs.push_back(parent);
+    const Process parent = find_process(ancestors.back().parent);
+    if (std::ranges::count(split(parent.read("environ"), '\0'), setting) == 0) return ancestors;
+    ancestors.push_back(parent);
   }
 }
 
@@ -85,9 +85,9 @@ Launch find_launch() {
   if (ranks <= 1) return {};
   if (const char* off = std::getenv("MILLRACE_NO_MPI"); off != nullptr && *off != '\0' && std::string_view(off) != "0")
     return {1, "MILLRACE_NO_MPI is set"};
-  const std::vector<Process> heirs = heirs_of(variable);
-  if (is_batch_script(heirs.back())) return {1, text("its batch job has only inherited ", variable)};
-  if (std::any_of(heirs.begin() + 1, heirs.end(),
+  const std::vector<Process> ancestors = ancestors_with(variable);
+  if (is_batch_script(ancestors.back())) return {1, text("its batch job has only inherited ", variable)};
+  if (std::any_of(ancestors.begin() + 1, ancestors.end(),
                   [](const Process& each) { return each.mentions("maps", "/libmpi."); }))
     return {1, "the rank is the MPI program that started it"};
   if (std::string_view(variable) != slurm_size || number_in("SLURM_TASK_PID") == getpid()) return {ranks};

@@ -1,3 +1,4 @@
+// Finds out whether mpirun or srun has started this process as a rank.
 #pragma once
 
 #include <string>
@@ -11,7 +12,7 @@ namespace millrace {
 /// ranks that never come.
 struct Launch {
   long ranks = 1;
-  std::string why_alone{};  ///< Only if the variables speak of several ranks, and this is none of them.
+  std::string why_alone{};  ///< Set if the variables say there are several ranks, but this process is not one.
   bool lacks_mpi = false;   ///< Other tasks run the same script, with no way to reach them.
 };
 

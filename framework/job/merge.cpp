@@ -11,9 +11,9 @@
 namespace millrace {
 namespace {
 
-/// `Wide` holds any sum of them, exactly if they are integers.
+/// Merges values of type T. `Wide` can hold any sum of them, exactly if they are integers.
 template <class T, class Wide>
-std::int64_t merge_as(std::uint32_t how, const Stream& stream, const std::vector<Partial>& partials,
+std::int64_t merge_as(std::uint32_t how, const Stream& stream, const std::vector<PartialResult>& partials,
                       std::span<char> result) {
   const Shape shape = stream.shape();
   std::int64_t clipped = 0;
@@ -47,7 +47,7 @@ std::int64_t merge_as(std::uint32_t how, const Stream& stream, const std::vector
 }
 
 template <class Signed>
-std::int64_t merge_integers(std::uint32_t how, const Stream& stream, const std::vector<Partial>& partials,
+std::int64_t merge_integers(std::uint32_t how, const Stream& stream, const std::vector<PartialResult>& partials,
                             std::span<char> result) {
   return stream.dtype.is_unsigned() ? merge_as<std::make_unsigned_t<Signed>, __int128_t>(how, stream, partials, result)
                                     : merge_as<Signed, __int128_t>(how, stream, partials, result);
@@ -55,7 +55,7 @@ std::int64_t merge_integers(std::uint32_t how, const Stream& stream, const std::
 
 }  // namespace
 
-std::int64_t merge_partials(std::uint32_t how, const Stream& stream, const std::vector<Partial>& partials,
+std::int64_t merge_partials(std::uint32_t how, const Stream& stream, const std::vector<PartialResult>& partials,
                             std::span<char> result) {
   const Dtype dtype = stream.dtype;
   if (dtype.is_float())
@@ -69,17 +69,17 @@ std::int64_t merge_partials(std::uint32_t how, const Stream& stream, const std::
   }
 }
 
-std::optional<Shares> merge_gaps(std::uint32_t how, const Shape& shape, const std::vector<Partial>& partials) {
-  if (std::ranges::none_of(partials, [](const Partial& partial) { return partial.gap.has_value(); }))
+std::optional<Shares> merge_gaps(std::uint32_t how, const Shape& shape, const std::vector<PartialResult>& partials) {
+  if (std::ranges::none_of(partials, [](const PartialResult& partial) { return partial.gap.has_value(); }))
     return std::nullopt;
   std::uint32_t axes = 0;
   double frames = 0;
-  for (const Partial& partial : partials) {
+  for (const PartialResult& partial : partials) {
     axes |= partial.gap ? partial.gap->axes : 0;
     frames += static_cast<double>(partial.weight);
   }
   std::vector<double> present(Shares::count(shape, axes));
-  for (const Partial& partial : partials) {
+  for (const PartialResult& partial : partials) {
     const Shares shares = partial.gap.value_or(Shares{0, {1}}).widened(shape, axes);
     for (std::size_t cell = 0; cell < present.size(); ++cell)
       present[cell] += static_cast<double>(partial.weight) * shares.values[cell];

@@ -1,3 +1,4 @@
+// Combines the results of ranks that have each reduced a range of the stream: sums, means, maxima and minima.
 #pragma once
 
 #include <cstdint>
@@ -9,18 +10,18 @@
 namespace millrace {
 
 /// One rank's result, and how many frames went into it.
-struct Partial {
+struct PartialResult {
   std::vector<char> frame;
   std::int64_t weight = 0;
   std::optional<Shares> gap{};
 };
 
-/// `how` is an MR_MERGE value. Each element is made of the ranks that had something for it. Returns how many were
-/// saturated.
-std::int64_t merge_partials(std::uint32_t how, const Stream& stream, const std::vector<Partial>& partials,
+/// Merges the results element by element, leaving out ranks that had no data for an element. `how` is an MR_MERGE
+/// value. Returns how many values were saturated.
+std::int64_t merge_partials(std::uint32_t how, const Stream& stream, const std::vector<PartialResult>& partials,
                             std::span<char> result);
 
 /// The shares of that result; nothing if no rank had a gap.
-std::optional<Shares> merge_gaps(std::uint32_t how, const Shape& shape, const std::vector<Partial>& partials);
+std::optional<Shares> merge_gaps(std::uint32_t how, const Shape& shape, const std::vector<PartialResult>& partials);
 
 }  // namespace millrace

@@ -1,3 +1,4 @@
+// The interface between the program and its MPI library, mpi_transport.so.
 #pragma once
 
 #include <cstdint>
@@ -8,20 +9,20 @@
 
 namespace millrace {
 
-/// Messages between the ranks of a job. Nothing here waits, and calls must not overlap. Those between two
-/// ranks with one tag keep their order.
+/// Messages between the ranks of a job. Nothing here waits, and calls must not overlap. Messages between two
+/// ranks with the same tag keep their order.
 class Transport {
  public:
-  static constexpr int anyone = -1;
+  static constexpr int any_rank = -1;
   static constexpr std::int64_t max_bytes = 1 << 30;
 
   class Request {
    public:
     virtual ~Request() = default;
-    /// Until then, its memory is in use.
+    /// The memory of the send or receive is in use until this returns true.
     virtual bool is_done() = 0;
   };
-  struct Arrival {
+  struct PendingMessage {
     int sender;
     std::int64_t bytes;
   };
@@ -30,7 +31,7 @@ class Transport {
   virtual RankInfo seat() const = 0;
   virtual std::unique_ptr<Request> send(int to, int tag, const void* data, std::int64_t bytes) = 0;
   virtual std::unique_ptr<Request> receive(int from, int tag, void* data, std::int64_t bytes) = 0;
-  virtual std::optional<Arrival> probe(int from, int tag) = 0;
+  virtual std::optional<PendingMessage> probe(int from, int tag) = 0;
   /// The last call, which every rank must make. This one waits.
   virtual void leave() = 0;
 };

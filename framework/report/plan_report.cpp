@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "plan/sizing.hpp"
-#include "report/columns.hpp"
+#include "report/printable.hpp"
+#include "report/table.hpp"
 #include "report/units.hpp"
 
 namespace millrace {
@@ -16,20 +17,20 @@ std::string frame_type(const Edge& edge) {
   return text(edge.decoded().dtype, " ", to_string(edge.decoded().shape()), edge.decoding ? " as stored" : "");
 }
 
-std::string holder(const Edge& edge) {
+std::string storage_text(const Edge& edge) {
   if (edge.is_fused) return "no memory: fused";
   if (edge.ring_frames == 0) return text(to_string(edge.place), " lane");
   return text(edge.crossing ? to_string(*edge.crossing) : to_string(edge.place), " ring, ",
               binary_size(edge.ring_frames * edge.stream.frame_bytes()));
 }
 
-Strings stage_row(const Plan& plan, const PlannedStage& stage) {
+Strings plan_row(const Plan& plan, const PlannedStage& stage) {
   Strings from;
   for (const int input : stage.given) from.push_back(plan.stages[plan.edges[input].producer].name);
   return {stage.name, stage.type + (stage.inserted ? " (inserted)" : ""), to_string(stage.place), join(from)};
 }
 
-std::string chain_lines(const Plan& plan) {
+std::string chain_table(const Plan& plan) {
   std::vector<Strings> rows{{"chain", "runs on", "lanes", "block"}};
   const Strings stage_names = fused_names(plan);
   for (const Chain& chain : plan.chains) {
@@ -45,7 +46,7 @@ std::string chain_lines(const Plan& plan) {
          text(executors.at(static_cast<std::size_t>(chain.executor)), chain.is_replayed ? ", as graphs" : ""),
          std::to_string(chain.lanes), binary_size(chain.block_units * head.steps.hop() * edge.stream.frame_bytes())});
   }
-  return columns(rows, "llrr");
+  return format_table(rows, "llrr");
 }
 
 /// Writes a line for each stage that runs and each of its inputs. `escape` makes text safe in a label.
@@ -83,20 +84,20 @@ Strings fused_names(const Plan& plan) {
 std::string plan_table(const Plan& plan) {
   std::vector<Strings> rows{{"stage", "type", "place", "from", "gives", "frames", "frame rate", "output in"}};
   for (const PlannedStage& stage : plan.stages) {
-    Strings row = stage_row(plan, stage);
+    Strings row = plan_row(plan, stage);
     if (stage.outputs.empty()) rows.push_back(row);
     for (const int output : stage.outputs) {
       const Edge& edge = plan.edges[output];
       row.insert(row.end(), {frame_type(edge), edge.stream.frames >= 0 ? std::to_string(edge.stream.frames) : "unknown",
                              edge.stream.frame_rate > 0 ? with_prefix(edge.stream.frame_rate, "Hz") : "unknown",
-                             plan.edges[output].producer == &stage - plan.stages.data() ? holder(edge)
+                             plan.edges[output].producer == &stage - plan.stages.data() ? storage_text(edge)
                                                                                         : "place; nothing is copied"});
       rows.push_back(std::exchange(row, Strings(4)));
     }
   }
   const MemoryUse memory = memory_use(plan);
   return fmt::format("back end: {} ({})\n\n{}\n{}\nmemory for blocks: {} on the host ({} pinned), {} on the GPU\n",
-                     plan.target.backend, plan.target.device, columns(rows, "lllllrrl"), chain_lines(plan),
+                     plan.target.backend, plan.target.device, format_table(rows, "lllllrrl"), chain_table(plan),
                      binary_size(memory.host), binary_size(memory.pinned), binary_size(memory.gpu));
 }
 

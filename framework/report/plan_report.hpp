@@ -1,3 +1,4 @@
+// What `pipeline check` prints of a plan: a table, or a graph for Graphviz or Mermaid.
 #pragma once
 
 #include <string>

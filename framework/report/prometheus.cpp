@@ -5,7 +5,7 @@
 #include <cmath>
 #include <functional>
 
-#include "report/columns.hpp"
+#include "report/printable.hpp"
 
 namespace millrace {
 namespace {
@@ -19,7 +19,7 @@ std::string label(const char* name, const std::string& value) {
   return fmt::format("{}=\"{}\"", name, quoted);
 }
 
-class Exposition {
+class MetricsWriter {
  public:
   void begin(const char* name, const char* type, const char* help) {
     name_ = std::string("millrace_") + name;
@@ -38,7 +38,7 @@ class Exposition {
   std::string text_;
 };
 
-void add_stages(Exposition& out, const Statistics& run) {
+void add_stages(MetricsWriter& out, const Statistics& run) {
   using S = StageStatistics;
   out.begin("stage_info", "gauge", "Each stage's type and place.");
   for (const S& stage : run.stages)
@@ -62,7 +62,7 @@ void add_stages(Exposition& out, const Statistics& run) {
   }
 }
 
-void add_counters(Exposition& out, const Statistics& run, bool of_losses) {
+void add_counters(MetricsWriter& out, const Statistics& run, bool of_losses) {
   for (const StageStatistics& stage : run.stages) {
     for (const CounterValue& count : stage.counters) {
       if (count.warning.empty() != of_losses)
@@ -71,7 +71,7 @@ void add_counters(Exposition& out, const Statistics& run, bool of_losses) {
   }
 }
 
-void add_latency(Exposition& out, const Statistics& run) {
+void add_latency(MetricsWriter& out, const Statistics& run) {
   out.begin("latency_seconds", "histogram", "From a source to this sink, of each block.");
   for (const StageStatistics& stage : run.stages) {
     if (!stage.latency) continue;
@@ -87,7 +87,7 @@ void add_latency(Exposition& out, const Statistics& run) {
 
 }  // namespace
 
-std::string complaint(const Statistics& run) {
+std::string health_problem(const Statistics& run) {
   if (!run.error.empty()) return "failed: " + run.error;
   Strings stalled;
   for (const StageStatistics& stage : run.stages) {
@@ -98,11 +98,11 @@ std::string complaint(const Statistics& run) {
 }
 
 std::string prometheus_text(const Statistics& run, const std::string& version) {
-  Exposition out;
+  MetricsWriter out;
   out.begin("info", "gauge", "What runs, and on what.");
   out.add({label("version", version), label("backend", run.backend), label("device", run.device)}, 1);
   out.begin("healthy", "gauge", "1 if every stage has started, and none has stalled or failed.");
-  out.add({}, complaint(run).empty() ? 1 : 0);
+  out.add({}, health_problem(run).empty() ? 1 : 0);
   out.begin("run_seconds", "gauge", "Time since the first read.");
   out.add({}, run.run_s);
   add_stages(out, run);

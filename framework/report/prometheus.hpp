@@ -1,3 +1,4 @@
+// A run's statistics as Prometheus metrics, and its health.
 #pragma once
 
 #include <string>
@@ -10,6 +11,6 @@ namespace millrace {
 std::string prometheus_text(const Statistics& run, const std::string& version);
 
 /// What is wrong with a run that is going on; empty if nothing is.
-std::string complaint(const Statistics& run);
+std::string health_problem(const Statistics& run);
 
 }  // namespace millrace

@@ -2,35 +2,33 @@
 
 #include <fmt/chrono.h>
 
-#include <nlohmann/json.hpp>
-
-#include "report/columns.hpp"
+#include "report/json.hpp"
+#include "report/printable.hpp"
+#include "report/table.hpp"
 #include "report/units.hpp"
 
 namespace millrace {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-std::string utc(std::int64_t ns) {
+std::string utc_text(std::int64_t ns) {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(std::chrono::nanoseconds(ns));
   return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:09}Z", fmt::gmtime(seconds.count()),
                      (std::chrono::nanoseconds(ns) - seconds).count());
 }
 
-Json known(bool is_known, const Json& value) { return is_known ? value : Json(); }
+Json value_or_null(bool is_known, const Json& value) { return is_known ? value : Json(); }
 
-Json describe(const PlannedStage& source, const Stream& stream) {
+Json recording_object(const PlannedStage& source, const Stream& stream) {
   Json all{{"format", nullptr},
            {"dtype", text(stream.dtype)},
            {"shape", stream.shape()},
-           {"frames", known(stream.frames >= 0, stream.frames)},
-           {"sample_rate", known(stream.frame_rate > 0, stream.frame_rate)},
-           {"duration_s",
-            known(stream.frames >= 0 && stream.frame_rate > 0, static_cast<double>(stream.frames) / stream.frame_rate)},
-           {"center_frequency", known(stream.center_frequency != 0, stream.center_frequency)},
+           {"frames", value_or_null(stream.frames >= 0, stream.frames)},
+           {"sample_rate", value_or_null(stream.frame_rate > 0, stream.frame_rate)},
+           {"duration_s", value_or_null(stream.frames >= 0 && stream.frame_rate > 0,
+                                        static_cast<double>(stream.frames) / stream.frame_rate)},
+           {"center_frequency", value_or_null(stream.center_frequency != 0, stream.center_frequency)},
            {"sideband", stream.sideband == MR_LOWER_SIDEBAND ? "lower" : "upper"},
-           {"start_time", known(stream.start_ns != 0, utc(stream.start_ns))}};
+           {"start_time", value_or_null(stream.start_ns != 0, utc_text(stream.start_ns))}};
   for (const Axis& axis : stream.axes) {
     if (axis.scale.unit != MR_UNIT_HERTZ) continue;
     all["first_channel"] = stream.center_frequency + axis.scale.origin;
@@ -43,7 +41,7 @@ Json describe(const PlannedStage& source, const Stream& stream) {
   return all;
 }
 
-std::string show(const std::string& name, const Json& value) {
+std::string recording_field_text(const std::string& name, const Json& value) {
   if (value.is_null()) return "unknown";
   if (value.is_string()) return printable(value.get<std::string>());
   if (value.is_array()) return to_string(value.get<Shape>());
@@ -55,15 +53,15 @@ std::string show(const std::string& name, const Json& value) {
 }  // namespace
 
 std::string recording_table(const PlannedStage& source, const Stream& stream) {
-  const Json all = describe(source, stream);
+  const Json all = recording_object(source, stream);
   std::vector<Strings> rows;
   for (const auto& [name, value] : all.items())
-    rows.push_back({name == "duration_s" ? "duration" : name, show(name, value)});
-  return columns(rows, "ll");
+    rows.push_back({name == "duration_s" ? "duration" : name, recording_field_text(name, value)});
+  return format_table(rows, "ll");
 }
 
 std::string recording_json(const PlannedStage& source, const Stream& stream) {
-  return describe(source, stream).dump(2) + '\n';
+  return json_document(recording_object(source, stream));
 }
 
 }  // namespace millrace

@@ -2,15 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
-#include "report/columns.hpp"
+#include "report/json.hpp"
+#include "report/printable.hpp"
+#include "report/table.hpp"
 #include "report/units.hpp"
 
 namespace millrace {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 Json percentiles(const LatencyHistogram& delays) {
   return {{"p50", delays.percentile(0.5)},
@@ -25,7 +23,7 @@ std::string latency_line(const LatencyHistogram& delays) {
                      short_time(delays.percentile(0.99)), short_time(delays.longest()));
 }
 
-Json document(const Statistics& run) {
+Json report_object(const Statistics& run) {
   Json report{{"schema", 1}, {"status", to_string(run.status)}};
   if (run.status == RunStatus::failed) report["error"] = run.error;
   report.update({{"backend", run.backend},
@@ -97,30 +95,28 @@ std::string run_table(const Statistics& run) {
                '\n';
     }
   }
-  return columns(rows, "lllrrrrrrr") +
+  return format_table(rows, "lllrrrrrrr") +
          fmt::format("{}: {} in {:.3f} s, {}, on {} ({}), after {:.2f} s of start-up\n", to_string(run.status),
                      with_prefix(static_cast<double>(run.source_bytes), "B"), run.run_s, overall_rate(run), run.backend,
                      run.device, run.startup_s) +
          latency_line(run.latency()) + notes;
 }
 
-std::string run_json(const Statistics& run) {
-  return document(run).dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-}
+std::string run_json(const Statistics& run) { return json_document(report_object(run)); }
 
 std::string job_json(const Statistics& total, const std::vector<Statistics>& ranks, const Strings& hosts) {
-  Json report = document(total);
+  Json report = report_object(total);
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     Json own{{"rank", rank}, {"host", hosts[rank]}};
-    own.update(document(ranks[rank]));
+    own.update(report_object(ranks[rank]));
     own.erase("schema");
     report["ranks"].push_back(own);
   }
-  return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return json_document(report);
 }
 
 double run_figure(const Statistics& run, const char* stage, const std::string& name) {
-  Json fields = document(run);
+  Json fields = report_object(run);
   if (stage != nullptr) {
     Strings stages;
     for (const StageStatistics& each : run.stages) stages.push_back(each.name);

@@ -1,3 +1,4 @@
+// A run's statistics as the table at its end, and as the JSON of --report.
 #pragma once
 
 #include <string>
@@ -6,20 +7,20 @@
 
 namespace millrace {
 
-/// The per-stage table, the bottleneck, and whatever was not passed on.
+/// The per-stage table, the bottleneck, and the counters that are above 0.
 std::string run_table(const Statistics& run);
 
 /// The document that --report writes.
 std::string run_json(const Statistics& run);
-/// Of a job: its total, and each rank's own.
+/// That document for an MPI job: the total, and each rank's own figures.
 std::string job_json(const Statistics& total, const std::vector<Statistics>& ranks, const Strings& hosts);
 
-/// One number of that document: of the stage, or if that is null, of the run. Throws ConfigError if there is none.
+/// Looks up a number in that document: a stage's, or the run's if `stage` is null. Throws ConfigError if there is none.
 double run_figure(const Statistics& run, const char* stage, const std::string& name);
 
 const char* to_string(RunStatus status);
 const char* to_string(StageHealth health);
-/// Of the sources' bytes.
+/// The rate at which the sources gave bytes, such as "1.5 GB/s".
 std::string overall_rate(const Statistics& run);
 
 }  // namespace millrace

@@ -1,14 +1,12 @@
 #include "report/stage_report.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "config/engine_settings.hpp"
-#include "report/columns.hpp"
+#include "report/json.hpp"
+#include "report/printable.hpp"
+#include "report/table.hpp"
 
 namespace millrace {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string places(std::uint32_t offers) {
   Strings words;
@@ -68,7 +66,7 @@ std::string stage_list(const std::vector<StageType>& types) {
     const std::string& help = type.declaration.help;
     rows.push_back({type.name, places(type.offers), help.substr(0, std::min(help.find(". "), help.size() - 1) + 1)});
   }
-  return columns(rows, "lll");
+  return format_table(rows, "lll");
 }
 
 std::string stage_help(const StageType& type) {
@@ -109,7 +107,7 @@ std::string config_schema(const std::vector<StageType>& types) {
                       {"engine", object_schema(engine_parameters(), Json::object())},
                       {"plugin_dirs", names},
                       {"stages", {{"type", "array"}, {"minItems", 1}, {"items", stage}}}}}};
-  return schema.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return json_document(schema);
 }
 
 }  // namespace millrace

@@ -1,3 +1,4 @@
+// What `pipeline stages` prints: the list of stage types, the help of one, and the schema of configs.
 #pragma once
 
 #include <string>

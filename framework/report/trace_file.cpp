@@ -3,18 +3,11 @@
 #include <fmt/core.h>
 
 #include <cstring>
-#include <nlohmann/json.hpp>
 
+#include "report/json.hpp"
 #include "report/plan_report.hpp"
 
 namespace millrace {
-namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string dumped(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
-}  // namespace
 
 TraceFile::TraceFile(const std::string& path, const Plan& plan, Clock::time_point origin)
     : path_(path), origin_(origin), labels_(plan.stages.size()), file_(path) {
@@ -28,13 +21,14 @@ TraceFile::TraceFile(const std::string& path, const Plan& plan, Clock::time_poin
     const int first_row = row + 1;
     const auto name = [&](const char* what, int thread, const std::string& label) {
       file_ << std::exchange(separator, ",\n")
-            << dumped({{"ph", "M"}, {"name", what}, {"pid", first_row}, {"tid", thread}, {"args", {{"name", label}}}});
+            << json_text(
+                   {{"ph", "M"}, {"name", what}, {"pid", first_row}, {"tid", thread}, {"args", {{"name", label}}}});
     };
     Strings names;
     for (const int stage : chain.stages) {
       if (!plan.stages[stage].instance) continue;
       names.push_back(stage_names[stage]);
-      labels_[stage] = {{dumped(names.back()), dumped(names.back() + " (prepare)")}, first_row};
+      labels_[stage] = {{json_text(names.back()), json_text(names.back() + " (prepare)")}, first_row};
     }
     name("process_name", first_row, join(names, " > "));
     for (int lane = 0; lane < chain.lanes; ++lane)

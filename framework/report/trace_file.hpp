@@ -1,3 +1,4 @@
+// Writes the file of --trace.
 #pragma once
 
 #include <array>
@@ -12,12 +13,13 @@
 namespace millrace {
 
 /// A run's timeline in the Trace Event format, which Perfetto opens. A chain is a process there, and a lane a thread.
+///
+/// Any thread may call `add`, and one thread the others. `mutex_` guards `added_`.
 class TraceFile {
  public:
   /// Times count from `origin`. Throws if the file cannot be made.
   TraceFile(const std::string& path, const Plan& plan, Clock::time_point origin);
 
-  /// Any thread.
   void add(const TimelineSlice& slice);
   /// Writes what has been added, so that a long run's timeline does not pile up in memory.
   void drain();
@@ -26,8 +28,8 @@ class TraceFile {
 
  private:
   struct Label {
-    std::array<std::string, 2> names;  ///< As JSON; the second is of its prepare.
-    int first_row = 0;                 ///< Of its chain.
+    std::array<std::string, 2> names;  ///< As JSON strings. The second is for the stage's prepare.
+    int first_row = 0;                 ///< The row of its chain's first lane.
   };
 
   std::string path_;

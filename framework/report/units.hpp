@@ -1,3 +1,4 @@
+// Formats rates, sizes and times for people.
 #pragma once
 
 #include <cstdint>

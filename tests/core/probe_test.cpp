@@ -2,7 +2,8 @@
 #include <gmock/gmock.h>
 
 #include "core/checking_backend.hpp"
-#include "probe/findings.hpp"
+#include "probe/advice.hpp"
+#include "probe/probe_report.hpp"
 
 namespace millrace::testing {
 namespace {
@@ -11,46 +12,47 @@ using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-Survey server() {
-  return {"a CPU",
-          16,
-          std::int64_t{1} << 36,
-          {{1, 10e9, 8e9}, {8, 70e9, 60e9}, {16, 90e9, 80e9}},
-          "",
-          GpuSurvey{"a GPU",
-                    {32, 16, 32, 16},
-                    "",
-                    {{1 << 10, {0.4e9}, {0.4e9}}, {1 << 20, {46e9}, {9e9}}, {1 << 26, {50e9, 50e9, 35e9}, {10e9}}}}};
+Measurements server() {
+  return {
+      "a CPU",
+      16,
+      std::int64_t{1} << 36,
+      {{1, 10e9, 8e9}, {8, 70e9, 60e9}, {16, 90e9, 80e9}},
+      "",
+      GpuMeasurements{"a GPU",
+                      {32, 16, 32, 16},
+                      "",
+                      {{1 << 10, {0.4e9}, {0.4e9}}, {1 << 20, {46e9}, {9e9}}, {1 << 26, {50e9, 50e9, 35e9}, {10e9}}}}};
 }
 
 // NOLINTBEGIN(bugprone-unchecked-optional-access)
 TEST(Findings, NameTheLinkAndWhatFillsIt) {
-  EXPECT_THAT(join(findings(server())),
+  EXPECT_THAT(join(tuning_advice(server())),
               AllOf(HasSubstr("faster than 50.0 GB/s, or 35.0 GB/s while"), HasSubstr("Copies need 1 MiB"),
                     HasSubstr("5.0 times as fast"), HasSubstr("with 8 threads. Keep engine.threads"),
                     Not(HasSubstr("slot")), Not(HasSubstr("pageable copies win"))));
 }
 
 TEST(Findings, ExplainASlowLinkAndWhyPinningDoesNotHelpIt) {
-  Survey survey = server();
-  survey.gpu->link = {8, 4, 16, 16};
-  survey.gpu->transfers = {{1 << 10, {0.2e9}, {0.4e9}}, {1 << 20, {3e9}, {3e9}}};
-  EXPECT_THAT(join(findings(survey)),
+  Measurements measured = server();
+  measured.gpu->link = {8, 4, 16, 16};
+  measured.gpu->transfers = {{1 << 10, {0.2e9}, {0.4e9}}, {1 << 20, {3e9}, {3e9}}};
+  EXPECT_THAT(join(tuning_advice(measured)),
               AllOf(HasSubstr("runs at 8 GT/s x4, and the card can do 16 GT/s x16"),
                     HasSubstr("no faster here, since one core copies"), HasSubstr("Below 1 MiB pageable copies win")));
 }
 
 TEST(Findings, BlameSlowReadsAndRefusedPinning) {
-  Survey survey = server();
-  survey.host = {{1, 3e9, 2e9}, {2, 5e9, 4e9}};
-  survey.gpu->transfers.clear();
-  survey_transfers(*make_checking_backend({.refuses_to_pin = true}), 4 << 10, *survey.gpu);
-  ASSERT_EQ(survey.gpu->transfers.size(), 2);
-  EXPECT_EQ(survey.gpu->transfers[1].pinned.to_gpu, 0);
-  EXPECT_GT(survey.gpu->transfers[1].pageable.both, 0);
-  survey.gpu->transfers[1].pageable.to_gpu = 9e9;
-  EXPECT_THAT(survey_table(survey), AllOf(HasSubstr("Pinning was refused (cannot pin)"),
-                                          HasSubstr("4.0 GB/s at best, with 2 threads. That, and not the link")));
+  Measurements measured = server();
+  measured.host = {{1, 3e9, 2e9}, {2, 5e9, 4e9}};
+  measured.gpu->transfers.clear();
+  measure_transfers(*make_checking_backend({.refuses_to_pin = true}), 4 << 10, *measured.gpu);
+  ASSERT_EQ(measured.gpu->transfers.size(), 2);
+  EXPECT_EQ(measured.gpu->transfers[1].pinned.to_gpu, 0);
+  EXPECT_GT(measured.gpu->transfers[1].pageable.both, 0);
+  measured.gpu->transfers[1].pageable.to_gpu = 9e9;
+  EXPECT_THAT(probe_table(measured), AllOf(HasSubstr("Pinning was refused (cannot pin)"),
+                                           HasSubstr("4.0 GB/s at best, with 2 threads. That, and not the link")));
 }
 // NOLINTEND(bugprone-unchecked-optional-access)
 

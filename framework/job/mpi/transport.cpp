@@ -56,16 +56,16 @@ class Mpi final : public Transport {
     return request;
   }
 
-  std::optional<Arrival> probe(int from, int tag) override {
+  std::optional<PendingMessage> probe(int from, int tag) override {
     int is_there = 0;
     MPI_Status status{};
     // Open MPI looks first and takes in what has come after that, so one look would always be late.
     for (int look = 0; look < 2 && is_there == 0; ++look)
-      check(MPI_Iprobe(from == anyone ? MPI_ANY_SOURCE : from, tag, MPI_COMM_WORLD, &is_there, &status));
+      check(MPI_Iprobe(from == any_rank ? MPI_ANY_SOURCE : from, tag, MPI_COMM_WORLD, &is_there, &status));
     if (is_there == 0) return std::nullopt;
     int bytes = 0;
     check(MPI_Get_count(&status, MPI_BYTE, &bytes));
-    return Arrival{status.MPI_SOURCE, bytes};
+    return PendingMessage{status.MPI_SOURCE, bytes};
   }
 
   void leave() override { MPI_Finalize(); }

@@ -1,0 +1,33 @@
+#include "cli/plan_config.hpp"
+
+#include "config/config_file.hpp"
+#include "job/launch.hpp"
+#include "runtime/target.hpp"
+
+namespace millrace {
+namespace {
+
+/// Without MPI, each task of srun would take itself for rank 0 of 1, and they would all do the same work.
+void refuse_sharing_without_mpi(const Config& config) {
+  if (!config.engine.splits_time && !config.has_ranks && !config.uses_rank) return;
+  const Launch launch = find_launch();
+  if (!launch.lacks_mpi) return;
+  throw ConfigError({config.file}, text("it shares its work among ranks, but ", launch.why_alone,
+                                        "; use srun --mpi=pmix, or set MILLRACE_NO_MPI=1 to run each alone"));
+}
+
+}  // namespace
+
+Plan plan_config(const Options& options, const Log& log, const Peers& peers) {
+  Config config = parse_config(read_config_file(options.argument), options.argument, options.settings, peers.seat);
+  const bool only_to_check = options.command == "check";
+  if (!only_to_check && peers.seat.ranks == 1) refuse_sharing_without_mpi(config);
+  const Target target = choose_target(config, only_to_check, log, peers.seat);
+  if (config.has_ranks && peers.seat.ranks == 1) log(MR_LOG_INFO, "this one process has the stages of every rank");
+  const Registry registry(plugin_search_path(options.plugin_dirs, config.plugin_dirs));
+  Plan plan = make_plan(config, registry, target, log, peers);
+  check_plugin_code(plan, registry, only_to_check, log);
+  return plan;
+}
+
+}  // namespace millrace

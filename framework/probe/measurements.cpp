@@ -1,0 +1,164 @@
+#include "probe/measurements.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <future>
+#include <millrace/stage/error.hpp>
+#include <span>
+
+#include "backend/gpu_module.hpp"
+#include "backend/machine.hpp"
+#include "registry/registry.hpp"
+#include "runtime/clock.hpp"
+
+namespace millrace {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::int64_t piece_bytes = 1 << 20;
+
+/// Measures bytes a second. Each thread calls `step`, which returns the bytes that it has moved, until the time is up.
+template <class Step>
+double rate_of(int threads, Clock::duration time, Step step) {
+  const Clock::time_point began = Clock::now();
+  const auto work = [&](int thread) {
+    std::int64_t bytes = step(thread);
+    while (Clock::now() - began < time) bytes += step(thread);
+    return bytes;
+  };
+  std::vector<std::future<std::int64_t>> others;
+  for (int thread = 1; thread < threads; ++thread) others.push_back(std::async(std::launch::async, work, thread));
+  std::int64_t bytes = work(0);
+  for (auto& other : others) bytes += other.get();
+  return static_cast<double>(bytes) / std::chrono::duration<double>(Clock::now() - began).count();
+}
+
+std::unique_ptr<Memory> randomised(std::unique_ptr<Memory> memory) {
+  std::ranges::generate(std::span(reinterpret_cast<std::uint64_t*>(memory->data()), memory->size() / 8),
+                        [state = std::uint64_t{1}]() mutable { return state = state * 0x5851f42d4c957f2d + 1; });
+  return memory;
+}
+
+/// Copies that walk through two buffers, so that no cache holds them.
+struct CopyPath {
+  Queue* queue;
+  const Memory* to;
+  const Memory* from;
+  std::int64_t offset = 0;
+
+  std::int64_t pass(std::int64_t bytes) {
+    const std::int64_t count = std::clamp<std::int64_t>(from->size() / bytes, 1, 16);
+    for (std::int64_t i = 0; i < count; ++i, offset = (offset + bytes) % from->size())
+      queue->copy(to->data() + offset, from->data() + offset, bytes);
+    queue->finish();
+    return count * bytes;
+  }
+};
+
+double rate_each_way(Backend& backend, std::vector<CopyPath> paths, std::int64_t bytes) {
+  const int count = static_cast<int>(paths.size());
+  for (CopyPath& path : paths) path.pass(bytes);
+  const auto step = [&](int thread) {
+    backend.attach();
+    return paths[thread].pass(bytes);
+  };
+  return rate_of(count, 20ms, step) / count;
+}
+
+/// Writes a temporary file that has no name, so nothing is left behind. Returns null, with errno set, if that fails.
+std::shared_ptr<std::FILE> cached_file(const Memory& content) {
+  std::error_code ignored;
+  std::string path = std::filesystem::temp_directory_path(ignored) / "millrace-probe-XXXXXX";
+  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0) return nullptr;
+  unlink(path.c_str());
+  std::shared_ptr<std::FILE> file(fdopen(descriptor, "w+"), std::fclose);
+  return std::fwrite(content.data(), content.size(), 1, file.get()) == 1 && std::fflush(file.get()) == 0 ? file
+                                                                                                         : nullptr;
+}
+
+void measure_host(Measurements& measured) {
+  const std::int64_t pieces = std::clamp<std::int64_t>(measured.host_bytes / 8 / piece_bytes, 1, 1024);
+  const std::unique_ptr<Memory> content = randomised(map_pages(pieces * piece_bytes));
+  const std::shared_ptr<std::FILE> file = cached_file(*content);
+  if (!file) measured.no_file_reason = text("a temporary file cannot be written: ", std::strerror(errno));
+  const int most = std::min(measured.cores, 64);
+  const std::unique_ptr<Memory> destination = randomised(map_pages(most * piece_bytes));
+  std::atomic<std::int64_t> next = 0;
+  const auto copy = [&](int thread) {
+    std::memcpy(destination->data() + thread * piece_bytes, content->data() + next++ % pieces * piece_bytes,
+                piece_bytes);
+    return piece_bytes;
+  };
+  const auto read = [&](int thread) {
+    return std::max<std::int64_t>(0, pread(fileno(file.get()), destination->data() + thread * piece_bytes, piece_bytes,
+                                           next++ % pieces * piece_bytes));
+  };
+  for (int threads = 1; measured.host.empty() || measured.host.back().threads < most;
+       threads = std::min(2 * threads, most))
+    measured.host.push_back({threads, rate_of(threads, 100ms, copy), file ? rate_of(threads, 100ms, read) : 0});
+}
+
+PciLink read_link(const std::string& bus_id) {
+  const auto number = [&](const char* name) { return std::strtod(pci_attribute(bus_id, name).c_str(), nullptr); };
+  // A virtual bus may claim 63 or 255 lanes.
+  const auto lanes = [&](const char* name) { return number(name) <= 32 ? static_cast<int>(number(name)) : 0; };
+  return {number("current_link_speed"), lanes("current_link_width"), number("max_link_speed"), lanes("max_link_width")};
+}
+
+}  // namespace
+
+void measure_transfers(Backend& backend, std::int64_t max_bytes, GpuMeasurements& measured) {
+  using Pair = std::array<std::unique_ptr<Memory>, 2>;
+  backend.attach();
+  const auto on_host = [&](MemorySpace space) {
+    return Pair{randomised(backend.allocate(space, max_bytes)), randomised(backend.allocate(space, max_bytes))};
+  };
+  const Pair device{backend.allocate(MemorySpace::device, max_bytes), backend.allocate(MemorySpace::device, max_bytes)};
+  const Pair pageable = on_host(MemorySpace::host);
+  Pair pinned;
+  try {
+    pinned = on_host(MemorySpace::pinned);
+  } catch (const std::runtime_error& refusal) {
+    measured.pin_error = refusal.what();
+  }
+  const std::array queues{backend.make_queue(), backend.make_queue()};
+  CopyPath{queues[0].get(), device[1].get(), pageable[1].get()}.pass(max_bytes);
+  for (std::int64_t bytes = 1 << 10; bytes <= max_bytes; bytes *= 4) {
+    const auto across = [&](const Pair& host) {
+      if (!host[0]) return LinkRates{};
+      const CopyPath up{queues[0].get(), device[0].get(), host[0].get()};
+      const CopyPath down{queues[1].get(), host[1].get(), device[1].get()};
+      return LinkRates{rate_each_way(backend, {up}, bytes), rate_each_way(backend, {down}, bytes),
+                       rate_each_way(backend, {up, down}, bytes)};
+    };
+    measured.transfers.push_back(
+        {bytes, across(pinned), across(pageable),
+         rate_each_way(backend, {{queues[0].get(), device[0].get(), device[1].get()}}, bytes)});
+  }
+}
+
+Measurements measure_machine(int device) {
+  const ResourceLimits limits = read_resource_limits();
+  Measurements measured{cpu_name(), limits.cores, limits.bytes};
+  measure_host(measured);
+  try {
+    const GpuModule& cuda = load_cuda(library_dir());
+    const GpuInfo facts = cuda.describe(device);
+    GpuMeasurements gpu{facts.name};
+    measure_transfers(*cuda.open(device), 64 << 20, gpu);
+    // Only now, since an idle link slows down.
+    gpu.link = read_link(facts.bus_id);
+    measured.gpu = gpu;
+  } catch (const std::runtime_error& reason) {
+    measured.no_gpu_reason = reason.what();
+  }
+  return measured;
+}
+
+}  // namespace millrace

@@ -1,0 +1,223 @@
+#include "serve/http_server.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/v6_only.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/beast/core/flat_static_buffer.hpp>
+#include <boost/beast/http.hpp>
+#include <charconv>
+#include <deque>
+#include <millrace/stage/error.hpp>
+#include <optional>
+
+#include "runtime/execute/thread.hpp"
+#include "serve/allowed_hosts.hpp"
+
+namespace millrace {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using namespace std::chrono_literals;
+using Tcp = asio::ip::tcp;
+using Error = boost::system::error_code;
+
+constexpr std::size_t max_connections = 32;
+constexpr std::size_t max_header_bytes = 16 << 10;
+constexpr std::size_t max_ignored_bytes = 1 << 20;
+constexpr auto max_connection_time = 10s;
+
+/// If the target has the form http://HOST:PORT/PATH, as sent to a proxy, cuts it down to the path and returns
+/// HOST:PORT.
+std::optional<std::string> take_authority(std::string& target) {
+  constexpr std::string_view scheme = "http://";
+  if (!lower_case(target).starts_with(scheme)) return std::nullopt;
+  const std::size_t end = std::min(target.find_first_of("/?", scheme.size()), target.size());
+  std::string authority = target.substr(scheme.size(), end - scheme.size());
+  target.replace(0, end, target[end] == '/' ? "" : "/");
+  return authority;
+}
+
+/// A client's connection, which carries one request and its reply. Only the server's thread uses it.
+class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
+ public:
+  /// With no `names`, any is allowed.
+  HttpConnection(Tcp::socket socket, const std::optional<AllowedHosts>& names, const HttpServer::Handler& handler)
+      : socket_(std::move(socket)),
+        deadline_(socket_.get_executor(), max_connection_time),
+        names_(names),
+        handler_(handler) {}
+
+  void begin() {
+    fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
+    request_.header_limit(max_header_bytes);
+    deadline_.async_wait([self = shared_from_this()](Error) { self->end(); });
+    http::async_read_header(socket_, buffer_, request_,
+                            [self = shared_from_this()](Error error, std::size_t) { self->answer(error); });
+  }
+
+  void end() {
+    Error ignored;
+    deadline_.cancel();
+    std::ignore = socket_.close(ignored);
+  }
+
+ private:
+  HttpReply reply_to(Error error) const {
+    if (error == http::error::header_limit || error == http::error::buffer_overflow)
+      return {.status = 431, .body = "the request is too long\n"};
+    if (error) return {.status = 400, .body = "the request is malformed\n"};
+    const auto& request = request_.get();
+    if (request.count(http::field::host) > 1) return {.status = 400, .body = "the request has more than one Host\n"};
+    // A request may have no Host, as from a load balancer's health check. A browser's always has one.
+    Strings hosts;
+    if (request.count(http::field::host) == 1) hosts.emplace_back(request[http::field::host]);
+    std::string target(request.target());
+    if (const std::optional<std::string> host = take_authority(target)) hosts.push_back(*host);
+    for (const std::string& host : hosts) {
+      if (!names_ || names_->allows(host)) continue;
+      return {.status = 403,
+              .body = text("the host '", host, "' is not one of this server's names; use localhost or an IP address, ",
+                           "or allow it with --metrics-host NAME\n")};
+    }
+    if (request.method() != http::verb::get && request.method() != http::verb::head)
+      return {.status = 405, .body = "only GET and HEAD are served\n"};
+    return handler_(target);
+  }
+
+  void answer(Error error) {
+    if (!socket_.is_open() || error == http::error::end_of_stream) return end();
+    HttpReply reply = reply_to(error);
+    response_.result(reply.status);
+    response_.set(http::field::content_type, reply.type);
+    response_.set(http::field::allow, "GET, HEAD");
+    response_.set(http::field::cache_control, "no-store");
+    response_.set("X-Content-Type-Options", "nosniff");
+    response_.set(
+        "Content-Security-Policy",
+        "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:");
+    response_.keep_alive(false);
+    response_.content_length(reply.body.size());
+    if (error || request_.get().method() != http::verb::head) response_.body() = std::move(reply.body);
+    http::async_write(socket_, response_, [self = shared_from_this()](Error failure, std::size_t) {
+      std::ignore = self->socket_.shutdown(Tcp::socket::shutdown_send, failure);
+      self->response_.body() = std::string();
+      self->discard_input(0);
+    });
+  }
+
+  /// Closing with unread bytes would reset the connection, and the answer could be lost.
+  void discard_input(std::size_t ignored) {
+    buffer_.clear();
+    socket_.async_read_some(buffer_.prepare(max_header_bytes),
+                            [self = shared_from_this(), ignored](Error error, std::size_t more) {
+                              error || ignored > max_ignored_bytes ? self->end() : self->discard_input(ignored + more);
+                            });
+  }
+
+  Tcp::socket socket_;
+  asio::steady_timer deadline_;
+  const std::optional<AllowedHosts>& names_;
+  const HttpServer::Handler& handler_;
+  boost::beast::flat_static_buffer<max_header_bytes> buffer_;
+  http::request_parser<http::empty_body> request_;
+  http::response<http::string_body> response_;
+};
+
+Tcp::endpoint resolve(asio::io_context& context, const std::string& address) {
+  const std::size_t colon = address.rfind(':');
+  std::string host = colon == std::string::npos ? "127.0.0.1" : address.substr(0, colon);
+  const bool is_bracketed = host.starts_with('[') && host.ends_with(']');
+  if (is_bracketed) host = host.substr(1, host.size() - 2);
+  std::uint16_t port = 0;
+  const char* const end = address.data() + address.size();
+  const auto [rest, problem] = std::from_chars(address.data() + (colon + 1), end, port);
+  if (problem != std::errc() || rest != end || host.empty() || (!is_bracketed && host.find(':') != std::string::npos))
+    throw ConfigError({"--metrics"},
+                      text("expected HOST:PORT, [IPV6]:PORT or a port from 0 to 65535, not '", address, "'"));
+  Error error;
+  const auto found = Tcp::resolver(context).resolve(host, std::to_string(port), Tcp::resolver::numeric_service, error);
+  if (error) fail("--metrics: cannot find '", host, "': ", error.message());
+  return *found.begin();
+}
+
+}  // namespace
+
+class HttpServer::Listener {
+ public:
+  Listener(const ServerAddress& where, Handler handler) : handler_(std::move(handler)) {
+    Tcp::endpoint local = resolve(context_, where.address);
+    if (local.port() != 0) local.port(std::min(local.port() + where.offset, 65535));
+    // Beyond loopback it is open to whoever can reach it, under names that it cannot know unless it is told them.
+    if (local.address().is_loopback() || !where.names.empty()) names_.emplace(where.names).add(where.address);
+    try {
+      acceptor_.open(local.protocol());
+      fcntl(acceptor_.native_handle(), F_SETFD, FD_CLOEXEC);
+      acceptor_.set_option(Tcp::acceptor::reuse_address(true));
+      if (local.address().is_v6()) acceptor_.set_option(asio::ip::v6_only(true));
+      acceptor_.bind(local);
+      acceptor_.listen();
+    } catch (const boost::system::system_error& error) {
+      fail("--metrics: cannot listen on ", local, ": ", error.code().message());
+    }
+    url = text("http://", acceptor_.local_endpoint(), "/");
+    thread_ = named_thread("metrics", [this] { serve(); });
+  }
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  ~Listener() { context_.stop(); }
+
+  std::string url;
+
+ private:
+  void serve() {
+    setpriority(PRIO_PROCESS, gettid(), 19);
+    while (!context_.stopped()) {
+      try {
+        if (!is_accepting_) accept();
+        context_.run_one();
+      } catch (const std::exception&) {
+        // As when descriptors or memory have run out. Only that request is lost.
+        std::this_thread::sleep_for(100ms);
+      }
+    }
+  }
+
+  void accept() {
+    acceptor_.async_accept([this](Error error, Tcp::socket socket) {
+      is_accepting_ = false;
+      if (error) throw boost::system::system_error(error);
+      std::erase_if(connections_, [](const auto& connection) { return connection.expired(); });
+      // The oldest makes way, so that clients which hold on cannot keep a prompt one out.
+      if (connections_.size() == max_connections) {
+        connections_.front().lock()->end();
+        connections_.pop_front();
+      }
+      const auto connection = std::make_shared<HttpConnection>(std::move(socket), names_, handler_);
+      connections_.push_back(connection);
+      connection->begin();
+    });
+    is_accepting_ = true;
+  }
+
+  std::optional<AllowedHosts> names_;
+  Handler handler_;
+  asio::io_context context_{1};
+  asio::executor_work_guard<asio::io_context::executor_type> work_guard_{context_.get_executor()};
+  Tcp::acceptor acceptor_{context_};
+  bool is_accepting_ = false;
+  std::deque<std::weak_ptr<HttpConnection>> connections_;  ///< Oldest first.
+  std::jthread thread_;
+};
+
+HttpServer::HttpServer(const ServerAddress& where, Handler handler)
+    : listener_(std::make_unique<Listener>(where, std::move(handler))) {}
+HttpServer::~HttpServer() = default;
+
+std::string HttpServer::url() const { return listener_->url; }
+
+}  // namespace millrace

@@ -1,0 +1,46 @@
+// A small HTTP server on Boost.Beast.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "config/strings.hpp"
+
+namespace millrace {
+
+struct HttpReply {
+  unsigned status = 200;
+  std::string type = "text/plain; charset=utf-8";
+  std::string body;
+};
+
+/// Where a server listens.
+struct ServerAddress {
+  std::string address;  ///< HOST:PORT, [IPV6]:PORT, or a port on loopback.
+  int offset = 0;       ///< Added to a port other than 0.
+  Strings names;        ///< More host names to allow, besides HOST and those that AllowedHosts always has.
+};
+
+/// Answers GET and HEAD, one request to a connection, on its own thread of the lowest priority. The handler is called
+/// on that thread.
+class HttpServer {
+ public:
+  using Handler = std::function<HttpReply(std::string_view target)>;
+
+  /// Throws ConfigError if the address or a name is malformed.
+  HttpServer(const ServerAddress& where, Handler handler);
+  HttpServer(const HttpServer&) = delete;
+  HttpServer& operator=(const HttpServer&) = delete;
+  ~HttpServer();
+
+  std::string url() const;
+
+ private:
+  class Listener;
+
+  std::unique_ptr<Listener> listener_;
+};
+
+}  // namespace millrace
