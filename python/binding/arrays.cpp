@@ -2,7 +2,7 @@
 
 namespace millrace::python {
 
-ArrayForm::ArrayForm(const Stream& stream, std::int64_t frames) : shape{static_cast<std::size_t>(frames)} {
+ArrayLayout::ArrayLayout(const Stream& stream, std::int64_t frames) : shape{static_cast<std::size_t>(frames)} {
   using Code = nb::dlpack::dtype_code;
   for (const Axis& axis : stream.axes) shape.push_back(axis.length);
   const Dtype type = stream.dtype;

@@ -1,3 +1,4 @@
+// Holds a Python function for the pipeline's threads.
 #pragma once
 
 #include <memory>

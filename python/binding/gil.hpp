@@ -16,7 +16,7 @@ namespace nb = nanobind;
 inline std::atomic<bool> is_exiting = false;
 
 template <class Body>
-void or_sleep(Body body) {
+void sleep_if_unwound(Body body) {
   try {
     body();
   } catch (const abi::__forced_unwind&) {
@@ -29,7 +29,7 @@ auto without_gil(Body body) {
   struct Released {
     PyThreadState* state = PyEval_SaveThread();
     ~Released() {
-      or_sleep([&] { PyEval_RestoreThread(state); });
+      sleep_if_unwound([&] { PyEval_RestoreThread(state); });
     }
   } const released;
   return body();
@@ -41,9 +41,9 @@ void with_gil(Body body) {
     PyGILState_STATE state{};
     ~Held() { PyGILState_Release(state); }
   };
-  or_sleep([&] {
+  sleep_if_unwound([&] {
     const Held held{PyGILState_Ensure()};
-    or_sleep(body);
+    sleep_if_unwound(body);
   });
 }
 

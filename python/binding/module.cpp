@@ -1,4 +1,4 @@
-// millrace._core: millrace.h for the package around it, which has the interface that users see.
+// The module millrace._core, a thin binding of millrace.h. The Python package builds the public interface on it.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
@@ -21,15 +21,15 @@ nb::str decoded(std::string_view bytes) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
 }
 
-/// Pipelines that were dropped while they ran, and are still ending.
-std::atomic<int> ending = 0;
+/// The number of pipelines that were dropped while they ran, and are still ending.
+std::atomic<int> pipelines_ending = 0;
 
-/// Kept alive by its endpoints, as they are by their loans, and those by their arrays.
-struct Handle {
+/// Owns a pipeline. An array keeps its loan alive, a loan its endpoint, and an endpoint this.
+struct PipelineHandle {
   std::unique_ptr<Pipeline> pipeline = std::make_unique<Pipeline>();
 
   mr_pipeline* get() const { return pipeline->handle(); }
-  ~Handle() {
+  ~PipelineHandle() {
     if (is_exiting) {
       // Its stages may be asleep for good, so it is left for the system to free.
       [[maybe_unused]] const Pipeline* left = pipeline.release();
@@ -39,16 +39,16 @@ struct Handle {
       const bool may_wait = mr_pipeline_report(get()) == nullptr || mr_pipeline_wait(get(), 0) == MR_OK;
       if (may_wait) return pipeline.reset();
       // The collector runs anywhere: on the pipeline's own threads, or under a lock that its stages need.
-      ++ending;
-      std::thread([doomed = std::move(pipeline)]() mutable {
-        doomed.reset();
-        --ending;
+      ++pipelines_ending;
+      std::thread([dropped = std::move(pipeline)]() mutable {
+        dropped.reset();
+        --pipelines_ending;
       }).detach();
     });
   }
 };
 
-struct End {
+struct EndpointHandle {
   nb::object owner;
   mr_endpoint* handle;
   bool is_source;
@@ -57,21 +57,21 @@ struct End {
   std::optional<int> gpu() const { return Endpoint(handle).gpu(); }
 };
 
-struct Lent {
-  End end;
+struct LoanHandle {
+  EndpointHandle end;
   mr_loan abi;
-  bool is_out = true;
+  bool is_outstanding = true;
 
-  ~Lent() {
-    if (!is_out) return;
+  ~LoanHandle() {
+    if (!is_outstanding) return;
     without_gil([&] {
       return end.is_source ? mr_endpoint_commit(end.handle, &abi, 0) : mr_endpoint_release(end.handle, &abi);
     });
   }
 };
 
-End find_end(nb::handle self, bool is_source, const std::optional<std::string>& name) {
-  mr_pipeline* pipeline = nb::cast<Handle&>(self).get();
+EndpointHandle find_endpoint(nb::handle self, bool is_source, const std::optional<std::string>& name) {
+  mr_pipeline* pipeline = nb::cast<PipelineHandle&>(self).get();
   const auto find = is_source ? mr_pipeline_source : mr_pipeline_sink;
   const Endpoint found(without_gil([&] { return find(pipeline, name ? name->c_str() : nullptr); }));
   return {nb::borrow(self), found.handle(), is_source};
@@ -79,86 +79,88 @@ End find_end(nb::handle self, bool is_source, const std::optional<std::string>& 
 
 void bind_pipeline(nb::module_& module) {
   const auto with_text = [](int (*function)(mr_pipeline*, const char*)) {
-    return [function](const Handle& self, const nb::bytes& argument) {
+    return [function](const PipelineHandle& self, const nb::bytes& argument) {
       const char* words = argument.c_str();
       checked(without_gil([&] { return function(self.get(), words); }));
     };
   };
 
-  nb::class_<Handle>(module, "Pipeline")
+  nb::class_<PipelineHandle>(module, "Pipeline")
       .def(nb::init())
       .def("load_file", with_text(mr_pipeline_load_file))
       .def("load_yaml", with_text(mr_pipeline_load_yaml))
       .def("add_stage", with_text(mr_pipeline_add_stage))
       .def("add_plugin_dir", with_text(mr_pipeline_add_plugin_dir))
       .def("define",
-           [](const Handle& self, const std::string& type, nb::object make_runner, ParamList params, bool is_sink) {
+           [](const PipelineHandle& self, const std::string& type, nb::object make_runner, ParamList params,
+              bool is_sink) {
              self.pipeline->define(type, PythonStage(Callback(std::move(make_runner)), std::move(params), is_sink));
            })
       .def(
           "on_log",
-          [](const Handle& self, nb::object log) {
+          [](const PipelineHandle& self, nb::object log) {
             self.pipeline->on_log([callback = Callback(std::move(log))](std::uint32_t level, std::string_view message) {
               callback.use([&](nb::handle function) { function(level, decoded(message)); });
             });
           })
       .def("set",
-           [](const Handle& self, const std::string& key, const nb::bytes& value) {
+           [](const PipelineHandle& self, const std::string& key, const nb::bytes& value) {
              std::int64_t frame = 0;
              const char* yaml = value.c_str();
              const int status =
                  checked(without_gil([&] { return mr_pipeline_set(self.get(), key.c_str(), yaml, &frame); }));
              return status == MR_OK ? std::optional(frame) : std::nullopt;
            })
-      .def("start", [](const Handle& self) { without_gil([&] { self.pipeline->start(); }); })
-      .def("stop", [](const Handle& self,
+      .def("start", [](const PipelineHandle& self) { without_gil([&] { self.pipeline->start(); }); })
+      .def("stop", [](const PipelineHandle& self,
                       bool discard) { without_gil([&] { self.pipeline->stop(discard ? MR_DISCARD : MR_DRAIN); }); })
-      .def("wait", [](const Handle& self,
+      .def("wait", [](const PipelineHandle& self,
                       double seconds) { return without_gil([&] { return self.pipeline->wait(Timeout(seconds)); }); })
-      .def("report", [](const Handle& self) { return without_gil([&] { return self.pipeline->report(); }); })
+      .def("report", [](const PipelineHandle& self) { return without_gil([&] { return self.pipeline->report(); }); })
       .def("statistic",
-           [](const Handle& self, const std::string& stage, const std::string& name) {
+           [](const PipelineHandle& self, const std::string& stage, const std::string& name) {
              return without_gil([&] { return self.pipeline->statistic(stage, name); });
            })
-      .def("endpoint", find_end, nb::arg("is_source"), nb::arg("name").none());
+      .def("endpoint", find_endpoint, nb::arg("is_source"), nb::arg("name").none());
 }
 
 void bind_endpoint(nb::module_& module) {
-  nb::class_<End>(module, "Endpoint")
-      .def_prop_ro("dtype", [](const End& self) { return text(self.stream().dtype); })
-      .def_prop_ro("shape", [](const End& self) { return self.stream().shape(); })
-      .def_prop_ro("frame_rate", [](const End& self) { return self.stream().frame_rate; })
-      .def_prop_ro("center_frequency", [](const End& self) { return self.stream().center_frequency; })
-      .def_prop_ro("start_ns", [](const End& self) { return self.stream().start_ns; })
-      .def_prop_ro("max_frames", [](const End& self) { return mr_endpoint_max_frames(self.handle); })
-      .def_prop_ro("gpu", &End::gpu)
-      .def_prop_ro("identity", [](const End& self) { return reinterpret_cast<std::intptr_t>(self.handle); })
-      .def("close", [](const End& self) { checked(without_gil([&] { return mr_endpoint_close(self.handle); })); })
-      .def("acquire", [](const End& self, std::int64_t frames, double seconds) {
+  nb::class_<EndpointHandle>(module, "Endpoint")
+      .def_prop_ro("dtype", [](const EndpointHandle& self) { return text(self.stream().dtype); })
+      .def_prop_ro("shape", [](const EndpointHandle& self) { return self.stream().shape(); })
+      .def_prop_ro("frame_rate", [](const EndpointHandle& self) { return self.stream().frame_rate; })
+      .def_prop_ro("center_frequency", [](const EndpointHandle& self) { return self.stream().center_frequency; })
+      .def_prop_ro("start_ns", [](const EndpointHandle& self) { return self.stream().start_ns; })
+      .def_prop_ro("max_frames", [](const EndpointHandle& self) { return mr_endpoint_max_frames(self.handle); })
+      .def_prop_ro("gpu", &EndpointHandle::gpu)
+      .def_prop_ro("identity", [](const EndpointHandle& self) { return reinterpret_cast<std::intptr_t>(self.handle); })
+      .def("close",
+           [](const EndpointHandle& self) { checked(without_gil([&] { return mr_endpoint_close(self.handle); })); })
+      .def("acquire", [](const EndpointHandle& self, std::int64_t frames, double seconds) {
         mr_loan loan = MR_LOAN_INIT;
         const int status =
             checked(without_gil([&] { return mr_endpoint_acquire(self.handle, frames, seconds, &loan); }));
-        return status == MR_OK ? nb::cast(new Lent{self, loan}, nb::rv_policy::take_ownership) : nb::cast(status);
+        return status == MR_OK ? nb::cast(new LoanHandle{self, loan}, nb::rv_policy::take_ownership) : nb::cast(status);
       });
 }
 
 template <class... Traits>
 nb::object view_of(nb::handle self) {
-  const Lent& lent = nb::cast<const Lent&>(self);
-  const ArrayForm form(lent.end.stream(), lent.abi.frames);
-  const std::optional<int> gpu = lent.end.gpu();
-  return nb::ndarray<Traits...>(lent.abi.data, form.shape.size(), form.shape.data(), self, nullptr, form.dtype,
+  const LoanHandle& loan = nb::cast<const LoanHandle&>(self);
+  const ArrayLayout layout(loan.end.stream(), loan.abi.frames);
+  const std::optional<int> gpu = loan.end.gpu();
+  return nb::ndarray<Traits...>(loan.abi.data, layout.shape.size(), layout.shape.data(), self, nullptr, layout.dtype,
                                 gpu ? nb::device::cuda::value : nb::device::cpu::value, gpu.value_or(0))
       .cast(nb::rv_policy::reference);
 }
 
 void bind_loan(nb::module_& module) {
-  nb::class_<Lent>(module, "Loan", nb::is_weak_referenceable())
-      .def_prop_ro("position", [](const Lent& self) { return self.abi.position; })
-      .def_prop_ro("frames", [](const Lent& self) { return self.abi.frames; })
+  nb::class_<LoanHandle>(module, "Loan", nb::is_weak_referenceable())
+      .def_prop_ro("position", [](const LoanHandle& self) { return self.abi.position; })
+      .def_prop_ro("frames", [](const LoanHandle& self) { return self.abi.frames; })
 
       .def_prop_ro("marks",
-                   [](const Lent& self) {
+                   [](const LoanHandle& self) {
                      nb::list marks;
                      for (const mr_mark* mark : std::span(self.abi.marks, self.abi.mark_count))
                        marks.append(nb::make_tuple(mark->kind, mark->position, mark->frames, mark->time_ns,
@@ -167,7 +169,7 @@ void bind_loan(nb::module_& module) {
                      return marks;
                    })
       .def("shares",
-           [](const Lent& self, const Shape& shape) {
+           [](const LoanHandle& self, const Shape& shape) {
              nb::list gaps;
              for (const mr_mark* mark : std::span(self.abi.marks, self.abi.mark_count)) {
                if (mark->kind != MR_MARK_GAP || mark->frames == 0) continue;
@@ -179,11 +181,11 @@ void bind_loan(nb::module_& module) {
       .def("numpy", view_of<nb::numpy>)
       .def("dlpack", view_of<nb::array_api>)
       .def("use_stream",
-           [](Lent& self, std::intptr_t stream) {
+           [](LoanHandle& self, std::intptr_t stream) {
              self.abi.stream = reinterpret_cast<void*>(stream);  // NOLINT(performance-no-int-to-ptr)
            })                                                    // NOLINT(performance-no-int-to-ptr)
-      .def("commit", [](Lent& self, std::int64_t frames) {
-        self.is_out = false;
+      .def("commit", [](LoanHandle& self, std::int64_t frames) {
+        self.is_outstanding = false;
         return checked(without_gil([&] { return mr_endpoint_commit(self.end.handle, &self.abi, frames); })) == MR_OK;
       });
 }
@@ -206,9 +208,9 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own code.
   });
   module.attr("version") = mr_version();
   module.attr("END") = int{MR_END};
-  module.def("ending", [] { return ending.load(); });
-  module.def("exiting", [] { is_exiting = true; });
-  pthread_atfork(nullptr, nullptr, [] { ending = 0; });
+  module.def("pipelines_ending", [] { return pipelines_ending.load(); });
+  module.def("mark_exiting", [] { is_exiting = true; });
+  pthread_atfork(nullptr, nullptr, [] { pipelines_ending = 0; });
   bind_pipeline(module);
   bind_endpoint(module);
   bind_loan(module);

@@ -68,8 +68,9 @@ void PythonStage::configure(Setup& setup) {
 
 void PythonStage::process(CpuBlock block) const {
   runner_.use([&](nb::handle runner) {
-    const ArrayForm form(input_, block.input().frames);
-    nb::ndarray<nb::numpy> view(block.input().data, form.shape.size(), form.shape.data(), {}, nullptr, form.dtype);
+    const ArrayLayout layout(input_, block.input().frames);
+    nb::ndarray<nb::numpy> view(block.input().data, layout.shape.size(), layout.shape.data(), {}, nullptr,
+                                layout.dtype);
     // A copy, since the function may keep it or write to it.
     const nb::object result = runner(view.cast(nb::rv_policy::copy));
     if (is_sink_) return;

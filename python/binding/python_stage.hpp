@@ -1,3 +1,4 @@
+// The C++ side of a stage that is a Python function.
 #pragma once
 
 #include <millrace/pipeline.hpp>
@@ -9,7 +10,8 @@ namespace millrace::python {
 /// A parameter's name, and whether it is required.
 using ParamList = std::vector<std::pair<std::string, bool>>;
 
-/// A stage type whose work is done by a Runner of millrace/_stage.py, which `make_runner` makes for each stage.
+/// A stage type whose work is done by a StageRunner of millrace/_function_stages.py, which `make_runner` makes for each
+/// stage.
 class PythonStage {
  public:
   PythonStage(Callback make_runner, ParamList params, bool is_sink)

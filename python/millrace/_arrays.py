@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[Any]
 
 
-class Form:
+class FrameLayout:
+    """The NumPy dtype and shape of one frame of a stream."""
+
     def __init__(self, dtype: str, shape: Sequence[int]) -> None:
         """`dtype` is Millrace's name for it."""
         kind, size = dtype.removeprefix("c")[0], int(dtype.lstrip("cfiu")) // 8

@@ -1,20 +1,22 @@
+"""Block, a view of frames in a sink's ring."""
+
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arrays import Array, Form
+from ._arrays import Array, FrameLayout
 
 # DLPack's numbers.
 CPU, CUDA = 1, 2
 DEFAULT_STREAM, ANY_STREAM = 1, -1
-# plugin.h's.
+# The kinds of mark in plugin.h.
 GAP, CAPTURE = 1, 2
 
 
 class Capture(NamedTuple):
-    """From `position` on, the stream has these. None means no news."""
+    """The time, rate and frequency of the stream from `position` on. None means unchanged or unknown."""
 
     position: int
     time_ns: int | None
@@ -28,15 +30,15 @@ class Block:
     The ring has them back once this and every array made of it are gone. Do not write to them.
     """
 
-    def __init__(self, loan: _core.Loan, form: Form, device: int | None) -> None:
+    def __init__(self, loan: _core.Loan, layout: FrameLayout, device: int | None) -> None:
         self._loan = loan
-        self._form = form
+        self._layout = layout
         self._device = device
         self._stream = DEFAULT_STREAM
         self.position: int = loan.position
-        """Of its first frame in the stream."""
-        self.shape: tuple[int, ...] = (loan.frames, *form.shape)
-        self.dtype: np.dtype[Any] = form.dtype
+        """The index of its first frame in the stream."""
+        self.shape: tuple[int, ...] = (loan.frames, *layout.shape)
+        self.dtype: np.dtype[Any] = layout.dtype
         self.on_gpu: bool = device is not None
 
     @property
@@ -52,7 +54,7 @@ class Block:
 
     def shares(self) -> Array:
         """For each element, how much of the data behind it was there: 1 if all, and 0 if its value means nothing."""
-        shape = self._form.frame_shape
+        shape = self._layout.frame_shape
         shares = np.ones((len(self), *shape), np.float32)
         for position, frames, axes, values in self._loan.shares(shape):
             lengths = [length if axes >> axis & 1 else 1 for axis, length in enumerate(shape)]
@@ -66,8 +68,8 @@ class Block:
 
     @property
     def captures(self) -> list[Capture]:
-        """Retunings, and what a live source has found out."""
-        # A mark has the least double in place of 0 Hz.
+        """Each change of time, rate or frequency: a retune, or what a live source has learnt of its stream."""
+        # In a mark 0 means unknown, so a true 0 Hz is the smallest double, which rounding turns back into 0.
         return [
             Capture(position, time_ns or None, rate or None, round(frequency, 300) if frequency else None)
             for kind, position, _, time_ns, rate, frequency, _ in self._loan.marks

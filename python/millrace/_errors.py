@@ -1,3 +1,5 @@
+"""The package's exceptions and its logger."""
+
 import contextlib
 import logging
 from collections.abc import Iterator
@@ -23,21 +25,21 @@ class RunError(Error, RuntimeError):
     __module__ = "millrace"
 
 
-class Failures:
-    """What has gone wrong on the Python side of one pipeline."""
+class PythonErrors:
+    """The first exceptions that a pipeline's Python stages and feeds have raised on their own threads."""
 
     def __init__(self) -> None:
-        self.of_stage: BaseException | None = None
-        self.of_feed: BaseException | None = None
+        self.stage_error: BaseException | None = None
+        self.feed_error: BaseException | None = None
 
     @contextlib.contextmanager
-    def explained(self) -> Iterator[None]:
-        """Shows where a Python stage raised."""
+    def with_stage_traceback(self) -> Iterator[None]:
+        """Gives a RunError the exception of a Python stage as its cause."""
         try:
             yield
         except RunError as error:
-            raise error from self.of_stage
+            raise error from self.stage_error
 
-    def raise_own(self) -> None:
-        if self.of_feed is not None:
-            raise RunError(f"what was being fed failed: {self.of_feed!r}") from self.of_feed
+    def raise_feed_error(self) -> None:
+        if self.feed_error is not None:
+            raise RunError(f"what was being fed failed: {self.feed_error!r}") from self.feed_error

@@ -1,3 +1,5 @@
+"""Pipeline and run, the entry points of the package."""
+
 import atexit
 import concurrent.futures
 import contextlib
@@ -14,17 +16,17 @@ from concurrent.futures import Future
 from typing import Any, Self
 
 from . import _core, _sink
-from ._errors import ConfigError, Error, Failures, RunError, logger
-from ._runner import Entry, Functions
-from ._sink import Reading, Sink
-from ._source import Source, Writing
-from ._values import Writer
-from ._waiting import SLICE, Deadline
+from ._config_values import ValueEncoder
+from ._deadline import POLL_SECONDS, Deadline
+from ._errors import ConfigError, Error, PythonErrors, RunError, logger
+from ._function_stages import Entry, FunctionStages
+from ._sink import Sink, SinkState
+from ._source import Source, SourceState
 
 Config = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Entry]
 Report = dict[str, Any]
 
-_started: "weakref.WeakSet[Pipeline]" = weakref.WeakSet()
+_started_pipelines: "weakref.WeakSet[Pipeline]" = weakref.WeakSet()
 
 
 def _log(level: int, message: str) -> None:
@@ -60,11 +62,11 @@ class Pipeline:
     ) -> None:
         self._core = _core.Pipeline()
         self._core.on_log(_log)
-        self._writer = Writer()
-        self._failures = Failures()
-        self._functions = Functions(self._failures)
-        self._sources: dict[int, Writing] = {}
-        self._sinks: dict[int, Reading] = {}
+        self._encoder = ValueEncoder()
+        self._errors = PythonErrors()
+        self._functions = FunctionStages(self._errors)
+        self._sources: dict[int, SourceState] = {}
+        self._sinks: dict[int, SinkState] = {}
         self._start_lock = threading.Lock()
         self._start: Future[None] | None = None
         for folder in [plugin_dirs] if isinstance(plugin_dirs, str | os.PathLike) else plugin_dirs:
@@ -80,19 +82,19 @@ class Pipeline:
 
         Returns the first frame of the stage's input that the value holds for, or None if the stage has ended.
         """
-        writer = Writer() if self._start else self._writer
+        encoder = ValueEncoder() if self._start else self._encoder
         try:
-            return self._core.set(key, writer.write(value))
+            return self._core.set(key, encoder.encode(value))
         finally:
-            if writer is not self._writer:
-                writer.clear()
+            if encoder is not self._encoder:
+                encoder.clear()
 
     def start(self) -> Self:
         """Returns once every stage has started. Does nothing the second time."""
         with self._start_lock:
             if self._start is None:
                 self._start = Future()
-                _started.add(self)
+                _started_pipelines.add(self)
                 # On a thread, since a stage may wait for a pipe or a peer, and Ctrl-C must still work.
                 threading.Thread(
                     target=_start, args=(self._core, self._start), name="millrace start", daemon=True
@@ -107,7 +109,7 @@ class Pipeline:
             self._start = None
         if error is not None:
             raise copy.copy(error)
-        self._writer.clear()
+        self._encoder.clear()
         return self
 
     def stop(self) -> None:
@@ -117,10 +119,10 @@ class Pipeline:
     def wait(self, timeout: float | None = None) -> Report:
         """Waits for the end, and returns the report. Raises RunError or TimeoutError."""
         self.start()
-        with self._failures.explained():
+        with self._errors.with_stage_traceback():
             if not any(self._core.wait(seconds) for seconds in Deadline(timeout).slices()):
                 raise TimeoutError("the pipeline is still running")
-        self._failures.raise_own()
+        self._errors.raise_feed_error()
         return self.report()
 
     def close(self) -> None:
@@ -137,15 +139,15 @@ class Pipeline:
         finally:
             self._core.stop(True)
         try:
-            for reading in self._sinks.values():
-                reading.drop_partial()
-            with self._failures.explained():
+            for state in self._sinks.values():
+                state.drop_partial()
+            with self._errors.with_stage_traceback():
                 self._wait_unless_held(self._core.wait)
-            self._failures.raise_own()
+            self._errors.raise_feed_error()
         except RunError:
-            self._functions.let_go()
+            self._functions.release()
             raise
-        self._functions.let_go()
+        self._functions.release()
 
     def report(self) -> Report:
         """The figures so far, as --report writes them."""
@@ -159,12 +161,12 @@ class Pipeline:
     def source(self, name: str | None = None) -> Source:
         """An app_source; with no name, the only one. Starts the pipeline."""
         core = self.start()._core.endpoint(True, name)
-        return Source(self, core, self._sources.setdefault(core.identity, Writing()))
+        return Source(self, core, self._sources.setdefault(core.identity, SourceState()))
 
     def sink(self, name: str | None = None) -> Sink:
         """An app_sink; with no name, the only one. Starts the pipeline."""
         core = self.start()._core.endpoint(False, name)
-        return Sink(self, core, self._sinks.setdefault(core.identity, Reading()))
+        return Sink(self, core, self._sinks.setdefault(core.identity, SinkState()))
 
     def __enter__(self) -> Self:
         return self.start()
@@ -185,12 +187,12 @@ class Pipeline:
         else:
             rest = dict(config) if isinstance(config, Mapping) else {"stages": config}
             entries = rest.pop("stages", [])
-            self._core.load_yaml(self._writer.write(rest))
+            self._core.load_yaml(self._encoder.encode(rest))
             for entry in self._functions.replace_in(self._core, entries):
-                self._core.add_stage(self._writer.write(entry))
+                self._core.add_stage(self._encoder.encode(entry))
 
     def _wait_unless_held(self, is_over: Callable[[float], bool]) -> None:
-        while not any(is_over(seconds) for seconds in Deadline(_sink.PATIENCE).slices()):
+        while not any(is_over(seconds) for seconds in Deadline(_sink.MAX_HOLD_SECONDS).slices()):
             gc.collect()
             if any(sink.lent for sink in self._sinks.values()) and not is_over(1):
                 raise BufferError(f"the run cannot end, since {_sink.KEPT_TOO_LONG}")
@@ -213,14 +215,14 @@ def run(
 
 @atexit.register
 def _close_all() -> None:
-    """So that files are finished while Python stages can still run."""
-    for pipeline in list(_started):
+    """Closes the pipelines at exit, so that their files are finished while Python stages can still run."""
+    for pipeline in list(_started_pipelines):
         with contextlib.suppress(Error, BufferError):
             pipeline.close()
-    while _core.ending():
-        time.sleep(SLICE)
-    _core.exiting()
+    while _core.pipelines_ending():
+        time.sleep(POLL_SECONDS)
+    _core.mark_exiting()
 
 
 # A child has none of the pipelines' threads to wait for.
-os.register_at_fork(after_in_child=_started.clear)
+os.register_at_fork(after_in_child=_started_pipelines.clear)

@@ -1,23 +1,21 @@
+"""Source, through which a program writes frames into a pipeline."""
+
 import threading
 from collections.abc import Iterable, Iterator, Sized
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array
-from ._endpoint import Endpoint
+from ._deadline import Deadline
+from ._endpoint import Endpoint, EndpointOwner
 from ._errors import ConfigError, RunError, logger
-from ._waiting import Deadline
-
-if TYPE_CHECKING:
-    from ._pipeline import Pipeline
 
 
-class Writing:
-    """Shared by all the objects that stand for one app_source."""
+class SourceState:
+    """The state of one app_source, shared by all its Source objects. A push holds `lock`."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -28,9 +26,9 @@ class Writing:
 class Source(Endpoint):
     """An app_source. Its stream goes on until it is closed."""
 
-    def __init__(self, pipeline: "Pipeline", core: _core.Endpoint, writing: Writing) -> None:
+    def __init__(self, pipeline: EndpointOwner, core: _core.Endpoint, state: SourceState) -> None:
         super().__init__(pipeline, core)
-        self._writing = writing
+        self._state = state
 
     def push(self, array: ArrayLike, timeout: float | None = None) -> int:
         """Copies frames in, waiting while the ring is full. Returns how many: all, unless the time ran out."""
@@ -42,29 +40,29 @@ class Source(Endpoint):
 
         They are read as the run goes on, so leave them as they are.
         """
-        pieces = iter([self._form.check(arrays)] if isinstance(arrays, np.ndarray) else arrays)
-        with self._writing.lock:
+        pieces = iter([self._layout.check(arrays)] if isinstance(arrays, np.ndarray) else arrays)
+        with self._state.lock:
             self._check_use()
-            self._writing.is_finite = isinstance(arrays, Sized)
-            done = self._writing.feed = Future()
+            self._state.is_finite = isinstance(arrays, Sized)
+            done = self._state.feed = Future()
         threading.Thread(target=self._feed, args=(pieces, done), name="millrace feed", daemon=True).start()
 
     def close(self) -> None:
         """Ends the stream; if it is being fed, once that is done."""
-        if self._writing.feed is None:
+        if self._state.feed is None:
             self._core.close()
 
     def _check_use(self) -> None:
         if self._core.gpu is not None:
             raise ConfigError("arrays come from the host; leave out the source's place, and they are copied over")
-        if self._writing.feed is not None:
+        if self._state.feed is not None:
             raise ConfigError("the source has been given its feed, which closes it; feed a list to send several arrays")
 
     def _push(self, array: ArrayLike, deadline: Deadline) -> int:
-        frames = self._form.check(array)
+        frames = self._layout.check(array)
         done = 0
         try:
-            with deadline.turn(self._writing.lock):
+            with deadline.holding(self._state.lock):
                 while done < len(frames):
                     piece = frames[done : done + self._core.max_frames]
                     loan = self._acquire(len(piece), deadline)
@@ -81,7 +79,7 @@ class Source(Endpoint):
         except BaseException:
             loan.commit(0)
             raise
-        with self._failures.explained():
+        with self._errors.with_stage_traceback():
             return loan.commit(len(frames))
 
     def _feed(self, pieces: Iterator[ArrayLike], done: Future[None]) -> None:
@@ -93,7 +91,7 @@ class Source(Endpoint):
                     logger.warning("a feed was cut short: %s", error)
                     return
         except BaseException as error:
-            self._failures.of_feed = self._failures.of_feed or error
+            self._errors.feed_error = self._errors.feed_error or error
             self._pipeline.stop()
         finally:
             self._core.close()

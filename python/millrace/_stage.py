@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
-from ._values import dtype_name
+from ._config_values import dtype_name
 
 Function = Callable[..., Any]
 

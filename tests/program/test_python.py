@@ -110,7 +110,7 @@ def test_a_view_keeps_its_values_after_its_pipeline_is_gone(make):
 
 
 def test_views_that_hold_the_whole_ring_are_an_error_and_not_a_hang(make, monkeypatch):
-    monkeypatch.setattr(millrace._sink, "PATIENCE", 0.2)
+    monkeypatch.setattr(millrace._sink, "MAX_HOLD_SECONDS", 0.2)
     with make(into("i32", max_frames=1), OUT | {"max_frames": 1}, block=64) as pipeline:
         pipeline.source().feed(np.arange(10_000))
         kept = []

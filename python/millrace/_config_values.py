@@ -12,22 +12,22 @@ import numpy as np
 MAX_INLINE = 1024
 
 
-class Writer:
-    """Larger arrays go into files, which last until `clear`."""
+class ValueEncoder:
+    """Encodes values as JSON, which is also YAML. Large arrays go into temporary files, which last until `clear`."""
 
     def __init__(self) -> None:
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._files = 0
 
-    def write(self, value: object) -> bytes:
-        return json.dumps(value, default=self._plain, ensure_ascii=False).encode(errors="surrogateescape")
+    def encode(self, value: object) -> bytes:
+        return json.dumps(value, default=self._to_json, ensure_ascii=False).encode(errors="surrogateescape")
 
     def clear(self) -> None:
         if self._folder is not None:
             self._folder.cleanup()
         self._folder = None
 
-    def _plain(self, value: Any) -> object:
+    def _to_json(self, value: Any) -> object:
         if isinstance(value, np.ndarray) and value.size > MAX_INLINE:
             self._folder = self._folder or tempfile.TemporaryDirectory(prefix="millrace-")
             self._files += 1
