@@ -1,4 +1,4 @@
-"""What users wrote for a release, or stored with it, still works. Mend the product, never these tests or files."""
+"""Programs of the last release still run, and recordings of every release still open. See docs/compatibility.md."""
 
 import hashlib
 import json
@@ -9,7 +9,10 @@ import pytest
 from program import BUILD, ROOT, SINK, assert_close, shell
 from public_names import KINDS
 
-RELEASE = ROOT / "tests/compatibility/1.0"
+KEPT = ROOT / "tests/compatibility"
+[RELEASE] = (KEPT / "programs").iterdir()
+# A recording has its samples, and what `info` said of it, in the folder of results.
+RECORDINGS = sorted(path.parents[1] / "stored" / path.stem for path in KEPT.glob("recordings/*/results/*.json"))
 HEADERS = pytest.mark.parametrize(
     "built", [BUILD / "tests/1.0-released", BUILD / "tests/1.0-present"], ids=lambda p: p.name
 )
@@ -34,8 +37,9 @@ def assert_has_all_of(found, old, name="report"):
         assert found == old, name
 
 
-def test_the_released_files_are_as_they_were():
-    files = {str(path.relative_to(RELEASE)): path for path in RELEASE.rglob("*") if path.is_file()}
+@pytest.mark.parametrize("folder", sorted(str(path.relative_to(KEPT)) for path in KEPT.glob("*/*")))
+def test_the_released_files_are_as_they_were(folder):
+    files = {str(path.relative_to(KEPT / folder)): path for path in (KEPT / folder).rglob("*") if path.is_file()}
     listed = dict(line.split()[::-1] for line in files.pop("SHA256SUMS").read_text().splitlines())
     assert {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in files.items()} == listed
 
@@ -115,11 +119,9 @@ def test_a_config_gives_the_results_and_the_report_that_it_gave(program):
     assert_has_all_of(program.report, old)
 
 
-@pytest.mark.parametrize("name", ["array.sigmf-meta", "array.npy", "samples.wav", "spectra.fil"])
-def test_a_stored_recording_opens_whole(cpu, name):
-    assert np.array_equal(cpu.read(RELEASE / "stored" / name), np.load(RELEASE / f"results/{name}.npy"))
+@pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: f"{path.parents[1].name}-{path.name}")
+def test_a_stored_recording_opens_whole(cpu, recording):
+    results = recording.parents[1] / "results"
+    assert np.array_equal(cpu.read(recording), np.load(results / f"{recording.name}.npy"))
     assert not cpu.counts()
-    assert (
-        json.loads((RELEASE / f"results/{name}.json").read_text()).items()
-        <= cpu.info(RELEASE / "stored" / name).items()
-    )
+    assert json.loads((results / f"{recording.name}.json").read_text()).items() <= cpu.info(recording).items()
