@@ -13,7 +13,7 @@ namespace {
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 
-std::string problems_of(const std::string& yaml, const Words& overrides = {}) {
+std::string problems_of(const std::string& yaml, const Strings& overrides = {}) {
   try {
     parse_config(yaml, "a.yaml", overrides).problems.raise();
   } catch (const ConfigError& error) {
@@ -70,6 +70,17 @@ TEST(Config, NamesDefaultToTheTypeAndAreNumbered) {
   EXPECT_EQ(config.stages[1].name, "fft_3");
 }
 
+TEST(Config, NumbersThousandsOfStagesOfOneType) {
+  const Config config = parse_config("stages: [" + join(Strings(5000, "{type: fft}")) + "]", "");
+  EXPECT_EQ(config.stages.back().name, "fft_5000");
+}
+
+TEST(Config, FindsTheUseOfAVariableInUtf16) {
+  std::string utf16 = "\xff\xfe";
+  for (const char c : std::string("engine: {streams: '${n}'}\nstages: [{type: x}]")) utf16 += {c, '\0'};
+  EXPECT_EQ(problems_of(utf16, {"vars.n=2"}), "");
+}
+
 TEST(Config, VariablesKeepTheirTypeAloneAndJoinText) {
   const Config config = parse_config(R"(
 vars: {n: 8, dims: [2, "${n}"], stem: "run${n}"}
@@ -117,9 +128,17 @@ TEST(Config, NamesTheCauseOfCommonSlips) {
 
 TEST(Config, RefusesEndlessExpansion) {
   std::string yaml = "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n";
-  for (int i = 1; i < 12; ++i) yaml += text("a", i, ": &a", i, " [", join(Words(10, text("*a", i - 1))), "]\n");
+  for (int i = 1; i < 12; ++i) yaml += text("a", i, ": &a", i, " [", join(Strings(10, text("*a", i - 1))), "]\n");
   EXPECT_THAT(problems_of(yaml), HasSubstr("aliases"));
   EXPECT_THAT(problems_of("a: &a [*a]"), HasSubstr("nested"));
+}
+
+TEST(Config, CountsTheValuesOfAliasesExactly) {
+  // The top map, a list of 999 values, and a list of 998 aliases to that: 1 + 1000 + 1 + 998,000 values.
+  const std::string yaml = "a: &a [" + join(Strings(999, "0")) + "]\nb: [" + join(Strings(998, "*a"));
+  const auto with_more = [&](int count) { return yaml + ", " + join(Strings(count, "0")) + "]"; };
+  EXPECT_EQ(parse_yaml(with_more(998), "", false).find("b")->items.size(), 2 * 998);
+  EXPECT_THAT(problems_of(with_more(999)), HasSubstr("more than 1000000 values"));
 }
 
 }  // namespace

@@ -28,13 +28,31 @@ stages:
         CONFIG.replace("\n", "\r").encode(),
         CONFIG.encode("utf-16"),
         CONFIG.replace("  ", "\xa0 ").replace(" MHz", "\xa0MHz").encode(),
+        ("\ufeff# ček 슠\n" + CONFIG).replace("\n", "\r\n").encode("utf-16-be"),
+        "# 5 µs\n".encode("latin-1") + CONFIG.encode(),
     ],
-    ids=["plain", "bom and crlf", "cr", "utf-16", "no-break spaces"],
+    ids=["plain", "bom and crlf", "cr", "utf-16", "no-break spaces", "utf-16, big-endian", "a comment in latin-1"],
 )
 def test_a_config_however_it_was_saved(cpu, saved):
     cpu.write("mes données.bin", np.ones(4, np.complex64).tobytes())
     cpu.call(cpu.write("job.yaml", saved), "--set=engine.backend=cpu", env={"HOME": str(cpu.folder)})
     assert cpu.load().tolist() == [[4, 0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("saved", "where"),
+    [
+        (CONFIG.encode("latin-1"), "job.yaml:3:49"),
+        (CONFIG.encode() + b"  - type: fft" + bytes(100), "job.yaml"),
+        (make.npy(np.ones(100)), "job.yaml"),
+        (make.riff(make.wav_format(1, 1), make.chunk(b"data", bytes(100))), "job.yaml"),
+        (np.random.default_rng(1).bytes(10_000), "job.yaml"),
+    ],
+    ids=["latin-1", "zeros at the end", "npy", "wav", "noise"],
+)
+def test_a_config_that_is_not_text_is_refused(cpu, saved, where):
+    cpu.call(cpu.write("job.yaml", saved), status=2)
+    assert where in cpu.log and "is not text" in cpu.log
 
 
 @pytest.mark.parametrize(
@@ -152,6 +170,7 @@ def in_archive(meta):
 BEYOND_LIMITS = {
     "nested more than 64 deep": ("check", b"stages: " + b"[" * 100_000),
     "more than 1000000 values": ("check", aliases("x")),
+    "input: more than 1000000 values": ("check", b"stages:\n- {type: fir, taps: [" + b"0," * 8_000_000 + b"]}"),
     "more than 64 MiB of text": ("check", aliases("x" * 100_000)),
     "the limit is 1 MiB": ("info", b"\x93NUMPY\2\0\xff\xff\xff\xff"),
     "too many dimensions": ("info", make.npy(np.zeros([1] * 30))),
