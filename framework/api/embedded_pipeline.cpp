@@ -9,17 +9,17 @@
 namespace millrace {
 namespace {
 
-/// Whose log callback the calling thread is in.
+/// The pipeline whose log callback the calling thread is in, or null.
 thread_local const EmbeddedPipeline* logging = nullptr;
 
 }  // namespace
 
 EmbeddedPipeline::~EmbeddedPipeline() {
-  // Its stages may still call in, so it must be over before anything here goes.
+  // The stages may still call in, so the run must be over before any member is destroyed.
   if (run_) run_->abandon();
 }
 
-std::unique_lock<std::mutex> EmbeddedPipeline::edit(const char* what) {
+std::unique_lock<std::mutex> EmbeddedPipeline::lock_for_edit(const char* what) {
   std::unique_lock lock(mutex_);
   if (phase_ != Phase::draft)
     throw ConfigError(text("cannot ", what, ", since the pipeline has been started; it runs once"));
@@ -27,14 +27,14 @@ std::unique_lock<std::mutex> EmbeddedPipeline::edit(const char* what) {
 }
 
 void EmbeddedPipeline::load(std::string yaml, std::string file) {
-  const auto lock = edit("load a config");
+  const auto lock = lock_for_edit("load a config");
   if (std::exchange(is_loaded_, true)) throw ConfigError("the pipeline has a config already");
   draft_.yaml = std::move(yaml);
   draft_.file = std::move(file);
 }
 
 void EmbeddedPipeline::add_stage(const std::string& yaml) {
-  const auto lock = edit("add a stage");
+  const auto lock = lock_for_edit("add a stage");
   const std::string origin = text("added stage ", draft_.more_stages.size() + 1);
   Node stage = parse_yaml(yaml, origin, false);
   if (stage.kind != Node::Kind::map) throw ConfigError({origin}, "a stage is a map, such as {type: fft, size: 1024}");
@@ -42,14 +42,14 @@ void EmbeddedPipeline::add_stage(const std::string& yaml) {
 }
 
 void EmbeddedPipeline::add_plugin_dir(const std::string& folder) {
-  const auto lock = edit("add a plugin folder");
+  const auto lock = lock_for_edit("add a plugin folder");
   if (std::error_code ignored; !std::filesystem::is_directory(folder, ignored))
     throw ConfigError(text("no plugin folder '", folder, "'"));
   plugin_dirs_.push_back(folder);
 }
 
 void EmbeddedPipeline::define(const mr_stage_type& type) {
-  const auto lock = edit("define a stage type");
+  const auto lock = lock_for_edit("define a stage type");
   if (type.name == nullptr || *type.name == '\0') throw ConfigError("a stage type needs a name");
   for (const auto& known : types_) {
     if (lower_case(known.first) == lower_case(type.name))
@@ -61,7 +61,7 @@ void EmbeddedPipeline::define(const mr_stage_type& type) {
 }
 
 void EmbeddedPipeline::on_log(Log log) {
-  const auto lock = edit("set the log callback");
+  const auto lock = lock_for_edit("set the log callback");
   log_ = std::move(log);
 }
 
@@ -85,7 +85,7 @@ std::optional<std::int64_t> EmbeddedPipeline::set(const std::string& key, const 
   return started.change(setting);
 }
 
-Plan EmbeddedPipeline::make(const Log& log) {
+Plan EmbeddedPipeline::build_plan(const Log& log) {
   if (!is_loaded_ && draft_.more_stages.empty())
     throw ConfigError("the pipeline has no stages; load a config, or add some");
   Config config = parse_config(draft_);
@@ -100,7 +100,7 @@ Plan EmbeddedPipeline::make(const Log& log) {
 }
 
 void EmbeddedPipeline::start() {
-  std::unique_lock lock = edit("start");
+  std::unique_lock lock = lock_for_edit("start");
   phase_ = Phase::starting;
   const RunOptions options = RunOptions::from_environment(Clock::now());
   const Log log = [this](std::uint32_t level, const std::string& message) {
@@ -110,9 +110,9 @@ void EmbeddedPipeline::start() {
     logging = before;
   };
   try {
-    // Not held while stages and the log are called, since they may call in.
+    // Planning calls stages and the log, which may call back in.
     lock.unlock();
-    Plan plan = make(log);
+    Plan plan = build_plan(log);
     std::unique_ptr<Backend> gpu = open_gpu(plan);
     lock.lock();
     run_ = std::make_unique<Run>(std::move(plan), std::move(gpu), log, options);
@@ -123,28 +123,28 @@ void EmbeddedPipeline::start() {
   }
   phase_ = Phase::started;
   lock.unlock();
-  // However long a stage takes: it may be waiting for the reader of a pipe.
+  // This waits even for a stalled stage, which may be waiting for the reader of a pipe.
   if (!run_->await_ready()) fail(run_->error());
-  pass_on_stop();
+  forward_stop();
 }
 
-void EmbeddedPipeline::pass_on_stop() {
+void EmbeddedPipeline::forward_stop() {
   std::unique_lock lock(mutex_);
-  if (phase_ != Phase::started || !stop_asked_) return;
+  if (phase_ != Phase::started || !is_stop_requested_) return;
   const bool discards = discards_;
   lock.unlock();
   run_->stop();
   if (!discards || !run_->is_ready()) return;
-  for (AppEndpoint& lender : run_->endpoints()) lender.close();
+  for (AppEndpoint& endpoint : run_->endpoints()) endpoint.close();
 }
 
 void EmbeddedPipeline::stop(bool discard) {
   {
     const std::scoped_lock lock(mutex_);
-    stop_asked_ = true;
+    is_stop_requested_ = true;
     discards_ |= discard;
   }
-  pass_on_stop();
+  forward_stop();
 }
 
 Run& EmbeddedPipeline::run() {
@@ -168,7 +168,7 @@ bool EmbeddedPipeline::wait(std::chrono::duration<double> timeout) {
   return true;
 }
 
-AppEndpoint& EmbeddedPipeline::lender(bool source, const char* name) {
+AppEndpoint& EmbeddedPipeline::endpoint(bool source, const char* name) {
   Words names;
   AppEndpoint* last = nullptr;
   for (AppEndpoint& each : ready_run().endpoints()) {

@@ -1,3 +1,4 @@
+// What an mr_pipeline points at.
 #pragma once
 
 #include <millrace/millrace.h>
@@ -10,8 +11,11 @@
 
 namespace millrace {
 
-/// A pipeline in another program: what has been said of it, and then its run. See millrace.h for the
-/// meaning of each function. Any thread may call. They throw ConfigError for MR_INVALID.
+/// A pipeline inside another program: first its description, and then its run. See millrace.h for the meaning of each
+/// function. They throw ConfigError where the C function returns MR_INVALID.
+///
+/// Threads: any thread may call, until the destructor is called. mutex_ is never held while a stage or the log callback
+/// is called, since those may call back in.
 class EmbeddedPipeline {
  public:
   EmbeddedPipeline() = default;
@@ -19,7 +23,7 @@ class EmbeddedPipeline {
   EmbeddedPipeline& operator=(const EmbeddedPipeline&) = delete;
   ~EmbeddedPipeline();
 
-  const ForkGuard& owner() const { return owner_; }
+  const ForkGuard& fork_guard() const { return fork_guard_; }
 
   void load(std::string yaml, std::string file);
   void add_stage(const std::string& yaml);
@@ -30,34 +34,35 @@ class EmbeddedPipeline {
 
   void start();
   void stop(bool discard);
-  /// False at the time-out.
+  /// Returns false at the time-out.
   bool wait(std::chrono::duration<double> timeout);
   Statistics statistics() { return run().statistics(); }
-  AppEndpoint& lender(bool source, const char* name);
+  AppEndpoint& endpoint(bool source, const char* name);
 
  private:
   enum class Phase : std::uint8_t { draft, starting, started };
 
-  /// Locks the draft. Throws if it is too late for `what`.
-  std::unique_lock<std::mutex> edit(const char* what);
-  Plan make(const Log& log);
-  void pass_on_stop();
+  /// Throws, saying that it cannot `what`, if the pipeline has been started.
+  std::unique_lock<std::mutex> lock_for_edit(const char* what);
+  Plan build_plan(const Log& log);
+  void forward_stop();
   Run& run();
   Run& ready_run();
 
-  ForkGuard owner_;
+  ForkGuard fork_guard_;
+  /// Guards the phase, the stop flags and, in Phase::draft, the description. In Phase::starting only start() uses that.
   std::mutex mutex_;
   Phase phase_ = Phase::draft;
   Draft draft_;
   bool is_loaded_ = false;
-  Node vars_;  ///< This and the next are settled by the start.
+  Node vars_;  ///< The config's variables and folder are kept to expand the values of live parameters.
   std::string folder_;
   Words plugin_dirs_;
   std::deque<std::pair<std::string, mr_stage_type>> types_;
-  bool stop_asked_ = false;
+  bool is_stop_requested_ = false;
   bool discards_ = false;
 
-  std::recursive_mutex log_mutex_;
+  std::recursive_mutex log_mutex_;  ///< Held during the log callback, so that it gets one message at a time.
   Log log_;
   std::unique_ptr<Run> run_;
 };

@@ -19,6 +19,7 @@ using millrace::ConfigError;
 thread_local std::string last_error;
 thread_local std::string last_report;
 
+/// Returns what `body` does, or the code for its exception, whose message it keeps for mr_error.
 template <class Body>
 int guard(Body body) noexcept {
   const auto note = [](const char* message, int code) {
@@ -42,18 +43,19 @@ int guard(Body body) noexcept {
   }
 }
 
+/// Refuses a null pointer, and a handle that a child of fork has from its parent.
 template <class T>
-T* given(T* pointer) {
+T* checked(T* pointer) {
   if (pointer == nullptr) throw ConfigError("an argument is NULL");
-  if constexpr (requires { pointer->owner(); }) pointer->owner().check();
+  if constexpr (requires { pointer->fork_guard(); }) pointer->fork_guard().check();
   return pointer;
 }
 
-AppEndpoint& lender_of(mr_endpoint* endpoint) { return *given(reinterpret_cast<AppEndpoint*>(endpoint)); }
+AppEndpoint& endpoint_of(mr_endpoint* endpoint) { return *checked(reinterpret_cast<AppEndpoint*>(endpoint)); }
 
 mr_endpoint* find_endpoint(mr_pipeline* pipeline, bool source, const char* name) {
   AppEndpoint* found = nullptr;
-  guard([&] { found = &given(pipeline)->lender(source, name); });
+  guard([&] { found = &checked(pipeline)->endpoint(source, name); });
   return reinterpret_cast<mr_endpoint*>(found);
 }
 
@@ -64,16 +66,16 @@ std::chrono::duration<double> as_timeout(double seconds) {
 }
 
 mr_loan read_loan(const mr_loan* loan) {
-  if (given(loan)->size < MR_SIZE_THROUGH(mr_loan, mark_count))
+  if (checked(loan)->size < MR_SIZE_THROUGH(mr_loan, mark_count))
     throw ConfigError("the loan has no size; start it with MR_LOAN_INIT");
   return millrace::read_sized(loan);
 }
 
 int give_back(mr_endpoint* endpoint, bool source, const mr_loan* loan, std::int64_t frames) {
   return guard([&] {
-    if (lender_of(endpoint).is_source() != source)
+    if (endpoint_of(endpoint).is_source() != source)
       throw ConfigError("a source's loan is committed, and a sink's is released");
-    return lender_of(endpoint).give_back(read_loan(loan), frames);
+    return endpoint_of(endpoint).give_back(read_loan(loan), frames);
   });
 }
 
@@ -89,33 +91,33 @@ mr_pipeline* mr_pipeline_create() {
 }
 
 void mr_pipeline_destroy(mr_pipeline* pipeline) {
-  if (pipeline != nullptr && pipeline->owner().is_calling()) delete pipeline;
+  if (pipeline != nullptr && pipeline->fork_guard().is_same_process()) delete pipeline;
 }
 
 int mr_pipeline_load_file(mr_pipeline* pipeline, const char* path) {
-  return guard([&] { given(pipeline)->load(millrace::read_config_file(given(path)), path); });
+  return guard([&] { checked(pipeline)->load(millrace::read_config_file(checked(path)), path); });
 }
 
 int mr_pipeline_load_yaml(mr_pipeline* pipeline, const char* yaml) {
-  return guard([&] { given(pipeline)->load(given(yaml), ""); });
+  return guard([&] { checked(pipeline)->load(checked(yaml), ""); });
 }
 
 int mr_pipeline_add_stage(mr_pipeline* pipeline, const char* yaml) {
-  return guard([&] { given(pipeline)->add_stage(given(yaml)); });
+  return guard([&] { checked(pipeline)->add_stage(checked(yaml)); });
 }
 
 int mr_pipeline_add_plugin_dir(mr_pipeline* pipeline, const char* folder) {
-  return guard([&] { given(pipeline)->add_plugin_dir(given(folder)); });
+  return guard([&] { checked(pipeline)->add_plugin_dir(checked(folder)); });
 }
 
 int mr_pipeline_define(mr_pipeline* pipeline, const mr_stage_type* type) {
-  return guard([&] { given(pipeline)->define(millrace::read_sized(given(type))); });
+  return guard([&] { checked(pipeline)->define(millrace::read_sized(checked(type))); });
 }
 
 int mr_pipeline_on_log(mr_pipeline* pipeline, void (*log)(void* data, uint32_t level, const char* message),
                        void* data) {
   return guard([&] {
-    given(pipeline)->on_log([=](std::uint32_t level, const std::string& message) {
+    checked(pipeline)->on_log([=](std::uint32_t level, const std::string& message) {
       if (log != nullptr) log(data, level, message.c_str());
     });
   });
@@ -123,34 +125,34 @@ int mr_pipeline_on_log(mr_pipeline* pipeline, void (*log)(void* data, uint32_t l
 
 int mr_pipeline_set(mr_pipeline* pipeline, const char* key, const char* value, int64_t* frame) {
   return guard([&]() -> int {
-    const std::optional<std::int64_t> first = given(pipeline)->set(given(key), given(value));
+    const std::optional<std::int64_t> first = checked(pipeline)->set(checked(key), checked(value));
     if (first && frame != nullptr) *frame = *first;
     return first ? MR_OK : MR_END;
   });
 }
 
 int mr_pipeline_start(mr_pipeline* pipeline) {
-  return guard([&] { given(pipeline)->start(); });
+  return guard([&] { checked(pipeline)->start(); });
 }
 
 int mr_pipeline_stop(mr_pipeline* pipeline, uint32_t how) {
   return guard([&] {
     if (how > MR_DISCARD) throw ConfigError("a stop is MR_DRAIN or MR_DISCARD");
-    given(pipeline)->stop(how == MR_DISCARD);
+    checked(pipeline)->stop(how == MR_DISCARD);
   });
 }
 
 int mr_pipeline_wait(mr_pipeline* pipeline, double timeout_s) {
-  return guard([&] { return given(pipeline)->wait(as_timeout(timeout_s)) ? int{MR_OK} : int{MR_TIMEOUT}; });
+  return guard([&] { return checked(pipeline)->wait(as_timeout(timeout_s)) ? int{MR_OK} : int{MR_TIMEOUT}; });
 }
 
 const char* mr_pipeline_report(mr_pipeline* pipeline) {
-  const int status = guard([&] { last_report = millrace::run_json(given(pipeline)->statistics()); });
+  const int status = guard([&] { last_report = millrace::run_json(checked(pipeline)->statistics()); });
   return status == MR_OK ? last_report.c_str() : nullptr;
 }
 
 int mr_pipeline_statistic(mr_pipeline* pipeline, const char* stage, const char* name, double* value) {
-  return guard([&] { *given(value) = millrace::run_figure(given(pipeline)->statistics(), stage, given(name)); });
+  return guard([&] { *checked(value) = millrace::run_figure(checked(pipeline)->statistics(), stage, checked(name)); });
 }
 
 mr_endpoint* mr_pipeline_source(mr_pipeline* pipeline, const char* name) { return find_endpoint(pipeline, true, name); }
@@ -161,8 +163,8 @@ const mr_stream* mr_endpoint_stream(const mr_endpoint* endpoint) {
 }
 
 int mr_endpoint_gpu(const mr_endpoint* endpoint) {
-  const auto* lender = reinterpret_cast<const AppEndpoint*>(endpoint);
-  return lender != nullptr && lender->is_on_gpu() ? lender->device() : -1;
+  const auto* app_endpoint = reinterpret_cast<const AppEndpoint*>(endpoint);
+  return app_endpoint != nullptr && app_endpoint->is_on_gpu() ? app_endpoint->device() : -1;
 }
 
 int64_t mr_endpoint_max_frames(const mr_endpoint* endpoint) {
@@ -173,7 +175,7 @@ int mr_endpoint_acquire(mr_endpoint* endpoint, int64_t frames, double timeout_s,
   return guard([&] {
     mr_loan ours{};
     ours.size = read_loan(loan).size;
-    const int status = lender_of(endpoint).acquire(frames, as_timeout(timeout_s), ours);
+    const int status = endpoint_of(endpoint).acquire(frames, as_timeout(timeout_s), ours);
     std::memcpy(loan, &ours, std::min(ours.size, MR_LOAN_SIZE));
     return status;
   });
@@ -186,5 +188,5 @@ int mr_endpoint_commit(mr_endpoint* endpoint, const mr_loan* loan, int64_t frame
 int mr_endpoint_release(mr_endpoint* endpoint, const mr_loan* loan) { return give_back(endpoint, false, loan, 0); }
 
 int mr_endpoint_close(mr_endpoint* endpoint) {
-  return guard([&] { lender_of(endpoint).close(); });
+  return guard([&] { endpoint_of(endpoint).close(); });
 }

@@ -18,11 +18,11 @@ class Event {
   virtual ~Event() = default;
   /// Never blocks. Throws after a device fault.
   virtual bool done() = 0;
-  /// Both are timed and done. Negative if `earlier` was in fact later.
+  /// Both events must be timed, and done. The result is negative if `earlier` was in fact later.
   virtual double seconds_since(Event& earlier) = 0;
 };
 
-/// One call of a stage.
+/// One call of a stage, which a queue makes with its stream.
 class Work {
  public:
   virtual ~Work() = default;
@@ -35,7 +35,8 @@ class Graph {
   virtual ~Graph() = default;
 };
 
-/// Work that happens in order, but perhaps only after these functions have returned.
+/// Work that happens in order, but perhaps only after these functions have returned. On CUDA it is a stream.
+/// One thread at a time may use a queue.
 class Queue {
  public:
   virtual ~Queue() = default;
@@ -61,14 +62,16 @@ class Queue {
 
   /// Its cudaStream_t, if it has one.
   virtual void* stream() { return nullptr; }
-  /// Holds back later work until what is now on a stream of the program's is done. See mr_loan.
+  /// Holds back later work until what is now on a stream of the embedding program's is done. See mr_loan.
   virtual void wait_for_stream(void* /*stream*/) {}
 };
 
+/// The CPU, or one GPU. Any thread may call, once it has attached.
 class Backend {
  public:
   virtual ~Backend() = default;
-  /// Each thread calls this before anything else here.
+  /// Makes this the calling thread's device. Each thread calls it before it uses the back end, its queues or its
+  /// events.
   virtual void attach() = 0;
   /// For a thread of the embedding program: attaches it only for the time of `body`.
   virtual void run_attached(const std::function<void()>& body) {
@@ -76,7 +79,8 @@ class Backend {
     body();
   }
   virtual std::unique_ptr<Memory> allocate(MemorySpace space, std::int64_t bytes) = 0;
-  /// At least `bytes`, mapped twice in a row, of whose second copy only `reach` will be used. Null if refused.
+  /// Allocates at least `bytes`, mapped twice in a row. Only the first `reach` bytes of the second copy will be used.
+  /// Returns null if the system refuses.
   virtual std::unique_ptr<Memory> mirror(MemorySpace space, std::int64_t bytes, std::int64_t reach) = 0;
   virtual std::unique_ptr<Queue> make_queue() = 0;
   virtual std::unique_ptr<Event> make_event(bool timed) = 0;

@@ -1,3 +1,4 @@
+// The CPU back end.
 #pragma once
 
 #include "backend/backend.hpp"

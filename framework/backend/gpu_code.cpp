@@ -62,7 +62,7 @@ std::optional<Elf64_Shdr> find_fat_binaries(std::ifstream& file) {
   return std::nullopt;
 }
 
-/// Adds those from `at` to `end`. False if one makes no sense.
+/// Adds the entries between the offsets `at` and `end`. Returns false if one is malformed.
 bool read_entries(std::ifstream& file, std::uint64_t at, std::uint64_t end, std::vector<GpuCode>& all) {
   for (FatEntry entry{}; at < end; at += entry.header_bytes + entry.body_bytes) {
     if (!read_at(file, at, entry) || entry.header_bytes < sizeof entry || entry.body_bytes > end - at ||

@@ -24,8 +24,8 @@ std::vector<GpuCode> read_gpu_code(const std::string& library);
 
 bool runs_on(const GpuCode& code, int architecture);
 
-/// Empty if one of `built` runs on the GPU, or there are none. Else it goes on from "X has ", and ends with the option
-/// to build with.
+/// Empty if one of `built` runs on the GPU, or there are none. Otherwise the rest of a sentence that begins "X has ",
+/// which says what is missing and which option to build with.
 std::string missing_code(const std::vector<GpuCode>& built, const GpuInfo& gpu);
 
 }  // namespace millrace

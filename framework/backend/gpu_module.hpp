@@ -1,3 +1,4 @@
+// The CUDA back end's library: what it exports, and how it is loaded.
 #pragma once
 
 #include <memory>
@@ -12,7 +13,7 @@ struct GpuInfo {
   std::int64_t bytes = 0;
   std::string bus_id;    ///< As in /sys/bus/pci/devices.
   int architecture = 0;  ///< 87 for compute capability 8.7.
-  /// The driver is no older than the toolkit that Millrace was built with, so it knows that one's PTX.
+  /// The driver is no older than the toolkit that Millrace was built with, so it can compile that toolkit's PTX.
   bool compiles_ptx = true;
 };
 
@@ -22,7 +23,7 @@ struct GpuModule {
   /// Makes no context. Throws, with the reason, if the device cannot be used.
   GpuInfo (*describe)(int device);
   std::unique_ptr<Backend> (*open)(int device);
-  /// At least 1, or it throws.
+  /// The number of GPUs. Throws if there is none.
   int (*count)();
 };
 

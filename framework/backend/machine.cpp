@@ -12,7 +12,7 @@
 namespace millrace {
 namespace {
 
-// Fewer readers than this lose more than reading across nodes does.
+// With fewer CPUs than this on the near node, it is quicker to use those of other nodes too.
 constexpr std::size_t min_near_cpus = 8;
 
 std::string first_line(const std::string& path) {
@@ -22,13 +22,13 @@ std::string first_line(const std::string& path) {
   return line;
 }
 
-/// 0 if there is none, as for "max".
+/// Returns 0 if the text is no number, such as "max".
 std::int64_t number_in(const std::string& words) { return std::strtoll(words.c_str(), nullptr, 10); }
 
-void apply_cgroup(const std::string& folder, ResourceLimits& allowance) {
+void apply_cgroup(const std::string& folder, ResourceLimits& limits) {
   const auto limit_cores = [&](std::int64_t quota, std::int64_t period) {
     if (quota > 0 && period > 0)
-      allowance.cores = static_cast<int>(std::min<std::int64_t>(allowance.cores, (quota + period - 1) / period));
+      limits.cores = static_cast<int>(std::min<std::int64_t>(limits.cores, (quota + period - 1) / period));
   };
   const Words cpu = split(first_line(folder + "/cpu.max"), ' ');
   if (cpu.size() == 2) limit_cores(number_in(cpu[0]), number_in(cpu[1]));
@@ -36,7 +36,7 @@ void apply_cgroup(const std::string& folder, ResourceLimits& allowance) {
               number_in(first_line(folder + "/cpu.cfs_period_us")));
   for (const char* name : {"/memory.max", "/memory.high", "/memory.limit_in_bytes"}) {
     if (const std::int64_t bytes = number_in(first_line(folder + name)); bytes > 0)
-      allowance.bytes = std::min(allowance.bytes, bytes);
+      limits.bytes = std::min(limits.bytes, bytes);
   }
 }
 
@@ -74,7 +74,7 @@ std::int64_t core_cache_bytes() {
 }
 
 ResourceLimits read_resource_limits(const std::string& root) {
-  ResourceLimits allowance{static_cast<int>(allowed_cpus().size()), sysconf(_SC_PHYS_PAGES) * getpagesize()};
+  ResourceLimits limits{static_cast<int>(allowed_cpus().size()), sysconf(_SC_PHYS_PAGES) * getpagesize()};
   // Each line is ID:CONTROLLERS:PATH, with no controllers in version 2.
   std::ifstream groups(root + "/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
@@ -84,14 +84,14 @@ ResourceLimits read_resource_limits(const std::string& root) {
     const std::string mount = text(root, "/sys/fs/cgroup/", line.substr(first + 1, second - first - 1));
     // Each group above limits it too, and a container sees its own as the top one.
     for (std::string path = line.substr(second + 1);; path.resize(path.rfind('/'))) {
-      apply_cgroup(mount + path, allowance);
+      apply_cgroup(mount + path, limits);
       if (path.find('/') == std::string::npos) break;
     }
   }
-  return allowance;
+  return limits;
 }
 
-/// Not by sysconf, which on AMD adds up the caches of all dies.
+/// sysconf will not do, since on AMD it adds up the caches of all dies.
 std::int64_t shared_cache_bytes(const std::string& root) {
   return number_in(first_line(root + "/sys/devices/system/cpu/cpu0/cache/index3/size")) << 10;
 }

@@ -1,3 +1,4 @@
+// What the host offers this process: its cores, caches and memory, and the cores that are near a PCI device.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,7 @@ namespace millrace {
 std::string cpu_name();
 /// The CPUs that this process may run on.
 std::vector<int> allowed_cpus();
-/// Keeps the calling thread, and those that it starts, on these. It goes on anywhere if the system refuses.
+/// Keeps the calling thread, and those that it starts, on these CPUs. A refusal by the system is ignored.
 void set_cpu_affinity(const std::vector<int>& cpus);
 /// The cache that one core has to itself.
 std::int64_t core_cache_bytes();
@@ -25,7 +26,7 @@ struct ResourceLimits {
 ResourceLimits read_resource_limits(const std::string& root = "");
 /// The last-level cache that a core shares with others; 0 if it is not known.
 std::int64_t shared_cache_bytes(const std::string& root = "");
-/// Of `allowed`, those on a PCI device's NUMA node. None if that would be all of them, or too few to feed it.
+/// The `allowed` CPUs that are on a PCI device's NUMA node. None if that is all of them, or too few to feed the device.
 std::vector<int> cpus_near(const std::string& bus_id, const std::vector<int>& allowed, const std::string& root = "");
 /// The first line of one of a PCI device's files; empty if there is none.
 std::string pci_attribute(const std::string& bus_id, const std::string& name, const std::string& root = "");

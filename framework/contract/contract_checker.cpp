@@ -20,34 +20,35 @@ std::string describe(const Stream& stream) {
 }  // namespace
 
 ContractChecker::ContractChecker(const StageUnderTest& subject, const Registry& registry, Target target, Backend* gpu,
-                                 const Log& log, std::function<void()> stuck)
+                                 const Log& log, std::function<void()> on_stuck)
     : subject_(subject),
       registry_(registry),
       target_(std::move(target)),
       gpu_(gpu),
-      stuck_(std::move(stuck)),
-      mount_(subject, registry, target_, log),
-      steps_(mount_.stage().steps),
+      on_stuck_(std::move(on_stuck)),
+      test_plan_(subject, registry, target_, log),
+      steps_(test_plan_.stage().steps),
       frames_(choose_frames()),
       units_(steps_.units(0, frames_) + 1) {}
 
 std::string ContractChecker::signature() const {
   Words inputs;
   Words outputs;
-  for (std::size_t i = 0; i < mount_.stage().inputs.size(); ++i) inputs.push_back(describe(mount_.input(i).stream));
-  for (std::size_t i = 0; i < mount_.stage().outputs.size(); ++i)
-    outputs.push_back(describe(mount_.output(i).decoded()));
+  for (std::size_t i = 0; i < test_plan_.stage().inputs.size(); ++i)
+    inputs.push_back(describe(test_plan_.input(i).stream));
+  for (std::size_t i = 0; i < test_plan_.stage().outputs.size(); ++i)
+    outputs.push_back(describe(test_plan_.output(i).decoded()));
   return text(inputs.empty() ? "a source of " : join(inputs, " and ") + " to ",
               outputs.empty() ? "a sink" : join(outputs, " and "));
 }
 
-/// On its widest port, for each frame of its input.
+/// The bytes that pass the stage's widest port for each frame of its input.
 double ContractChecker::bytes_per_frame() const {
   double bytes = 1;
-  for (const int edge : mount_.stage().inputs)
-    bytes = std::max(bytes, static_cast<double>(mount_.plan.edges[edge].stream.frame_bytes()));
-  for (const int edge : mount_.stage().outputs) {
-    bytes = std::max(bytes, static_cast<double>(mount_.plan.edges[edge].stream.frame_bytes() * steps_.produce) /
+  for (const int edge : test_plan_.stage().inputs)
+    bytes = std::max(bytes, static_cast<double>(test_plan_.plan.edges[edge].stream.frame_bytes()));
+  for (const int edge : test_plan_.stage().outputs) {
+    bytes = std::max(bytes, static_cast<double>(test_plan_.plan.edges[edge].stream.frame_bytes() * steps_.produce) /
                                 static_cast<double>(steps_.consume));
   }
   return bytes;
@@ -60,10 +61,10 @@ std::int64_t ContractChecker::choose_frames() const {
   const double few_steps = static_cast<double>(steps_.window) + 3.4 * static_cast<double>(steps_.consume);
   if (!steps_.accumulates || few_steps * per_frame < 256 << 20) frames = std::max(frames, few_steps);
   auto count = static_cast<std::int64_t>(frames);
-  if (!mount_.stage().inputs.empty()) return count;
+  if (!test_plan_.stage().inputs.empty()) return count;
   // A source's only short step is its last.
   count -= count % steps_.produce;
-  const std::int64_t total = mount_.output(0).stream.frames;
+  const std::int64_t total = test_plan_.output(0).stream.frames;
   return total >= 0 && total < 4 * count ? total : count;
 }
 
@@ -73,28 +74,28 @@ Shape ContractChecker::mixed_sizes() const {
   return sizes;
 }
 
-std::unique_ptr<StageHarness> ContractChecker::trial(std::int64_t frames, std::int64_t max_units,
-                                                     std::byte poison) const {
+std::unique_ptr<StageHarness> ContractChecker::make_harness(std::int64_t frames, std::int64_t max_units,
+                                                            std::byte poison) const {
   return std::make_unique<StageHarness>(TestPlan(subject_, registry_, target_, ignore_log), gpu_, frames, max_units,
                                         poison);
 }
 
 ContractChecker::Outputs ContractChecker::run(std::int64_t frames, const Shape& sizes, std::byte poison) const {
-  return trial(frames, std::min(std::ranges::max(sizes), units_), poison)->run_in_order(sizes);
+  return make_harness(frames, std::min(std::ranges::max(sizes), units_), poison)->run_in_order(sizes);
 }
 
 void ContractChecker::expect_same(const Outputs& found, const Outputs& expected, const std::string& when) const {
   for (std::size_t i = 0; i < found.size(); ++i) {
     // The least precise float on the way sets the bar. With none, results must be exact.
     double tolerance = 0;
-    std::vector<int> edges = mount_.stage().inputs;
-    edges.push_back(mount_.stage().outputs[i]);
+    std::vector<int> edges = test_plan_.stage().inputs;
+    edges.push_back(test_plan_.stage().outputs[i]);
     for (const int edge : edges) {
-      const Dtype dtype = mount_.plan.edges[edge].stream.dtype;
+      const Dtype dtype = test_plan_.plan.edges[edge].stream.dtype;
       if (dtype.is_float()) tolerance = std::max(tolerance, dtype.bits() == 32 ? 1e-5 : 1e-11);
     }
-    const std::string where =
-        difference(mount_.output(i).stream, found[i], expected[i], whole_[i], subject_.tolerance.value_or(tolerance));
+    const std::string where = difference(test_plan_.output(i).stream, found[i], expected[i], in_one_block_[i],
+                                         subject_.tolerance.value_or(tolerance));
     if (!where.empty()) fail(when, ", ", found.size() > 1 ? text("in output ", i, ", ") : "", where);
   }
 }
@@ -102,7 +103,7 @@ void ContractChecker::expect_same(const Outputs& found, const Outputs& expected,
 void ContractChecker::expect_written(const Outputs& first, const Outputs& second) const {
   for (std::size_t i = 0; i < first.size(); ++i) {
     const std::int64_t frame =
-        first_unwritten(mount_.output(i).stream, first[i], first_poison, second[i], second_poison);
+        first_unwritten(test_plan_.output(i).stream, first[i], first_poison, second[i], second_poison);
     if (frame >= 0) fail("frame ", frame, " of output ", i, " was not written whole");
   }
 }
@@ -111,7 +112,7 @@ void ContractChecker::try_short_inputs() {
   const std::int64_t step = std::min(steps_.window - steps_.lead, frames_ - 1);
   for (const std::int64_t frames : std::set<std::int64_t>{0, 1, step - 1, step, step + 1}) {
     try {
-      const Outputs& found = short_.emplace_back(frames, run(frames, {units_})).second;
+      const Outputs& found = of_short_inputs_.emplace_back(frames, run(frames, {units_})).second;
       const Outputs again = run(frames, {1, units_}, second_poison);
       expect_written(found, again);
       expect_same(again, found, "with other blocks and other memory around them");
@@ -121,7 +122,7 @@ void ContractChecker::try_short_inputs() {
   }
 }
 
-/// From its default, if it can start with that.
+/// Starts the stage without one of its settings, if it can do without, and then sets that as a live parameter.
 void ContractChecker::try_change(std::size_t setting) const {
   StageUnderTest without = subject_;
   without.settings.erase(without.settings.begin() + static_cast<std::ptrdiff_t>(setting));
@@ -130,64 +131,67 @@ void ContractChecker::try_change(std::size_t setting) const {
     changed = std::make_unique<StageHarness>(TestPlan(without, registry_, target_, ignore_log), gpu_, frames_, units_,
                                              first_poison);
   } catch (const ConfigError&) {
-    changed = trial(frames_, units_);
+    changed = make_harness(frames_, units_);
   }
   changed->change(parse_param(subject_.settings[setting]));
-  expect_same(changed->run_in_order({units_}), whole_, "set after the start and not before it");
+  expect_same(changed->run_in_order({units_}), in_one_block_, "set after the start and not before it");
 }
 
 void ContractChecker::try_declared(const Operation& operation) const {
-  const Stream& output = mount_.output(0).stream;
-  StageUnderTest other{operation.name,       {}, {describe(mount_.input(0).stream)},
+  const Stream& output = test_plan_.output(0).stream;
+  StageUnderTest other{operation.name,       {}, {describe(test_plan_.input(0).stream)},
                        subject_.sample_rate, {}, operation.params.items};
   // A neighbour sees the output's dtype, so that need not be declared.
   if (operation.params.find("to") == nullptr &&
       std::ranges::count(describe_type(registry_, other.type).declaration.params, "to", &Parameter::name) > 0)
     other.settings.push_back(text("to=", output.dtype));
-  TestPlan mount(other, registry_, target_, ignore_log);
-  if (describe(mount.output(0).stream) != describe(output))
-    fail(other.type, " gives ", describe(mount.output(0).stream));
-  expect_same(StageHarness(std::move(mount), gpu_, frames_, units_, first_poison).run_in_order({units_}), whole_,
-              "by " + other.type);
+  TestPlan test_plan(other, registry_, target_, ignore_log);
+  if (describe(test_plan.output(0).stream) != describe(output))
+    fail(other.type, " gives ", describe(test_plan.output(0).stream));
+  expect_same(StageHarness(std::move(test_plan), gpu_, frames_, units_, first_poison).run_in_order({units_}),
+              in_one_block_, "by " + other.type);
 }
 
 std::vector<ContractCheck> ContractChecker::checks() {
-  const PlannedStage& stage = mount_.stage();
+  const PlannedStage& stage = test_plan_.stage();
   if (stage.is_live()) {
-    return {{"writes nothing beyond its room, and ends when it is cancelled",
-             [this] { trial(0, std::max(mount_.stage().room / steps_.produce + 1, units_))->run_live(stuck_); }}};
+    return {{"writes nothing beyond its room, and ends when it is cancelled", [this] {
+               make_harness(0, std::max(test_plan_.stage().room / steps_.produce + 1, units_))->run_live(on_stuck_);
+             }}};
   }
   std::vector<ContractCheck> all{{"runs, and writes nothing beyond its output", [this] {
-                                    whole_ = run(frames_, {units_});
-                                    mixed_ = run(frames_, mixed_sizes());
+                                    in_one_block_ = run(frames_, {units_});
+                                    in_mixed_blocks_ = run(frames_, mixed_sizes());
                                   }}};
-  // A form of its own may have padding.
+  // An encoded output may have padding, which need not be written.
   const bool is_plain =
-      std::ranges::none_of(stage.outputs, [&](int edge) { return mount_.plan.edges[edge].decoding.has_value(); });
+      std::ranges::none_of(stage.outputs, [&](int edge) { return test_plan_.plan.edges[edge].decoding.has_value(); });
   if (!stage.outputs.empty() && is_plain) {
     all.push_back({"writes all of its output", [this] {
-                     repoisoned_ = run(frames_, mixed_sizes(), second_poison);
-                     expect_written(mixed_, repoisoned_);
+                     with_other_poison_ = run(frames_, mixed_sizes(), second_poison);
+                     expect_written(in_mixed_blocks_, with_other_poison_);
                    }});
     all.push_back({"reads nothing but its input", [this] {
-                     expect_same(repoisoned_, mixed_, "with other bytes around its input and in its output beforehand");
+                     expect_same(with_other_poison_, in_mixed_blocks_,
+                                 "with other bytes around its input and in its output beforehand");
                    }});
   }
   if (!stage.outputs.empty())
-    all.push_back(
-        {"gives the same with any block size", [this] { expect_same(mixed_, whole_, "in many blocks and not one"); }});
+    all.push_back({"gives the same with any block size",
+                   [this] { expect_same(in_mixed_blocks_, in_one_block_, "in many blocks and not one"); }});
   if (!stage.outputs.empty() && steps_.stateless && !steps_.variable) {
-    all.push_back(
-        {"is stateless, as it claims", [this] {
-           const Shape sizes{units_ / 16 + 1};
-           expect_same(trial(frames_, sizes[0])->run_shuffled(sizes, false), whole_, "with blocks out of order");
-           expect_same(trial(frames_, sizes[0])->run_shuffled(sizes, true), whole_, "with two blocks at once");
-         }});
+    all.push_back({"is stateless, as it claims", [this] {
+                     const Shape sizes{units_ / 16 + 1};
+                     expect_same(make_harness(frames_, sizes[0])->run_shuffled(sizes, false), in_one_block_,
+                                 "with blocks out of order");
+                     expect_same(make_harness(frames_, sizes[0])->run_shuffled(sizes, true), in_one_block_,
+                                 "with two blocks at once");
+                   }});
   }
   if (!stage.outputs.empty() && steps_.replayable) {
     all.push_back({"is replayable, as it claims", [this] {
                      const Shape sizes{units_ / 16 + 1};
-                     expect_same(trial(frames_, sizes[0])->run_as_first(sizes), whole_,
+                     expect_same(make_harness(frames_, sizes[0])->run_as_replayed(sizes), in_one_block_,
                                  "when each block has the positions of the first");
                    }});
   }
@@ -198,7 +202,7 @@ std::vector<ContractCheck> ContractChecker::checks() {
                    [this, operation] { try_declared(*operation); }});
   if (!stage.outputs.empty() && stage.place == Place::gpu) {
     all.push_back({"queues its work on the block's stream", [this] {
-                     expect_same(trial(frames_, units_)->run_in_order({units_ / 3 + 1}, true), whole_,
+                     expect_same(make_harness(frames_, units_)->run_in_order({units_ / 3 + 1}, true), in_one_block_,
                                  "when that stream is busy");
                    }});
   }
@@ -213,27 +217,27 @@ std::vector<ContractCheck> ContractChecker::checks() {
 }
 
 std::optional<ContractCheck> ContractChecker::agreement_with(ContractChecker& cpu) {
-  if (whole_.empty()) return std::nullopt;
+  if (in_one_block_.empty()) return std::nullopt;
   return ContractCheck{"agrees with the CPU", [this, &cpu] {
                          if (signature() != cpu.signature())
                            fail("it makes ", signature(), ", and the CPU ", cpu.signature());
-                         expect_same(whole_, cpu.run(frames_, {units_}), "on the GPU");
-                         for (const auto& [frames, outputs] : short_)
+                         expect_same(in_one_block_, cpu.run(frames_, {units_}), "on the GPU");
+                         for (const auto& [frames, outputs] : of_short_inputs_)
                            expect_same(outputs, cpu.run(frames, {units_}),
                                        text("on the GPU, with ", frames, " frames of input"));
                        }};
 }
 
 std::string ContractChecker::throughput() {
-  const PlannedStage& stage = mount_.stage();
+  const PlannedStage& stage = test_plan_.stage();
   if (stage.is_live()) return "";
-  const Edge& edge = stage.inputs.empty() ? mount_.output(0) : mount_.input(0);
+  const Edge& edge = stage.inputs.empty() ? test_plan_.output(0) : test_plan_.input(0);
   const auto block_bytes = static_cast<double>(usual_block_bytes(target_));
   const double per_frame = std::max(static_cast<double>(edge.stream.frame_bytes()), bytes_per_frame() / 4);
   std::int64_t units = std::max<std::int64_t>(1, static_cast<std::int64_t>(block_bytes / per_frame) / steps_.hop());
   if (stage.inputs.empty() && edge.stream.frames >= 0) units = std::min(units, edge.stream.frames / steps_.hop());
   if (units == 0) return "";
-  const double rate = trial(steps_.frames_for(units), units)->measure();
+  const double rate = make_harness(steps_.frames_for(units), units)->measure();
   return text(with_prefix(rate * static_cast<double>(edge.decoded().elements()), "S/s"), ", ",
               with_prefix(rate * static_cast<double>(edge.stream.frame_bytes()), "B/s"), " on one lane, in blocks of ",
               with_prefix(static_cast<double>(units * steps_.hop() * edge.stream.frame_bytes()), "B"),

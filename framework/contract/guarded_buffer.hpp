@@ -1,3 +1,4 @@
+// Detects writes outside the memory that a stage was given.
 #pragma once
 
 #include <span>
@@ -7,21 +8,21 @@
 
 namespace millrace {
 
-/// Memory in any place, with poison on both sides of what a stage is given.
+/// Host or GPU memory with a guard zone on each side, which is filled with a known byte: the poison.
 class GuardedBuffer {
  public:
   GuardedBuffer(Backend& backend, MemorySpace space, std::int64_t capacity);
 
-  /// Lays out `bytes`, which start with `content` and go on as poison. They are aligned as they would be
+  /// Returns the address of `bytes` that start with `content` and go on as poison. They are aligned as they would be
   /// `offset` bytes into a ring.
   void* load(std::int64_t bytes, std::span<const std::byte> content, std::byte poison, std::int64_t offset);
-  /// What they hold now. Throws, naming `what`, if the poison around them has changed.
+  /// Returns what those bytes hold now. Throws, naming `what`, if the poison around them has changed.
   Bytes fetch(const std::string& what);
 
  private:
   std::unique_ptr<Memory> memory_;
   std::unique_ptr<Queue> queue_;
-  Bytes image_;
+  Bytes host_copy_;
   std::int64_t first_ = 0;
   std::int64_t bytes_ = 0;
   std::byte poison_{};

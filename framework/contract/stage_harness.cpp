@@ -15,17 +15,18 @@ MemorySpace space_of(Place place) { return place == Place::gpu ? MemorySpace::de
 
 }  // namespace
 
-StageHarness::StageHarness(TestPlan mount, Backend* gpu, std::int64_t frames, std::int64_t max_units, std::byte poison)
-    : mount_(std::move(mount)),
-      storage_(mount_.plan, gpu, false, ignore_log),
-      backend_(storage_.backend(stage().place)),
+StageHarness::StageHarness(TestPlan test_plan, Backend* gpu, std::int64_t frames, std::int64_t max_units,
+                           std::byte poison)
+    : test_plan_(std::move(test_plan)),
+      memory_(test_plan_.plan, gpu, false, ignore_log),
+      backend_(memory_.backend(stage().place)),
       frames_(frames),
       max_units_(max_units),
       max_steps_(stage().steps.max_steps(max_units, stage().inputs.empty())),
       poison_(poison),
       outputs_(stage().outputs.size()) {
   for (std::size_t i = 0; i < stage().inputs.size(); ++i) {
-    const Stream& stream = mount_.input(i).stream;
+    const Stream& stream = test_plan_.input(i).stream;
     Bytes& input = inputs_.emplace_back(random_frames(stream, frames, i));
     input.insert(input.begin(), stage().steps.lead * stream.frame_bytes(), std::byte{});
   }
@@ -35,34 +36,34 @@ StageHarness::StageHarness(TestPlan mount, Backend* gpu, std::int64_t frames, st
   while (std::ssize(lanes_) < (is_alone ? 1 : lanes)) add_lane();
   try {
     stage().instance->start({MR_START_SIZE, static_cast<std::uint32_t>(lanes_.size()), max_steps_,
-                             stage().steps.frames_for(max_units), mount_.plan.engine.latency_s, 0, 1, 0, nullptr},
-                            storage_.services(mount_.index));
+                             stage().steps.frames_for(max_units), test_plan_.plan.engine.latency_s, 0, 1, 0, nullptr},
+                            memory_.services(test_plan_.index));
   } catch (const std::exception& failure) {
-    mount_.plan.stages[mount_.index].instance.reset();
+    test_plan_.plan.stages[test_plan_.index].instance.reset();
     fail("its start failed: ", failure.what());
   }
   backend_.finish();
 }
 
 // The stage goes before the memory that it was given.
-StageHarness::~StageHarness() { mount_.plan.stages[mount_.index].instance.reset(); }
+StageHarness::~StageHarness() { test_plan_.plan.stages[test_plan_.index].instance.reset(); }
 
 void StageHarness::add_lane() {
   Lane& lane = lanes_.emplace_back(Lane{backend_.make_queue()});
   const auto add_port = [&](const Edge& edge, std::int64_t frames, bool is_counted) {
     const std::int64_t frame_bytes = edge.stream.frame_bytes();
-    lane.memory.emplace_back(storage_.backend(edge.place), space_of(edge.place), frames * frame_bytes);
+    lane.memory.emplace_back(memory_.backend(edge.place), space_of(edge.place), frames * frame_bytes);
     std::byte* count = is_counted
-                           ? storage_.allocate(stage().place == Place::gpu ? MemorySpace::mapped : MemorySpace::host, 8)
+                           ? memory_.allocate(stage().place == Place::gpu ? MemorySpace::mapped : MemorySpace::host, 8)
                            : nullptr;
     lane.ports.push_back({MR_PORT_SIZE, edge.place == Place::gpu ? MR_CUDA : MR_CPU, nullptr, 0, 0, frame_bytes,
                           reinterpret_cast<std::int64_t*>(count), nullptr, 0,
                           &timebases_.emplace_back(edge.decoded())});
   };
   for (std::size_t i = 0; i < inputs_.size(); ++i)
-    add_port(mount_.input(i), stage().steps.frames_for(max_units_), false);
+    add_port(test_plan_.input(i), stage().steps.frames_for(max_units_), false);
   for (std::size_t i = 0; i < outputs_.size(); ++i)
-    add_port(mount_.output(i), max_steps_ * stage().steps.produce, stage().steps.variable);
+    add_port(test_plan_.output(i), max_steps_ * stage().steps.produce, stage().steps.variable);
   for (const mr_port& port : lane.ports) lane.pointers.push_back(&port);
   const std::int64_t scratch = stage().scratch.fixed + stage().scratch.per_step * max_steps_;
   void* memory =
@@ -81,52 +82,52 @@ void StageHarness::add_lane() {
                 inputs_.empty() ? nullptr : lane.ports.data()};
 }
 
-std::vector<StageHarness::Piece> StageHarness::cut(const Shape& sizes) const {
+std::vector<StageHarness::BlockCut> StageHarness::cut(const Shape& sizes) const {
   const Steps& steps = stage().steps;
-  std::vector<Piece> pieces;
+  std::vector<BlockCut> blocks;
   bool last = false;
   for (std::int64_t position = 0, index = 0; !last; ++index) {
     const std::int64_t units = std::min(sizes[index % std::ssize(sizes)], max_units_);
     last = steps.units(position, frames_) < units;
     const Cut cut = steps.cut(position, last ? frames_ : position - steps.lead + steps.frames_for(units), last);
-    if (cut.steps > 0 || cut.in_frames > 0 || steps.variable) pieces.push_back({cut, last});
+    if (cut.steps > 0 || cut.in_frames > 0 || steps.variable) blocks.push_back({cut, last});
     position += units * steps.hop();
   }
-  return pieces;
+  return blocks;
 }
 
-std::int64_t StageHarness::room_for(const Piece& piece) const {
-  return piece.cut.out_frames + (piece.last && stage().steps.variable && !inputs_.empty() ? stage().steps.produce : 0);
+std::int64_t StageHarness::room_for(const BlockCut& block) const {
+  return block.cut.out_frames + (block.last && stage().steps.variable && !inputs_.empty() ? stage().steps.produce : 0);
 }
 
-std::span<const std::byte> StageHarness::input_of(const Piece& piece, std::size_t input) const {
-  const std::int64_t frame_bytes = mount_.input(input).stream.frame_bytes();
-  if (piece.cut.in_frames == 0) return {};
+std::span<const std::byte> StageHarness::input_of(const BlockCut& block, std::size_t input) const {
+  const std::int64_t frame_bytes = test_plan_.input(input).stream.frame_bytes();
+  if (block.cut.in_frames == 0) return {};
   return std::span(inputs_[input])
-      .subspan((piece.cut.in_first + stage().steps.lead) * frame_bytes, piece.cut.in_frames * frame_bytes);
+      .subspan((block.cut.in_first + stage().steps.lead) * frame_bytes, block.cut.in_frames * frame_bytes);
 }
 
-void StageHarness::aim(Lane& lane, const Piece& piece) {
+void StageHarness::bind(Lane& lane, const BlockCut& block) {
   for (std::size_t i = 0; i < lane.ports.size(); ++i) {
     mr_port& port = lane.ports[i];
-    port.position = i < inputs_.size() ? piece.cut.in_first : piece.cut.out_first;
-    port.frames = i < inputs_.size() ? piece.cut.in_frames : room_for(piece);
+    port.position = i < inputs_.size() ? block.cut.in_first : block.cut.out_first;
+    port.frames = i < inputs_.size() ? block.cut.in_frames : room_for(block);
     if (port.produced == nullptr) continue;
     port.position = std::ssize(outputs_[i - inputs_.size()]) / port.frame_bytes;
     *port.produced = 0;
   }
-  lane.block.steps = piece.cut.steps;
-  lane.block.last = piece.last && stage().steps.variable ? 1 : 0;
+  lane.block.steps = block.cut.steps;
+  lane.block.last = block.last && stage().steps.variable ? 1 : 0;
 }
 
-void StageHarness::load(Lane& lane, const Piece& piece) {
-  aim(lane, piece);
+void StageHarness::load(Lane& lane, const BlockCut& block) {
+  bind(lane, block);
   for (std::size_t i = 0; i < lane.ports.size(); ++i) {
     mr_port& port = lane.ports[i];
     const bool is_input = i < inputs_.size();
-    // Another poison, so that an output copied from beyond the input does not look unwritten.
+    // Inputs have another poison, so that an output copied from beyond the input does not look unwritten.
     port.data = lane.memory[i].load(port.frames * port.frame_bytes,
-                                    is_input ? input_of(piece, i) : std::span<const std::byte>(),
+                                    is_input ? input_of(block, i) : std::span<const std::byte>(),
                                     is_input ? poison_ ^ std::byte{1} : poison_, port.position * port.frame_bytes);
   }
 }
@@ -148,10 +149,10 @@ std::int64_t StageHarness::produced(const mr_port& port) const {
   return frames;
 }
 
-void StageHarness::collect(Lane& lane, const Piece& piece) {
+void StageHarness::collect(Lane& lane, const BlockCut& block) {
   backend_.finish();
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    if (!std::ranges::equal(lane.memory[i].fetch(text("input ", i)), input_of(piece, i))) fail("it wrote to input ", i);
+    if (!std::ranges::equal(lane.memory[i].fetch(text("input ", i)), input_of(block, i))) fail("it wrote to input ", i);
   }
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     const mr_port& port = *lane.block.outputs[i];
@@ -169,40 +170,40 @@ std::vector<Bytes> StageHarness::finish() {
   return std::move(outputs_);
 }
 
-std::vector<Bytes> StageHarness::run_in_order(const Shape& sizes, bool late) {
-  constexpr std::int64_t ballast_bytes = 64 << 20;
-  std::byte* ballast = late ? storage_.allocate(stage().place, ballast_bytes) : nullptr;
-  const std::vector<Piece> pieces = cut(sizes);
+std::vector<Bytes> StageHarness::run_in_order(const Shape& sizes, bool delay_stream) {
+  constexpr std::int64_t busywork_bytes = 64 << 20;
+  std::byte* busywork = delay_stream ? memory_.allocate(stage().place, busywork_bytes) : nullptr;
+  const std::vector<BlockCut> blocks = cut(sizes);
   const auto prepare = [&](std::size_t index) {
     Lane& lane = lanes_[index % lanes_.size()];
-    load(lane, pieces[index]);
-    for (int i = 0; late && i < 200; ++i) lane.queue->fill(ballast, i, ballast_bytes);
+    load(lane, blocks[index]);
+    for (int i = 0; delay_stream && i < 200; ++i) lane.queue->fill(busywork, i, busywork_bytes);
     for (const mr_port& port : std::span(lane.ports).subspan(inputs_.size())) {
-      if (late && port.place == MR_CUDA)
+      if (delay_stream && port.place == MR_CUDA)
         lane.queue->fill(port.data, static_cast<int>(poison_), port.frames * port.frame_bytes);
     }
     stage().instance->prepare(lane.block);
   };
   // A block is prepared before the one in front of it is processed, as it may be in a run.
   const std::size_t ahead = stage().instance->prepares() ? lanes_.size() - 1 : 0;
-  for (std::size_t index = 0, prepared = 0; index < pieces.size(); ++index) {
-    while (prepared < std::min(index + ahead + 1, pieces.size())) prepare(prepared++);
+  for (std::size_t index = 0, prepared = 0; index < blocks.size(); ++index) {
+    while (prepared < std::min(index + ahead + 1, blocks.size())) prepare(prepared++);
     process(lanes_[index % lanes_.size()]);
-    collect(lanes_[index % lanes_.size()], pieces[index]);
+    collect(lanes_[index % lanes_.size()], blocks[index]);
   }
   return finish();
 }
 
-std::vector<Bytes> StageHarness::run_as_first(const Shape& sizes) {
-  const std::vector<Piece> pieces = cut(sizes);
+std::vector<Bytes> StageHarness::run_as_replayed(const Shape& sizes) {
+  const std::vector<BlockCut> blocks = cut(sizes);
   Lane& lane = lanes_[0];
-  for (const Piece& piece : pieces) {
-    load(lane, piece);
+  for (const BlockCut& block : blocks) {
+    load(lane, block);
     for (std::size_t i = 0; i < lane.ports.size(); ++i)
-      lane.ports[i].position = i < inputs_.size() ? pieces[0].cut.in_first : 0;
+      lane.ports[i].position = i < inputs_.size() ? blocks[0].cut.in_first : 0;
     call(lane);
-    aim(lane, piece);
-    collect(lane, piece);
+    bind(lane, block);
+    collect(lane, block);
   }
   return finish();
 }
@@ -221,51 +222,51 @@ void StageHarness::call_both() {
 }
 
 std::vector<Bytes> StageHarness::run_shuffled(const Shape& sizes, bool two_at_once) {
-  std::vector<Piece> pieces = cut(sizes);
+  std::vector<BlockCut> blocks = cut(sizes);
 
-  std::vector<std::size_t> order(pieces.size());
+  std::vector<std::size_t> order(blocks.size());
   std::iota(order.rbegin(), order.rend(), 0);
   if (!order.empty()) std::shuffle(order.begin() + 1, order.end(), std::mt19937(0));
   for (std::size_t done = 0, count = 1; done < order.size(); done += count) {
     count = two_at_once && done + 1 < order.size() ? lanes : 1;
-    for (std::size_t i = 0; i < count; ++i) load(lanes_[i], pieces[order[done + i]]);
+    for (std::size_t i = 0; i < count; ++i) load(lanes_[i], blocks[order[done + i]]);
     count > 1 ? call_both() : void(call(lanes_[0]));
-    for (std::size_t i = 0; i < count; ++i) collect(lanes_[i], pieces[order[done + i]]);
+    for (std::size_t i = 0; i < count; ++i) collect(lanes_[i], blocks[order[done + i]]);
   }
   return finish();
 }
 
-void StageHarness::run_live(const std::function<void()>& stuck) {
-  // Its cancel must have returned before the flush.
-  take_until_cancelled(stuck);
+void StageHarness::run_live(const std::function<void()>& on_stuck) {
+  // This joins the thread that cancels, since the cancel must have returned before the flush.
+  take_until_cancelled(on_stuck);
   finish();
 }
 
-void StageHarness::take_until_cancelled(const std::function<void()>& stuck) {
+void StageHarness::take_until_cancelled(const std::function<void()>& on_stuck) {
   std::promise<void> over;
   std::atomic<bool> is_cancelled = false;
   [[maybe_unused]] const auto watchdog = std::async(std::launch::async, [&, done = over.get_future()] {
     if (done.wait_for(1s) == std::future_status::ready) return;
     is_cancelled = true;
     stage().instance->cancel();
-    if (done.wait_for(5s) != std::future_status::ready) stuck();
+    if (done.wait_for(5s) != std::future_status::ready) on_stuck();
   });
-  // Its end, by an exception too, lets the watchdog go.
+  // Destroying this releases that thread, also if an exception is thrown.
   const std::promise<void> until_return = std::move(over);
   Lane& lane = lanes_[0];
   std::vector<Bytes> ahead(outputs_.size());
   Shape given(outputs_.size());
   for (bool ended = false; !ended;) {
-    Piece piece{{}, is_cancelled};
-    piece.cut.steps = max_steps_;
-    piece.cut.out_frames = max_steps_ * stage().steps.produce;
-    aim(lane, piece);
+    BlockCut block{{}, is_cancelled};
+    block.cut.steps = max_steps_;
+    block.cut.out_frames = max_steps_ * stage().steps.produce;
+    bind(lane, block);
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       mr_port& port = lane.ports[i];
       port.position = given[i];
       port.data = lane.memory[i].load(port.frames * port.frame_bytes, ahead[i], poison_, given[i] * port.frame_bytes);
     }
-    ended = call(lane) || piece.last;
+    ended = call(lane) || block.last;
     backend_.finish();
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       ahead[i] = lane.memory[i].fetch(text("output ", i));
@@ -278,20 +279,20 @@ void StageHarness::take_until_cancelled(const std::function<void()>& stuck) {
 double StageHarness::measure() {
   const Steps& steps = stage().steps;
   const std::int64_t units = std::min(max_units_, steps.units(0, frames_));
-  const auto piece_at = [&](std::int64_t position) {
-    return Piece{steps.cut(position, position - steps.lead + steps.frames_for(units), false)};
+  const auto block_at = [&](std::int64_t position) {
+    return BlockCut{steps.cut(position, position - steps.lead + steps.frames_for(units), false)};
   };
   Lane& lane = lanes_[0];
-  load(lane, piece_at(0));
+  load(lane, block_at(0));
   call(lane);
   backend_.finish();
-  // A sink may be writing it all to a disk.
+  // A sink gets only so much, since it may be writing to a disk.
   const std::int64_t most = outputs_.empty() ? (64 << 20) / (std::ssize(inputs_[0]) + 1) + 1 : INT64_MAX;
   std::int64_t calls = 0;
   const Clock::time_point began = Clock::now();
   while (calls < most && Clock::now() - began < 100ms) {
-    // A source may end, so it stays where it is.
-    aim(lane, piece_at(++calls * (inputs_.empty() ? 0 : units * steps.hop())));
+    // A source stays at its first block, since it might otherwise reach its end.
+    bind(lane, block_at(++calls * (inputs_.empty() ? 0 : units * steps.hop())));
     call(lane);
     if (steps.variable || calls % 32 == 0) lane.queue->finish();
   }

@@ -1,3 +1,4 @@
+// Runs one stage outside a pipeline, on random input and in guarded memory.
 #pragma once
 
 #include <deque>
@@ -8,12 +9,12 @@
 
 namespace millrace {
 
-/// One life of a stage, from its start to its flush, with a host that checks each call. It cuts
-/// blocks as the schedule does. What the stage does wrong comes out as an exception.
+/// Takes one instance of a stage from its start to its flush, and checks each call. It cuts blocks as the schedule
+/// does. Whatever the stage does wrong is thrown as an exception.
 class StageHarness {
  public:
-  /// For blocks of up to `max_units`, of `frames` random frames in all.
-  StageHarness(TestPlan mount, Backend* gpu, std::int64_t frames, std::int64_t max_units, std::byte poison);
+  /// Starts the stage, for an input of `frames` random frames, in blocks of up to `max_units`.
+  StageHarness(TestPlan test_plan, Backend* gpu, std::int64_t frames, std::int64_t max_units, std::byte poison);
   StageHarness(const StageHarness&) = delete;
   StageHarness& operator=(const StageHarness&) = delete;
   ~StageHarness();
@@ -21,21 +22,22 @@ class StageHarness {
   /// Sets a live parameter, for all frames.
   void change(const Node& value) { stage().instance->change(stage().instance->check_change(value), 0); }
 
-  // One of these may be called. They take each block's units from `sizes`, over and over, and return the outputs.
+  // Call only one of these. They cycle through `sizes` for the units of each block, and return the stage's outputs.
 
-  /// With `late`, each block's stream is kept busy, and poisons the output just before the stage's work.
-  std::vector<Bytes> run_in_order(const Shape& sizes, bool late = false);
+  /// With `delay_stream`, each block's stream is kept busy, and poisons the output just before the stage's work.
+  std::vector<Bytes> run_in_order(const Shape& sizes, bool delay_stream = false);
   std::vector<Bytes> run_shuffled(const Shape& sizes, bool two_at_once);
-  /// As a graph would, which was recorded on the first block.
-  std::vector<Bytes> run_as_first(const Shape& sizes);
-  /// For a source that is not stateless: takes what comes for a second, and cancels it. Calls `stuck` if that has no
+  /// Gives each block the positions of the first, as a graph that was recorded on the first block would.
+  std::vector<Bytes> run_as_replayed(const Shape& sizes);
+  /// For a source that is not stateless: takes what comes for a second, and cancels it. Calls `on_stuck` if that has no
   /// effect.
-  void run_live(const std::function<void()>& stuck);
-  /// Calls it again and again on the same memory. Returns the frames that it takes, or a source gives, in a second.
+  void run_live(const std::function<void()>& on_stuck);
+  /// Calls the stage again and again on the same memory. Returns the frames that it takes, or a source gives, in a
+  /// second.
   double measure();
 
  private:
-  struct Piece {
+  struct BlockCut {
     Cut cut;
     bool last = false;
   };
@@ -47,29 +49,29 @@ class StageHarness {
     mr_block block{};
   };
 
-  const PlannedStage& stage() const { return mount_.stage(); }
-  std::int64_t room_for(const Piece& piece) const;
+  const PlannedStage& stage() const { return test_plan_.stage(); }
+  std::int64_t room_for(const BlockCut& block) const;
   void add_lane();
-  std::vector<Piece> cut(const Shape& sizes) const;
-  std::span<const std::byte> input_of(const Piece& piece, std::size_t input) const;
-  void aim(Lane& lane, const Piece& piece);
-  void load(Lane& lane, const Piece& piece);
+  std::vector<BlockCut> cut(const Shape& sizes) const;
+  std::span<const std::byte> input_of(const BlockCut& block, std::size_t input) const;
+  void bind(Lane& lane, const BlockCut& block);
+  void load(Lane& lane, const BlockCut& block);
   bool process(Lane& lane);
   bool call(Lane& lane);
   void call_both();
-  void take_until_cancelled(const std::function<void()>& stuck);
+  void take_until_cancelled(const std::function<void()>& on_stuck);
   std::int64_t produced(const mr_port& port) const;
-  void collect(Lane& lane, const Piece& piece);
+  void collect(Lane& lane, const BlockCut& block);
   std::vector<Bytes> finish();
 
-  TestPlan mount_;
-  RunMemory storage_;
+  TestPlan test_plan_;
+  RunMemory memory_;
   Backend& backend_;
   std::int64_t frames_;
   std::int64_t max_units_;
   std::int64_t max_steps_;
   std::byte poison_;
-  std::vector<Bytes> inputs_;  ///< From the start of the lead.
+  std::vector<Bytes> inputs_;  ///< Each begins with the zeros of the stage's lead.
   std::vector<Bytes> outputs_;
   std::deque<Timebase> timebases_;  ///< Of the ports.
   std::deque<Lane> lanes_;

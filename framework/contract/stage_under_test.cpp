@@ -27,7 +27,7 @@ Node input_stage(const StageUnderTest& subject, std::size_t index, bool on_gpu) 
       {}};
 }
 
-/// A parameter may add one. Whatever is wrong with them is left for the planner to say.
+/// A parameter may add an output. Mistakes in the parameters are left for the planner to report.
 int count_outputs(const StageUnderTest& subject, const Registry& registry, const std::vector<Override>& settings) {
   Node params{Node::Kind::map, "", "", {}, {}};
   for (const Override& setting : settings) params.items.push_back(setting.value);
@@ -74,7 +74,7 @@ void choose_inputs(StageUnderTest& subject, const Registry& registry, const Targ
        {"f32", "cf32", "f64", "cf64", "i16", "ci16", "u8", "cu8", "i8", "ci8", "u16", "i32", "i64"}) {
     subject.inputs.assign(count, dtype);
     try {
-      const TestPlan mount(subject, registry, target, ignore_log);
+      const TestPlan test_plan(subject, registry, target, ignore_log);
       return;
     } catch (const ConfigError& error) {
       if (refusal.empty()) refusal = error.what();

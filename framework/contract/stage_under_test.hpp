@@ -1,3 +1,4 @@
+// The stage that `pipeline test-plugin` tests, and the small plan in which it is configured.
 #pragma once
 
 #include <optional>
@@ -17,7 +18,7 @@ struct StageUnderTest {
   std::vector<Node> params{};  ///< More settings, already parsed.
 };
 
-/// A plan that has the subject's stage, newly configured for a target.
+/// A plan of the stage under test, newly configured for a target, between sources and sinks that never run.
 struct TestPlan {
   /// Throws ConfigError if the stage refuses.
   TestPlan(const StageUnderTest& subject, const Registry& registry, const Target& target, const Log& log);
@@ -27,10 +28,10 @@ struct TestPlan {
   const Edge& output(std::size_t i) const { return plan.edges[stage().outputs[i]]; }
 
   Plan plan;
-  int index = 0;
+  int index = 0;  ///< Of the stage in the plan.
 };
 
-/// Gives a subject the inputs that it lacks: single samples of the first dtype that it takes.
+/// Adds the inputs that --input has not given. Without any, each is single samples of the first dtype that is accepted.
 void choose_inputs(StageUnderTest& subject, const Registry& registry, const Target& target);
 
 }  // namespace millrace

@@ -1,3 +1,4 @@
+// Makes random input for a stage under test, and compares its outputs.
 #pragma once
 
 #include <cstddef>
@@ -8,11 +9,11 @@ namespace millrace {
 
 using Bytes = std::vector<std::byte>;
 
-/// Floats from -1 to 1, or integers of any value. More frames with one seed start with the same ones.
+/// Floats from -1 to 1, or integers of any value. With the same seed, a longer result starts with a shorter one.
 Bytes random_frames(const Stream& stream, std::int64_t frames, std::uint64_t seed);
 
-/// Empty if their relative L2 difference is at most `tolerance`; else where they differ most, in words.
-/// Values count as no smaller than those of `usual`, since a few of them may cancel to nearly nothing.
+/// Says where `found` and `expected` differ most. Empty if their relative L2 difference is at most `tolerance`.
+/// It is relative to the level of `usual` at least, since a short output may cancel to nearly nothing.
 std::string difference(const Stream& stream, const Bytes& found, const Bytes& expected, const Bytes& usual,
                        double tolerance);
 

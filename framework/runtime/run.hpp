@@ -1,19 +1,26 @@
+// One run of a plan, from the start of its stages to their flush. This is all that the program and the library see.
 #pragma once
 
 #include <condition_variable>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <string>
 #include <thread>
 
+#include "runtime/control/stage_lifecycle.hpp"
+#include "runtime/control/stop_control.hpp"
 #include "runtime/control/watchdog.hpp"
-#include "runtime/execute/crew.hpp"
+#include "runtime/execute/execution.hpp"
+#include "runtime/observe/loss_warnings.hpp"
 #include "runtime/observe/statistics.hpp"
 
 namespace millrace {
 
-/// One run of a plan, which begins when this is made. Failures end up in the statistics.
+/// The run begins when this is made, on a thread of its own: the supervisor thread. A failure is not thrown, but shows
+/// in the statistics.
+///
+/// Threads: any thread may call at any time, but for abandon() and the destructor, which are for one thread that is not
+/// the run's. The run's own threads must not call what waits; see is_calling(). README.md has the threads and locks.
 class Run {
  public:
   /// `gpu` may be null if the plan places nothing there.
@@ -22,73 +29,65 @@ class Run {
   Run& operator=(const Run&) = delete;
   ~Run();
 
-  /// Stops the run, closes what it lends, and waits for it, as the destructor does.
+  /// Stops the run, closes its endpoints, and waits for all of its threads, as the destructor does.
   void abandon();
 
-  /// Ends the sources; what they have given drains. Any thread, at any time.
-  /// If `is_urgent`, a stage that the watchdog names is not waited for, and fails the run.
-  void stop(bool is_urgent = false);
+  /// Ends the sources, and lets what they have given drain.
+  /// If `is_urgent`, a stage that the watchdog finds stalled is not waited for, and fails the run.
+  void stop(bool is_urgent = false) { stop_control_.stop(is_urgent); }
   /// Ends the run as a stage's failure would.
-  void fail_with(const std::string& reason);
+  void fail_with(const std::string& reason) { stop_control_.fail(reason); }
+
   /// True once every stage has started.
   bool is_ready();
-  /// Waits for that. False if the run failed first.
+  /// Waits until every stage has started. Returns false if the run failed first.
   bool await_ready();
-  /// Likewise, but throws ConfigError if a stage stalls while it starts.
+  /// The same, but throws ConfigError if a stage stalls while it starts.
   bool await_ready_unless_stalled();
-  /// True once the run is over.
+  /// Waits until the run is over. Returns false at the time-out.
   bool wait_for(std::chrono::duration<double> time);
-  Statistics statistics();
-  /// The first failure so far; empty if there is none.
-  std::string error();
-  /// Of a run that is over: whether it has left a thread in a stalled stage, which the destructor would wait for.
-  bool has_stalled_threads() const { return has_stalled_threads_; }
 
-  /// Whether the caller is one of the run's threads, which cannot wait for it.
-  bool is_calling();
+  Statistics statistics();
+  /// The first failure so far, or an empty string.
+  std::string error() { return snapshot().error; }
+  /// Whether a run that is over has left a thread in a stalled stage. The destructor would wait for that thread.
+  bool has_stalled_threads() const { return lifecycle_.has_stalled_threads(); }
+  /// Whether the calling thread is working for this run, and so cannot wait for it.
+  bool is_calling() const;
 
   // These need the run to be ready.
 
-  std::deque<AppEndpoint>& endpoints() { return crew_->endpoints(); }
-  /// Sets a live parameter, and returns the first frame that it holds for; nothing if the stage has ended.
-  /// Throws ConfigError if the value is refused, or a stalled stage is in the way.
+  std::deque<AppEndpoint>& endpoints() { return execution_->dispatcher().endpoints(); }
+  /// See LiveParameters::set.
   std::optional<std::int64_t> change(const Override& setting);
 
  private:
-  void supervise();
-  void start_stages();
-  void barrier() const;
-  void flush_stages();
-  void call_watched(int stage, bool may_block, const std::function<void()>& call);
-  RunSnapshot tally();
-  Watchdog::Stall find_stall();
-  Watchdog::Stall find_fatal_stall();
+  // The supervisor thread's.
+  void run_to_end();
+  void start();
   void tick();
-  void warn_of_losses();
-  template <class Body>
-  bool attempt(Body body);
+  void finish(bool has_started);
+
+  RunSnapshot snapshot();
+  RunSnapshot snapshot_locked();
 
   std::unique_ptr<Backend> gpu_;
   Plan plan_;
   Log log_;
   RunOptions options_;
+  StopControl stop_control_;
   Watchdog watchdog_;
-  Clock::time_point ticked_;
-  std::vector<std::jthread> callers_;  ///< Left behind in a start or flush.
-  std::atomic<bool> has_stalled_threads_ = false;
-  std::unique_ptr<RunMemory> storage_;
-  std::vector<int> started_;
-  std::set<std::pair<std::string, std::string>> warned_;
+  StageLifecycle lifecycle_;
+  LossWarnings loss_warnings_;
+  Clock::time_point last_tick_;
+  std::unique_ptr<RunMemory> memory_;  ///< Other threads may use it once they have seen `execution_`.
 
-  std::mutex mutex_;
-  std::condition_variable ended_;
-  std::unique_ptr<Crew> crew_;  ///< Set once every stage has started.
-  bool stop_asked_ = false;
-  bool is_urgent_ = false;
-  std::optional<Clock::time_point> ready_;
-  std::optional<Clock::time_point> end_;
-  bool over_ = false;
-  std::string error_;
+  std::mutex mutex_;  ///< Guards what follows. Only the supervisor thread changes that, and each member only once.
+  std::condition_variable phase_changed_;
+  std::unique_ptr<Execution> execution_;       ///< Set together with `ready_at_`.
+  std::optional<Clock::time_point> ready_at_;  ///< When every stage had started.
+  std::optional<Clock::time_point> ended_at_;  ///< When the last block had ended.
+  bool is_over_ = false;                       ///< The flushes have ended too.
   std::jthread supervisor_;
 };
 

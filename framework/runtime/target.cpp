@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* absent_gpu = "a GPU that this machine lacks";
 
-/// There is a GPU, and a build is all that it needs.
+/// There is a GPU, but Millrace was not built with code for it.
 struct MissingCode : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -29,12 +29,12 @@ Target with_gpu(const std::string& name) {
 }  // namespace
 
 Target cpu_target() {
-  const ResourceLimits allowance = read_resource_limits();
+  const ResourceLimits limits = read_resource_limits();
   // Rings are mapped twice, and that counts against a limit on addresses.
   rlimit addresses{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_AS, &addresses);
-  const auto bytes = std::min(allowance.bytes, static_cast<std::int64_t>(addresses.rlim_cur / 2));
-  return {"cpu", cpu_name(), 0, allowance.cores, bytes, INT64_MAX, core_cache_bytes(), shared_cache_bytes()};
+  const auto bytes = std::min(limits.bytes, static_cast<std::int64_t>(addresses.rlim_cur / 2));
+  return {"cpu", cpu_name(), 0, limits.cores, bytes, INT64_MAX, core_cache_bytes(), shared_cache_bytes()};
 }
 
 Target gpu_target(int device) {
@@ -86,7 +86,7 @@ Target choose_target(Config& config, bool only_to_check, const Log& log, const S
 }
 
 std::string missing_plugin_code(const Registry& registry, const std::string& type, int device) {
-  // Only a plugin's file tells: a program's may hold the kernels of much else.
+  // Only a plugin's library is checked, since an embedding program's file may hold many unrelated kernels.
   Dl_info library{};
   const mr_stage_type code = read_sized(registry.load(type, MR_CUDA));
   if (registry.is_shipped(type) || dladdr(reinterpret_cast<const void*>(code.process_cuda), &library) == 0 ||

@@ -1,3 +1,4 @@
+// Chooses the back end for a config, and describes this machine to the planner.
 #pragma once
 
 #include <memory>
@@ -14,15 +15,15 @@ Target gpu_target(int device);
 
 /// Settles `engine.backend` for this machine, and says why if it was auto. If it is cuda and there
 /// is no GPU, that is added to the config's problems, unless the plan is `only_to_check`.
-/// The ranks on one machine take turns at its GPUs, and share its cores and memory.
+/// The ranks on one machine are dealt out over its GPUs, and share its cores and memory.
 Target choose_target(Config& config, bool only_to_check, const Log& log, const Seat& seat = {});
 
 /// Why the library of a user's stage type cannot run on that GPU; empty if it can, as far as can be told.
 std::string missing_plugin_code(const Registry& registry, const std::string& type, int device);
-/// Throws ConfigError if a stage of the plan has that fault, or warns if the plan is `only_to_check`.
+/// Throws ConfigError if a user's stage in the plan has no code for the GPU, or warns if the plan is `only_to_check`.
 void check_plugin_code(const Plan& plan, const Registry& registry, bool only_to_check, const Log& log);
 
-/// Null for the CPU back end.
+/// Opens the plan's GPU. Returns null for the CPU back end.
 std::unique_ptr<Backend> open_gpu(const Plan& plan);
 
 }  // namespace millrace

@@ -14,6 +14,7 @@
 #include <millrace/stage/error.hpp>
 #include <optional>
 
+#include "config/problem.hpp"
 #include "runtime/execute/thread.hpp"
 #include "serve/allowed_hosts.hpp"
 

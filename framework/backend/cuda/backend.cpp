@@ -1,3 +1,4 @@
+// The CUDA back end: queues are streams, and events and graphs are CUDA's own.
 #include <millrace/millrace.h>
 #include <nvtx3/nvToolsExt.h>
 #include <unistd.h>
@@ -133,7 +134,7 @@ class CudaBackend final : public Backend {
   void attach() override { check(cudaSetDevice(device_), "cannot use GPU ", device_); }
 
   void run_attached(const std::function<void()>& body) override {
-    // Not cudaSetDevice, which would make a context on GPU 0 for a thread that had none.
+    // cudaSetDevice cannot restore the thread's device: it would make a context on GPU 0 for a thread that had none.
     struct Restorer {
       CUcontext context = nullptr;
       ~Restorer() { MILLRACE_DRIVER(cuCtxSetCurrent, context); }

@@ -1,3 +1,4 @@
+// Turns the CUDA runtime's errors into exceptions.
 #pragma once
 
 #include <cuda_runtime_api.h>

@@ -1,3 +1,4 @@
+// Calls the CUDA driver's functions without linking libcuda.
 #pragma once
 
 #include <cuda.h>

@@ -1,3 +1,4 @@
+// The kinds of memory that the CUDA back end allocates.
 #pragma once
 
 #include <cuda_runtime_api.h>

@@ -15,7 +15,7 @@ namespace millrace {
 namespace {
 
 constexpr int attempts = 6;
-/// The files of a numbered series have one byte each, out of this many that stand for the series.
+/// A numbered series of files is a range of this many bytes, of which each of its files locks one.
 constexpr std::int64_t series_bytes = 1 << 22;
 constexpr std::size_t min_series_digits = 4;
 
@@ -23,7 +23,7 @@ struct flock range(short type, std::int64_t first, std::int64_t bytes) {
   return {.l_type = type, .l_whence = SEEK_SET, .l_start = first, .l_len = bytes, .l_pid = 0};
 }
 
-/// Whether a lock that is not this descriptor's stands in the way of that one.
+/// Whether another descriptor holds a lock that conflicts with `wanted`.
 bool is_blocked(int descriptor, struct flock wanted) {
   return fcntl(descriptor, F_OFD_GETLK, &wanted) == 0 && wanted.l_type != F_UNLCK;
 }
@@ -66,7 +66,7 @@ std::pair<std::string, std::string> fixed_ends(std::string_view pattern) {
   return {before, after};
 }
 
-/// Those that this rank answers for: rank 0 does for an output that all write parts of.
+/// The outputs that this rank locks. One that all ranks write parts of is locked by rank 0.
 std::vector<const FileUse*> outputs_of(const Plan& plan) {
   std::set<std::string> users;
   for (const PlannedStage& stage : plan.stages) {
@@ -76,12 +76,12 @@ std::vector<const FileUse*> outputs_of(const Plan& plan) {
   for (const auto& [key, use] : plan.files) {
     if (use.writes && users.contains(use.user) && use.path != "/dev/stdout") outputs.push_back(&use);
   }
-  // So that the message names a file, where there is one.
+  // Files come before patterns, so that a refusal names a file where it can.
   std::ranges::stable_partition(outputs, [](const FileUse* use) { return !use->is_pattern; });
   return outputs;
 }
 
-std::string shown(const FileUse& use) {
+std::string display_name(const FileUse& use) {
   if (!use.is_pattern) return use.path;
   const std::size_t name = use.path.rfind('/') + 1;
   const auto [before, after] = fixed_ends(use.path.substr(name));
@@ -137,7 +137,7 @@ OutputLocks::OutputLocks(const Plan& plan) {
     const auto taken = std::ranges::find_if_not(outputs, [&](const FileUse* use) { return lock(*use); });
     if (taken == outputs.end()) return;
     if (attempt == attempts) {
-      throw ConfigError(text((*taken)->user, ": another run is writing '", shown(**taken),
+      throw ConfigError(text((*taken)->user, ": another run is writing '", display_name(**taken),
                              "'; wait for it to end, or use another file"));
     }
     // Two that start at once may each have seen the other. Both let go, and one comes back first.

@@ -1,3 +1,4 @@
+// Keeps two runs from writing the same file at once.
 #pragma once
 
 #include <map>
@@ -7,11 +8,12 @@
 
 namespace millrace {
 
-/// Keeps other runs, in this process or any other, from the files that a plan's stages write.
+/// Locks the files that a plan's stages write against other runs, in this process or any other, while it lives.
 ///
 /// A name is locked as a range of bytes of its folder. So the lock needs no file, outlasts a rename, can cover a
-/// numbered series, and ends with its process. A network file system keeps such a lock to one machine, so a file that
-/// anyone has locked for writing, as the sinks do theirs, is refused too. Where there are no locks, nothing is.
+/// numbered series, and ends with its process. On a network file system such a lock holds only on one machine. So a
+/// file is also refused if anyone has a write lock on the file itself, as the sinks do. A file system without locks
+/// refuses nothing.
 class OutputLocks {
  public:
   /// Writes nothing. Throws ConfigError if another run has one of the files.
@@ -27,7 +29,7 @@ class OutputLocks {
     Folder& operator=(const Folder&) = delete;
     ~Folder();
 
-    /// False if another run has any of these bytes too.
+    /// Returns false if another run has any of these bytes too.
     bool lock(std::int64_t first, std::int64_t bytes) const;
 
    private:

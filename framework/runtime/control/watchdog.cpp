@@ -4,53 +4,56 @@
 
 namespace millrace {
 
-Watchdog::Watchdog(const Plan& plan, Log log)
+Watchdog::Watchdog(const Plan& plan, Log log, std::function<RunSnapshot()> take_snapshot,
+                   std::function<std::vector<int>()> gpu_suspects)
     : plan_(plan),
       log_(std::move(log)),
-      patience_(plan.engine.watchdog_s > 0 ? plan.engine.watchdog_s : Engine().watchdog_s),
+      take_snapshot_(std::move(take_snapshot)),
+      gpu_suspects_(std::move(gpu_suspects)),
+      timeout_(plan.engine.watchdog_s > 0 ? plan.engine.watchdog_s : Engine().watchdog_s),
       stages_(plan.stages.size()),
       chains_(plan.chains.size()) {}
 
-bool Watchdog::Watch::is_overdue(bool is_busy, std::int64_t progress, std::chrono::duration<double> patience) {
+bool Watchdog::ProgressTimer::is_overdue(bool is_busy, std::int64_t progress, std::chrono::duration<double> timeout) {
   const Clock::time_point now = Clock::now();
-  // A longer gap between looks means that the whole process was paused.
-  waited += std::min<Clock::duration>(now - std::exchange(looked, now), std::chrono::milliseconds(500));
-  if (std::exchange(last_progress, is_busy ? progress : -1) != progress || !is_busy) waited = {};
-  return waited >= patience;
+  // A longer gap between calls means that the whole process was paused.
+  waited_ += std::min<Clock::duration>(now - std::exchange(last_call_, now), std::chrono::milliseconds(500));
+  if (std::exchange(last_progress_, is_busy ? progress : -1) != progress || !is_busy) waited_ = {};
+  return waited_ >= timeout;
 }
 
-StageHealth Watchdog::examine(int index, const RunSnapshot& tally) {
+StageHealth Watchdog::examine(int index, const RunSnapshot& snapshot) {
   const PlannedStage& stage = plan_.stages[index];
-  const Standing& chain = tally.chains[stage.chain];
-  Patient& patient = stages_[index];
+  const Standing& chain = snapshot.chains[stage.chain];
+  StageState& state = stages_[index];
   const bool is_called = stage.instance->is_called();
   // Waiting is a live source's job, until it is told to end.
   const bool may_wait = stage.is_live() && chain.running > 0 && !chain.stopping;
-  if (patient.calls.is_overdue(is_called && !may_wait, stage.instance->pulse(), patience_)) return StageHealth::stalled;
+  if (state.calls.is_overdue(is_called && !may_wait, stage.instance->pulse(), timeout_)) return StageHealth::stalled;
   if (!stage.is_live() || stage.link || chain.stopping || chain.finished) return StageHealth::well;
   std::int64_t given = 0;
-  for (const int output : stage.outputs) given += tally.written[output];
-  return patient.frames.is_overdue(may_wait || patient.health == StageHealth::silent, given, patience_)
-             ? StageHealth::silent
-             : StageHealth::well;
+  for (const int output : stage.outputs) given += snapshot.written[output];
+  return state.frames.is_overdue(may_wait || state.health == StageHealth::silent, given, timeout_) ? StageHealth::silent
+                                                                                                   : StageHealth::well;
 }
 
-Watchdog::Stall Watchdog::look(const RunSnapshot& tally, const GpuSuspects& gpu_suspects) {
+Watchdog::Stall Watchdog::check() {
+  const RunSnapshot snapshot = take_snapshot_();
   std::vector<StageHealth> found;
-  // Even if it is off, so that find_stall knows how long a call has taken already.
-  Stall stall = examine_all(tally, gpu_suspects, found);
+  // The timers run even if the watchdog is off, so that find_stall knows how long a call has taken already.
+  const Stall stall = examine_all(snapshot, found);
   if (plan_.engine.watchdog_s == 0) return {};
-  announce(found, stall.reason, tally);
-  return stall;
+  update_health(found, stall.reason, snapshot);
+  const bool is_fatal = plan_.engine.fails_on_stall || snapshot.is_stop_urgent || !snapshot.error.empty();
+  return is_fatal ? stall : Stall{};
 }
 
-Watchdog::Stall Watchdog::find_stall(const RunSnapshot& tally, const GpuSuspects& gpu_suspects) {
+Watchdog::Stall Watchdog::find_stall() {
   std::vector<StageHealth> found;
-  return examine_all(tally, gpu_suspects, found);
+  return examine_all(take_snapshot_(), found);
 }
 
-Watchdog::Stall Watchdog::examine_all(const RunSnapshot& tally, const GpuSuspects& gpu_suspects,
-                                      std::vector<StageHealth>& found) {
+Watchdog::Stall Watchdog::examine_all(const RunSnapshot& snapshot, std::vector<StageHealth>& found) {
   const std::scoped_lock lock(mutex_);
   Stall stall;
   found.assign(plan_.stages.size(), StageHealth::well);
@@ -59,20 +62,20 @@ Watchdog::Stall Watchdog::examine_all(const RunSnapshot& tally, const GpuSuspect
   for (int index = 0; index < std::ssize(plan_.stages); ++index) {
     const PlannedStage& stage = plan_.stages[index];
     if (!stage.instance || stage.lends) continue;
-    found[index] = examine(index, tally);
+    found[index] = examine(index, snapshot);
     if (found[index] == StageHealth::stalled) stall.chains.push_back(stage.chain);
     is_issuing |= stage.place == Place::gpu && stage.instance->is_called();
   }
-  // A kernel that never ends keeps no thread in its stage.
+  // A kernel that never ends has no thread waiting in its stage, so it shows only in its chain's count of blocks.
   bool has_hung = false;
   for (int chain = 0; chain < std::ssize(plan_.chains); ++chain) {
-    const Standing& standing = tally.chains[chain];
+    const Standing& standing = snapshot.chains[chain];
     const bool is_queued = plan_.chains[chain].executor == Executor::gpu && standing.running > 0 && !is_issuing;
-    if (!chains_[chain].is_overdue(is_queued, standing.retired, patience_)) continue;
+    if (!chains_[chain].is_overdue(is_queued, standing.retired, timeout_)) continue;
     stall.chains.push_back(chain);
     has_hung = true;
   }
-  for (const int stage : has_hung ? gpu_suspects() : std::vector<int>()) found[stage] = StageHealth::stalled;
+  for (const int stage : has_hung ? gpu_suspects_() : std::vector<int>()) found[stage] = StageHealth::stalled;
 
   std::ranges::sort(stall.chains);
   stall.chains.erase(std::ranges::unique(stall.chains).begin(), stall.chains.end());
@@ -80,6 +83,7 @@ Watchdog::Stall Watchdog::examine_all(const RunSnapshot& tally, const GpuSuspect
   return stall;
 }
 
+/// With `is_unsure`, it is not known which of the stages has stalled.
 std::string Watchdog::describe_stall(const std::vector<StageHealth>& found, bool is_unsure) const {
   std::vector<int> stalled;
   Words names;
@@ -89,24 +93,25 @@ std::string Watchdog::describe_stall(const std::vector<StageHealth>& found, bool
     names.push_back(name_stages(plan_, {index}));
   }
   if (stalled.empty()) return "";
-  return text(is_unsure ? name_stages(plan_, stalled) : join(names, " and "), ": no progress for ", patience_.count(),
+  return text(is_unsure ? name_stages(plan_, stalled) : join(names, " and "), ": no progress for ", timeout_.count(),
               " s");
 }
 
-void Watchdog::announce(const std::vector<StageHealth>& found, const std::string& stall, const RunSnapshot& tally) {
-  bool is_news = false;
+void Watchdog::update_health(const std::vector<StageHealth>& found, const std::string& stall,
+                             const RunSnapshot& snapshot) {
+  bool has_new_stall = false;
   for (int index = 0; index < std::ssize(found); ++index) {
     if (stages_[index].health.exchange(found[index]) == found[index]) continue;
     const std::string name = name_stages(plan_, {index});
     if (found[index] == StageHealth::stalled) {
-      is_news = true;
+      has_new_stall = true;
     } else if (found[index] == StageHealth::silent) {
-      log_(MR_LOG_WARNING, text(name, ": no input for ", patience_.count(), " s"));
-    } else if (!tally.chains[plan_.stages[index].chain].stopping) {
+      log_(MR_LOG_WARNING, text(name, ": no input for ", timeout_.count(), " s"));
+    } else if (!snapshot.chains[plan_.stages[index].chain].stopping) {
       log_(MR_LOG_INFO, name + " goes on");
     }
   }
-  if (is_news) log_(MR_LOG_WARNING, stall);
+  if (has_new_stall) log_(MR_LOG_WARNING, stall);
 }
 
 }  // namespace millrace

@@ -1,3 +1,4 @@
+// Finds the stages that have stalled, and the live sources that get no input.
 #pragma once
 
 #include <atomic>
@@ -10,53 +11,62 @@
 
 namespace millrace {
 
-/// Names the stages that have stopped making progress. One thread looks. Any may ask for a stage's health, or for
-/// the stalls.
+/// A stage has stalled if it has had work and made no progress for engine.watchdog.
+///
+/// Threads: only the supervisor thread calls check(). Any thread may call find_stall() and health(). check() and
+/// find_stall() take a snapshot of the run, so their caller must hold none of the run's locks.
 class Watchdog {
  public:
+  /// How often check() should be called.
+  static constexpr std::chrono::milliseconds period{100};
+
   struct Stall {
-    std::string reason;  ///< Empty if there is none.
+    std::string reason;  ///< Empty if nothing has stalled.
     std::vector<int> chains;
   };
 
-  /// Gives the stages whose work the GPU may be at.
-  using GpuSuspects = std::function<std::vector<int>()>;
+  /// `gpu_suspects` is GpuDriver::suspects. It is called only while a block is in flight on the GPU.
+  Watchdog(const Plan& plan, Log log, std::function<RunSnapshot()> take_snapshot,
+           std::function<std::vector<int>()> gpu_suspects);
 
-  Watchdog(const Plan& plan, Log log);
-
-  /// Now and then. Logs what has changed, and keeps each stage's health. Finds nothing if the watchdog is off.
-  Stall look(const RunSnapshot& tally, const GpuSuspects& gpu_suspects);
-  /// As of now, for a caller that must not wait for a stalled stage. It tells no one else, so it needs neither the
-  /// thread that looks nor the log, which may be held up too. If the watchdog is off, it has the default patience.
-  Stall find_stall(const RunSnapshot& tally, const GpuSuspects& gpu_suspects);
+  /// Updates each stage's health, and logs what has changed. Returns a stall only if the run is to fail for it: if the
+  /// config says so, or after an urgent stop or a failure. It finds nothing if the watchdog is off.
+  Stall check();
+  /// Returns what has stalled now, for a caller that must not wait for a stalled stage. It needs neither the supervisor
+  /// nor the log, which may be held up too. If the watchdog is off, this uses the default time-out.
+  Stall find_stall();
   StageHealth health(int stage) const { return stages_[stage].health; }
 
  private:
-  struct Watch {
-    /// Whether it has been busy with no progress for that long.
-    bool is_overdue(bool is_busy, std::int64_t progress, std::chrono::duration<double> patience);
+  class ProgressTimer {
+   public:
+    /// Whether `is_busy` has been true, with `progress` unchanged, in all calls for the last `timeout`.
+    bool is_overdue(bool is_busy, std::int64_t progress, std::chrono::duration<double> timeout);
 
-    std::int64_t last_progress = -1;
-    Clock::time_point looked;
-    std::chrono::duration<double> waited{};
+   private:
+    std::int64_t last_progress_ = -1;
+    Clock::time_point last_call_;
+    std::chrono::duration<double> waited_{};
   };
-  struct Patient {
-    Watch calls;
-    Watch frames;  ///< Of a live source.
+  struct StageState {
+    ProgressTimer calls;
+    ProgressTimer frames;  ///< Only for a live source.
     std::atomic<StageHealth> health = StageHealth::well;
   };
 
-  StageHealth examine(int index, const RunSnapshot& tally);
-  Stall examine_all(const RunSnapshot& tally, const GpuSuspects& gpu_suspects, std::vector<StageHealth>& found);
+  StageHealth examine(int index, const RunSnapshot& snapshot);
+  Stall examine_all(const RunSnapshot& snapshot, std::vector<StageHealth>& found);
   std::string describe_stall(const std::vector<StageHealth>& found, bool is_unsure) const;
-  void announce(const std::vector<StageHealth>& found, const std::string& stall, const RunSnapshot& tally);
+  void update_health(const std::vector<StageHealth>& found, const std::string& stall, const RunSnapshot& snapshot);
 
   const Plan& plan_;
   Log log_;
-  std::chrono::duration<double> patience_;
-  std::mutex mutex_;  ///< Of the watches.
-  std::vector<Patient> stages_;
-  std::vector<Watch> chains_;
+  std::function<RunSnapshot()> take_snapshot_;
+  std::function<std::vector<int>()> gpu_suspects_;
+  std::chrono::duration<double> timeout_;
+  std::mutex mutex_;  ///< Guards the timers.
+  std::vector<StageState> stages_;
+  std::vector<ProgressTimer> chains_;
 };
 
 }  // namespace millrace

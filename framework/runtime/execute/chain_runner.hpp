@@ -1,77 +1,77 @@
+// Takes one block through the stages of one chain.
 #pragma once
 
 #include <atomic>
 #include <deque>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "runtime/execute/gpu_fault_locator.hpp"
+#include "runtime/execute/graph_replay.hpp"
 #include "runtime/execute/stage_call.hpp"
-#include "runtime/observe/gpu_timer.hpp"
+#include "runtime/observe/chain_timer.hpp"
+#include "runtime/run_options.hpp"
 
 namespace millrace {
 
-/// Carries out the tasks of one chain, on any back end. Tasks on different lanes may run at once.
+/// Carries out the tasks of one chain, on any back end.
+///
+/// Threads: it has no lock. Only the thread that has taken a task may pass it in, and tasks on different lanes may run
+/// at once. At a stage with state, they take turns in the order of their blocks. has_turn() and fault_locator() are for
+/// any thread. record_graphs() and drop_graphs() need the chain to have no task in flight.
 class ChainRunner {
  public:
-  /// `on_turn` is called when a task has passed a turn on and still has work to do.
-  ChainRunner(const Plan& plan, int chain, RunMemory& storage, const RunOptions& options,
-              std::function<void()> on_turn);
+  /// `on_turn_passed` is called when a CPU task has left a stage with state and has more stages to run.
+  ChainRunner(const Plan& plan, int chain, RunMemory& memory, const RunOptions& options,
+              std::function<void()> on_turn_passed);
 
-  /// If the chain is to be replayed: once its stages have started, and before any task. Returns why it cannot be, or
-  /// "".
+  /// Call it once the stages have started. If the plan wants graphs and they cannot be had, returns the reason.
   std::string record_graphs();
-  /// With no task in flight.
-  void drop_graphs() { graphs_.clear(); }
+  void drop_graphs() { graphs_.drop(); }
 
-  /// Puts the block's work on the queue. False if it has got only as far as a stage that an earlier block has yet to
-  /// pass: call it again, on any thread, once the task has its turn.
+  /// Puts the block's work on the queue. Returns false if it has stopped at a stage that an earlier block has yet to
+  /// pass: then call it again, on any thread, once the task has its turn.
   bool issue(Task& task, Queue& queue);
   bool has_turn(const Task& task) const { return turns_[task.parked_at]->next == task.sequence; }
-  /// Once the queue has done that work: fills in the task's results.
+  /// Fills in the task's results. Call it once the queue has done the work.
   void collect(Task& task);
-  /// Marks the task as failed for a reason that no one stage is known to have caused.
-  void blame_chain(Task& task, const std::string& reason);
+  /// Fails the task for a reason that cannot be traced to one stage, so the message names all of the chain's.
+  void fail_task(Task& task, const std::string& reason);
 
-  /// Adds the stages whose work the GPU had begun and not ended, of those that leave such a trail. Any thread.
-  void add_suspects(std::vector<int>& stages) const;
+  const GpuFaultLocator& fault_locator() const { return fault_locator_; }
 
  private:
-  /// Keeps the blocks of a stage in order across lanes: on the host for issuing, on the queues for running.
+  /// Keeps the blocks of a stage with state in order across lanes.
   struct Turn {
-    std::atomic<std::int64_t> next = 0;
-    std::unique_ptr<Event> previous;
+    std::atomic<std::int64_t> next = 0;  ///< The block that the host may issue next.
+    std::unique_ptr<Event> previous;     ///< Recorded after the last block's work, for the next block's queue to await.
   };
 
   void add_lane();
-  void lay_trail();
-  std::int64_t find_period() const;
+  std::vector<int> called_stages() const;
   template <class Body>
   void attempt(Task& task, Body body);
-  bool has_marks(const Task& task) const;
   void launch(const Task& task, int index, Work& work, Queue& queue) const;
   void prepare_call(Task& task, int index, Queue& queue);
   void process_call(Task& task, int index, Queue& queue);
-  void poison(const StageCall& call, Queue* queue) const;
+  void poison_outputs(const StageCall& call, Queue* queue) const;
   void prefetch(const Task& task, bool to_device, Queue& queue) const;
-  void settle_rings(const Task& task, Queue& queue) const;
-  void charge(Task& task, int index);
+  void copy_wrapped_frames(const Task& task, Queue& queue) const;
 
   const Plan& plan_;
-  int index_;
   const Chain& chain_;
-  RunMemory& storage_;
+  RunMemory& memory_;
   const RunOptions& options_;
-  std::function<void()> on_turn_;
+  std::function<void()> on_turn_passed_;
   Place place_;
-  FailureMark failure_;
+  FirstFailure failure_;
   std::deque<std::deque<StageCall>> lanes_;
-  std::vector<std::unique_ptr<Turn>> turns_;  ///< By call; null where it is stateless.
-  std::optional<GpuTimer> timer_;
-  std::uint32_t* trail_ = nullptr;              ///< By lane and call: 1 while the GPU is at its work.
-  std::vector<std::unique_ptr<Graph>> graphs_;  ///< Of the steady blocks, over and over.
+  std::vector<std::unique_ptr<Turn>> turns_;  ///< By call. Null where blocks need not take turns.
+  ChainTimer timer_;
+  GpuFaultLocator fault_locator_;
+  GraphReplay graphs_;
 };
 
 }  // namespace millrace

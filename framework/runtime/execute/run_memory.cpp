@@ -1,14 +1,12 @@
 #include "runtime/execute/run_memory.hpp"
 
-#include <atomic>
-
 #include "backend/cpu.hpp"
 #include "plan/sizing.hpp"
 
 namespace millrace {
 
-RunMemory::RunMemory(const Plan& plan, Backend* gpu, bool mirror, const Log& log) : plan_(plan), gpu_(gpu) {
-  if (gpu != nullptr) queue_ = gpu->make_queue();
+RunMemory::RunMemory(const Plan& plan, Backend* gpu, bool mirror, const Log& log)
+    : plan_(plan), gpu_(gpu), counters_(gpu) {
   const std::int64_t on_gpu = memory_use(plan).gpu;
   require_room_for_managed(on_gpu);
   if (gpu != nullptr && on_gpu > gpu->free_bytes()) {
@@ -55,11 +53,11 @@ std::unique_ptr<Ring> RunMemory::make_ring(const Edge& edge, MemorySpace space, 
 
 std::byte* RunMemory::allocate(MemorySpace space, std::int64_t bytes) {
   if (bytes < 0) fail("cannot allocate ", bytes, " bytes");
-  return memory_.emplace_back(backend(space == MemorySpace::host ? Place::cpu : Place::gpu).allocate(space, bytes))
+  return buffers_.emplace_back(backend(space == MemorySpace::host ? Place::cpu : Place::gpu).allocate(space, bytes))
       ->data();
 }
 
-std::byte* RunMemory::try_mapped(std::int64_t bytes) {
+std::byte* RunMemory::try_allocate_mapped(std::int64_t bytes) {
   try {
     return allocate(MemorySpace::mapped, bytes);
   } catch (const std::runtime_error&) {
@@ -80,12 +78,12 @@ StartServices RunMemory::services(int stage) {
     return memory;
   };
   const auto counter = [this, stage, place](const std::string& name, const std::string& warning, std::uint32_t code) {
-    StageCounter& made = counters_.emplace_back(StageCounter{stage, name, warning});
+    StageCounters::Counter& made = counters_.add({stage, name, warning});
     if (code != MR_CUDA || place != Place::gpu) return &made.count;
-    made.landing = reinterpret_cast<std::int64_t*>(try_mapped(sizeof made.count));
+    made.staging = reinterpret_cast<std::int64_t*>(try_allocate_mapped(sizeof made.count));
     return made.on_gpu = reinterpret_cast<std::int64_t*>(allocate(place, sizeof made.count));
   };
-  // Its outputs are those of the last stage that it has absorbed.
+  // The outputs that it marks are those of the last stage that is fused into it.
   int last = stage;
   for (const int other : plan_.chains[plan_.stages[stage].chain].stages)
     last = plan_.stages[other].fused_into == stage ? other : last;
@@ -94,25 +92,6 @@ StartServices RunMemory::services(int stage) {
   };
   const auto taper = [this, stage](const std::vector<double>& powers) { marks_.set_taper(stage, powers); };
   return {upload, counter, post, store, {}, taper};
-}
-
-void RunMemory::refresh_counters() {
-  if (std::ranges::none_of(counters_, &StageCounter::landing) || !queue_->is_idle()) return;
-  for (StageCounter& counter : counters_) {
-    if (counter.landing == nullptr) continue;
-    std::atomic_ref(counter.count).store(*counter.landing, std::memory_order_relaxed);
-    queue_->copy(counter.landing, counter.on_gpu, sizeof counter.count);
-  }
-}
-
-void RunMemory::fetch_counters() {
-  for (StageCounter& counter : counters_) {
-    if (counter.on_gpu == nullptr) continue;
-    std::int64_t count = 0;
-    queue_->copy(&count, counter.on_gpu, sizeof count);
-    queue_->finish();
-    std::atomic_ref(counter.count).store(count, std::memory_order_relaxed);
-  }
 }
 
 }  // namespace millrace

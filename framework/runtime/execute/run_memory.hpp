@@ -1,58 +1,46 @@
+// All the memory of one run: its rings, the buffers of lanes and stages, the marks and the counters.
 #pragma once
 
-#include <deque>
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "backend/backend.hpp"
 #include "marks/marks.hpp"
 #include "memory/ring.hpp"
 #include "plan/plan.hpp"
+#include "runtime/observe/stage_counters.hpp"
 
 namespace millrace {
 
-/// A stage's own counter.
-struct StageCounter {
-  int stage = 0;
-  std::string name;
-  std::string warning;
-  std::int64_t* on_gpu = nullptr;   ///< If set, `count` is a copy of this.
-  std::int64_t* landing = nullptr;  ///< Where it is copied to while the run goes on.
-  std::int64_t count = 0;
-};
-
-/// All the memory of one run. Nothing but marks is added once blocks flow.
+/// Threads: it has no lock. It allocates only before the first block, for one thread at a time. After that any thread
+/// may call the const functions, and use the marks and the counters under their own rules.
 class RunMemory {
  public:
-  /// `gpu` may be null if the plan places nothing there. With `mirror` false, rings wrap by copying.
+  /// Allocates the rings. `gpu` may be null if the plan places nothing there. Without `mirror`, rings wrap by copying.
   RunMemory(const Plan& plan, Backend* gpu, bool mirror, const Log& log);
 
+  Backend* gpu() const { return gpu_; }
   Backend& backend(Place place) const;
-  /// The one whose profiler is told what each thread does.
-  Backend& profiled() const { return backend(gpu_ != nullptr ? Place::gpu : Place::cpu); }
+  /// The back end that is told which stage each thread is in, for its profiler.
+  Backend& profiler() const { return backend(gpu_ != nullptr ? Place::gpu : Place::cpu); }
   const Ring& ring(int edge) const { return *rings_[edge]; }
+  /// Whether the system refused to pin a ring, so that the run goes on with pageable memory.
+  bool is_pinning_refused() const { return is_pinning_refused_; }
+  /// Throws if the plan has managed memory, and the GPU has less than `bytes` free.
+  void require_room_for_managed(std::int64_t bytes) const;
+
+  /// The memory is zeroed, and lasts as long as this does.
   std::byte* allocate(MemorySpace space, std::int64_t bytes);
   std::byte* allocate(Place place, std::int64_t bytes) {
     return allocate(place == Place::gpu ? MemorySpace::device : MemorySpace::host, bytes);
   }
-
-  /// For what a run can do without. Null if the system refuses it.
-  std::byte* try_mapped(std::int64_t bytes);
-
-  bool is_pinning_refused() const { return is_pinning_refused_; }
-  /// Throws if the plan has managed memory, and the GPU has less than this free.
-  void require_room_for_managed(std::int64_t bytes) const;
-
-  /// What a stage may ask for while it starts.
+  /// For what a run can do without. Returns null if the system refuses.
+  std::byte* try_allocate_mapped(std::int64_t bytes);
+  /// The functions by which a stage gets memory and counters, and sets marks.
   StartServices services(int stage);
 
   Marks& marks() { return marks_; }
-  std::deque<StageCounter>& counters() { return counters_; }
-  /// Copies the counters that lie on the GPU to the host, and waits for that.
-  void fetch_counters();
-  /// Does not wait: takes the copies that the last call asked for, and asks again.
-  void refresh_counters();
+  StageCounters& counters() { return counters_; }
 
  private:
   std::unique_ptr<Ring> make_ring(const Edge& edge, MemorySpace space, bool mirror) const;
@@ -60,10 +48,9 @@ class RunMemory {
   const Plan& plan_;
   Backend* gpu_;
   bool is_pinning_refused_ = false;
-  std::vector<std::unique_ptr<Ring>> rings_;
-  std::vector<std::unique_ptr<Memory>> memory_;
-  std::deque<StageCounter> counters_;
-  std::unique_ptr<Queue> queue_;
+  std::vector<std::unique_ptr<Ring>> rings_;  ///< By edge. Null inside a chain.
+  std::vector<std::unique_ptr<Memory>> buffers_;
+  StageCounters counters_;  ///< After the buffers, which its queue copies between.
   Marks marks_{plan_};
 };
 

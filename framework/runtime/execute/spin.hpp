@@ -13,23 +13,24 @@ namespace millrace {
 
 /// Once nothing has happened for this long, a thread stops spinning.
 constexpr std::chrono::microseconds spin_time{500};
-/// How often it then looks at a GPU that still has work. A host callback would not run after a fault.
+/// How often a thread that has stopped spinning polls a GPU that still has work.
+/// A host callback would not run after a fault.
 constexpr std::chrono::microseconds poll_period{50};
 
-/// False if the condition has not come true in that time.
+/// Returns false if the condition has not come true within `time`.
 template <class Condition>
 bool spin_until(Condition condition, Clock::duration time = spin_time) {
   // Yielding costs a system call, but lets the thread that is waited for run if it shares this core.
-  constexpr std::chrono::microseconds selfish_time{10};
+  constexpr std::chrono::microseconds yield_after{10};
   for (const Clock::time_point began = Clock::now(); !condition();) {
     const Clock::duration spent = Clock::now() - began;
     if (spent >= time) return false;
-    if (spent >= selfish_time) std::this_thread::yield();
+    if (spent >= yield_after) std::this_thread::yield();
   }
   return true;
 }
 
-/// For a mutex that is held only briefly, and not in use yet.
+/// Makes a mutex spin for a moment before it sleeps, which suits one that is held briefly. It must not be in use yet.
 inline void spin_before_sleeping([[maybe_unused]] std::mutex& mutex) {
 #ifdef PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
   *mutex.native_handle() = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;

@@ -6,34 +6,44 @@
 namespace millrace {
 namespace {
 
-double seconds_on_core() {
+double thread_cpu_seconds() {
   timespec now{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
   return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
 }
 
+/// Whether a block with these marks on its inputs can have gaps in its output. See Marks::carry.
+bool may_give_gaps(const Steps& steps, std::span<const MarkList> inputs) {
+  // The step that ends in this block may have had a gap in an earlier one.
+  if (steps.accumulates) return true;
+  // A capture spoils the windows that straddle it, and may put the inputs of a join out of step.
+  const bool captures_matter = steps.window > 1 || inputs.size() > 1;
+  return std::ranges::any_of(inputs, [&](const MarkList& marks) {
+    return !marks.gaps.empty() || (captures_matter && (marks.has_earlier_capture || !marks.captures.empty()));
+  });
+}
+
 }  // namespace
 
-void FailureMark::lower(std::int64_t sequence) {
+void FirstFailure::record(std::int64_t sequence) {
   for (std::int64_t known = first_; sequence < known && !first_.compare_exchange_weak(known, sequence);) {
   }
 }
 
-StageCall::StageCall(const Site& site, const Chain& chain, std::size_t first, std::size_t last, int lane,
+StageCall::StageCall(const Context& context, const Chain& chain, std::size_t first, std::size_t last, int lane,
                      std::byte* from, std::byte* to)
-    : site_(site),
+    : context_(context),
       chain_(chain),
-      stage_(site.plan.stages[chain.stages[first]]),
+      stage_(context.plan.stages[chain.stages[first]]),
       first_(first),
       last_(last),
-      outputs_(site.plan.stages[chain.stages[last]].outputs),
+      outputs_(context.plan.stages[chain.stages[last]].outputs),
       marks_(stage_.inputs.size() + 2),
-      shown_(marks_.size()) {
-  preparing.call = processing.call = this;
+      abi_marks_(marks_.size()) {
   const auto add_port = [&](int index, std::byte* buffer) -> mr_port& {
-    const Edge& edge = site.plan.edges[index];
+    const Edge& edge = context.plan.edges[index];
     const Place place = stage_.copies ? edge.place : stage_.place;
-    const std::uint32_t code = place == Place::gpu ? site.plan.target.gpu_code : std::uint32_t{MR_CPU};
+    const std::uint32_t code = place == Place::gpu ? context.plan.target.gpu_code : std::uint32_t{MR_CPU};
     return ports_.emplace_back(
         mr_port{MR_PORT_SIZE, code, buffer, 0, 0, edge.stream.frame_bytes(), nullptr, nullptr, 0, nullptr});
   };
@@ -42,18 +52,18 @@ StageCall::StageCall(const Site& site, const Chain& chain, std::size_t first, st
     mr_port& port = add_port(output, to);
     if (!stage_.steps.variable) continue;
     port.produced = reinterpret_cast<std::int64_t*>(
-        site.storage.allocate(stage_.place == Place::gpu ? MemorySpace::mapped : MemorySpace::host, 8));
+        context.memory.allocate(stage_.place == Place::gpu ? MemorySpace::mapped : MemorySpace::host, 8));
   }
   const auto start_timebase = [&](std::size_t index, mr_port& port, int edge) {
-    marks_[index].before = Timebase(site.plan.edges[edge].decoded());
+    marks_[index].before = Timebase(context.plan.edges[edge].decoded());
     port.timebase = &marks_[index].before;
   };
   for (std::size_t i = 0; i < stage_.inputs.size(); ++i) start_timebase(i, ports_[i], stage_.inputs[i]);
   if (!stage_.inputs.empty()) block_.last_input = ports_.data();
   if (last > first) {
-    const int edge = site.plan.stages[chain.stages[last]].inputs[0];
+    const int edge = context.plan.stages[chain.stages[last]].inputs[0];
     absorbed_port_.size = MR_PORT_SIZE;
-    absorbed_port_.frame_bytes = site.plan.edges[edge].stream.frame_bytes();
+    absorbed_port_.frame_bytes = context.plan.edges[edge].stream.frame_bytes();
     start_timebase(stage_.inputs.size(), absorbed_port_, edge);
     block_.last_input = &absorbed_port_;
   }
@@ -64,16 +74,16 @@ StageCall::StageCall(const Site& site, const Chain& chain, std::size_t first, st
   block_.output_count = outputs_.size();
   block_.inputs = pointers_.data();
   block_.outputs = pointers_.data() + stage_.inputs.size();
-  if (stage_.scratch_bytes() > 0) block_.scratch = site.storage.allocate(stage_.place, stage_.scratch_bytes());
+  if (stage_.scratch_bytes() > 0) block_.scratch = context.memory.allocate(stage_.place, stage_.scratch_bytes());
 }
 
-bool StageCall::aim(const Task& task) {
+bool StageCall::bind(const Task& task) {
   const Cut& cut = task.cuts[first_];
   const Cut& given = task.cuts[last_];
   const auto point = [&](mr_port& port, int edge, Span span) {
     port.position = span.first;
     port.frames = span.frames;
-    if (site_.plan.edges[edge].ring_frames > 0) port.data = site_.storage.ring(edge).at(span.first);
+    if (context_.plan.edges[edge].ring_frames > 0) port.data = context_.memory.ring(edge).at(span.first);
     if (port.produced != nullptr) *port.produced = 0;
   };
   mr_port* port = ports_.data();
@@ -83,63 +93,65 @@ bool StageCall::aim(const Task& task) {
   }
   absorbed_port_.position = given.in_first;
   absorbed_port_.frames = given.in_frames;
-  unmarked_ = &task;
+  task_to_mark_ = &task;
   for (std::size_t i = 0; i < outputs_.size(); ++i)
     point(*port++, outputs_[i], stage_.steps.variable ? task.spans[i] : Span{given.out_first, given.out_frames});
   block_.steps = cut.steps;
   block_.last = task.last && (stage_.steps.variable || stage_.steps.ticks) ? 1 : 0;
   block_.held_up = task.held_up ? 1 : 0;
   sequence_ = task.sequence;
-  preparing.seconds = processing.seconds = waited_s = 0;
+  times = {};
   ended = false;
   return cut.steps > 0 || cut.in_frames > 0 || given.steps > 0 || stage_.steps.variable || stage_.steps.ticks;
 }
 
-void StageCall::show_marks(std::size_t index, mr_port& port, const PlannedStage& reader) {
+void StageCall::attach_marks(std::size_t index, mr_port& port, const PlannedStage& reader) {
   if (reader.merges()) marks_[index].rebase(reader.first);
-  shown_[index].show(marks_[index]);
-  port.marks = shown_[index].data();
-  port.mark_count = shown_[index].count();
+  abi_marks_[index].show(marks_[index]);
+  port.marks = abi_marks_[index].data();
+  port.mark_count = abi_marks_[index].count();
   port.timebase = &first_timebase(marks_[index], port.position);
 }
 
-void StageCall::take_marks() {
-  const Task* task = std::exchange(unmarked_, nullptr);
-  Marks& all = site_.storage.marks();
-  // A stage that spills makes the first mark itself.
+void StageCall::carry_marks() {
+  const Task* task = std::exchange(task_to_mark_, nullptr);
+  Marks& all = context_.memory.marks();
+  // A stage that spills may have to make the run's first mark.
   if (task == nullptr || (!all.has_any() && !stage_.spills)) return;
   for (std::size_t member = first_; member <= last_; ++member) {
-    const PlannedStage& stage = site_.plan.stages[chain_.stages[member]];
+    const PlannedStage& stage = context_.plan.stages[chain_.stages[member]];
     const Cut& cut = task->cuts[member];
     const std::size_t offset = member == first_ ? 0 : stage_.inputs.size();
     const std::span lists = std::span(marks_).subspan(offset, stage.inputs.size());
     for (std::size_t i = 0; i < lists.size(); ++i) all.find(stage.inputs[i], {cut.in_first, cut.in_frames}, lists[i]);
     all.carry(chain_.stages[member], cut, lists, task->spans);
     for (std::size_t i = 0; i < lists.size(); ++i)
-      show_marks(offset + i, member == first_ ? ports_[i] : absorbed_port_, stage);
+      attach_marks(offset + i, member == first_ ? ports_[i] : absorbed_port_, stage);
   }
-  const Steps& steps = site_.plan.stages[chain_.stages[last_]].steps;
-  if (stage_.inputs.empty() || outputs_.empty() || steps.variable || steps.marks_gaps) return;
+  const PlannedStage& last = context_.plan.stages[chain_.stages[last_]];
+  if (stage_.inputs.empty() || outputs_.empty() || last.steps.variable || last.steps.marks_gaps) return;
   mr_port& output = ports_[stage_.inputs.size()];
+  output.mark_count = 0;
+  const std::size_t offset = last_ == first_ ? 0 : stage_.inputs.size();
+  if (!may_give_gaps(last.steps, std::span(marks_).subspan(offset, last.inputs.size()))) return;
   all.find(outputs_[0], {output.position, output.frames}, marks_.back());
-  shown_.back().show(marks_.back());
-  output.marks = shown_.back().data();
-  output.mark_count = shown_.back().count();
+  abi_marks_.back().show(marks_.back());
+  output.marks = abi_marks_.back().data();
+  output.mark_count = abi_marks_.back().count();
 }
 
-void StageCall::Part::run(void* stream) noexcept { call->run(*this, stream); }
-
-void StageCall::run(Part& part, void* stream) {
-  if (site_.failure.covers(sequence_)) return;
+void StageCall::run(bool is_prepare, void* stream) {
+  if (context_.failure.covers(sequence_)) return;
+  CpuTimes::Interval& time = is_prepare ? times.prepare : times.process;
   const bool live = stage_.is_live();
-  const double core_began = live && site_.is_timed ? seconds_on_core() : 0;
-  if (site_.is_timed) part.begin = Clock::now();
-  site_.storage.profiled().begin_range(stage_.name.c_str());
+  const double cpu_began = live && context_.is_timed ? thread_cpu_seconds() : 0;
+  if (context_.is_timed) time.begin = Clock::now();
+  context_.memory.profiler().begin_range(stage_.name.c_str());
   try {
     block_.stream = stream;
-    // Only now, since the stage before may have marked these frames in its own call.
-    take_marks();
-    if (&part == &preparing) {
+    // This cannot be done in bind(), since the stage before may mark these frames in its own call.
+    carry_marks();
+    if (is_prepare) {
       stage_.instance->prepare(block_);
     } else {
       ended = stage_.instance->process(block_);
@@ -148,13 +160,13 @@ void StageCall::run(Part& part, void* stream) {
       fail("the plugin ended its stream, which only a source that is not stateless may do");
   } catch (const std::exception& failure) {
     error = detail::cause_of(failure);
-    site_.failure.lower(sequence_);
+    context_.failure.record(sequence_);
   }
-  site_.storage.profiled().end_range();
-  if (!site_.is_timed) return;
-  part.seconds = std::chrono::duration<double>(Clock::now() - part.begin).count();
+  context_.memory.profiler().end_range();
+  if (!context_.is_timed) return;
+  time.seconds = seconds_between(time.begin, Clock::now());
   // A live source mostly waits, so only the time that it spends on a core counts as busy.
-  if (live) waited_s = std::max(0.0, part.seconds - (seconds_on_core() - core_began));
+  if (live) times.waited_s = std::max(0.0, time.seconds - (thread_cpu_seconds() - cpu_began));
 }
 
 }  // namespace millrace

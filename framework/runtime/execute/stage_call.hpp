@@ -1,3 +1,4 @@
+// Calls one stage on one block: fills in the mr_block that the plugin sees, and catches its failure.
 #pragma once
 
 #include <atomic>
@@ -7,68 +8,78 @@
 
 #include "runtime/execute/run_memory.hpp"
 #include "runtime/execute/task.hpp"
-#include "runtime/run_options.hpp"
+#include "runtime/observe/chain_timer.hpp"
 
 namespace millrace {
 
-/// The first of a chain's tasks that has failed. Those from it on do no more work.
-class FailureMark {
+/// The sequence number of a chain's earliest task that has failed. That task and all later ones do no more work.
+/// Any thread may call.
+class FirstFailure {
  public:
   bool covers(std::int64_t sequence) const { return first_.load() <= sequence; }
-  void lower(std::int64_t sequence);
+  void record(std::int64_t sequence);
   void clear() { first_ = INT64_MAX; }
 
  private:
   std::atomic<std::int64_t> first_ = INT64_MAX;
 };
 
-/// One stage on one lane, with those after it that it has absorbed.
+/// One stage on one lane, together with the later stages that are fused into it. It is reused for each block.
+///
+/// Threads: it belongs to the task that has the lane. That task's thread uses it, and its queue runs the callbacks.
 class StageCall {
  public:
-  /// One of the stage's two callbacks, and when it last ran.
-  struct Part final : Work {
-    void run(void* /*stream*/) noexcept override;
+  /// The stage's prepare or process, in the form that a Queue launches.
+  class Callback final : public Work {
+   public:
+    Callback(StageCall& call, bool is_prepare) : call_(call), is_prepare_(is_prepare) {}
+    void run(void* stream) noexcept override { call_.run(is_prepare_, stream); }
 
-    StageCall* call = nullptr;
-    Clock::time_point begin;
-    double seconds = 0;
+   private:
+    StageCall& call_;
+    bool is_prepare_;
   };
-  struct Site {
+  /// What all calls of a chain share.
+  struct Context {
     const Plan& plan;
-    RunMemory& storage;
-    FailureMark& failure;
-    bool is_timed;
+    RunMemory& memory;
+    FirstFailure& failure;
+    bool is_timed;  ///< On the host, into `times`.
   };
 
-  /// It stands for the chain's stages from `first` to `last`. A port that is not on a ring uses `from` or `to`.
-  StageCall(const Site& site, const Chain& chain, std::size_t first, std::size_t last, int lane, std::byte* from,
+  /// `first` and `last` are places in the chain's stages. An input that is not a ring is the lane's buffer `from`, and
+  /// such an output is `to`.
+  StageCall(const Context& context, const Chain& chain, std::size_t first, std::size_t last, int lane, std::byte* from,
             std::byte* to);
   StageCall(const StageCall&) = delete;
   StageCall& operator=(const StageCall&) = delete;
   ~StageCall() = default;
 
-  /// Points it at the task's frames. False if there is nothing in them for it to do.
-  bool aim(const Task& task);
-  /// Finds the marks on those frames and carries them to its outputs, if it has not yet. A callback does this first.
-  void take_marks();
+  /// Points the ports at the task's frames. Returns false if the stage has nothing to do in this block.
+  bool bind(const Task& task);
+  /// Gives the ports their marks, and carries those of the inputs to the outputs. It acts once for each bind().
+  /// The callbacks do this themselves.
+  void carry_marks();
 
   const PlannedStage& stage() const { return stage_; }
   std::size_t first() const { return first_; }
   const std::vector<int>& outputs() const { return outputs_; }
   const mr_block& block() const { return block_; }
 
-  Part preparing;
-  Part processing;
-  bool has_work = false;  ///< It has been aimed and prepared, and its process is still to come.
-  double waited_s = 0;
-  bool ended = false;
+  Callback prepare{*this, true};
+  Callback process{*this, false};
+  bool has_work = false;  ///< It has been bound and prepared, and its process is still to come.
+
+  // The block's results.
+  CpuTimes times;
+  bool ended = false;  ///< A live source says that it has no more.
   std::optional<std::string> error;
 
  private:
-  void run(Part& part, void* stream);
-  void show_marks(std::size_t index, mr_port& port, const PlannedStage& reader);
+  void run(bool is_prepare, void* stream);
+  void attach_marks(std::size_t index, mr_port& port, const PlannedStage& reader);
 
-  Site site_;
+  Context context_;
   const Chain& chain_;
   const PlannedStage& stage_;
   std::size_t first_;
@@ -76,10 +87,10 @@ class StageCall {
   const std::vector<int>& outputs_;
   std::vector<mr_port> ports_;  ///< Inputs, then outputs.
   std::vector<const mr_port*> pointers_;
-  mr_port absorbed_port_{};      ///< The input of the last stage that it has absorbed.
-  std::vector<MarkList> marks_;  ///< By input, then of that port, and then of the first output.
-  std::vector<AbiMarks> shown_;
-  const Task* unmarked_ = nullptr;  ///< The task, until its marks have been taken.
+  mr_port absorbed_port_{};             ///< The input of the last stage that is fused into it.
+  std::vector<MarkList> marks_;         ///< Of each input, then of absorbed_port_, then of the first output.
+  std::vector<AbiMarks> abi_marks_;     ///< The same, as the plugin sees them.
+  const Task* task_to_mark_ = nullptr;  ///< Set from bind() until carry_marks().
   mr_block block_{};
   std::int64_t sequence_ = 0;
 };

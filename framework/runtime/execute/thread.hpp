@@ -1,18 +1,18 @@
+// Starts the threads of the engine, each with a name, a signal mask and a stack for signal handlers.
 #pragma once
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <array>
 #include <csignal>
 #include <string>
 #include <thread>
-
-#include "config/problem.hpp"
+#include <vector>
 
 namespace millrace {
 
-/// Lets a signal handler run on this thread after its stack has overflowed, if nothing else has seen to that.
+/// An alternate stack, on which a signal handler can run after the thread's own has overflowed. It is installed only if
+/// the thread has none yet.
 class SignalStack {
  public:
   SignalStack() {
@@ -28,8 +28,8 @@ class SignalStack {
   std::array<char, 64 << 10> bytes_;
 };
 
-/// A thread that blocks most signals, as do those that it starts. So a closed pipe comes back from
-/// write as an error, and the program's timers and children interrupt nothing here.
+/// Starts a thread that blocks most signals, as will those that it starts. So a write to a closed pipe returns an
+/// error, and the embedding program's timers and child processes interrupt nothing here.
 template <class Body>
 std::jthread named_thread(const std::string& name, const Body& body) {
   return std::jthread([name, body] {
@@ -40,21 +40,16 @@ std::jthread named_thread(const std::string& name, const Body& body) {
     for (const int ending : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigdelset(&blocked, ending);
     pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
     pthread_setname_np(pthread_self(), name.substr(0, 15).c_str());
-    const SignalStack spare;
+    const SignalStack signal_stack;
     body();
   });
 }
 
-/// The process that made something which has threads. A child of fork has none of them.
-class ForkGuard {
- public:
-  bool is_calling() const { return getpid() == process_; }
-  void check() const {
-    if (!is_calling()) throw ConfigError("the pipeline belongs to the parent of this process");
-  }
-
- private:
-  pid_t process_ = getpid();
-};
+/// Adds a named_thread. Its place is made first, so that no thread is running if there is no memory to keep it.
+template <class Body>
+void add_named_thread(std::vector<std::jthread>& threads, const std::string& name, const Body& body) {
+  std::jthread& thread = threads.emplace_back();
+  thread = named_thread(name, body);
+}
 
 }  // namespace millrace

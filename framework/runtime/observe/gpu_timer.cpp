@@ -16,13 +16,13 @@ constexpr std::chrono::seconds max_time_apart{1};
 GpuTimer::GpuTimer(Backend& backend, int calls, int lanes, bool times_all)
     : burst_length_(burst_per_lane * lanes), times_all_(times_all), lanes_(lanes), calls_(calls) {
   for (Lane& lane : lanes_) {
-    for (int boundary = 0; boundary <= calls; ++boundary) lane.marks.push_back(backend.make_event(true));
+    for (int boundary = 0; boundary <= calls; ++boundary) lane.boundaries.push_back(backend.make_event(true));
   }
   for (int i = 0; i < 2; ++i) origins_.push_back({backend.make_event(true)});
   for (CallTimes& call : calls_) call.covered.reserve(burst_length_ + 1);
 }
 
-bool GpuTimer::begin(int lane) {
+bool GpuTimer::begin_block(int lane) {
   if (burst_ < 0 || blocks_ >= burst_length_ + gap_ ||
       (blocks_ >= burst_length_ && Clock::now() - origins_[burst_ % 2].time > max_time_apart)) {
     follows_gap_ = blocks_ > burst_length_;
@@ -38,14 +38,14 @@ bool GpuTimer::begin(int lane) {
   return is_timed(lane);
 }
 
-void GpuTimer::mark(int lane, int boundary, Queue& queue) {
+void GpuTimer::record_boundary(int lane, int boundary, Queue& queue) {
   if (!is_timed(lane)) return;
   const Lane& own = lanes_[lane];
   if (boundary == 0 && own.index == 0) {
     queue.record(*origins_[own.burst % 2].event);
     origins_[own.burst % 2].time = Clock::now();
   }
-  queue.record(*own.marks[boundary]);
+  queue.record(*own.boundaries[boundary]);
 }
 
 double GpuTimer::CallTimes::cover(Interval interval) {
@@ -61,7 +61,7 @@ double GpuTimer::CallTimes::cover(Interval interval) {
   return std::max(fresh, 0.0);
 }
 
-GpuTimer::Charge GpuTimer::charge(int lane, int call, std::int64_t frames) {
+GpuTimer::Measurement GpuTimer::measure(int lane, int call, std::int64_t frames) {
   CallTimes& times = calls_[call];
   const double usual = times.seconds_per_frame * static_cast<double>(frames);
   if (!is_timed(lane)) return {usual};
@@ -71,8 +71,8 @@ GpuTimer::Charge GpuTimer::charge(int lane, int call, std::int64_t frames) {
     times.seconds = times.frames = 0;
   }
   const Origin& origin = origins_[own.burst % 2];
-  const double begin = call == 0 ? own.marks[0]->seconds_since(*origin.event) : own.reached;
-  own.reached = own.marks[call + 1]->seconds_since(*origin.event);
+  const double begin = call == 0 ? own.boundaries[0]->seconds_since(*origin.event) : own.reached;
+  own.reached = own.boundaries[call + 1]->seconds_since(*origin.event);
   const double fresh = times.cover({begin, own.reached});
   if (!own.is_settling) {
     times.seconds += fresh;

@@ -39,7 +39,7 @@ void SourceTimes::stamp(std::int64_t end, Clock::time_point origin, std::int64_t
   if (!stamps_.empty() && end <= stamps_.back().end) return;
   if (stamps_.size() == capacity) {
     std::erase_if(stamps_, [&](const Stamp& stamp) { return stamp.end <= oldest; });
-    // Of the older ones, each two become one with the earlier time.
+    // If that has freed too little, the older stamps are merged in pairs, each of which keeps its earlier time.
     const std::size_t pairs = stamps_.size() > capacity / 2 ? stamps_.size() / 4 : 0;
     for (std::size_t i = 0; i < pairs; ++i) stamps_[i] = {stamps_[2 * i + 1].end, stamps_[2 * i].origin};
     stamps_.erase(stamps_.begin() + pairs, stamps_.begin() + 2 * pairs);

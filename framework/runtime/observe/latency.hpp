@@ -18,9 +18,9 @@ class LatencyHistogram {
   std::int64_t count() const { return count_; }
   double sum() const { return sum_; }
   double longest() const { return longest_; }
-  /// The time that this share of them is within.
+  /// The time that this share of the values, from 0 to 1, do not exceed.
   double percentile(double share) const;
-  /// How many are within 2 to this power microseconds.
+  /// How many values are at most 2^octave microseconds.
   std::int64_t count_within(int octave) const;
 
  private:
@@ -32,14 +32,15 @@ class LatencyHistogram {
   double longest_ = 0;
 };
 
-/// For the frames in one ring: when a source gave the last of what each was made from.
+/// For each frame in one ring, the time at which a source gave the newest data that the frame was made from.
+/// Latency counts from then. It belongs to the schedule, and so to the dispatcher's lock.
 class SourceTimes {
  public:
   SourceTimes() { stamps_.reserve(capacity); }
 
-  /// The frames from the last stamp up to `end` date from then. None before `oldest` will be asked for.
+  /// Gives the time `origin` to the frames from the last stamp up to `end`. No frame before `oldest` will be asked for.
   void stamp(std::int64_t end, Clock::time_point origin, std::int64_t oldest);
-  /// The clock's epoch if there is no stamp yet.
+  /// Returns the clock's epoch if there is no stamp yet.
   Clock::time_point of(std::int64_t frame) const;
 
  private:

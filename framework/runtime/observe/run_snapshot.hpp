@@ -1,3 +1,4 @@
+// The raw counts of a run at one moment. The watchdog and the statistics both start from these.
 #pragma once
 
 #include <map>
@@ -9,22 +10,24 @@
 
 namespace millrace {
 
-/// A stalled stage has work that it does not get on with. A silent one is a live source to which nothing comes.
+/// A silent stage is a live source that gets no input. A stalled stage has work, and makes no progress with it.
 enum class StageHealth : std::uint8_t { well, silent, stalled };
 
-/// What a run has got done so far.
 struct RunSnapshot {
+  /// Of a run that has done nothing yet.
   explicit RunSnapshot(const Plan& plan)
       : flows(plan.stages.size()), health(plan.stages.size()), written(plan.edges.size()), chains(plan.chains.size()) {}
 
   std::vector<Flow> flows;            ///< By stage.
-  std::vector<StageHealth> health;    ///< Likewise.
-  std::vector<std::int64_t> written;  ///< By edge, from its first frame on this rank.
+  std::vector<StageHealth> health;    ///< By stage.
+  std::vector<std::int64_t> written;  ///< By edge: the frames that this rank has written to it.
   std::vector<Standing> chains;
-  std::map<int, LatencyHistogram> delays;  ///< By sink.
+  std::map<int, LatencyHistogram> latencies;  ///< By sink.
   std::optional<Clock::time_point> first_read;
   std::string error;  ///< The first failure.
-  bool has_cut_off_source = false;
+  bool is_stop_requested = false;
+  bool is_stop_urgent = false;
+  bool has_cut_off_source = false;  ///< A source was ended because the program had closed all that read it.
 };
 
 }  // namespace millrace

@@ -3,25 +3,25 @@
 namespace millrace {
 namespace {
 
-StageStatistics summarise_stage(const Plan& plan, const RunSnapshot& tally, int index) {
+StageStatistics summarise_stage(const Plan& plan, const RunSnapshot& snapshot, int index) {
   const PlannedStage& stage = plan.stages[index];
-  const Flow& flow = tally.flows[index];
+  const Flow& flow = snapshot.flows[index];
   StageStatistics out;
   out.name = stage.name;
   out.type = stage.type;
   out.place = stage.place;
   for (const int input : stage.given) out.from.push_back(plan.edges[input].producer);
   out.is_link = stage.link != nullptr;
-  out.health = tally.health[index];
+  out.health = snapshot.health[index];
   out.is_idle_copy = !stage.instance && stage.fused == Fused::no;
-  // A stage that is fused from in front has left its ring to the one that does its work.
+  // If a stage is fused into the next one, its input ring counts as that one's.
   if (stage.instance && !stage.inputs.empty() && plan.chains[stage.chain].stages.front() == index)
-    out.ring_fill = tally.chains[stage.chain].ring_fill;
-  if (const auto delays = tally.delays.find(index); delays != tally.delays.end()) out.latency = delays->second;
+    out.ring_fill = snapshot.chains[stage.chain].ring_fill;
+  if (const auto found = snapshot.latencies.find(index); found != snapshot.latencies.end()) out.latency = found->second;
   out.frames_in = flow.frames_in;
   out.bytes_in = flow.bytes_in;
   for (const int edge : stage.outputs) {
-    const std::int64_t frames = stage.fused == Fused::before ? flow.frames_in : tally.written[edge];
+    const std::int64_t frames = stage.fused == Fused::before ? flow.frames_in : snapshot.written[edge];
     out.frames_out = std::max(out.frames_out, frames);
     out.bytes_out += frames * plan.edges[edge].stream.frame_bytes();
   }
@@ -29,7 +29,7 @@ StageStatistics summarise_stage(const Plan& plan, const RunSnapshot& tally, int 
   out.samples = static_cast<double>(out.bytes()) / static_cast<double>(measured.stream.frame_bytes()) *
                 static_cast<double>(measured.decoded().elements());
   if (stage.fused != Fused::no) out.fused_into = plan.stages[stage.fused_into].name;
-  out.busy_s = tally.flows[stage.fused != Fused::no ? stage.fused_into : index].busy_s;
+  out.busy_s = snapshot.flows[stage.fused != Fused::no ? stage.fused_into : index].busy_s;
   if (stage.instance && plan.chains[stage.chain].is_replayed) out.blocks_replayed = flow.replayed;
   out.waited_s = flow.waited_s;
   if (!stage.inputs.empty() && (stage.steps.window > 1 || stage.inputs.size() > 1)) {
@@ -41,7 +41,7 @@ StageStatistics summarise_stage(const Plan& plan, const RunSnapshot& tally, int 
   std::optional<std::int64_t> spilled;
   for (const int input : stage.given) {
     const int producer = plan.edges[input].producer;
-    if (plan.stages[producer].spills) spilled = spilled.value_or(0) + tally.flows[producer].spilled;
+    if (plan.stages[producer].spills) spilled = spilled.value_or(0) + snapshot.flows[producer].spilled;
   }
   if (spilled || flow.dropped + flow.unclaimed > 0 || stage.lends) {
     const char* cause = "frames were dropped, since it is lossy and did not keep up";
@@ -84,29 +84,49 @@ LatencyHistogram Statistics::latency() const {
   return all;
 }
 
-Statistics summarise(const Plan& plan, const RunSnapshot& tally) {
+Statistics summarise(const Plan& plan, const RunSnapshot& snapshot) {
   Statistics all;
   all.backend = plan.target.backend;
   all.device = plan.target.device;
-  all.error = tally.error;
+  all.error = snapshot.error;
 
   double expected_bytes = 0;
   bool endless = false;
   for (int index = 0; index < std::ssize(plan.stages); ++index) {
-    const StageStatistics& stage = all.stages.emplace_back(summarise_stage(plan, tally, index));
+    const StageStatistics& stage = all.stages.emplace_back(summarise_stage(plan, snapshot, index));
     if (!plan.stages[index].inputs.empty()) continue;
     all.source_bytes += stage.bytes_out;
     for (const int edge : plan.stages[index].outputs) {
       const Stream& stream = plan.edges[edge].stream;
       endless |= stream.frames < 0;
       const std::int64_t frames = std::min(stream.frames, plan.edges[edge].limit) - plan.edges[edge].first;
-      all.cut_short |= tally.written[edge] < frames && !plan.stages[index].link;
+      all.cut_short |= snapshot.written[edge] < frames && !plan.stages[index].link;
       expected_bytes += static_cast<double>(frames) * static_cast<double>(stream.frame_bytes());
     }
   }
   if (!endless && expected_bytes > 0) all.progress = static_cast<double>(all.source_bytes) / expected_bytes;
   all.bottleneck = find_bottleneck(all.stages);
   return all;
+}
+
+void add_mark_counters(Statistics& statistics, const Marks& marks) {
+  for (int index = 0; index < std::ssize(statistics.stages); ++index) {
+    StageStatistics& stage = statistics.stages[index];
+    if (const std::int64_t frames = marks.across_retunes(index); frames > 0)
+      stage.add({"frames_across_retune", frames, "results were made from both sides of a retune"});
+    if (const std::int64_t frames = marks.mismatched(index); frames > 0) {
+      stage.add({"frames_mismatched", frames,
+                 "one input jumped in time or was retuned and the other did not, so the frames that it pairs do not "
+                 "belong together; its results are marked"});
+    }
+  }
+}
+
+RunStatus final_status(const Statistics& statistics, const RunSnapshot& snapshot) {
+  if (!statistics.error.empty()) return RunStatus::failed;
+  // A stop that came after the last frame was read has changed nothing.
+  const bool had_more = statistics.cut_short || !statistics.progress;
+  return (snapshot.is_stop_requested || snapshot.has_cut_off_source) && had_more ? RunStatus::stopped : RunStatus::ok;
 }
 
 Statistics since(const Statistics& before, Statistics now) {

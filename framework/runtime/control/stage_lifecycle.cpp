@@ -1,0 +1,105 @@
+#include "runtime/control/stage_lifecycle.hpp"
+
+#include <future>
+#include <utility>
+
+#include "plan/sizing.hpp"
+#include "runtime/execute/current_work.hpp"
+#include "runtime/execute/thread.hpp"
+
+namespace millrace {
+
+void StageLifecycle::start_stages(RunMemory& memory) {
+  gpu_ = memory.gpu();
+  started_.reserve(plan_.stages.size());
+  const auto start_all = [&](bool sinks) {
+    for (int index = 0; index < std::ssize(plan_.stages); ++index) {
+      const PlannedStage& stage = plan_.stages[index];
+      if (!stage.instance || stage.outputs.empty() != sinks) continue;
+      call_watched(index, stage.instance->starts(), [this, index, &memory] { start_stage(index, memory); });
+      started_.push_back(index);
+    }
+  };
+  start_all(false);
+  // This is checked again, now that the stages have taken memory of their own.
+  memory.require_room_for_managed(memory_use(plan_).managed);
+  // Sinks start once all other stages of the job have, so that a stage that cannot start leaves existing output alone.
+  barrier();
+  // Rank 0 starts its sinks before the other ranks do.
+  if (plan_.seat.rank > 0) barrier();
+  start_all(true);
+  if (plan_.seat.rank == 0) barrier();
+  barrier();
+}
+
+void StageLifecycle::start_stage(int index, RunMemory& memory) const {
+  const PlannedStage& stage = plan_.stages[index];
+  StartServices services = memory.services(index);
+  if (options_.show) services.show = [this, index](const mr_spectrum& row) { options_.show(index, row); };
+  const auto lanes = static_cast<std::uint32_t>(plan_.chains[stage.chain].lanes);
+  mr_start start{MR_START_SIZE, lanes, stage.max_steps, stage.max_frames, plan_.engine.latency_s, 0, 1, 0, nullptr};
+  if (stage.is_split) {
+    start.part = plan_.seat.rank;
+    start.parts = plan_.seat.ranks;
+    start.job = options_.rank_sync->job_id();
+    start.whole = options_.rank_sync->whole(index);
+  }
+  stage.instance->start(start, services);
+}
+
+void StageLifecycle::barrier() const {
+  if (options_.rank_sync != nullptr) options_.rank_sync->barrier();
+}
+
+void StageLifecycle::flush_stages(Dispatcher* dispatcher) {
+  const auto has_block_in_flight = [&](int chain) {
+    if (dispatcher == nullptr) return false;
+    const Dispatcher::Lock lock = dispatcher->lock();
+    return !dispatcher->schedule().is_idle(chain);
+  };
+  for (const int index : started_) {
+    const PlannedStage& stage = plan_.stages[index];
+    if (has_block_in_flight(stage.chain)) {
+      has_stalled_threads_ = true;
+    } else if (stage.instance->flushes()) {
+      stop_control_.attempt([&] { call_watched(index, true, [&stage] { stage.instance->flush(); }); });
+    }
+  }
+}
+
+/// Makes the call on a new thread if it `may_block`, and waits until it returns or the watchdog gives up on it.
+void StageLifecycle::call_watched(int stage, bool may_block, const std::function<void()>& call) {
+  const std::string& name = plan_.stages[stage].name;
+  std::string stall;
+  try {
+    if (!may_block) return call();
+    const auto task = std::make_shared<std::packaged_task<void()>>([this, call] {
+      current_work = {&plan_};
+      if (gpu_ != nullptr) gpu_->attach();
+      call();
+    });
+    std::future<void> result = task->get_future();
+    std::jthread& thread = threads_.emplace_back();
+    try {
+      thread = named_thread(name, [task] { (*task)(); });
+    } catch (const std::exception&) {
+      (*task)();
+    }
+    while (stall.empty() && result.wait_for(Watchdog::period) != std::future_status::ready) {
+      stop_control_.attempt([&] {
+        Watchdog::Stall found = watchdog_.check();
+        if (watchdog_.health(stage) == StageHealth::stalled) stall = std::move(found.reason);
+      });
+    }
+    if (stall.empty()) {
+      threads_.pop_back();
+      return result.get();
+    }
+  } catch (const std::exception& failure) {
+    fail("stage '", name, "': ", detail::cause_of(failure));
+  }
+  has_stalled_threads_ = true;
+  fail(stall);
+}
+
+}  // namespace millrace
