@@ -6,6 +6,7 @@ option(MILLRACE_MPI "Build the MPI module if Open MPI is there" ON)
 option(MILLRACE_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_INSTALL "Add the install rules and packages" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_PYTHON "Build the Python module, which needs nanobind" OFF)
+option(MILLRACE_UNITY "Compile several files of a folder as one, which makes a whole build shorter" ON)
 option(MILLRACE_WERROR "Treat warnings as errors" OFF)
 set(MILLRACE_SANITIZE "" CACHE STRING "Value for -fsanitize, such as thread or address,undefined")
 

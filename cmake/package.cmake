@@ -12,6 +12,10 @@ if(NOT MILLRACE_INSTALL)
   return()
 endif()
 
+if(MILLRACE_GPU_NOTICE)
+  install(CODE "message(WARNING \"This is the build of ./dev run. ${MILLRACE_GPU_NOTICE}\")")
+endif()
+
 # The folders are fixed, since the parts find each other by them.
 install(TARGETS millrace DESTINATION lib)
 install(TARGETS millrace_pipeline DESTINATION bin)

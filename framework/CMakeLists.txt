@@ -7,23 +7,51 @@ add_library(millrace::headers ALIAS millrace_headers)
 target_include_directories(millrace_headers INTERFACE include)
 millrace_require_cxx20(millrace_headers)
 
-add_library(millrace_memory STATIC memory/memory.cpp)
+millrace_add_profile(framework)
+millrace_add_profile(framework_light OPTIONS ${MILLRACE_LIGHT_OPTIMISATION})
+
+# A library of its own, since the CUDA back end needs it too.
+file(GLOB sources CONFIGURE_DEPENDS memory/*.cpp)
+add_library(millrace_memory STATIC ${sources})
 target_include_directories(millrace_memory PUBLIC .)
 target_link_libraries(millrace_memory PUBLIC millrace::headers)
+millrace_use_profile(millrace_memory framework)
 
-file(GLOB sources CONFIGURE_DEPENDS config/*.cpp registry/*.cpp plan/*.cpp marks/*.cpp backend/*.cpp runtime/*.cpp
-  runtime/*/*.cpp report/*.cpp probe/*.cpp)
-add_library(millrace_core STATIC ${sources})
-target_link_libraries(millrace_core
-  PUBLIC millrace_memory Threads::Threads
-  PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp> fmt::fmt nlohmann_json::nlohmann_json
-          ${CMAKE_DL_LIBS})
+# framework_part(NAME PROFILE FOLDER...) compiles the files of those folders as the object library millrace_NAME.
+function(framework_part name profile)
+  list(TRANSFORM ARGN APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(millrace_${name} OBJECT ${sources})
+  target_link_libraries(millrace_${name} PRIVATE millrace_memory fmt::fmt nlohmann_json::nlohmann_json Boost::headers)
+  millrace_use_profile(millrace_${name} ${profile})
+  millrace_unity(millrace_${name})
+endfunction()
 
-millrace_precompile(millrace_core)
+# Blocks pass through these, so they are fully optimised.
+framework_part(engine framework runtime runtime/* marks backend registry)
+framework_part(api framework api)
+framework_part(job framework job)
+# These work before a run, after it or beside it.
+framework_part(setup framework_light config plan report probe)
+framework_part(commands framework_light cli contract serve)
 
-add_library(millrace SHARED api/embedded_pipeline.cpp api/millrace.cpp)
+include(cli/template/embed.cmake)
+include(serve/embed.cmake)
+set(yaml_cpp $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+target_link_libraries(millrace_setup PRIVATE ${yaml_cpp})
+target_link_libraries(millrace_commands PRIVATE Boost::program_options spdlog::spdlog)
+target_include_directories(millrace_commands PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(millrace_commands PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(millrace_api PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
+
+# What the program, the library and the tests share. The linker keeps the first copy that it meets of an inline function
+# or a template, so wherever these parts are linked, the fully optimised ones come first.
+add_library(millrace_core INTERFACE)
+target_sources(millrace_core INTERFACE $<TARGET_OBJECTS:millrace_engine> $<TARGET_OBJECTS:millrace_setup>)
+target_link_libraries(millrace_core INTERFACE millrace_memory Threads::Threads ${yaml_cpp} fmt::fmt ${CMAKE_DL_LIBS})
+
+add_library(millrace SHARED $<TARGET_OBJECTS:millrace_api>)
 add_library(millrace::millrace ALIAS millrace)
-target_compile_definitions(millrace PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(millrace PUBLIC millrace::headers PRIVATE millrace_core)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 # Never unloaded, as the plugins that it has loaded are not.
@@ -32,16 +60,11 @@ set_target_properties(millrace PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION 1 LINK_DEPENDS ${exports}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-include(cli/template/embed.cmake)
-include(serve/embed.cmake)
-file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp contract/*.cpp job/*.cpp serve/*.cpp)
-add_executable(millrace_pipeline ${sources})
+add_executable(millrace_pipeline
+  $<TARGET_OBJECTS:millrace_engine> $<TARGET_OBJECTS:millrace_job> $<TARGET_OBJECTS:millrace_commands>)
 add_executable(millrace::pipeline ALIAS millrace_pipeline)
 set_target_properties(millrace_pipeline PROPERTIES OUTPUT_NAME pipeline)
-target_include_directories(millrace_pipeline PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_definitions(millrace_pipeline PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(millrace_pipeline PRIVATE millrace_core Boost::program_options spdlog::spdlog nlohmann_json::nlohmann_json)
-millrace_precompile(millrace_pipeline)
+target_link_libraries(millrace_pipeline PRIVATE millrace_core Boost::program_options spdlog::spdlog)
 
 # What the program and the library load as they run.
 add_custom_target(millrace_modules)
@@ -59,8 +82,8 @@ function(millrace_ship target folder)
 endfunction()
 
 if(MILLRACE_HAS_CUDA)
-  add_library(millrace_cuda_backend MODULE backend/cuda/backend.cpp backend/cuda/memory.cpp
-    backend/cuda/empty_kernel.cu)
+  file(GLOB sources CONFIGURE_DEPENDS backend/cuda/*.cpp backend/cuda/*.cu)
+  add_library(millrace_cuda_backend MODULE ${sources})
   target_link_libraries(millrace_cuda_backend PRIVATE millrace_memory CUDA::cudart ${CMAKE_DL_LIBS})
   set_target_properties(millrace_cuda_backend PROPERTIES OUTPUT_NAME cuda_backend)
   millrace_ship(millrace_cuda_backend "")
@@ -71,7 +94,8 @@ if(MILLRACE_MPI)
   pkg_check_modules(OPEN_MPI QUIET IMPORTED_TARGET ompi-c)
 endif()
 if(MILLRACE_MPI AND OPEN_MPI_FOUND)
-  add_library(millrace_mpi_transport MODULE job/mpi/transport.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS job/mpi/*.cpp)
+  add_library(millrace_mpi_transport MODULE ${sources})
   target_include_directories(millrace_mpi_transport PRIVATE .)
   target_compile_definitions(millrace_mpi_transport PRIVATE OMPI_SKIP_MPICXX)
   target_link_libraries(millrace_mpi_transport PRIVATE millrace::headers PkgConfig::OPEN_MPI)

@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+include(GoogleTest)
 
 # Each gets a folder of its own, to be named with --plugin-dir.
 function(test_plugin name folder)
@@ -45,9 +46,10 @@ endblock()
 
 add_subdirectory(compatibility)
 
-add_library(fuzz_targets STATIC fuzz/targets.cpp)
+add_library(fuzz_targets OBJECT fuzz/targets.cpp)
 target_include_directories(fuzz_targets PUBLIC .)
 target_link_libraries(fuzz_targets PUBLIC millrace_core)
+millrace_use_profile(fuzz_targets framework_light)
 file(GLOB findings CONFIGURE_DEPENDS fuzz/findings/*)
 file(COPY ${findings} DESTINATION findings)
 if(MILLRACE_SANITIZE MATCHES fuzzer)
@@ -62,22 +64,24 @@ else()
 endif()
 target_link_libraries(fuzzer PRIVATE fuzz_targets)
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.cpp)
-add_executable(core_tests ${sources})
-target_link_libraries(core_tests PRIVATE fuzz_targets GTest::gmock GTest::gtest_main)
-millrace_precompile(core_tests gmock/gmock.h)
+# test_program(FOLDER LIBRARY...) builds FOLDER_tests from the GoogleTest files in that folder.
+function(test_program folder)
+  set(target ${folder}_tests)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${target} ${sources})
+  target_link_libraries(${target} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  target_compile_options(${target} PRIVATE ${MILLRACE_LIGHT_OPTIMISATION})
+  millrace_precompile(${target} gmock/gmock.h)
+  millrace_unity(${target})
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+endfunction()
+
+test_program(core fuzz_targets millrace_core)
 add_dependencies(core_tests probes_cpu millrace_modules)
 
 # These see only the public headers and the shared library.
-file(GLOB sources CONFIGURE_DEPENDS embedding/*.cpp)
-add_executable(embedding_tests ${sources})
-target_link_libraries(embedding_tests PRIVATE millrace::millrace GTest::gmock GTest::gtest_main)
-millrace_precompile(embedding_tests gmock/gmock.h)
+test_program(embedding millrace::millrace)
 if(MILLRACE_HAS_CUDA)
   target_sources(embedding_tests PRIVATE embedding/device_test.cu)
   set_target_properties(embedding_tests PROPERTIES CUDA_RUNTIME_LIBRARY Static)
 endif()
-
-include(GoogleTest)
-gtest_discover_tests(embedding_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
-gtest_discover_tests(core_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)

@@ -1,0 +1,55 @@
+# All that the plugins share and that is not a stage: a static library for each folder that has .cpp files.
+
+# plugin_library(FOLDER ...) builds millrace_lib_NAME, where NAME is the last part of the folder's path.
+#   USES name...      the others of these libraries that it needs
+#   LINK library...   other people's libraries
+#   EXCEPT regex      files that are built elsewhere
+#   LIGHT regex       files that no sample or block passes through, which are optimised less
+function(plugin_library folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCEPT;LIGHT" "USES;LINK")
+  cmake_path(GET folder FILENAME name)
+  set(target millrace_lib_${name})
+  list(TRANSFORM arg_USES PREPEND millrace_lib_)
+  set(libraries millrace_lib_headers ${arg_USES} ${arg_LINK})
+
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.cpp)
+  if(arg_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX ${arg_EXCEPT})
+  endif()
+  if(arg_LIGHT)
+    set(light ${sources})
+    list(FILTER light INCLUDE REGEX ${arg_LIGHT})
+    list(REMOVE_ITEM sources ${light})
+    add_library(${target}_light OBJECT ${light})
+    target_link_libraries(${target}_light PRIVATE ${libraries})
+    millrace_use_profile(${target}_light plugins_light)
+    millrace_unity(${target}_light)
+    list(APPEND sources $<TARGET_OBJECTS:${target}_light>)
+  endif()
+  add_library(${target} STATIC ${sources})
+  target_link_libraries(${target} PUBLIC ${libraries})
+  millrace_use_profile(${target} plugins)
+  millrace_unity(${target})
+endfunction()
+
+add_library(millrace_lib_headers INTERFACE)
+target_include_directories(millrace_lib_headers INTERFACE ${PROJECT_SOURCE_DIR}/plugins)
+target_link_libraries(millrace_lib_headers INTERFACE millrace::headers Boost::headers Threads::Threads)
+
+plugin_library(dsp)
+plugin_library(jit EXCEPT "/runtime_kernel\\.cpp$" LIGHT "/(algebra|parser|cuda_source)\\.cpp$")
+plugin_library(io)
+plugin_library(formats USES io dsp LINK nlohmann_json::nlohmann_json EXCEPT "/weights/"
+  LIGHT "((dada|npy|sigproc|wav|meta|annotation)_reader|(meta|annotation)_writer|_chunk|_paths|_index|_survey|format_table)\\.cpp$")
+plugin_library(formats/weights USES formats LINK PkgConfig::ICU LIGHT ".")
+plugin_library(playback USES formats)
+plugin_library(recorder USES formats)
+plugin_library(sockets USES formats)
+plugin_library(packets USES sockets LINK PkgConfig::PCAP)
+plugin_library(drawing USES io dsp LINK PkgConfig::CAIRO)
+
+if(MILLRACE_HAS_CUDA)
+  add_library(millrace_lib_jit_cuda STATIC jit/runtime_kernel.cpp)
+  target_link_libraries(millrace_lib_jit_cuda PUBLIC millrace_lib_jit CUDA::cudart ${MILLRACE_NVRTC})
+  millrace_use_profile(millrace_lib_jit_cuda plugins)
+endif()
