@@ -2,85 +2,120 @@
 
 Usage: tidy.py BUILD_DIR [FILE...]
 
-Most of clang-tidy's time goes on system headers, so the files that share a folder and their flags are checked as one.
-Only if that fails are they checked one by one, which gives the verdict and the right line numbers.
+Most of clang-tidy's time goes on system headers, once for each translation unit. So many files are pasted into one
+unit, and each finding is traced back to its own file and line. They are pasted and not included because some checks
+look only at the main file. A unit that does not compile, as when two of its files use one name, is checked in halves.
 """
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-CONFIG = Path(__file__).resolve().parents[1] / ".clang-tidy"
-Flags = tuple[str, ...]
+ROOT = Path(__file__).resolve().parents[1]
+# The files under each of these make one unit for each language. Any other file, and any program, is a unit alone.
+JOINED = [
+    "framework",
+    "plugins/lib",
+    "plugins",
+    "python",
+    "tests/core",
+    "tests/dsp",
+    "tests/embedding",
+    "tests/plugins",
+]
 
 
-def clang_flags(entry: dict[str, str]) -> Flags:
-    words = [word.replace("-isystem=", "-isystem") for word in shlex.split(entry["command"])]
-    flags = [word for word in words if word.startswith(("-I", "-D", "-std=")) or word.startswith("-isystem/")]
-    flags += ["-isystem" + after for word, after in zip(words, words[1:], strict=False) if word == "-isystem"]
-    if entry["file"].endswith(".cu"):
+@dataclass
+class Source:
+    path: Path
+    flags: list[str]
+
+    def unit(self) -> tuple[Path, str]:
+        is_alone = "int main(" in self.path.read_text() or self.path.suffix == ".c"
+        folders = (ROOT / name for name in JOINED if not is_alone and self.path.is_relative_to(ROOT / name))
+        return next(folders, self.path), self.path.suffix
+
+
+def clang_flags(command: str, is_cuda: bool) -> list[str]:
+    """The flags of a compile command that decide how the file is parsed, each as one word."""
+    words = shlex.split(re.sub(r"-isystem[ =]", "-isystem", command))
+    flags = [word for word in words if word.startswith(("-I", "-D", "-std=", "-isystem"))]
+    if is_cuda:
         toolkit = next(Path(word).resolve().parents[1] for word in words if word.endswith("nvcc"))
         flags += ["-xcuda", "--cuda-host-only", "-nocudainc", "-nocudalib", f"--cuda-path={toolkit}"]
-        flags += [f"-isystem{toolkit}/include", "-include", str(Path(__file__).with_name("cuda_prelude.hpp"))]
-    return tuple(flags)
+        flags += [f"-isystem{toolkit}/include", f"--include={ROOT}/tools/cuda_prelude.hpp"]
+    return flags
 
 
-def findings(file: Path, flags: Flags) -> str | None:
-    command = ["clang-tidy-19", "--quiet", f"--config-file={CONFIG}", str(file), "--", *flags]
+def sources(build: Path) -> Iterator[Source]:
+    """Each of the project's files that the build compiles, once."""
+    seen: set[Path] = set()
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        paths = [Path(entry["file"])]
+        if paths[0].parent.name == "Unity":
+            paths = [Path(name) for name in re.findall(r'#include "(.+)"', paths[0].read_text())]
+        for path in (path.resolve() for path in paths):
+            # The others are generated, or nanobind's own.
+            is_ours = path.is_relative_to(ROOT) and not path.is_relative_to(build) and "site-packages" not in path.parts
+            if is_ours and path not in seen:
+                seen.add(path)
+                yield Source(path, clang_flags(entry["command"], path.suffix == ".cu"))
+
+
+def pasted(unit: list[Source]) -> Iterator[tuple[str, str]]:
+    """Each line of the unit, and its place as FILE:LINE. Leaves out the includes that an earlier file has."""
+    earlier: set[str] = set()
+    for source in unit:
+        lines = source.path.read_text().splitlines()
+        yield from ((line, f"{source.path}:{number}") for number, line in enumerate(lines, 1) if line not in earlier)
+        earlier.update(line for line in lines if line.startswith("#include"))
+
+
+def clang_tidy(path: Path, flags: list[str]) -> str:
+    command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT}/.clang-tidy", str(path), "--", *flags]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    return None if done.returncode == 0 else done.stdout or done.stderr
+    return "" if done.returncode == 0 else done.stdout or done.stderr or f"{path}: clang-tidy died\n"
 
 
-def joined(files: list[Path]) -> str:
-    """Pasted and not included, since some checks look only at the main file. Leaves out repeated includes."""
-    lines: list[str] = []
-    for file in files:
-        own = file.read_text().splitlines()
-        for include in {line for line in lines if line.startswith("#include")}.intersection(own):
-            own.remove(include)
-        lines += own
-    return "\n".join(lines) + "\n"
-
-
-def findings_together(files: list[Path], flags: Flags) -> str | None:
+def findings(unit: list[Source]) -> str:
+    if len(unit) == 1:
+        return clang_tidy(unit[0].path, unit[0].flags)
+    lines, places = zip(*pasted(unit), strict=True)
+    flags = dict.fromkeys(flag for source in unit for flag in (*source.flags, f"-iquote{source.path.parent}"))
     with tempfile.TemporaryDirectory() as folder:
-        whole = Path(folder, "joined").with_suffix(files[0].suffix)
-        whole.write_text(joined(files))
-        return findings(whole, (*flags, f"-iquote{files[0].parent}"))
-
-
-def count_failures(files: list[Path], flags: Flags) -> int:
-    clash = None
-    if len(files) > 1 and (clash := findings_together(files, flags)) is None:
-        return 0
-    failures = [found for file in files if (found := findings(file, flags)) is not None]
-    for found in failures:
-        print(found, flush=True)
-    if clash and not failures:
-        print(f"note: {files[0].parent} is slow to check, since its files clash: {clash.splitlines()[0]}", flush=True)
-    return len(failures)
+        whole = Path(folder, "joined").with_suffix(unit[0].path.suffix)
+        whole.write_text("\n".join(lines) + "\n")
+        found = clang_tidy(whole, list(flags))
+    found = re.sub(rf"{re.escape(str(whole))}:(\d+)", lambda match: places[int(match[1]) - 1], found)
+    if error := re.search(r".*\[clang-diagnostic-error\]", found):
+        print(f"note: {len(unit)} files do not compile as one, which slows the lint: {error[0]}", flush=True)
+        return findings(unit[: len(unit) // 2]) + findings(unit[len(unit) // 2 :])
+    return found
 
 
 def main() -> int:
     wanted = {Path(name).resolve() for name in sys.argv[2:]}
-    groups: dict[tuple[Path, str, Flags], list[Path]] = defaultdict(list)
-    for entry in json.loads(Path(sys.argv[1], "compile_commands.json").read_text()):
-        file = Path(entry["file"])
-        # nanobind's own sources are compiled from a virtual environment.
-        is_ours = "site-packages" not in file.parts and not file.name.startswith("cmake_pch")
-        if is_ours and (not wanted or file in wanted):
-            is_program = "int main(" in file.read_text()
-            groups[file if is_program else file.parent, file.suffix, clang_flags(entry)].append(file)
+    units: dict[tuple[Path, str], list[Source]] = defaultdict(list)
+    for source in sources(Path(sys.argv[1]).resolve()):
+        if not wanted or source.path in wanted:
+            units[source.unit()].append(source)
+    failed = 0
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failed = sum(pool.map(count_failures, groups.values(), [flags for _, _, flags in groups]))
-    print(f"clang-tidy: {failed} of {sum(map(len, groups.values()))} files have findings")
-    return 0 if groups and not failed else 1
+        # The largest first, so that none is left to run alone at the end.
+        for found in pool.map(findings, sorted(units.values(), key=len, reverse=True)):
+            print(found, end="", flush=True)
+            failed += bool(found)
+    print(f"clang-tidy: {sum(map(len, units.values()))} files in {len(units)} units, of which {failed} have findings")
+    return 0 if units and not failed else 1
 
 
 if __name__ == "__main__":
