@@ -145,10 +145,11 @@ mr_host Stage::host_functions() {
     };
     return of(link).serve(of(link).starting_, taper) ? MR_OK : MR_FAILED;
   };
-  host.allocates = [](const mr_host* link, std::uint32_t place, std::int64_t bytes, std::int64_t per_lane) -> int {
+  host.allocates = [](const mr_host* link, std::uint32_t place, std::int64_t bytes, std::int64_t per_lane,
+                      std::int64_t per_step) -> int {
     const auto add = [&](const ConfigureServices& to) {
-      if (bytes < 0 || per_lane < 0) fail("the plugin declares a size below 0");
-      if (to.allocates) to.allocates(place, bytes, per_lane);
+      if (bytes < 0 || per_lane < 0 || per_step < 0) fail("the plugin declares a size below 0");
+      if (to.allocates) to.allocates(place, bytes, per_lane, per_step);
     };
     return of(link).serve(of(link).configuring_, add) ? MR_OK : MR_FAILED;
   };

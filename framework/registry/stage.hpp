@@ -49,7 +49,8 @@ struct ConfigureServices {
   std::function<void(const std::string& name, const std::string& value)> fact;
   std::function<void(std::uint32_t input, std::uint32_t from, std::uint32_t to, std::int64_t first, std::int64_t step)>
       keep_axis;
-  std::function<void(std::uint32_t place, std::int64_t bytes, std::int64_t bytes_per_lane)> allocates{};
+  std::function<void(std::uint32_t place, std::int64_t bytes, std::int64_t per_lane, std::int64_t per_step)>
+      allocates{};
 };
 
 /// The host's side of start, with `mark` and `show` of process, and with `store` of change. These may throw.

@@ -7,7 +7,7 @@
  * Each struct that has a `size` starts with it. Its writer sets it with the struct's MR_*_SIZE.
  * Fields are only ever appended, and a field beyond `size` counts as zero. No exception and no
  * ownership crosses the boundary: a pointer is valid during the call unless its comment says more.
- * A plugin works with the version whose header it was built with, and with every later one.
+ * A plugin needs the release whose header it was built with, or a later one.
  */
 #ifndef MILLRACE_PLUGIN_H
 #define MILLRACE_PLUGIN_H
@@ -429,8 +429,9 @@ typedef struct mr_host {
   int (*taper)(const struct mr_host*, const double* powers, int64_t count);
   /* In configure: the stage will hold this much memory in `place` (MR_CPU or MR_CUDA) besides its scratch, such as
    * weights or FFT plans, whether from `allocate` or from a library. It counts in the plan's memory and against the
-   * limits. `bytes_per_lane` counts once for each lane. Calls add up. */
-  int (*allocates)(const struct mr_host*, uint32_t place, int64_t bytes, int64_t bytes_per_lane);
+   * limits. Each lane adds `per_lane` bytes, and `per_step` for each step of a block, or for each frame if the stage
+   * accumulates. Calls add up, and what a stage has declared passes to one that absorbs it. */
+  int (*allocates)(const struct mr_host*, uint32_t place, int64_t bytes, int64_t per_lane, int64_t per_step);
 } mr_host;
 #define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, allocates)
 

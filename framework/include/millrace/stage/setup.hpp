@@ -162,13 +162,13 @@ class Setup : public Host {
     return *this;
   }
   /// The stage will hold this much in its place besides its scratch, such as weights or FFT plans. It counts in the
-  /// plan's memory. Calls add up.
-  Setup& allocates(std::int64_t bytes, std::int64_t bytes_per_lane = 0) {
-    return allocates_in(abi_.place, bytes, bytes_per_lane);
+  /// plan's memory. See mr_host.allocates.
+  Setup& allocates(std::int64_t bytes, std::int64_t per_lane = 0, std::int64_t per_step = 0) {
+    return allocates_in(abi_.place, bytes, per_lane, per_step);
   }
   /// Likewise in host memory, wherever the stage runs.
-  Setup& allocates_on_host(std::int64_t bytes, std::int64_t bytes_per_lane = 0) {
-    return allocates_in(MR_CPU, bytes, bytes_per_lane);
+  Setup& allocates_on_host(std::int64_t bytes, std::int64_t per_lane = 0, std::int64_t per_step = 0) {
+    return allocates_in(MR_CPU, bytes, per_lane, per_step);
   }
   /// Whether the stage's CUDA code will run.
   bool is_on_gpu() const { return abi_.place == MR_CUDA; }
@@ -217,8 +217,8 @@ class Setup : public Host {
     return *abi_.outputs[index];
   }
 
-  Setup& allocates_in(std::uint32_t place, std::int64_t bytes, std::int64_t bytes_per_lane) {
-    if (host_->allocates(host_, place, bytes, bytes_per_lane) != MR_OK) fail("cannot declare ", bytes, " bytes");
+  Setup& allocates_in(std::uint32_t place, std::int64_t bytes, std::int64_t per_lane, std::int64_t per_step) {
+    if (host_->allocates(host_, place, bytes, per_lane, per_step) != MR_OK) fail("cannot declare ", bytes, " bytes");
     return *this;
   }
 
