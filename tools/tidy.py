@@ -22,16 +22,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 # The files under each of these make one unit for each language. Any other file, and any program, is a unit alone.
-JOINED = [
-    "framework",
-    "plugins/lib",
-    "plugins",
-    "python",
-    "tests/core",
-    "tests/dsp",
-    "tests/embedding",
-    "tests/plugins",
-]
+JOINED = ["examples", "framework", "plugins/lib", "plugins", "python"]
+JOINED += ["tests/core", "tests/dsp", "tests/embedding", "tests/fuzz", "tests/plugins"]
 
 
 @dataclass

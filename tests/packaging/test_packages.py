@@ -10,13 +10,9 @@ from program import BUILD, ROOT, assert_close, shell, windows
 
 MAIN_JOB = "share/millrace/configs/fft_stream.yaml"
 SLOW = {"timeout": 3600}
-# The builds here differ only in their folder, so a compiler cache can serve all but the first.
-CACHE = (
-    {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CMAKE_CUDA_COMPILER_LAUNCHER": "ccache"}
-    if shutil.which("ccache")
-    else {}
-)
-NO_CUDA = CACHE | {"CMAKE_ARGS": "-DMILLRACE_CUDA=OFF"}
+# The builds here differ only in their folder, so a compiler cache can serve the CUDA code of all but the first.
+CACHE = {"CMAKE_CUDA_COMPILER_LAUNCHER": "ccache"} if shutil.which("ccache") else {}
+NO_CUDA = {"CMAKE_ARGS": "-DMILLRACE_CUDA=OFF"}
 
 
 @pytest.fixture(autouse=True)
