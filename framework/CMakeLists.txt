@@ -48,7 +48,8 @@ target_compile_definitions(millrace_api PRIVATE MILLRACE_VERSION="${PROJECT_VERS
 # or a template, so wherever these parts are linked, the fully optimised ones come first.
 add_library(millrace_core INTERFACE)
 target_sources(millrace_core INTERFACE $<TARGET_OBJECTS:millrace_engine> $<TARGET_OBJECTS:millrace_setup>)
-target_link_libraries(millrace_core INTERFACE millrace_memory Threads::Threads ${yaml_cpp} fmt::fmt ${CMAKE_DL_LIBS})
+target_link_libraries(millrace_core INTERFACE
+  millrace_memory Threads::Threads Boost::headers ${yaml_cpp} fmt::fmt ${CMAKE_DL_LIBS})
 
 add_library(millrace SHARED $<TARGET_OBJECTS:millrace_api>)
 add_library(millrace::millrace ALIAS millrace)

@@ -7,7 +7,6 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 pkg_check_modules(CAIRO REQUIRED IMPORTED_TARGET cairo)
 pkg_check_modules(PCAP REQUIRED IMPORTED_TARGET libpcap)
-pkg_check_modules(ICU REQUIRED IMPORTED_TARGET icu-uc)
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
 
 millrace_add_profile(plugins HEADERS millrace/stage.hpp)
@@ -22,9 +21,6 @@ add_library(millrace_stage_rules STATIC ${sources})
 target_link_libraries(millrace_stage_rules PUBLIC millrace_lib_dsp millrace_lib_jit millrace_lib_weights)
 millrace_use_profile(millrace_stage_rules plugins_light)
 millrace_unity(millrace_stage_rules)
-# Apart from the rest of math/, whose plugins would otherwise need the libraries that read weights.
-list(FILTER sources INCLUDE REGEX "/math/map[^/]*$")
-set_source_files_properties(${sources} PROPERTIES UNITY_GROUP map)
 
 # shipped_plugin(NAME SOURCE... [LINK library...]) builds lib/millrace/plugins/NAME.so. Its target is millrace_NAME, since
 # a project that takes this one in shares the names of targets.

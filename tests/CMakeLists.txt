@@ -76,7 +76,7 @@ function(test_program folder)
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()
 
-test_program(core fuzz_targets millrace_core)
+test_program(core fuzz_targets millrace_core nlohmann_json::nlohmann_json)
 add_dependencies(core_tests probes_cpu millrace_modules)
 
 # These see only the public headers and the shared library.

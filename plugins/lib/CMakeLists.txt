@@ -41,7 +41,7 @@ plugin_library(jit EXCEPT "/runtime_kernel\\.cpp$" LIGHT "/(algebra|parser|cuda_
 plugin_library(io)
 plugin_library(formats USES io dsp LINK nlohmann_json::nlohmann_json EXCEPT "/weights/"
   LIGHT "((dada|npy|sigproc|wav|meta|annotation)_reader|(meta|annotation)_writer|_chunk|_paths|_index|_survey|format_table)\\.cpp$")
-plugin_library(formats/weights USES formats LINK PkgConfig::ICU LIGHT ".")
+plugin_library(formats/weights USES formats LIGHT ".")
 plugin_library(playback USES formats)
 plugin_library(recorder USES formats)
 plugin_library(sockets USES formats)
