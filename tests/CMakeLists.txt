@@ -82,6 +82,6 @@ add_dependencies(core_tests probes_cpu millrace_modules)
 # These see only the public headers and the shared library.
 test_program(embedding millrace::millrace)
 if(MILLRACE_HAS_CUDA)
-  target_sources(embedding_tests PRIVATE embedding/device_test.cu)
+  target_sources(embedding_tests PRIVATE embedding/gpu_loans_test.cu)
   set_target_properties(embedding_tests PROPERTIES CUDA_RUNTIME_LIBRARY Static)
 endif()

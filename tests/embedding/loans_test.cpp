@@ -2,7 +2,7 @@
 #include <future>
 #include <random>
 
-#include "host.hpp"
+#include "fixture.hpp"
 
 namespace host {
 namespace {

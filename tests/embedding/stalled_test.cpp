@@ -3,7 +3,7 @@
 #include <future>
 #include <thread>
 
-#include "host.hpp"
+#include "fixture.hpp"
 
 namespace host {
 namespace {

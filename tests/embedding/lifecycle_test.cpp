@@ -5,7 +5,7 @@
 #include <fstream>
 #include <future>
 
-#include "host.hpp"
+#include "fixture.hpp"
 
 namespace host {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "host.hpp"
+#include "fixture.hpp"
 
 namespace host {
 namespace {

@@ -1,7 +1,7 @@
-// Loans of GPU memory. The kernels dawdle, so that a missing wait shows.
+// Loans of GPU memory. The kernels are slow on purpose, so that a missing wait shows.
 #include <future>
 
-#include "host.hpp"
+#include "fixture.hpp"
 
 namespace host {
 namespace {

@@ -1,4 +1,4 @@
-// What the tests do as an embedding program.
+// The fixture and helpers of the tests that embed a pipeline through the public headers.
 #pragma once
 
 #include <gmock/gmock.h>

@@ -3,7 +3,7 @@
 #include <map>
 #include <numbers>
 
-#include "host.hpp"
+#include "fixture.hpp"
 
 namespace host {
 namespace {
