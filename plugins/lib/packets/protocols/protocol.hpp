@@ -142,6 +142,10 @@ class Protocol {
   virtual double stamp_grain(const Packet& /*from*/, const Packet& /*to*/) const { return 0; }
   /// Whether those stamps have been seen to have no jitter.
   virtual bool has_exact_stamps() const { return false; }
+  /// The time from `from` to `to` in packets of `from`'s length, if their time stamps give it to the frame; else NaN.
+  virtual double packets_by_time(const Packet& from, const Packet& to) const {
+    return has_exact_stamps() ? packets_between(from, to) : NAN;
+  }
   /// Learns the time between packets from two that are `apart` packets apart. With 0, they came one after the other.
   virtual void learn(const Packet& /*from*/, const Packet& /*to*/, std::int64_t /*apart*/) {}
 

@@ -62,6 +62,13 @@ class VdifProtocol final : public Protocol {
            static_cast<std::int64_t>(to.count - from.count);
   }
 
+  double packets_by_time(const Packet& from, const Packet& to) const override {
+    const auto frame_of = [&](const Packet& packet) { return static_cast<double>(packet.count) * frames_in(packet); };
+    if (rate_of(from) != rate_of(to) || (to.second != from.second && rate_of(from) == 0)) return NAN;
+    return (static_cast<double>(to.second - from.second) * rate_of(from) + frame_of(to) - frame_of(from)) /
+           frames_in(from);
+  }
+
   void check_break(const Packet& from, const Packet& to) const override {
     if (to.second - from.second != 1) return;
     if (per_second(from) == 0) fail("its VDIF headers have no rate, so it needs a sample_rate");

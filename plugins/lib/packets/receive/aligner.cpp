@@ -5,15 +5,21 @@
 namespace millrace {
 namespace {
 
-using namespace std::chrono_literals;
+/// How long a sender waits for the others to start, or to show the same gap or restart.
+constexpr std::chrono::seconds max_sender_wait{1};
+/// A count that starts again is near the others' by chance if all are still low. So it is taken to be the same count
+/// only if it is this many times larger than its distance from theirs.
+constexpr std::uint64_t count_to_distance = 64;
 
-/// How long the first sender waits for the others, at the start and after they start again.
-constexpr auto start_patience = 1s;
-/// How long one whose count has jumped waits for others that are still working through their backlog.
-constexpr auto backlog_patience = 30s;
+bool is_dated(const Sequencer& sequencer, const Packet& packet) { return sequencer.protocol().time_ns(packet) != 0; }
 
-/// A slow stream's packets on trial wait this long for enough others to judge them by.
-constexpr auto trial_patience = 1s;
+/// Whether a packet's count, with any time stamp, can tell distances beyond one turn of a narrow count.
+bool has_wide_count(const Sequencer& sequencer, const Packet& packet) {
+  const Protocol& protocol = sequencer.protocol();
+  return protocol.count_range() == 0 || std::isfinite(protocol.packets_between(packet, packet));
+}
+
+bool knows_gap(const SenderState* sender) { return sender->sequencer->position_by_own_count().has_value(); }
 
 }  // namespace
 
@@ -25,13 +31,14 @@ Aligner::Aligner(const ReaderThreads& readers, const ReceiveWindow& window, cons
       time_marker_(time_marker),
       host_(start),
       is_live_(readers.reader(0).is_live()),
-      latency_(start.latency_s()) {
+      latency_(start.latency_s()),
+      timeouts_(readers, window, latency_) {
   for (std::size_t reader = 0; reader < readers.size(); ++reader) {
     const std::vector<Demultiplexer*> demuxes = readers.reader(reader).demuxes();
     for (const Demultiplexer* demux : demuxes) {
-      for (const auto& plane : demux->writers()) {
-        if (auto* raw = dynamic_cast<RawWriter*>(plane.get())) raw_ = raw;
-        if (auto* sequencer = dynamic_cast<Sequencer*>(plane.get()))
+      for (const auto& writer : demux->writers()) {
+        if (auto* raw = dynamic_cast<RawWriter*>(writer.get())) raw_ = raw;
+        if (auto* sequencer = dynamic_cast<Sequencer*>(writer.get()))
           senders_.push_back({sequencer, reader, demuxes.size() * demux->writers().size() > 1});
       }
     }
@@ -40,9 +47,406 @@ Aligner::Aligner(const ReaderThreads& readers, const ReceiveWindow& window, cons
     resyncs_ = start.counter("resyncs", "a sender started again, or had a gap that is too long to fill");
 }
 
+bool Aligner::update(bool is_ending) {
+  const Clock::time_point now = Clock::now();
+  if (raw_ != nullptr) update_raw(is_ending);
+  for (SenderState& sender : senders_) {
+    sender.sequencer->flush_backlog();
+    if (is_live_) timeouts_.expire_time_check(sender, now);
+    if (is_ending) sender.sequencer->decide_held_packets();
+  }
+  if (!is_ending) suspend_to_realign();
+  confirm_lone_packets(is_ending);
+  const bool has_positioned = fill_short_gaps() || position_waiting_senders(is_ending, now);
+  if (is_live_) timeouts_.expire(senders_, usual_size_, now);
+  if (!has_positioned) timeouts_.unblock(senders_, usual_size_);
+  return has_positioned;
+}
+
+void Aligner::update_raw(bool is_ending) {
+  if (is_ending) raw_->begin();
+  if (is_live_) raw_->expire(now_ns(), std::llround(latency_ / 4 / std::chrono::nanoseconds(1)));
+  raw_->flush_backlog();
+  if (const std::optional<std::int64_t> arrival_ns = raw_->first_arrival_ns();
+      arrival_ns && !std::exchange(has_begun_, true))
+    time_marker_.start_at(0, 0, *arrival_ns);
+}
+
+/// A packet that no other has followed may be a stray. It is accepted if its count is near another sender's. If there
+/// is no other, it is accepted at the end of the run, or after a time if it is numbered 0.
+void Aligner::confirm_lone_packets(bool is_ending) {
+  for (const SenderState& sender : senders_) {
+    StrayFilter& filter = sender.sequencer->stray_filter();
+    if (filter.packets().empty() || filter.is_confirmed()) continue;
+    const Packet origin = filter.origin();
+    bool is_alone = true;
+    bool fits = false;
+    for (const SenderState& each : senders_) {
+      const Sequencer& other = *each.sequencer;
+      if (!other.is_running() && !other.needs_position()) continue;
+      is_alone = false;
+      const Packet known = other.is_running() ? other.latest() : other.stray_filter().origin();
+      fits = other.bytes_between(known, origin, filter.near_packets() * known.payload_bytes).has_value();
+      if (fits) break;
+    }
+    const bool is_overdue = is_live_ && sender.sequencer->protocol().sent_before(origin) == 0 &&
+                            now_ns() - origin.arrival.time_ns >= lone_packet_wait_ns;
+    if (fits || (is_alone && (is_ending || is_overdue))) filter.confirm();
+  }
+}
+
+/// Suspends each unaligned sender that has come within reach of the leader, so that its next packets join it. Half the
+/// reach is asked for, or one at the limit would come and go.
+void Aligner::suspend_to_realign() {
+  const Sequencer* const leader = find_leader();
+  for (const SenderState& sender : senders_) {
+    Sequencer& sequencer = *sender.sequencer;
+    if (leader == nullptr || sender.is_aligned() || !sequencer.is_running()) continue;
+    const Packet& latest = sequencer.latest();
+    const bool is_comparable =
+        is_dated(sequencer, latest) || (sender.alignment == Alignment::too_far && has_wide_count(sequencer, latest));
+    if (is_comparable && leader->position_of(latest, reach() / 2)) sequencer.suspend_here();
+  }
+}
+
+/// A gap of up to `max_gap` that only a clock has shown is filled like one in the count, whatever the others do.
+bool Aligner::fill_short_gaps() {
+  bool any = false;
+  for (SenderState& sender : senders_) {
+    const Sequencer& sequencer = *sender.sequencer;
+    if (!sequencer.needs_position() || !sequencer.has_jumped_in_time()) continue;
+    const std::optional<std::int64_t> byte = sequencer.position_by_own_count();
+    if (!byte || *byte - sequencer.end_byte() > sequencer.max_gap_bytes()) continue;
+    if (*byte > sequencer.end_byte()) note_break(sequencer.end_byte());
+    if (policy_.skips) {
+      resume_together({&sender});
+    } else {
+      start_at(sender, *byte);
+    }
+    any = true;
+  }
+  return any;
+}
+
+/// Lets the senders that are within reach of the leader join it, and hands the rest to `position_far_senders`.
+bool Aligner::position_waiting_senders(bool is_ending, Clock::time_point now) {
+  const Sequencer* const leader = find_leader();
+  const bool has_aligned =
+      std::ranges::any_of(senders_, [](const SenderState& each) { return each.is_aligned() && !each.is_silent; });
+  Senders far;
+  bool has_joined = false;
+  bool has_gone_on = false;
+  for (SenderState& sender : senders_) {
+    Sequencer& sequencer = *sender.sequencer;
+    if (!sequencer.needs_position()) continue;
+    if (!sender.waiting_since) {
+      sender.waiting_since = now;
+      sender.taken_before_wait.clear();
+      for (const SenderState& each : senders_) sender.taken_before_wait.push_back(each.sequencer->taken_bytes());
+    }
+    const std::optional<std::int64_t> byte = leader != nullptr ? position_beside(sender, *leader) : std::nullopt;
+    // An unaligned sender whose socket has overflowed has nothing to gain by waiting, and would only lose more.
+    const bool goes_on = has_aligned && !sender.is_aligned() && sequencer.has_overflowed();
+    if (!byte && !goes_on) {
+      far.push_back(&sender);
+    } else if (!is_ending && !has_enough_packets(sender, now)) {
+      continue;
+    } else if (byte) {
+      // Its count has been set to the others', which is no loss.
+      if (sender.alignment == Alignment::own_count && !is_dated(sequencer, sequencer.latest())) sequencer.forget_gap();
+      set_alignment(sender, Alignment::aligned, sequencer.filled());
+      start_at(sender, *byte);
+      has_joined = true;
+    } else {
+      resyncs_.add(1);
+      start_unaligned(sender, next_frame_byte());
+      has_gone_on = true;
+    }
+  }
+  // One that has joined may be a new leader, whom the far ones can reach.
+  return has_joined || (!far.empty() && position_far_senders(far, is_ending, now)) || has_gone_on;
+}
+
+bool Aligner::position_far_senders(const Senders& far, bool is_ending, Clock::time_point now) {
+  const bool has_backlog = std::ranges::any_of(senders_, [&](const SenderState& other) {
+    const auto is_older = [&](const SenderState* waiting) { return has_older_packets(other, *waiting); };
+    return (!is_ending || other.sequencer->has_backlog()) && std::ranges::any_of(far, is_older);
+  });
+  if (has_backlog || !(is_ending || is_wait_over(far, now))) {
+    // They are filled in meanwhile, so that the window moves and the others' sockets are read.
+    const std::int64_t end = end_byte();
+    for (const SenderState* sender : far) {
+      const std::int64_t own = sender->sequencer->position_by_own_count().value_or(end);
+      const bool resumes_sooner = sender->is_aligned() && own >= sender->sequencer->filled() && own < end;
+      sender->sequencer->give_up(resumes_sooner ? own : end, usual_size_);
+    }
+    return false;
+  }
+
+  const Senders successors = choose_successors(far);
+  const bool takes_over = !successors.empty() && (have_others_stopped(successors, is_ending, now) ||
+                                                  std::ssize(largest_group(successors)) >
+                                                      std::ranges::count_if(senders_, &SenderState::can_lead));
+  if (!takes_over) {
+    const std::int64_t byte = next_frame_byte();
+    resyncs_.add(std::ssize(far));
+    note_break(byte);
+    for (SenderState* sender : far) start_unaligned(*sender, byte);
+    return true;
+  }
+  if (std::exchange(has_begun_, true)) {
+    resyncs_.add(1);
+    note_break(end_byte());
+  }
+  knows_gap(successors[0]) ? resume_together(successors) : start_together(successors);
+  return true;
+}
+
+const Sequencer* Aligner::find_leader() const {
+  const Sequencer* leader = nullptr;
+  for (const SenderState& sender : senders_) {
+    if (sender.can_lead() && (leader == nullptr || sender.sequencer->placed_end() > leader->placed_end()))
+      leader = sender.sequencer;
+  }
+  return leader;
+}
+
+/// Returns the byte that lines a waiting sender up with the leader, if that is known and within reach.
+std::optional<std::int64_t> Aligner::position_beside(const SenderState& sender, const Sequencer& leader) const {
+  const Sequencer& sequencer = *sender.sequencer;
+  const Packet origin = sequencer.stray_filter().origin();
+  const auto distance = [&](std::int64_t byte) { return std::abs(byte - leader.end_byte()); };
+  const std::optional<std::int64_t> own = sequencer.position_by_own_count();
+  const bool is_own_near = own && sender.is_aligned() && distance(*own) <= reach();
+  if (is_own_near && sequencer.has_jumped_in_time()) return own;
+
+  std::optional<std::int64_t> byte = leader.position_of(origin, reach());
+  if (byte && sequencer.has_started() && !is_dated(sequencer, origin)) {
+    const bool is_new_count = !sequencer.has_jumped() || sender.alignment == Alignment::own_count;
+    const auto packets = static_cast<std::uint64_t>(std::abs(*byte - leader.placed_end()) / origin.payload_bytes);
+    const bool is_no_chance = sequencer.protocol().count_range() == 0
+                                  ? packets * count_to_distance <= sequencer.protocol().sent_before(origin)
+                                  : sequencer.has_jumped();
+    // If a gap in its own count explains where the stream is as well as the leader's count does, it has kept its own.
+    const bool is_set_anew = is_no_chance && (!own || distance(*byte) < distance(*own));
+    if (!has_wide_count(sequencer, origin) || (is_new_count && !is_set_anew)) byte.reset();
+  }
+  return byte || !is_own_near ? byte : own;
+}
+
+/// Whether a waiting sender holds enough packets to tell which is its first, or can wait for no more.
+bool Aligner::has_enough_packets(const SenderState& sender, Clock::time_point now) const {
+  const StrayFilter& filter = sender.sequencer->stray_filter();
+  return filter.has_enough() || filter.is_full() ||
+         (sender.shares_reader && readers_.state(sender.reader) == DatagramReader::State::blocked) ||
+         (is_live_ && now - sender.waiting_since.value_or(now) >= latency_ / 4);
+}
+
+/// Whether a waiting sender can hold no more packets, and so keeps those of `other` from being read.
+bool Aligner::blocks_reader_of(const SenderState& other) const {
+  return std::ranges::any_of(senders_, [&](const SenderState& sender) {
+    return sender.reader == other.reader && sender.sequencer->stray_filter().is_full();
+  });
+}
+
+/// Whether `other` still has packets to place that came before `waiting` began to wait, and may show the same gap.
+/// Under overload its socket is never drained, so this also ends once it has taken as much as could have been queued.
+bool Aligner::has_older_packets(const SenderState& other, const SenderState& waiting) const {
+  const Sequencer& sequencer = *other.sequencer;
+  if (!other.is_aligned() || !sequencer.has_started() || sequencer.needs_position()) return false;
+  const bool has_unread =
+      is_live_ && readers_.state(other.reader) != DatagramReader::State::drained && !blocks_reader_of(other);
+  const std::int64_t queued =
+      readers_.reader(other.reader).capacity_bytes() + 2 * max_held_packets * sequencer.latest().payload_bytes;
+  return (has_unread || (sequencer.is_running() && sequencer.has_backlog())) &&
+         sequencer.taken_bytes() - waiting.taken_before_wait[sequencer.index()] < queued;
+}
+
+bool Aligner::is_wait_over(const Senders& far, Clock::time_point now) const {
+  // An unaligned sender can add nothing to a gap of known length, but it may take part in a restart.
+  const bool is_restart = !std::ranges::all_of(far, knows_gap);
+  bool expects_others = false;
+  for (const SenderState& other : senders_) {
+    if (other.sequencer->needs_position() || other.is_silent || !(other.is_aligned() || is_restart)) continue;
+    if (blocks_reader_of(other)) return true;
+    expects_others = true;
+  }
+  if (!expects_others)
+    return std::ranges::all_of(far, [&](const SenderState* sender) { return has_enough_packets(*sender, now); }) ||
+           std::ranges::any_of(far,
+                               [](const SenderState* sender) { return sender->sequencer->stray_filter().is_full(); });
+  return is_live_ && std::ranges::any_of(far, [&](const SenderState* sender) {
+           return now - sender->waiting_since.value_or(now) >= max_sender_wait ||
+                  readers_.is_about_to_overflow(sender->reader);
+         });
+}
+
+/// Returns the far senders that are best placed to carry the stream on. Either all of them know their gap, or none
+/// does.
+Aligner::Senders Aligner::choose_successors(const Senders& far) const {
+  Senders aligned;
+  Senders restarted;
+  Senders unaligned;
+  const std::int64_t earliest = end_byte() - reach();
+  for (SenderState* sender : far) {
+    const std::optional<std::int64_t> own = sender->sequencer->position_by_own_count();
+    if (!own) restarted.push_back(sender);
+    if (own && *own >= earliest) (sender->is_aligned() ? aligned : unaligned).push_back(sender);
+  }
+  if (!aligned.empty()) return aligned;
+  return restarted.empty() ? unaligned : restarted;
+}
+
+/// Whether the aligned senders that are running stopped before the successors came back.
+bool Aligner::have_others_stopped(const Senders& successors, bool is_ending, Clock::time_point now) const {
+  const Sequencer* const leader = find_leader();
+  if (leader == nullptr) return true;
+  return std::ranges::any_of(successors, [&](const SenderState* successor) {
+    const Sequencer& sequencer = *successor->sequencer;
+    if (!sequencer.has_started()) return false;
+    // Had the leader gone on, it would be past this sender's old end by about as much as this sender now holds.
+    const std::int64_t held_bytes = std::ssize(sequencer.stray_filter().packets()) * usual_size_;
+    if (leader->placed_end() < sequencer.placed_end() + held_bytes / 2) return true;
+    // The leader may also have gone on into the gap, and stopped there.
+    if (!successor->is_aligned() || !knows_gap(successor)) return false;
+    const std::int64_t back_ns = sequencer.stray_filter().origin().arrival.time_ns;
+    const auto pause = std::max<Clock::duration>(min_silence, (now - successor->waiting_since.value_or(now)) / 2);
+    return is_ending || std::ranges::all_of(senders_, [&](const SenderState& other) {
+             return !other.can_lead() ||
+                    (is_live_ ? now - other.last_packet >= pause : other.sequencer->latest().arrival.time_ns < back_ns);
+           });
+  });
+}
+
+/// Returns the most waiting senders that are within reach of one of them. In a tie, the sender that is listed first
+/// wins.
+Aligner::Senders Aligner::largest_group(const Senders& senders) const {
+  std::vector<Packet> origins;
+  for (const SenderState* sender : senders) origins.push_back(sender->sequencer->stray_filter().origin());
+  Senders largest;
+  for (std::size_t centre = 0; centre < senders.size() && largest.size() < senders.size(); ++centre) {
+    Senders group{senders[centre]};
+    for (std::size_t i = 0; i < senders.size(); ++i) {
+      if (i != centre && senders[centre]->sequencer->bytes_between(origins[centre], origins[i], reach()))
+        group.push_back(senders[i]);
+    }
+    if (group.size() > largest.size()) largest = std::move(group);
+  }
+  return largest;
+}
+
+/// Starts the stream, or a new capture of it, with senders whose counts say nothing of what came before. The largest
+/// group of them is lined up, and every other sender that has packets becomes unaligned.
+void Aligner::start_together(Senders senders) {
+  // One that begins only after a long gap in another's packets goes on waiting, until that one gets there.
+  const auto leads_to = [&](const SenderState* sender, const Packet& later) {
+    const StrayFilter& filter = sender->sequencer->stray_filter();
+    const auto is_near = [&](const HeldPacket& held) { return filter.are_near(held.packet, later); };
+    return std::ranges::any_of(filter.packets(), is_near) &&
+           !sender->sequencer->bytes_between(filter.origin(), later, reach());
+  };
+  if (largest_group(senders).size() < senders.size()) {
+    for (std::int64_t i = std::ssize(senders); i-- > 0;) {
+      const Packet origin = senders[i]->sequencer->stray_filter().origin();
+      const auto leads = [&](const SenderState* each) { return each != senders[i] && leads_to(each, origin); };
+      if (std::ranges::any_of(senders, leads)) senders.erase(senders.begin() + i);
+    }
+  }
+
+  // Each one's distance is from the group's first member, which is its centre.
+  const Senders group = largest_group(senders);
+  const Sequencer& centre = *group[0]->sequencer;
+  std::vector<Packet> origins;
+  std::vector<std::int64_t> offsets;
+  for (const SenderState* sender : group) {
+    origins.push_back(sender->sequencer->stray_filter().origin());
+    offsets.push_back(centre.bytes_between(origins[0], origins.back(), reach()).value_or(0));
+  }
+  const auto first = static_cast<std::size_t>(std::ranges::min_element(offsets) - offsets.begin());
+  const std::int64_t byte = next_frame_byte();
+  usual_size_ = origins[first].payload_bytes;
+  time_marker_.start_at(window_.frames_in(byte), group[first]->sequencer->protocol().time_ns(origins[first]),
+                        origins[first].arrival.time_ns);
+
+  const bool is_restart =
+      std::ranges::any_of(group, [](const SenderState* each) { return each->sequencer->has_started(); });
+  for (SenderState& other : senders_) {
+    if (std::ranges::count(group, &other) > 0) continue;
+    if (other.sequencer->has_started() && (is_restart || other.is_aligned()))
+      set_alignment(other, is_restart ? Alignment::own_count : Alignment::too_far, byte);
+    if (std::ranges::count(senders, &other) > 0) start_unaligned(other, byte);
+  }
+  for (std::size_t i = 0; i < group.size(); ++i) {
+    set_alignment(*group[i], Alignment::aligned, byte);
+    start_at(*group[i], byte + offsets[i] - offsets[first], byte);
+  }
+}
+
+/// Goes on after a gap whose length these senders know. The frames before the earliest of them are left out.
+void Aligner::resume_together(const Senders& senders) {
+  const auto position = [](const SenderState* sender) {
+    return sender->sequencer->position_by_own_count().value_or(0);
+  };
+  const SenderState* const first = std::ranges::min(senders, {}, position);
+  const std::int64_t byte = next_frame_byte();
+  const std::int64_t bytes = std::max<std::int64_t>(0, position(first) - byte) / window_.period() * window_.period();
+  if (bytes > 0) {
+    const std::int64_t frame = window_.frames_in(byte);
+    time_marker_.skip(frame, window_.frames_in(bytes), policy_.skips ? MR_JUMP_DROPPED : MR_JUMP_LOST);
+    const Packet origin = first->sequencer->stray_filter().origin();
+    if (!time_marker_.has_rate())
+      time_marker_.set_time(frame, first->sequencer->protocol().time_ns(origin), origin.arrival.time_ns);
+    for (const SenderState& sender : senders_) {
+      // An unaligned sender that is running has no true place to keep, so it just goes on.
+      if (sender.is_aligned() || !sender.sequencer->is_running()) sender.sequencer->leave_out(bytes, usual_size_);
+    }
+  }
+  // After an overload they may be far apart. The later ones then go on waiting, until these get there.
+  for (SenderState* sender : senders) {
+    if (position(sender) - byte <= policy_.max_gap_bytes + window_.period()) start_at(*sender, position(sender));
+  }
+}
+
+/// Lets a sender that cannot be lined up go on from `byte`, which starts a frame.
+void Aligner::start_unaligned(SenderState& sender, std::int64_t byte) {
+  const Sequencer& sequencer = *sender.sequencer;
+  const bool has_own_count =
+      sender.alignment == Alignment::own_count || (sequencer.has_started() && !sequencer.has_jumped());
+  set_alignment(sender, has_own_count ? Alignment::own_count : Alignment::too_far, byte);
+  // After a gap, its first packet may begin inside a frame.
+  const std::int64_t phase = sequencer.position_by_own_count().value_or(0) % window_.period();
+  start_at(sender, byte + (phase + window_.period()) % window_.period());
+}
+
+/// `start` is where a new count begins, if that is before `byte`.
+void Aligner::start_at(SenderState& sender, std::int64_t byte, std::optional<std::int64_t> start) {
+  sender.waiting_since.reset();
+  sender.sequencer->start_at(byte, start.value_or(byte));
+}
+
+/// The change holds from `byte` on.
+void Aligner::set_alignment(SenderState& sender, Alignment alignment, std::int64_t byte) {
+  const bool was_aligned = sender.is_aligned();
+  sender.alignment = alignment;
+  if (sender.is_aligned() == was_aligned) return;
+  Sequencer& sequencer = *sender.sequencer;
+  was_aligned ? sequencer.begin_unaligned(byte) : sequencer.end_unaligned(byte);
+  const std::string message =
+      text("from frame ", window_.frames_in(byte), ", sender ", sequencer.index(),
+           was_aligned ? " is NOT aligned with the others, since its count does not match theirs; its samples are "
+                         "kept, and marked as flawed"
+                       : " is aligned with the others again");
+  if (was_aligned && !std::exchange(has_warned_, true)) return host_.warn(message);
+  host_.info(message);
+}
+
+void Aligner::note_break(std::int64_t byte) {
+  if (!first_break_) first_break_ = window_.frames_in(byte);
+}
+
 std::int64_t Aligner::end_byte() const {
   std::int64_t end = 0;
-  for (const Sender& sender : senders_) end = std::max(end, sender.plane->end_byte());
+  for (const SenderState& sender : senders_) end = std::max(end, sender.sequencer->end_byte());
   return end;
 }
 
@@ -50,283 +454,48 @@ std::int64_t Aligner::next_frame_byte() const {
   return (end_byte() + window_.period() - 1) / window_.period() * window_.period();
 }
 
-void Aligner::note_break(std::int64_t byte) {
-  if (!first_break_) first_break_ = window_.frames_in(byte);
-}
-
-/// A packet that no other has followed may be a stray.
-void Aligner::confirm_lone_packets(bool is_ending) {
-  for (const Sender& sender : senders_) {
-    StrayFilter& stray_filter = sender.plane->stray_filter();
-    if (stray_filter.packets().empty() || stray_filter.is_confirmed()) continue;
-    const Packet origin = stray_filter.origin();
-    const Protocol& protocol = sender.plane->protocol();
-    bool is_alone = true;
-    bool fits = false;
-    for (const Sender& other : senders_) {
-      const Sequencer& plane = *other.plane;
-      if (!plane.is_running() && !plane.needs_position()) continue;
-      is_alone = false;
-      const Packet known = plane.is_running() ? plane.latest() : plane.stray_filter().origin();
-      fits = plane.bytes_between(known, origin, stray_filter.near_packets() * known.payload_bytes).has_value();
-      if (fits) break;
-    }
-    const bool is_overdue =
-        is_live_ && protocol.sent_before(origin) == 0 && now_ns() - origin.arrival.time_ns >= lone_packet_wait_ns;
-    if (fits || (is_alone && (is_ending || is_overdue))) stray_filter.confirm();
-  }
-}
-
-/// A gap that only time has shown is filled as one in the count is, whatever the other senders do.
-bool Aligner::fill_short_gaps() {
-  bool any = false;
-  for (const Sender& sender : senders_) {
-    Sequencer& plane = *sender.plane;
-    if (!plane.needs_position() || !plane.has_jumped_in_time()) continue;
-    const std::optional<std::int64_t> byte = plane.position_by_own_count();
-    if (!byte || *byte - plane.end_byte() > plane.max_gap_bytes()) continue;
-    if (*byte > plane.end_byte()) note_break(plane.end_byte());
-    if (policy_.skips) {
-      resume_together({&plane});
-    } else {
-      plane.start_at(*byte);
-    }
-    any = true;
-  }
-  return any;
-}
-
-/// Each knows the length of its gap. The frames that all have missed are left out.
-void Aligner::resume_together(const std::vector<Sequencer*>& callers) {
-  const auto position_by_own_count = [](const Sequencer* caller) {
-    return caller->position_by_own_count().value_or(0);
-  };
-  const Sequencer& first = *std::ranges::min(callers, {}, position_by_own_count);
-  const std::int64_t byte = next_frame_byte();
-  const std::int64_t bytes =
-      std::max<std::int64_t>(0, position_by_own_count(&first) - byte) / window_.period() * window_.period();
-  if (bytes > 0) {
-    time_marker_.skip(window_.frames_in(byte), window_.frames_in(bytes),
-                      policy_.skips ? MR_JUMP_DROPPED : MR_JUMP_LOST);
-    const Packet origin = first.stray_filter().origin();
-    if (!time_marker_.has_rate())
-      time_marker_.set_time(window_.frames_in(byte), first.protocol().time_ns(origin), origin.arrival.time_ns);
-    for (const Sender& sender : senders_) sender.plane->leave_out(bytes, usual_size_);
-  }
-  // After an overload they may be far apart. The later ones then wait for these to get there.
-  for (Sequencer* caller : callers) {
-    if (position_by_own_count(caller) - byte <= policy_.max_gap_bytes + window_.period())
-      caller->start_at(position_by_own_count(caller));
-  }
-}
-
-void Aligner::start_together(std::vector<Sequencer*> callers) {
-  const auto apart = [&, &clock = *callers[0]](const Packet& from, const Packet& to) {
-    return clock.bytes_between(from, to, reach());
-  };
-  // One that begins only after a long gap in another's packets waits for that one to get there.
-  const auto leads_to = [&](const Sequencer& caller, const Packet& own, const Packet& origin) {
-    const auto meets = [&](const HeldPacket& held) { return caller.stray_filter().are_near(held.packet, origin); };
-    return !apart(own, origin) && std::ranges::any_of(caller.stray_filter().packets(), meets);
-  };
-  std::vector<Packet> origins;
-  for (Sequencer* caller : callers) origins.push_back(caller->stray_filter().origin());
-  for (std::int64_t late = std::ssize(callers); late-- > 0;) {
-    const auto leads = [&](std::size_t i) { return leads_to(*callers[i], origins[i], origins[late]); };
-    if (std::ranges::none_of(std::views::iota(std::size_t{0}, callers.size()), leads)) continue;
-    callers.erase(callers.begin() + late);
-    origins.erase(origins.begin() + late);
-  }
-  const Packet first =
-      std::ranges::min(origins, {}, [&](const Packet& origin) { return apart(origins[0], origin).value_or(0); });
-  const std::int64_t byte = next_frame_byte();
-  usual_size_ = first.payload_bytes;
-  time_marker_.start_at(window_.frames_in(byte), callers[0]->protocol().time_ns(first), first.arrival.time_ns);
-  for (std::size_t i = 0; i < callers.size(); ++i) {
-    const std::optional<std::int64_t> bytes = apart(first, origins[i]);
-    if (!bytes && !std::exchange(has_warned_, true))
-      host_.warn(text("sender ", callers[i]->index(),
-                      " has another count or length than the others, so it is NOT aligned with them"));
-    callers[i]->start_at(byte + bytes.value_or(0));
-  }
-}
-
-std::optional<std::int64_t> Aligner::place_beside(const Sequencer& caller, const Sequencer& leader) const {
-  std::optional<std::int64_t> own = caller.position_by_own_count();
-  if (own && std::abs(*own - leader.end_byte()) > reach()) own.reset();
-  if (own && caller.has_jumped_in_time()) return own;
-  // One that has started again by itself may well have a count that is near the others' by chance, but not a date.
-  const Packet origin = caller.stray_filter().origin();
-  const bool is_new = caller.has_started() && !caller.has_jumped() && caller.protocol().time_ns(origin) == 0;
-  const std::optional<std::int64_t> byte = leader.position_of(origin, is_new ? 0 : reach());
-  return byte ? byte : own;
-}
-
-void Aligner::join(Sequencer& caller, const Sequencer& leader) {
-  std::optional<std::int64_t> byte = place_beside(caller, leader);
-  if (!byte) {
-    byte = next_frame_byte();
-    resyncs_.add(1);
-    note_break(*byte);
-    if (!std::exchange(has_warned_, true))
-      host_.warn(text("sender ", caller.index(), " does not count as the others do, so from frame ",
-                      window_.frames_in(*byte), " it is NOT aligned with them"));
-  }
-  caller.start_at(*byte);
-}
-
-/// Whether they are back from an outage and it is not. Had it gone on meanwhile, it would be well past where they
-/// stopped.
-bool Aligner::has_outlasted(const std::vector<Sequencer*>& callers, const Sequencer& leader) const {
-  const auto is_ahead = [&](const Sequencer* caller) {
-    return leader.placed_end() < caller->placed_end() + std::ssize(caller->stray_filter().packets()) * usual_size_ / 2;
-  };
-  const auto is_beyond = [&](const Sequencer* caller) {
-    return caller->has_started() && !place_beside(*caller, leader);
-  };
-  return std::ranges::all_of(callers, is_beyond) && std::ranges::any_of(callers, is_ahead);
-}
-
-bool Aligner::answer_calls(bool is_ending, Clock::time_point now) {
-  std::vector<Sequencer*> callers;
-  const Sequencer* leader = nullptr;
-  bool holds_others_up = false;
-  bool has_backlog = false;
-  bool has_others = false;
-  for (const Sender& sender : senders_) {
-    Sequencer& plane = *sender.plane;
-    if (plane.needs_position()) callers.push_back(&plane);
-    if (plane.is_running() && !sender.is_silent && (leader == nullptr || plane.placed_end() > leader->placed_end()))
-      leader = &plane;
-    has_others |= !plane.needs_position() && !sender.is_silent;
-    has_backlog |= plane.is_running() && !is(sender, DatagramReader::State::drained);
-    holds_others_up |= sender.shares_reader && is(sender, DatagramReader::State::blocked);
-  }
-  if (callers.empty()) return false;
-  // Its socket overflows while it waits, which makes the next jump. So one that is out of line anyway does not wait.
-  const auto is_astray = [&](Sequencer* caller) {
-    return caller->has_started() && !(has_warned_ && caller->has_jumped()) && !place_beside(*caller, *leader);
-  };
-  // What the others have read already may hold the same jump. They need room to get there.
-  const auto is_behind = [](const Sender& sender) { return sender.plane->is_running() && sender.plane->has_backlog(); };
-  const auto is_beyond = [&](const Sequencer* caller) { return !place_beside(*caller, *leader); };
-  if (leader != nullptr && std::ranges::any_of(senders_, is_behind) && std::ranges::any_of(callers, is_beyond)) {
-    for (Sequencer* caller : callers) {
-      if (is_beyond(caller)) caller->give_up(end_byte(), usual_size_);
-    }
-    called_.reset();
-    return false;
-  }
-  const auto waited = now - *(called_ = called_.value_or(now));
-  const auto patience =
-      has_backlog && std::ranges::any_of(callers, &Sequencer::has_jumped) ? backlog_patience : start_patience;
-  const bool expects_more = has_others && (leader == nullptr || std::ranges::any_of(callers, is_astray));
-  const auto has_enough = [](const Sequencer* caller) { return caller->stray_filter().has_enough(); };
-  const bool is_ready = std::ranges::all_of(callers, has_enough) || (is_live_ && waited >= latency_ / 4);
-  if (!is_ending && !holds_others_up && !(expects_more ? is_live_ && waited >= patience : is_ready)) return false;
-  called_.reset();
-  if (leader != nullptr && !has_outlasted(callers, *leader)) {
-    for (Sequencer* caller : callers) join(*caller, *leader);
-    return true;
-  }
-  if (std::exchange(has_begun_, true)) {
-    resyncs_.add(1);
-    note_break(end_byte());
-  }
-  // Those that know their gap give the others their time.
-  std::vector<Sequencer*> sure = callers;
-  std::erase_if(sure, [](const Sequencer* caller) { return !caller->position_by_own_count(); });
-  sure.empty() ? start_together(callers) : resume_together(sure);
-  return true;
-}
-
-void Aligner::expire_trial(Sender& sender, Clock::time_point now) {
-  Sequencer& plane = *sender.plane;
-  if (plane.packets_in_time_check() == 0) return sender.doubted_since.reset();
-  const auto waited = now - *(sender.doubted_since = sender.doubted_since.value_or(now));
-  const bool is_overdue = waited >= latency_ / 4 && (plane.packets_in_time_check() >= 4 || waited >= trial_patience);
-  if (!is(sender, DatagramReader::State::drained) || !is_overdue) return;
-  plane.end_time_check();
-  sender.doubted_since.reset();
-}
-
-/// Nothing is given up for being overdue while it may still be waiting in the socket.
-void Aligner::expire(Sender& sender, std::int64_t furthest, Clock::time_point now) {
-  Sequencer& plane = *sender.plane;
-  const bool is_drained = is(sender, DatagramReader::State::drained) && plane.packets_in_time_check() == 0;
-  if (plane.filled() >= sender.holes_end) {
-    sender.holes_end = plane.end_byte();
-    sender.holes_since = now;
-  } else if (is_drained && now - sender.holes_since >= latency_ / 4) {
-    plane.give_up(std::min(std::exchange(sender.holes_end, 0), plane.end_byte()), usual_size_);
-  }
-
-  const bool has_news = std::exchange(sender.progress, plane.progress()) != plane.progress();
-  if (has_news || plane.filled() >= furthest) sender.heard = now;
-  sender.is_silent =
-      !has_news && (sender.is_silent ||
-                    (is_drained && now - sender.heard >= std::max<std::chrono::duration<double>>(latency_, 20ms)));
-  // The others must go on while one waits for them, or they too would overflow.
-  if (plane.needs_position() ? plane.has_started() : sender.is_silent) plane.give_up(furthest, usual_size_);
-}
-
-/// A full room that cannot move, since the packets that it waits for would come through the same feed.
-void Aligner::unblock() {
-  const std::int64_t needed = window_.byte_of(window_.first_frame + window_.tile);
-  for (const Sender& sender : senders_) {
-    if (!is(sender, DatagramReader::State::blocked) || sender.plane->filled() >= needed) continue;
-    sender.plane->end_time_check();
-    if (sender.plane->filled() < needed && !sender.plane->needs_position())
-      sender.plane->give_up(needed + (sender.shares_reader ? (window_.end - window_.begin) / 2 : 0), usual_size_);
-  }
-}
-
-void Aligner::update_raw(bool is_ending) {
-  if (is_ending) raw_->begin();
-  if (is_live_) raw_->expire(now_ns(), std::llround(latency_ / 4 / 1ns));
-  raw_->flush_backlog();
-  if (const std::optional<std::int64_t> arrival_ns = raw_->first_arrival_ns();
-      arrival_ns && !std::exchange(has_begun_, true))
-    time_marker_.start_at(0, 0, *arrival_ns);
-}
-
-bool Aligner::update(bool is_ending) {
-  const Clock::time_point now = Clock::now();
-  if (raw_ != nullptr) update_raw(is_ending);
-  for (Sender& sender : senders_) {
-    sender.plane->flush_backlog();
-    if (is_live_) expire_trial(sender, now);
-    if (is_ending) sender.plane->decide_held_packets();
-  }
-  confirm_lone_packets(is_ending);
-  const bool answered = fill_short_gaps() || answer_calls(is_ending, now);
-  if (answered) called_.reset();
-  const std::int64_t furthest = end_byte();
-  for (Sender& sender : senders_) {
-    if (is_live_) expire(sender, furthest, now);
-  }
-  if (!answered && !called_) unblock();
-  return answered;
-}
-
 bool Aligner::finish(bool evenly) {
   bool is_done = raw_ == nullptr || raw_->flush_backlog();
-  for (const Sender& sender : senders_) is_done &= sender.plane->finish();
+  for (const SenderState& sender : senders_) is_done &= sender.sequencer->finish();
   const std::int64_t end = end_byte();
-  for (const Sender& sender : senders_) {
-    Sequencer& plane = *sender.plane;
-    if (plane.needs_position() || (!evenly && plane.is_running() && !sender.is_silent)) continue;
-    // The packets for its holes may be in its backlog, so it gives up only what keeps the room from moving.
-    plane.give_up(plane.has_backlog() ? std::min(end, window_.byte_of(window_.first_frame + window_.tile)) : end,
-                  usual_size_);
-    is_done &= plane.filled() >= end;
+  for (const SenderState& sender : senders_) {
+    Sequencer& sequencer = *sender.sequencer;
+    if (sequencer.needs_position() || (!evenly && sequencer.is_running() && !sender.is_silent)) continue;
+    // The packets for its holes may be in its backlog, so it gives up only what keeps the window from moving.
+    const std::int64_t first_tile_end = window_.byte_of(window_.first_frame + window_.tile);
+    sequencer.give_up(sequencer.has_backlog() ? std::min(end, first_tile_end) : end, usual_size_);
+    is_done &= sequencer.filled() >= end;
   }
   return is_done;
 }
 
+/// All planes are filled to the same end, and that counts as lost packets. But if senders stop at about the same time
+/// and are not aligned, one plane is shorter than another with nothing lost.
+void Aligner::close() {
+  if (std::ranges::all_of(senders_, &SenderState::is_aligned)) return;
+  std::int64_t aligned_end = 0;
+  std::int64_t last_ns = 0;
+  for (const SenderState& sender : senders_) {
+    if (sender.is_aligned()) aligned_end = std::max(aligned_end, sender.sequencer->placed_end());
+    last_ns = std::max(last_ns, sender.sequencer->latest().arrival.time_ns);
+  }
+  for (const SenderState& sender : senders_) {
+    Sequencer& sequencer = *sender.sequencer;
+    const std::chrono::nanoseconds earlier(last_ns - sequencer.latest().arrival.time_ns);
+    if (sequencer.has_started() && earlier <= 2 * max_sender_wait)
+      sequencer.uncount_losses_after(sender.is_aligned() ? aligned_end : 0);
+  }
+}
+
+bool Aligner::is_silent(std::size_t reader) const {
+  return !senders_.empty() && std::ranges::all_of(senders_, [&](const SenderState& sender) {
+    return sender.reader != reader || sender.is_silent;
+  });
+}
+
 std::int64_t Aligner::unplaced_bytes() const {
   std::int64_t bytes = raw_ != nullptr ? raw_->unplaced_bytes() : 0;
-  for (const Sender& sender : senders_) bytes += sender.plane->unplaced_bytes();
+  for (const SenderState& sender : senders_) bytes += sender.sequencer->unplaced_bytes();
   return bytes;
 }
 

@@ -1,57 +1,79 @@
-// Lines several senders up with each other.
+// Lines several senders up with each other, and decides what a long gap or a restart does to the stream.
 #pragma once
 
 #include <millrace/stage/setup.hpp>
 
 #include "lib/packets/receive/raw_writer.hpp"
-#include "lib/packets/receive/reader_threads.hpp"
+#include "lib/packets/receive/timeouts.hpp"
 #include "lib/sockets/time_marker.hpp"
 
 namespace millrace {
 
-/// Between rounds, keeps the planes in step: says where each sequence starts, and when to stop waiting for packets.
+/// Gives each suspended Sequencer its position: the byte at which its held packets belong. A sender waits for one at
+/// the start, after a gap longer than `max_gap`, and after a restart. The leader is the aligned sender that has got
+/// furthest.
+///
+/// - If its count or time puts it within reach of the leader, it joins at once.
+/// - Otherwise it is far, and waits for the others to show the same gap or restart. It waits while they read what was
+/// in
+///   their sockets, and for up to 1 s in all, but not until its own socket overflows. Then one of these follows:
+///   - The others have stopped, or are fewer. The far senders carry the stream on. After a gap of known length they
+///     resume, and the frames that all have missed are left out. After a restart they start a new capture.
+///   - The others go on. The far senders go on beside them, unaligned: their samples are kept, and marked as flawed.
+///     One is aligned again as soon as its count or time allows.
+///
+/// Threads: only the source's thread calls it, between rounds.
 class Aligner {
  public:
   Aligner(const ReaderThreads& readers, const ReceiveWindow& window, const ReceivePolicy& policy,
           TimeMarker& time_marker, Start& start);
 
-  /// True if it started a sequence, so that another round can get further.
+  /// Gives out positions, and applies the time-outs. True if a sender got a position, so that another round can get
+  /// further.
   bool update(bool is_ending);
   /// No more packets will come. If `evenly`, planes are filled to the end of the longest. True once all is in place.
   bool finish(bool evenly);
+  /// Called at the end of the run, to correct the count of lost packets.
+  void close();
+
+  /// Whether the stream goes on without all of this reader's senders.
+  bool is_silent(std::size_t reader) const;
   std::int64_t unplaced_bytes() const;
   /// The frame at which a sender first started again, or jumped.
   std::optional<std::int64_t> first_break() const { return first_break_; }
 
  private:
-  struct Sender {
-    Sequencer* plane;
-    std::size_t reader;
-    bool shares_reader;
-    std::int64_t holes_end = 0;  ///< Holes before this byte have been open since `holes_since`.
-    Clock::time_point holes_since{};
-    std::int64_t progress = 0;
-    Clock::time_point heard{};  ///< When it last had a packet, or was not behind.
-    bool is_silent = false;
-    std::optional<Clock::time_point> doubted_since{};
-  };
+  using Senders = std::vector<SenderState*>;
 
-  bool is(const Sender& sender, DatagramReader::State state) const { return readers_.state(sender.reader) == state; }
-  bool answer_calls(bool is_ending, Clock::time_point now);
   void update_raw(bool is_ending);
   void confirm_lone_packets(bool is_ending);
+  void suspend_to_realign();
   bool fill_short_gaps();
-  bool has_outlasted(const std::vector<Sequencer*>& callers, const Sequencer& leader) const;
+  bool position_waiting_senders(bool is_ending, Clock::time_point now);
+  bool position_far_senders(const Senders& far, bool is_ending, Clock::time_point now);
+
+  // The evidence for those decisions.
+  const Sequencer* find_leader() const;
+  std::optional<std::int64_t> position_beside(const SenderState& sender, const Sequencer& leader) const;
+  bool has_enough_packets(const SenderState& sender, Clock::time_point now) const;
+  bool blocks_reader_of(const SenderState& other) const;
+  bool has_older_packets(const SenderState& other, const SenderState& waiting) const;
+  bool is_wait_over(const Senders& far, Clock::time_point now) const;
+  Senders choose_successors(const Senders& far) const;
+  bool have_others_stopped(const Senders& successors, bool is_ending, Clock::time_point now) const;
+  Senders largest_group(const Senders& senders) const;
+
+  // Their outcomes.
+  void start_together(Senders senders);
+  void resume_together(const Senders& senders);
+  void start_unaligned(SenderState& sender, std::int64_t byte);
+  static void start_at(SenderState& sender, std::int64_t byte, std::optional<std::int64_t> start = {});
+  void set_alignment(SenderState& sender, Alignment alignment, std::int64_t byte);
   void note_break(std::int64_t byte);
-  void resume_together(const std::vector<Sequencer*>& callers);
-  void start_together(std::vector<Sequencer*> callers);
-  std::optional<std::int64_t> place_beside(const Sequencer& caller, const Sequencer& leader) const;
-  void join(Sequencer& caller, const Sequencer& leader);
-  void expire_trial(Sender& sender, Clock::time_point now);
-  void expire(Sender& sender, std::int64_t furthest, Clock::time_point now);
-  void unblock();
+
   /// How far apart senders may be, and still be lined up.
   std::int64_t reach() const { return std::max(policy_.max_gap_bytes, window_.end - window_.begin); }
+  /// The end of the plane that has got furthest.
   std::int64_t end_byte() const;
   std::int64_t next_frame_byte() const;
 
@@ -63,10 +85,10 @@ class Aligner {
   Counter resyncs_;
   bool is_live_;
   std::chrono::duration<double> latency_;
-  std::vector<Sender> senders_;
-  RawWriter* raw_ = nullptr;  ///< If there is one, there is no other plane.
-  std::optional<Clock::time_point> called_;
-  std::int64_t usual_size_ = 1;
+  Timeouts timeouts_;
+  std::vector<SenderState> senders_;
+  RawWriter* raw_ = nullptr;     ///< With `protocol: raw`, this is the only writer, and `senders_` is empty.
+  std::int64_t usual_size_ = 1;  ///< The payload that is assumed for a sender that has sent nothing yet.
   std::optional<std::int64_t> first_break_;
   bool has_begun_ = false;
   bool has_warned_ = false;

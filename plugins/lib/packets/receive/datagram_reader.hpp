@@ -20,7 +20,7 @@ struct ReadRound {
 
 /// Reads a socket or a pcap file, and hands the datagrams to demultiplexers.
 ///
-/// Threads: its own thread calls `read`. The source's thread calls the rest, between rounds.
+/// Threads: during a round only its own thread calls it, and between rounds only the source's.
 class DatagramReader {
  public:
   enum class State : std::uint8_t {
@@ -35,6 +35,10 @@ class DatagramReader {
   virtual State read(const ReadRound& round) = 0;
   /// Called at the end of the run. Counts the datagrams that were dropped or never read.
   virtual void close() {}
+  /// The most bytes that may have arrived and not been taken yet.
+  virtual std::int64_t capacity_bytes() const { return 0; }
+  /// Whether datagrams will soon be dropped unless it reads on.
+  virtual bool is_nearly_full() const { return false; }
   virtual bool is_live() const = 0;
   virtual std::vector<Demultiplexer*> demuxes() const = 0;
 };

@@ -29,6 +29,9 @@ FramePublisher::FramePublisher(std::vector<Demultiplexer*> demuxes, const Receiv
       skipped_(start.counter("frames_skipped", "lost frames were left out, so the stream's time jumps there")),
       leftover_(leftover_bytes_counter(start)),
       unread_(unread_bytes_counter(start)),
+      unaligned_(start.counter(
+          "frames_unaligned",
+          "a sender could not be lined up with the others, so its part of these frames is marked as flawed")),
       drops_by_cause_{
           start.counter("network_drops"),
           start.counter("kernel_drops",
@@ -82,7 +85,7 @@ void FramePublisher::write_mask(std::int64_t plane, std::int64_t first, std::int
 }
 
 /// Marks as much of the gap as lies before frame `end`.
-void FramePublisher::take_gap(const PayloadWriter& writer, const LostBytes& gap, std::int64_t end) {
+void FramePublisher::take_gap(const PayloadWriter& writer, const PlaneRange& gap, std::int64_t end) {
   const std::int64_t first_bit = std::max(8 * gap.first, window_.first_frame * window_.cell_bits);
   const std::int64_t end_bit = std::min(8 * gap.end, end * window_.cell_bits);
   if (first_bit >= end_bit) return;
@@ -98,20 +101,33 @@ void FramePublisher::take_gap(const PayloadWriter& writer, const LostBytes& gap,
                false);
 }
 
+/// Marks the writer's unaligned frames before frame `end`.
+void FramePublisher::take_unaligned(PayloadWriter& writer, std::int64_t end) {
+  const std::int64_t end_byte = window_.byte_of(end);
+  for (const PlaneRange& range : writer.unaligned()) {
+    gap_marker_.add_unaligned(writer.index(), std::max(window_.first_frame, window_.frames_in(range.first)),
+                              range.end > end_byte ? end : window_.frames_touching(range.end));
+  }
+  std::erase_if(writer.unaligned(), [&](const PlaneRange& range) { return range.end <= end_byte; });
+}
+
 void FramePublisher::post_gaps(std::int64_t end) {
   for (PayloadWriter* writer : writers_) filler_.add(*writer);
   filler_.fill_all();
   for (PayloadWriter* writer : writers_) {
     if (masked_) write_mask(writer->index(), window_.first_frame, end, true);
-    for (const LostBytes& gap : writer->gaps()) {
+    take_unaligned(*writer, end);
+    for (const PlaneRange& gap : writer->gaps()) {
       if (window_.frames_in(gap.first) >= end) break;
       take_gap(*writer, gap, end);
     }
-    std::erase_if(writer->gaps(), [&](const LostBytes& gap) {
+    std::erase_if(writer->gaps(), [&](const PlaneRange& gap) {
       return window_.frames_in(gap.first) < end && window_.frames_touching(gap.end) <= end;
     });
   }
-  filled_.add(gap_marker_.post());
+  const GapMarker::MarkedFrames marked = gap_marker_.post();
+  filled_.add(marked.filled);
+  unaligned_.add(marked.unaligned);
 }
 
 /// Repacks the stream's last tile, which has fewer frames, so that its planes lie back to back.

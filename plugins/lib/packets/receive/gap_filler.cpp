@@ -18,7 +18,7 @@ constexpr std::int64_t max_threads = 6;
 
 void GapFiller::add(PayloadWriter& writer) {
   const std::int64_t zeroed = writer.take_zeroed();
-  for (const LostBytes& gap : writer.gaps()) {
+  for (const PlaneRange& gap : writer.gaps()) {
     for (std::int64_t first = std::max(gap.first, zeroed); first < gap.end; first += max_run) {
       std::int64_t at = first;
       window_.visit(writer.index(), first, std::min(max_run, gap.end - first), [&](char* to, std::int64_t count) {

@@ -7,7 +7,7 @@
 namespace millrace {
 
 GapMarker::GapMarker(const Host& host, Shape shape, std::int64_t planes)
-    : host_(host), shape_(std::move(shape)), open_(planes) {
+    : host_(host), shape_(std::move(shape)), open_(planes), unaligned_(planes) {
   for (const std::int64_t length : shape_) cell_elements_ *= length;
   cell_elements_ /= planes;
 }
@@ -32,6 +32,12 @@ void GapMarker::add(std::int64_t plane, std::int64_t first, std::int64_t end) {
   edges_.push_back({end_whole, plane, -1});
 }
 
+void GapMarker::add_unaligned(std::int64_t plane, std::int64_t first_frame, std::int64_t end_frame) {
+  if (first_frame >= end_frame) return;
+  edges_.push_back({first_frame, plane, 0, 1});
+  edges_.push_back({end_frame, plane, 0, -1});
+}
+
 void GapMarker::mark(std::int64_t position, std::int64_t frames, std::span<const Part> parts) {
   if (std::ranges::count(open_, 0) == 0) return host_.mark_gap(position, frames);
   std::int64_t grain = cell_elements_;
@@ -41,31 +47,40 @@ void GapMarker::mark(std::int64_t position, std::int64_t frames, std::span<const
   std::size_t axes = 0;
   while (grain % each != 0) each /= shape_[axes++];
   shares_.clear();
-  for (const int gaps : open_) shares_.insert(shares_.end(), cell_elements_ / each, gaps > 0 ? 0.0F : 1.0F);
+  for (std::size_t plane = 0; plane < open_.size(); ++plane) {
+    const float present = unaligned_[plane] > 0 ? MR_SHARE_FLAWED : 1.0F;
+    shares_.insert(shares_.end(), cell_elements_ / each, open_[plane] > 0 ? 0.0F : present);
+  }
   for (const Part& part : parts)
     std::fill(shares_.begin() + part.first / each, shares_.begin() + part.end / each, 0.0F);
   host_.mark_shares(position, frames, (1U << axes) - 1, shares_);
 }
 
-std::int64_t GapMarker::post() {
+GapMarker::MarkedFrames GapMarker::post() {
   std::ranges::sort(edges_, {}, &Edge::frame);
   std::ranges::sort(parts_, {}, &Part::frame);
-  std::int64_t touched = 0;
+  MarkedFrames marked;
+  std::int64_t unaligned = 0;  // Planes that are unaligned and not lost.
   std::int64_t gaps = 0;
   for (std::size_t i = 0; i < edges_.size(); ++i) {
     const Edge& edge = edges_[i];
+    const auto is_flawed = [&] { return unaligned_[edge.plane] > 0 && open_[edge.plane] == 0 ? 1 : 0; };
+    unaligned -= is_flawed();
     open_[edge.plane] += edge.change;
+    unaligned_[edge.plane] += edge.unaligned_change;
+    unaligned += is_flawed();
     gaps += edge.change;
     const std::int64_t frames = i + 1 < edges_.size() ? edges_[i + 1].frame - edge.frame : 0;
     if (frames == 0) continue;
     const std::span<const Part> parts = std::ranges::equal_range(parts_, edge.frame, {}, &Part::frame);
-    if (gaps == 0 && parts.empty()) continue;
-    mark(edge.frame, frames, parts);
-    touched += frames;
+    const bool has_loss = gaps > 0 || !parts.empty();
+    if (has_loss || unaligned > 0) mark(edge.frame, frames, parts);
+    marked.filled += has_loss ? frames : 0;
+    marked.unaligned += unaligned > 0 ? frames : 0;
   }
   edges_.clear();
   parts_.clear();
-  return touched;
+  return marked;
 }
 
 }  // namespace millrace

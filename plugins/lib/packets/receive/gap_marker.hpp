@@ -17,14 +17,22 @@ class GapMarker {
   std::int64_t cell_elements() const { return cell_elements_; }
   /// These elements of a plane are lost. They count from the stream's start.
   void add(std::int64_t plane, std::int64_t first, std::int64_t end);
-  /// Marks all that was added. Returns how many frames that touches.
-  std::int64_t post();
+  /// These frames of a plane are not aligned with the other planes. What is not lost of them is marked as flawed.
+  void add_unaligned(std::int64_t plane, std::int64_t first_frame, std::int64_t end_frame);
+
+  struct MarkedFrames {
+    std::int64_t filled = 0;
+    std::int64_t unaligned = 0;
+  };
+  /// Marks all that was added.
+  MarkedFrames post();
 
  private:
-  /// From `frame` on, a plane has one gap more or less.
+  /// From `frame` on, a plane has one gap, or one unaligned range, more or less.
   struct Edge {
     std::int64_t frame, plane;
     int change;
+    int unaligned_change = 0;
   };
   /// Elements of one frame, which count from that frame's start.
   struct Part {
@@ -39,7 +47,8 @@ class GapMarker {
   std::int64_t cell_elements_ = 1;
   std::vector<Edge> edges_;
   std::vector<Part> parts_;
-  std::vector<int> open_;  ///< For each plane, how many gaps cover the frames that are being marked.
+  std::vector<int> open_;       ///< For each plane, how many gaps cover the frames that are being marked.
+  std::vector<int> unaligned_;  ///< Likewise for unaligned ranges.
   std::vector<float> shares_;
 };
 

@@ -54,8 +54,8 @@ struct HeldPacket {
   std::string payload;
 };
 
-/// A range of a plane that no packet filled.
-struct LostBytes {
+/// A range of a plane.
+struct PlaneRange {
   std::int64_t first = 0;
   std::int64_t end = 0;
 };
@@ -85,7 +85,12 @@ class PayloadWriter {
   std::int64_t index() const { return index_; }
   /// The bytes before this are final.
   std::int64_t filled() const { return filled_; }
-  std::vector<LostBytes>& gaps() { return gaps_; }
+  /// The ranges that no packet filled, and those that are not aligned with the other senders. The caller removes each
+  /// once it has marked it.
+  std::vector<PlaneRange>& gaps() { return gaps_; }
+  std::vector<PlaneRange>& unaligned() { return unaligned_; }
+  void begin_unaligned(std::int64_t byte) { unaligned_.push_back({byte, INT64_MAX}); }
+  void end_unaligned(std::int64_t byte) { unaligned_.back().end = byte; }
   std::vector<SkippedBytes> take_skips() { return std::exchange(skips_, {}); }
   std::vector<TuningChange> take_tuning_changes() { return std::exchange(tuning_changes_, {}); }
   /// Returns the byte before which gaps have been zeroed. The caller must zero the later ones before the window moves.
@@ -125,7 +130,8 @@ class PayloadWriter {
   std::vector<TuningChange> tuning_changes_;
 
  private:
-  std::vector<LostBytes> gaps_;
+  std::vector<PlaneRange> gaps_;
+  std::vector<PlaneRange> unaligned_;
   std::vector<SkippedBytes> skips_;
   std::int64_t zeroed_ = 0;
 };

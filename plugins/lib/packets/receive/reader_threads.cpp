@@ -42,7 +42,9 @@ void ReaderThreads::read_round(std::size_t index) {
       if (sched_setaffinity(0, sizeof cores, &cores) != 0)
         fail("cannot run on core ", cpus_[index], ", which this process does not have");
     }
-    worker.state = worker.reader->read(round_);
+    ReadRound round = round_;
+    round.waits &= !worker.is_silent;
+    worker.state = worker.reader->read(round);
   } catch (const std::exception&) {
     worker.failure = std::current_exception();
   }
@@ -56,6 +58,11 @@ void ReaderThreads::run(const ReadRound& round) {
   if (size() > 1) barrier_.arrive_and_wait();
   for (const Worker& worker : workers_) {
     if (worker.failure) std::rethrow_exception(worker.failure);
+  }
+  // A silent sender is about to be filled in up to where the others are now, so it must not have come back meanwhile.
+  for (Worker& worker : workers_) {
+    if (worker.is_silent && worker.state == DatagramReader::State::drained)
+      worker.state = worker.reader->read({round.deadline, false});
   }
 }
 

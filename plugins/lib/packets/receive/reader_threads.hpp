@@ -27,6 +27,12 @@ class ReaderThreads {
 
   std::size_t size() const { return workers_.size(); }
   DatagramReader& reader(std::size_t index) const { return *workers_[index].reader; }
+  /// Whether a reader is blocked, and its socket nearly full.
+  bool is_about_to_overflow(std::size_t index) const {
+    return state(index) == DatagramReader::State::blocked && reader(index).is_nearly_full();
+  }
+  /// A silent reader takes what has come and does not wait for more, which would hold up the others' round.
+  void set_silent(std::size_t index, bool is_silent) { workers_[index].is_silent = is_silent; }
   /// The state in which a reader ended its last round.
   DatagramReader::State state(std::size_t index) const { return workers_[index].state; }
 
@@ -36,6 +42,7 @@ class ReaderThreads {
     DatagramReader::State state = DatagramReader::State::drained;
     std::exception_ptr failure{};
     bool is_pinned = false;
+    bool is_silent = false;
   };
 
   void read_round(std::size_t index);

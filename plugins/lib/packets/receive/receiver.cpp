@@ -63,6 +63,13 @@ void Receiver::drain() {
   } while (aligner_.update(true) && Clock::now() < round.deadline);
 }
 
+/// Completes the counts at the end of the run.
+void Receiver::close() {
+  aligner_.close();
+  for (std::size_t reader = 0; reader < readers_.size(); ++reader) readers_.reader(reader).close();
+  publisher_.count_unread(aligner_.unplaced_bytes());
+}
+
 bool Receiver::has_input_ended(bool has_packets) {
   if (has_packets) last_packet_ = Clock::now();
   if (readers_.state(0) == DatagramReader::State::ended) return true;
@@ -91,18 +98,20 @@ void Receiver::fill(const CpuBlock& block) {
   bool progressed = aligner_.update(is_ending_);
   while (is_ending_ && aligner_.update(true)) progressed = true;
   const bool is_over = is_ending_ && (aligner_.finish(!block.last()) || block.last());
-  for (std::size_t reader = 0; is_over && reader < readers_.size(); ++reader) readers_.reader(reader).close();
-  if (is_over) publisher_.count_unread(aligner_.unplaced_bytes());
+  if (is_over) close();
   const bool has_packets = publisher_.collect_counts();
   const std::int64_t frames = publisher_.publish(is_over, aligner_.first_break());
   block.produced(frames);
   if (publisher_.must_fail() && block.last()) fail("a packet was lost, and on_loss is fail");
   if (is_over && !publisher_.must_fail()) return block.end();
   is_ending_ |= has_input_ended(has_packets);
-  // If every reader is blocked until a time-out, rounds end at once, and this loop would spin.
-  if (!config_.pcap_path && !has_packets && !progressed && frames == 0 &&
-      readers_.state(0) == DatagramReader::State::blocked)
-    interrupt_.sleep(1);
+  bool is_blocked = false;
+  for (std::size_t reader = 0; reader < readers_.size(); ++reader) {
+    readers_.set_silent(reader, aligner_.is_silent(reader));
+    is_blocked |= readers_.state(reader) == DatagramReader::State::blocked;
+  }
+  // While readers are blocked until a time-out, rounds may end at once, and this loop would spin.
+  if (!config_.pcap_path && is_blocked && !has_packets && !progressed && frames == 0) interrupt_.sleep(1);
   returned_ = Clock::now();
 }
 

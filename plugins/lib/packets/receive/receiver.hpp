@@ -14,7 +14,7 @@ namespace millrace {
 ///
 /// 1. A round of reading, on a thread for each socket. A datagram goes from a DatagramReader through a Demultiplexer to
 ///    its sender's Sequencer or RawWriter, which puts the payload in the ReceiveWindow.
-/// 2. The Aligner decides where senders start or resume, and which packets are no longer waited for.
+/// 2. The Aligner decides where senders start or resume, and its Timeouts which packets are no longer waited for.
 /// 3. The FramePublisher fills and marks gaps, and passes on the frames that every sender has completed.
 ///
 /// Threads: the source's thread calls all but `cancel`. Steps 2 and 3 run on it while the others wait, so there is no
@@ -32,6 +32,7 @@ class Receiver {
   std::vector<std::unique_ptr<DatagramReader>> open_readers(const Host& host);
   std::chrono::duration<double> round_time() const;
   void drain();
+  void close();
   bool has_input_ended(bool has_packets);
 
   ReceiverConfig config_;

@@ -70,8 +70,8 @@ bool Sequencer::flush_backlog() {
 bool Sequencer::take(const Packet& packet, const char* payload) {
   if (rejects(packet)) return true;
   if (!running_) {
-    if (stray_filter_.has_enough() && (window_.planes == 1 || std::ssize(stray_filter_.packets()) >= max_held_packets))
-      return false;
+    if (stray_filter_.has_enough() && window_.planes == 1) return false;
+    if (stray_filter_.is_full()) return false;
     ++progress_;
     stray_filter_.add({packet, payload});
     // The time check has shown that it is not a stray.
@@ -95,6 +95,7 @@ bool Sequencer::take(const Packet& packet, const char* payload) {
     if (slot < committed_ && slot >= last_slot_ && (slot < 0 || slot > last_slot_)) {
       ++counts_.late;
       ++progress_;
+      taken_bytes_ += payload_bytes_;
       track_latest(packet, slot);
       return true;
     }
@@ -122,6 +123,7 @@ bool Sequencer::place(const Packet& packet, std::int64_t slot, const char* paylo
       index_, byte_of(slot), std::min<std::int64_t>(payload_bytes_, 8),
       [&](const char* from, std::int64_t count) { fingerprint = add_to_fingerprint(fingerprint, from, count); });
   ++progress_;
+  taken_bytes_ += payload_bytes_;
   if (slot >= last_slot_) track_latest(packet, slot);
   while (committed_ < end_ && state(committed_) >= present) commit_to(committed_ + 1);
   return true;
@@ -330,11 +332,13 @@ void Sequencer::count_missed(std::int64_t bytes, std::int64_t usual_size) {
   if (jump_ || !has_started()) counts_.lose(packets, cause_);
 }
 
+void Sequencer::suspend_here() {
+  for (; !time_check_.empty(); time_check_.pop_back()) backlog_.push_front(std::move(time_check_.back()));
+  suspend(Jump{last_, (last_slot_ - end_) * payload_bytes_}, {});
+}
+
 void Sequencer::leave_out(std::int64_t bytes, std::int64_t usual_size) {
-  if (running_) {
-    for (; !time_check_.empty(); time_check_.pop_back()) backlog_.push_front(std::move(time_check_.back()));
-    suspend(Jump{last_, (last_slot_ - end_) * payload_bytes_}, {});
-  }
+  if (running_) suspend_here();
   count_missed(bytes, usual_size);
 }
 
@@ -346,17 +350,19 @@ std::optional<std::int64_t> Sequencer::position_by_own_count() const {
   return byte_of(end_) + jump_->bytes + *bytes - missed_bytes_;
 }
 
-void Sequencer::start_at(std::int64_t byte) {
+void Sequencer::start_at(std::int64_t byte, std::int64_t start) {
   const Packet origin = stray_filter_.origin();
   began_alone_ = !has_started() && stray_filter_.packets().size() == 1;
-  // The gap is lost, whether it is filled or not.
+  // The gap is lost, whether it is filled or not, and so are packets that belong where the stream has already been.
+  // An unaligned sender does not go where its count says, but it is the count that says how long its gap was.
   const bool is_counted = jump_ || !has_started();
-  if (is_counted) count_missed(std::max<std::int64_t>(0, byte - byte_of(end_)), origin.payload_bytes);
+  if (is_counted)
+    count_missed(position_by_own_count().value_or(byte) - std::min(byte, byte_of(end_)), origin.payload_bytes);
   payload_bytes_ = policy_.payload_bytes != 0 ? policy_.payload_bytes : origin.payload_bytes;
   // Slot 0 is the first that is not filled yet. Those before the origin are holes.
   const std::int64_t ahead = byte - filled_;
   first_slot_ = last_slot_ = reference_slot_ = ahead / payload_bytes_ - (ahead % payload_bytes_ < 0 ? 1 : 0);
-  holes_counted_ = is_counted ? first_slot_ : dropped_;
+  holes_counted_ = is_counted ? first_slot_ : std::max<std::int64_t>(0, start - filled_) / payload_bytes_ + dropped_;
   base_ = byte - last_slot_ * payload_bytes_;
   committed_ = end_ = missed_bytes_ = 0;
   for (auto& [slot, change] : pending_tunings_) slot = 0;
@@ -373,8 +379,14 @@ void Sequencer::start_at(std::int64_t byte) {
 std::optional<std::int64_t> Sequencer::bytes_between(const Packet& from, const Packet& to,
                                                      std::int64_t max_bytes) const {
   const std::int64_t size = from.payload_bytes;
+  if (to.payload_bytes != size) {
+    // Packets of different lengths can be compared only by their time stamps.
+    const double packets = protocol_.packets_by_time(from, to);
+    const bool is_within = std::abs(packets) * static_cast<double>(size) <= static_cast<double>(max_bytes);
+    return is_within ? std::optional(whole_frames(packets, size)) : std::nullopt;
+  }
   const std::int64_t packets = protocol_.distance(from, to, 0);
-  if (to.payload_bytes != size || std::abs(packets) > max_bytes / size) return std::nullopt;
+  if (std::abs(packets) > max_bytes / size) return std::nullopt;
   // Senders that share a clock need not share a count.
   const double stamped = protocol_.has_exact_stamps() ? protocol_.packets_between(from, to) : NAN;
   return std::isfinite(stamped) ? whole_frames(stamped, size) : packets * size;
@@ -428,6 +440,18 @@ bool Sequencer::finish() {
   for (; !misfits_.empty(); misfits_.pop_front()) reject_misfit(misfits_.front());
   misfit_run_ = 0;
   return true;
+}
+
+std::int64_t Sequencer::trailing_losses() const {
+  const bool has_missed = !running_ && jump_ && stray_filter_.packets().empty();
+  if (!running_ && !has_missed) return 0;
+  return std::max<std::int64_t>(0, committed_ - 1 - last_slot_) + missed_bytes_ / payload_bytes_ - uncounted_;
+}
+
+void Sequencer::uncount_losses_after(std::int64_t byte) {
+  const std::int64_t real = std::max<std::int64_t>(0, byte - placed_end()) / payload_bytes_;
+  uncounted_ = std::max<std::int64_t>(0, trailing_losses() - real);
+  counts_.lose(-uncounted_, running_ ? LossCause::network : cause_);
 }
 
 std::int64_t Sequencer::unplaced_bytes() const {

@@ -55,8 +55,13 @@ class Sequencer final : public PayloadWriter {
   bool has_jumped_in_time() const { return jump_ && jump_->is_by_time; }
   /// The longest gap that is filled.
   std::int64_t max_gap_bytes() const { return max_gap() * payload_bytes_; }
-  /// Starts running, with its origin at `byte`. It must need a position.
-  void start_at(std::int64_t byte);
+  /// Starts running, with its origin at `byte`. It must need a position. After a restart, the holes before `start` are
+  /// not counted as lost: that is where its new count begins.
+  void start_at(std::int64_t byte, std::int64_t start);
+  /// Suspends a running one after its latest packet, so that it can be given another position.
+  void suspend_here();
+  /// Takes the jump that suspended it for a restart, in which nothing was lost.
+  void forget_gap() { jump_.reset(); }
   /// Tells it that the stream skips this many bytes, so that its later packets belong that much earlier. It is
   /// suspended.
   void leave_out(std::int64_t bytes, std::int64_t usual_size);
@@ -80,9 +85,13 @@ class Sequencer final : public PayloadWriter {
   std::int64_t progress() const { return progress_; }
   /// Whether it is suspended because its count went far ahead, as after an outage, and not back.
   bool has_jumped() const { return has_jumped_; }
-  std::int64_t trailing_losses() const override {
-    return running_ ? std::max<std::int64_t>(0, committed_ - 1 - last_slot_) : 0;
-  }
+  /// Whether it is suspended for a gap that its own socket caused.
+  bool has_overflowed() const { return jump_ && cause_ != LossCause::network; }
+  /// The payloads that it has placed, or found to be late.
+  std::int64_t taken_bytes() const { return taken_bytes_; }
+  std::int64_t trailing_losses() const override;
+  /// At the end of the run: takes those of the trailing losses that lie after `byte` out of the count.
+  void uncount_losses_after(std::int64_t byte);
   /// Stops waiting for packets before this byte. If it has had none, they are taken to be of the usual size.
   void give_up(std::int64_t byte, std::int64_t usual_size);
   /// No more packets will come. True once all that it has is in place.
@@ -178,6 +187,8 @@ class Sequencer final : public PayloadWriter {
   std::int64_t misfit_run_ = 0;     ///< Misfits in a row, each near the one before.
   std::int64_t arrivals_ = 0;
   std::int64_t progress_ = 0;
+  std::int64_t taken_bytes_ = 0;
+  std::int64_t uncounted_ = 0;
   std::string move_buffer_;
 };
 

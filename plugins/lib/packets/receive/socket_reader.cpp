@@ -39,6 +39,14 @@ void join_group(const File& socket, Endpoint group, unsigned interface) {
     socket.fail_to("join the group (is 'interface' right?)");
 }
 
+std::array<std::uint32_t, SK_MEMINFO_VARS> memory_info(const File& socket) {
+  std::array<std::uint32_t, SK_MEMINFO_VARS> info{};
+  socklen_t length = sizeof info;
+  // A sandbox may refuse this, which leaves all at 0.
+  getsockopt(socket.descriptor(), SOL_SOCKET, SO_MEMINFO, info.data(), &length);
+  return info;
+}
+
 void identify_sender(const sockaddr_in6& sender, Arrival& arrival) {
   const auto hash = [](const auto& address) {
     return std::hash<std::string_view>{}({reinterpret_cast<const char*>(&address), sizeof address});
@@ -196,7 +204,9 @@ void SocketReader::dispatch(int count) {
     if (!in_place) copy_back(i, k);
     for (; k < datagrams; ++k) waiting_.push_back({whole.substr(k * size, size), std::exchange(drops, {}), arrival});
     segments_ = static_cast<std::int64_t>(datagrams);
+    datagrams_read_ += segments_;
   }
+  messages_read_ += count;
   // A wrong guess costs two copies of the rest of the batch, so batches are long only while guesses are right.
   const auto longest = static_cast<int>(std::max<std::int64_t>(max_messages / segments_, 4));
   batch_ = in_place ? std::min(2 * batch_, longest) : 1;
@@ -242,17 +252,32 @@ DatagramReader::State SocketReader::read(const ReadRound& round) {
   return State::blocked;
 }
 
+std::int64_t SocketReader::capacity_bytes() const {
+  return memory_info(socket_)[SK_MEMINFO_RCVBUF] + max_messages * message_bytes;
+}
+
+bool SocketReader::is_nearly_full() const {
+  const auto info = memory_info(socket_);
+  return info[SK_MEMINFO_RMEM_ALLOC] > info[SK_MEMINFO_RCVBUF] / 4 * 3;
+}
+
+/// The messages that the socket has dropped since the last one that was read.
 std::uint32_t SocketReader::unreported_drops() const {
-  std::array<std::uint32_t, SK_MEMINFO_VARS> info{};
-  socklen_t length = sizeof info;
-  return getsockopt(socket_.descriptor(), SOL_SOCKET, SO_MEMINFO, info.data(), &length) == 0
-             ? info[SK_MEMINFO_DROPS] - reported_drops_
-             : 0;
+  const std::uint32_t drops = memory_info(socket_)[SK_MEMINFO_DROPS];
+  return drops == 0 ? 0 : drops - reported_drops_;
+}
+
+/// The kernel counts a dropped GRO batch as one message. Where no later packet's count tells what was in it, it is
+/// taken to be as large as those that were read.
+std::int64_t SocketReader::datagrams_in(std::int64_t messages) const {
+  if (messages_read_ == 0) return messages;
+  return std::llround(static_cast<double>(messages) * static_cast<double>(datagrams_read_) /
+                      static_cast<double>(messages_read_));
 }
 
 void SocketReader::close() {
   PacketCounts& counts = demux_.counts();
-  const std::int64_t unreported = unreported_drops();
+  const std::int64_t unreported = datagrams_in(unreported_drops());
   counts.lose(unreported, drop_cause());
   // Some may be counted already as the network's, since the stream went on without them.
   std::int64_t missed = 0;
@@ -260,7 +285,7 @@ void SocketReader::close() {
   counts.lose(-std::min(unreported, missed), LossCause::network);
   for (; offered_ < waiting_.size(); ++offered_) {
     counts.unread_bytes += std::ssize(waiting_[offered_].bytes);
-    counts.lose(waiting_[offered_].drops.count, waiting_[offered_].drops.cause);
+    counts.lose(datagrams_in(waiting_[offered_].drops.count), waiting_[offered_].drops.cause);
   }
   // Bounded, since the sender may go on.
   const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(200);

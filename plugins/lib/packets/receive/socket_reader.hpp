@@ -30,6 +30,8 @@ class SocketReader final : public DatagramReader {
 
   State read(const ReadRound& round) override;
   void close() override;
+  std::int64_t capacity_bytes() const override;
+  bool is_nearly_full() const override;
   bool is_live() const override { return true; }
   std::vector<Demultiplexer*> demuxes() const override { return {&demux_}; }
 
@@ -56,6 +58,7 @@ class SocketReader final : public DatagramReader {
   void copy_back(int message, std::size_t from_guess);
   bool offer_waiting();
   std::uint32_t unreported_drops() const;
+  std::int64_t datagrams_in(std::int64_t messages) const;
   /// Drops are put down to the ring if the source waited for it for a tenth of the time in which the socket filled.
   LossCause drop_cause() const { return 10 * held_up_ > Clock::now() - drained_ ? LossCause::ring : LossCause::kernel; }
 
@@ -74,7 +77,9 @@ class SocketReader final : public DatagramReader {
   std::int64_t payload_bytes_ = 0;
   std::int64_t datagram_bytes_ = 0;
   std::int64_t segments_ = 1;  ///< Datagrams in the latest message; more than 1 with GRO.
-  int batch_ = 1;              ///< How many messages to ask for in one call.
+  std::int64_t messages_read_ = 0;
+  std::int64_t datagrams_read_ = 0;
+  int batch_ = 1;  ///< How many messages to ask for in one call.
   bool is_starting_ = true;
 
   std::vector<Datagram> waiting_;  ///< Read, and not in their place. Those from `offered_` on are not taken yet.

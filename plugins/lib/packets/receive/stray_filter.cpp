@@ -55,6 +55,7 @@ void StrayFilter::drop_replaced(const HeldPacket& held) {
 
 void StrayFilter::add(HeldPacket held) {
   const Packet& packet = held.packet;
+  choice_.reset();
   drop_replaced(held);
   for (const HeldPacket& other : held_ | std::views::reverse | std::views::take(12)) {
     if (kind_of(other.packet) != kind_of(packet)) continue;
@@ -106,7 +107,10 @@ StrayFilter::Choice StrayFilter::choose() const {
     return std::tuple(packet.payload_bytes == policy_.payload_bytes, others > 0, 4 * kinds[kind_of(packet)] >= most,
                       others, is_followed, others == 0 ? packet.payload_bytes : 0, others == 0 ? index : 0);
   };
-  const std::size_t first = std::ranges::max(candidates, {}, rank);
+  // Ranking them all takes quadratic time, so the search ends at the first that none can beat.
+  const decltype(rank(0)) highest(policy_.payload_bytes != 0, true, true, 2, false, 0, 0);
+  const auto unbeaten = std::ranges::find(candidates, highest, rank);
+  const std::size_t first = unbeaten != candidates.end() ? *unbeaten : std::ranges::max(candidates, {}, rank);
 
   Packet origin = held_[first].packet;
   std::int64_t lowest = 0;
@@ -122,7 +126,8 @@ StrayFilter::Choice StrayFilter::choose() const {
 }
 
 std::deque<HeldPacket> StrayFilter::take() {
-  const auto [origin, first] = choose();
+  const auto [origin, first] = choice();
+  choice_.reset();
   std::deque<HeldPacket> kept;
   for (std::size_t i = 0; i < held_.size(); ++i) {
     const Packet& packet = held_[i].packet;
@@ -142,6 +147,7 @@ std::deque<HeldPacket> StrayFilter::take() {
 }
 
 void StrayFilter::reject_all() {
+  choice_.reset();
   for (; !held_.empty(); held_.pop_front()) counts_.reject(count_out_of_range);
   confirmed_ = 0;
 }

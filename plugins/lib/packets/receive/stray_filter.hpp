@@ -31,12 +31,14 @@ class StrayFilter {
   bool is_confirmed() const { return confirmed_ > 0; }
   /// Whether so many have come that no earlier packet can still arrive out of order.
   bool has_enough() const { return confirmed_ >= std::max(reorder_ + 1, restart_packets); }
+  /// Whether it can hold no more, so that its sender's socket is not read.
+  bool is_full() const { return std::ssize(held_) >= max_held_packets; }
   /// Confirms the held packets on other evidence, such as their agreeing with another sender.
   void confirm() { confirmed_ = std::ssize(held_); }
   bool are_near(const Packet& a, const Packet& b) const;
 
   /// The packet that the sequence starts with. There must be one.
-  Packet origin() const { return choose().origin; }
+  Packet origin() const { return choice().origin; }
   /// Empties it. Returns all but the strays, which are counted.
   std::deque<HeldPacket> take();
   /// Counts all as strays.
@@ -52,6 +54,7 @@ class StrayFilter {
   void drop_replaced(const HeldPacket& held);
   std::size_t foreign_packets() const;
   Choice choose() const;
+  const Choice& choice() const { return choice_ ? *choice_ : choice_.emplace(choose()); }
 
   Protocol& protocol_;
   const ReceivePolicy& policy_;
@@ -59,6 +62,8 @@ class StrayFilter {
   std::int64_t reorder_;
   std::int64_t near_packets_;
   std::deque<HeldPacket> held_;
+  /// Kept until the packets change, since the Aligner asks many times between two rounds, while no socket is read.
+  mutable std::optional<Choice> choice_;
   std::int64_t confirmed_ = 0;  ///< How many packets are held, from the first confirmed one on.
 };
 

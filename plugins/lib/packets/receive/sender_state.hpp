@@ -1,0 +1,42 @@
+// What the Aligner and the Timeouts know of each sender.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "lib/packets/receive/datagram_reader.hpp"
+
+namespace millrace {
+
+enum class Alignment : std::uint8_t {
+  aligned,    ///< Its samples lie beside those that the others took at the same time.
+  too_far,    ///< Its count is too far from the others' for a buffer to make up the difference.
+  own_count,  ///< It, or the others, started counting again, so the counts say nothing of each other.
+};
+
+/// Only the source's thread uses it, between rounds.
+struct SenderState {
+  Sequencer* sequencer;
+  std::size_t reader;  ///< The index of its DatagramReader.
+  bool shares_reader;
+
+  // Set by the Aligner.
+  Alignment alignment = Alignment::aligned;
+  std::optional<Clock::time_point> waiting_since{};  ///< For a position.
+  std::vector<std::int64_t> taken_before_wait{};     ///< Each sender's `taken_bytes` at that time.
+
+  // Set by the Timeouts.
+  bool is_silent = false;  ///< The stream goes on without it.
+  std::int64_t progress = 0;
+  Clock::time_point last_packet{};
+  Clock::time_point last_level{};  ///< When it last had a packet, or was not behind the others.
+  std::int64_t holes_end = 0;      ///< Holes before this byte have been open since `holes_since`.
+  Clock::time_point holes_since{};
+  std::optional<Clock::time_point> time_check_since{};
+
+  bool is_aligned() const { return alignment == Alignment::aligned; }
+  /// Whether the others can be lined up with it.
+  bool can_lead() const { return is_aligned() && sequencer->is_running() && !is_silent; }
+};
+
+}  // namespace millrace
