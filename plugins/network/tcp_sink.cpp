@@ -1,5 +1,3 @@
-#include <linux/sockios.h>
-#include <sys/ioctl.h>
 
 #include <millrace/stage.hpp>
 
@@ -31,15 +29,15 @@ class TcpSink {
   void start(Start& start) {
     unconfirmed_ =
         start.counter("unconfirmed_bytes", "the peer had not taken the last bytes; the system goes on offering them");
-    peer_ = connect_to(address_, Interrupt()).value();
+    socket_.emplace().connect(address_);
   }
 
   void process(CpuBlock block) {
-    if (block.steps() == 0) check_peer();
+    if (block.steps() == 0) socket_->check_peer();
     for (auto bytes = block.in<char>(); !bytes.empty();) {
       const std::int64_t count = std::min(std::ssize(bytes), pacer_.burst());
       pacer_.wait_to_send(count, host_);
-      send_all(peer_, bytes.data(), count, host_);
+      socket_->send(bytes.first(count), host_);
       bytes = bytes.subspan(count);
     }
   }
@@ -48,29 +46,21 @@ class TcpSink {
     if (address_.path.empty()) await_receipt();
     // Closing with unread bytes would reset the connection, and lose what is still on its way.
     std::array<char, 4096> ignored{};
-    for (std::int64_t unread = peer_.waiting(); unread > 0; unread -= ignored.size())
-      recv(peer_.descriptor(), ignored.data(), ignored.size(), 0);
-    check_peer();
-    peer_.close();
+    for (std::int64_t unread = socket_->unread_bytes(); unread > 0; unread -= ignored.size()) socket_->read(ignored);
+    socket_->check_peer();
+    socket_->disconnect();
   }
 
  private:
-  void check_peer() const {
-    int error = 0;
-    socklen_t length = sizeof error;
-    if (getsockopt(peer_.descriptor(), SOL_SOCKET, SO_ERROR, &error, &length) == 0 && error == 0) return;
-    if (error != 0) errno = error;
-    peer_.fail_to("send to");
-  }
-
-  /// Once the socket is closed, nothing would tell of a reset that loses the last bytes.
-  void await_receipt() const {
+  /// Waits until the peer has acknowledged all, or takes nothing for 2 s. Once the socket is closed, nothing would tell
+  /// of a reset that loses the last bytes.
+  void await_receipt() {
     auto moved = std::chrono::steady_clock::now();
-    for (int queued = 0, before = 0; ioctl(peer_.descriptor(), SIOCOUTQ, &queued) == 0 && queued > 0; host_.alive()) {
-      check_peer();
+    for (std::int64_t queued = 0, before = 0; (queued = socket_->unacknowledged_bytes()) > 0; host_.alive()) {
+      socket_->check_peer();
       if (std::exchange(before, queued) != queued) moved = std::chrono::steady_clock::now();
       if (std::chrono::steady_clock::now() - moved > 2s) return unconfirmed_.add(queued);
-      std::this_thread::sleep_for(1ms);
+      socket_->sleep(1ms);
     }
   }
 
@@ -82,7 +72,7 @@ class TcpSink {
   Address address_;
   Pacer pacer_;
   Counter unconfirmed_;
-  File peer_;
+  std::optional<StreamSocket> socket_;
 };
 
 }  // namespace

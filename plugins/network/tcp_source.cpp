@@ -1,6 +1,8 @@
-#include <unistd.h>
+
+#include <endian.h>
 
 #include <cmath>
+#include <cstring>
 #include <millrace/stage.hpp>
 #include <system_error>
 
@@ -13,8 +15,8 @@
 namespace millrace {
 namespace {
 
-constexpr int first_pause_ms = 100;
-constexpr int longest_pause_ms = 5000;
+constexpr std::chrono::milliseconds first_pause{100};
+constexpr std::chrono::milliseconds longest_pause{5000};
 /// "RTL0", the tuner's type, and its count of gains.
 constexpr std::size_t rtl_greeting_bytes = 12;
 
@@ -62,50 +64,49 @@ class TcpSource {
     unread_ = unread_bytes_counter(start);
     if (reconnects_)
       reconnections_ = start.counter("reconnects", "the connection was made again; what was sent in between is lost");
-    interrupt_.emplace();
-    if (listen_) start.info("listening on " + listener_.emplace(address_).name());
-    if (connect_ && !reconnects_) begin_connection(connect_to(address_, *interrupt_));
+    socket_.emplace();
+    if (listen_) start.info("listening on " + socket_->listen(address_));
+    if (connect_ && !reconnects_ && socket_->connect(address_)) begin_connection();
   }
 
   void process(CpuBlock block) {
-    if (block.last()) interrupt_->raise();
+    if (block.last()) socket_->cancel();
     const mr_port& out = block.output();
-    const std::int64_t before = partial_bytes_;
+    const std::int64_t before = pending_bytes_;
     bool open = true;
     try {
-      if (!peer_ && (listen_ || !block.last()))
-        begin_connection(listen_ ? listener_->accept(*interrupt_) : connect_to(address_, *interrupt_));
-      open = !peer_ || receive(block);
+      if (!socket_->is_connected() && (listen_ ? socket_->accept() : !block.last() && socket_->connect(address_)))
+        begin_connection();
+      open = !socket_->is_connected() || receive(block);
     } catch (const std::system_error& failure) {
       if (!reconnects_) {
-        leftover_.add(partial_bytes_);
+        leftover_.add(pending_bytes_);
         throw;
       }
-      if (pause_ms_ == first_pause_ms) host_.warn(text(failure.what(), "; trying again"));
+      if (pause_ == first_pause) host_.warn(text(failure.what(), "; trying again"));
       open = false;
     }
-    if (partial_bytes_ > before && std::exchange(was_interrupted_, false)) reconnections_.add(1);
-    if (partial_bytes_ > before) pause_ms_ = first_pause_ms;
-    const std::int64_t frames = partial_bytes_ / out.frame_bytes;
+    if (pending_bytes_ > before && std::exchange(was_interrupted_, false)) reconnections_.add(1);
+    if (pending_bytes_ > before) pause_ = first_pause;
+    const std::int64_t frames = pending_bytes_ / out.frame_bytes;
     if (frames > 0 && !std::exchange(is_dated_, true)) time_marker_.start_at(out.position, 0, now_ns());
     block.produced(frames);
-    partial_bytes_ %= out.frame_bytes;
+    pending_bytes_ %= out.frame_bytes;
     if (open && !block.last()) return;
-    leftover_.add(std::exchange(partial_bytes_, 0));
-    if (open && peer_) unread_.add(peer_->waiting());
+    leftover_.add(std::exchange(pending_bytes_, 0));
+    if (open && socket_->is_connected()) unread_.add(socket_->unread_bytes());
     // Senders that are still waiting for their turn; the queue holds two.
-    for (int count = 0; block.last() && listener_ && count < 2; ++count) {
-      if (const std::optional<File> next = listener_->accept(*interrupt_)) unread_.add(next->waiting());
-    }
+    for (int count = 0; block.last() && listen_ && reconnects_ && count < 2 && socket_->accept(); ++count)
+      unread_.add(socket_->unread_bytes());
     if (block.last() || !reconnects_) return block.end();
     end_connection(out.position + frames);
   }
 
-  void cancel() { interrupt_->raise(); }
+  void cancel() { socket_->cancel(); }
 
   void flush() {
-    peer_.reset();
-    listener_.reset();
+    socket_->disconnect();
+    socket_->stop_listening();
   }
 
  private:
@@ -129,19 +130,17 @@ class TcpSource {
           "other, it keeps its old rate and does not say so");
   }
 
-  void begin_connection(std::optional<File> peer) {
-    if (!peer) return;
-    peer_ = std::move(peer);
+  /// Sends rtl_tcp's commands, if that is the protocol.
+  void begin_connection() {
     // A second sender is refused, rather than left to fill a queue that nobody reads.
-    if (!reconnects_) listener_.reset();
+    if (!reconnects_) socket_->stop_listening();
     greeting_.clear();
     if (!is_rtl()) return;
-    const auto command = [&](std::uint8_t code, double value) {
-      const auto word = static_cast<std::uint32_t>(std::llround(value));
-      const std::array<std::uint8_t, 5> bytes{code, static_cast<std::uint8_t>(word >> 24U),
-                                              static_cast<std::uint8_t>(word >> 16U),
-                                              static_cast<std::uint8_t>(word >> 8U), static_cast<std::uint8_t>(word)};
-      send_all(*peer_, bytes.data(), bytes.size(), host_);
+    const auto command = [&](char code, double value) {
+      const std::uint32_t word = htobe32(static_cast<std::uint32_t>(std::llround(value)));
+      std::array<char, 1 + sizeof word> bytes{code};
+      std::memcpy(&bytes[1], &word, sizeof word);
+      socket_->send(bytes, host_);
     };
     if (params_.sample_rate) command(2, *params_.sample_rate);
     if (params_.center_frequency) command(1, *params_.center_frequency);
@@ -152,39 +151,32 @@ class TcpSource {
   void end_connection(std::int64_t position) {
     is_dated_ = false;
     was_interrupted_ = position > 0;
-    peer_.reset();
-    if (connect_) interrupt_->sleep(pause_ms_);
-    pause_ms_ = std::min(2 * pause_ms_, longest_pause_ms);
+    socket_->disconnect();
+    if (connect_) socket_->sleep(pause_);
+    pause_ = std::min(2 * pause_, longest_pause);
   }
 
-  /// Returns the bytes that it read: 0 if the peer has closed, and -1 if none has come.
-  std::int64_t read_some(void* to, std::int64_t most) const {
-    const ssize_t count = read(peer_->descriptor(), to, most);
-    if (count < 0 && errno != EINTR && errno != EAGAIN) peer_->fail_to("read");
-    return count;
-  }
-
-  bool read_greeting() {
-    std::array<char, rtl_greeting_bytes> bytes{};
-    const std::int64_t count = read_some(bytes.data(), static_cast<std::int64_t>(bytes.size() - greeting_.size()));
-    greeting_.append(bytes.data(), std::max<std::int64_t>(count, 0));
+  /// Checks the part of an rtl_tcp server's greeting that has just been read. With none, the server has closed.
+  void check_greeting(std::string_view part) {
+    greeting_ += part;
     if (!std::string_view("RTL0").starts_with(greeting_.substr(0, 4)))
-      fail(peer_->name(), " is no rtl_tcp server: it does not start with RTL0");
-    if (count == 0 && !reconnects_) fail(peer_->name(), " closed before it had said that it is an rtl_tcp server");
-    return count != 0;
+      fail(socket_->name(), " is no rtl_tcp server: it does not start with RTL0");
+    if (part.empty() && !reconnects_) fail(socket_->name(), " closed before it had said that it is an rtl_tcp server");
   }
 
   /// False once the peer has closed. A stopped source takes all that has arrived, as far as there is room.
   bool receive(const CpuBlock& block) {
-    const auto room = block.out<char>();
-    while (partial_bytes_ < std::ssize(room) && interrupt_->await(*peer_)) {
-      if (is_rtl() && greeting_.size() < rtl_greeting_bytes) {
-        if (!read_greeting()) return false;
-        continue;
-      }
-      const std::int64_t count = read_some(room.data() + partial_bytes_, std::ssize(room) - partial_bytes_);
-      if (count == 0) return false;
-      partial_bytes_ += std::max<std::int64_t>(count, 0);
+    const std::span<char> room = block.out<char>();
+    std::array<char, rtl_greeting_bytes> greeting{};
+    while (pending_bytes_ < std::ssize(room)) {
+      const bool is_greeting = is_rtl() && greeting_.size() < greeting.size();
+      const std::optional<std::int64_t> count =
+          socket_->read(is_greeting ? std::span(greeting).subspan(greeting_.size()) : room.subspan(pending_bytes_));
+      if (!count) break;
+      if (is_greeting) check_greeting({&greeting[greeting_.size()], static_cast<std::size_t>(*count)});
+      if (*count == 0) return false;
+      if (is_greeting) continue;
+      pending_bytes_ += *count;
       if (!block.last()) break;
     }
     return true;
@@ -203,12 +195,10 @@ class TcpSource {
   Counter leftover_;
   Counter unread_;
   Counter reconnections_;
-  std::optional<Interrupt> interrupt_;
-  std::optional<Listener> listener_;
-  std::optional<File> peer_;
+  std::optional<StreamSocket> socket_;
   std::string greeting_;
-  std::int64_t partial_bytes_ = 0;
-  int pause_ms_ = first_pause_ms;
+  std::int64_t pending_bytes_ = 0;  ///< In the ring, and not passed on yet.
+  std::chrono::milliseconds pause_ = first_pause;
   bool was_interrupted_ = false;
   bool is_dated_ = false;  ///< This connection's first frame has been given its time.
 };

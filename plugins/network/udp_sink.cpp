@@ -1,4 +1,3 @@
-#include <netinet/in.h>
 
 #include <millrace/stage.hpp>
 
@@ -37,7 +36,7 @@ class UdpSink {
     address_ = Address("connect", connect_);
     if (!address_.path.empty() || address_.port == 0)
       throw ParamError("connect", "udp_sink needs a host and a port above 0");
-    if (address_.is_unicast()) refuse_multicast_params();
+    if (is_unicast(address_)) refuse_multicast_params();
     framing_.validate();
     if (!is_plain() && framing_.header_bytes > 0)
       throw ParamError("header_bytes", "udp_sink sends nothing before a VDIF header; leave out header_bytes");
@@ -52,18 +51,9 @@ class UdpSink {
   }
 
   void start(Start& start) {
-    const Endpoint to = address_.resolve(SOCK_DGRAM).at(0);
-    if (!to.is_multicast()) refuse_multicast_params();
-    File socket = open_socket(to, SOCK_DGRAM);
-    const auto index = static_cast<int>(interface_index(interface_));
-    const bool routed = to.family() == AF_INET
-                            ? set_option(socket, IPPROTO_IP, IP_MULTICAST_IF, ip_mreqn{{}, {}, index}) &&
-                                  set_option(socket, IPPROTO_IP, IP_MULTICAST_TTL, ttl_.value)
-                            : set_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_IF, index) &&
-                                  set_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, ttl_.value);
-    if (!routed && to.is_multicast()) socket.fail_to("choose the interface for");
-    set_option(socket, SOL_SOCKET, SO_SNDBUF, 4 << 20);
-    packetizer_.emplace(stream_, *packer_, DatagramSender(std::move(socket), to, gso_), pacer_, start);
+    UdpSendSocket socket = open_udp_sender(address_, interface_, ttl_.value);
+    if (!socket.is_multicast) refuse_multicast_params();
+    packetizer_.emplace(stream_, *packer_, DatagramSender(std::move(socket), gso_), pacer_, start);
   }
 
   void process(CpuBlock block) { packetizer_->take(block); }

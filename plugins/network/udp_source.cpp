@@ -137,7 +137,7 @@ class UdpSource {
         throw ParamError(name, name, " is for sockets, and has no effect on a capture; leave it out");
     }
     if (has_interface &&
-        std::ranges::all_of(config_.routes, [](const Route& route) { return route.listen.is_unicast(); }))
+        std::ranges::all_of(config_.routes, [](const Route& route) { return is_unicast(route.listen); }))
       refuse_for_unicast("interface");
   }
 
@@ -243,7 +243,7 @@ class UdpSource {
   SourceParams params_;
   std::optional<std::string> sideband_;
   Defaulted<std::int64_t> reorder_{ReceivePolicy{}.reorder};
-  Defaulted<std::int64_t> buffer_bytes_{SocketOptions{}.buffer_bytes};
+  Defaulted<std::int64_t> buffer_bytes_{UdpReceiveOptions{}.buffer_bytes};
   Defaulted<bool> gro_{true};
   std::string on_loss_ = "zero";
   ReceiverConfig config_;

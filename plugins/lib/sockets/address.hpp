@@ -1,27 +1,13 @@
+// Parses the addresses in a config. socket.hpp resolves them.
 #pragma once
-
-#include <sys/socket.h>
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
 namespace millrace {
 
 /// The most that a UDP datagram can hold.
 constexpr std::int64_t max_datagram_bytes = 65507;
-
-/// What the system calls take.
-struct Endpoint {
-  sockaddr_storage storage{};
-  socklen_t length = 0;
-
-  int family() const { return storage.ss_family; }
-  const sockaddr* data() const { return reinterpret_cast<const sockaddr*>(&storage); }
-  bool is_multicast() const;
-  /// Such as 127.0.0.1:5000 or [::1]:5000.
-  std::string name() const;
-};
 
 /// An address as users write it: HOST:PORT, [IPV6]:PORT, a bare port, which means loopback, or unix:PATH.
 struct Address {
@@ -29,11 +15,7 @@ struct Address {
   /// Throws a ParamError. With `port_optional`, a host alone gets port 0.
   Address(const std::string& param, const std::string& written, bool port_optional = false);
 
-  /// May ask a name server. `type` is SOCK_STREAM or SOCK_DGRAM.
-  std::vector<Endpoint> resolve(int type) const;
   std::string name() const;
-  /// False also for a name, which is not looked up before the start.
-  bool is_unicast() const;
 
   std::string host;
   std::uint16_t port = 0;

@@ -1,46 +1,96 @@
+// Opens TCP, Unix and UDP sockets. socket.cpp is the only file of the plugins that includes Boost.Asio.
+// A failure is a std::system_error that says what could not be done, to which address, and why.
 #pragma once
 
+#include <sys/socket.h>
+
+#include <chrono>
+#include <memory>
 #include <millrace/stage/setup.hpp>
 #include <optional>
+#include <span>
 
-#include "lib/io/interrupt.hpp"
+#include "lib/io/file.hpp"
 #include "lib/sockets/address.hpp"
 
 namespace millrace {
 
-/// It does not block, and an IPv6 one takes IPv6 alone. Messages call it by the endpoint's name.
-File open_socket(const Endpoint& endpoint, int type);
-
-template <class T>
-bool set_option(const File& socket, int level, int name, const T& value) {
-  return setsockopt(socket.descriptor(), level, name, &value, sizeof value) == 0;
-}
-
-Endpoint local_endpoint(const File& socket);
-/// The index of a network interface; 0 for an empty name.
-unsigned interface_index(const std::string& name);
-
-/// Gives the peer 10 s to answer. Nothing if it was interrupted first.
-std::optional<File> connect_to(const Address& address, const Interrupt& interrupt);
-
-/// A stream socket that waits for peers.
-class Listener {
+/// One TCP or Unix connection at a time, and the listener that it may come from.
+///
+/// Threads: any thread may call `cancel`. One thread at a time calls the rest.
+class StreamSocket {
  public:
-  explicit Listener(const Address& address);
-  Listener(const Listener&) = delete;
-  Listener& operator=(const Listener&) = delete;
-  ~Listener();
+  StreamSocket();
+  ~StreamSocket();
 
-  std::string name() const { return local_endpoint(socket_).name(); }
-  /// Nothing if none has come and it was interrupted.
-  std::optional<File> accept(const Interrupt& interrupt) const;
+  /// Returns the address that it has bound, with the port that the system chose for port 0.
+  std::string listen(const Address& address);
+  void stop_listening();
+  /// Waits for a peer, which replaces the present one. False if it is cancelled and none is waiting.
+  bool accept();
+  /// Gives the peer 10 s to answer. False if it is cancelled first.
+  bool connect(const Address& address);
+  void disconnect();
+  bool is_connected() const;
+  /// The connection, as messages name it.
+  const std::string& name() const;
+
+  /// Waits for bytes, and returns how many it read: 0 if the peer has closed. Nothing if it is cancelled and none has
+  /// come.
+  std::optional<std::int64_t> read(std::span<char> to);
+  /// Sends all the bytes, and tells `host` that it is alive while the peer takes them.
+  void send(std::span<const char> bytes, const Host& host);
+  /// Throws if the peer has reset the connection.
+  void check_peer() const;
+  /// Bytes that have come and are not read yet.
+  std::int64_t unread_bytes() const;
+  /// Bytes that were sent and that the peer has not acknowledged. For TCP only.
+  std::int64_t unacknowledged_bytes() const;
+
+  /// Returns early if it is cancelled.
+  void sleep(std::chrono::milliseconds time);
+  /// Ends the present wait and all later ones.
+  void cancel();
 
  private:
-  File socket_;
-  std::string path_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
-/// A closed connection is an error here, not a signal.
-void send_all(const File& socket, const void* data, std::int64_t bytes, const Host& host);
+struct UdpReceiveOptions {
+  std::string interface;  ///< For multicast. If it is empty, the routes choose one.
+  std::int64_t buffer_bytes = 64 << 20;
+  bool gro = true;
+};
+
+struct UdpReceiveSocket {
+  File socket;       ///< It does not block.
+  std::string name;  ///< The address that it has bound.
+  bool is_multicast = false;
+  std::int64_t buffer_bytes = 0;  ///< As the system granted it.
+};
+
+/// Binds `local`, and joins it if it is a multicast group. With a `sender`, datagrams from others are not received.
+UdpReceiveSocket open_udp_receiver(const Address& local, const std::optional<Address>& sender,
+                                   const UdpReceiveOptions& options);
+
+struct UdpSendSocket {
+  File socket;  ///< It does not block. It is not connected, so that a receiver's absence is no error.
+  sockaddr_storage destination{};
+  socklen_t destination_bytes = 0;
+  bool is_multicast = false;
+};
+
+/// `interface` and `ttl` are used only for multicast.
+UdpSendSocket open_udp_sender(const Address& destination, const std::string& interface, int ttl);
+
+/// Whether it is known not to be a multicast group. False for a host name, which is not looked up before the start.
+bool is_unicast(const Address& address);
+
+/// Returns false if the system refuses the option.
+template <class T>
+bool set_option(int socket, int level, int name, const T& value) {
+  return setsockopt(socket, level, name, &value, sizeof value) == 0;
+}
 
 }  // namespace millrace

@@ -1,6 +1,6 @@
 #include "lib/packets/receive/receiver.hpp"
 
-#include "lib/sockets/socket.hpp"
+#include "lib/packets/receive/socket_reader.hpp"
 
 namespace millrace {
 
@@ -30,24 +30,23 @@ std::vector<std::unique_ptr<DatagramReader>> Receiver::open_readers(const Host& 
     readers.push_back(std::make_unique<PcapReader>(*config_.pcap_path, config_.routes, demuxes_, host));
     return readers;
   }
-  SocketOptions granted = config_.sockets;
+  std::int64_t granted_bytes = config_.sockets.buffer_bytes;
   std::vector<std::string> names;
   bool has_group = false;
   for (const Route& route : config_.routes) {
-    const Endpoint sender = route.sender ? route.sender->resolve(SOCK_DGRAM).at(0) : Endpoint{};
-    const Endpoint local = route.listen.resolve(SOCK_DGRAM).at(0);
-    has_group |= local.is_multicast();
-    File socket = open_receiver(local, route.sender ? &sender : nullptr, granted);
-    names.push_back(local_endpoint(socket).name() + (route.sender ? " for " + route.sender->host : ""));
-    readers.push_back(
-        std::make_unique<SocketReader>(std::move(socket), *demuxes_[readers.size()], config_.window, interrupt_));
+    UdpReceiveSocket opened = open_udp_receiver(route.listen, route.sender, config_.sockets);
+    has_group |= opened.is_multicast;
+    granted_bytes = std::min(granted_bytes, opened.buffer_bytes);
+    names.push_back(opened.name + (route.sender ? " for " + route.sender->host : ""));
+    readers.push_back(std::make_unique<SocketReader>(std::move(opened.socket), *demuxes_[readers.size()],
+                                                     config_.window, interrupt_));
   }
   if (!has_group && !config_.sockets.interface.empty()) refuse_for_unicast("interface");
   const double bytes_per_s =
       config_.samples.rate * static_cast<double>(config_.window.cell_bits * config_.window.planes) / 8;
-  if (granted.buffer_bytes < config_.sockets.buffer_bytes &&
-      (bytes_per_s == 0 || static_cast<double>(granted.buffer_bytes) < bytes_per_s)) {
-    host.warn(text("the socket's buffer is clipped to ", granted.buffer_bytes,
+  if (granted_bytes < config_.sockets.buffer_bytes &&
+      (bytes_per_s == 0 || static_cast<double>(granted_bytes) < bytes_per_s)) {
+    host.warn(text("the socket's buffer is clipped to ", granted_bytes,
                    " bytes, so a short delay may lose packets; raise the limit with: sysctl -w net.core.rmem_max=",
                    config_.sockets.buffer_bytes));
   }

@@ -4,6 +4,7 @@
 #include <deque>
 #include <millrace/stage/block.hpp>
 
+#include "lib/io/interrupt.hpp"
 #include "lib/packets/receive/aligner.hpp"
 #include "lib/packets/receive/frame_publisher.hpp"
 #include "lib/packets/receive/receiver_config.hpp"

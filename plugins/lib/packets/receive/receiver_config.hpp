@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/packets/pcap/pcap_reader.hpp"
-#include "lib/packets/receive/socket_reader.hpp"
+#include "lib/sockets/socket.hpp"
 
 namespace millrace {
 
@@ -17,7 +17,7 @@ struct ReceiverConfig {
   ReceiveWindow window;
   ReceivePolicy policy;
   bool fails_on_loss = false;
-  SocketOptions sockets;
+  UdpReceiveOptions sockets;
   Shape cpus;
   std::optional<double> idle_timeout_s;
 };

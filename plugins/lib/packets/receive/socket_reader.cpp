@@ -18,27 +18,6 @@ constexpr std::int64_t message_bytes = 65536;
 constexpr std::int64_t buffer_stride = message_bytes + 64;
 constexpr std::int64_t max_gro_segments = 128;
 
-/// Binds the socket to a multicast group, as it comes on this interface alone. With 0, the routes choose one.
-void join_group(const File& socket, Endpoint group, unsigned interface) {
-  if (group.family() == AF_INET) {
-    // Else it would also get the group from interfaces that other programs have joined it on.
-    set_option(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0);
-  } else {
-    auto& address = reinterpret_cast<sockaddr_in6&>(group.storage);
-    if (interface == 0) interface = address.sin6_scope_id;
-    address.sin6_scope_id = interface;
-    if (interface == 0 &&
-        (IN6_IS_ADDR_MC_LINKLOCAL(&address.sin6_addr) || IN6_IS_ADDR_MC_NODELOCAL(&address.sin6_addr)))
-      fail(group.name(), " is a group of one link, so it needs 'interface'");
-    // IPv6 matches a membership by its group alone, whatever IPV6_MULTICAST_ALL says.
-    if (interface != 0) set_option(socket, SOL_SOCKET, SO_BINDTOIFINDEX, interface);
-  }
-  if (bind(socket.descriptor(), group.data(), group.length) != 0) socket.fail_to("listen on");
-  if (!set_option(socket, group.family() == AF_INET ? IPPROTO_IP : IPPROTO_IPV6, MCAST_JOIN_GROUP,
-                  group_req{interface, group.storage}))
-    socket.fail_to("join the group (is 'interface' right?)");
-}
-
 std::array<std::uint32_t, SK_MEMINFO_VARS> memory_info(const File& socket) {
   std::array<std::uint32_t, SK_MEMINFO_VARS> info{};
   socklen_t length = sizeof info;
@@ -59,35 +38,6 @@ void identify_sender(const sockaddr_in6& sender, Arrival& arrival) {
 
 }  // namespace
 
-File open_receiver(const Endpoint& local, const Endpoint* sender, SocketOptions& options) {
-  File socket = open_socket(local, SOCK_DGRAM);
-  const int wanted = static_cast<int>(std::min<std::int64_t>(options.buffer_bytes, INT_MAX / 2));
-  // The first needs CAP_NET_ADMIN. The second is silently capped, and either reads back doubled.
-  if (!set_option(socket, SOL_SOCKET, SO_RCVBUFFORCE, wanted)) set_option(socket, SOL_SOCKET, SO_RCVBUF, wanted);
-  int granted = 0;
-  socklen_t length = sizeof granted;
-  getsockopt(socket.descriptor(), SOL_SOCKET, SO_RCVBUF, &granted, &length);
-  if (granted / 2 < wanted) options.buffer_bytes = granted / 2;
-  set_option(socket, SOL_SOCKET, SO_RXQ_OVFL, 1);
-  // A datagram may wait long in the buffer, above all while the other stages start.
-  set_option(socket, SOL_SOCKET, SO_TIMESTAMP, 1);
-  if (options.gro) set_option(socket, IPPROTO_UDP, UDP_GRO, 1);
-  if (local.is_multicast() || sender != nullptr) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
-
-  const unsigned interface = interface_index(options.interface);
-  if (local.is_multicast()) {
-    join_group(socket, local, interface);
-  } else if (bind(socket.descriptor(), local.data(), local.length) != 0) {
-    socket.fail_to("listen on");
-  }
-  if (sender == nullptr) return socket;
-  if (connect(socket.descriptor(), sender->data(), sender->length) != 0)
-    socket.fail_to("take " + sender->name() + " alone on");
-  // Until now it took anyone's.
-  for (int count = 0; count < 1 << 16 && recv(socket.descriptor(), nullptr, 0, 0) >= 0;) ++count;
-  return socket;
-}
-
 SocketReader::SocketReader(File socket, Demultiplexer& demux, const ReceiveWindow& window, const Interrupt& interrupt)
     : socket_(std::move(socket)),
       demux_(demux),
@@ -105,7 +55,7 @@ int SocketReader::prepare() {
   // Senders and the kernel's times cost a little for each message, so they are asked for only while they are of use.
   if (is_starting_ && !demux_.is_starting()) {
     is_starting_ = false;
-    if (!demux_.needs_arrival_times()) set_option(socket_, SOL_SOCKET, SO_TIMESTAMP, 0);
+    if (!demux_.needs_arrival_times()) set_option(socket_.descriptor(), SOL_SOCKET, SO_TIMESTAMP, 0);
   }
   // A message that is longer than expected would put the next ones out, so only the last has guesses to spare.
   const std::int64_t most = datagram_bytes_ > 0 ? std::min(max_gro_segments, message_bytes / datagram_bytes_) : 0;

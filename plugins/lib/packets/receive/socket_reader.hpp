@@ -8,18 +8,8 @@
 
 #include "lib/io/interrupt.hpp"
 #include "lib/packets/receive/datagram_reader.hpp"
-#include "lib/sockets/address.hpp"
 
 namespace millrace {
-
-struct SocketOptions {
-  std::string interface;
-  std::int64_t buffer_bytes = 64 << 20;
-  bool gro = true;
-};
-
-/// Takes only what `sender` sends, if there is one. Returns the buffer's size as it was granted in `buffer_bytes`.
-File open_receiver(const Endpoint& local, const Endpoint* sender, SocketOptions& options);
 
 /// Reads a socket with no copy of its own. It guesses where the next payloads belong, and has the kernel scatter them
 /// there. Headers go into a buffer for each message, which leaves a hole for each payload. After a wrong guess,

@@ -7,8 +7,6 @@
 #include <cstring>
 #include <utility>
 
-#include "lib/sockets/socket.hpp"
-
 namespace millrace {
 namespace {
 
@@ -18,11 +16,10 @@ constexpr std::int64_t storage_bytes = 1 << 20;
 
 }  // namespace
 
-DatagramSender::DatagramSender(File socket, const Endpoint& to, bool gso)
-    : socket_(std::move(socket)),
-      to_(to),
+DatagramSender::DatagramSender(UdpSendSocket to, bool gso)
+    : to_(std::move(to)),
       // A kernel that has no GSO would ignore the request in a message, and send it as one long datagram.
-      gso_(gso && set_option(socket_, IPPROTO_UDP, UDP_SEGMENT, 0)),
+      gso_(gso && set_option(to_.socket.descriptor(), IPPROTO_UDP, UDP_SEGMENT, 0)),
       storage_(storage_bytes),
       parts_(2 * max_datagrams),
       controls_(max_datagrams) {}
@@ -46,7 +43,7 @@ void DatagramSender::make_messages(std::size_t first) {
       parts_[2 * end + 1] = {const_cast<char*>(datagram.payload.data()), datagram.payload.size()};
     }
     msghdr& message = messages_.emplace_back().msg_hdr;
-    message = {&to_.storage, to_.length, &parts_[2 * first], 2 * (end - first), nullptr, 0, 0};
+    message = {&to_.destination, to_.destination_bytes, &parts_[2 * first], 2 * (end - first), nullptr, 0, 0};
     if (end - first == 1) continue;
     message.msg_control = controls_[first].bytes.data();
     message.msg_controllen = controls_[first].bytes.size();
@@ -62,12 +59,12 @@ void DatagramSender::make_messages(std::size_t first) {
 void DatagramSender::send() {
   for (std::size_t done = 0; done < datagrams_.size();) {
     make_messages(done);
-    const int count = sendmmsg(socket_.descriptor(), messages_.data(), messages_.size(), 0);
+    const int count = sendmmsg(to_.socket.descriptor(), messages_.data(), messages_.size(), 0);
     // GSO is refused for datagrams that need fragments, and by some devices.
     if (count < 0 && gso_ && (errno == EINVAL || errno == EIO || errno == EMSGSIZE)) {
       gso_ = false;
     } else if (count < 0) {
-      socket_.retry_or_fail(POLLOUT, "send to");
+      to_.socket.retry_or_fail(POLLOUT, "send to");
     }
     for (int i = 0; i < count; ++i) done += messages_[i].msg_hdr.msg_iovlen / 2;
   }

@@ -7,15 +7,14 @@
 #include <string_view>
 #include <vector>
 
-#include "lib/io/file.hpp"
-#include "lib/sockets/address.hpp"
+#include "lib/sockets/socket.hpp"
 
 namespace millrace {
 
 /// A queue of datagrams for one destination. With GSO, those of one size go to the kernel as one message.
 class DatagramSender {
  public:
-  DatagramSender(File socket, const Endpoint& to, bool gso);
+  DatagramSender(UdpSendSocket to, bool gso);
 
   /// Queues a datagram. The caller writes its first `bytes` at the address that is returned. `payload` follows them; it
   /// is not copied, so it must last until `send`.
@@ -37,8 +36,7 @@ class DatagramSender {
 
   void make_messages(std::size_t first);
 
-  File socket_;
-  Endpoint to_;
+  UdpSendSocket to_;
   bool gso_;
   std::vector<char> storage_;
   std::int64_t used_ = 0;
