@@ -166,9 +166,10 @@ void Recorder::fill_before(std::int64_t position, std::int64_t frames) {
 
 void Recorder::store(std::string_view encoded, std::int64_t position, Marks marks) {
   while (true) {
-    const std::size_t fitting = files_.rolls() ? file_->bytes_that_fit(encoded, period_end_ - position,
-                                                                       settings_.roll_bytes.value_or(INT64_MAX))
-                                               : encoded.size();
+    const std::int64_t max_frames = settings_.roll_s ? period_end_ - position : INT64_MAX;
+    const std::size_t fitting =
+        files_.rolls() ? file_->bytes_that_fit(encoded, max_frames, settings_.roll_bytes.value_or(INT64_MAX))
+                       : encoded.size();
     const std::int64_t before = file_->frames();
     file_->write(encoded.substr(0, fitting), host_);
     const std::int64_t end = position + file_->frames() - before;

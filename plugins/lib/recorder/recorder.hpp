@@ -66,8 +66,8 @@ class Recorder {
   SigmfAnnotationWriter carried_;  ///< The annotations that run on from one file into the next.
   std::unique_ptr<OutputFile> file_;
   std::int64_t breaks_ = 0;
-  std::int64_t period_ = 0;  ///< Which span of roll_time the file is in.
-  std::int64_t period_end_ = INT64_MAX;
+  std::int64_t period_ = 0;      ///< Which span of roll_time the file is in.
+  std::int64_t period_end_ = 0;  ///< The frame at which that span ends.
   Clock::time_point refreshed_;
   FileSyncer syncer_;
   std::int64_t synced_bytes_ = 0;
