@@ -1,4 +1,5 @@
-// The embedding program's way in and out. These only describe their streams: see MR_LENDS.
+// The app_source and app_sink stages, through which an embedding program writes and reads frames. They only describe
+// their streams, since the host lends the ring to the program: see MR_LENDS.
 #include <millrace/stage.hpp>
 
 #include "lib/io/source_params.hpp"
@@ -16,7 +17,7 @@ class AppStage {
         .range(1);
   }
 
-  void ask_for_room(const Stream& stream, Setup& setup) const {
+  void reserve_ring(const Stream& stream, Setup& setup) const {
     setup.room(max_frames_.value_or((1 << 20) / std::max<std::int64_t>(stream.frame_bytes(), 1)));
   }
 
@@ -36,7 +37,7 @@ class AppSource : public AppStage {
 
   void configure(Setup& setup) const {
     setup.output(params_.stream());
-    ask_for_room(params_.stream(), setup);
+    reserve_ring(params_.stream(), setup);
   }
 
  private:
@@ -52,7 +53,7 @@ class AppSink : public AppStage {
     describe_loans(stage);
   }
 
-  void configure(Setup& setup) const { ask_for_room(setup.input(), setup); }
+  void configure(Setup& setup) const { reserve_ring(setup.input(), setup); }
 };
 
 }  // namespace

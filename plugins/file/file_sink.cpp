@@ -1,3 +1,5 @@
+// The file_sink stage: picks a format's writer, and hands blocks to a Recorder, or to a RankWriter in a job split by
+// time.
 #include <unistd.h>
 
 #include <filesystem>
@@ -87,7 +89,7 @@ class FileSink {
     if (rolls) return;
     if (!settings_.writer->writes_lines() && allows_draft(path_)) {
       setup.splits();
-      // A job on another machine shows only by its lock on that.
+      // A job on another machine can be seen only by its lock on the draft.
       if (is_named_file(draft_of(path_))) setup.writes_file(draft_of(path_));
     }
     std::error_code ignored;
@@ -121,17 +123,17 @@ class FileSink {
 
   void process(CpuBlock block) { rank_writer_ ? rank_writer_->write(block) : recorder_->write(block); }
 
-  /// Each goes even if it fails, and with it its locks.
+  /// Each writer is destroyed even if it fails, which releases its locks.
   void flush() {
     if (recorder_) return std::exchange(recorder_, nullptr)->finish();
-    finish_even_so([&] { std::exchange(rank_writer_, nullptr)->finish(); },
-                   [&] {
-                     if (multi_rank_file_) std::exchange(multi_rank_file_, nullptr)->finish();
-                   });
+    finish_after([&] { std::exchange(rank_writer_, nullptr)->finish(); },
+                 [&] {
+                   if (multi_rank_file_) std::exchange(multi_rank_file_, nullptr)->finish();
+                 });
   }
 
  private:
-  /// What a file of that many frames has besides them.
+  /// The bytes of a file of that many frames that are not samples.
   std::string header_and_trailer(std::int64_t frames) const {
     Stream part = settings_.stream;
     part.frames = frames;
@@ -150,7 +152,7 @@ class FileSink {
       throw ParamError("roll_size", "a file of one frame has ", least, " bytes, which is over roll_size");
   }
 
-  std::string path_;  ///< Of the samples.
+  std::string path_;  ///< The file of samples; for SigMF, the .sigmf-data.
   std::optional<std::string> format_;
   OutputPolicy policy_;
   RecorderSettings settings_;

@@ -1,3 +1,4 @@
+// The file_source stage: opens a Recording, describes its stream, and hands blocks to FilePlayback or PipePlayback.
 #include <millrace/stage.hpp>
 
 #include "lib/formats/sigmf/sigmf_paths.hpp"
@@ -52,7 +53,7 @@ class FileSource {
     stream.center_frequency = first.center_frequency;
     stream.start_ns = first.time_ns;
     recording_.encoding.declare(stream, setup);
-    state_facts(setup);
+    report_facts(setup);
   }
 
   void start(Start& start) {
@@ -60,8 +61,8 @@ class FileSource {
     if (!recording_.input->is_pipe()) {
       files_.emplace(recording_, *marks_, range_, losses_, direct_, start);
     } else {
-      const bool unexamined = !params_.format && recording_.format->name == "raw" && params_.offset == 0;
-      pipe_.emplace(recording_, *marks_, range_, frames_.value_or(0), unexamined, start);
+      const bool may_have_header = !params_.format && recording_.format->name == "raw" && params_.offset == 0;
+      pipe_.emplace(recording_, *marks_, range_, frames_.value_or(0), may_have_header, start);
     }
   }
 
@@ -106,7 +107,7 @@ class FileSource {
     return range_.frames = std::min(claimed - range_.first, range_.frames);
   }
 
-  void state_facts(Setup& setup) const {
+  void report_facts(Setup& setup) const {
     setup.fact("format", std::string(recording_.format->name));
     const Dtype stored = recording_.encoding.stored;
     if (stored.real() != recording_.stream.dtype.real())

@@ -1,3 +1,4 @@
+// The null_sink stage.
 #include <millrace/stage.hpp>
 
 namespace millrace {

@@ -1,3 +1,4 @@
+// The plot_sink stage: adds spectra to a Raster, and turns that into a PNG picture and the live page's spectrum.
 #include <unistd.h>
 
 #include <millrace/stage.hpp>
@@ -15,9 +16,11 @@ namespace millrace {
 namespace {
 
 constexpr std::int64_t max_spectrum_columns = 1 << 20;
-/// In all panels. The bins of samples are averaged apart, up to this many, so that a tone keeps its level.
+/// The most columns in all of a waterfall's panels together, when the input is samples. Up to this many, each bin has a
+/// column of its own, so that averaging does not lower a tone's level.
 constexpr std::int64_t max_fine_columns = 4096;
-/// A longer run of flawed frames has another cause than the retune that ends it, such as a dead sender.
+/// Up to this many flawed frames before a retune are taken to span it. A longer run has another cause, such as a dead
+/// sender.
 constexpr std::int64_t max_frames_across_retune = 32;
 constexpr std::int64_t max_live_columns = MR_MAX_LEVELS;
 constexpr std::chrono::milliseconds live_period{200};
@@ -122,13 +125,13 @@ class PlotSink {
     return {panels, bins, size.height, spectra_.is_of_samples() ? fine : size.width, op_ == "max"};
   }
 
-  /// Bins are wider in proportion if the rate has risen.
+  /// The rate now, divided by the first rate. Bins are that many times as wide.
   double stretch() const {
     return first_rate_ > 0 && timebase_.frame_rate > 0 ? timebase_.frame_rate / first_rate_ : 1;
   }
   double center() const { return spectra_.has_frequencies() ? timebase_.center_frequency : 0; }
   double column_width() const { return spectra_.bin_width() / columns_per_bin_; }
-  /// Of a panel's lowest bin, as the stream is tuned now.
+  /// The frequency at which a panel's lowest bin begins, as the stream is tuned now.
   double low_edge(std::int64_t panel) const { return center() + spectra_.low_edge(panel) * bin_stretch(); }
   double bin_stretch() const { return spectra_.has_frequencies() ? stretch() : 1; }
 
@@ -137,11 +140,11 @@ class PlotSink {
     const double old_center = center();
     timebase_ = next;
     if (first_rate_ == 0) first_rate_ = next.frame_rate;
-    // A live source may find out only now where the frames so far have been.
+    // A live source may learn its centre frequency only now. It then applies to the earlier frames too.
     if (!is_retuned) origin_ += center() - old_center;
     if (!is_retuned && frames_ > 0) return;
     if (frames_ == 0) origin_ = low_edge(0);
-    // These have some of the new band in them, and would show it at the old one's frequencies.
+    // Frames that span the retune contain some of the new band, and would show it at the old band's frequencies.
     if (flawed_frames_ > 0 && flawed_frames_ <= max_frames_across_retune) raster_->forget_flawed(flawed_since_);
     flawed_frames_ = 0;
     is_raster_tuned_ = has_unshown_frames_ = false;
@@ -224,12 +227,12 @@ class PlotSink {
   SpectrumInput spectra_;
 
   Host host_;
-  Figure figure_;  ///< All but what depends on the data.
+  Figure figure_;  ///< The parts of the figure that do not depend on the data.
   std::optional<Raster> raster_;
   std::int64_t frames_ = 0;
   Timebase timebase_;
   double first_rate_ = 0;  ///< The raster's finest rows are frames at this rate.
-  double origin_ = 0;      ///< The frequency at which its columns begin, in the first panel.
+  double origin_ = 0;      ///< The frequency at which the raster's columns begin, in the first panel.
   double columns_per_bin_ = 1;
   bool is_raster_tuned_ = false;
   std::int64_t flawed_frames_ = 0;  ///< How many of the latest frames lie in gaps.

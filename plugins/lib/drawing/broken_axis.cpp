@@ -7,7 +7,7 @@
 namespace millrace {
 namespace {
 
-/// In pixels. A section needs room for its labels and its title.
+/// The shortest section, in pixels. It needs room for its labels and its title.
 constexpr int least_section = 128;
 constexpr int between_sections = 12;
 /// A hole is cut out if it is this many times as long as all that then remains.

@@ -1,3 +1,4 @@
+// Maps times or frequencies to pixels, on an axis that leaves out long empty stretches.
 #pragma once
 
 #include <vector>
@@ -23,7 +24,7 @@ class BrokenAxis {
   BrokenAxis(const std::vector<Interval>& cells, const AxisRange& measure, int length);
 
   const std::vector<Section>& sections() const { return sections_; }
-  /// Of cells in rising order. Each gets at least one.
+  /// The pixels of each cell, which must be in rising order. Each gets at least one.
   std::vector<PixelSpan> pixels_of(const std::vector<Interval>& cells) const;
 
  private:

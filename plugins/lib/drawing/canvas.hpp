@@ -1,3 +1,4 @@
+// Drawing on a Cairo surface: text, lines, images and axes.
 #pragma once
 
 #include <cairo.h>
@@ -42,12 +43,12 @@ class Canvas {
   /// Whether Cairo accepts these words as UTF-8. After text that it does not accept, it draws nothing more.
   static bool can_draw(const std::string& words);
 
-  /// `along` is 0 to start at the point, 0.5 to be centred on it and 1 to end there.
+  /// Draws text. `along` is 0 to start at the point, 0.5 to be centred on it and 1 to end there.
   void text(PixelPoint at, const std::string& words, double along, double size = 13, bool upright = false);
   void line(std::span<const PixelPoint> points, Colour colour, const Box& within);
   /// Stretches rows of `columns` pixels over `over`, without smoothing.
   void image(std::vector<Colour> pixels, int columns, const Box& over, const Box& within);
-  /// Ticks, their labels and the title along one side of a frame.
+  /// Draws ticks, their labels and the title along one side of a box.
   void axis(const Box& box, Side side, const AxisRange& range, AxisStyle style = {});
   void frame(const Box& box);
 

@@ -16,7 +16,8 @@ constexpr int bottom_margin = 58;
 constexpr int right_margin = 128;
 constexpr Colour empty = 0x999999;
 
-/// Lightness rises steadily, so it reads in grey and with colour blindness too.
+/// The colour map, for a level from 0 to 1. Its lightness rises steadily, so it reads in grey and with colour blindness
+/// too.
 Colour shade(double share) {
   constexpr std::array<Colour, 7> stops{0x0b0724, 0x35286e, 0x2b6290, 0x1f958b, 0x5cc163, 0xd4df3a, 0xfffbd0};
   if (std::isnan(share)) return empty;
@@ -31,8 +32,8 @@ Colour shade(double share) {
   return colour;
 }
 
-/// From the highest level down to where only `ignored` of them are lower, since a few deep nulls would flatten the
-/// rest.
+/// The range of levels to show. The lowest `ignored` share of them is left out, since a few deep nulls would flatten
+/// the rest.
 AxisRange level_range(const Figure& figure, double ignored, double margin) {
   std::vector<double> levels;
   for (const Figure::Panel& panel : figure.panels) {

@@ -1,3 +1,4 @@
+// Lays out and draws a waterfall or a spectrum.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +28,7 @@ struct Figure {
   std::vector<Panel> panels;
 };
 
-/// The pixels of each of a waterfall's panels.
+/// The size in pixels of each of a waterfall's panels.
 struct PanelSize {
   int width, height;
 };

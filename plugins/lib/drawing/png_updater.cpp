@@ -14,7 +14,7 @@ void PngUpdater::begin(Figure figure) {
   next_due_ = std::async(std::launch::async | std::launch::deferred, [this, kept] {
     const Clock::time_point began = Clock::now();
     file_.write(draw_(*kept));
-    // So that it takes a twentieth of a core at most.
+    // The pause keeps drawing to a twentieth of a core at most.
     return began + std::max<Clock::duration>(500ms, 20 * (Clock::now() - began));
   });
 }

@@ -1,3 +1,4 @@
+// Redraws plot_sink's PNG file in the background while a run goes on.
 #pragma once
 
 #include <chrono>
@@ -8,17 +9,19 @@
 
 namespace millrace {
 
-/// Keeps a PNG file up to date while a run goes on. Drawing takes a tenth of a second, so a thread does it.
+/// Drawing takes a tenth of a second, so a thread does it. Calls must not overlap. The thread has a copy of the figure,
+/// and the only use of the file until it is waited for, so there is no lock.
 class PngUpdater {
  public:
   using Draw = std::string (*)(const Figure&);
 
   PngUpdater(AtomicFile file, Draw draw) : file_(std::move(file)), draw_(draw) {}
 
-  /// Whether it is time for another. Throws if the last one has failed.
+  /// Whether it is time for another picture. Throws if the last one has failed.
   bool is_due();
+  /// Starts drawing and writing a picture.
   void begin(Figure figure);
-  /// Waits, and returns the file, to be closed.
+  /// Writes the last picture, and returns the file for the caller to close.
   File finish(const Figure& figure);
 
  private:
@@ -27,7 +30,8 @@ class PngUpdater {
   AtomicFile file_;
   Draw draw_;
   Clock::time_point due_ = Clock::now() + std::chrono::milliseconds(500);
-  std::future<Clock::time_point> next_due_;  ///< Last, since its thread uses the others.
+  std::future<Clock::time_point>
+      next_due_;  ///< Declared last, so that its thread is joined before the members that it uses are destroyed.
 };
 
 }  // namespace millrace

@@ -1,3 +1,4 @@
+// The grid of time and frequency into which plot_sink averages a whole run, in bounded memory.
 #pragma once
 
 #include <cstdint>
@@ -22,12 +23,12 @@ class SparseAxis {
   /// Makes cells for `count` values, of which each is `step` wide and the first begins at `low`. Returns the place in
   /// cells() of the first value's, or -1 if the cells must be wider for that.
   std::int64_t cover(double low, double step, std::int64_t count);
-  /// Each two cells become one. Returns the new slot of each old one.
+  /// Merges each pair of neighbouring cells. Returns the new slot of each old one.
   std::vector<std::int64_t> widen();
 
   std::int64_t index_of(double position) const;
   double width() const { return width_; }
-  /// In rising order.
+  /// The cells in use, in rising order.
   const std::vector<Cell>& cells() const { return cells_; }
   /// What each of the cells spans. The outer ones end where their values do.
   std::vector<Interval> intervals() const;
@@ -39,8 +40,8 @@ class SparseAxis {
   std::vector<Cell> cells_;
 };
 
-/// Spectra boiled down to a bounded grid of time and frequency. When its rows or columns run out, each two become one.
-/// Times and frequencies that no spectrum has take no room.
+/// A bounded grid of mean or peak powers. When its rows or columns run out, neighbouring pairs are merged. Times and
+/// frequencies that no spectrum has take no cells.
 class Raster {
  public:
   struct Dimensions {
@@ -56,7 +57,7 @@ class Raster {
 
   /// The spectra that follow begin at `low`, and each bin is `step` wide. Both are in columns of the finest width.
   void tune(double low, double step);
-  /// A spectrum for each panel, by rising frequency, that lasts from `time` for `duration`, in rows of the finest
+  /// Adds a spectrum for each panel, by rising frequency. It lasts from `time` for `duration`, in rows of the finest
   /// height. Values that are not finite are left out. `shares` is empty if nothing was lost, or else has one for each
   /// value, as a gap's mark has.
   void add(double time, double duration, std::span<const double> values, std::span<const float> shares,
@@ -66,13 +67,14 @@ class Raster {
 
   const SparseAxis& rows() const { return rows_; }
   const SparseAxis& columns() const { return columns_; }
-  /// By row and column: the mean or the peak, or NaN if the cell has no value.
+  /// A panel's values by row and column: the mean or the peak, or NaN if the cell has none.
   std::vector<double> values(std::int64_t panel);
-  /// Likewise by panel and bin, of the spectra since the last call or tune().
+  /// The mean or the peak by panel and bin, of the spectra since the last call or tune().
   std::vector<double> take_recent();
 
  private:
-  /// Flawed values count only where there are no others.
+  /// The running total of one cell. Flawed values, which were made from data with losses, count only where there are no
+  /// others.
   struct Sum {
     double total = 0;
     double weight = 0;
@@ -91,7 +93,7 @@ class Raster {
   std::vector<std::vector<Sum>> sums_;  ///< [row's slot][column's slot, panel]; a row may end early.
   std::vector<std::int64_t> slot_of_bin_;
   std::vector<Sum> recent_;
-  std::vector<Sum> pending_;  ///< Not yet in either of those.
+  std::vector<Sum> pending_;  ///< The latest row's spectra, which are not yet in `sums_` or `recent_`.
   SparseAxis::Cell pending_row_{0, -1};
 };
 

@@ -13,7 +13,7 @@ namespace {
 constexpr std::int64_t max_panels = MR_MAX_PANELS;
 constexpr std::int64_t usual_size = 1024;
 
-/// Of a window that has been checked.
+/// The window parameter as YAML, for the inserted fft. It must have been checked.
 std::string yaml_of(const Value& window) {
   if (!window) return "hann";
   if (!window.is_list()) return window.text();

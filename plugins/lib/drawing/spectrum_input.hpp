@@ -1,3 +1,4 @@
+// Turns plot_sink's input, which may be samples or spectra, into powers by rising frequency.
 #pragma once
 
 #include <millrace/stage/description.hpp>
@@ -11,21 +12,21 @@
 
 namespace millrace {
 
-/// Makes plot_sink's input into powers: a spectrum for each panel, by rising frequency.
+/// Holds the current frame as one spectrum of powers for each panel.
 class SpectrumInput {
  public:
   void describe(Description& stage);
-  /// Samples get an fft in front.
+  /// Inserts an fft in front if the input is samples.
   void configure(Setup& setup);
   void start();
 
-  /// The frames that follow lie in this gap, or if it is null, in none.
+  /// Sets the gap that the next frames lie in; null for none.
   void set_gap(const mr_mark* gap);
   void load(const void* frame);
   std::span<const double> powers() const { return powers_; }
-  /// Of each power; empty if nothing was lost.
+  /// The share of real data behind each power; empty if nothing was lost.
   std::span<const float> shares() const { return shares_; }
-  /// Negative values are no power, so they are shown as they are.
+  /// False once a negative value has come. Such values cannot be powers, so they are drawn as they are, and not in dB.
   bool are_powers() const { return !has_negative_ || *is_db_; }
 
   const Stream& stream() const { return stream_; }
@@ -34,7 +35,7 @@ class SpectrumInput {
   std::int64_t bins() const { return stream_.axes[axis_].length; }
   std::string panel_name(std::int64_t panel) const;
 
-  /// If not, what follows counts bins in place of hertz.
+  /// Whether the bins have frequencies. If not, the two members below count bins in place of hertz.
   bool has_frequencies() const;
   double bin_width() const { return std::abs(order_.step); }
   /// Where a panel's lowest bin begins, from the centre frequency.
@@ -54,7 +55,7 @@ class SpectrumInput {
   OrderedBins order_;
 
   std::vector<std::int64_t> element_of_;  ///< For each power, its place in the frame.
-  std::vector<double> gains_;             ///< Likewise, its factor, if the input is samples.
+  std::vector<double> gains_;             ///< For each power, its scale factor, if the input is samples.
   std::vector<double> powers_;
   std::vector<float> shares_;
   bool has_negative_ = false;

@@ -1,3 +1,4 @@
+// The range of a plot's axis, and the choice of its ticks and their labels.
 #pragma once
 
 #include <string>
@@ -9,14 +10,14 @@ struct Interval {
   double low, high;
 };
 
-/// What one side of a picture spans.
+/// The range of values along one axis of a picture, with their name and unit.
 struct AxisRange {
   double low = 0;
   double high = 1;
   std::string quantity;
   std::string unit;
 
-  /// 0 at `low` and 1 at `high`.
+  /// Where a value lies along the axis: 0 at `low`, and 1 at `high`.
   double share(double value) const { return (value - low) / (high - low); }
 };
 
@@ -30,7 +31,7 @@ struct Ticks {
   std::string title;  ///< Such as "Frequency (MHz)".
 };
 
-/// Round numbers, no more than `room` characters of labels can hold; or if `stacked`, than `room` lines can.
+/// Chooses ticks at round numbers whose labels fit in `room` characters, or if `stacked`, in `room` lines.
 Ticks choose_ticks(const AxisRange& range, int room, bool stacked);
 
 }  // namespace millrace

@@ -10,7 +10,7 @@
 
 namespace millrace {
 
-/// Throws if the header is too short for it.
+/// The number at byte `at` of a header. Throws if the header is too short for it.
 template <class T>
 T load(std::string_view header, std::size_t at, bool big_endian = false) {
   if (at + sizeof(T) > header.size()) fail("it ends inside its header");
@@ -20,7 +20,7 @@ T load(std::string_view header, std::size_t at, bool big_endian = false) {
   return std::bit_cast<T>(bytes);
 }
 
-/// Little-endian.
+/// The bytes of these values, one after another.
 template <class... T>
 std::string little_endian_bytes(T... values) {
   std::string bytes;

@@ -10,6 +10,7 @@
 
 namespace millrace {
 
+/// The form in which a source's frames are stored.
 struct Encoding {
   Dtype stored;
   /// Parts of a frame that are stored apart, such as channels. A cell is one plane of one frame.
@@ -19,13 +20,13 @@ struct Encoding {
   std::int64_t last_axis_first = 1;
   /// Narrow integers keep their values. Otherwise they become the high bits of the next wider type.
   bool keeps_counts = false;
-  /// If any, the f32 that each code stands for.
+  /// If not empty, the f32 value that each code stands for.
   std::vector<float> levels;
   bool masked = false;
 
-  /// Of the stream.
+  /// The dtype of the stream, once it is decoded.
   Dtype dtype() const;
-  /// The stream may be complex where `stored` is not: its last axis then was the two parts.
+  /// The bits of one cell. The stream may be complex where `stored` is real: the stored last axis is then I and Q.
   std::int64_t cell_bits(const Stream& stream) const {
     return stream.elements() * std::max(stored.components(), stream.dtype.components()) / planes * stored.bits();
   }
@@ -35,7 +36,7 @@ struct Encoding {
   /// Whether frames are whole bytes, one after another, so that tiles make no difference.
   bool is_interleaved(const Stream& stream) const { return planes == 1 && !masked && cell_bits(stream) % 8 == 0; }
 
-  /// Settles `tile` if it is 1, and sets a source's output.
+  /// Chooses `tile` if it is 1, sets the source's output, and asks for an unpack stage if the frames need one.
   void declare(Stream stream, Setup& setup);
 
   bool operator==(const Encoding&) const = default;

@@ -1,3 +1,4 @@
+// What a format's reader returns, and helpers that several readers share.
 #pragma once
 
 #include <cmath>
@@ -14,18 +15,19 @@ namespace millrace {
 
 /// What a format's reader finds out about one input.
 struct FileHeader {
-  /// Its dtype is left to the encoding, and `frames` is what the header claims, if it does.
+  /// The stream's dtype comes from `encoding`. Its `frames` is what the header claims, if it claims a count.
   Stream stream;
   Encoding encoding;
-  /// The axes that the planes make in Fortran order, if that is their order.
+  /// If the planes are stored in Fortran order, the shape that they make.
   Shape fortran_planes;
-  /// From frame 0 of this input. If a reader gives none, the stream's time and frequency make one.
+  /// The captures, with frames counted from this input's start. If a reader gives none, one is made from the stream's
+  /// time and frequency.
   FoundCaptures captures = std::make_shared<std::vector<RecordedCapture>>();
   std::vector<RecordedAnnotation> annotations;
   std::vector<RecordedGap> gaps;
   /// Frames at the start that repeat the end of the file before.
   std::int64_t overlap = 0;
-  /// One or the other.
+  /// Where the frames lie. A reader sets one of these two.
   ExtentReader next_extent;
   std::unique_ptr<FrameLayout> layout;
 };
@@ -39,7 +41,8 @@ struct ReaderContext {
 /// The most channels, or other parts of a frame, that a header may give.
 constexpr std::int64_t max_channels = 1 << 24;
 
-/// 0 if the period is not above 0. A period with all its digits can still be an ulp or two from a whole rate's.
+/// The rate for a sample period, or 0 if that is not above 0. A rate within an ulp or two of a whole number is rounded
+/// to it.
 inline double rate_of(double period_s) {
   const double rate = period_s > 0 ? 1 / period_s : 0;
   return std::abs(rate - std::round(rate)) < 1e-14 * rate ? std::round(rate) : rate;
@@ -51,7 +54,7 @@ inline std::vector<Axis> squeezed(std::vector<Axis> axes) {
   return axes;
 }
 
-/// Channels that lie `step` Hz apart around the centre frequency; no scale if that is 0.
+/// An axis of channels that lie `step` Hz apart around the centre frequency. It has no scale if `step` is 0.
 inline Axis channel_axis(std::int64_t channels, double step) {
   if (step == 0) return {channels, {}};
   return {channels, {-step * static_cast<double>(channels - 1) / 2, step, 0, MR_UNIT_HERTZ, 0}};

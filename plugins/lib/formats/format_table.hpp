@@ -8,12 +8,13 @@
 
 namespace millrace {
 
+/// One row of the table of formats.
 struct InputFormat {
   std::string_view name;
   std::string_view title;
   std::string_view extension;
   bool (*starts)(std::string_view head);
-  /// Null for SigMF, whose header is another file.
+  /// Reads the header. It is null for SigMF, whose header is another file.
   FileHeader (*read)(ByteInput& input, const ReaderContext& context);
   /// Several files are read as if they were joined by cat.
   bool concatenates;
@@ -22,13 +23,13 @@ struct InputFormat {
 };
 
 constexpr const char* format_names = "raw|npy|sigmf|wav|dada|guppi|vdif|sigproc";
-/// As much of a file's start as recognising it takes.
+/// The number of bytes at a file's start that are enough to recognise it.
 constexpr std::int64_t head_bytes = 4096;
 
 const InputFormat& format_named(std::string_view name);
 
-/// These give null if they find nothing, and throw if they find a format that cannot be read,
-/// since reading it as raw would give wrong numbers.
+/// These two return null if they recognise nothing. They throw for a known format that cannot be read, since reading it
+/// as raw would give wrong numbers.
 const InputFormat* format_by_content(std::string_view head, const std::string& file);
 const InputFormat* format_by_name(const std::string& path);
 

@@ -1,3 +1,4 @@
+// The interface that file_sink writes each format through.
 #pragma once
 
 #include <millrace/stage/setup.hpp>
@@ -7,8 +8,8 @@
 
 namespace millrace {
 
-/// These three say whether a header that states something for frames with one timebase is wrong for those with a later
-/// one. It is not if a live source has merely found out what was unknown.
+/// Each of these three says whether a header that was written for timebase `before` is wrong for frames with timebase
+/// `after`. It is not wrong if a live source has merely found out what was unknown.
 inline bool has_new_rate(const Timebase& before, const Timebase& after) {
   return after.frame_rate != before.frame_rate && (before.frame_rate != 0 || after.tuned_from != before.tuned_from);
 }
@@ -22,23 +23,23 @@ inline bool has_new_time(const Timebase& before, const Timebase& after) {
   return has_moved && after.continuous_from != before.continuous_from;
 }
 
-/// How many times as wide the bins of `part` are as those of the stream that was planned, whose rate was different.
+/// The factor by which a file's bins are wider than the planned stream's, after a change of rate.
 inline double bin_stretch(double planned_rate, const Stream& contents) {
   return planned_rate > 0 && contents.frame_rate > 0 ? contents.frame_rate / planned_rate : 1;
 }
 
-/// How a stream is written in one format. As it is, it writes raw samples.
+/// Turns a stream into the bytes of one format. This base class writes raw samples.
 class FormatWriter {
  public:
   virtual ~FormatWriter() = default;
 
   virtual void start(Start& /*start*/) {}
-  /// What a file of `part` starts with. That has the time, rate and frequency of the file's first frame, and its
-  /// `frames` may be MR_UNKNOWN. None of these changes the length, except in text.
+  /// The bytes that a file starts with. `contents` has the time, rate and frequency of the file's first frame, and its
+  /// count of frames, which may be MR_UNKNOWN. None of these changes the header's length, except in text.
   virtual std::string header(const Stream& /*contents*/) const { return {}; }
   /// Whether the header is wrong unless it has the true count of frames.
   virtual bool needs_count() const { return false; }
-  /// What follows the frames.
+  /// The bytes that follow a file's frames.
   virtual std::string trailer(const Stream& /*contents*/) const { return {}; }
   /// Whether frames are written as text, each in a line of its own.
   virtual bool writes_lines() const { return false; }
@@ -49,7 +50,7 @@ class FormatWriter {
     return implies_times() &&
            (has_new_rate(before, after) || has_new_center(before, after) || has_new_time(before, after));
   }
-  /// The bytes of whole frames, of which the first is at `position`. Valid until the next call.
+  /// Encodes whole frames, of which the first is at `position`. The result is valid until the next call.
   virtual std::string_view encode(std::string_view frames, std::int64_t /*position*/, const Timebase& /*timebase*/) {
     return frames;
   }

@@ -10,60 +10,63 @@
 
 namespace millrace {
 
-/// In place of an offset: these frames were lost or are marked invalid, and read as zeros.
+/// An offset that means: these frames were lost or are marked invalid, and read as zeros.
 constexpr std::int64_t absent = -1;
-/// In place of a count of frames or bytes: as many as there are.
+/// A count of frames or bytes that means: as many as there are.
 constexpr std::int64_t unlimited = std::int64_t{1} << 61;
 
-/// Frames that lie one after another in each plane.
+/// A run of frames that lie one after another in each plane, and where in the input that is.
 struct FrameLocation {
   std::int64_t first = 0;
   std::int64_t frames = 0;
-  std::vector<std::int64_t> offsets;  ///< By plane.
+  std::vector<std::int64_t> offsets;  ///< The byte offset of the first frame in each plane, or `absent`.
   std::int64_t needed_from = 0;       ///< Neither these frames nor later ones need the input before this.
   std::int64_t hint = -1;             ///< The layout's own note of where to look next.
 
   bool holds(std::int64_t frame) const { return frame >= first && frame - first < frames; }
 };
 
+/// What a recording has too much or too little of, for file_source's counters.
 struct ReadLosses {
   std::int64_t leftover_bytes = 0;
   std::int64_t frames_missing = 0;
 };
 
+/// Finds a recording's frames in its input. Only `find` is called while data flows, by the threads that its comment
+/// names.
 class FrameLayout {
  public:
   virtual ~FrameLayout() = default;
 
-  /// MR_UNKNOWN for a pipe.
+  /// The number of frames, or MR_UNKNOWN for a pipe.
   virtual std::int64_t frames() const = 0;
   /// Moves `location` to the one that holds `frame`; false if the recording ends before it. For files,
   /// several threads call this at once. For a pipe one does, with frames that never go back, and the
   /// input may end inside the location.
   virtual bool find(std::int64_t frame, ByteInput& input, FrameLocation& location) = 0;
-  /// Given the input's length and the whole frames that were in it.
+  /// Works out the losses from the input's length and the number of whole frames that were in it.
   virtual ReadLosses losses(std::int64_t bytes, std::int64_t frames) const = 0;
   /// If not 0, each 32-bit word holds only this many cells, and then padding.
   virtual std::int64_t cells_per_word() const { return 0; }
 };
 
-/// Saturates at `unlimited`.
+/// The bytes that this many cells take, up to `unlimited`.
 std::int64_t bytes_of(std::int64_t cells, std::int64_t cell_bits);
 /// How many of `cells`, from `offset`, the input has.
 std::int64_t whole_cells(ByteInput& input, std::int64_t offset, std::int64_t cells, std::int64_t cell_bits);
 
-/// Frames that a header points to.
+/// A run of frames that one header points to, such as a WAV data chunk or a GUPPI block.
 struct Extent {
   std::int64_t offset = 0;
   std::int64_t frames = unlimited;
   std::int64_t overhead = 0;      ///< Bytes that come with it and are known not to be samples.
   bool claimed = false;           ///< It is a loss if there are fewer frames.
-  std::int64_t plane_stride = 0;  ///< Bytes.
+  std::int64_t plane_stride = 0;  ///< Bytes from one plane to the next.
 };
 
 constexpr std::size_t max_extents = 4 << 20;
 
-/// Gives the next extent, reading any header in front of it.
+/// A function that returns the next extent, after reading any header in front of it, or nothing at the end.
 using ExtentReader = std::function<std::optional<Extent>(ByteInput&)>;
 
 /// The layout of all formats whose headers are few enough to list.
@@ -88,14 +91,14 @@ class ExtentLayout final : public FrameLayout {
   std::int64_t plane_count_ = 1;
   std::int64_t cell_bits_;
   ExtentReader next_extent_;
-  std::vector<Extent> extents_;  ///< Of a pipe, only the latest.
+  std::vector<Extent> extents_;  ///< For a pipe, only the latest.
   std::vector<std::int64_t> ends_;
   std::int64_t overhead_ = 0;
   std::int64_t absent_ = 0;
   std::int64_t missing_ = 0;
 };
 
-/// A walk of extents that are known already.
+/// An ExtentReader for extents that are known already.
 ExtentReader listed_extents(std::vector<Extent> extents);
 
 /// Where the element with this C-order index lies in Fortran order.

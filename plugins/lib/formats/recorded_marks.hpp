@@ -1,4 +1,4 @@
-// What a recording says of stretches of its frames.
+// The captures, annotations and gaps that a recording states. MarkEmitter turns them into marks on the stream.
 #pragma once
 
 #include <cstdint>
@@ -17,20 +17,21 @@ struct RecordedCapture {
   double center_frequency = 0;  ///< 0 if unknown.
   /// If neither of these is given, it follows on from the capture before.
   std::optional<std::int64_t> time_ns{};
-  std::optional<std::int64_t> index{};  ///< By a count of frames that includes those which are not in the recording.
-  std::int64_t time_step_ns = 1;        ///< What the time is rounded to.
-  double frame_rate = 0;                ///< By its own file, whatever the user says.
-  bool loses_time = false;              ///< It does not follow on, and nothing says by how much.
+  std::optional<std::int64_t>
+      index{};  ///< The frame's number in a count that includes frames which are not in the recording.
+  std::int64_t time_step_ns = 1;  ///< What the time is rounded to.
+  double frame_rate = 0;          ///< The rate that its own file states, even if the user gives another.
+  bool loses_time = false;        ///< Time jumps here, and nothing says by how much.
 };
 
-/// A reader adds to these as it comes upon headers, which in a pipe is while the stream runs.
+/// The list to which a reader adds captures as it comes upon headers. In a pipe, that happens while the stream runs.
 using FoundCaptures = std::shared_ptr<std::vector<RecordedCapture>>;
 
 constexpr std::int64_t millisecond_ns = 1'000'000;
 /// A double holds a Modified Julian Date to 0.6 microseconds, and sums with it lose a little more.
 constexpr std::int64_t mjd_step_ns = 2000;
 
-/// Nothing for 0, which stands for an unknown time.
+/// The time, or nothing if it is 0, which stands for unknown.
 inline std::optional<std::int64_t> if_known(std::int64_t ns) { return ns != 0 ? std::optional(ns) : std::nullopt; }
 
 /// The same capture, as it would be stated for another of its frames.
@@ -45,7 +46,7 @@ inline RecordedCapture moved_to(RecordedCapture capture, std::int64_t frame) {
 struct RecordedAnnotation {
   std::int64_t frame = 0;
   std::int64_t frames = 0;
-  std::string text;  ///< See mr_mark.
+  std::string text;  ///< A JSON object, as in mr_mark.
 };
 
 /// Frames that stand for lost ones, or were worked out from some.
@@ -53,7 +54,7 @@ struct RecordedGap {
   std::int64_t frame = 0;
   std::int64_t frames = 0;
   float share = 0;
-  std::vector<std::int64_t> channels{};  ///< Indices along the first stored axis, if the others are whole.
+  std::vector<std::int64_t> channels{};  ///< The affected indices along the first stored axis. Empty means all of them.
 };
 
 }  // namespace millrace

@@ -8,7 +8,8 @@
 namespace millrace {
 namespace {
 
-/// About the type's zero. With `is_symmetric`, that of an unsigned type lies between its two middle values.
+/// Negates a value about its type's zero. With `is_symmetric`, the zero of an unsigned type lies between its two middle
+/// values.
 template <class T>
 T negated(T value, bool is_symmetric, std::int64_t& clipped) {
   if constexpr (std::is_floating_point_v<T>) {
@@ -30,7 +31,7 @@ SidebandConverter::SidebandConverter(const Stream& stream)
     return std::ranges::any_of(stream.axes, [&](const Axis& axis) { return axis.scale.unit == unit; });
   };
   const bool is_lower = stream.sideband == MR_LOWER_SIDEBAND;
-  // Only then is one frame the next sample after another.
+  // A shift needs each frame to be the next sample in time, which it is not if a frame has a time axis.
   const bool can_shift = !has_axis_in(MR_UNIT_SECONDS);
   if (dtype_.is_complex()) {
     is_mirrored_ = is_lower;
@@ -60,7 +61,7 @@ void SidebandConverter::start(Start& start, const char* format) {
                   "; .npy or raw would keep them as they are"));
 }
 
-/// For a shift of nothing or of half the rate, which only changes signs. Returns how many values were saturated.
+/// Applies a shift of nothing or of half the rate, which only changes signs. Returns how many values were saturated.
 template <class T>
 std::int64_t SidebandConverter::flip(T* values, std::int64_t frames, std::int64_t position) const {
   const bool is_symmetric = is_symmetric_;
@@ -76,7 +77,7 @@ std::int64_t SidebandConverter::flip(T* values, std::int64_t frames, std::int64_
   return clipped;
 }
 
-/// Likewise for any other shift, of complex values.
+/// Applies any other shift, to complex values. Returns how many values were saturated.
 template <class T>
 std::int64_t SidebandConverter::rotate(T* values, std::int64_t frames, std::int64_t position) const {
   const double zero = is_symmetric_ ? 127.5 : mid_scale(dtype_of<T>());

@@ -1,4 +1,4 @@
-// The numbers in headers, binary and written.
+// Reading the lines, numbers and keywords of a header that is text.
 #pragma once
 
 #include <algorithm>
@@ -23,7 +23,7 @@ inline std::string_view take_line(std::string_view& lines) {
   return line;
 }
 
-/// Nothing unless all of it is one number.
+/// Parses a number. Returns nothing unless the whole text is one.
 template <class T>
 std::optional<T> parse_number(std::string_view written) {
   if (written.starts_with('+') && !written.starts_with("+-")) written.remove_prefix(1);
@@ -32,7 +32,7 @@ std::optional<T> parse_number(std::string_view written) {
   return error == std::errc{} && rest == written.data() + written.size() ? std::optional(number) : std::nullopt;
 }
 
-/// A file's text, short and harmless enough for a message.
+/// Text from a file, in quotes, cut short and with unprintable bytes replaced, so that a message can show it.
 std::string quote_for_message(std::string_view written);
 
 /// A header of keys with written values. The getters throw on a value that is not what it should be,
@@ -41,7 +41,7 @@ struct Keywords {
   std::map<std::string, std::string, std::less<>> values;
 
   bool has(std::string_view key) const { return values.contains(key); }
-  /// Empty if missing.
+  /// The key's value, or an empty string if it is missing.
   std::string word(std::string_view key) const { return has(key) ? values.find(key)->second : ""; }
   double real(std::string_view key, std::optional<double> fallback = {}) const;
   std::int64_t integer(std::string_view key, std::int64_t min, std::int64_t max,

@@ -11,7 +11,7 @@ namespace {
 constexpr long double seconds_per_day = 86400;
 constexpr long double mjd_of_1970 = 40587;
 
-/// A long double holds any count of nanoseconds exactly.
+/// Rounds to nanoseconds, or gives 0 if the time is out of range. A long double holds any such count exactly.
 std::int64_t checked(long double ns) { return ns > -8.5e18L && ns < 8.8e18L ? std::llround(ns) : 0; }
 
 }  // namespace

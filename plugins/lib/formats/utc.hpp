@@ -18,11 +18,11 @@ double to_mjd(std::int64_t ns);
 /// Reads 2021-06-18T23:17:51.16Z, also with '-' or ' ' for the T, and with +02:00 or nothing for the Z.
 std::int64_t parse_utc(const std::string& written);
 std::string format_utc(std::int64_t ns);
-/// Returns the fraction of a second, in nanoseconds.
+/// Fills in the date and time of day, and returns the fraction of a second, in nanoseconds.
 std::int64_t split_utc(std::int64_t ns, std::tm& fields);
 
 std::int64_t seconds_later(std::int64_t ns, long double seconds);
-/// Unknown if the rate is, unless `frames` is 0.
+/// The time this many frames later. It is unknown if the rate is, unless `frames` is 0.
 std::int64_t frames_later(std::int64_t ns, std::int64_t frames, double rate);
 
 }  // namespace millrace

@@ -14,7 +14,8 @@
 
 namespace millrace {
 
-/// While the thread runs, `file` is its alone, and `next` and `is_taken_up` need the mutex.
+/// The state that the caller shares with the writing thread. While that runs, only it may use `file`. `next` and
+/// `is_thread_active` need the mutex.
 struct AtomicFile::Versions {
   File file;
   std::string path;  ///< With links followed.
@@ -29,7 +30,7 @@ struct AtomicFile::Versions {
   void store_all();
 };
 
-/// False if it must be written in place.
+/// Writes a draft, and renames it over the file. Returns false if the file must be written in place instead.
 bool AtomicFile::Versions::replace(std::string_view content) {
   const struct stat old = file.status();
   if (old.st_nlink > 1 || old.st_uid != geteuid()) return false;
@@ -102,15 +103,16 @@ void AtomicFile::write(std::string_view content) {
   }
   std::unique_lock lock(versions.mutex);
   versions.next = content;
-  // A thread that has failed has left that set.
+  // A thread that has failed leaves is_thread_active set, so its future is checked too.
   if (versions.is_thread_active && working_.valid() && working_.wait_for(0s) == std::future_status::timeout) return;
   lock.unlock();
   if (working_.valid()) working_.get();
   versions.is_thread_active = true;
-  // Named, so that it is copied: if there can be no thread, libstdc++ defers what is left of one that it has moved.
+  // The lambda has a name so that std::async copies it. If no thread can be started, libstdc++ would otherwise defer
+  // one that it has already moved from.
   const auto store = [kept = versions_] { kept->store_all(); };
   working_ = std::async(std::launch::async | std::launch::deferred, store);
-  // There could be no thread.
+  // If no thread could be started, the work is done here.
   if (working_.wait_for(0s) == std::future_status::deferred) working_.get();
 }
 

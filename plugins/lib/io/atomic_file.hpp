@@ -1,3 +1,4 @@
+// A small file, such as SigMF metadata or a picture, that is replaced atomically while a run goes on.
 #pragma once
 
 #include <future>
@@ -19,11 +20,11 @@ class AtomicFile {
   /// `file` is empty, and was opened by that path.
   AtomicFile(File file, const std::string& path, bool syncs = true);
 
-  /// If not, as for a pipe, write it only once.
+  /// Whether `write` may be called more than once, which it may not for a pipe.
   bool is_rewritable() const;
-  /// Throws if an earlier version has failed.
+  /// Replaces the file's content. Throws if an earlier version could not be written.
   void write(std::string_view content);
-  /// Waits for the latest version, and throws likewise.
+  /// Waits for the latest version, and returns its file. Throws if a version could not be written.
   File& file();
 
  private:

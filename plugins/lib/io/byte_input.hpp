@@ -1,3 +1,4 @@
+// The interface through which format readers get their bytes.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +8,8 @@
 
 namespace millrace {
 
-/// Bytes by their offset, whether they come from files or from a pipe. For one thread at a time.
+/// A source of bytes that are addressed by offset, whether they come from files or from a pipe. Only one thread may use
+/// it at a time.
 class ByteInput {
  public:
   explicit ByteInput(std::string name) : name_(std::move(name)) {}
@@ -15,18 +17,19 @@ class ByteInput {
   ByteInput& operator=(const ByteInput&) = delete;
   virtual ~ByteInput() = default;
 
-  /// As messages show it.
+  /// The input's name, as messages show it.
   const std::string& name() const { return name_; }
-  /// -1 for a pipe.
+  /// The length in bytes, or -1 for a pipe.
   virtual std::int64_t size() const = 0;
   bool is_pipe() const { return size() < 0; }
 
-  /// `end`, or the input's length if that is less. A pipe waits until it knows.
+  /// Makes the bytes before `end` readable. Returns `end`, or the input's length if that is less. A pipe waits until it
+  /// knows.
   virtual std::int64_t reach(std::int64_t end) = 0;
-  /// Of bytes within reach.
+  /// Copies bytes that `reach` has made readable.
   virtual void read(void* to, std::int64_t bytes, std::int64_t offset) = 0;
 
-  /// Fewer than `count` only at the end.
+  /// Returns `count` bytes from `offset`, or fewer if the input ends first.
   std::string bytes(std::int64_t offset, std::int64_t count) {
     std::string data(std::max<std::int64_t>(0, reach(offset + count) - offset), '\0');
     if (!data.empty()) read(data.data(), std::ssize(data), offset);

@@ -21,7 +21,7 @@ std::string kept_name(const std::string& path, const std::string& stem, std::int
   return name.insert((name == path ? stem : without_extension(name)).size(), text("-kept", number));
 }
 
-/// All of them or none.
+/// Renames all of the files or none. Returns false if one of the new names is taken.
 bool rename_together(const std::vector<std::pair<std::string, std::string>>& moves) {
   std::size_t done = 0;
   const auto undo = [&] {

@@ -8,14 +8,15 @@
 
 namespace millrace {
 
-/// Gives what a sink's file holds if no frame came. Such a file is not worth keeping.
+/// A function that returns what a sink's file holds if no frame came, such as a bare header. Such a file is not worth
+/// keeping.
 using EmptyOutput = std::function<std::string()>;
 
-/// Whether that is an ordinary file which is empty or blank, and can be written again.
+/// Whether the path is a writable ordinary file that is empty, or holds exactly what `blank` returns.
 bool is_empty_output(const std::string& path, const EmptyOutput& blank);
 
-/// Gives the files of one earlier output names that are free, all with the same tag, and says so: out.npy becomes
-/// out-kept1.npy. Where a path is a link, the file that it leads to is renamed. Returns the first one's new name.
+/// Renames the files of one earlier output to free names that share a tag, and logs it: out.npy becomes out-kept1.npy.
+/// Where a path is a link, the file that it leads to is renamed. Returns the first file's new name.
 std::string keep_earlier_output(const std::vector<std::string>& paths, const Host& host);
 
 }  // namespace millrace

@@ -61,7 +61,8 @@ void File::fail_to(std::string_view action) const {
 void File::retry_or_fail(short events, std::string_view action) const {
   if (errno != EINTR && errno != EAGAIN) fail_to(action);
 
-  // Not for good: a socket is said to be ready only once a third of its buffer is free, but takes data before that.
+  // The wait has a time limit, since poll reports a socket as writable only once a third of its buffer is free, though
+  // it takes data before that.
   pollfd wanted{descriptor_, events, 0};
   poll(&wanted, 1, 200);
 }
@@ -146,7 +147,7 @@ bool File::is_locked_by_another() const {
   return fcntl(descriptor_, F_OFD_GETLK, &all) == 0 && all.l_type != F_UNLCK;
 }
 
-/// Closing is not enough while there is a duplicate, as in a child that the program has forked.
+/// Closing does not release the locks while there is a duplicate descriptor, as in a child that the program has forked.
 void File::unlock() {
   struct flock all = range(F_UNLCK, 0, 0);
   if (std::exchange(has_locks_, false)) fcntl(descriptor_, F_OFD_SETLK, &all);

@@ -1,3 +1,4 @@
+// An owner of a file descriptor, with the system calls that the stages make on one.
 #pragma once
 
 #include <sys/stat.h>
@@ -21,18 +22,19 @@ class File {
   ~File();
 
   int descriptor() const { return descriptor_; }
-  /// As messages show it.
+  /// The file's name, as messages show it.
   const std::string& name() const { return name_; }
+  /// A path as messages show it: in quotes, or "standard input" or "standard output" for "-".
   static std::string show(const std::string& path, bool reads);
   struct stat status() const;
   /// Where the next read or write goes; -1 if the file cannot seek.
   std::int64_t position() const;
   /// Whether every write goes to the end, whatever its offset.
   bool appends() const;
-  /// -1 if the file cannot seek.
+  /// The length in bytes, or -1 if the file cannot seek.
   std::int64_t size() const;
 
-  /// Bytes that a pipe or socket has for us.
+  /// The number of bytes that are waiting to be read from a pipe or socket.
   std::int64_t waiting() const;
 
   /// Returns less than was asked for only at the file's end.
@@ -41,7 +43,7 @@ class File {
   /// Adds to `written` as it goes, so that the count is right after a failure too.
   void write(const void* from, std::int64_t bytes, std::int64_t& written) const;
   void write_at(std::string_view data, std::int64_t offset) const;
-  /// The copy does not own the locks.
+  /// Returns a second descriptor for the same file. Closing it does not release this one's locks.
   File duplicate() const;
 
   /// Locks these bytes for writing until the file is closed. False, with errno set, if that cannot be done.
@@ -53,7 +55,8 @@ class File {
 
   /// Throws a std::system_error for errno.
   [[noreturn]] void fail_to(std::string_view action) const;
-  /// After a failed call: waits a while for `events` if that is all it lacked, and throws if it was a real error.
+  /// Call this after a failed system call. If that would only have blocked or was interrupted, this waits briefly for
+  /// `events`. Otherwise it throws.
   void retry_or_fail(short events, std::string_view action) const;
 
  private:

@@ -45,13 +45,13 @@ void FileInput::open(std::size_t range) {
   direct_ = wants_direct_ && path != "-" && fcntl(file_.descriptor(), F_SETFL, O_DIRECT) == 0;
 }
 
-/// May read less than is asked for; 0 only at the file's end.
+/// Returns the number of bytes read, which may be less than was asked for, and is 0 only at the file's end.
 std::int64_t FileInput::read_direct(char* to, std::int64_t bytes, std::int64_t offset) {
   const std::int64_t before = offset % sector;
   const bool in_step = misalignment(to) == before;
   const bool straight = in_step && before == 0 && bytes >= sector;
   char* const landing = straight ? to : bounce_.data() + (sector - misalignment(bounce_.data())) % sector;
-  // If memory and file are in step, only the odd ends are copied.
+  // If the address and the offset are misaligned by the same amount, only the partial sectors at each end are copied.
   const std::int64_t rounded =
       std::min((before + bytes + sector - 1) / sector * sector, in_step ? sector : bounce_bytes);
   ssize_t count = 0;

@@ -1,3 +1,4 @@
+// Reads ranges of files as one run of bytes, through the page cache or with O_DIRECT.
 #pragma once
 
 #include <memory>
@@ -9,21 +10,22 @@
 
 namespace millrace {
 
-/// A range of a file that can seek.
+/// A range of bytes in a file that can seek.
 struct FileRange {
   std::string path;
   std::int64_t begin = 0;
   std::int64_t bytes = 0;
 };
 
-/// Pieces of files, one after another. It keeps one file open, so a list may be of any length.
+/// Ranges of files, one after another. It keeps only one file open, so the list may be of any length.
 class FileInput final : public ByteInput {
  public:
   /// With O_DIRECT, reads that are not aligned pass through a buffer of this size.
   static constexpr std::int64_t bounce_bytes = 1 << 20;
 
   explicit FileInput(std::vector<FileRange> files);
-  /// The same bytes for another thread. With `direct` it reads past the page cache, where the file system lets it.
+  /// Makes a second reader of the same bytes, for another thread. With `direct` it reads past the page cache, where the
+  /// file system allows that.
   FileInput(const FileInput& other, bool direct);
 
   std::int64_t size() const override { return ranges_->ends.back(); }
@@ -43,7 +45,7 @@ class FileInput final : public ByteInput {
 
   std::shared_ptr<const Ranges> ranges_;
   bool wants_direct_ = false;
-  bool direct_ = false;  ///< Of the open file.
+  bool direct_ = false;  ///< Whether the open file has O_DIRECT.
   std::size_t opened_ = 0;
   File file_;
   std::vector<char> bounce_;

@@ -37,7 +37,7 @@ std::string without_extension(const std::string& path) {
 }
 
 Dtype dtype_from_name(const std::string& path, const Host& host) {
-  // GNU Radio's, then Universal Radio Hacker's, which count the bits of both components.
+  // GNU Radio's ending, then Universal Radio Hacker's, whose numbers count the bits of both components.
   static const std::map<std::string, std::string> others{{"cfile", "cf32"},      {"complex", "cf32"},
                                                          {"complex16s", "ci8"},  {"complex16u", "cu8"},
                                                          {"complex32s", "ci16"}, {"complex32u", "cu16"}};

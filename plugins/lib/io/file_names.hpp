@@ -1,4 +1,4 @@
-// File names as users write them.
+// File names as users write them: endings, the dtypes that they imply, patterns, and natural order.
 #pragma once
 
 #include <millrace/stage/setup.hpp>
@@ -19,10 +19,11 @@ std::string without_extension(const std::string& path);
 /// ends in a slash is left corrupt if memory runs out while it is appended to.
 std::pair<std::string, std::string> split_path(const std::string& path);
 
-/// What a name such as x.cu8 says of a raw file; code 0 if nothing.
+/// The dtype that a name such as x.cu8 implies for a raw file. Its code is 0 if the name implies none.
 Dtype dtype_from_name(const std::string& path, const Host& host);
 
-/// Compares runs of digits by their value, so that part9 comes before part10.
+/// Compares runs of digits by their value, so that part9 comes before part10. Unlike strverscmp, it ignores leading
+/// zeros.
 bool natural_less(std::string_view a, std::string_view b);
 
 /// A pattern for glob or fnmatch that matches exactly this text.

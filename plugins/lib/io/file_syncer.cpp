@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::chrono::seconds period{5};
 constexpr std::size_t max_waiting = 32;
-/// Little enough for a slow disk to take before the watchdog loses patience.
+/// A large file is synced in pieces, each small enough that a slow disk takes it before the watchdog reports a stall.
 constexpr std::int64_t piece_bytes = 16 << 20;
 
 void check(int result, const File& file) {
@@ -27,7 +27,7 @@ void sync_data(const File& file) { check(fdatasync(file.descriptor()), file); }
 
 void sync_folder_of(const std::string& path) {
   const std::string folder = split_path(path).first + ".";
-  // One that may not be read cannot be synced.
+  // A folder that we may not read cannot be synced.
   const File names(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "the folder of " + File::show(path, true));
   if (names.descriptor() >= 0) check(fsync(names.descriptor()), names);
 }
@@ -86,7 +86,7 @@ void FileSyncer::begin() {
     if (earlier.valid()) earlier.get();
     sync(std::move(*jobs), path, host);
   };
-  // If there can be no thread, get() does the work, on a second copy of it.
+  // If no thread can be started, get() does the work instead, on a second copy of the lambda.
   working_ = std::async(std::launch::async | std::launch::deferred, work);
 }
 

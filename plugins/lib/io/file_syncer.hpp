@@ -1,3 +1,4 @@
+// Syncs a sink's files to the disk in the background.
 #pragma once
 
 #include <chrono>
@@ -13,30 +14,32 @@ namespace millrace {
 
 /// Waits until the file's data is on its disk, if it has one.
 void sync_data(const File& file);
-/// Likewise for the names in the folder of `path`, without which a new name does not outlast a power cut.
+/// Waits until the folder of `path` is on its disk. Without that, a new name may not survive a power cut.
 void sync_folder_of(const std::string& path);
 
-/// Has a sink's files put on their disk, which is when some write errors first show. That can take seconds, so it is
-/// done beside the sink's own work.
+/// A queue of files to sync. Some write errors show only then. A sync can take seconds, so a thread does it while the
+/// sink goes on writing. Calls must not overlap. The thread owns the jobs that it is handed and shares nothing else, so
+/// there is no lock.
 class FileSyncer {
  public:
-  /// The files are in the folder of `path`. Unless it `is_wanted`, it passes over all of them.
+  /// The files are in the folder of `path`. If not `is_wanted`, nothing is synced.
   FileSyncer(const std::string& path, const Host& host, bool is_wanted = true);
 
   /// Whether it is time to add a file that is still growing.
   bool is_due() const;
-  /// Passes over what is not on a disk. The bytes before `from` have been added before.
+  /// Queues a file that is still growing, unless it is a pipe or the like. The bytes before `from` were queued earlier.
   void add(const File& file, std::int64_t from = 0);
-  /// Likewise, of a file that is complete.
+  /// Queues a file that is complete, and closes it.
   void close(File file, std::int64_t from = 0);
-  /// Likewise, of a file that `complete` has yet to wait for.
+  /// Queues a file that is still being finished. The thread calls `complete` to wait for it, then syncs and closes it.
   void close_later(std::function<File()> complete);
 
-  /// Does not wait, unless too many files do. Throws if one has failed.
+  /// Starts on the queued files if the thread is idle. Waits for it only if the queue is long. Throws if a sync has
+  /// failed.
   void advance();
-  /// Sets all of them going, with no need of another call.
+  /// Starts on all queued files, after those in progress, with no need of another call.
   void begin();
-  /// Waits for all of them.
+  /// Waits until all files are synced. Throws if a sync has failed.
   void finish();
 
  private:

@@ -1,3 +1,4 @@
+// A wait on a descriptor that another thread can end.
 #pragma once
 
 #include <poll.h>
@@ -10,14 +11,15 @@
 
 namespace millrace {
 
-/// Lets one thread end another's waits on descriptors, for good.
+/// Lets one thread end another's waits on descriptors, the current one and all later ones. Any thread may call any
+/// member, with no lock.
 class Interrupt {
  public:
   Interrupt() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "an event descriptor") {
     if (event_.descriptor() < 0) event_.fail_to("make");
   }
 
-  /// Any thread.
+  /// Ends the waits.
   void raise() const { eventfd_write(event_.descriptor(), 1); }
 
   /// Waits until `file` is ready for `events`. False if it is not, and the time is up or raise was called.
@@ -29,7 +31,7 @@ class Interrupt {
     return wanted[0].revents != 0;
   }
 
-  /// True if raise was called, which ends it early.
+  /// Sleeps for that long. Returns true, and early, if `raise` is called.
   bool sleep(int milliseconds) const { return await(event_, POLLIN, milliseconds); }
 
  private:

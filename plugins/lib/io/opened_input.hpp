@@ -1,3 +1,4 @@
+// Opens a path as a FileInput or a PipeInput, whichever it is.
 #pragma once
 
 #include <memory>
@@ -12,7 +13,7 @@ struct OpenedInput {
   /// "-" is standard input. A pipe cannot be narrowed later, so it is told here how many bytes to pass over.
   explicit OpenedInput(const std::string& path, std::int64_t pipe_skip = 0);
 
-  /// Of a file: keeps this many bytes, from `offset`.
+  /// Restricts a file, but not a pipe, to this many bytes from `offset`.
   void narrow(std::int64_t offset, std::int64_t bytes);
 
   std::unique_ptr<ByteInput> input;

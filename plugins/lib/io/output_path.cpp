@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Beyond any data, since some file systems keep readers from bytes that are locked.
+/// The byte that lock_output locks. It lies beyond any data, since some file systems keep readers from locked bytes.
 constexpr std::int64_t locked_byte = std::int64_t{1} << 62;
 
 void refuse_if_locked(const File& file) {
@@ -66,7 +66,7 @@ File open_output(const std::string& path, bool may_truncate, const Host& host) {
   if (path != "-" && fs::is_fifo(status)) host.info(text("waiting for a reader of '", path, "'"));
   if (path == "-" || (fs::exists(status) && !fs::is_regular_file(status))) return {path, O_WRONLY};
   const std::string target = follow_links(path);
-  // What the shell has opened with >> is added to.
+  // A file that the shell has opened with >> is appended to.
   if (target.empty() && !may_truncate) return {path, O_WRONLY | (fs::file_size(path, ignored) > 0 ? O_APPEND : 0)};
 
   std::string name = File::show(path, false);
@@ -88,7 +88,7 @@ bool rename_if_free(const std::string& from, const std::string& to) {
       remove_file(from);
       return true;
     }
-    // Without links either, looking first is all that can be done.
+    // On a file system that has no hard links either, the best that can be done is to look first.
     if (struct stat status{}; lstat(to.c_str(), &status) == 0) return false;
     if (rename(from.c_str(), to.c_str()) == 0) return true;
   }

@@ -15,21 +15,22 @@ std::string follow_links(const std::string& path);
 /// Whether the path leads to an ordinary file by its name, and not to nothing, a device, a pipe or a descriptor.
 bool is_named_file(const std::string& path);
 
-/// For a/b.c and ".d", a/.b.c.d.
+/// The name of a hidden file beside another: a/b.c and ".d" give a/.b.c.d.
 std::string hidden_beside(const std::string& path, const std::string& ending);
 
-/// Shows other runs that the file is being written, also those that reach it by a hard link or from another machine.
-/// Throws if one of them is writing it.
+/// Locks the file, to show other runs that it is being written, even those that reach it by a hard link or from another
+/// machine. Throws if one of them is writing it.
 void lock_output(File& file);
-/// Throws likewise, of a file that is about to be renamed or removed.
+/// Throws if another run is writing the file. Call it before renaming or removing one.
 void refuse_if_locked(const std::string& path);
 
-/// Opens a device or a pipe as it is. An ordinary file comes locked and empty; unless it `may_cut`, it must be new.
+/// Opens an output. A device or a pipe is opened as it is. An ordinary file is returned locked and empty, and must not
+/// exist yet unless `may_truncate`.
 File open_output(const std::string& path, bool may_truncate, const Host& host);
 
-/// Never replaces a file: false if `to` is taken. Throws on any other failure.
+/// Renames a file, but never over another: returns false if `to` is taken. Throws on any other failure.
 bool rename_if_free(const std::string& from, const std::string& to);
-/// Throws unless it is gone afterwards.
+/// Removes a file if it is there. Throws if it cannot.
 void remove_file(const std::string& path);
 
 }  // namespace millrace

@@ -1,3 +1,4 @@
+// The if_exists and sync parameters, which every sink that writes files has.
 #pragma once
 
 #include <millrace/stage/description.hpp>
@@ -10,15 +11,15 @@
 
 namespace millrace {
 
-/// A sink's if_exists and sync parameters, and what follows from them.
+/// A sink's choice of what happens to an earlier output, and of whether its files are synced to the disk.
 class OutputPolicy {
  public:
   void describe(Description& stage);
-  /// Settles the default, which depends on the input.
+  /// Sets the default of if_exists: keep for a live input, and otherwise replace.
   void configure(const Setup& setup);
-  /// Also finds out, when nothing has been touched yet, what would keep a file from being written.
+  /// Tells the host that the sink writes this path, and throws if it could not. Touches no file.
   void claim(const std::string& path, Setup& setup);
-  /// For an output of one file: deals with an earlier one, and opens it.
+  /// Opens an output of one file, after keeping or emptying an earlier one.
   File create(const std::string& path, const Host& host, const EmptyOutput& blank = {}) const;
 
   bool keeps() const { return if_exists_ == "keep"; }

@@ -13,7 +13,7 @@ constexpr std::int64_t read_bytes = 256 << 10;
 
 }  // namespace
 
-/// 0 only at the end.
+/// Waits for bytes, and returns how many it read, which is 0 only at the end.
 std::int64_t PipeInput::receive(char* to, std::int64_t most) {
   while (!ended_) {
     // The wait comes first, since a FIFO that has had no writer yet would read as ended.
@@ -28,7 +28,7 @@ std::int64_t PipeInput::receive(char* to, std::int64_t most) {
 
 std::int64_t PipeInput::reach(std::int64_t end) {
   while (received() < end && !ended_) {
-    // Moving what is still wanted is put off until it is no more work than reading it was.
+    // The buffer is compacted only once half of it is stale, so that moving bytes costs no more than reading them.
     if (const std::int64_t stale = std::min(floor_ - begin_, held_); 2 * stale >= held_) {
       std::memmove(buffer_.data(), buffer_.data() + stale, held_ - stale);
       begin_ += stale;

@@ -1,3 +1,4 @@
+// Reads a pipe by offset, with a buffer for the bytes that a reader may still ask for.
 #pragma once
 
 #include <string>
@@ -7,28 +8,30 @@
 
 namespace millrace {
 
-/// A pipe, FIFO or device. It holds what has been reached until told to forget it.
+/// A pipe, FIFO or device. Bytes that `reach` has read stay in a buffer until `forget` releases them. Any thread may
+/// call `cancel`; all else belongs to the one thread that reads.
 class PipeInput final : public ByteInput {
  public:
-  /// The first `skip` bytes do not count.
+  /// The first `skip` bytes are discarded, and offsets count from after them.
   PipeInput(File file, std::int64_t skip) : ByteInput(file.name()), file_(std::move(file)), begin_(-skip) {}
 
   std::int64_t size() const override { return -1; }
   std::int64_t reach(std::int64_t end) override;
   void read(void* to, std::int64_t bytes, std::int64_t offset) override;
 
+  /// Releases the bytes before this offset.
   void forget(std::int64_t before) { floor_ = std::max(floor_, before); }
   /// Reads straight into `to`, forgetting all up to there: at least `least` bytes, unless the input
   /// ends, and then as many more as have come, up to `most`.
   std::int64_t take(void* to, std::int64_t least, std::int64_t most, std::int64_t offset);
 
-  /// Any thread. The input then ends where it would have to wait.
+  /// Makes the input end at the next point where it would have to wait.
   void cancel() const { interrupt_.raise(); }
-  /// Whether it has ended in that way.
+  /// Whether the input has ended because of `cancel`.
   bool is_cancelled() const { return cancelled_; }
-  /// Bytes read from the system; negative while skipping.
+  /// The number of bytes read from the pipe so far; negative while the first `skip` are being discarded.
   std::int64_t received() const { return begin_ + held_; }
-  /// Bytes that the system has for us.
+  /// The number of bytes that are in the pipe and not yet read.
   std::int64_t waiting() const { return file_.waiting(); }
 
  private:

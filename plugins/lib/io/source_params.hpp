@@ -1,3 +1,4 @@
+// The parameters that all sources share: dtype, shape, channels, sample_rate and center_frequency.
 #pragma once
 
 #include <millrace/stage/description.hpp>
@@ -13,9 +14,9 @@ struct SourceParams {
   std::optional<double> sample_rate;
   std::optional<double> center_frequency;
 
-  /// Returns the dtype parameter.
+  /// Declares the parameters. Returns that of dtype, which the caller may make required.
   Param& describe(Description& stage, const char* dtype_help);
-  /// From `shape` or `channels`.
+  /// The frame's shape, from `shape` or `channels`, if either is given.
   std::optional<Shape> given_shape() const;
   /// The stream of data that has no header. Its dtype is as given, so it may be big-endian or packed.
   Stream stream() const;

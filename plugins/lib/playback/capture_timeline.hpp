@@ -1,3 +1,4 @@
+// Works out a recording's jumps in time and retunes from the captures that it states.
 #pragma once
 
 #include <millrace/stage/timebase.hpp>
@@ -14,11 +15,11 @@ class CaptureTimeline {
  public:
   explicit CaptureTimeline(double frame_rate = 0) : frame_rate_(frame_rate) {}
 
-  /// In order of their frames, from 0.
+  /// Adds a capture. They must come in order of their frames, from frame 0.
   void add(const RecordedCapture& capture);
 
   std::size_t size() const { return timebases_.size(); }
-  /// Its `start_ns` is left to whoever knows where the stream starts.
+  /// The timebase with this number. Its `start_ns` is not set, since that depends on where the stream starts.
   const Timebase& operator[](std::size_t number) const { return timebases_[number]; }
   /// The number of the timebase that holds at this frame.
   std::size_t find(std::int64_t frame) const;
@@ -41,7 +42,7 @@ class CaptureTimeline {
   double frame_rate_;
   std::vector<Timebase> timebases_;
   std::int64_t last_frame_ = 0;
-  std::optional<__int128_t> index_ahead_;  ///< Of the frame's number.
+  std::optional<__int128_t> index_ahead_;  ///< How far the latest stated index was ahead of its frame's number.
   /// Times are counted on from the stamp of the latest jump, so that rounding does not add up.
   std::optional<Stamp> anchor_;
   std::optional<Stamp> last_stamp_;

@@ -11,7 +11,7 @@
 
 namespace millrace {
 
-/// Files can seek, so many lanes read them at once.
+/// Many lanes may call `fill` at once, with no lock, since each has its own reader.
 class FilePlayback {
  public:
   FilePlayback(const Recording& recording, const MarkEmitter& marks, PlayRange range, const ReadLosses& losses,
@@ -19,7 +19,7 @@ class FilePlayback {
   void fill(const CpuBlock& block);
 
  private:
-  /// With a descriptor of its own, each keeps its own read-ahead.
+  /// Each lane has a descriptor of its own, so that the kernel keeps a read-ahead for each.
   struct Lane {
     Lane(const Recording& recording, bool direct)
         : input(static_cast<const FileInput&>(*recording.input), direct), tiles(recording, input) {}

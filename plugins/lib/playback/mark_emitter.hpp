@@ -1,3 +1,4 @@
+// Puts a recording's captures, gaps and annotations on file_source's stream, as marks.
 #pragma once
 
 #include <millrace/stage/setup.hpp>
@@ -7,26 +8,26 @@
 
 namespace millrace {
 
-/// The frames of a recording that make one playing of it.
+/// The frames of a recording that are played. With `repeat`, they are played several times.
 struct PlayRange {
   std::int64_t first = 0;
   std::int64_t frames = unlimited;
 };
 
-/// Marks a recording's captures, gaps and annotations on the stream that its playings make. Each playing follows on in
-/// time from the one before. Nothing is kept from call to call, so blocks may come in any order, on any thread.
+/// Emits the marks of each block. Each playing follows on in time from the one before. After `start` it changes
+/// nothing, so blocks may come in any order, on any thread, with no lock.
 class MarkEmitter {
  public:
   /// The stream ends after `total` frames at the latest.
   MarkEmitter(const Recording& recording, PlayRange range, std::int64_t total, const Host& host);
 
-  /// At the stream's start.
+  /// The timebase at the stream's start.
   Timebase first_timebase() const;
   void start(Start& start);
 
-  /// All that the recording says of these frames of the stream.
+  /// Emits all marks that the recording has for these frames of the stream.
   void mark(std::int64_t position, std::int64_t frames) const;
-  /// Frames of `gap`, at this position in the stream.
+  /// Marks this many frames of `gap`, at this position in the stream.
   void mark_gap(const RecordedGap& gap, std::int64_t position, std::int64_t frames) const;
 
  private:
@@ -48,7 +49,8 @@ class MarkEmitter {
   PlayRange range_;
   std::int64_t total_;
   Host host_;
-  Timebase planned_;                      ///< A pipe may show later that its excerpt starts in another capture.
+  Timebase
+      planned_;  ///< The first timebase as planned. A pipe may show later that the range starts in another capture.
   std::vector<std::int64_t> gaps_reach_;  ///< The furthest end of each gap and those before it.
   Counter skipped_;
 };

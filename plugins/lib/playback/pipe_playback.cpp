@@ -5,19 +5,19 @@
 namespace millrace {
 
 PipePlayback::PipePlayback(Recording& recording, const MarkEmitter& marks, PlayRange range, std::int64_t wanted,
-                           bool unexamined, Start& start)
+                           bool may_have_header, Start& start)
     : recording_(recording),
       marks_(marks),
       pipe_(static_cast<PipeInput&>(*recording.input)),
       tiles_(recording, pipe_),
       range_(range),
       wanted_(wanted),
-      unexamined_(unexamined),
+      may_have_header_(may_have_header),
       counters_(start, recording),
       unread_(unread_bytes_counter(start)) {}
 
-void PipePlayback::pass_to_start() {
-  if (unexamined_ && range_.first > 0) examine(pipe_.bytes(0, 512));
+void PipePlayback::skip_to_start() {
+  if (may_have_header_ && range_.first > 0) refuse_known_header(pipe_.bytes(0, 512));
   while (position_ < range_.first) {
     const FrameLocation* location = tiles_.locate(position_);
     if (location == nullptr) break;
@@ -54,7 +54,7 @@ std::int64_t PipePlayback::take_tile(char* to, std::int64_t most) {
   return frames;
 }
 
-void PipePlayback::examine(std::string_view head) const {
+void PipePlayback::refuse_known_header(std::string_view head) const {
   if (const InputFormat* format = format_by_content(head.substr(0, head_bytes), "it"))
     fail("it holds ", format->title, "; set format: ", format->name);
 }
@@ -77,7 +77,7 @@ void PipePlayback::count_losses(bool exhausted, bool stopped, std::int64_t frame
 void PipePlayback::fill(const CpuBlock& block) {
   const mr_port& out = block.output();
   if (block.last()) cancel();
-  if (position_ == 0) pass_to_start();
+  if (position_ == 0) skip_to_start();
   const std::int64_t tile = recording_.encoding.tile;
   const std::int64_t end = range_.first + range_.frames;
   const std::int64_t room = std::min(out.frames / tile * tile, end - position_);
@@ -88,7 +88,8 @@ void PipePlayback::fill(const CpuBlock& block) {
     char* const to = static_cast<char*>(out.data) + done * out.frame_bytes;
     const std::int64_t frames =
         tile == 1 ? take_frames(to, room - done, out.frame_bytes) : take_tile(to, std::min(tile, room - done));
-    if (unexamined_ && position_ == 0) examine({to, static_cast<std::size_t>(frames * out.frame_bytes + held_)});
+    if (may_have_header_ && position_ == 0)
+      refuse_known_header({to, static_cast<std::size_t>(frames * out.frame_bytes + held_)});
     exhausted = frames < std::min(tile, room - done);
     position_ += frames;
     done += frames;

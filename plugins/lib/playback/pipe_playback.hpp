@@ -1,4 +1,4 @@
-// The two ways in which file_source fills its blocks.
+// Fills file_source's blocks from a pipe, as the data comes.
 #pragma once
 
 #include <millrace/stage/block.hpp>
@@ -10,20 +10,20 @@
 
 namespace millrace {
 
-/// A pipe is read as it comes.
+/// One thread calls `fill`. Any thread may call `cancel`.
 class PipePlayback {
  public:
   /// `wanted` is how many frames the user asked for, or 0. If `unexamined`, the samples may turn out to have a header.
-  PipePlayback(Recording& recording, const MarkEmitter& marks, PlayRange range, std::int64_t wanted, bool unexamined,
-               Start& start);
+  PipePlayback(Recording& recording, const MarkEmitter& marks, PlayRange range, std::int64_t wanted,
+               bool may_have_header, Start& start);
   void fill(const CpuBlock& block);
   void cancel() const { pipe_.cancel(); }
 
  private:
-  void pass_to_start();
+  void skip_to_start();
   std::int64_t take_frames(char* to, std::int64_t room, std::int64_t frame_bytes);
   std::int64_t take_tile(char* to, std::int64_t most);
-  void examine(std::string_view head) const;
+  void refuse_known_header(std::string_view head) const;
   void count_losses(bool exhausted, bool stopped, std::int64_t frame_bytes);
 
   Recording& recording_;
@@ -32,10 +32,10 @@ class PipePlayback {
   TileReader tiles_;
   PlayRange range_;
   std::int64_t wanted_;
-  bool unexamined_;
+  bool may_have_header_;
   ReadLossCounters counters_;
   Counter unread_;
-  std::int64_t position_ = 0;  ///< In the recording.
+  std::int64_t position_ = 0;  ///< The next frame to read, counted in the recording.
   std::int64_t held_ = 0;      ///< Bytes of the next frame that are in the ring already.
 };
 

@@ -28,7 +28,7 @@ std::vector<std::string> list_files(const std::vector<std::string>& patterns) {
   return paths;
 }
 
-/// Reads the parts in turn, checking that they fit together.
+/// Reads the header of each file in turn, and checks that the files fit together.
 class RecordingBuilder {
  public:
   RecordingBuilder(const RecordingParams& params, Setup& setup) : params_(params), setup_(setup), raw_(params) {}
@@ -44,7 +44,7 @@ class RecordingBuilder {
       fail(file.input->name(), " is ", file.format->title, " but ", first_, " is ", recording_.format->title,
            recording_.format->concatenates ? "; if they are pieces of one file, set format" : "");
     }
-    if (file.format->name == "raw") settle_raw_dtype(file);
+    if (file.format->name == "raw") choose_raw_dtype(file);
     if (!file.format->concatenates) read_header(*file.input, std::move(file.header));
     base_ += file.range.bytes;
     ranges_.push_back(file.range);
@@ -67,7 +67,7 @@ class RecordingBuilder {
   }
 
  private:
-  void settle_raw_dtype(const RecordingFile& file) {
+  void choose_raw_dtype(const RecordingFile& file) {
     const Dtype named = dtype_from_name(file.path, setup_);
     Dtype dtype = params_.dtype.value_or(named);
     if (dtype.code == 0)
@@ -104,12 +104,12 @@ class RecordingBuilder {
     });
   }
 
-  /// Those of an empty file, or beyond the end of one that is cut short, say nothing of any frame.
+  /// Captures of an empty file, or beyond the end of one that is cut short, describe no frame.
   void drop_captures_from(std::int64_t frame) {
     while (frame >= 0 && !captures_.empty() && captures_.back().frame >= frame) captures_.pop_back();
   }
 
-  /// Of a file whose frames, after the `repeated` ones, are the recording's from `first` on.
+  /// Adds the captures of a file whose frames, after the `repeated` ones, are the recording's from `first` on.
   void take_captures(const FileHeader& header, std::int64_t first, std::int64_t repeated) {
     const Stream& stream = header.stream;
     std::vector<RecordedCapture> own = std::exchange(*header.captures, {});

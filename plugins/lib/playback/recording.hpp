@@ -1,3 +1,4 @@
+// Opens file_source's paths as one recording: checks that the files fit together, and applies the user's settings.
 #pragma once
 
 #include <memory>
@@ -10,9 +11,9 @@
 
 namespace millrace {
 
-/// What a user says of a recording.
+/// The parameters of file_source that say what its recording is.
 struct RecordingParams : SourceParams {
-  std::vector<std::string> paths;  ///< Or patterns.
+  std::vector<std::string> paths;  ///< Each may be a pattern.
   std::optional<std::string> format;
   std::int64_t offset = 0;
   bool iq = false;
@@ -26,11 +27,11 @@ struct Recording {
   Stream stream;
   Encoding encoding;
   CaptureTimeline timeline;
-  std::optional<double> given_frequency;  ///< By the user.
-  /// Null unless a pipe may have more headers, whose captures gather here until `catch_up`.
+  std::optional<double> given_frequency;  ///< The center_frequency parameter.
+  /// Null unless a pipe may have more headers. Their captures collect here until `take_later_captures`.
   FoundCaptures later_captures;
-  std::vector<RecordedAnnotation> annotations;  ///< In order.
-  std::vector<RecordedGap> gaps;                ///< That it states, in order.
+  std::vector<RecordedAnnotation> annotations;  ///< In order of their frames.
+  std::vector<RecordedGap> gaps;                ///< The gaps that its metadata states, in order of their frames.
   std::unique_ptr<ByteInput> input;             ///< A FileInput or a PipeInput.
   std::unique_ptr<FrameLayout> layout;
 

@@ -1,3 +1,4 @@
+// Opens one file of a recording, and recognises its format.
 #pragma once
 
 #include <optional>
@@ -14,7 +15,7 @@ struct RecordingFile : OpenedInput {
 
   std::string path;  ///< As the user named it.
   const InputFormat* format = nullptr;
-  std::optional<FileHeader> header;  ///< If it was not in `input`.
+  std::optional<FileHeader> header;  ///< Set if the header is stored apart from the samples, as in SigMF.
 };
 
 /// Finds the format, if not given, from the content and then the name. A pipe is looked into only

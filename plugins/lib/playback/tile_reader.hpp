@@ -1,3 +1,4 @@
+// Reads a recording's frames into the ring as tiles, which formats/encoding.hpp describes.
 #pragma once
 
 #include <cstdint>
@@ -7,23 +8,25 @@
 
 namespace millrace {
 
-/// Reads a recording's frames into tiles (see unpack/encoding.hpp), for one thread.
+/// Collects the runs of frames that make one tile, and then reads each plane's run straight to its place. Each thread
+/// needs its own.
 class TileReader {
  public:
   TileReader(const Recording& recording, ByteInput& input);
 
-  /// Null if the recording ends before `frame`.
+  /// Finds where a frame lies. Returns null if the recording ends before it.
   const FrameLocation* locate(std::int64_t frame);
-  /// Adds frames from `first` to the tile. Returns how many of `count` there are.
+  /// Adds `count` frames from `first` to the tile. Returns how many of them the recording has.
   std::int64_t add(std::int64_t first, std::int64_t count);
-  /// Reads the tile, and starts the next. Returns what it lacked, counted from its first frame, until the next call.
+  /// Reads the tile, and starts the next. Returns the tile's gaps, counted from its first frame, which are valid until
+  /// the next call.
   const std::vector<RecordedGap>& fill(void* tile);
-  /// Frames from `frame` on need no input before this.
+  /// The offset before which the frames from `frame` on need no input.
   std::int64_t needed_from(std::int64_t frame) const;
 
  private:
   struct Run {
-    std::size_t offsets;  ///< Where its planes' start in offsets_.
+    std::size_t offsets;  ///< The index in offsets_ of its first plane's offset.
     std::int64_t skipped;
     std::int64_t frames;
   };

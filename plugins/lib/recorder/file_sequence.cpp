@@ -14,9 +14,9 @@
 namespace millrace {
 namespace {
 
-std::string list_beside(const std::string& path) { return hidden_beside(path, ".continued"); }
-std::string limit_beside(const std::string& path) { return hidden_beside(path, ".limit"); }
-std::string note_beside(const std::string& path) { return hidden_beside(path, ".unfinished"); }
+std::string continued_file_of(const std::string& path) { return hidden_beside(path, ".continued"); }
+std::string limit_file_of(const std::string& path) { return hidden_beside(path, ".limit"); }
+std::string unfinished_file_of(const std::string& path) { return hidden_beside(path, ".unfinished"); }
 
 bool exists(const std::string& path) {
   struct stat status{};
@@ -34,18 +34,19 @@ void write_line(const std::string& path, int flags, const std::string& line) {
   file.close();
 }
 
-/// Inode numbers are reused, and a file that is written again keeps its own, but either way the time changes.
+/// A line of .NAME.continued, which identifies a file. It has the time too, since inode numbers are reused, and a file
+/// that is written again keeps its own.
 std::string list_entry(std::int64_t number, const struct stat& status) {
   return text(number, ' ', status.st_ino, ' ', status.st_size, ' ', status.st_mtim.tv_sec, ' ', status.st_mtim.tv_nsec);
 }
 
-/// -1 if the line starts with no number.
+/// The number that a line starts with, or -1.
 std::int64_t first_number(std::string_view line) {
   return parse_number<std::int64_t>(line.substr(0, line.find(' '))).value_or(-1);
 }
 
-/// Of a link, only the link is removed.
-void remove_stored(std::vector<std::string> paths) {
+/// Removes those paths that are ordinary files, unless another run is writing one. Of a link, only the link is removed.
+void remove_named_files(std::vector<std::string> paths) {
   std::erase_if(paths, std::not_fn(is_named_file));
   for (const std::string& path : paths) refuse_if_locked(path);
   for (const std::string& path : paths) remove_file(path);
@@ -53,7 +54,7 @@ void remove_stored(std::vector<std::string> paths) {
 
 }  // namespace
 
-bool is_unfinished(const std::string& output) { return access(note_beside(output).c_str(), F_OK) == 0; }
+bool is_unfinished(const std::string& output) { return access(unfinished_file_of(output).c_str(), F_OK) == 0; }
 
 FileSequence::FileSequence(std::string path, OutputPolicy policy, bool has_meta_file, bool rolls)
     : path_(std::move(path)), policy_(std::move(policy)), has_meta_file_(has_meta_file), rolls_(rolls), names_(path_) {}
@@ -67,7 +68,7 @@ std::vector<std::string> FileSequence::with_meta_files(const std::vector<std::st
   return all;
 }
 
-/// The numbers that have a file or a sidecar now, in order.
+/// The numbers that have a file of samples or of metadata now, in order.
 std::vector<std::int64_t> FileSequence::rolled_numbers() const {
   std::vector<std::int64_t> numbers;
   for (const std::string& path : with_meta_files({path_}))
@@ -81,15 +82,15 @@ bool FileSequence::is_taken(std::int64_t number) const {
   return std::ranges::any_of(with_meta_files({names_.name(number)}), is_named_file);
 }
 
-/// The number of another's file that an earlier run has counted up to, or -1.
+/// The number of a file that is not this sink's and that an earlier run counted up to, or -1.
 std::int64_t FileSequence::foreign_number() const {
   std::string line;
-  std::getline(std::ifstream(limit_beside(path_)), line);
+  std::getline(std::ifstream(limit_file_of(path_)), line);
   const std::int64_t number = first_number(line);
   return number >= 0 && is_taken(number) ? number : -1;
 }
 
-/// How many of the rolled `numbers` are an earlier run's: it has left no number out, from 0 on.
+/// How many of the rolled `numbers` are an earlier run's. Those go up from 0 with none left out.
 std::int64_t FileSequence::count_earlier_run(const std::vector<std::int64_t>& numbers) const {
   const std::int64_t end = foreign_number();
   std::int64_t count = 0;
@@ -100,8 +101,8 @@ std::int64_t FileSequence::count_earlier_run(const std::vector<std::int64_t>& nu
 /// The files in which an earlier run went on, if they are still as it left them.
 std::vector<std::string> FileSequence::continuation_files() const {
   std::vector<std::string> paths;
-  if (path_ == "-" || !exists(list_beside(path_))) return paths;
-  std::ifstream list(list_beside(path_));
+  if (path_ == "-" || !exists(continued_file_of(path_))) return paths;
+  std::ifstream list(continued_file_of(path_));
   for (std::string line; std::getline(list, line);) {
     const std::int64_t number = first_number(line);
     struct stat status{};
@@ -118,7 +119,7 @@ void FileSequence::claim(Setup& setup) {
     for (const std::string& pattern : with_meta_files({names_.pattern()})) setup.writes_any(pattern);
     std::vector<std::int64_t> numbers = rolled_numbers();
     if (policy_.replaces()) numbers.resize(count_earlier_run(numbers));
-    // Only the last can be in use, or be written again. The one after it shows whether files can be made.
+    // Only the last file can be in use, or be written again. Claiming the one after it shows whether files can be made.
     if (policy_.keeps() && !numbers.empty()) numbers = {numbers.back() + 1, numbers.back()};
     if (numbers.empty() || (!policy_.keeps() && numbers[0] != 0)) numbers.push_back(0);
     paths.clear();
@@ -131,12 +132,12 @@ void FileSequence::claim(Setup& setup) {
 
 void FileSequence::clear_earlier_output(const EmptyOutput& blank, const Host& host) {
   rolls_ ? clear_rolled(blank, host) : clear_unrolled(blank, host);
-  if (path_ != "-") remove_if_there(list_beside(path_));
+  if (path_ != "-") remove_if_there(continued_file_of(path_));
 }
 
 void FileSequence::clear_rolled(const EmptyOutput& blank, const Host& host) {
   std::vector<std::int64_t> numbers = rolled_numbers();
-  if (foreign_number() < 0) remove_if_there(limit_beside(path_));
+  if (foreign_number() < 0) remove_if_there(limit_file_of(path_));
   // Pipes and devices hold nothing, and are written when their turn comes.
   while (!numbers.empty() && !is_taken(numbers.back())) numbers.pop_back();
   if (numbers.empty()) return;
@@ -163,7 +164,7 @@ void FileSequence::replace_rolled(const std::vector<std::int64_t>& numbers, cons
     return paths.size() == 1 ? text("'", paths[0], "'")
                              : text(paths.size(), " files from '", paths[0], "' to '", paths.back(), "'");
   };
-  remove_stored(with_meta_files(own));
+  remove_named_files(with_meta_files(own));
   if (!own.empty()) host.info(text("removed the earlier ", show(own)));
   if (others.empty()) return;
   host.warn(
@@ -177,32 +178,33 @@ void FileSequence::clear_unrolled(const EmptyOutput& blank, const Host& host) {
   may_truncate_ = policy_.replaces() || (policy_.keeps() && paths.empty() && is_empty_output(path_, blank));
   if (policy_.replaces()) {
     if (is_named_file(path_)) refuse_if_locked(path_);
-    remove_stored(with_meta_files(paths));
+    remove_named_files(with_meta_files(paths));
   } else if (policy_.keeps() && !may_truncate_) {
     paths.insert(paths.begin(), path_);
     const std::string kept = keep_earlier_output(with_meta_files(paths), host);
-    if (!kept.empty() && is_unfinished(path_)) rename_if_free(note_beside(path_), note_beside(kept));
+    if (!kept.empty() && is_unfinished(path_)) rename_if_free(unfinished_file_of(path_), unfinished_file_of(kept));
   }
-  if (path_ != "-") remove_if_there(note_beside(path_));
+  if (path_ != "-") remove_if_there(unfinished_file_of(path_));
 }
 
 void FileSequence::remove_replaced_files() {
   if (!std::exchange(may_truncate_, false)) return;
   std::vector<std::string> targets = with_meta_files({path_});
   std::ranges::transform(targets, targets.begin(), follow_links);
-  remove_stored(targets);
+  remove_named_files(targets);
 }
 
 bool FileSequence::allows_next_file() const { return rolls_ || is_named_file(path_); }
 
-/// With no number missing before it, another's file would look to the next run like one of this series.
+/// Notes in .NAME.limit when the series is about to reach someone else's file, which the next run would otherwise take
+/// for one of the series. Throws if it has reached it.
 void FileSequence::guard_foreign_files() const {
   const bool is_reached = !may_truncate_ && is_taken(next_number_);
   const std::int64_t other = next_number_ + (is_reached ? 0 : 1);
   if (!is_taken(other)) return;
-  if (foreign_number() < 0 || other < foreign_number()) write_line(limit_beside(path_), O_TRUNC, text(other));
+  if (foreign_number() < 0 || other < foreign_number()) write_line(limit_file_of(path_), O_TRUNC, text(other));
   if (!is_reached) return;
-  // Before either half of a pair is made.
+  // This fails before either file of a SigMF pair is made.
   const std::vector<std::string> paths = with_meta_files({names_.name(other)});
   fail("something else has made '", is_named_file(paths[0]) ? paths[0] : paths.back(),
        "', so it is not replaced; move it away, or use another path");
@@ -223,7 +225,7 @@ const std::string& FileSequence::advance() {
 }
 
 void FileSequence::note_finished(const struct stat& status) const {
-  if (!rolls_ && current_ != path_) write_line(list_beside(path_), O_APPEND, list_entry(next_number_, status));
+  if (!rolls_ && current_ != path_) write_line(continued_file_of(path_), O_APPEND, list_entry(next_number_, status));
 }
 
 File FileSequence::open_samples(const Host& host) const { return open_output(current_, may_truncate_, host); }

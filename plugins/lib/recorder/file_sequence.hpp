@@ -1,3 +1,4 @@
+// Chooses the name of each file that file_sink writes, and keeps or removes an earlier run's files.
 #pragma once
 
 #include <optional>
@@ -17,7 +18,7 @@ namespace millrace {
 /// well be the user's own, so the files that it has made are identified in .out.wav.continued.
 class FileSequence {
  public:
-  /// `path` is that of the samples, which for SigMF have a sidecar.
+  /// `path` names the file of samples. For SigMF, a metadata file goes with each of those.
   FileSequence(std::string path, OutputPolicy policy, bool has_meta_file, bool rolls);
 
   const std::string& path() const { return path_; }
@@ -25,11 +26,12 @@ class FileSequence {
   bool rolls() const { return rolls_; }
   bool syncs() const { return policy_.syncs(); }
 
-  /// While planning. Touches nothing.
+  /// Tells the host which files the sink will write, and checks that it can. Called while planning, it touches nothing.
   void claim(Setup& setup);
-  /// At the start: keeps or removes an earlier output, as if_exists says.
+  /// Keeps or removes an earlier output, as if_exists says. Called at the start of the run.
   void clear_earlier_output(const EmptyOutput& blank, const Host& host);
-  /// After that, removes what would otherwise be cut when the first file is opened.
+  /// Removes the earlier files that opening the first file would otherwise truncate. Call it after
+  /// clear_earlier_output.
   void remove_replaced_files();
 
   /// Whether another file can follow the first, as it cannot down a pipe.
@@ -39,7 +41,7 @@ class FileSequence {
   const std::string& current() const { return current_; }
   File open_samples(const Host& host) const;
   AtomicFile open_meta_file(const Host& host) const;
-  /// With the current file's status after the last write to it.
+  /// Lists a continuation file in .NAME.continued. `status` is from after the last write to it.
   void note_finished(const struct stat& status) const;
 
  private:
@@ -61,7 +63,7 @@ class FileSequence {
   RolledNames names_;
   std::int64_t next_number_ = 0;
   std::string current_;
-  bool may_truncate_ = false;  ///< Of the first file.
+  bool may_truncate_ = false;  ///< Whether the first file may exist already, and be emptied.
 };
 
 /// Whether version 1.0 has left its note that a job did not finish this file.

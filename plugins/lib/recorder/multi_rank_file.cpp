@@ -15,14 +15,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Well below what fills a sidecar, after which the samples would go on in another file.
+/// With more marks than this, the draft is copied and not renamed, since full SigMF metadata may need a second file.
 constexpr std::int64_t max_marks_in_place = 100'000;
 
 std::string folder_of(const std::string& output) { return hidden_beside(follow_links(output), ".millrace-parts"); }
 std::string job_file_of(const std::string& output) { return folder_of(output) + "/job"; }
 std::string log_of(const std::string& output, int part) { return text(folder_of(output), "/marks", part); }
 
-/// Messages name the output, which is what users know.
+/// Opens the draft under the output's name, which is the one that users know from messages.
 File open_draft(const std::string& output, int flags) {
   std::string name = File::show(output, false);
   File file(open(draft_of(output).c_str(), flags | O_CLOEXEC, 0666), std::move(name));
@@ -87,7 +87,7 @@ MultiRankFile::~MultiRankFile() {
   fs::remove_all(folder_, ignored);
 }
 
-/// Gives the stretches of all parts in order, as far as they are whole, and returns how many frames that was.
+/// Calls `take` with the marked frames of all ranks in order, up to the first hole. Returns how many frames that was.
 std::int64_t MultiRankFile::replay(const std::function<void(const MarkedFrames&)>& take) const {
   std::int64_t done = 0;
   for (int part = 0; part < parts_ && done < *whole_; ++part) {
@@ -139,14 +139,14 @@ std::int64_t MultiRankFile::copy_draft() {
   Recorder recorder(settings_, files_, host_);
   std::string encoded;
   std::int64_t frames = 0;
-  finish_even_so(
+  finish_after(
       [&] {
         frames = replay([&](const MarkedFrames& marked) {
           encoded.resize(marked.frames * frame_bytes);
           const std::int64_t offset = header_bytes + marked.position * frame_bytes;
           if (draft_.read_at(encoded.data(), std::ssize(encoded), offset) < std::ssize(encoded))
             fail("the draft of ", draft_.name(), " is shorter than what the ranks have written");
-          // So that the disk need not hold it all twice.
+          // The copied part of the draft is freed, so that the disk need not hold it all twice.
           fallocate(draft_.descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, std::ssize(encoded));
           recorder.copy(marked, encoded);
         });
@@ -180,7 +180,7 @@ void RankWriter::lock(std::int64_t offset, std::int64_t bytes) {
   locked_end_ = offset + bytes;
   if (file_.lock(offset, bytes)) return;
   if (errno == EAGAIN || errno == EACCES) fail("something else has locked this rank's part of ", file_.name());
-  // A server without locks. Writes that are waited for are not widened either.
+  // The server has no locks. Synchronous writes are not widened either, so those are used instead.
   if (errno == ENOLCK) file_ = open_draft(output_, O_WRONLY | O_DSYNC);
   locked_end_ = INT64_MAX;
 }

@@ -23,9 +23,9 @@ std::string draft_of(const std::string& output);
 /// Removes what a killed job has left of that output.
 void remove_draft(const std::string& output);
 
-/// Calls `finish` even if `work` throws. That is then the error, whatever else follows from it.
+/// Calls `work`, and then `finish` even if that has thrown. The first error is rethrown.
 template <class Work, class Finish>
-void finish_even_so(Work work, Finish finish) {
+void finish_after(Work work, Finish finish) {
   std::exception_ptr failure;
   const auto attempt = [&](auto& step) {
     try {
@@ -39,10 +39,11 @@ void finish_even_so(Work work, Finish finish) {
   if (failure) std::rethrow_exception(failure);
 }
 
-/// On rank 0: makes the draft before any part is written, and makes the output of it after the last.
+/// Rank 0's side of the output. It makes the draft before any rank writes, and turns it into the output after the last
+/// has finished.
 class MultiRankFile {
  public:
-  /// The destination has been cleared.
+  /// The earlier output must have been cleared from `files`.
   MultiRankFile(const RecorderSettings& settings, FileSequence& files, const Start& start);
   MultiRankFile(const MultiRankFile&) = delete;
   MultiRankFile& operator=(const MultiRankFile&) = delete;
@@ -62,11 +63,11 @@ class MultiRankFile {
   int parts_;
   const std::int64_t* whole_;
   std::string folder_;
-  std::optional<mode_t> mode_;  ///< Of the file that it replaces.
+  std::optional<mode_t> mode_;  ///< The permissions of the file that it replaces.
   File draft_;
 };
 
-/// On every rank: writes its frames into the draft.
+/// Every rank's side of the output. It writes the rank's frames into the draft, and their marks into a log.
 class RankWriter {
  public:
   RankWriter(const RecorderSettings& settings, const FileSequence& files, const Start& start);
@@ -82,7 +83,7 @@ class RankWriter {
   RankMarkLogWriter log_;
   FormatWriter& writer_;
   std::int64_t header_bytes_;
-  std::int64_t share_bytes_;  ///< The least that any part has.
+  std::int64_t share_bytes_;  ///< The fewest bytes that any rank writes.
   std::int64_t locked_end_ = 0;
   FileSyncer syncer_;
   std::optional<std::int64_t> unsynced_from_;

@@ -76,7 +76,7 @@ void OutputFile::write(std::string_view data, const Host& host) {
     data_bytes_ += whole;
     stray_bytes_ = written - whole;
   };
-  // In pieces, so that a slow reader or disk is not taken for a stall.
+  // The data is written in pieces, so that the watchdog does not take a slow reader or disk for a stall.
   const auto piece = [&] {
     return origin_ >= 0 ? 16 << 20 : std::max<std::int64_t>((64 << 10) - file_.waiting(), 4096);
   };

@@ -1,3 +1,4 @@
+// One file that file_sink is writing.
 #pragma once
 
 #include <millrace/stage/setup.hpp>
@@ -11,22 +12,23 @@ namespace millrace {
 /// One file being written, whose header is kept true to the frames in it.
 class OutputFile {
  public:
-  /// `part.frames` is how many are expected, which a header that cannot be rewritten has to claim.
+  /// `contents.frames` is how many frames are expected, which a header that cannot be rewritten has to claim.
   OutputFile(File file, FormatWriter& writer, Stream contents);
 
-  /// Before the first frame: the header gets the time, rate and frequency of `part`.
+  /// Gives the header the time, rate and frequency of `contents`. Call it before the first frame is written.
   void set_first_frame(const Stream& contents);
   /// How many bytes of `data` can follow, as at most `frames` whole ones and in a file of `most_bytes`. An empty file
   /// takes at least one frame.
   std::size_t bytes_that_fit(std::string_view data, std::int64_t frames, std::int64_t most_bytes) const;
-  /// Whole frames, as the writer has encoded them.
+  /// Appends whole frames that the writer has encoded.
   void write(std::string_view data, const Host& host);
+  /// Rewrites the header with the count of frames so far, if the file can seek.
   void refresh_header();
   /// Throws if the file has been deleted, which writing to it does not show.
   void check_not_deleted() const;
-  /// This many more frames are in the file already. What lies beyond the last of them is cut off at the end.
+  /// Counts frames that other ranks have written into the file already. At the end, what lies beyond them is cut off.
   void adopt(std::int64_t frames);
-  /// Returns the file, complete, to be closed.
+  /// Completes the header and the trailer, and returns the file for the caller to close.
   File end();
 
   const File& file() const { return file_; }
@@ -40,13 +42,13 @@ class OutputFile {
 
   File file_;
   FormatWriter& writer_;
-  Stream contents_;      ///< With the frames that the header claims.
+  Stream contents_;      ///< The stream, with the count of frames that the header claims.
   std::int64_t origin_;  ///< Where our output starts; -1 if it cannot be rewritten.
   bool had_name_;
   bool has_begun_ = false;
   bool has_adopted_ = false;
   std::int64_t header_bytes_;
-  std::int64_t data_bytes_ = 0;   ///< Of whole frames.
+  std::int64_t data_bytes_ = 0;   ///< The bytes of whole frames written.
   std::int64_t stray_bytes_ = 0;  ///< The part of a frame that a failed write has left.
   std::int64_t frames_ = 0;
 };

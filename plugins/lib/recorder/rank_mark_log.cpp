@@ -6,7 +6,7 @@
 namespace millrace {
 namespace {
 
-/// A stretch may have to be copied in one piece.
+/// Entries are merged only up to this size, since rank 0 may have to copy one's samples in one piece.
 constexpr std::int64_t max_joined_bytes = 16 << 20;
 
 // These are stored as they lie in memory, since all ranks run one program.
@@ -16,7 +16,7 @@ struct StoredFrames {
   std::int64_t mark_bytes;
 };
 
-/// Its shares and its text follow it. A pointer only says whether there is such a thing.
+/// A mark in the log. Its shares and its text follow it. A stored pointer only shows whether the mark has that field.
 struct StoredMark {
   mr_mark mark;
   mr_timebase timebase;

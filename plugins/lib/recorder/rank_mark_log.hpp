@@ -1,4 +1,5 @@
-// What a rank knows of its part of an output apart from the samples, written down for rank 0.
+// The log in which each rank of a job split by time passes its marks to rank 0, which writes the header and the
+// metadata.
 #pragma once
 
 #include <deque>
@@ -12,7 +13,7 @@
 
 namespace millrace {
 
-/// Frames in a row, without their samples.
+/// A run of frames with their marks, but without their samples.
 struct MarkedFrames {
   std::int64_t position = 0;
   std::int64_t frames = 0;
@@ -23,7 +24,7 @@ class RankMarkLogWriter {
  public:
   RankMarkLogWriter(File file, Stream stream) : file_(std::move(file)), stream_(std::move(stream)) {}
 
-  /// Each follows the last. One with no marks may be joined to it.
+  /// Logs frames that follow the last ones. If they have no marks, they may be merged into the last entry.
   void add(const MarkedFrames& marked);
   void close();
 
@@ -32,7 +33,7 @@ class RankMarkLogWriter {
 
   File file_;
   Stream stream_;
-  MarkedFrames held_;  ///< Its marks are in `held_marks_`, as they are stored.
+  MarkedFrames held_;  ///< The entry that is not yet written. Its marks are in `held_marks_`, in their stored form.
   std::string held_marks_;
 };
 
@@ -40,7 +41,7 @@ class RankMarkLogReader {
  public:
   explicit RankMarkLogReader(File file) : file_(std::move(file)) {}
 
-  /// Valid until the next call. Nothing at the end, or where the log was cut short.
+  /// The next entry, which is valid until the next call. Returns nothing at the end, or where the log was cut short.
   std::optional<MarkedFrames> next();
 
  private:

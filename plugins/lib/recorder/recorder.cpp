@@ -9,7 +9,7 @@
 namespace millrace {
 namespace {
 
-/// With the ticks, that leaves a header less than a second behind.
+/// How often a header is rewritten. With the host's ticks, that keeps it less than a second behind the data.
 constexpr std::chrono::milliseconds refresh_period{350};
 
 /// A longer drop starts a new file, whose header states the time. That keeps a slow disk from being kept busy with
@@ -83,7 +83,7 @@ void Recorder::write(const CpuBlock& block) {
     if (Clock::now() - refreshed_ >= refresh_period) refresh();
     return;
   }
-  // Other branches may go on long after this one.
+  // The file is closed and synced now, since other branches may go on long after this one.
   file_->check_not_deleted();
   close();
   syncer_.begin();
@@ -107,8 +107,8 @@ void Recorder::finish() {
   if (file_) file_->check_not_deleted();
   if (file_) close();
   syncer_.finish();
-  if (breaks_ > 1 && !files_.rolls())
-    host_.info(text("the stream is in ", breaks_ + 1, " files, of which the last is '", files_.current(), "'"));
+  if (continuations_ > 1 && !files_.rolls())
+    host_.info(text("the stream is in ", continuations_ + 1, " files, of which the last is '", files_.current(), "'"));
 }
 
 void Recorder::begin_run(std::int64_t position, bool follows_capture) {
@@ -119,9 +119,9 @@ void Recorder::begin_run(std::int64_t position, bool follows_capture) {
   }
   if (follows_capture) {
     if (const std::optional<std::int64_t> frames = frames_to_fill(position)) return fill_before(position, *frames);
-    const std::int64_t before = period_;
-    find_period(position);
-    if (period_ != before) return roll(position);
+    const std::int64_t before = roll_period_;
+    find_roll_period(position);
+    if (roll_period_ != before) return roll(position);
     if (settings_.writer->needs_new_file(file_timebase_, timebase_))
       return start_continuation_file(position, describe_change(file_timebase_, timebase_));
   }
@@ -154,9 +154,9 @@ std::optional<std::int64_t> Recorder::frames_to_fill(std::int64_t position) cons
 void Recorder::fill_before(std::int64_t position, std::int64_t frames) {
   settings_.frames_filled.add(frames);
   file_timebase_ = timebase_;
-  const std::int64_t period = period_;
-  find_period(position - frames);
-  if (period_ != period) roll(position - frames);
+  const std::int64_t period = roll_period_;
+  find_roll_period(position - frames);
+  if (roll_period_ != period) roll(position - frames);
   const std::int64_t frame_bytes = settings_.stream.frame_bytes();
   const std::int64_t batch = std::min(frames, (1 << 20) / frame_bytes + 1);
   const std::string silence = silent_frames(settings_.stream, batch);
@@ -166,7 +166,7 @@ void Recorder::fill_before(std::int64_t position, std::int64_t frames) {
 
 void Recorder::store(std::string_view encoded, std::int64_t position, Marks marks) {
   while (true) {
-    const std::int64_t max_frames = settings_.roll_s ? period_end_ - position : INT64_MAX;
+    const std::int64_t max_frames = settings_.roll_s ? roll_period_end_ - position : INT64_MAX;
     const std::size_t fitting =
         files_.rolls() ? file_->bytes_that_fit(encoded, max_frames, settings_.roll_bytes.value_or(INT64_MAX))
                        : encoded.size();
@@ -188,8 +188,8 @@ void Recorder::start_continuation_file(std::int64_t position, const std::string&
   }
   roll(position);
   const std::string news = text(cause, ", so the stream goes on in '", files_.current(), "'");
-  // There may be thousands.
-  if (breaks_++ > 0) return host_.debug(news);
+  // There may be thousands of files, so only the first is announced.
+  if (continuations_++ > 0) return host_.debug(news);
   files_.rolls() ? host_.info(news) : host_.warn(news);
 }
 
@@ -204,7 +204,7 @@ void Recorder::open_next(std::int64_t position, std::optional<File> draft) {
   if (files_.has_meta_file()) {
     meta_ = std::make_shared<SigmfMetaWriter>(files_.open_meta_file(host_), settings_.stream, timebase_, position,
                                               std::move(carried_));
-    // It syncs its later versions itself.
+    // The metadata file syncs its later versions itself.
     syncer_.add(meta_->file());
   }
   file_ = std::make_unique<OutputFile>(draft ? std::move(*draft) : files_.open_samples(host_), *settings_.writer,
@@ -216,7 +216,7 @@ void Recorder::open_next(std::int64_t position, std::optional<File> draft) {
 void Recorder::note_first_frame(std::int64_t position) {
   file_timebase_ = timebase_;
   file_first_index_ = timebase_.index_of(position);
-  find_period(position);
+  find_roll_period(position);
 }
 
 Stream Recorder::stream_from(std::int64_t position) const {
@@ -227,16 +227,17 @@ Stream Recorder::stream_from(std::int64_t position) const {
   return contents;
 }
 
-/// Spans count from the stream's start in true time, so that the joins do not drift.
-void Recorder::find_period(std::int64_t position) {
+/// Finds the span of roll_time that a frame is in, and the frame at which that ends. Spans count from the stream's
+/// start in true time, so that the joins do not drift.
+void Recorder::find_roll_period(std::int64_t position) {
   if (!settings_.roll_s) return;
   // The margins are for decimal fractions, and for jumps that were worked out from rounded times.
   const long double frames =
       static_cast<long double>(*settings_.roll_s) * stream_from(position).frame_rate * (1 - 1e-15L);
   const long double skipped = timebase_.skipped + (timebase_.skipped != 0 ? 1e-3L : 0);
   const long double period = std::floor((position + skipped) / frames);
-  period_ = std::llround(std::clamp(period, -0x1p62L, 0x1p62L));
-  period_end_ =
+  roll_period_ = std::llround(std::clamp(period, -0x1p62L, 0x1p62L));
+  roll_period_end_ =
       std::max<std::int64_t>(position + 1, std::llround(std::min(0x1p62L, std::ceil((period + 1) * frames - skipped))));
 }
 

@@ -1,3 +1,5 @@
+// Writes a stream to file_sink's files: rolls them over, starts a new one at a retune or a jump in time, and fills
+// dropped frames.
 #pragma once
 
 #include <chrono>
@@ -13,7 +15,7 @@
 
 namespace millrace {
 
-/// What file_sink has settled before it starts.
+/// What file_sink has decided before it starts.
 struct RecorderSettings {
   std::optional<std::int64_t> roll_bytes;
   std::optional<double> roll_s;
@@ -22,17 +24,18 @@ struct RecorderSettings {
   Counter frames_filled;  ///< Set at the start, if the writer implies times.
 };
 
-/// Writes a stream from its start: makes the files, keeps their headers true, and goes on in a new one when it is
-/// time to roll over, or when a header could not tell the truth any longer.
+/// Writes a stream from its start. It keeps each file's header true, and opens the next file when it is time to roll
+/// over, or when the header would be wrong for the frames that follow. Calls must not overlap.
 class Recorder {
  public:
-  /// The destination has been cleared. A `draft` stands for its first file, and has the frames in it already.
+  /// The earlier output must have been cleared from `files`. A `draft` is used as the first file, and has the frames in
+  /// it already.
   Recorder(const RecorderSettings& settings, FileSequence& files, const Host& host, std::optional<File> draft = {});
 
   void write(const CpuBlock& block);
-  /// Of frames that the writer has encoded already.
+  /// Writes frames that the writer has encoded already.
   void copy(const MarkedFrames& marked, std::string_view encoded);
-  /// Of frames that are in the draft.
+  /// Accounts for frames that are in the draft already.
   void adopt(const MarkedFrames& marked);
   void finish();
 
@@ -51,7 +54,7 @@ class Recorder {
   void roll(std::int64_t position);
   void open_next(std::int64_t position, std::optional<File> draft = {});
   Stream stream_from(std::int64_t position) const;
-  void find_period(std::int64_t position);
+  void find_roll_period(std::int64_t position);
   void refresh();
   void close();
 
@@ -65,9 +68,9 @@ class Recorder {
   std::shared_ptr<SigmfMetaWriter> meta_;
   SigmfAnnotationWriter carried_;  ///< The annotations that run on from one file into the next.
   std::unique_ptr<OutputFile> file_;
-  std::int64_t breaks_ = 0;
-  std::int64_t period_ = 0;      ///< Which span of roll_time the file is in.
-  std::int64_t period_end_ = 0;  ///< The frame at which that span ends.
+  std::int64_t continuations_ = 0;
+  std::int64_t roll_period_ = 0;      ///< Which span of roll_time the file is in.
+  std::int64_t roll_period_end_ = 0;  ///< The frame at which that span ends.
   Clock::time_point refreshed_;
   FileSyncer syncer_;
   std::int64_t synced_bytes_ = 0;

@@ -10,7 +10,7 @@ namespace millrace {
 
 namespace fs = std::filesystem;
 
-/// So that a series can go on from any of its numbers.
+/// Higher numbers are ignored, so that counting on from any of them cannot overflow.
 constexpr std::int64_t max_number = std::int64_t{1} << 62;
 
 RolledNames::RolledNames(const std::string& path)

@@ -1,3 +1,4 @@
+// The numbered names of rolled files.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,7 @@ class RolledNames {
   explicit RolledNames(const std::string& path);
 
   std::string name(std::int64_t number) const;
-  /// Of all those names, for fnmatch. The folder is as it is.
+  /// A pattern for fnmatch that matches all those names. Its folder is not escaped.
   std::string pattern() const;
   /// The numbers that have a file now, in order.
   std::vector<std::int64_t> existing() const;

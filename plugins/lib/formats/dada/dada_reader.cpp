@@ -87,7 +87,7 @@ bool has_own_order(const Keywords& keys, std::int64_t polarisations, std::int64_
   return instrument == "UWB" || instrument == "Medusa" || (instrument.starts_with("MKBF") && instrument != "MKBF");
 }
 
-/// Of the frame at this offset from the start of the observation.
+/// The time and frequency of the frame that is `index` frames from the start of the observation.
 RecordedCapture capture_at(const Keywords& keys, std::int64_t index, const ChannelBand& band) {
   const std::string mjd = keys.word("MJD_START");
   const std::int64_t utc = parse_utc(keys.word("UTC_START"));
@@ -111,7 +111,7 @@ bool is_detected(const Keywords& keys) {
          state == "QQ" || state == "NthPower";
 }
 
-/// Powers have no sideband, whichever way their channels run.
+/// How voltages lie in each channel. Powers have no sideband, whichever way their channels run.
 ChannelBand find_band(const Keywords& keys, bool is_complex, std::int64_t channels, double rate) {
   const double stated = keys.real("BW", 0) * 1e6 / static_cast<double>(channels);
   if (is_detected(keys)) return {};
@@ -124,7 +124,8 @@ ChannelBand find_band(const Keywords& keys, bool is_complex, std::int64_t channe
   return {stated != 0 ? stated : rate / 2, true};
 }
 
-/// Goes through a file, or several that were joined: each then has its header after the FILE_SIZE of the one before.
+/// The ExtentReader of one file, or of several that were joined. Each of those has its header after the FILE_SIZE bytes
+/// of the one before.
 struct DadaExtentReader {
   Keywords first;
   std::int64_t frame_bytes;
@@ -133,9 +134,9 @@ struct DadaExtentReader {
   FoundCaptures captures;
 
   std::int64_t at = 0;
-  std::int64_t frames = 0;  ///< Before `at`.
+  std::int64_t frames = 0;  ///< The number of frames before `at`.
 
-  /// Of the part whose header is at `at`: where its new samples are.
+  /// Reads the header at `at`, and returns the extent of the samples that the file before did not have.
   Extent read_next_header(ByteInput& input) {
     std::int64_t header_bytes = 0;
     const Keywords keys = read_keys(input, at, header_bytes);
@@ -152,7 +153,7 @@ struct DadaExtentReader {
       captures->push_back(capture_at(keys, (offset + repeated) / frame_bytes, band));
       captures->back().frame = frames;
     }
-    // Some recorders count the header in.
+    // Some recorders include the header in FILE_SIZE.
     const bool counted = bytes > 0 && bytes % frame_bytes == 0 && input.size() != at + bytes;
     return {at + header_bytes + repeated, counted ? (bytes - repeated) / frame_bytes : unlimited,
             header_bytes + repeated, counted};

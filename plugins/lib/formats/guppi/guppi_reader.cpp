@@ -25,7 +25,7 @@ struct GuppiHeader {
   std::int64_t bytes = 0;
 };
 
-/// Nothing if the input ends first.
+/// Reads the cards of one block's header. Returns nothing if the input ends first.
 std::optional<GuppiHeader> read_block_header(ByteInput& input, std::int64_t at) {
   constexpr std::int64_t batch = 32 * card_bytes;
   GuppiHeader block_header;
@@ -83,16 +83,16 @@ std::int64_t count_polarisations(const Keywords& keys, Dtype stored, std::int64_
 
 std::int64_t packet_index(const Keywords& keys) { return keys.integer("PKTIDX", -unlimited, unlimited, 0); }
 
-/// Goes from block to block. All have the measures of the first.
+/// The ExtentReader of a GUPPI file, which goes from block to block. All blocks must have the sizes of the first.
 struct GuppiBlockReader {
   Keywords first;
   std::int64_t bytes, frames, overlap, planes, cell_bytes;
-  std::int64_t usual_step;  ///< Of PKTIDX, going by PKTSIZE; 0 if unknown.
+  std::int64_t usual_step;  ///< The rise of PKTIDX per block that PKTSIZE implies; 0 if unknown.
   double rate;
   ChannelBand band;
   FoundCaptures captures;
 
-  std::optional<std::int64_t> step{};  ///< Of PKTIDX from one block to the next; 0 if it does not rise.
+  std::optional<std::int64_t> step{};  ///< The rise of PKTIDX per block; 0 if it does not rise.
   std::int64_t at = 0;
   std::int64_t given = 0;  ///< The frames before `at`.
   Keywords last = first;
@@ -122,7 +122,7 @@ struct GuppiBlockReader {
         offset += block_header->bytes + bytes;
       }
     } catch (const std::runtime_error&) {
-      // The walk reports that when it gets there, after the blocks that are good.
+      // A bad header is reported when reading gets to it, after the blocks that are good.
       return rises;
     }
     return rises;
@@ -140,13 +140,13 @@ struct GuppiBlockReader {
     }
   }
 
-  /// 0 if unknown.
+  /// The number of frames that one step of PKTIDX stands for; 0 if unknown.
   long double frames_per_packet() const {
     const std::int64_t packets = step.value_or(0) != 0 ? *step : usual_step;
     return packets != 0 ? static_cast<long double>(frames - overlap) / packets : 0;
   }
 
-  /// Of the block with this PKTIDX, by the start that these keys state.
+  /// The time of the block with this PKTIDX, going by the start that these keys state.
   std::int64_t time_of(const Keywords& keys, std::int64_t index) const {
     const std::int64_t day = from_mjd(keys.real("STT_IMJD", 0));
     const std::int64_t start =
@@ -159,7 +159,7 @@ struct GuppiBlockReader {
     return frames_per_packet() == 0 || rate == 0 ? 0 : seconds_later(origin, since * frames_per_packet() / rate);
   }
 
-  /// For the block that comes next. One that `follows` the block before has its time from that.
+  /// Adds a capture for the next block. If it `follows` the block before, it has no time of its own.
   void add_capture(const Keywords& keys, bool follows) const {
     RecordedCapture capture{
         .frame = given, .center_frequency = band.center_for(keys.real("OBSFREQ", 0) * 1e6), .frame_rate = rate};
@@ -171,7 +171,7 @@ struct GuppiBlockReader {
     captures->push_back(capture);
   }
 
-  /// Blocks lost before this one; -1 if it does not follow the last at all.
+  /// The number of blocks lost before this one, or -1 if it does not follow the last at all.
   std::int64_t count_lost(const Keywords& keys) {
     const std::int64_t index = packet_index(keys);
     const std::int64_t rise = index - packet_index(last);
@@ -271,7 +271,7 @@ FileHeader read_guppi(ByteInput& input, const ReaderContext& context) {
   if (const std::int64_t stated = keys.integer("PIPERBLK", 0, unlimited, 0)) {
     blocks.step = stated;
   } else if (packet_index(keys) != keys.integer("PKTSTART", -unlimited, unlimited, 0) || packet_index(keys) != 0) {
-    // The start's time depends on it. Otherwise a pipe need not wait for the second block yet.
+    // The start time depends on the step. Where it does not, a pipe need not wait for the second block yet.
     blocks.find_step(input, block_header->bytes + bytes);
   }
   blocks.add_capture(keys, false);

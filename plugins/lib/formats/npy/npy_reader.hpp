@@ -1,4 +1,4 @@
-// NumPy's .npy format, versions 1 to 3.
+// Reads NumPy's .npy format, versions 1 to 3.
 #pragma once
 
 #include <string_view>
@@ -13,10 +13,10 @@ struct NpyArray {
   Dtype dtype;  ///< May be big-endian.
   Shape shape;
   bool fortran_order = false;  ///< False if the order makes no difference.
-  std::int64_t offset = 0;     ///< Of its data.
+  std::int64_t offset = 0;     ///< The byte at which the values start.
 };
 
 NpyArray read_npy_array(ByteInput& input, const Host& host);
-/// The first dimension is time.
+/// Reads the header as a recording's, whose first dimension is time.
 FileHeader read_npy(ByteInput& input, const ReaderContext& context);
 }  // namespace millrace

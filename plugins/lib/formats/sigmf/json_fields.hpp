@@ -1,4 +1,4 @@
-// The values in SigMF's JSON. Each of these throws if a field is there, but is not of its kind.
+// Getters for the fields of SigMF's JSON. Each throws if a field is there, but has the wrong type.
 #pragma once
 
 #include <cmath>
@@ -29,7 +29,8 @@ inline double number_field(const Json& object, const char* key, double fallback 
   return value != nullptr ? value->get<double>() : fallback;
 }
 
-/// An index may count samples since 1970, which is more than a double holds exactly.
+/// A whole number from 0. It is read exactly, since an index may count samples since 1970, which is more than a double
+/// holds.
 inline std::int64_t count_field(const Json& object, const char* key, std::int64_t fallback = 0) {
   const Json* value = json_field(object, key, &Json::is_number, "a number");
   if (value == nullptr) return fallback;
@@ -38,7 +39,7 @@ inline std::int64_t count_field(const Json& object, const char* key, std::int64_
   return value->get<std::int64_t>();
 }
 
-/// One that sums of a few cannot overflow.
+/// A count less `origin`, small enough that adding a few of them cannot overflow.
 inline std::int64_t size_field(const Json& object, const char* key, std::int64_t origin = 0) {
   const std::int64_t size = count_field(object, key) - origin;
   if (size >= unlimited) fail(key, " is beyond the end of any file");

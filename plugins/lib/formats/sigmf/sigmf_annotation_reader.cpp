@@ -53,7 +53,7 @@ class SigmfAnnotationReader {
     Json rest = note;
     rest.erase("core:sample_start");
     rest.erase("core:sample_count");
-    // So that a copy has none either.
+    // A null count tells the writer that a copy should have no count either.
     if (!has_count) rest["core:sample_count"] = nullptr;
     header_.annotations.push_back({frame, frames, rest.dump()});
   }
@@ -78,12 +78,12 @@ class SigmfAnnotationReader {
     return next == header_.captures->end() ? unlimited : next->frame;
   }
 
-  /// Returns whether the gap says all that the annotation does, so that a copy gets that back from its mark.
+  /// Adds a gap. Returns whether its mark says all that the annotation does, so that a copy needs only the mark.
   bool take_gap(const Json& note, RecordedGap gap) {
     const std::int64_t channels = header_.stream.elements();
     const Json comment = note.value("core:comment", Json());
     const bool is_ours = comment.is_string() && read_comment(comment.get_ref<const std::string&>(), channels, gap);
-    // Other words do not say which channels were lost.
+    // Another program's comment does not say which channels were lost.
     if (!is_ours) gap.share = channels == 1 && &note != catch_all_ ? 0 : MR_SHARE_FLAWED;
     header_.gaps.push_back(std::move(gap));
     return is_ours ? note.size() == 4 && note.contains("core:sample_count") : &note == catch_all_;
@@ -103,7 +103,7 @@ void read_sigmf_annotations(const Json& annotations, std::int64_t origin, FileHe
     try {
       reader.take(annotations[number]);
     } catch (const std::runtime_error& reason) {
-      // The samples are good all the same.
+      // A bad annotation is no reason to refuse the samples.
       if (unread++ == 0) host.warn(text("annotation ", number, " is left out, as are any like it: ", reason.what()));
     }
   }

@@ -1,3 +1,4 @@
+// Reads the annotations of a SigMF recording, and the gaps among them.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>

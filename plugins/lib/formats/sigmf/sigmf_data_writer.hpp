@@ -1,4 +1,4 @@
-// A SigMF recording's samples, and the text of its metadata.
+// Writes the samples of a SigMF recording: its .sigmf-data file.
 #pragma once
 
 #include <memory>

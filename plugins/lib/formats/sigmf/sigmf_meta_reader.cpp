@@ -14,7 +14,7 @@ constexpr std::int64_t max_meta_bytes = 256 << 20;
 constexpr int max_depth = 64;
 constexpr std::int64_t max_json_values = 8'000'000;
 
-/// Measured first, since parsed JSON takes many times the memory of its text.
+/// Checks the limits before parsing, since parsed JSON takes many times the memory of its text.
 Json parse_limited_json(const std::string& json) {
   std::int64_t values = 0;
   std::int64_t depth = 0;
@@ -41,8 +41,8 @@ Dtype read_datatype(const Json& global, const Host& host) {
   return dtype;
 }
 
-/// A time is as fine as its digits. One of whole seconds is taken at its word, since programs leave out a fraction of
-/// 0.
+/// The step that a written time is rounded to, going by its digits. It is at most 1 ms, since programs leave out a
+/// fraction of 0.
 std::int64_t time_step_ns(std::string_view written) {
   const std::string_view fraction = written.substr(std::min(written.find('.'), written.size() - 1) + 1);
   const std::size_t digits = std::min(fraction.find_first_not_of("0123456789"), fraction.size());

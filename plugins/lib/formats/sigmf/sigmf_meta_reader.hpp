@@ -1,4 +1,4 @@
-// SigMF metadata.
+// Reads a SigMF recording's .sigmf-meta file: its global fields and captures.
 #pragma once
 
 #include <string>
@@ -9,12 +9,12 @@
 namespace millrace {
 
 struct SigmfMeta {
-  FileHeader header;    ///< Of the dataset without its trailing bytes.
-  std::string dataset;  ///< Its name, if that is not the usual one.
+  FileHeader header;    ///< Describes the data file without its trailing bytes.
+  std::string dataset;  ///< The data file's name, if that is not the usual one.
   std::int64_t trailing_bytes = 0;
 };
 
-/// Of `bytes` of JSON at `offset`.
+/// Reads metadata from the `bytes` bytes of JSON at `offset`.
 SigmfMeta read_sigmf_meta(ByteInput& input, std::int64_t offset, std::int64_t bytes, const Host& host);
 
 }  // namespace millrace

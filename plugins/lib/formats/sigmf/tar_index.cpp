@@ -16,7 +16,7 @@ constexpr int max_entries = 1 << 16;
 
 std::string until_nul(std::string_view field) { return std::string(field.substr(0, field.find('\0'))); }
 
-/// Octal, or binary if the top bit is set. -1 if neither.
+/// A header's number, which is octal, or binary if its top bit is set. Returns -1 if it is neither.
 std::int64_t tar_number(std::string_view field) {
   if (field[0] == '\x80')
     return std::clamp<std::int64_t>(load<std::int64_t>(field, field.size() - 8, true), -1, unlimited);

@@ -17,7 +17,7 @@ struct TarMember {
 };
 
 bool starts_as_tar(std::string_view head);
-/// Its ordinary files.
+/// Lists the ordinary files in a tar archive.
 std::vector<TarMember> list_tar(ByteInput& input);
 
 }  // namespace millrace

@@ -14,7 +14,7 @@ namespace {
 constexpr std::int64_t max_sigproc_header = 16 << 20;
 constexpr std::int64_t max_text_bytes = 4096;
 
-/// Nothing in a file says how wide a value is: that goes by its key.
+/// The values in a header. A file does not say how wide a value is, so that must be known from its key.
 struct SigprocHeader {
   std::map<std::string, double> numbers;
   std::vector<double> frequencies;

@@ -1,4 +1,4 @@
-// SIGPROC filterbank: keys with binary values, then spectra.
+// Reads SIGPROC filterbank files: keys with binary values, then spectra.
 #pragma once
 
 #include <string_view>

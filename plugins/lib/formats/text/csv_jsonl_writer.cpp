@@ -56,7 +56,7 @@ class TableWriter : public FormatWriter {
  protected:
   virtual void append_frame(std::int64_t position, const Timebase& timebase) = 0;
 
-  /// The next component. If `finite`, null stands for NaN and infinity. Returns its value.
+  /// Appends the next real value of the frames, and returns it. If `finite`, null is written for NaN and infinity.
   double append_value(bool finite) {
     double result = 0;
     with_component_type(stream_.dtype, [&]<class T>(T value) {
@@ -112,7 +112,7 @@ class CsvWriter final : public TableWriter {
     return std::ranges::any_of(stream.axes, [](const Axis& axis) { return axis.scale.unit == MR_UNIT_HERTZ; });
   }
 
-  /// Such as value_2_1420000000Hz.
+  /// The name of an element's column, such as value_2_1420000000Hz.
   static std::string column_name(const Stream& stream, std::int64_t element) {
     std::string name = "value";
     for (int i = 0; i < stream.rank(); ++i) {

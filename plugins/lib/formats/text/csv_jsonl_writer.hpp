@@ -1,4 +1,4 @@
-// Frames as lines of text. Numbers have the fewest digits that read back exactly.
+// Writes frames as lines of CSV or JSON Lines. Numbers have the fewest digits that read back exactly.
 #pragma once
 
 #include <memory>

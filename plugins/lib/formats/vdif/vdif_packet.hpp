@@ -11,7 +11,7 @@
 
 namespace millrace {
 
-/// The value of each code.
+/// The value that each code of this many bits stands for.
 std::vector<float> vdif_levels(int bits);
 
 class VdifPacket {
@@ -23,14 +23,15 @@ class VdifPacket {
   explicit VdifPacket(std::string_view head) { head.copy(reinterpret_cast<char*>(words_.data()), sizeof words_); }
 
   bool is_invalid() const { return bits(0, 31, 1) != 0; }
+  /// Whether the packet has real samples.
   bool is_sound() const { return !is_invalid() && !is_fill(); }
-  /// What recorders write in place of a packet that they did not get.
+  /// Whether it is the pattern that recorders write in place of a packet that they did not get.
   bool is_fill() const { return words_[0] == 0x11223344 || words_[2] == 0x11223344 || (words_[0] | words_[2]) == 0; }
-  /// From 1970, counting the leap seconds since its epoch only.
+  /// The packet's second since 1970. Of the leap seconds, it includes only those since the packet's own epoch.
   std::int64_t second() const;
-  /// Of that second, in nanoseconds UTC.
+  /// The start of that second, in nanoseconds since 1970 UTC.
   std::int64_t utc_ns() const;
-  /// Within its second.
+  /// The packet's number within its second.
   std::int64_t number() const { return bits(1, 0, 24); }
   int thread() const { return static_cast<int>(bits(3, 16, 10)); }
 
@@ -45,15 +46,15 @@ class VdifPacket {
     return words_[2] == other.words_[2] && stored() == other.stored() && header_bytes() == other.header_bytes();
   }
 
-  /// Throws unless the samples can be decoded. The rest may be asked only if it does not.
+  /// Throws unless the samples can be decoded. Call the members below only after it has passed.
   void check() const;
   std::int64_t cell_bits() const { return channels() * stored().components() * stored().bits(); }
-  /// See Layout::cells_per_word.
+  /// See FrameLayout::cells_per_word.
   std::int64_t cells_per_word() const { return 32 % stored().bits() != 0 ? 32 / cell_bits() : 0; }
   std::int64_t frames() const;
-  /// 0 if its kind of header has none.
+  /// The rate that the header states, or 0 if its version has no such field.
   double sample_rate() const;
-  /// For this many threads of such packets.
+  /// The encoding of a stream made of this many threads of such packets.
   Encoding encoding(std::int64_t threads) const;
 
  private:

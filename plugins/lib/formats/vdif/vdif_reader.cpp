@@ -38,19 +38,19 @@ class VdifLayout final : public FrameLayout {
   bool find(std::int64_t frame, ByteInput& input, FrameLocation& location) override {
     const std::int64_t slot = frame / packet_frames_;
     if (input.is_pipe())
-      return gather(input, slot, pass_earlier(input, std::max<std::int64_t>(location.hint, 0), slot), location);
+      return gather(input, slot, skip_earlier(input, std::max<std::int64_t>(location.hint, 0), slot), location);
     if (slot >= survey_.slots) return false;
     const std::int64_t anchor = slot - slot % anchor_slots;
     const std::int64_t before = location.first / packet_frames_;
     const bool goes_on = location.hint >= 0 && before >= anchor && before < slot;
-    gather(input, slot, pass_earlier(input, goes_on ? location.hint : bisect(input, anchor), slot), location);
+    gather(input, slot, skip_earlier(input, goes_on ? location.hint : bisect(input, anchor), slot), location);
     // A gap ends at the next anchor too.
     location.frames = std::clamp(location.frames, packet_frames_, (anchor + anchor_slots - slot) * packet_frames_);
     return true;
   }
 
  private:
-  /// Also checks it against the survey.
+  /// Reads the header of the packet with this index, and checks it against the survey.
   std::optional<VdifPacket> at(ByteInput& input, std::int64_t index) const {
     const std::optional<VdifPacket> packet = packets_.read(input, index);
     if (!packet || !packet->is_sound()) return packet;
@@ -68,8 +68,9 @@ class VdifLayout final : public FrameLayout {
     return packets_.partition(input, [&](const VdifPacket& packet) { return survey_.slot_of(packet) < slot; });
   }
 
-  /// The first index from `index` on whose packet is of this slot or a later one, and is not wild.
-  std::int64_t pass_earlier(ByteInput& input, std::int64_t index, std::int64_t slot) const {
+  /// The first index from `index` on whose packet is of this slot or a later one. Packets with a stray time stamp are
+  /// passed over.
+  std::int64_t skip_earlier(ByteInput& input, std::int64_t index, std::int64_t slot) const {
     for (std::int64_t stale = 0;; ++index) {
       const std::optional<VdifPacket> packet = at(input, index);
       if (!packet) return index;
@@ -126,7 +127,7 @@ class VdifLayout final : public FrameLayout {
   VdifPackets packets_;
   VdifSurvey survey_;
   std::int64_t packet_frames_;  ///< Frames in a packet.
-  std::int64_t packet_bytes_;   ///< Of a packet.
+  std::int64_t packet_bytes_;   ///< Bytes in a packet.
 };
 
 }  // namespace

@@ -1,11 +1,11 @@
-// VDIF files. Their packets are too many to list, so each is looked for when it is wanted.
+// Reads VDIF files. Their packets are too many to list, so each is looked for when it is wanted.
 #pragma once
 
 #include "lib/formats/file_header.hpp"
 
 namespace millrace {
 
-/// VDIF has no mark of its own, so this goes by whether the first two headers agree.
+/// VDIF has no magic number, so this goes by whether the first two headers agree.
 bool seems_vdif(ByteInput& input);
 FileHeader read_vdif(ByteInput& input, const ReaderContext& context);
 

@@ -18,8 +18,8 @@ bool earlier(const VdifPacket& a, const VdifPacket& b) {
   return std::pair(a.second(), a.number()) < std::pair(b.second(), b.number());
 }
 
-/// At least `count` packets from one end, and of a file up to a sound one. An invalid packet's time may be junk, so it
-/// must be near that one's.
+/// Reads `count` headers from one end, and in a file goes on until it has a sound one. An invalid packet's time may be
+/// junk, so it is kept only if that is near the sound one's.
 std::vector<VdifPacket> from_end(ByteInput& input, const VdifPackets& packets, std::int64_t count, bool from_start) {
   std::vector<VdifPacket> found;
   std::optional<VdifPacket> sound;
@@ -55,8 +55,8 @@ std::int64_t count_per_second(ByteInput& input, const VdifPackets& packets, cons
   return count;
 }
 
-/// By the header's rate or else the user's, if it fits what was `counted`.
-std::int64_t settle_per_second(const VdifPacket& model, std::int64_t counted, bool is_pipe,
+/// The packets per second of each thread: by the header's rate or else the user's, if that fits what was `counted`.
+std::int64_t choose_per_second(const VdifPacket& model, std::int64_t counted, bool is_pipe,
                                const ReaderContext& context) {
   const double given = context.params.sample_rate.value_or(0);
   const auto frames = static_cast<double>(model.frames());
@@ -153,18 +153,18 @@ VdifSurvey::VdifSurvey(ByteInput& input, const VdifPackets& packets, const Reade
            " s apart, so they cannot be lined up");
   }
   window = std::min(reach, window_per_thread * threads());
-  // A wild time further in is not taken for the first or the last.
+  // A stray time stamp further in is not taken for the first or the last.
   const auto near_end = [&](const std::vector<VdifPacket>& all) {
     return std::span(all).first(std::min(std::ssize(all), window));
   };
   origin = std::ranges::min(near_end(head), earlier);
   if (input.is_pipe()) {
-    per_second = settle_per_second(packets.model(), 0, true, context);
+    per_second = choose_per_second(packets.model(), 0, true, context);
     may_be_half = !packets.model().stored().is_complex() && !context.params.sample_rate;
     return;
   }
   const VdifPacket last = std::ranges::max(from_end(input, packets, window, false), earlier);
-  per_second = settle_per_second(packets.model(), count_per_second(input, packets, *this, last), false, context);
+  per_second = choose_per_second(packets.model(), count_per_second(input, packets, *this, last), false, context);
   check_order(input, packets, *this);
   slots = slot_of(last) + 1;
   if (slots < 1 || slots - 2 * packets.count() / threads() > max_gap() ||

@@ -15,14 +15,14 @@ class VdifPackets {
   explicit VdifPackets(ByteInput& input);
 
   const VdifPacket& model() const { return model_; }
-  /// 0 for a pipe.
+  /// The number of packets, or 0 for a pipe.
   std::int64_t count() const { return count_; }
-  /// Nothing beyond either end.
+  /// Reads a packet's header. Returns nothing for an index beyond either end.
   std::optional<VdifPacket> read(ByteInput& input, std::int64_t index) const;
-  /// The middle in time of the next few sound packets, which a wild one or two do not sway. Nothing if there are none
-  /// before `end`.
+  /// The packet with the median time among the next few sound ones, so that a stray time stamp or two do not matter.
+  /// Returns nothing if there are none before `end`.
   std::optional<VdifPacket> typical(ByteInput& input, std::int64_t index, std::int64_t end) const;
-  /// About the first index of a file whose packets are not `before`.
+  /// Bisects a file for roughly the first index whose packet is not `before`.
   std::int64_t partition(ByteInput& input, const std::function<bool(const VdifPacket&)>& before) const;
 
  private:
@@ -30,7 +30,7 @@ class VdifPackets {
   std::int64_t count_ = 0;
 };
 
-/// A slot is one packet's time, counted from the recording's start.
+/// A recording's threads, rate and length. A slot is the time of one packet, counted from the recording's start.
 struct VdifSurvey {
   VdifSurvey(ByteInput& input, const VdifPackets& packets, const ReaderContext& context);
 
@@ -38,16 +38,16 @@ struct VdifSurvey {
   std::int64_t slot_of(const VdifPacket& packet) const {
     return (packet.second() - origin.second()) * per_second + packet.number() - origin.number();
   }
-  /// The slots that may be missing in a row. Beyond that the clock must have jumped.
+  /// The most slots that may be missing in a row. Beyond that the clock must have jumped.
   std::int64_t max_gap() const;
 
   VdifPacket origin;
-  std::map<int, std::int64_t> planes;  ///< By thread.
+  std::map<int, std::int64_t> planes;  ///< The plane of each thread ID.
   std::int64_t per_second = 0;         ///< 0 if unknown, in which case the recording lies within one second.
   /// The header's field was taken for the bandwidth of real samples, and no frame number has borne that out.
   bool may_be_half = false;
   std::int64_t slots = MR_UNKNOWN;
-  std::int64_t window = 0;  ///< How many packets from its place one may be.
+  std::int64_t window = 0;  ///< How far out of order a packet may be, in packets.
 };
 
 }  // namespace millrace

@@ -8,7 +8,7 @@
 
 namespace millrace {
 
-/// One for each stretch in the chunk's table, with frames counted from the start of the data.
+/// Returns a capture for each entry of the chunk's table, with frames counted from the start of the data.
 std::vector<RecordedCapture> read_harp(std::string_view body, std::int64_t channels, std::int64_t frame_bytes);
 
 }  // namespace millrace

@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 20> known_chunks{"RIFF", "RF64", "data", 
                                                         "junk", "fact", "PEAK", "bext", "cue ", "smpl", "iXML",
                                                         "id3 ", "ID3 ", "PAD ", "FLLR", "inst", "_PMX"};
 
-/// What programs write where they cannot go back to fill in a size.
+/// Whether a size is one that programs write when they cannot go back to fill in the true one.
 bool is_placeholder(std::int64_t size) {
   return size < wrap && (size >= 0xffff0000 || (size >= 0x7ffe0000 && size <= 0x80000000));
 }
@@ -65,7 +65,7 @@ void read_auxi(const std::string& body, RecordedCapture& capture) {
   capture.center_frequency = load<std::uint32_t>(body, 32);
 }
 
-/// Goes from chunk to chunk. The RIFF size is wrong too often to be of use.
+/// Reads a WAV file chunk by chunk. It ignores the RIFF size, which is wrong too often to be of use.
 class WavChunkReader {
  public:
   WavChunkReader(const std::string& lead, FoundCaptures captures, const ReaderContext& context)
@@ -74,10 +74,11 @@ class WavChunkReader {
         host_(context.host),
         captures_(std::move(captures)) {}
 
-  /// The next data chunk, or else what follows the last. Fills in what the chunks on the way say.
+  /// Returns the next data chunk, or else what follows the last. Fills in `stream` and `stored` from the chunks on the
+  /// way.
   std::optional<Extent> next(ByteInput& input, Stream& stream, Dtype& stored) {
     if (done_) return std::nullopt;
-    // Not looked at sooner, since a pipe has to pass the samples first.
+    // What follows a data chunk is looked at only now, since a pipe has to deliver the samples first.
     const std::int64_t data_end = at_;
     if (has_data_) skip_pad(input, at_ - data_begin_);
     if (has_data_ && !chunks_start(input, at_)) return samples_go_on(input) ? rest(input, data_end) : last();
@@ -90,7 +91,7 @@ class WavChunkReader {
       at_ += 8;
       if (head.starts_with("data")) return data(input, size, stream);
       if (has_data_ && starts_as_wav(input.bytes(at_ - 8, 12))) {
-        // Files that were joined.
+        // This is the start of another file, joined on with cat.
         at_ += 4;
         file_ = {};
         continue;
@@ -110,7 +111,7 @@ class WavChunkReader {
   }
 
  private:
-  /// Of the file that is being read, which is one of several if they were joined.
+  /// What is known of the file that is being read, which is one of several if they were joined.
   struct RiffFile {
     RecordedCapture stated;
     ExactChunk exact;
@@ -121,7 +122,7 @@ class WavChunkReader {
   };
 
   void take_auxi(ByteInput& input, std::int64_t size) {
-    // After the samples, it is too late for a pipe.
+    // An auxi chunk after the samples comes too late for a pipe.
     if (!file_.listed) read_auxi(body(input, size), file_.stated);
     if (file_.listed && !input.is_pipe()) read_auxi(body(input, size), captures_->at(*file_.listed));
   }
@@ -148,8 +149,8 @@ class WavChunkReader {
     }
   }
 
-  /// A recorder that was killed leaves a size that is too small. Otherwise what follows is a tag, padding, or a chunk
-  /// that has one of those after it.
+  /// Whether more samples follow the data chunk, as when a killed recorder left a size that is too small. Otherwise
+  /// what follows is a tag, padding, or a chunk with one of those after it.
   bool samples_go_on(ByteInput& input) const {
     if (file_.data_chunks != 1) return false;
     const std::string head = input.bytes(at_, 8);
@@ -205,8 +206,8 @@ class WavChunkReader {
     const int align = word(12);
     const int bits = word(14);
     int tag = word(0);
-    // It is then the start of a GUID, whose third field marks the standard and the ambisonic ones. SoX swaps only the
-    // tag.
+    // In the extensible form, the tag is the start of a GUID, whose third field marks the standard and the ambisonic
+    // kinds. In big-endian files SoX swaps only the tag.
     if (tag == extensible && (word(30) == 0x0010 || word(30) == 0x11d3 || word(30) == 0x1000))
       tag = word(24) | word(26);
     if (channels == 0) fail("it has no channels");
@@ -221,7 +222,7 @@ class WavChunkReader {
     stream.frame_rate = rate_ = load<std::uint32_t>(body, 4, big_endian_);
   }
 
-  /// `unlimited` if the samples run to the end of the input.
+  /// The true size of a data chunk that states `size`, or `unlimited` if the samples run to the end of the input.
   std::int64_t true_size(ByteInput& input, std::int64_t size) const {
     if (size == wrap - 1 && long_size_ > 0) return long_size_;
     if (size == 0) return input.reach(at_ + 1) <= at_ || chunks_start(input, at_) ? 0 : unlimited;
@@ -284,7 +285,7 @@ FileHeader read_wav(ByteInput& input, const ReaderContext& context) {
   FileHeader header;
   WavChunkReader chunks(lead, header.captures, context);
   std::vector<Extent> extents;
-  // A file is walked at once, since metadata may follow the samples.
+  // A file's chunks are all read now, since metadata may follow the samples.
   while (const std::optional<Extent> extent = chunks.next(input, header.stream, header.encoding.stored)) {
     extents.push_back(*extent);
     if (input.is_pipe() || extents.size() > max_extents) break;

@@ -1,4 +1,4 @@
-// WAV: RIFF, RIFX and RF64, with the auxi chunk of SDR programs.
+// Reads WAV files: RIFF, RIFX and RF64, with the auxi chunk of SDR programs.
 #pragma once
 
 #include <string_view>

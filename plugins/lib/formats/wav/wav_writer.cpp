@@ -33,7 +33,7 @@ std::string chunk(const char* id, const std::string& body) { return id + longs(b
 
 std::int64_t channels_of(const Stream& stream) { return stream.elements() * stream.dtype.components(); }
 
-/// The share by which a reader's times are wrong, since the header has whole hertz.
+/// The relative error of a rate that is rounded to whole hertz, as the fmt chunk has it.
 double rounding_of(double rate) { return std::abs(rate - std::round(rate)) / rate; }
 
 void check_rate(double rate) {
@@ -59,7 +59,7 @@ std::string format_chunk(const Stream& stream) {
   return chunk("fmt ", fields(0xfffe) + shorts(22, bits) + longs(0) + guid);
 }
 
-/// All but PCM should have one.
+/// The count of frames, which the standard requires of every coding but PCM.
 std::string fact_chunk(const Stream& contents) {
   if (!contents.dtype.is_float()) return {};
   return chunk("fact", longs(contents.frames < 0 ? no_size : contents.frames));

@@ -1,3 +1,4 @@
+// Loads a stage's weights, taps or constants from a parameter, and copies them to where the stage runs.
 #pragma once
 
 #include <complex>
@@ -14,18 +15,18 @@ struct Array {
   Shape shape;
   std::vector<std::complex<double>> values;
   bool is_complex = false;
-  bool is_table = false;  ///< From text, which has two axes whether or not it means to.
+  bool is_table = false;  ///< It came from a text table, which has two axes even if it is meant as a vector.
 };
 
 /// Reads a parameter that is the path of a .npy or text file, or a number or nested lists of numbers such as 2 and
 /// 1-0.5j.
 Array load_array(const Value& value, Setup& setup);
-/// Likewise while the stage runs.
+/// Does the same for a live parameter, while the stage runs.
 Array reload_array(const Value& value, const Host& host);
-/// Likewise, but it must be one row or one column.
+/// Does the same as load_array, and throws unless the array is one row or one column.
 Array load_vector(const Value& value, Setup& setup);
 
-/// A copy in the stage's place, as a floating-point dtype.
+/// Copies the values to the stage's place, as a floating-point dtype.
 void* upload_as(Dtype dtype, const std::vector<std::complex<double>>& values, Start& start);
 /// Overwrites such a copy.
 void store_as(Dtype dtype, const std::vector<std::complex<double>>& values, void* to, Change& change);

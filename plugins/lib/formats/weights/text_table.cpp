@@ -39,7 +39,7 @@ void normalise(std::string& content) {
   boost::algorithm::replace_all(content, "\u2212", "-");
 }
 
-/// Those that are neither comments nor empty rows.
+/// The lines that are neither comments nor empty rows.
 std::vector<Line> lines_of(std::string_view content) {
   std::vector<Line> lines;
   for (std::int64_t number = 1; !content.empty(); ++number) {
@@ -57,7 +57,7 @@ std::vector<Line> lines_of(std::string_view content) {
   return lines;
 }
 
-/// Going by the last line, which is no title. A space stands for any run of blanks.
+/// Finds the separator from the last line, which cannot be a title. A space stands for any run of blanks.
 char find_separator(std::string_view line) {
   line = trimmed(line, " \t;");
   if (line.find(';') != none) return ';';
@@ -101,14 +101,14 @@ std::optional<std::complex<double>> parse_cell(std::string cell, bool& is_comple
   return number;
 }
 
-/// As opposed to a value, right or mistyped.
+/// Whether a cell is a column's name, and not a value or a mistyped one.
 bool is_name(const std::string& cell) {
   static const std::regex value(
       R"(^[^a-z\x80-\xff_].*|.*[.,]\d.*|\xef\xbc.*|\xe2\x80.*|nan?|n/a|null|none|inf(inity)?)", std::regex::icase);
   return !std::regex_match(cell.substr(0, 100), value);
 }
 
-/// Digits within a name, as in ch1, are no number.
+/// Whether a line has a number in it. Digits within a name, as in ch1, do not count.
 bool has_number(std::string_view line) {
   for (std::size_t at = 0; at < line.size(); ++at) {
     const bool in_name = at > 0 && (std::isalnum(line[at - 1] & 0xff) != 0 || line[at - 1] == '_');
@@ -184,7 +184,8 @@ void strip_assignment(std::string& content) {
   }
 }
 
-/// 1,024 may be either, unless the separator or another cell shows what commas are.
+/// Throws if a cell such as 1,024 may be a decimal or a thousand, and neither the separator nor another cell shows
+/// which.
 void refuse_unclear_commas(const std::vector<Line>& lines, char separator) {
   std::string unclear;
   for (const Line& line : lines) {

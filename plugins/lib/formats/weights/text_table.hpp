@@ -1,4 +1,4 @@
-// Tables of numbers as NumPy, MATLAB, pandas and spreadsheets save them.
+// Reads weights and taps from tables of text, as NumPy, MATLAB, pandas and spreadsheets save them.
 #pragma once
 
 #include <complex>
@@ -12,7 +12,7 @@ namespace millrace {
 /// Reads 1+2j, -0.5j or (1-2i); nothing for a real number.
 std::optional<std::complex<double>> parse_complex(std::string written);
 
-/// Its shape is [rows, columns].
+/// Parses a file's bytes into an array of shape [rows, columns].
 Array parse_text_table(std::string content, const Host& host);
 
 }  // namespace millrace
