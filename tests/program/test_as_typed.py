@@ -100,6 +100,17 @@ def test_weights_as_text(cpu, name, encoding):
     assert cpu.apply(np.eye(2), {"type": "matmul", "weights": path}).T.tolist() == expected
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+def test_taps_are_decoded_by_their_byte_order_mark(cpu, encoding):
+    path = cpu.write("h.txt", "\ufeffGewichte für µ\r\n0.5\r\n\u22121\u00a0\r\n".encode(encoding))
+    assert cpu.apply(np.eye(3)[0], {"type": "fir", "taps": path}).tolist() == [0.5, -1, 0]
+
+
+def test_a_heading_in_another_encoding_does_no_harm(cpu):
+    path = cpu.write("h.txt", "Stärke é\n0.5\n-1\n".encode("cp1252"))
+    assert cpu.apply(np.eye(3)[0], {"type": "fir", "taps": path}).tolist() == [0.5, -1, 0]
+
+
 @pytest.mark.parametrize("text", ["0.5\n-1\n2\n", "tap\n0.5\n-1\n2", "0.5, -1, 2"])
 def test_taps_and_constants_may_be_a_row_or_a_column(cpu, text):
     path = cpu.write("h.csv", text.encode())

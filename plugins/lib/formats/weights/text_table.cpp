@@ -1,11 +1,13 @@
 #include "lib/formats/weights/text_table.hpp"
 
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
+
 #include <boost/algorithm/string/replace.hpp>
 #include <cstring>
 #include <regex>
 #include <span>
 
-#include "lib/formats/binary_fields.hpp"
 #include "lib/formats/text_fields.hpp"
 
 namespace millrace {
@@ -20,19 +22,23 @@ struct Line {
   std::string_view text;
 };
 
-/// Numbers are ASCII in any encoding, so that is all that has to survive.
+/// Decodes a file's bytes into UTF-8. ICU goes by the byte-order mark, and its default on Linux is UTF-8. Bytes that
+/// are not valid become U+FFFD, so a heading in another encoding does no harm.
+std::string decode_text(std::string_view bytes) {
+  static_assert(U_CHARSET_IS_UTF8);
+  const auto size = static_cast<std::int32_t>(bytes.size());
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::UnicodeString decoded(bytes.data(), size,
+                                   ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status));
+  if (decoded.isBogus() != 0) throw std::bad_alloc();
+  std::string content;
+  return decoded.toUTF8String(content);
+}
+
+/// Replaces line ends, blanks and minus signs with their plain forms.
 void normalise(std::string& content) {
-  if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff")) {
-    const bool big_endian = content[0] == '\xfe';
-    std::string narrow;
-    for (std::size_t at = 2; at + 1 < content.size(); at += 2) {
-      const auto unit = load<std::uint16_t>(content, at, big_endian);
-      narrow += unit < 0x80 ? static_cast<char>(unit) : (unit == 0x2212 ? '-' : '?');
-    }
-    content = narrow;
-  }
-  if (content.starts_with("\xef\xbb\xbf")) content.erase(0, 3);
   if (content.find('\0') != none) fail("it is neither .npy nor text");
+  boost::algorithm::replace_all(content, "\ufeff", "");
   boost::algorithm::replace_all(content, "\r\n", "\n");
   boost::algorithm::replace_all(content, "\r", "\n");
   boost::algorithm::replace_all(content, "\u00a0", " ");
@@ -218,7 +224,8 @@ std::optional<std::complex<double>> parse_complex(std::string written) {
   return std::complex(parts.size() == 2 ? parts[0] : 0.0, parts.back());
 }
 
-Array parse_text_table(std::string content, const Host& host) {
+Array parse_text_table(std::string_view bytes, const Host& host) {
+  std::string content = decode_text(bytes);
   normalise(content);
   strip_assignment(content);
   const std::vector<Line> lines = lines_of(content);
