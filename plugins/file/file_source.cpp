@@ -2,7 +2,7 @@
 #include <millrace/stage.hpp>
 
 #include "lib/formats/sigmf/sigmf_paths.hpp"
-#include "lib/formats/sigproc/sigproc_reader.hpp"
+#include "lib/formats/sigproc/joined_files.hpp"
 #include "lib/playback/file_playback.hpp"
 #include "lib/playback/pipe_playback.hpp"
 #include "lib/playback/recording_file.hpp"

@@ -2,10 +2,9 @@
 
 namespace millrace {
 
-using namespace std::chrono_literals;
-
 bool PngUpdater::is_due() {
-  if (next_due_.valid() && next_due_.wait_for(0s) != std::future_status::timeout) due_ = next_due_.get();
+  if (next_due_.valid() && next_due_.wait_for(std::chrono::seconds(0)) != std::future_status::timeout)
+    due_ = next_due_.get();
   return file_.is_rewritable() && !next_due_.valid() && Clock::now() >= due_;
 }
 
@@ -15,7 +14,7 @@ void PngUpdater::begin(Figure figure) {
     const Clock::time_point began = Clock::now();
     file_.write(draw_(*kept));
     // The pause keeps drawing to a twentieth of a core at most.
-    return began + std::max<Clock::duration>(500ms, 20 * (Clock::now() - began));
+    return began + std::max<Clock::duration>(std::chrono::milliseconds(500), 20 * (Clock::now() - began));
   });
 }
 

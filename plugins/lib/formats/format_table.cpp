@@ -15,8 +15,6 @@
 namespace millrace {
 namespace {
 
-using namespace std::string_view_literals;
-
 FileHeader read_raw(ByteInput& /*input*/, const ReaderContext& context) {
   FileHeader header;
   header.stream = context.params.stream();
@@ -48,7 +46,7 @@ constexpr const char* capture = "a packet capture, which udp_source replays with
 
 constexpr std::array<Unreadable, 19> unreadable{
     {{" gz tgz bz2 7z ", "\x1f\x8b\x08\x08", compressed},
-     {" xz ", "\xfd\x37zXZ\0"sv, compressed},
+     {" xz ", {"\xfd\x37zXZ\0", 6}, compressed},
      {" zst ", "\x28\xb5\x2f\xfd", compressed},
      {" zip npz ", "PK\x03\x04", "a zip archive; unpack it first"},
      {" pcap ", "\xd4\xc3\xb2\xa1", capture},
@@ -57,8 +55,8 @@ constexpr std::array<Unreadable, 19> unreadable{
      {" h5 hdf5 ", "\x89HDF\r\n", "HDF5; save its array as .npy"},
      {" mat ", "MATLAB ", "a MATLAB file; save its array with fwrite or as .npy"},
      {" fits ", "SIMPLE  =", "FITS; save its array as .npy"},
-     {" flac mp3 ", "fLaC\0"sv, "coded audio; convert it to WAV"},
-     {" ogg opus ", "OggS\0"sv, "coded audio; convert it to WAV"},
+     {" flac mp3 ", {"fLaC\0", 5}, "coded audio; convert it to WAV"},
+     {" ogg opus ", {"OggS\0", 5}, "coded audio; convert it to WAV"},
      {" w64 ", "riff\x2e\x91", "Wave64; convert it to WAV"},
      {" aif aiff ", "FORM", "AIFF; convert it to WAV"},
      {" au ", ".snd", "Sun audio; convert it to WAV"},

@@ -17,9 +17,9 @@ void sync_data(const File& file);
 /// Waits until the folder of `path` is on its disk. Without that, a new name may not survive a power cut.
 void sync_folder_of(const std::string& path);
 
-/// A queue of files to sync. Some write errors show only then. A sync can take seconds, so a thread does it while the
-/// sink goes on writing. Calls must not overlap. The thread owns the jobs that it is handed and shares nothing else, so
-/// there is no lock.
+/// A queue of files to sync, which is when some write errors first show. A sync can take seconds, so a thread does it
+/// while the sink goes on writing. Calls must not overlap. The thread owns the jobs that it is handed and shares
+/// nothing else, so there is no lock.
 class FileSyncer {
  public:
   /// The files are in the folder of `path`. If not `is_wanted`, nothing is synced.
