@@ -100,10 +100,16 @@ def test_weights_as_text(cpu, name, encoding):
     assert cpu.apply(np.eye(2), {"type": "matmul", "weights": path}).T.tolist() == expected
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_taps_are_decoded_by_their_byte_order_mark(cpu, encoding):
     path = cpu.write("h.txt", "\ufeffGewichte für µ\r\n0.5\r\n\u22121\u00a0\r\n".encode(encoding))
     assert cpu.apply(np.eye(3)[0], {"type": "fir", "taps": path}).tolist() == [0.5, -1, 0]
+
+
+def test_utf_16_that_is_cut_short_is_refused(cpu):
+    path = cpu.write("h.txt", "0.5\n12".encode("utf-16")[:-1])
+    cpu.run([{"type": "signal_source"}, {"type": "fir", "taps": path}, SINK], status=2)
+    assert "not valid UTF-16 at byte 12" in cpu.log
 
 
 def test_a_heading_in_another_encoding_does_no_harm(cpu):

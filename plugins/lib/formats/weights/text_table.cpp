@@ -1,7 +1,6 @@
 #include "lib/formats/weights/text_table.hpp"
 
-#include <unicode/ucnv.h>
-#include <unicode/unistr.h>
+#include <iconv.h>
 
 #include <boost/algorithm/string/replace.hpp>
 #include <cstring>
@@ -22,17 +21,21 @@ struct Line {
   std::string_view text;
 };
 
-/// Decodes a file's bytes into UTF-8. ICU goes by the byte-order mark, and its default on Linux is UTF-8. Bytes that
-/// are not valid become U+FFFD, so a heading in another encoding does no harm.
-std::string decode_text(std::string_view bytes) {
-  static_assert(U_CHARSET_IS_UTF8);
-  const auto size = static_cast<std::int32_t>(bytes.size());
-  UErrorCode status = U_ZERO_ERROR;
-  const icu::UnicodeString decoded(bytes.data(), size,
-                                   ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status));
-  if (decoded.isBogus() != 0) throw std::bad_alloc();
-  std::string content;
-  return decoded.toUTF8String(content);
+/// A file's text in UTF-8. Without the byte-order mark of UTF-16, the bytes are that already.
+std::string decode_text(std::string bytes) {
+  if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) return bytes;
+  std::string content(2 * bytes.size(), '\0');
+  char* from = bytes.data();
+  char* to = content.data();
+  std::size_t from_left = bytes.size();
+  std::size_t to_left = content.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) fail("iconv cannot decode UTF-16 here; save it as UTF-8");
+  iconv(converter, &from, &from_left, &to, &to_left);
+  iconv_close(converter);
+  if (from_left > 0) fail("it is not valid UTF-16 at byte ", bytes.size() - from_left, "; save it as UTF-8");
+  content.resize(content.size() - to_left);
+  return content;
 }
 
 /// Replaces line ends, blanks and minus signs with their plain forms.
@@ -224,8 +227,8 @@ std::optional<std::complex<double>> parse_complex(std::string written) {
   return std::complex(parts.size() == 2 ? parts[0] : 0.0, parts.back());
 }
 
-Array parse_text_table(std::string_view bytes, const Host& host) {
-  std::string content = decode_text(bytes);
+Array parse_text_table(std::string bytes, const Host& host) {
+  std::string content = decode_text(std::move(bytes));
   normalise(content);
   strip_assignment(content);
   const std::vector<Line> lines = lines_of(content);

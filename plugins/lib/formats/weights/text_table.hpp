@@ -4,7 +4,6 @@
 #include <complex>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "lib/formats/weights/array.hpp"
 
@@ -14,6 +13,6 @@ namespace millrace {
 std::optional<std::complex<double>> parse_complex(std::string written);
 
 /// Parses a file's bytes into an array of shape [rows, columns].
-Array parse_text_table(std::string_view bytes, const Host& host);
+Array parse_text_table(std::string bytes, const Host& host);
 
 }  // namespace millrace
