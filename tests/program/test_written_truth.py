@@ -296,36 +296,19 @@ def test_cu8_keeps_its_zero(cpu, ending, settings):
     assert np.array_equal(cpu.load(), (samples - 127.5) @ [1, 1j] / 128)
 
 
-@pytest.mark.parametrize("copies", [["a.wav"], ["a.wav", "b.wav"], ["a.wav", "b.sigmf-meta"]])
-def test_ci8_keeps_its_values_through_wav(cpu, copies):
+def test_ci8_reads_back_from_wav_exactly_with_an_offset_of_128(cpu):
     samples = noise((500, 2), np.int8)
-    source = recording(cpu, samples, [], datatype="ci8")
-    for name in copies:
-        cpu.run([source, sink(name)])
-        source = {"type": "file_source", "path": name} | ({"iq": True} if name.endswith("wav") else {})
-    cpu.run([source, {"type": "convert", "to": "cf32"}, sink("out.npy")])
+    cpu.run([recording(cpu, samples, [], datatype="ci8"), sink("out.wav")])
+    stages = [{"type": "convert", "to": "cf32", "offset": 128}, sink("out.npy")]
+    cpu.run([{"type": "file_source", "path": "out.wav", "iq": True}, *stages])
     assert np.array_equal(cpu.load(), samples @ [1, 1j] / 128)
 
 
-@pytest.mark.parametrize("centre", [100_000_000.25, 1e10])
-def test_wav_reads_back_with_its_exact_rate_time_and_frequency(cpu, centre):
-    capture = {"sample_start": 0, "frequency": centre, "datetime": utc(0.123456789)}
-    cpu.run([recording(cpu, noise(20_000), [capture], sample_rate=48_000.25), sink("out.wav", roll_time=0.1)])
-    found = cpu.info("out_*.wav")
-    assert (found["sample_rate"], found["center_frequency"]) == (48_000.25, centre)
-    assert (found["start_time"], found["frames"], found.get("captures")) == (utc(0.123456789), 20_000, None)
-    assert wavfile.read(cpu.folder / "out_0000.wav")[0] == 48_000
-
-
-def test_what_an_editor_changes_in_a_wav_header_overrules_the_exact_values(cpu):
-    capture = {"sample_start": 0, "frequency": 1e8 + 0.25, "datetime": utc(0.123456789)}
-    cpu.run([recording(cpu, noise(10), [capture], sample_rate=48_000.25), sink("out.wav")])
-    data = bytearray((cpu.folder / "out.wav").read_bytes())
-    struct.pack_into("<I", data, 24, 8000)
-    struct.pack_into("<H", data, data.index(b"auxi") + 22, 500)
-    struct.pack_into("<I", data, data.index(b"auxi") + 40, 7_000_000)
-    found = cpu.info(bytes(data))
-    assert (found["sample_rate"], found["center_frequency"], found["start_time"]) == (8000, 7e6, utc(0.5))
+def test_cu4_keeps_its_zero_in_sigmf(cpu):
+    codes = np.arange(256, dtype=np.uint8)
+    cpu.run([{"type": "file_source", "path": cpu.write("in.cu4", codes.tobytes())}, sink("out.sigmf-meta")])
+    cpu.run([{"type": "file_source", "path": "out.sigmf-meta"}, {"type": "convert", "to": "cf32"}, sink("out.npy")])
+    assert np.array_equal(cpu.load(), (codes % 16 - 8.0 + 1j * (codes // 16 - 8.0)) / 8)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])

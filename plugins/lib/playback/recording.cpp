@@ -156,11 +156,7 @@ class RecordingBuilder {
     if (!params_.sample_rate && differ(next.frame_rate, ours.frame_rate))
       fail("its rate is ", next.frame_rate, " Hz, and that of ", first_, " is ", ours.frame_rate,
            "; a sample_rate would replace both");
-    // In a series of WAV files, those of version 1.0 do not say that they are offset binary.
-    const auto unit_of = [](const Stream& stream) -> std::uint32_t {
-      return stream.value_unit == MR_UNIT_OFFSET_BINARY ? std::uint32_t{MR_UNIT_NONE} : stream.value_unit;
-    };
-    if (next.sideband != ours.sideband || next.band_offset != ours.band_offset || unit_of(next) != unit_of(ours))
+    if (next.sideband != ours.sideband || next.band_offset != ours.band_offset || next.value_unit != ours.value_unit)
       fail("its sideband or its kind of samples is not that of ", first_);
     for (int axis = 0; axis < ours.rank(); ++axis) {
       if (differ(next.axes[axis].scale.step, ours.axes[axis].scale.step))

@@ -6,7 +6,6 @@
 #include "lib/formats/binary_fields.hpp"
 #include "lib/formats/text_fields.hpp"
 #include "lib/formats/utc.hpp"
-#include "lib/formats/wav/exact_chunk.hpp"
 #include "lib/formats/wav/harp_chunk.hpp"
 
 namespace millrace {
@@ -102,7 +101,6 @@ class WavChunkReader {
       if (head.starts_with("ds64"))
         long_size_ = std::min<std::uint64_t>(load<std::uint64_t>(body(input, size), 8), unlimited);
       if (head.starts_with("auxi") && !std::exchange(file_.has_auxi, true)) take_auxi(input, size);
-      if (head.starts_with(ExactChunk::id)) file_.exact = ExactChunk::parse(body(input, size));
       if (head.starts_with("harp")) file_.harp = input.bytes(at_, std::min(size, max_harp_bytes));
       at_ += size;
       skip_pad(input, size);
@@ -114,7 +112,6 @@ class WavChunkReader {
   /// What is known of the file that is being read, which is one of several if they were joined.
   struct RiffFile {
     RecordedCapture stated;
-    ExactChunk exact;
     std::string harp;
     std::optional<std::size_t> listed;  ///< Its capture's place among those found, from its first data chunk on.
     int data_chunks = 0;
@@ -129,10 +126,6 @@ class WavChunkReader {
 
   void list_captures(Stream& stream) {
     file_.listed = captures_->size();
-    file_.exact.refine(file_.stated);
-    if (!has_data_) stream.frame_rate = rate_ = file_.exact.refine_rate(rate_);
-    if (!has_data_ && file_.exact.is_offset_binary == 1 && frame_bytes_ == channels_)
-      stream.value_unit = MR_UNIT_OFFSET_BINARY;
     std::vector<RecordedCapture> own = read_harp(file_.harp, channels_, frame_bytes_);
     // The table's rate is the true one.
     if (!has_data_ && !own.empty() && own[0].frame_rate > 0) stream.frame_rate = rate_ = own[0].frame_rate;

@@ -7,17 +7,15 @@
 #include "lib/formats/binary_fields.hpp"
 #include "lib/formats/sideband_converter.hpp"
 #include "lib/formats/utc.hpp"
-#include "lib/formats/wav/exact_chunk.hpp"
 
 namespace millrace {
 namespace {
 
 constexpr std::uint32_t no_size = UINT32_MAX;
 constexpr std::int64_t auxi_bytes = 164;
-/// Room for the chunks that a header may gain as its file grows: ds64, auxi, our own, and the JUNK that fills the rest.
-/// JUNK has at least 8 bytes, or libsndfile stops there. With auxi and no ds64 it has a multiple of 8, as SDRangel
-/// needs.
-constexpr std::int64_t spare_bytes = (8 + 28) + (8 + auxi_bytes) + (8 + ExactChunk::body_bytes) + (8 + 12);
+/// Room for the chunks that a header may gain as its file grows: ds64, auxi, and the JUNK that fills the rest. JUNK has
+/// at least 8 bytes, or libsndfile stops there. With auxi and no ds64 it has a multiple of 8, as SDRangel needs.
+constexpr std::int64_t spare_bytes = (8 + 28) + (8 + auxi_bytes) + (8 + 12);
 
 template <class... T>
 std::string shorts(T... values) {
@@ -32,6 +30,7 @@ std::string longs(T... values) {
 std::string chunk(const char* id, const std::string& body) { return id + longs(body.size()) + body; }
 
 std::int64_t channels_of(const Stream& stream) { return stream.elements() * stream.dtype.components(); }
+bool fits_auxi(double frequency) { return frequency >= 0 && frequency < no_size; }
 
 /// The relative error of a rate that is rounded to whole hertz, as the fmt chunk has it.
 double rounding_of(double rate) { return std::abs(rate - std::round(rate)) / rate; }
@@ -78,7 +77,7 @@ std::string auxi_chunk(const Stream& contents, double center) {
   const std::int64_t stop_ns =
       frames_later(contents.start_ns, std::max<std::int64_t>(contents.frames, 0), contents.frame_rate);
   std::string body = system_time(contents.start_ns) + system_time(stop_ns) +
-                     longs(auxi_frequency(center), std::llround(contents.frame_rate));
+                     longs(fits_auxi(center) ? std::llround(center) : 0, std::llround(contents.frame_rate));
   // The rest is unused fields and the name of a next file.
   body.resize(auxi_bytes);
   return chunk("auxi", body);
@@ -86,8 +85,7 @@ std::string auxi_chunk(const Stream& contents, double center) {
 
 class WavWriter final : public FormatWriter {
  public:
-  WavWriter(SidebandConverter band, Dtype stored, bool is_offset_binary)
-      : band_(std::move(band)), stored_(stored), is_offset_binary_(is_offset_binary) {}
+  WavWriter(SidebandConverter band, Dtype stored) : band_(std::move(band)), stored_(stored) {}
 
   void start(Start& start) override { band_.start(start, "WAV"); }
 
@@ -103,10 +101,7 @@ class WavWriter final : public FormatWriter {
     if (is_long)
       chunks = chunk("ds64", little_endian_bytes(riff_bytes, data_bytes, contents.frames) + longs(0)) +
                format_chunk(contents);
-    const double center = band_.center(contents.center_frequency, contents.frame_rate);
-    chunks += auxi_chunk(contents, center);
-    const ExactChunk exact{contents.frame_rate, center, contents.start_ns, is_offset_binary_ ? 1 : 0};
-    if (exact.is_needed()) chunks += chunk(ExactChunk::id, exact.body());
+    chunks += auxi_chunk(contents, band_.center(contents.center_frequency, contents.frame_rate));
     chunks += chunk("JUNK", std::string(chunk_bytes - chunks.size() - 8, '\0'));
     const bool fits = known && !is_long;
     return (is_long ? "RF64" : "RIFF") + longs(fits ? riff_bytes : no_size) + "WAVE" + chunks + "data" +
@@ -129,7 +124,6 @@ class WavWriter final : public FormatWriter {
  private:
   SidebandConverter band_;
   Dtype stored_;
-  bool is_offset_binary_;
 };
 
 /// WAV's 8-bit samples are unsigned about 128, and its wider ones signed. Samples have their middle moved, which loses
@@ -157,21 +151,15 @@ std::unique_ptr<FormatWriter> wav_writer(Setup& setup) {
   check_rate(stream.frame_rate);
   if (dtype.is_unsigned() && dtype.bits() == 64) fail("WAV cannot hold ", dtype, "; write .npy");
   if (rounding_of(stream.frame_rate) > 1e-12) {
-    setup.warn(text("WAV holds whole rates only, so ", stream.frame_rate,
-                    " Hz is rounded for other programs; SigMF would keep it"));
+    setup.warn(text("WAV holds whole rates only, so ", stream.frame_rate, " Hz is rounded; SigMF would keep it"));
   }
   const SidebandConverter band(stream);
-  if (const double center = band.center(stream.center_frequency, stream.frame_rate);
-      std::abs(center - auxi_frequency(center)) > 0.5)
-    setup.warn(text("WAV cannot hold a centre frequency of ", center,
-                    " Hz where other programs look for it; SigMF would keep it"));
-  const bool has_whole_zero = !dtype.is_unsigned() || stream.value_unit == MR_UNIT_OFFSET_BINARY;
+  if (const double center = band.center(stream.center_frequency, stream.frame_rate); !fits_auxi(center))
+    setup.warn(text("WAV cannot hold a centre frequency of ", center, " Hz; SigMF would keep it"));
   stream = as_wav_type(setup);
-  // Only channels that can be read as I and Q have a zero that is in doubt.
-  const bool is_offset_binary = has_whole_zero && stream.dtype.bits() == 8 && channels_of(stream) == 2;
   if (stream.frame_bytes() > UINT16_MAX)
     fail("a WAV frame holds at most 65535 bytes, not ", stream.frame_bytes(), "; write .npy");
-  return std::make_unique<WavWriter>(band, stream.dtype, is_offset_binary);
+  return std::make_unique<WavWriter>(band, stream.dtype);
 }
 
 }  // namespace millrace
