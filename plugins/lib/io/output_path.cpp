@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 /// The byte that lock_output locks. It lies beyond any data, since some file systems keep readers from locked bytes.
 constexpr std::int64_t locked_byte = std::int64_t{1} << 62;
 
-void refuse_if_locked(const File& file) {
+void refuse_if_locked_by_another(const File& file) {
   if (file.is_locked_by_another())
     fail("another run is writing ", file.name(), "; wait for it to end, or use another file");
 }
@@ -51,13 +51,13 @@ std::string hidden_beside(const std::string& path, const std::string& ending) {
 
 void lock_output(File& file) {
   // A reader's lock is no reason to stop, and neither is a file system that has none.
-  if (!file.lock(locked_byte, 1)) refuse_if_locked(file);
+  if (!file.lock(locked_byte, 1)) refuse_if_locked_by_another(file);
 }
 
 void refuse_if_locked(const std::string& path) {
   std::string name = File::show(path, true);
   const File file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), std::move(name));
-  if (file.descriptor() >= 0) refuse_if_locked(file);
+  if (file.descriptor() >= 0) refuse_if_locked_by_another(file);
 }
 
 File open_output(const std::string& path, bool may_truncate, const Host& host) {

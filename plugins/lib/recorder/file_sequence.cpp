@@ -18,13 +18,13 @@ std::string continued_file_of(const std::string& path) { return hidden_beside(pa
 std::string limit_file_of(const std::string& path) { return hidden_beside(path, ".limit"); }
 std::string unfinished_file_of(const std::string& path) { return hidden_beside(path, ".unfinished"); }
 
-bool exists(const std::string& path) {
+bool is_name_taken(const std::string& path) {
   struct stat status{};
   return lstat(path.c_str(), &status) == 0;
 }
 
 void remove_if_there(const std::string& path) {
-  if (exists(path)) remove_file(path);
+  if (is_name_taken(path)) remove_file(path);
 }
 
 void write_line(const std::string& path, int flags, const std::string& line) {
@@ -101,7 +101,7 @@ std::int64_t FileSequence::count_earlier_run(const std::vector<std::int64_t>& nu
 /// The files in which an earlier run went on, if they are still as it left them.
 std::vector<std::string> FileSequence::continuation_files() const {
   std::vector<std::string> paths;
-  if (path_ == "-" || !exists(continued_file_of(path_))) return paths;
+  if (path_ == "-" || !is_name_taken(continued_file_of(path_))) return paths;
   std::ifstream list(continued_file_of(path_));
   for (std::string line; std::getline(list, line);) {
     const std::int64_t number = first_number(line);
@@ -220,7 +220,7 @@ const std::string& FileSequence::advance() {
   if (is_first) return current_ = path_;
   do {
     current_ = names_.name(++next_number_);
-  } while (std::ranges::any_of(with_meta_files({current_}), exists));
+  } while (std::ranges::any_of(with_meta_files({current_}), is_name_taken));
   return current_;
 }
 
