@@ -79,6 +79,9 @@ endfunction()
 test_program(core fuzz_targets millrace_core nlohmann_json::nlohmann_json)
 add_dependencies(core_tests probes_cpu millrace_modules)
 
+# The algorithms of plugins/lib, with no pipeline round them.
+test_program(dsp millrace_lib_dsp millrace_lib_fftw millrace_lib_gaps millrace_lib_jit)
+
 # These see only the public headers and the shared library.
 test_program(embedding millrace::millrace)
 if(MILLRACE_HAS_CUDA)

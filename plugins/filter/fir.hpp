@@ -1,10 +1,11 @@
+// The parameters and shape rules of the fir stage, and the set-up that its CPU and CUDA code share.
 #pragma once
 
 #include <millrace/stage/block.hpp>
 #include <millrace/stage/description.hpp>
 
-#include "lib/dsp/fft/layout.hpp"
-#include "lib/dsp/fir/exactness.hpp"
+#include "lib/dsp/fft/fft_layout.hpp"
+#include "lib/dsp/fir/design.hpp"
 #include "lib/formats/weights/array.hpp"
 
 namespace millrace {
@@ -14,35 +15,39 @@ class Fir {
   void describe(Description& stage);
 
  protected:
-  /// All of configure but the scratch.
-  void lay_out(Setup& setup);
+  /// The part of configure that is the same on the CPU and the GPU.
+  void configure_output(Setup& setup);
   /// Falls back from FFT convolution if the blocks are too short for it.
   void choose_method(const Start& start);
-  bool uses_fft() const { return long_filter_.points > 0; }
+  bool uses_fft() const { return overlap_save_.points > 0; }
   bool has_complex_taps() const { return taps_.is_complex; }
 
-  /// [up, span], oldest frame first.
-  std::vector<std::complex<double>> bank() const;
-  /// For FFT convolution: puts the taps' spectrum and profile, and room for each lane's chunks, in the stage's place.
+  /// Declares the taps, their spectrum and the chunk summaries. The bank takes `bytes_per_tap` for each tap.
+  void declare_memory(Setup& setup, std::int64_t bytes_per_tap) const;
+  /// Declares an array that each lane has, with an entry for each chunk of its block.
+  void declare_chunk_memory(Setup& setup, std::int64_t bytes_per_chunk) const;
+
+  std::vector<std::complex<double>> bank() const { return polyphase_bank(taps_.values, filter_); }
+  /// Uploads the taps' spectrum and profile for FFT convolution, and allocates each lane's chunk summaries.
   void start_fft(Start& start);
   template <class T>
-  Exactness<T> exactness(const Block& block) const {
-    return {long_filter_, profile_, block.in<T>().data(), block.input().frames,
+  FftAccuracy<T> accuracy_for(const Block& block) const {
+    return {overlap_save_, profile_, block.in<T>().data(), block.input().frames,
             static_cast<ChunkSummary<RealOf<T>>*>(chunks_[block.lane()])};
   }
-  FftLayout transform(bool inverse) const { return FftLayout::plain(dtype_.complex(), long_filter_.points, inverse); }
+  FftLayout transform() const { return FftLayout::plain(dtype_.complex(), overlap_save_.points, false); }
 
   Dtype dtype_;
   Polyphase filter_;
-  OverlapSave long_filter_;
+  OverlapSave overlap_save_;
+  std::int64_t consume_ = 1;
   std::int64_t produce_ = 1;
   const void* spectrum_ = nullptr;  ///< Of the taps, over `points` and divided by that number.
   std::int64_t max_chunks_ = 0;     ///< In a block.
 
  private:
-  void design_lowpass(double rate);
+  void use_lowpass(double rate);
   double band_offset_after(const Stream& in) const;
-  TapProfile upload_profile(Start& start) const;
 
   Value taps_given_;
   std::optional<double> lowpass_;

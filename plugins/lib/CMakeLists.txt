@@ -36,12 +36,19 @@ add_library(millrace_lib_headers INTERFACE)
 target_include_directories(millrace_lib_headers INTERFACE ${PROJECT_SOURCE_DIR}/plugins)
 target_link_libraries(millrace_lib_headers INTERFACE millrace::headers Boost::headers Threads::Threads)
 
-plugin_library(dsp)
-plugin_library(jit EXCEPT "/runtime_kernel\\.cpp$" LIGHT "/(algebra|parser|cuda_source)\\.cpp$")
+# For the headers of dsp/ that call FFTW.
+add_library(millrace_lib_fftw INTERFACE)
+target_link_libraries(millrace_lib_fftw INTERFACE fftw3_threads fftw3f_threads PkgConfig::FFTW)
+
+plugin_library(dsp/reduce)
+plugin_library(dsp EXCEPT "/reduce/")
+plugin_library(gaps USES reduce)
+plugin_library(jit EXCEPT "/runtime_kernel\\.cpp$" LIGHT ".")
 plugin_library(io)
 plugin_library(formats USES io dsp LINK nlohmann_json::nlohmann_json EXCEPT "/weights/"
   LIGHT "((dada|npy|sigproc|wav|meta|annotation)_reader|(meta|annotation)_writer|_chunk|_paths|_index|_survey|format_table)\\.cpp$")
 plugin_library(formats/weights USES formats LIGHT ".")
+plugin_library(configure USES weights LIGHT ".")
 plugin_library(playback USES formats)
 plugin_library(recorder USES formats)
 plugin_library(sockets USES formats)

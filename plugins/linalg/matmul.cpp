@@ -2,6 +2,9 @@
 
 #include <climits>
 
+#include "lib/configure/array_shape.hpp"
+#include "lib/configure/memory.hpp"
+
 namespace millrace {
 
 void Matmul::describe(Description& stage) {
@@ -33,7 +36,7 @@ void Matmul::configure(Setup& setup) {
 }
 
 Stream Matmul::apply_weights(Setup& setup) {
-  array_ = load_array(weights_given_, setup);
+  array_ = load_array_shape(weights_given_, setup);
   const Shape& shape = array_.shape;
   if (shape.size() != 2 && shape.size() != 3) {
     weights_given_.reject("its shape is ", to_string(shape), ", and must be [out, in] or [bins, out, in]",
@@ -59,6 +62,9 @@ Stream Matmul::apply_weights(Setup& setup) {
   out.axes[axis] = {layout_.out, {}};
   setup.output(out);
   setup.keeps_axes(axis);
+  // While it starts, the host has the weights as they were read, in their new order, and in the stream's dtype.
+  const std::int64_t count = layout_.bins * layout_.out * layout_.in;
+  setup.allocates(count * out.dtype.bytes()).allocates_on_host(count * (2 * array_value_bytes + out.dtype.bytes()));
   return out;
 }
 
@@ -108,18 +114,23 @@ std::vector<std::complex<double>> Matmul::laid_out(const Array& array) const {
 void Matmul::upload_weights(Start& start, bool for_gemm) {
   if (!has_weights()) return;
   transposed_ = for_gemm && layout_.inner == 1;
+  if (array_.values.empty()) array_ = read_weights(start);
   weights_ = upload_as(dtype_, laid_out(array_), start);
   array_.values = decltype(array_.values)();
 }
 
-void Matmul::change(Change& change) {
-  if (weights_ == nullptr) fail("it multiplies two inputs, and has no weights");
-  const Array array = reload_array(weights_given_, change);
+Array Matmul::read_weights(const Host& host) const {
+  Array array = reload_array(weights_given_, host);
   if (array.shape != array_.shape)
     weights_given_.reject("its shape is ", to_string(array.shape), ", and must stay ", to_string(array_.shape));
   if (array.is_complex && !dtype_.is_complex())
     weights_given_.reject("it is complex, but the output is ", dtype_, "; start with complex weights");
-  store_as(dtype_, laid_out(array), weights_, change);
+  return array;
+}
+
+void Matmul::change(Change& change) {
+  if (weights_ == nullptr) fail("it multiplies two inputs, and has no weights");
+  store_as(dtype_, laid_out(read_weights(change)), weights_, change);
 }
 
 Gemm Matmul::gemm(const Block& block) const {

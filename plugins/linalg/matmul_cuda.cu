@@ -3,6 +3,7 @@
 #include <memory>
 #include <millrace/stage.hpp>
 
+#include "lib/dsp/matmul/per_bin.cuh"
 #include "lib/gpu/launch.cuh"
 #include "linalg/matmul.hpp"
 
@@ -17,44 +18,12 @@ void check(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) fail("cuBLAS: ", cublasGetStatusString(status));
 }
 
-/// One column of one matrix, a few output rows at a time, so that each value loaded is used for several.
-template <class T>
-struct ApplyToColumn {
-  static constexpr int tile = 4;
-
-  MatmulLayout layout;
-  const T* weights;
-  const T* in;
-  T* out;
-
-  __device__ void operator()(std::int64_t index) const {
-    const std::int64_t group = index / layout.inner;
-    const std::int64_t column = index % layout.inner;
-    const T* x = in + group * layout.in * layout.inner + column;
-    T* y = out + group * layout.out * layout.inner + column;
-    const T* w = weights + column % layout.bins;
-    for (std::int64_t first = 0; first < layout.out; first += tile) {
-      T sums[tile] = {};  // NOLINT(modernize-avoid-c-arrays): registers.
-      for (std::int64_t k = 0; k < layout.in; ++k) {
-        const T value = x[k * layout.inner];
-#pragma unroll
-        for (int i = 0; i < tile; ++i) {
-          if (first + i < layout.out) sums[i] = sums[i] + w[((first + i) * layout.in + k) * layout.bins] * value;
-        }
-      }
-#pragma unroll
-      for (int i = 0; i < tile; ++i) {
-        if (first + i < layout.out) y[(first + i) * layout.inner] = sums[i];
-      }
-    }
-  }
-};
-
 class MatmulCuda : public Matmul {
  public:
   void configure(Setup& setup) {
     Matmul::configure(setup);
-    if (uses_cublas()) setup.scratch(workspace_bytes);
+    // Each lane's cuBLAS handle also makes a default workspace, of this size at most.
+    if (uses_cublas()) setup.scratch(workspace_bytes).allocates(0, workspace_bytes);
   }
 
   void start(Start& start) {
@@ -70,7 +39,7 @@ class MatmulCuda : public Matmul {
     with_float_type(dtype_, [&]<class T>(T) {
       if (uses_cublas()) return multiply<T>(block);
       launch_each(
-          block, block.steps() * layout_.groups * layout_.inner,
+          block.stream(), block.steps() * layout_.groups * layout_.inner,
           ApplyToColumn<T>{layout_, static_cast<const T*>(weights_), block.in<T>().data(), block.out<T>().data()});
     });
   }

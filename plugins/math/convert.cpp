@@ -2,7 +2,7 @@
 
 #include <iomanip>
 
-#include "lib/dsp/scaling.hpp"
+#include "lib/dsp/integer_scale.hpp"
 
 namespace millrace {
 
@@ -32,7 +32,8 @@ void Convert::configure(Setup& setup) {
   scale_ = given_scale_.value_or(one_of(out) / one_of(in));
   offset_ = given_offset_.value_or(zero_of(in));
   bias_ = given_offset_ ? 0 : zero_of(out);
-  // Code for code, the half step of cu8 would make a tie of each value, and rounding would merge pairs of them.
+  // Between integers at the same scale, cu8's zero of 127.5 would put each value on a tie, and rounding would merge
+  // pairs.
   if (!given_offset_ && scale_ == 1 && !from_.is_float() && !to_.is_float()) {
     offset_ = std::ceil(offset_);
     bias_ = std::ceil(bias_);

@@ -18,10 +18,7 @@ class ConvertCpu : public Convert {
       To* const out = block.out<To>().data();
       std::int64_t clipped = 0;
       if (widens()) {
-        for (std::size_t i = 0; i < in.size(); ++i) {
-          out[2 * i] = convert(in[i], clipped);
-          out[2 * i + 1] = convert.zero();
-        }
+        clipped = convert_to_complex(convert, in.data(), out, in.size());
       } else {
         vectorised([&] { clipped = convert_all(convert, in.data(), out, in.size()); });
       }
@@ -30,14 +27,6 @@ class ConvertCpu : public Convert {
   }
 
  private:
-  template <class From, class To>
-  static std::int64_t convert_all(Conversion<From, To> convert, const From* __restrict in, To* __restrict out,
-                                  std::size_t count) {
-    std::int64_t clipped = 0;
-    for (std::size_t i = 0; i < count; ++i) out[i] = convert(in[i], clipped);
-    return clipped;
-  }
-
   Counter clipped_;
 };
 

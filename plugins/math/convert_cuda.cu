@@ -32,7 +32,7 @@ class ConvertCuda : public Convert {
   void process(GpuBlock block) const {
     with_conversion([&]<class From, class To>(Conversion<From, To> convert) {
       const auto in = block.in<From>();
-      launch_each(block, std::ssize(in),
+      launch_each(block.stream(), std::ssize(in),
                   ConvertOne<From, To>{convert, in.data(), block.out<To>().data(), widens(), clipped_});
     });
   }

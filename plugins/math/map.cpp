@@ -2,41 +2,15 @@
 
 #include <iomanip>
 
+#include "lib/configure/memory.hpp"
 #include "lib/jit/parser.hpp"
-#include "math/map_result.hpp"
+#include "math/map_output.hpp"
 
 namespace millrace {
 namespace {
 
-// The CPU keeps a run of values for each instruction, and those should stay in its cache.
+// The CPU keeps a batch of values for each instruction, and those should stay in its cache.
 constexpr std::size_t max_fused_instructions = 256;
-
-/// Widens `axes` to take in `other`, matching from the last axis as NumPy does. False if they clash.
-bool broadcast(std::vector<Axis>& axes, const std::vector<Axis>& other) {
-  if (other.size() > axes.size()) axes.insert(axes.begin(), other.size() - axes.size(), Axis{});
-  for (std::size_t i = 0; i < other.size(); ++i) {
-    Axis& axis = axes[axes.size() - other.size() + i];
-    const bool says_more = other[i].length == axis.length && axis.scale.unit == MR_UNIT_NONE;
-    if (says_more || (axis.length == 1 && other[i].length != 1)) axis = other[i];
-    if (other[i].length != 1 && other[i].length != axis.length) return false;
-  }
-  return true;
-}
-
-std::vector<std::int64_t> broadcast_table(const Shape& from, const Stream& to) {
-  std::vector<std::int64_t> table(to.elements());
-  for (std::int64_t element = 0; element < std::ssize(table); ++element) {
-    std::int64_t rest = element;
-    std::int64_t stride = 1;
-    for (std::size_t back = 1; back <= from.size(); ++back) {
-      const std::int64_t length = from[from.size() - back];
-      table[element] += rest % length * stride;
-      rest /= to.axes[to.axes.size() - back].length;
-      stride *= length;
-    }
-  }
-  return table;
-}
 
 /// The formula of a neighbour that needs no array but its input, which is array 0.
 std::optional<Program> program_of(const Neighbour& neighbour) {
@@ -48,8 +22,7 @@ std::optional<Program> program_of(const Neighbour& neighbour) {
   for (const Value& constant : constants) symbols.push_back({constant.key()});
   Program program = parse_formula(neighbour.param("expr").text(), symbols);
   for (Instruction& step : program.instructions) {
-    if (step.operation == Operation::load && step.a > 0)
-      step = {Operation::literal, 0, 0, 0, constants[step.a - 1].real()};
+    if (step.operation == Opcode::load && step.a > 0) step = {Opcode::literal, 0, 0, 0, constants[step.a - 1].real()};
   }
   if (neighbour.output().dtype.is_complex() && !program.result.is_complex()) program.result.im = program.add({});
   if (neighbour.output().dtype.is_complex() != program.result.is_complex()) return std::nullopt;
@@ -84,7 +57,7 @@ void Map::configure(Setup& setup) {
   for (int i = 0; i < setup.inputs(); ++i) single_ &= setup.input(i).dtype.floating().bits() == 32;
   const Dtype real = single_ ? dtype_of<float>() : dtype_of<double>();
 
-  std::vector<Stream> inputs;  // As they come, before they are converted.
+  std::vector<Stream> inputs;  // The inputs before they are converted to floats.
   std::vector<Symbol> symbols;
   std::vector<std::vector<Axis>> axes;
   const auto add = [&](const std::string& name, const Stream& stream, const Array& array) {
@@ -134,9 +107,26 @@ void Map::configure(Setup& setup) {
   keep_axes(setup);
   setup.share_exponent(share_exponent(formula));
   declare(setup);
+  declare_memory(setup);
 }
 
-/// One that is not used may be there for another formula that a variable picks, but not all of them.
+void Map::declare_memory(Setup& setup) const {
+  std::int64_t table_bytes = 0;
+  for (int i = 0; i < std::ssize(operands_); ++i) {
+    if (!program_.loads(i)) continue;
+    if (const std::int64_t values = std::ssize(arrays_[i].values); values > 1) {
+      const std::int64_t bytes = values * operands_[i].components * (single_ ? 4 : 8);
+      setup.allocates(bytes).allocates_on_host(values * array_value_bytes + bytes);
+    }
+    if (!needs_table(i)) continue;
+    table_bytes = out_.elements() * std::int64_t{sizeof(std::int64_t)};
+    setup.allocates(table_bytes);
+  }
+  // The tables are built on the host, one at a time.
+  setup.allocates_on_host(table_bytes);
+}
+
+/// Some constants may be unused, since a variable may pick among formulas. It is a mistake if all of them are.
 void Map::refuse_unused_constants(int inputs) const {
   bool is_used = std::ssize(operands_) == inputs;
   for (int i = inputs; i < std::ssize(operands_); ++i) is_used |= program_.loads(i);
@@ -160,7 +150,7 @@ void Map::declare(Setup& setup) const {
     if (!item.is_number() || array.is_complex) return;
     constants += text(std::setprecision(17), std::quoted(item.key()), ": ", array.values[0].real(), ", ");
   }
-  // YAML gives a meaning to what starts a line.
+  // The formula is put on one line, since YAML gives a meaning to what starts a line.
   std::string line = formula_;
   std::ranges::replace_if(line, [](unsigned char c) { return c < ' '; }, ' ');
   if (out_.dtype.is_float())
@@ -195,8 +185,7 @@ void Map::upload_operands(Start& start) {
     Operand& operand = operands_[i];
     if (operand.per_frame == 0)
       operand.constant = upload_as(array.is_complex ? real.complex() : real, array.values, start);
-    if (operand.per_frame != out_.elements() && array.values.size() != 1)
-      operand.table = start.upload(broadcast_table(array.shape, out_));
+    if (needs_table(i)) operand.table = start.upload(broadcast_table(array.shape, out_));
   }
   arrays_.clear();
 }

@@ -1,3 +1,4 @@
+// The parameters and shape rules of the map stage.
 #pragma once
 
 #include <millrace/stage/block.hpp>
@@ -5,20 +6,10 @@
 #include <millrace/stage/neighbour.hpp>
 
 #include "lib/formats/weights/array.hpp"
+#include "lib/jit/operand.hpp"
 #include "lib/jit/program.hpp"
 
 namespace millrace {
-
-/// An input or constant, as a formula reads it. Output element e of frame f takes its element
-/// f * per_frame + table[e], or with no table, the element of the same number.
-struct Operand {
-  int components = 1;
-  std::int64_t per_frame = 0;  ///< 0 for a constant.
-  const std::int64_t* table = nullptr;
-  const void* constant = nullptr;
-
-  bool is_scalar_constant() const { return per_frame == 0 && table == nullptr; }
-};
 
 constexpr std::size_t max_constants = 64;
 constexpr std::size_t max_operands = max_constants + 2;
@@ -27,11 +18,11 @@ class Map {
  public:
   void describe(Description& stage);
   void configure(Setup& setup);
-  /// Another formula, on either side, becomes part of its program.
+  /// Fuses a map stage on either side into this one's program.
   bool absorb(const Neighbour& neighbour);
 
  protected:
-  /// Puts constants and tables in the stage's place.
+  /// Uploads the constants and the broadcast tables.
   void upload_operands(Start& start);
   const void* data_of(int operand, const Block& block) const {
     return operands_[operand].per_frame == 0 ? operands_[operand].constant : block.input(operand).data;
@@ -46,6 +37,10 @@ class Map {
   void refuse_unused_constants(int inputs) const;
   void keep_axes(Setup& setup) const;
   void declare(Setup& setup) const;
+  void declare_memory(Setup& setup) const;
+  bool needs_table(int operand) const {
+    return operands_[operand].per_frame != out_.elements() && arrays_[operand].values.size() != 1;
+  }
 
   std::string formula_;
   std::optional<Dtype> to_;

@@ -1,9 +1,10 @@
 #include <array>
 #include <millrace/stage.hpp>
 
-#include "lib/gaps/erase.cuh"
+#include "lib/gaps/zero_lost.cuh"
 #include "lib/jit/cuda_source.hpp"
 #include "lib/jit/runtime_kernel.hpp"
+#include "math/map.hpp"
 
 namespace millrace {
 namespace {
@@ -14,7 +15,7 @@ class MapCuda : public Map {
     upload_operands(start);
     if (!out_.dtype.is_float()) clipped_ = start.gpu_counter("clipped", clipped_warning);
     kernel_ = std::make_unique<RuntimeKernel>(cuda_source(program_, operands_, single_, out_.dtype), "map", start);
-    eraser_.start(start);
+    zeroer_.start(start);
   }
 
   void process(GpuBlock block) {
@@ -28,13 +29,13 @@ class MapCuda : public Map {
     std::array<void*, 2 + pointers.size()> arguments{&count, &elements};
     for (std::size_t i = 0; i < pointers.size(); ++i) arguments[2 + i] = static_cast<void*>(&pointers[i]);
     kernel_->launch(count, arguments.data(), block.stream());
-    eraser_.erase_lost(block, out_);
+    zeroer_.zero_lost(block, out_);
   }
 
  private:
   unsigned long long* clipped_ = nullptr;
   std::unique_ptr<RuntimeKernel> kernel_;
-  DeviceEraser eraser_;
+  GpuGapZeroer zeroer_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "shape/frame.hpp"
 
-#include "lib/dsp/scaling.hpp"
+#include "lib/dsp/integer_scale.hpp"
 
 namespace millrace {
 
@@ -20,20 +20,20 @@ void Frame::configure(Setup& setup) {
   setup.marks_gaps().output(stream);
 }
 
-/// The padding of a kept tail is whole.
-Shares Frame::shares_of_window(const Stretches<float>& shares, std::int64_t first) const {
+/// The shares of the window that starts at frame `first`. The padding of a kept tail does not count as lost.
+Shares Frame::shares_of_window(const SpanTable<float>& shares, std::int64_t first) const {
   const std::int64_t end = std::min(first + rows_.length, shares.end());
-  const std::span stretches(shares.holding(first), shares.holding(end - 1) + 1);
+  const std::span spans(shares.span_at(first), shares.span_at(end - 1) + 1);
   std::uint32_t axes = 0;
-  for (const Stretch& stretch : stretches) axes |= stretch.axes;
+  for (const FrameSpan& span : spans) axes |= span.axes;
   const std::int64_t cells = Shares::count(shape_, axes);
   Shares window{axes | 1U << shape_.size(), std::vector<float>(cells * rows_.length, 1)};
   std::int64_t frame = first;
-  for (const Stretch& stretch : stretches) {
-    const std::int64_t count = std::min(stretch.end, end) - frame;
+  for (const FrameSpan& span : spans) {
+    const std::int64_t count = std::min(span.end, end) - frame;
     for (std::int64_t cell = 0; cell < cells; ++cell) {
       std::fill_n(&window.values[cell * rows_.length + frame - first], count,
-                  shares.values[stretch.offset + Shares::narrowed(shape_, axes, cell, stretch.axes)]);
+                  shares.values[span.offset + Shares::narrowed(shape_, axes, cell, span.axes)]);
     }
     frame += count;
   }
@@ -43,11 +43,11 @@ Shares Frame::shares_of_window(const Stretches<float>& shares, std::int64_t firs
 void Frame::mark_gaps(const Block& block) const {
   const mr_port& in = block.input();
   if (!has_gaps(in)) return;
-  const Stretches<float> shares = shares_of(in, shape_);
+  const SpanTable<float> shares = shares_of(in, shape_);
   const std::int64_t hop = rows_.advance / rows_.inner;
   std::int64_t step = 0;
   for (const mr_mark* gap : block.marks()) {
-    if (!is_lost_stretch(gap)) continue;
+    if (!is_filled_gap(gap)) continue;
     const std::int64_t first = gap->position - in.position;
     const std::int64_t end = first + gap->frames;
     step = std::max(step, first < rows_.length ? 0 : (first - rows_.length) / hop + 1);

@@ -1,11 +1,12 @@
+// The parameters and shape rules of the frame stage.
 #pragma once
 
 #include <array>
 #include <cstring>
 #include <millrace/stage/block.hpp>
 
-#include "lib/dsp/rows.hpp"
-#include "lib/gaps/stretches.hpp"
+#include "lib/configure/framing_params.hpp"
+#include "lib/gaps/gap_marks.hpp"
 
 namespace millrace {
 
@@ -15,7 +16,7 @@ class Frame {
   void configure(Setup& setup);
 
  protected:
-  /// What fills up a kept tail: the dtype's zero, which for unsigned samples is mid-scale.
+  /// The value that pads a kept tail: the dtype's zero, which for unsigned samples is mid-scale.
   template <class T>
   T padding() const {
     T element{};
@@ -23,18 +24,18 @@ class Frame {
     return element;
   }
 
-  /// Says exactly which elements of the output were lost.
+  /// Marks exactly those elements of the output that were lost.
   void mark_gaps(const Block& block) const;
 
   Dtype dtype_;
-  Rows rows_;
+  StridedRows rows_;
 
  private:
-  Shares shares_of_window(const Stretches<float>& shares, std::int64_t first) const;
+  Shares shares_of_window(const SpanTable<float>& shares, std::int64_t first) const;
 
   Host host_;
-  Shape shape_;  ///< Of the input.
-  Framing framing_;
+  Shape shape_;  ///< The shape of the input's frames.
+  FramingParams framing_;
   std::array<std::uint8_t, 16> padding_{};
 };
 

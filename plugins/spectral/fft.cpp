@@ -5,20 +5,6 @@
 #include "lib/dsp/frequency_axis.hpp"
 
 namespace millrace {
-namespace {
-
-/// The window's power in up to 4096 equal parts, which tells how much of a spectrum a gap takes.
-std::vector<double> taper_of(const std::vector<double>& window) {
-  std::vector<double> powers(std::min<std::size_t>(window.size(), 4096));
-  std::vector<double> counts(powers.size());
-  for (std::size_t i = 0; i < window.size(); ++i) {
-    const std::size_t part = i * powers.size() / window.size();
-    powers[part] += (window[i] * window[i] - powers[part]) / ++counts[part];
-  }
-  return powers;
-}
-
-}  // namespace
 
 void Fft::describe(Description& stage) {
   stage.replayable().help(
@@ -84,7 +70,7 @@ mr_scale Fft::transformed_scale(const mr_scale& scale, Stream& stream) const {
   return {static_cast<double>(first_bin) * step - middle, step, wraps ? std::abs(1 / scale.step) : 0, MR_UNIT_HERTZ, 0};
 }
 
-void Fft::lay_out(Setup& setup) {
+void Fft::configure_output(Setup& setup) {
   refuse_contradictions(setup.input());
   const Dtype floating = setup.input().dtype.floating();
   Stream stream = setup.input_as(inverse_ ? floating.complex() : floating);
@@ -122,7 +108,7 @@ void Fft::lay_out(Setup& setup) {
 }
 
 bool Fft::absorb(const Neighbour& neighbour) {
-  const std::optional<Samples> samples = as_conversion(neighbour);
+  const std::optional<SampleConversion> samples = as_conversion(neighbour);
   if (neighbour.is_after() || !samples || layout_.converts) return false;
   samples_ = *samples;
   layout_.converts = true;
@@ -130,12 +116,20 @@ bool Fft::absorb(const Neighbour& neighbour) {
   return true;
 }
 
+void Fft::declare_window_memory(Setup& setup, int copies) const {
+  if (!layout_.windowed) return;
+  const std::int64_t length = layout_.taps * layout_.in.length;
+  const std::int64_t bytes = length * copies * layout_.in_dtype.real().bytes();
+  // It is worked out on the host in double precision, and converted there.
+  setup.allocates(bytes).allocates_on_host(length * std::int64_t{sizeof(double)} + bytes);
+}
+
 void Fft::upload_window(Start& start, int copies) {
-  // Along an axis, even a flat taper says that a result is a sum of its points.
+  // Along an axis, the host needs a taper, even a flat one, to know that each result depends on all points.
   if (axis_ && !layout_.windowed) start.taper({1});
   if (!layout_.windowed) return;
   std::vector<double> values = filter_.empty() ? window_.values(layout_.in.length) : std::exchange(filter_, {});
-  start.taper(taper_of(values));
+  start.taper(window_power_profile(values));
   // Negating every other sample moves the spectrum by half its length, and saves a pass.
   if (2 * layout_.out_rotation == layout_.points) {
     for (std::size_t i = 1; i < values.size(); i += 2) values[i] = -values[i];

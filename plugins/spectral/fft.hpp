@@ -1,9 +1,11 @@
+// The parameters and shape rules of the fft stage.
 #pragma once
 
 #include <vector>
 
-#include "lib/dsp/fft/layout.hpp"
-#include "lib/dsp/neighbours.hpp"
+#include "lib/configure/framing_params.hpp"
+#include "lib/configure/fusion.hpp"
+#include "lib/dsp/fft/fft_layout.hpp"
 #include "lib/dsp/window.hpp"
 
 namespace millrace {
@@ -11,14 +13,16 @@ namespace millrace {
 class Fft {
  public:
   void describe(Description& stage);
-  /// A convert in front becomes part of the gathering.
+  /// Fuses a convert stage in front into the gathering of rows.
   bool absorb(const Neighbour& neighbour);
 
  protected:
-  /// All of configure but the scratch.
-  void lay_out(Setup& setup);
-  /// Puts the window, if there is one, times the scale, in the stage's place and precision. It takes over a
-  /// shift of the output if it can.
+  /// The part of configure that is the same on the CPU and the GPU.
+  void configure_output(Setup& setup);
+  /// Declares what upload_window will take.
+  void declare_window_memory(Setup& setup, int copies = 1) const;
+  /// Uploads the window, if there is one, times the scale. Each weight stands `copies` times. Where it can, it folds
+  /// the output's shift into the window.
   void upload_window(Start& start, int copies = 1);
 
   /// Calls `body` with values of the element types of the input, the gathered rows and the output.
@@ -32,16 +36,16 @@ class Fft {
     });
   }
 
-  Samples samples_;  ///< Their scale is part of the layout's.
+  SampleConversion samples_;  ///< Its scale has been multiplied into the layout's.
   FftLayout layout_;
   const void* weights_ = nullptr;
-  Framing framing_;
+  FramingParams framing_;
   bool shift_ = false;
-  std::vector<double> filter_;  ///< A filter bank's, in place of the window. Until start.
+  std::vector<double> filter_;  ///< A filter bank's taps, in place of the window. They are freed in start.
 
  private:
   void refuse_contradictions(const Stream& in) const;
-  /// Of the axis that it makes. Where the band does not lie round 0 Hz, that moves the centre frequency too.
+  /// The scale of the output's axis. If the band is not centred on 0 Hz, this moves the centre frequency too.
   mr_scale transformed_scale(const mr_scale& scale, Stream& stream) const;
 
   std::optional<std::int64_t> axis_;

@@ -2,71 +2,34 @@
 #include <millrace/stage.hpp>
 
 #include "lib/dsp/fft/cufft_plan.hpp"
-#include "lib/dsp/fft/one_pass.cuh"
-#include "lib/dsp/reduce/carry.cuh"
+#include "lib/dsp/fft/fused_fft.cuh"
+#include "lib/dsp/fft/gather_scatter.cuh"
+#include "lib/gpu/accumulator.cuh"
 #include "spectral/pfb.hpp"
 
 namespace millrace {
 namespace {
 
-__device__ std::int64_t rotated(std::int64_t point, std::int64_t by, std::int64_t length) {
-  return point + by < length ? point + by : point + by - length;
-}
-
-template <class From, class T>
-struct GatherOne {
-  FftLayout layout;
-  RealOf<T> offset;
-  const RealOf<T>* window;
-  const From* in;
-  std::int64_t valid;
-  T* gathered;
-
-  __device__ void operator()(std::int64_t i) const {
-    const Rows& rows = layout.in;
-    const std::int64_t bin = i % rows.length;
-    const std::int64_t point = rotated(bin, layout.in_rotation, rows.length);
-    const std::int64_t from = rows.start(i / rows.length) + point * rows.inner;
-    const RealOf<T> weight = window != nullptr ? window[point] : static_cast<RealOf<T>>(layout.scale);
-    T value = from < valid ? centred<T>(in[from], offset) * weight : T{};
-    for (std::int64_t later = rows.length; later < layout.taps * rows.length; later += rows.length) {
-      value = value + centred<T>(in[from + later * rows.inner], offset) * window[point + later];
-    }
-    if constexpr (is_complex<T>) {
-      if (!layout.out_dtype.is_complex() && layout.is_real_bin(bin)) value.im = 0;
-    }
-    gathered[i] = value;
-  }
-};
-
-template <class T>
-struct ScatterOne {
-  Rows rows;
-  std::int64_t rotation;
-  const T* transformed;
-  T* out;
-
-  __device__ void operator()(std::int64_t i) const {
-    const std::int64_t within = i % rows.advance;
-    const std::int64_t point = rotated(within / rows.inner, rotation, rows.length);
-    out[i] = transformed[i - within + within % rows.inner * rows.length + point];
-  }
-};
-
-/// The usual lengths take one kernel of our own. All others go to cuFFT, whose plans have a fixed batch, so a short
-/// block goes through the scratch, which always holds a full one.
+/// Lengths that FusedFft can do take that one kernel. All others go to cuFFT, whose plans have a fixed batch, so a
+/// short block goes through the scratch, which always holds a full one.
 class FftCuda : public Fft {
  public:
   void configure(Setup& setup) {
-    lay_out(setup);
-    if (OnePass::can_do(layout_)) return;
+    configure_output(setup);
+    declare_window_memory(setup);
+    if (FusedFft::can_do(layout_)) {
+      // The twiddle factors, and a window even if it is flat.
+      setup.allocates(layout_.points * std::int64_t{sizeof(Cf32) + sizeof(float)});
+      return;
+    }
+    setup.allocates(0, 0, layout_.rows_per_step * CufftPlan::work_bytes_per_row(layout_));
     gathered_bytes_ = layout_.rows_per_step * layout_.in.length * layout_.in_dtype.bytes();
     setup.scratch(256, gathered_bytes_ + layout_.rows_per_step * layout_.out.length * layout_.out_dtype.bytes());
   }
 
   bool absorb(Neighbour& neighbour) {
     if (!neighbour.is_after()) return Fft::absorb(neighbour);
-    if (!OnePass::can_do(layout_) || count_ > 0) return false;
+    if (!FusedFft::can_do(layout_) || count_ > 0) return false;
     if (!gives_power_) return gives_power_ = is_plain_power(neighbour);
     // The host keeps the tail or drops it, whichever is asked.
     if (!neighbour.is("integrate", {"count", "op", "tail", "weights"}) || layout_.inverse || layout_.out.inner != 1)
@@ -75,22 +38,22 @@ class FftCuda : public Fft {
     // The partial sums of windows that overlap more than this would be many times the size of the block.
     if ((op != "mean" && op != "sum") || 8 * layout_.in.advance < width()) return false;
     const Value count = neighbour.param("count");
-    count_ = count.text() == "all" ? all_frames : count.integer();
+    count_ = count.text() == "all" ? MR_WHOLE_STREAM : count.integer();
     // A row for each part of each run. The block's first and last runs have all their parts, however short they are.
     const std::int64_t row_bytes = width() * std::int64_t{sizeof(float)};
-    neighbour.scratch(3 * row_bytes, 3 * row_bytes / OnePass::depth + row_bytes / count_ + 1);
-    // So that a team's sum overflows only if one of its powers would. A power of two changes no rounding.
-    static_assert(OnePass::depth == 16);
+    neighbour.scratch(3 * row_bytes, 3 * row_bytes / FusedFft::depth + row_bytes / count_ + 1);
+    // With this scale, a thread's sum overflows only if one of its powers would. A power of two changes no rounding.
+    static_assert(FusedFft::depth == 16);
     layout_.scale /= 4;
-    reducer_ = {op == "mean", OnePass::depth};
+    reducer_ = {op == "mean", FusedFft::depth};
     const Shape shape = neighbour.output().shape();
-    averaging_ = {shape, shape, op};
+    gap_policy_ = {shape, shape, op};
     return true;
   }
 
   void start(Start& start) {
     max_steps_ = start.max_steps();
-    if (OnePass::can_do(layout_)) return start_one_pass(start);
+    if (FusedFft::can_do(layout_)) return start_fused_fft(start);
     upload_window(start);
     gathered_bytes_ = (gathered_bytes_ * max_steps_ + 255) / 256 * 256;
     for (int lane = 0; lane < start.lanes(); ++lane) plans_.emplace_back(layout_, max_steps_ * layout_.rows_per_step);
@@ -102,14 +65,14 @@ class FftCuda : public Fft {
 
   void process(GpuBlock block) {
     if (count_ > 0) {
-      const Segments runs = runs_of(block);
-      const Column<FloatSum<float>, true> sums{block.scratch<float>(), even_runs(runs, parts_of(runs))};
-      carry_.reduce(block, runs, [&](const RunOutput& to) {
+      const RowRuns runs = runs_of(block);
+      const ColumnReader<FloatSum<float>, true> sums{block.scratch<float>(), even_runs(runs, parts_of(runs))};
+      accumulator_.reduce(block, runs, [&](const RunOutput& to) {
         if (to.filter.shares != nullptr) sum_parts(block, to.filter);
-        reduce_runs(block, reducer_, sums, carry_.scratch(), to);
+        reduce_runs(block.stream(), reducer_, sums, accumulator_.scratch(), to);
       });
     } else if (plans_.empty()) {
-      launch_one_pass(job_for(block), block.stream());
+      launch_fused_fft(job_for(block), block.stream());
     } else {
       with_types([&]<class From, class In, class Out>(From, In, Out) { transform<From, In, Out>(block); });
     }
@@ -117,33 +80,33 @@ class FftCuda : public Fft {
 
  private:
   void sum_parts(const GpuBlock& block, const RowFilter& filter) const {
-    OnePass job = job_for(block);
+    FusedFft job = job_for(block);
     job.runs = runs_of(block);
     job.parts = parts_of(job.runs);
     job.filter = filter;
     job.out = block.scratch<float>();
     job.out_count = job.runs.size() * job.parts * layout_.rows_per_step;
-    launch_one_pass(job, block.stream());
+    launch_fused_fft(job, block.stream());
   }
 
-  void start_one_pass(Start& start) {
-    // The kernel always weighs, and has no other way to shift.
+  void start_fused_fft(Start& start) {
+    // The fused kernel always applies a window, which is also its only way to shift the spectrum.
     layout_.windowed = true;
     upload_window(start);
-    roots_ = start.upload(team_roots(layout_.points));
+    roots_ = start.upload(twiddle_table(layout_.points));
     if (count_ == 0) return;
-    const Segments worst = Segments::worst_case(count_, width(), max_steps_);
-    carry_.allocate(start, averaging_, even_runs(worst, parts_of(worst)));
+    const RowRuns worst = RowRuns::worst_case(count_, width(), max_steps_);
+    accumulator_.allocate(start, gap_policy_, even_runs(worst, parts_of(worst)));
   }
 
-  OnePass job_for(const GpuBlock& block) const {
+  FusedFft job_for(const GpuBlock& block) const {
     return {layout_.in,
             layout_.out,
             layout_.rows_per_step,
             static_cast<int>(layout_.taps),
             layout_.inverse,
             gives_power_,
-            OnePass::input_of(samples_.dtype),
+            FusedFft::input_of(samples_.dtype),
             static_cast<float>(samples_.offset),
             static_cast<const float*>(weights_),
             roots_,
@@ -153,12 +116,13 @@ class FftCuda : public Fft {
             block.steps() * layout_.rows_per_step};
   }
 
+  std::int64_t hop() const { return framing_.hop.value_or(framing_.size.value_or(1)); }
   std::int64_t width() const { return layout_.rows_per_step * layout_.points; }
-  Segments runs_of(const GpuBlock& block) const {
-    const std::int64_t step = block.input().position / framing_.hop.value_or(framing_.size.value_or(1));
+  RowRuns runs_of(const GpuBlock& block) const {
+    const std::int64_t step = block.input().position / hop();
     return {count_, width(), block.steps(), step % count_, block.output().frames};
   }
-  static std::int64_t parts_of(const Segments& runs) { return rows_after_pass(runs, OnePass::depth); }
+  static std::int64_t parts_of(const RowRuns& runs) { return rows_after_pass(runs, FusedFft::depth); }
 
   template <class From, class In, class Out>
   void transform(const GpuBlock& block) const {
@@ -172,29 +136,30 @@ class FftCuda : public Fft {
 
     const void* from = in.data();
     if (!layout_.reads_directly() || !full || std::ssize(in) != points || !is_aligned(from)) {
-      launch_each(block, points,
-                  GatherOne<From, In>{layout_, static_cast<RealOf<In>>(samples_.offset),
-                                      static_cast<const RealOf<In>*>(weights_), in.data(), std::ssize(in),
-                                      block.scratch<In>()});
+      launch_each(block.stream(), points,
+                  GatherFftInput<From, In>{layout_, static_cast<RealOf<In>>(samples_.offset),
+                                           static_cast<const RealOf<In>*>(weights_), in.data(), std::ssize(in),
+                                           block.scratch<In>()});
       from = block.scratch<In>();
     }
     const bool direct = layout_.writes_directly() && full && is_aligned(out.data());
     Out* to = direct ? out.data() : reinterpret_cast<Out*>(block.scratch<char>() + gathered_bytes_);
     plans_[block.lane()].execute(from, to, layout_.inverse, block.stream());
     if (!direct)
-      launch_each(block, std::ssize(out), ScatterOne<Out>{layout_.out, layout_.out_rotation, to, out.data()});
+      launch_each(block.stream(), std::ssize(out),
+                  ScatterFftOutput<Out>{layout_.out, layout_.out_rotation, to, out.data()});
   }
 
   std::int64_t max_steps_ = 0;
-  std::int64_t gathered_bytes_ = 0;  ///< Of one step until start, then of a full block.
+  std::int64_t gathered_bytes_ = 0;  ///< For one step until start, and then for a full block.
   std::deque<CufftPlan> plans_;
 
-  const Point* roots_ = nullptr;
+  const Cf32* roots_ = nullptr;
   bool gives_power_ = false;
-  std::int64_t count_ = 0;  ///< Of the integrate that it has absorbed, if any.
+  std::int64_t count_ = 0;  ///< The count of the integrate stage that it has absorbed, or 0.
   FloatSum<float> reducer_{};
-  Averaging averaging_;
-  Carry carry_;
+  GapPolicy gap_policy_;
+  GpuAccumulator accumulator_;
 };
 
 }  // namespace

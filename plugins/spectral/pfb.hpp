@@ -1,7 +1,7 @@
+// The pfb stage, for the CPU and the GPU alike.
 #pragma once
 
-#include <numbers>
-
+#include "lib/dsp/fir/design.hpp"
 #include "lib/dsp/window.hpp"
 #include "lib/formats/weights/array.hpp"
 #include "spectral/fft.hpp"
@@ -42,21 +42,11 @@ class Pfb : public Transform {
   }
 
   void start(Start& start) {
-    if (!coefficients_) this->filter_ = design(this->layout_.points);
+    if (!coefficients_) this->filter_ = design_pfb(taper_, this->layout_.points, this->layout_.taps);
     Transform::start(start);
   }
 
  private:
-  std::vector<double> design(std::int64_t channels) const {
-    const std::int64_t length = this->layout_.taps * channels;
-    std::vector<double> h = taper_.values(length);
-    for (std::int64_t n = 0; n < length; ++n) {
-      const double angle = std::numbers::pi * static_cast<double>(2 * n - length) / static_cast<double>(2 * channels);
-      if (angle != 0) h[n] *= std::sin(angle) / angle;
-    }
-    return h;
-  }
-
   std::vector<double> load(std::int64_t channels, Setup& setup) const {
     if (window_given_) throw ParamError("window", "give window or coefficients, not both");
     const Array array = load_array(coefficients_, setup);

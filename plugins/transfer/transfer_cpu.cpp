@@ -1,7 +1,9 @@
 #include <cstring>
 #include <millrace/stage.hpp>
 
-#include "transfer/transfer.hpp"
+#include "transfer/d2h.hpp"
+#include "transfer/h2d.hpp"
+#include "transfer/spill.hpp"
 
 namespace millrace {
 namespace {
@@ -12,7 +14,7 @@ struct Copy : Direction {
   void process(CpuBlock block) const { std::memcpy(block.output().data, block.input().data, block.in<char>().size()); }
 };
 
-struct SpillCpu : Spill {
+struct CopyOrDropCpu : CopyOrDrop {
   void process(CpuBlock block) const {
     block.produced(kept_frames(block));
     std::memcpy(block.output().data, block.input().data, kept_frames(block) * block.input().frame_bytes);
@@ -23,6 +25,6 @@ struct SpillCpu : Spill {
 
 MILLRACE_STAGE_WITH("h2d", Copy<HostToDevice>, MR_COPIES_TO_GPU)
 MILLRACE_STAGE_WITH("d2h", Copy<DeviceToHost>, MR_COPIES_TO_CPU)
-MILLRACE_STAGE_WITH("spill", SpillCpu, MR_SPILLS | MR_INTERNAL)
+MILLRACE_STAGE_WITH("spill", CopyOrDropCpu, MR_SPILLS | MR_INTERNAL)
 
 }  // namespace millrace

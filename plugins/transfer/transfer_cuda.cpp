@@ -2,7 +2,9 @@
 
 #include <millrace/stage.hpp>
 
-#include "transfer/transfer.hpp"
+#include "transfer/d2h.hpp"
+#include "transfer/h2d.hpp"
+#include "transfer/spill.hpp"
 
 namespace millrace {
 namespace {
@@ -16,7 +18,7 @@ struct Copy : Direction {
   }
 };
 
-struct SpillCuda : Spill {
+struct CopyOrDropCuda : CopyOrDrop {
   void process(GpuBlock block) const {
     block.produced(kept_frames(block));
     const cudaError_t status =
@@ -33,6 +35,6 @@ using Download = Copy<DeviceToHost, cudaMemcpyDeviceToHost>;
 
 MILLRACE_STAGE_WITH("h2d", Upload, MR_COPIES_TO_GPU)
 MILLRACE_STAGE_WITH("d2h", Download, MR_COPIES_TO_CPU)
-MILLRACE_STAGE_WITH("spill", SpillCuda, MR_SPILLS | MR_INTERNAL)
+MILLRACE_STAGE_WITH("spill", CopyOrDropCuda, MR_SPILLS | MR_INTERNAL)
 
 }  // namespace millrace

@@ -15,7 +15,7 @@
 
 namespace millrace {
 
-/// Unlike std::complex it works in kernels, loads in one piece, and multiplies without a NaN check.
+/// A complex number. Unlike std::complex it works in kernels, loads in one piece, and multiplies without a NaN check.
 template <class R>
 struct alignas(2 * sizeof(R)) Complex {
   R re, im;
@@ -55,7 +55,7 @@ MILLRACE_ANYWHERE RealOf<T> power_of(T x) {
   }
 }
 
-/// Between real and complex: adds an imaginary part of 0, or drops it.
+/// Casts between real and complex, by adding an imaginary part of 0 or by dropping it.
 template <class To, class From>
 MILLRACE_ANYWHERE To recast(From value) {
   if constexpr (is_complex<To> == is_complex<From>) {
@@ -64,6 +64,17 @@ MILLRACE_ANYWHERE To recast(From value) {
     return {value, 0};
   } else {
     return value.re;
+  }
+}
+
+/// x - offset, as a float.
+template <class To, class From>
+MILLRACE_ANYWHERE To centred(From x, RealOf<To> offset) {
+  using R = RealOf<To>;
+  if constexpr (is_complex<To>) {
+    return {static_cast<R>(x.re) - offset, static_cast<R>(x.im) - offset};
+  } else {
+    return static_cast<R>(x) - offset;
   }
 }
 
@@ -98,7 +109,8 @@ void with_opaque_type(Dtype dtype, Body body) {
   }
 }
 
-/// What 1.0 and 0.0 are in a dtype: integers span [-1, 1). Receivers that give cu8 have their zero between two codes.
+/// The stored values of 1.0, counted from zero, and of 0.0. Integers span [-1, 1), and cu8 has its zero between two
+/// codes.
 inline double full_scale(Dtype dtype) { return dtype.is_float() ? 1 : std::ldexp(1, dtype.bits() - 1); }
 inline double mid_scale(Dtype dtype) {
   if (dtype == dtype_of<std::uint8_t>().complex()) return 127.5;
@@ -107,7 +119,8 @@ inline double mid_scale(Dtype dtype) {
 
 constexpr const char* clipped_warning = "values were outside the type's range and were saturated";
 
-/// To an integer, rounds to the nearest (ties to even) and saturates, with NaN giving 0; either is counted.
+/// Converts a value to To. For an integer it rounds (ties to even) and saturates, and NaN gives 0. Saturated values and
+/// NaNs are counted in `clipped`.
 template <class To, class R, class Count>
 MILLRACE_ANYWHERE To quantise(R value, Count& clipped) {
   if constexpr (std::is_floating_point_v<To>) {

@@ -1,3 +1,4 @@
+// The frequencies of the bins of a frame's axis.
 #pragma once
 
 #include <cmath>
@@ -19,7 +20,7 @@ inline double bin_frequency(const mr_scale& scale, std::int64_t bin) {
   return scale.origin + static_cast<double>(bin) * scale.step - turns_of(scale, bin) * scale.period;
 }
 
-/// What the frequency axes, but for `left_out`, add up to at an element of a frame. Channels may have bins within them.
+/// The frequency of an element of a frame: the centre, plus its offset on each frequency axis except `left_out`.
 inline double frequency_at(const Stream& stream, std::int64_t element, int left_out = -1) {
   double frequency = stream.center_frequency;
   for (int i = 0; i < stream.rank(); ++i) {
@@ -37,7 +38,7 @@ struct OrderedBins {
   double step = 0;
 };
 
-/// An unshifted spectrum wraps from its highest frequency to its lowest. Nothing if its two parts then leave a gap.
+/// An unshifted spectrum wraps from its highest frequency to its lowest. Returns nothing if its two parts leave a gap.
 inline std::optional<OrderedBins> order_bins(const Axis& axis) {
   const mr_scale& scale = axis.scale;
   std::int64_t rotation = 0;

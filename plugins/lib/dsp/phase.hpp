@@ -1,3 +1,4 @@
+// The phase accumulator of an oscillator, for CPU and CUDA code alike.
 #pragma once
 
 #include <cmath>
@@ -24,14 +25,14 @@ class Phase {
     if (frequency < 0) step_ = -step_;
   }
 
-  /// This rate of advance, going on from where `before` is at `frame`.
+  /// A phase with this one's frequency, which equals `before` at `frame`.
   Phase after(const Phase& before, std::int64_t frame) const {
     Phase joined = *this;
     joined.origin_ = before.origin_ + (before.step_ - step_) * static_cast<__uint128_t>(frame);
     return joined;
   }
 
-  /// From -0.5 to 0.5.
+  /// The phase at a frame, from -0.5 to 0.5.
   MILLRACE_ANYWHERE double turns(std::int64_t frame) const {
     return static_cast<double>(static_cast<std::int64_t>((origin_ + step_ * static_cast<__uint128_t>(frame)) >> 64U)) *
            0x1p-64;

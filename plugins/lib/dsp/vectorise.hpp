@@ -1,3 +1,4 @@
+// Chooses the CPU's vector instructions at run time.
 #pragma once
 
 namespace millrace {

@@ -1,3 +1,4 @@
+// Window functions for spectra and filter design.
 #pragma once
 
 #include <cstdint>
@@ -23,5 +24,8 @@ class Window {
   std::size_t kind_ = 0;
   double parameter_ = 0;
 };
+
+/// A window's mean square in each of up to 4096 equal parts. It tells how much of a spectrum's power a gap removes.
+std::vector<double> window_power_profile(const std::vector<double>& window);
 
 }  // namespace millrace

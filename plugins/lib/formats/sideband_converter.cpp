@@ -3,7 +3,7 @@
 #include <complex>
 #include <numbers>
 
-#include "lib/dsp/scaling.hpp"
+#include "lib/dsp/integer_scale.hpp"
 
 namespace millrace {
 namespace {

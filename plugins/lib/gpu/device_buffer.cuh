@@ -1,20 +1,21 @@
+// GPU memory that is allocated when it is first needed.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
 #include <cstring>
 #include <memory>
-#include <millrace/stage/block.hpp>
+#include <millrace/stage/error.hpp>
 #include <vector>
 
-#include "lib/gaps/stretches.hpp"
+#include "lib/gaps/span_table.hpp"
 
 namespace millrace {
 
-/// GPU memory that only a block with gaps needs, so a run with no loss never takes any.
+/// Only blocks with gaps use one, so a run with no loss never allocates it.
 class DeviceBuffer {
  public:
-  /// What it held is lost if it has to grow.
+  /// Returns at least `bytes` of memory. Its contents are lost if it has to grow.
   void* reserve(std::size_t bytes) {
     if (bytes > bytes_) {
       const std::size_t wanted = std::max({bytes, 2 * bytes_, std::size_t{1} << 16});
@@ -28,19 +29,19 @@ class DeviceBuffer {
 
   /// Queues a copy of the table, for the block's kernels. Each lane needs a buffer of its own for this.
   template <class T>
-  const StretchLookup<T>* upload(const Stretches<T>& table, const GpuBlock& block) {
-    StretchLookup<T> lookup = table.lookup();
-    const std::size_t values_at = sizeof lookup + table.stretches.size() * sizeof(Stretch);
+  const SpanTableView<T>* upload(const SpanTable<T>& table, cudaStream_t stream) {
+    SpanTableView<T> lookup = table.lookup();
+    const std::size_t values_at = sizeof lookup + table.spans.size() * sizeof(FrameSpan);
     std::vector<char> bytes(values_at + table.values.size() * sizeof(T));
     char* const to = static_cast<char*>(reserve(bytes.size()));
-    lookup.stretches = reinterpret_cast<const Stretch*>(to + sizeof lookup);
+    lookup.spans = reinterpret_cast<const FrameSpan*>(to + sizeof lookup);
     lookup.values = reinterpret_cast<const T*>(to + values_at);
     std::memcpy(bytes.data(), &lookup, sizeof lookup);
-    std::memcpy(&bytes[sizeof lookup], table.stretches.data(), values_at - sizeof lookup);
+    std::memcpy(&bytes[sizeof lookup], table.spans.data(), values_at - sizeof lookup);
     std::memcpy(&bytes[values_at], table.values.data(), bytes.size() - values_at);
-    // A copy from pageable memory has read it by the time that it returns.
-    check(cudaMemcpyAsync(to, bytes.data(), bytes.size(), cudaMemcpyHostToDevice, block.stream()));
-    return reinterpret_cast<const StretchLookup<T>*>(to);
+    // The call has read pageable memory by the time that it returns, so `bytes` may go.
+    check(cudaMemcpyAsync(to, bytes.data(), bytes.size(), cudaMemcpyHostToDevice, stream));
+    return reinterpret_cast<const SpanTableView<T>*>(to);
   }
 
  private:

@@ -1,10 +1,14 @@
+// Launches a function object as a kernel.
 #pragma once
+
+#include <cuda_runtime_api.h>
 
 #include <algorithm>
 #include <cstdint>
-#include <millrace/stage/block.hpp>
 
 namespace millrace {
+
+constexpr int warp_size = 32;
 
 template <class Body>
 __global__ void each_index(std::int64_t count, Body body) {
@@ -12,14 +16,14 @@ __global__ void each_index(std::int64_t count, Body body) {
   for (std::int64_t i = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += stride) body(i);
 }
 
-/// Queues body(i) for every i below `count`, on the block's stream.
+/// Queues body(i) for every i below `count`, on the stream.
 template <class Body>
-void launch_each(const GpuBlock& block, std::int64_t count, Body body) {
+void launch_each(cudaStream_t stream, std::int64_t count, Body body) {
   constexpr int threads = 256;
   // Enough to fill a large GPU twice over; each thread then takes several indices.
   constexpr std::int64_t max_blocks = 2048;
   if (count == 0) return;
-  each_index<<<std::min((count + threads - 1) / threads, max_blocks), threads, 0, block.stream()>>>(count, body);
+  each_index<<<std::min((count + threads - 1) / threads, max_blocks), threads, 0, stream>>>(count, body);
 }
 
 }  // namespace millrace

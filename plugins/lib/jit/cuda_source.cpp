@@ -5,9 +5,9 @@
 namespace millrace {
 namespace {
 
-const char* formula_of(Operation operation) {
+const char* formula_of(Opcode operation) {
 #define MILLRACE_MAP_TEXT(name, value) \
-  case Operation::name: return #value;
+  case Opcode::name: return #value;
   switch (operation) {
     MILLRACE_MAP_OPERATIONS(MILLRACE_MAP_TEXT)
     default: return "";
@@ -22,7 +22,7 @@ std::string type_name(Dtype dtype) {
   return text(dtype.is_unsigned() ? "unsigned " : "signed ", dtype.bits() < 32 ? narrow : wide);
 }
 
-/// What quantise in numeric/element.hpp does.
+/// The source of a function that does what quantise in lib/dsp/element.hpp does.
 std::string store_function(Dtype to) {
   const std::string head = "__device__ To stored(R value, unsigned long long* clipped) {\n";
   if (to.is_float()) return head + "  return value;\n}\n";
@@ -42,10 +42,10 @@ std::string index_of(const Operand& operand, int number) {
 }
 
 std::string statement(const Instruction& step, int number, const std::vector<Operand>& operands) {
-  if (step.operation == Operation::literal) {
+  if (step.operation == Opcode::literal) {
     return text("r", number, " = __longlong_as_double(", std::bit_cast<std::uint64_t>(step.literal), "ULL);");
   }
-  if (step.operation == Operation::load) {
+  if (step.operation == Opcode::load) {
     const Operand& operand = operands[step.a];
     return text("r", number, " = data", step.a, "[", index_of(operand, step.a), " * ", operand.components, " + ",
                 step.b, "];");

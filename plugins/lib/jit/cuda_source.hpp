@@ -1,8 +1,10 @@
+// Translates a formula into CUDA source.
 #pragma once
 
 #include <string>
 
-#include "math/map.hpp"
+#include "lib/jit/operand.hpp"
+#include "lib/jit/program.hpp"
 
 namespace millrace {
 

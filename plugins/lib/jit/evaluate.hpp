@@ -10,13 +10,13 @@
 
 namespace millrace {
 
-inline double value_of(Operation operation, double a, double b, double c) {
+inline double value_of(Opcode operation, double a, double b, double c) {
   using R = double;
   using std::atan2, std::ceil, std::copysign, std::cos, std::exp, std::fabs, std::floor, std::fmod, std::hypot,
       std::log, std::log10, std::log2, std::pow, std::rint, std::sin, std::sinh, std::cosh, std::sqrt, std::tan,
       std::tanh;
 #define MILLRACE_MAP_CASE(name, value) \
-  case Operation::name: return (value);
+  case Opcode::name: return (value);
   switch (operation) {
     MILLRACE_MAP_OPERATIONS(MILLRACE_MAP_CASE)  // NOLINT(misc-redundant-expression)
     default: return 0;
@@ -29,9 +29,9 @@ inline std::complex<double> evaluate(const Program& program, std::span<const std
   std::vector<double> values;
   values.reserve(program.instructions.size());
   for (const Instruction& step : program.instructions) {
-    if (step.operation == Operation::literal) {
+    if (step.operation == Opcode::literal) {
       values.push_back(step.literal);
-    } else if (step.operation == Operation::load) {
+    } else if (step.operation == Opcode::load) {
       values.push_back(step.b == 0 ? operands[step.a].real() : operands[step.a].imag());
     } else {
       values.push_back(value_of(step.operation, values[step.a], values[step.b], values[step.c]));

@@ -6,7 +6,7 @@
 #include <millrace/stage/error.hpp>
 #include <numbers>
 
-#include "lib/jit/algebra.hpp"
+#include "lib/jit/program_builder.hpp"
 
 namespace millrace {
 namespace {
@@ -27,17 +27,17 @@ class Parser {
       if (peek() == '&' || peek() == '|') fail("write 'and' or 'or'");
       if (peek() != '\0')
         fail("expected an operator; anything else is a function, such as real(x) or where(test, a, b)");
-      return algebra_.finish(result);
+      return builder_.finish(result);
     } catch (const std::runtime_error& mistake) {
-      fail("at column ", blamed_ + 1, " of '", text_.substr(0, 200), "': ", mistake.what());
+      fail("at column ", error_at_ + 1, " of '", text_.substr(0, 200), "': ", mistake.what());
     }
   }
 
  private:
-  /// The next character that is no space, which is then the one to blame.
+  /// Returns the next character that is not a space. An error will point at it.
   char peek() {
     while (std::isspace(static_cast<unsigned char>(text_[at_])) != 0) ++at_;
-    blamed_ = at_;
+    error_at_ = at_;
     return text_[at_];
   }
 
@@ -55,8 +55,8 @@ class Parser {
   }
 
   Term apply(const std::string& name, std::size_t where, const std::vector<Term>& arguments) {
-    blamed_ = where;
-    return algebra_.apply(name, arguments);
+    error_at_ = where;
+    return builder_.apply(name, arguments);
   }
 
   Term nested(Term (Parser::*rule)()) {
@@ -69,7 +69,7 @@ class Parser {
   Term left_to_right(std::initializer_list<std::string_view> operators, Term (Parser::*operand)()) {
     Term left = (this->*operand)();
     for (std::string name = take(operators); !name.empty(); name = take(operators)) {
-      const std::size_t where = blamed_;
+      const std::size_t where = error_at_;
       left = apply(name, where, {left, (this->*operand)()});
     }
     return left;
@@ -82,7 +82,7 @@ class Parser {
 
   Term negation() {
     if (take({"not"}).empty()) return comparison();
-    const std::size_t where = blamed_;
+    const std::size_t where = error_at_;
     return apply("not", where, {nested(&Parser::negation)});
   }
 
@@ -91,7 +91,7 @@ class Parser {
     Term left = sum();
     std::optional<Term> all;
     for (std::string name; !(name = take({"<=", ">=", "==", "!=", "<", ">"})).empty();) {
-      const std::size_t where = blamed_;
+      const std::size_t where = error_at_;
       const Term right = sum();
       const Term holds = apply(name, where, {left, right});
       all = all ? apply("and", where, {*all, holds}) : holds;
@@ -102,12 +102,12 @@ class Parser {
 
   Term signed_term() {
     const std::string sign = take({"+", "-"});
-    std::size_t where = blamed_;
+    std::size_t where = error_at_;
     if (!sign.empty())
       return sign == "+" ? nested(&Parser::signed_term) : apply("neg", where, {nested(&Parser::signed_term)});
     const Term base = atom();
     if (take({"**"}).empty()) return base;
-    where = blamed_;
+    where = error_at_;
     return apply("**", where, {base, nested(&Parser::signed_term)});
   }
 
@@ -123,7 +123,7 @@ class Parser {
     if (at_ == where) fail("expected a number, a name or '('");
     const std::string name = text_.substr(where, at_ - where);
     const bool called = !take({"("}).empty();
-    blamed_ = where;
+    error_at_ = where;
     return called ? call(name, where) : variable(name);
   }
 
@@ -132,15 +132,15 @@ class Parser {
     const auto [end, error] = std::from_chars(text_.data() + at_, text_.data() + text_.size(), value);
     if (error != std::errc{}) fail("that is no number, or is out of range");
     at_ = end - text_.data();
-    if (text_[at_] != 'j') return algebra_.number(value);
+    if (text_[at_] != 'j') return builder_.number(value);
     ++at_;
-    return algebra_.imaginary(value);
+    return builder_.imaginary(value);
   }
 
   Term call(const std::string& name, std::size_t where) {
-    if (std::ranges::count(Algebra::functions(), name) == 0) {
+    if (std::ranges::count(ProgramBuilder::functions(), name) == 0) {
       std::string known;
-      for (const std::string& function : Algebra::functions()) known += " " + function;
+      for (const std::string& function : ProgramBuilder::functions()) known += " " + function;
       fail("unknown function '", name, "'; there are:", known);
     }
     std::vector<Term> arguments{nested(&Parser::disjunction)};
@@ -151,9 +151,9 @@ class Parser {
 
   Term variable(const std::string& name) {
     const auto found = std::ranges::find(symbols_, name, &Symbol::name);
-    if (found != symbols_.end()) return algebra_.load(static_cast<int>(found - symbols_.begin()), found->is_complex);
-    if (name == "pi") return algebra_.number(std::numbers::pi);
-    if (name == "e") return algebra_.number(std::numbers::e);
+    if (found != symbols_.end()) return builder_.load(static_cast<int>(found - symbols_.begin()), found->is_complex);
+    if (name == "pi") return builder_.number(std::numbers::pi);
+    if (name == "e") return builder_.number(std::numbers::e);
     if (name == "y") fail("y is the second input, which needs from: [A, B]");
     std::string known;
     for (const Symbol& symbol : symbols_) known += symbol.name + ", ";
@@ -162,9 +162,9 @@ class Parser {
 
   const std::string& text_;
   const std::vector<Symbol>& symbols_;
-  Algebra algebra_;
+  ProgramBuilder builder_;
   std::size_t at_ = 0;
-  std::size_t blamed_ = 0;
+  std::size_t error_at_ = 0;
   int depth_ = 0;
 };
 

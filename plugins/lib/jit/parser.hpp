@@ -1,3 +1,4 @@
+// Parses a formula into a Program.
 #pragma once
 
 #include <string>

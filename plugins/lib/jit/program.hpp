@@ -45,22 +45,22 @@ namespace millrace {
 // clang-format on
 
 #define MILLRACE_MAP_NAME(name, value) name,
-enum class Operation : std::uint8_t { literal, load, MILLRACE_MAP_OPERATIONS(MILLRACE_MAP_NAME) };
+enum class Opcode : std::uint8_t { literal, load, MILLRACE_MAP_OPERATIONS(MILLRACE_MAP_NAME) };
 #undef MILLRACE_MAP_NAME
 
-inline int operand_count(Operation operation) {
-  using enum Operation;
-  if (operation == Operation::select) return 3;
-  for (const Operation binary : {add, subtract, multiply, divide, truncated_remainder, less, less_or_equal, equal,
-                                 minimum, maximum, with_sign, hypotenuse, power, arc_tangent}) {
+inline int operand_count(Opcode operation) {
+  using enum Opcode;
+  if (operation == Opcode::select) return 3;
+  for (const Opcode binary : {add, subtract, multiply, divide, truncated_remainder, less, less_or_equal, equal, minimum,
+                              maximum, with_sign, hypotenuse, power, arc_tangent}) {
     if (operation == binary) return 2;
   }
   return 1;
 }
 
-/// Its operands are the results of earlier instructions. A load reads component b of array a.
+/// One operation. Its operands are the results of earlier instructions, but a load reads component b of array a.
 struct Instruction {
-  Operation operation = Operation::literal;
+  Opcode operation = Opcode::literal;
   int a = 0;
   int b = 0;
   int c = 0;
@@ -84,10 +84,10 @@ struct Program {
   Term append(const Program& other, Loaded loaded) {
     std::vector<int> moved;
     for (const Instruction& step : other.instructions) {
-      if (step.operation == Operation::load) {
+      if (step.operation == Opcode::load) {
         moved.push_back(loaded(step));
       } else {
-        moved.push_back(add(step.operation == Operation::literal
+        moved.push_back(add(step.operation == Opcode::literal
                                 ? step
                                 : Instruction{step.operation, moved[step.a], moved[step.b], moved[step.c]}));
       }
@@ -101,7 +101,7 @@ struct Program {
 
   bool loads(int array) const {
     return std::ranges::any_of(
-        instructions, [&](const Instruction& step) { return step.operation == Operation::load && step.a == array; });
+        instructions, [&](const Instruction& step) { return step.operation == Opcode::load && step.a == array; });
   }
 };
 

@@ -1,3 +1,4 @@
+// Compiles, caches and launches a kernel at run time.
 #pragma once
 
 #include <cuda.h>

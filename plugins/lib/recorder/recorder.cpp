@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "lib/dsp/scaling.hpp"
+#include "lib/dsp/integer_scale.hpp"
 
 namespace millrace {
 namespace {

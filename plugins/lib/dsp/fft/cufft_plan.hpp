@@ -1,3 +1,4 @@
+// Owns a cuFFT plan.
 #pragma once
 
 #include <cufft.h>
@@ -5,8 +6,8 @@
 
 #include <millrace/stage/error.hpp>
 
-#include "lib/dsp/fft/lasting_thread.hpp"
-#include "lib/dsp/fft/layout.hpp"
+#include "lib/dsp/fft/fft_layout.hpp"
+#include "lib/gpu/permanent_thread.hpp"
 
 namespace millrace {
 
@@ -17,7 +18,7 @@ class CufftPlan {
     int device = 0;
     if (cudaGetDevice(&device) != cudaSuccess) fail(cudaGetErrorString(cudaGetLastError()));
     // cuFFT never frees some 600 bytes for each thread that has made a plan, and each run has new threads.
-    on_lasting_thread([&] {
+    on_permanent_thread([&] {
       if (cudaSetDevice(device) != cudaSuccess) fail(cudaGetErrorString(cudaGetLastError()));
       check(cufftCreate(&handle_));
       long long points = layout.points;
@@ -31,6 +32,12 @@ class CufftPlan {
   CufftPlan(const CufftPlan&) = delete;
   CufftPlan& operator=(const CufftPlan&) = delete;
   ~CufftPlan() { cufftDestroy(handle_); }
+
+  /// An estimate of a plan's work area for each row, since asking cuFFT would start the GPU. Its manual gives from 1 to
+  /// 8 complex rows. This takes 1 for lengths made of the factors 2, 3, 5 and 7, and 8 for all others.
+  static std::int64_t work_bytes_per_row(const FftLayout& layout) {
+    return (layout.has_only_factors_up_to(7) ? 1 : 8) * layout.complex_row_bytes();
+  }
 
   /// Both addresses are aligned to a complex value. Leaves `in` as it is, unless the output is real.
   void execute(const void* in, void* out, bool inverse, cudaStream_t stream) const {

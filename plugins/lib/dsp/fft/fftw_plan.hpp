@@ -1,3 +1,4 @@
+// Owns an FFTW plan.
 #pragma once
 
 #include <fftw3.h>
@@ -6,14 +7,14 @@
 #include <memory>
 #include <millrace/stage/error.hpp>
 
-#include "lib/dsp/fft/layout.hpp"
+#include "lib/dsp/fft/fft_layout.hpp"
 
 namespace millrace {
 
 /// Transforms a fixed number of contiguous rows, out of place. Any number of threads may run it at once.
 class FftwPlan {
  public:
-  /// What execute needs of its two addresses.
+  /// The alignment that execute needs of its two addresses.
   static constexpr std::uintptr_t alignment = 16;
 
   /// A measured plan runs up to a third faster, but takes about 0.1 s to find, and may round differently from run to
@@ -47,6 +48,16 @@ class FftwPlan {
     if (!single_ && !double_) fail("FFTW cannot plan a transform of ", layout.points, " points");
   }
 
+  /// An estimate of the memory that a plan holds, which FFTW does not tell. Twiddle factors take up to one complex row.
+  /// A large prime factor makes it a convolution of over twice the length, with that length's tables and buffers.
+  static std::int64_t table_bytes(const FftLayout& layout) {
+    return (is_direct(layout) ? 1 : 5) * layout.complex_row_bytes();
+  }
+  /// Likewise of what each call of execute allocates.
+  static std::int64_t buffer_bytes(const FftLayout& layout) {
+    return is_direct(layout) ? 0 : 3 * layout.complex_row_bytes();
+  }
+
   /// Leaves `in` as it is, unless the output is real.
   void execute(const void* source, void* out) const {
     void* in = const_cast<void*>(source);
@@ -64,6 +75,8 @@ class FftwPlan {
   }
 
  private:
+  static bool is_direct(const FftLayout& layout) { return layout.has_only_factors_up_to(31); }
+
   bool from_real_;
   bool to_real_;
   std::unique_ptr<fftwf_plan_s, void (*)(fftwf_plan)> single_{nullptr, fftwf_destroy_plan};

@@ -27,7 +27,7 @@ struct OverlapSave {
     return out_frames > 0 ? (out_frames - 1) * filter.down / fresh + 1 : 0;
   }
 
-  /// Where a row's first point lies in the block's input, zeros counted. Above -up.
+  /// The position of a row's first point in the block's input, counting the inserted zeros. It is above -up.
   MILLRACE_ANYWHERE std::int64_t origin(std::int64_t row) const {
     return row / filter.elements * fresh - (points - fresh) + (filter.span - 1) * filter.up;
   }
@@ -35,7 +35,7 @@ struct OverlapSave {
   MILLRACE_ANYWHERE std::int64_t first_frame(std::int64_t row) const {
     return (origin(row) + filter.up - 1) / filter.up;
   }
-  /// Where its first window starts. That may be one frame earlier, under one of the zeros that fill up the bank.
+  /// The frame where a row's first window starts. That may be one before first_frame, under a zero that pads the bank.
   MILLRACE_ANYWHERE std::int64_t first_window(std::int64_t row) const {
     return row / filter.elements * fresh / filter.up;
   }

@@ -1,41 +1,40 @@
-// Reduces runs of rows on the GPU in passes. In each, a thread merges up to `fan` rows of one column,
+// Reduces runs of rows on the GPU in passes. In each, a thread merges up to `rows_per_thread` rows of one column,
 // taken so that neighbouring threads read neighbouring values. No atomics, so results repeat exactly.
 #pragma once
 
-#include <millrace/stage/setup.hpp>
 #include <utility>
 
 #include "lib/dsp/reduce/reducer.hpp"
-#include "lib/dsp/reduce/segments.hpp"
+#include "lib/dsp/reduce/row_runs.hpp"
 #include "lib/gpu/device_buffer.cuh"
 #include "lib/gpu/launch.cuh"
 
 namespace millrace {
 
-constexpr std::int64_t fan = 32;
+constexpr std::int64_t rows_per_thread = 32;
 
 /// How many rows are left of a run after one pass.
-inline std::int64_t rows_after_pass(const Segments& runs, std::int64_t merged = fan) {
+inline std::int64_t rows_after_pass(const RowRuns& runs, std::int64_t merged = rows_per_thread) {
   return std::max<std::int64_t>(1, (std::min(runs.count, runs.rows) + merged - 1) / merged);
 }
 
 /// Runs that all have `rows` rows, as a pass leaves them.
-inline Segments even_runs(const Segments& runs, std::int64_t rows) {
+inline RowRuns even_runs(const RowRuns& runs, std::int64_t rows) {
   return {rows, runs.width, runs.size() * rows, 0, 0};
 }
 
 /// The most scratch that reduce_runs needs for these runs, or for fewer rows.
-inline std::int64_t pass_scratch_bytes(Segments runs) {
+inline std::int64_t pass_scratch_bytes(RowRuns runs) {
   std::int64_t bytes = 0;
   for (; rows_after_pass(runs) > 1; runs = even_runs(runs, rows_after_pass(runs))) {
-    bytes += runs.size() * rows_after_pass(runs) * runs.width * total_bytes;
+    bytes += runs.size() * rows_after_pass(runs) * runs.width * max_total_bytes;
   }
   return bytes;
 }
 
-/// Which values of a block with gaps a pass takes. As it is, it takes all.
+/// Picks the values of a block with gaps that a pass takes. Without `shares`, a pass takes all and does not ask.
 struct RowFilter {
-  const StretchLookup<float>* shares = nullptr;
+  const SpanTableView<float>* shares = nullptr;
   bool takes_partial = false;
   int components = 1;
   std::int64_t rows_per_frame = 1;
@@ -46,17 +45,17 @@ struct RowFilter {
   }
 };
 
-/// Reads values, or with Lift false, the totals of an earlier pass. A filter costs many registers, so it has kernels of
-/// its own.
+/// Merges rows of one column. It reads values, or with Lift false, the totals of an earlier pass. A filter costs many
+/// registers, so it has kernels of its own.
 template <class Reducer, bool Lift, bool Filtered = false>
-struct Column {
+struct ColumnReader {
   const std::conditional_t<Lift, typename Reducer::Value, typename Reducer::Total>* in;
-  Segments runs;
+  RowRuns runs;
   RowFilter filter{};
 
   __device__ typename Reducer::Total merged(std::int64_t run, std::int64_t first, std::int64_t stride,
                                             std::int64_t column) const {
-    auto total = Reducer::nothing();
+    auto total = Reducer::identity();
     const std::int64_t end = runs.end(run);
 #pragma unroll(Filtered ? 1 : 8)
     for (std::int64_t row = runs.begin(run) + first; row < end; row += stride) {
@@ -76,7 +75,7 @@ struct Column {
 
 template <class Reducer, bool Lift, bool Filtered>
 struct MiddlePass {
-  Column<Reducer, Lift, Filtered> from;
+  ColumnReader<Reducer, Lift, Filtered> from;
   std::int64_t rows_left;
   typename Reducer::Total* to;
 
@@ -88,20 +87,20 @@ struct MiddlePass {
 
 /// Where the reduced runs go.
 struct RunOutput {
-  Segments runs;
+  RowRuns runs;
   void* results;
   const void* carried_in;  ///< Totals of the first run so far.
-  void* carried_out;       ///< Those of the last, if it goes on. Not the same memory: both are used at once.
+  void* carried_out;       ///< Totals of the last run, if it goes on. It must not overlap carried_in.
   unsigned long long* clipped;
-  /// If there are gaps. A pass writes only the results that ask for the values which its filter takes.
-  const StretchLookup<Verdict>* verdicts = nullptr;
+  /// Set if there are gaps. A pass then writes only the results whose takes_partial matches its filter's.
+  const SpanTableView<GapCorrection>* corrections = nullptr;
   RowFilter filter{};
 };
 
-template <class Reducer, bool Lift, bool Filtered>
+template <class Reducer, bool Lift>
 struct LastPass {
   Reducer reducer;
-  Column<Reducer, Lift, Filtered> from;
+  ColumnReader<Reducer, Lift> from;
   RunOutput to;
 
   __device__ void operator()(std::int64_t i) const {
@@ -117,28 +116,55 @@ struct LastPass {
     }
     int clipped = 0;
     auto& result = static_cast<typename Reducer::Result*>(to.results)[i];
-    if (to.verdicts == nullptr) {
+    if (to.corrections == nullptr) {
       result = reducer.finish(total, static_cast<double>(to.runs.length(run)), clipped);
     } else {
       // A reduction along an axis has this many runs in each frame.
       const std::int64_t per_frame = to.filter.rows_per_frame > 1 ? to.filter.rows_per_frame / to.runs.count : 1;
-      const Verdict verdict =
-          to.verdicts->at(run / per_frame, (run % per_frame * to.runs.width + column) / to.filter.components);
-      if (verdict.takes_partial == to.filter.takes_partial) result = judged(reducer, total, verdict, clipped);
+      const GapCorrection correction =
+          to.corrections->at(run / per_frame, (run % per_frame * to.runs.width + column) / to.filter.components);
+      if (correction.takes_partial == to.filter.takes_partial)
+        result = finish_corrected(reducer, total, correction, clipped);
     }
     if (clipped > 0) atomicAdd(to.clipped, 1);
   }
 };
 
-template <class Reducer, bool Lift, bool Filtered>
-void reduce_runs(const GpuBlock& block, Reducer reducer, Column<Reducer, Lift, Filtered> from, void* scratch,
-                 const RunOutput& to) {
+/// The reducer whose MiddlePass serves this one. A mean of integers differs from their sum only in the last pass.
+template <class Reducer>
+struct MiddleReducer {
+  using Type = Reducer;
+};
+template <class T>
+struct MiddleReducer<IntegerSum<T, true>> {
+  using Type = IntegerSum<T, false>;
+};
+
+template <class Reducer, bool Lift>
+void reduce_runs(cudaStream_t stream, Reducer reducer, ColumnReader<Reducer, Lift> from, void* scratch,
+                 const RunOutput& to);
+
+/// Queues one pass into `totals`, and then the rest of the reduction, whose scratch follows those.
+template <bool Filtered, class Reducer, bool Lift>
+void reduce_by_way_of(typename Reducer::Total* totals, cudaStream_t stream, Reducer reducer,
+                      ColumnReader<Reducer, Lift> from, const RunOutput& to) {
   const std::int64_t rows_left = rows_after_pass(from.runs);
   const std::int64_t count = from.runs.size() * rows_left * from.runs.width;
-  if (rows_left == 1) return launch_each(block, count, LastPass<Reducer, Lift, Filtered>{reducer, from, to});
-  auto* const totals = static_cast<typename Reducer::Total*>(scratch);
-  launch_each(block, count, MiddlePass<Reducer, Lift, Filtered>{from, rows_left, totals});
-  reduce_runs(block, reducer, Column<Reducer, false>{totals, even_runs(from.runs, rows_left)}, totals + count, to);
+  using Middle = MiddlePass<typename MiddleReducer<Reducer>::Type, Lift, Filtered>;
+  launch_each(stream, count, Middle{{from.in, from.runs, from.filter}, rows_left, totals});
+  // The totals of a minimum or maximum are values, so the kernels for its input serve for them too.
+  using Rest = decltype(reducer.of_totals());
+  using Totals = ColumnReader<Rest, std::is_same_v<typename Rest::Value, typename Rest::Total>>;
+  reduce_runs(stream, reducer.of_totals(), Totals{totals, even_runs(from.runs, rows_left)}, totals + count, to);
+}
+
+/// Queues all passes of a reduction. `scratch` has pass_scratch_bytes.
+template <class Reducer, bool Lift>
+void reduce_runs(cudaStream_t stream, Reducer reducer, ColumnReader<Reducer, Lift> from, void* scratch,
+                 const RunOutput& to) {
+  if (rows_after_pass(from.runs) == 1)
+    return launch_each(stream, from.runs.size() * from.runs.width, LastPass<Reducer, Lift>{reducer, from, to});
+  reduce_by_way_of<false>(static_cast<typename Reducer::Total*>(scratch), stream, reducer, from, to);
 }
 
 }  // namespace millrace

@@ -3,48 +3,53 @@
 #pragma once
 
 #include <millrace/stage/error.hpp>
+#include <millrace/stage/stream.hpp>
 #include <string>
 
 #include "lib/dsp/element.hpp"
-#include "lib/dsp/reduce/coverage.hpp"
+#include "lib/dsp/reduce/gap_correction.hpp"
 
 namespace millrace {
 
-/// A sum of doubles that also keeps what rounding took from it.
-struct Compensated {
+/// A sum of doubles that also keeps its rounding error.
+struct CompensatedSum {
   double sum = 0;
-  double lost = 0;
+  double error = 0;
 };
 
-/// The widest Total of any reducer.
-constexpr std::int64_t total_bytes = 16;
+/// The size of the largest Total of any reducer.
+constexpr std::int64_t max_total_bytes = 16;
 
-/// Each reducer has a running Total that values are lifted into and merged in, and a Result made of it.
+// A reducer turns each Value into a Total with lift, combines totals with merge, and makes a Result of one with finish.
+// of_totals gives a reducer with the same merge and finish. Many reducers share that one, so code that handles only
+// totals is compiled once for all of them.
+
 template <class T>
 struct FloatSum {
   using Value = T;
   using Result = T;
   static constexpr bool single = sizeof(T) == 4;
-  using Total = std::conditional_t<single, double, Compensated>;
+  using Total = std::conditional_t<single, double, CompensatedSum>;
 
   bool mean;
   double gain = 1;  ///< Makes up for values that were scaled down, so that a partial sum could not overflow.
 
-  MILLRACE_ANYWHERE static Total nothing() { return {}; }
+  FloatSum of_totals() const { return *this; }
+  MILLRACE_ANYWHERE static Total identity() { return {}; }
   MILLRACE_ANYWHERE static Total lift(T value) { return Total{value}; }
   MILLRACE_ANYWHERE static double merge(double a, double b) { return a + b; }
-  MILLRACE_ANYWHERE static Compensated merge(Compensated a, Compensated b) {
+  MILLRACE_ANYWHERE static CompensatedSum merge(CompensatedSum a, CompensatedSum b) {
     const double sum = a.sum + b.sum;
     const double from_b = sum - a.sum;
-    return {sum, a.lost + b.lost + ((a.sum - (sum - from_b)) + (b.sum - from_b))};
+    return {sum, a.error + b.error + ((a.sum - (sum - from_b)) + (b.sum - from_b))};
   }
   MILLRACE_ANYWHERE Result finish(Total total, double count, int& /*clipped*/) const {
     double sum = 0;
     if constexpr (single) {
       sum = total;
     } else {
-      // An infinite sum leaves NaN in what was lost.
-      sum = total.sum - total.sum == 0 ? total.sum + total.lost : total.sum;
+      // An infinite sum leaves NaN in the error.
+      sum = total.sum - total.sum == 0 ? total.sum + total.error : total.sum;
     }
     return static_cast<T>(mean ? sum * gain / count : sum * gain);
   }
@@ -63,7 +68,8 @@ struct IntegerSum {
   using Result = std::conditional_t<Mean, double, std::int64_t>;
   using Total = __int128_t;
 
-  MILLRACE_ANYWHERE static Total nothing() { return 0; }
+  IntegerSum<std::int64_t, Mean> of_totals() const { return {}; }
+  MILLRACE_ANYWHERE static Total identity() { return 0; }
   MILLRACE_ANYWHERE static Total lift(T value) { return value; }
   MILLRACE_ANYWHERE static Total merge(Total a, Total b) { return a + b; }
   MILLRACE_ANYWHERE Result finish(Total total, double count, int& clipped) const {
@@ -79,13 +85,14 @@ struct IntegerSum {
 
 /// NaN wins, as in NumPy.
 template <class T, bool Max>
-struct Extreme {
+struct MinMax {
   using Value = T;
   using Result = T;
   using Total = T;
   using Limits = std::numeric_limits<T>;
 
-  MILLRACE_ANYWHERE static Total nothing() {
+  MinMax of_totals() const { return {}; }
+  MILLRACE_ANYWHERE static Total identity() {
     if constexpr (Limits::has_infinity) return Max ? -Limits::infinity() : Limits::infinity();
     return Max ? Limits::lowest() : Limits::max();
   }
@@ -97,14 +104,14 @@ struct Extreme {
   MILLRACE_ANYWHERE Result finish(Total total, double /*count*/, int& /*clipped*/) const { return total; }
 };
 
-/// The result of a run with gaps, from the total that its verdict asks for.
+/// The result of a run with gaps, from the total that its correction asks for.
 template <class Reducer>
-MILLRACE_ANYWHERE typename Reducer::Result judged(Reducer reducer, typename Reducer::Total total,
-                                                  const Verdict& verdict, int& clipped) {
-  if (verdict.divisor == 0) return 0;
-  const auto result = reducer.finish(total, verdict.divisor, clipped);
+MILLRACE_ANYWHERE typename Reducer::Result finish_corrected(Reducer reducer, typename Reducer::Total total,
+                                                            const GapCorrection& correction, int& clipped) {
+  if (correction.divisor == 0) return 0;
+  const auto result = reducer.finish(total, correction.divisor, clipped);
   if constexpr (std::is_floating_point_v<typename Reducer::Result>)
-    return result + verdict.decibels;
+    return result + correction.decibels;
   else
     return result;
 }
@@ -113,7 +120,7 @@ MILLRACE_ANYWHERE typename Reducer::Result judged(Reducer reducer, typename Redu
 struct Reduction {
   std::string op;
   Dtype dtype{};
-  bool takes_power = false;  ///< Of each element, before it is summed.
+  bool takes_power = false;  ///< Each element's power is summed in place of its value.
 
   static constexpr const char* choices = "mean|sum|max|min";
   static constexpr const char* help =
@@ -123,15 +130,11 @@ struct Reduction {
   bool is_sum() const { return op == "mean" || op == "sum"; }
   bool may_clip() const { return !dtype.is_float() && op == "sum"; }
 
-  /// What it makes of a stream's values.
+  /// Takes the dtype from an input stream, and makes that stream the output's description.
   void apply(Stream& stream) {
     dtype = stream.dtype;
     stream.dtype = result_dtype();
     if (!dtype.is_float() && stream.value_unit != MR_UNIT_DECIBELS) stream.value_unit = MR_UNIT_COUNTS;
-  }
-
-  Averaging averaging(const Stream& in, const Stream& out) const {
-    return {in.shape(), out.shape(), op, in.value_unit == MR_UNIT_DECIBELS};
   }
 
   Dtype result_dtype() const {
@@ -147,8 +150,8 @@ struct Reduction {
   void with_reducer(Body body) const {
     if (takes_power) return with_float_type(dtype, [&]<class T>(T) { body(PowerSum<T>{{op == "mean"}}); });
     with_component_type(dtype, [&]<class T>(T) {
-      if (op == "max") return body(Extreme<T, true>{});
-      if (op == "min") return body(Extreme<T, false>{});
+      if (op == "max") return body(MinMax<T, true>{});
+      if (op == "min") return body(MinMax<T, false>{});
       if constexpr (std::is_floating_point_v<T>) {
         body(FloatSum<T>{op == "mean"});
       } else {

@@ -1,0 +1,77 @@
+// Rules for a stream's centre frequency and band, for the stages that move them.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <iomanip>
+#include <millrace/stage/stream.hpp>
+#include <string>
+
+namespace millrace {
+
+inline bool is_frequency(const Axis& axis) { return axis.scale.unit == MR_UNIT_HERTZ; }
+inline bool has_frequency_axis(const Stream& stream) { return std::ranges::any_of(stream.axes, is_frequency); }
+
+/// How far a signal's true frequency rises for each hertz that it lies higher in the samples.
+inline double sideband_sign(const Stream& stream) { return stream.sideband == MR_LOWER_SIDEBAND ? -1 : 1; }
+
+/// Whether the centre frequency is a true one, and not an offset from the 0 Hz of a source that gave none.
+inline bool has_absolute_center(const Stream& stream) {
+  return stream.center_frequency != 0 && !stream.is_center_relative;
+}
+
+/// The frequency in the samples of a signal at this true frequency.
+inline double baseband_offset(const Stream& stream, double frequency) {
+  return sideband_sign(stream) * (frequency - stream.center_frequency);
+}
+
+/// Whether the band holds a frequency in the samples. Real samples hold each frequency at both signs.
+inline bool is_in_band(const Stream& stream, double offset) {
+  return std::abs(offset / stream.frame_rate - stream.band_offset) <= 0.5 + 1e-9;
+}
+
+/// Whether the band holds a true frequency.
+inline bool band_contains(const Stream& stream, double frequency) {
+  const double offset = baseband_offset(stream, frequency);
+  return is_in_band(stream, offset) && (stream.dtype.is_complex() || offset >= 0);
+}
+
+/// For messages, as a config would have it: "-100 kHz".
+inline std::string hertz_text(double hertz) {
+  const int thousands = std::clamp(static_cast<int>(std::log10(std::max(std::abs(hertz), 1.0)) / 3), 0, 3);
+  // Adding 0 takes the sign off -0.
+  return text(std::setprecision(10), hertz / std::pow(1000, thousands) + 0.0,
+              std::array{" Hz", " kHz", " MHz", " GHz"}[thousands]);
+}
+
+/// For messages: "432.5 MHz to 433.5 MHz".
+inline std::string band_text(const Stream& stream) {
+  const auto edge = [&](double share) {
+    return stream.center_frequency + sideband_sign(stream) * share * stream.frame_rate;
+  };
+  const double first = edge(stream.dtype.is_complex() ? stream.band_offset - 0.5 : 0);
+  const double last = edge(stream.band_offset + 0.5);
+  return text(hertz_text(std::min(first, last)), " to ", hertz_text(std::max(first, last)));
+}
+
+inline void move_center(Stream& stream, double hertz) {
+  stream.is_center_relative = !has_absolute_center(stream);
+  stream.center_frequency += hertz;
+}
+
+/// For an envelope, a phase or the like, which has no carrier and so no sideband. A spectrum's bins still have their
+/// frequencies; anything else no longer lies at one.
+inline void remove_carrier(Stream& stream, bool is_spectrum) {
+  stream.sideband = MR_UPPER_SIDEBAND;
+  stream.band_offset = 0;
+  if (is_spectrum) return;
+  stream.center_frequency = 0;
+  stream.is_center_relative = false;
+  stream.is_demodulated = true;
+  for (Axis& axis : stream.axes) {
+    if (is_frequency(axis)) axis.scale = {};
+  }
+}
+
+}  // namespace millrace

@@ -1,0 +1,50 @@
+// Where the rows of a transform lie in its input and output, for CPU and CUDA code alike.
+#pragma once
+
+#include "lib/dsp/strided_rows.hpp"
+
+namespace millrace {
+
+/// An FFT stage's work in three passes: gather rows from the input, transform them, scatter them
+/// to the output. The first and last are skipped where they would only copy.
+struct FftLayout {
+  Dtype in_dtype;
+  Dtype out_dtype;
+  std::int64_t points = 1;  ///< The transform's logical length.
+  bool inverse = false;
+  std::int64_t rows_per_step = 1;
+  StridedRows in;
+  StridedRows out;
+  std::int64_t in_rotation = 0;   ///< Point i of a gathered row is point i + in_rotation of the input's.
+  std::int64_t out_rotation = 0;  ///< Point i of an output row is point i + out_rotation of the transformed one.
+  double scale = 1;
+  bool converts = false;
+  bool windowed = false;
+  std::int64_t taps = 1;  ///< A gathered row is the sum of this many windowed ones that follow each other.
+
+  /// Complex rows that need no gathering.
+  static FftLayout plain(Dtype dtype, std::int64_t points, bool inverse) {
+    return {dtype, dtype, points, inverse, 1, {points, 1, points}, {points, 1, points}};
+  }
+
+  /// Whether the length has no prime factor above `largest`. FFT libraries need several times the memory for others.
+  bool has_only_factors_up_to(std::int64_t largest) const {
+    std::int64_t rest = points;
+    for (std::int64_t factor = 2; factor <= largest; ++factor) {
+      while (rest % factor == 0) rest /= factor;
+    }
+    return rest == 1;
+  }
+  std::int64_t complex_row_bytes() const { return points * in_dtype.complex().bytes(); }
+
+  bool to_real() const { return !out_dtype.is_complex(); }
+  /// Whether the transform can read the input in place of gathered rows. A transform to real values would overwrite it.
+  bool reads_directly() const {
+    return in.contiguous() && in_rotation == 0 && scale == 1 && !converts && !windowed && !to_real();
+  }
+  bool writes_directly() const { return out.contiguous() && out_rotation == 0; }
+  /// In a transform to real values these bins are real, whatever the input holds.
+  MILLRACE_ANYWHERE bool is_real_bin(std::int64_t bin) const { return bin == 0 || 2 * bin == points; }
+};
+
+}  // namespace millrace

@@ -1,0 +1,109 @@
+#include "lib/dsp/fir/design.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numbers>
+#include <numeric>
+
+namespace millrace {
+namespace {
+
+using std::numbers::pi;
+
+// FFT convolution wins above this many multiplications for each sample that it would transform.
+constexpr std::int64_t fft_threshold = 64;
+
+/// A radix-2 transform in double precision, so that the filter's spectrum adds no error of its own.
+void transform_in_place(std::vector<std::complex<double>>& values) {
+  const std::size_t size = values.size();
+  std::vector<std::complex<double>> next(size);
+  for (std::size_t length = 1; length < size; length *= 2) {
+    const std::size_t stride = size / length / 2;
+    for (std::size_t k = 0; k < length; ++k) {
+      const std::complex<double> twiddle = std::polar(1.0, -pi * static_cast<double>(k) / static_cast<double>(length));
+      for (std::size_t i = 0; i < stride; ++i) {
+        const std::complex<double> even = values[2 * k * stride + i];
+        const std::complex<double> odd = twiddle * values[(2 * k + 1) * stride + i];
+        next[k * stride + i] = even + odd;
+        next[(k + length) * stride + i] = even - odd;
+      }
+    }
+    values.swap(next);
+  }
+}
+
+}  // namespace
+
+std::vector<std::complex<double>> design_lowpass(double cutoff, std::int64_t length, double gain) {
+  std::vector<std::complex<double>> taps;
+  taps.reserve(length);
+  double sum = 0;
+  for (std::int64_t i = 0; i < length; ++i) {
+    const double from_middle = static_cast<double>(i) - static_cast<double>(length - 1) / 2;
+    const double angle = 2 * pi * cutoff * from_middle;
+    const double tap = angle == 0
+                           ? 1
+                           : std::sin(angle) / angle *
+                                 (0.54 + 0.46 * std::cos(2 * pi * from_middle / static_cast<double>(length - 1)));
+    taps.emplace_back(tap);
+    sum += tap;
+  }
+  for (std::complex<double>& tap : taps) tap *= gain / sum;
+  return taps;
+}
+
+std::vector<double> design_pfb(const Window& window, std::int64_t channels, std::int64_t taps) {
+  const std::int64_t length = taps * channels;
+  std::vector<double> h = window.values(length);
+  for (std::int64_t n = 0; n < length; ++n) {
+    const double angle = pi * static_cast<double>(2 * n - length) / static_cast<double>(2 * channels);
+    if (angle != 0) h[n] *= std::sin(angle) / angle;
+  }
+  return h;
+}
+
+std::vector<std::complex<double>> polyphase_bank(TapSpan taps, const Polyphase& filter) {
+  std::vector<std::complex<double>> bank(filter.up * filter.span);
+  for (std::int64_t i = 0; i < std::ssize(taps); ++i)
+    bank[(i % filter.up + 1) * filter.span - 1 - i / filter.up] = taps[i];
+  return bank;
+}
+
+OverlapSave plan_overlap_save(const Polyphase& filter, std::int64_t taps) {
+  if (filter.span / filter.down <= fft_threshold) return {};
+  const auto points = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(3 * taps)));
+  return {filter, points, points - taps + 1};
+}
+
+bool is_fft_quicker(const OverlapSave& plan, std::int64_t out_frames) {
+  return out_frames * plan.filter.span >= fft_threshold / 2 * plan.segments(out_frames) * plan.points;
+}
+
+std::vector<std::complex<double>> taps_spectrum(TapSpan taps, std::int64_t points) {
+  std::vector<std::complex<double>> spectrum(points);
+  std::ranges::copy(taps, spectrum.begin());
+  transform_in_place(spectrum);
+  for (std::complex<double>& bin : spectrum) bin /= static_cast<double>(points);
+  return spectrum;
+}
+
+TapAnalysis analyse_taps(TapSpan taps, const Polyphase& filter, bool has_complex_taps, bool has_complex_input) {
+  TapProfile profile;
+  profile.chunk_bits = TapProfile::chunk_bits_for(filter.span);
+  profile.is_complex = has_complex_taps;
+  profile.keeps_sign = !has_complex_input;
+  std::vector<double> energies(profile.chunks_in(filter.span));
+  for (std::int64_t i = 0; const std::complex<double> tap : taps) {
+    energies[(filter.span - 1 - i++ / filter.up) >> profile.chunk_bits] += std::norm(tap);
+    profile.largest_gain += std::abs(tap);
+    profile.keeps_sign &= tap.real() >= 0;
+  }
+  const double energy = std::reduce(energies.begin(), energies.end());
+  profile.noise_gain = std::sqrt(energy / static_cast<double>(filter.up));
+  std::vector<float> weights;
+  weights.reserve(energies.size());
+  for (const double each : energies) weights.push_back(energy > 0 ? static_cast<float>(each / energy) : 1);
+  return {profile, weights};
+}
+
+}  // namespace millrace

@@ -1,0 +1,41 @@
+// Designs FIR filters, and puts their taps in the forms that the filtering code reads.
+#pragma once
+
+#include <complex>
+#include <span>
+#include <vector>
+
+#include "lib/dsp/fir/fft_accuracy.hpp"
+#include "lib/dsp/window.hpp"
+
+namespace millrace {
+
+using TapSpan = std::span<const std::complex<double>>;
+
+/// A Hamming low-pass, equal to gain * scipy.signal.firwin. `cutoff` is its -6 dB frequency as a share of the rate.
+std::vector<std::complex<double>> design_lowpass(double cutoff, std::int64_t length, double gain);
+
+/// The prototype filter of a polyphase filter bank: sinc(n / channels - taps / 2) times the window.
+std::vector<double> design_pfb(const Window& window, std::int64_t channels, std::int64_t taps);
+
+/// The taps as [up, span], with the weight of the oldest frame first in each row.
+std::vector<std::complex<double>> polyphase_bank(TapSpan taps, const Polyphase& filter);
+
+/// The segments for FFT convolution. They have no points if the filter is so short that direct sums are quicker.
+OverlapSave plan_overlap_save(const Polyphase& filter, std::int64_t taps);
+
+/// Whether FFT convolution is still quicker for blocks of this many output frames. A block of few frames pays for a
+/// whole segment.
+bool is_fft_quicker(const OverlapSave& plan, std::int64_t out_frames);
+
+/// The transform of the taps over `points`, which is a power of two, divided by that number.
+std::vector<std::complex<double>> taps_spectrum(TapSpan taps, std::int64_t points);
+
+/// A TapProfile with its weights beside it. The caller points `profile.weights` at them, or at a copy on the GPU.
+struct TapAnalysis {
+  TapProfile profile;
+  std::vector<float> weights;
+};
+TapAnalysis analyse_taps(TapSpan taps, const Polyphase& filter, bool has_complex_taps, bool has_complex_input);
+
+}  // namespace millrace

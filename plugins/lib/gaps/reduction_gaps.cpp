@@ -1,0 +1,193 @@
+#include "lib/gaps/reduction_gaps.hpp"
+
+#include <cmath>
+#include <utility>
+
+namespace millrace {
+namespace {
+
+/// A spectrum with a hole in it has the right total, once that is divided by its share, but its lines have leaked.
+/// So a mean keeps to whole values, unless the others hold this many times as much of the signal.
+constexpr double partial_to_whole_limit = 7;
+/// When ranks merge their results, each counts by its share. A result made only of flawed values must count only if no
+/// rank has anything better, yet a share of 0 would mean that it is lost. So its share is multiplied by this tiny
+/// number.
+constexpr float flawed_only_share_scale = 0x1p-80F;
+
+/// These give the new mask of axes when `axis` is taken out, or becomes two.
+std::uint32_t without_axis(std::uint32_t axes, int axis) {
+  return (axes & ((1U << axis) - 1)) | axes >> (axis + 1) << axis;
+}
+std::uint32_t with_axis_twice(std::uint32_t axes, int axis) {
+  return (axes & ((2U << axis) - 1)) | axes >> axis << (axis + 1);
+}
+
+/// Whether the input's gaps reach into its frames [first, end), counted from the block's first.
+bool touches_gap(const std::vector<const mr_mark*>& gaps, std::int64_t origin, std::int64_t first, std::int64_t end) {
+  const auto gap = std::ranges::upper_bound(gaps, origin + first, {},
+                                            [](const mr_mark* mark) { return mark->position + mark->frames; });
+  return first < end && gap != gaps.end() && (*gap)->position < origin + end;
+}
+
+std::vector<const mr_mark*> gaps_of(const mr_port& input) {
+  std::vector<const mr_mark*> gaps;
+  std::ranges::copy_if(marks_of(input), std::back_inserter(gaps), is_filled_gap);
+  return gaps;
+}
+
+/// The correction of one result, from the shares along the axis. Its values differ in kind, such as by sender, so
+/// partial ones always count.
+GapCorrection correction_along_axis(const GapPolicy& policy, const std::vector<float>& shares) {
+  const auto [least, most] = std::ranges::minmax(shares);
+  GapCorrection correction{0, 0, least == most ? most : std::min(most, MR_SHARE_FLAWED), true};
+  double decibels = 0;
+  bool is_whole = true;
+  for (const float share : shares) {
+    if (share == 0) continue;
+    correction.divisor += policy.is_in_decibels || share >= MR_SHARE_FLAWED ? 1 : share;
+    decibels -= share < MR_SHARE_FLAWED ? 10 * std::log10(share) : 0;
+    is_whole &= share == 1;
+  }
+  if (policy.op != "mean" || most == 0) return correction;
+  correction.share = is_whole ? 1 : MR_SHARE_FLAWED;
+  correction.decibels = policy.is_in_decibels ? static_cast<float>(decibels / correction.divisor) : 0;
+  return correction;
+}
+
+}  // namespace
+
+Shares GapPolicy::terms(const SpanTable<float>& shares, const FrameSpan& span) const {
+  const float* values = &shares.values[span.offset];
+  const std::int64_t count = Shares::count(in, span.axes);
+  if (paired_axis < 0) return {span.axes, {values, values + count}};
+  Shares pairs{with_axis_twice(span.axes, paired_axis), {values, values + count}};
+  if (!Shares::has(span.axes, paired_axis)) return pairs;
+  const std::int64_t inputs = in[paired_axis];
+  const std::int64_t inner = Shares::count(in, span.axes >> (paired_axis + 1) << (paired_axis + 1));
+  pairs.values.clear();
+  for (std::int64_t i = 0; i < count / inner; ++i) {
+    for (std::int64_t j = i - i % inputs; j < i - i % inputs + inputs; ++j) {
+      for (std::int64_t k = 0; k < inner; ++k) {
+        // Two senders lose their packets independently.
+        const float both = i == j ? values[i * inner + k] : values[i * inner + k] * values[j * inner + k];
+        pairs.values.push_back(both < 1 && both >= MR_SHARE_FLAWED * MR_SHARE_FLAWED ? MR_SHARE_FLAWED : both);
+      }
+    }
+  }
+  return pairs;
+}
+
+void ValidCounts::add(const Shape& shape, const Shares& terms, std::int64_t frames) {
+  if (const std::uint32_t wider = axes_ | terms.axes; wider != axes_) {
+    std::vector<Counts> counts(Shares::count(shape, wider));
+    for (std::int64_t cell = 0; cell < std::ssize(counts); ++cell)
+      counts[cell] = counts_[Shares::narrowed(shape, wider, cell, axes_)];
+    counts_ = std::move(counts);
+    axes_ = wider;
+  }
+  const auto count = static_cast<double>(frames);
+  frames_ += count;
+  const bool is_alike = terms.axes == axes_;
+  for (std::int64_t cell = 0; cell < std::ssize(counts_); ++cell) {
+    const float share = terms.values[is_alike          ? cell
+                                     : terms.axes == 0 ? 0
+                                                       : Shares::narrowed(shape, axes_, cell, terms.axes)];
+    Counts& counts = counts_[cell];
+    if (share >= MR_SHARE_FLAWED) {
+      (share == 1 ? counts.whole : counts.flawed) += count;
+    } else if (share > 0) {
+      counts.partial += count;
+      counts.partial_shares += count * share;
+      counts.partial_decibels += count * 10 * std::log10(share);
+    }
+  }
+}
+
+bool ValidCounts::has_partial() const {
+  return std::ranges::any_of(counts_, [](const Counts& counts) { return counts.flawed + counts.partial > 0; });
+}
+
+std::vector<GapCorrection> ValidCounts::corrections(const GapPolicy& policy) const {
+  // A value that is too low does no harm to a sum or a maximum, and may hold the burst that the user is looking for.
+  const bool takes_all = policy.op == "sum" || policy.op == "max";
+  std::vector<GapCorrection> corrections;
+  for (const Counts& counts : counts_) {
+    GapCorrection& correction = corrections.emplace_back(GapCorrection{counts.whole});
+    correction.takes_partial =
+        counts.flawed + counts.partial > 0 &&
+        (takes_all || counts.whole == 0 || counts.partial_shares > partial_to_whole_limit * counts.whole);
+    correction.has_only_flawed = !takes_all && counts.whole + counts.partial == 0;
+    if (correction.takes_partial) correction.divisor += counts.flawed + counts.partial_shares;
+    correction.share = std::min(static_cast<float>(correction.divisor / frames_), 1.0F);
+    if (!correction.takes_partial || policy.op != "mean" || !policy.is_in_decibels) continue;
+    correction.divisor = counts.whole + counts.flawed + counts.partial;
+    correction.decibels = static_cast<float>(-counts.partial_decibels / correction.divisor);
+  }
+  return corrections;
+}
+
+void ReductionGaps::mark(const GapPolicy& policy, const Host& host, const Block& block) const {
+  std::int64_t first = 0;
+  for (std::size_t index = 0; index < is_marked.size(); first = corrections.spans[index++].end) {
+    if (!is_marked[index]) continue;
+    const FrameSpan& span = corrections.spans[index];
+    Shares shares{span.axes, std::vector<float>(Shares::count(corrections.shape, span.axes)), is_restored};
+    for (std::size_t cell = 0; cell < shares.values.size(); ++cell) {
+      const GapCorrection& correction = corrections.values[span.offset + cell];
+      shares.values[cell] =
+          correction.share * (policy.is_merged && correction.has_only_flawed ? flawed_only_share_scale : 1);
+    }
+    host.mark_shares(block.output().position + first, span.end - first, shares);
+  }
+}
+
+ReductionGaps gaps_over_time(const GapPolicy& policy, const mr_port& input, const RowRuns& runs,
+                             std::optional<ValidCounts>& open) {
+  // A sum is not scaled up for what was lost, so its mark tells a later mean to do that.
+  ReductionGaps gaps{shares_of(input, policy.in), {policy.out}, {}, policy.op != "sum"};
+  const std::vector<const mr_mark*> marks = gaps_of(input);
+  for (std::int64_t run = 0; run < runs.size();) {
+    bool is_marked = open.has_value();
+    ValidCounts valid = std::exchange(open, std::nullopt).value_or(ValidCounts{});
+    if (run == 0 && !is_marked) valid.add(policy.out, {0, {1}}, runs.carried);
+    const FrameSpan* span = gaps.shares.span_at(runs.begin(run));
+    // The whole runs within one span all get one correction.
+    const std::int64_t alike = (span->end + runs.carried) / runs.count;
+    const std::int64_t next = run > 0 || runs.carried == 0 ? std::max(std::min(alike, runs.finished), run + 1) : 1;
+    for (std::int64_t row = runs.begin(run); row < runs.end(run); row = (span++)->end)
+      valid.add(policy.out, policy.terms(gaps.shares, *span), std::min(span->end, runs.end(run)) - row);
+    is_marked |= touches_gap(marks, input.position, runs.begin(run), runs.end(run));
+    gaps.has_partial |= valid.has_partial();
+    if (run < runs.finished) {
+      gaps.corrections.append(next, valid.axes(), valid.corrections(policy));
+      gaps.is_marked.push_back(is_marked);
+    } else if (is_marked) {
+      open = std::move(valid);
+    }
+    run = next;
+  }
+  return gaps;
+}
+
+ReductionGaps gaps_along_axis(const GapPolicy& policy, const mr_port& input, int axis) {
+  ReductionGaps gaps{shares_of(input, policy.in), {policy.out}, {}};
+  const std::vector<const mr_mark*> marks = gaps_of(input);
+  for (const FrameSpan& span : gaps.shares.spans) {
+    const std::int64_t inner = Shares::count(policy.in, span.axes >> (axis + 1) << (axis + 1));
+    const std::int64_t length = Shares::has(span.axes, axis) ? policy.in[axis] : 1;
+    const std::uint32_t axes = without_axis(span.axes, axis);
+    std::vector<GapCorrection> corrections;
+    std::vector<float> along(length);
+    for (std::int64_t cell = 0, cells = Shares::count(policy.out, axes); cell < cells; ++cell) {
+      for (std::int64_t k = 0; k < length; ++k)
+        along[k] = gaps.shares.values[span.offset + (cell / inner * length + k) * inner + cell % inner];
+      corrections.push_back(correction_along_axis(policy, along));
+      corrections.back().divisor *= static_cast<double>(policy.in[axis]) / static_cast<double>(length);
+    }
+    gaps.is_marked.push_back(touches_gap(marks, input.position, gaps.corrections.end(), span.end));
+    gaps.corrections.append(span.end, axes, corrections);
+  }
+  return gaps;
+}
+
+}  // namespace millrace

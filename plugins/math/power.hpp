@@ -1,0 +1,42 @@
+// The parameters and shape rules of the power stage.
+#pragma once
+
+#include <millrace/stage/description.hpp>
+#include <millrace/stage/setup.hpp>
+
+#include "lib/dsp/center_frequency.hpp"
+
+namespace millrace {
+
+class Power {
+ public:
+  void describe(Description& stage) {
+    stage.replayable().elementwise().help(
+        "The squared magnitude of each element. That of samples in time has no centre frequency; a spectrum keeps its "
+        "frequencies.");
+    stage.param("db", db_, "Give 10 log10 of it.");
+  }
+
+  void configure(Setup& setup) {
+    Stream stream = setup.input_as(setup.input().dtype.floating());
+    dtype_ = stream.dtype;
+    if (stream.value_unit == MR_UNIT_DECIBELS && !dtype_.is_complex()) {
+      fail(
+          "its input is in dB, and the square of that means nothing; leave this stage out, or go back to power with "
+          "{type: map, expr: 10 ** (x / 10)}");
+    }
+    stream.dtype = dtype_.real();
+    if (stream.value_unit != MR_UNIT_COUNTS) stream.value_unit = MR_UNIT_NONE;
+    if (db_) stream.value_unit = MR_UNIT_DECIBELS;
+    remove_carrier(stream, has_frequency_axis(stream));
+    setup.output(out_ = stream);
+    setup.declare("power", db_ ? "{db: true}" : "");
+  }
+
+ protected:
+  bool db_ = false;
+  Stream out_;
+  Dtype dtype_;
+};
+
+}  // namespace millrace

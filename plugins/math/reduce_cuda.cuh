@@ -1,0 +1,36 @@
+// The reduce stage on the GPU.
+#pragma once
+
+#include "lib/dsp/reduce/reduce_values.cuh"
+#include "lib/gpu/accumulator.cuh"
+#include "math/reduce.hpp"
+
+namespace millrace {
+
+class ReduceCuda : public Reduce {
+ public:
+  void configure(Setup& setup) {
+    configure_output(setup);
+    setup.scratch(0, pass_scratch_bytes(runs_in(1)));
+  }
+  void start(Start& start) {
+    if (reduction_.may_clip()) clipped_ = start.gpu_counter("clipped", clipped_warning);
+    gaps_.start(start);
+  }
+  void process(GpuBlock block) {
+    RunOutput to{runs_in(block.steps()), block.output().data, nullptr, nullptr, clipped_};
+    if (has_gaps(block.input())) {
+      const ReductionGaps gaps = find_gaps(block);
+      gaps.mark(gap_policy_, host_, block);
+      to.filter = {nullptr, true, reduction_.dtype.components(), outer_ * length_};
+      gaps_.upload(gaps, block, to);
+    }
+    reduce_values(block.stream(), reduction_, block.input().data, block.scratch<void>(), gaps_.spare(block), to);
+  }
+
+ private:
+  GpuReductionGaps gaps_;
+  unsigned long long* clipped_ = nullptr;
+};
+
+}  // namespace millrace

@@ -1,0 +1,35 @@
+#include "math/time_reduction.hpp"
+
+namespace millrace {
+
+void TimeReduction::describe_count(Description& stage) {
+  stage.param("count", count_, "Frames that make one result. With all, there is one result, when the stream ends.")
+      .required()
+      .range(1, 1e18)
+      .word("all", MR_WHOLE_STREAM);
+  stage.param("tail", tail_, "Fewer than count frames at the end: drop and count them, or make a last result of them.")
+      .choices("drop|keep");
+  stage
+      .param("weights", gives_weights_,
+             "Adds a second output, NAME.1, of f32: for each result, the share of its frames that it was made from. "
+             "That is 1 if nothing was lost, and 0 if all was.")
+      .adds_output();
+}
+
+void TimeReduction::declare_steps(Setup& setup, const Stream& out) {
+  width_ = out.elements() * out.dtype.components();
+  host_ = setup;
+  gap_policy_ = GapPolicy::of(reduction_.op, setup.input(), out);
+  const bool keeps_tail = tail_ == "keep" || count_ == MR_WHOLE_STREAM;
+  setup.steps(count_, 1).marks_gaps().accumulates().tail(keeps_tail ? Tail::keep : Tail::drop);
+  const std::string& op = reduction_.op;
+  setup.splits(op == "mean" ? MR_MERGE_MEAN : op == "sum" ? MR_MERGE_SUM : op == "max" ? MR_MERGE_MAX : MR_MERGE_MIN);
+  setup.output(out);
+  if (!gives_weights_) return;
+  Stream weights = out;
+  weights.dtype = dtype_of<float>();
+  weights.value_unit = MR_UNIT_NONE;
+  setup.output(weights, 1);
+}
+
+}  // namespace millrace

@@ -1,0 +1,68 @@
+// The parameters and shape rules of the slice stage.
+#pragma once
+
+#include <millrace/stage/description.hpp>
+#include <millrace/stage/setup.hpp>
+
+#include "lib/dsp/center_frequency.hpp"
+#include "lib/dsp/frequency_axis.hpp"
+#include "lib/dsp/strided_view.hpp"
+
+namespace millrace {
+
+class Slice {
+ public:
+  void describe(Description& stage) {
+    stage.replayable().help(
+        "Keeps start:stop:step of one axis of each frame, as NumPy does. A single frequency bin becomes the centre "
+        "frequency.");
+    stage.param("axis", axis_, "The axis to cut.");
+    stage.param("start", start_, "The first index to keep; negative ones count from the end.");
+    stage.param("stop", stop_, "The index to stop before.");
+    stage.param("step", step_, "From one kept index to the next; negative goes backwards.").range(-0x1p20, 0x1p20);
+  }
+
+  void configure(Setup& setup) {
+    const Stream in = setup.input();
+    if (step_ == 0) throw ParamError("step", "step cannot be 0");
+    const int axis = in.axis(axis_);
+    const std::int64_t length = in.axes[axis].length;
+    const std::int64_t lowest = step_ > 0 ? 0 : -1;
+    const auto bound = [&](std::optional<std::int64_t> index, bool at_top) {
+      if (!index) return at_top ? lowest + length : lowest;
+      return std::clamp(*index < 0 ? *index + length : *index, lowest, lowest + length);
+    };
+    const std::int64_t first = bound(start_, step_ < 0);
+    const std::int64_t count = (bound(stop_, step_ > 0) - first + step_ - (step_ > 0 ? 1 : -1)) / step_;
+    if (count < 1) throw ParamError("start", "the slice keeps nothing of an axis of length ", length);
+
+    Stream out = in;
+    out.axes[axis].length = count;
+    mr_scale& scale = out.axes[axis].scale;
+    scale.origin += static_cast<double>(first) * scale.step;
+    scale.step *= static_cast<double>(step_);
+    // One channel on its own is a signal centred on that channel.
+    if (count == 1 && scale.unit == MR_UNIT_HERTZ) {
+      move_center(out, bin_frequency(in.axes[axis].scale, first));
+      scale.origin = 0;
+    }
+    Shape strides;
+    for (int i = 0; i < in.rank(); ++i) strides.push_back(in.elements(i + 1) * (i == axis ? step_ : 1));
+    dtype_ = in.dtype;
+    view_ = StridedView::of(in.elements(), out.shape(), strides, first * in.elements(axis + 1));
+    setup.output(out);
+    setup.keeps_axes(axis).keeps_axis(axis, axis, 0, first, step_);
+  }
+
+ protected:
+  Dtype dtype_;
+  StridedView view_;
+
+ private:
+  std::int64_t axis_ = -1;
+  std::optional<std::int64_t> start_;
+  std::optional<std::int64_t> stop_;
+  std::int64_t step_ = 1;
+};
+
+}  // namespace millrace
