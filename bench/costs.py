@@ -101,6 +101,19 @@ def growth(bench: Bench) -> Iterator[Row]:
         yield from compare(f"200 stages on the {place}", turn(200, backend), "20", turn(20, backend))
 
 
+def planning(bench: Bench) -> Iterator[Row]:
+    def check(count: int) -> float:
+        source: Stage = {"type": "signal_source", "sample_rate": 1000}
+        mixers: list[Stage] = [{"type": "mix", "frequency": 1}] * count
+        program, config, *_ = bench.command([source, *mixers, {"type": "null_sink"}])
+        began = time.perf_counter()
+        subprocess.run([program, "check", config, "--set=engine.backend=cpu"], stdout=subprocess.DEVNULL, check=True)
+        return time.perf_counter() - began
+
+    times = in_turns(bench.rounds, {str(count): partial(check, count) for count in (2000, 200)})
+    yield Row("Planning 2000 stages", "s", times["2000"], "200", times["200"], at_most=10)
+
+
 def measure(bench: Bench) -> Iterator[Row]:
-    for part in (timing, start_up, growth):
+    for part in (timing, start_up, growth, planning):
         yield from part(bench)

@@ -35,10 +35,10 @@ void EmbeddedPipeline::load(std::string yaml, std::string file) {
 
 void EmbeddedPipeline::add_stage(const std::string& yaml) {
   const auto lock = lock_for_edit("add a stage");
-  const std::string origin = text("added stage ", draft_.more_stages.size() + 1);
+  const std::string origin = text("added stage ", draft_.added_stages.size() + 1);
   Node stage = parse_yaml(yaml, origin, false);
   if (stage.kind != Node::Kind::map) throw ConfigError({origin}, "a stage is a map, such as {type: fft, size: 1024}");
-  draft_.more_stages.push_back(std::move(stage));
+  draft_.added_stages.push_back(std::move(stage));
 }
 
 void EmbeddedPipeline::add_plugin_dir(const std::string& folder) {
@@ -85,8 +85,8 @@ std::optional<std::int64_t> EmbeddedPipeline::set(const std::string& key, const 
   return started.change(setting);
 }
 
-Plan EmbeddedPipeline::build_plan(const Log& log) {
-  if (!is_loaded_ && draft_.more_stages.empty())
+PlannedPipeline EmbeddedPipeline::build_plan(const Log& log) {
+  if (!is_loaded_ && draft_.added_stages.empty())
     throw ConfigError("the pipeline has no stages; load a config, or add some");
   Config config = parse_config(draft_);
   vars_ = config.vars;
@@ -94,9 +94,9 @@ Plan EmbeddedPipeline::build_plan(const Log& log) {
   const Target target = choose_target(config, false, log);
   Registry registry(plugin_search_path(plugin_dirs_, config.plugin_dirs));
   for (const auto& type : types_) registry.add(&type.second);
-  Plan plan = make_plan(config, registry, target, log);
-  check_plugin_code(plan, registry, false, log);
-  return plan;
+  PlannedPipeline planned = make_plan(config, registry, target, log);
+  check_plugin_code(planned.plan, registry, false, log);
+  return planned;
 }
 
 void EmbeddedPipeline::start() {
@@ -112,10 +112,10 @@ void EmbeddedPipeline::start() {
   try {
     // Planning calls stages and the log, which may call back in.
     lock.unlock();
-    Plan plan = build_plan(log);
-    std::unique_ptr<Backend> gpu = open_gpu(plan);
+    PlannedPipeline planned = build_plan(log);
+    std::unique_ptr<Backend> gpu = open_gpu(planned.plan);
     lock.lock();
-    run_ = std::make_unique<Run>(std::move(plan), std::move(gpu), log, options);
+    run_ = std::make_unique<Run>(std::move(planned), std::move(gpu), log, options);
   } catch (const std::exception&) {
     if (!lock.owns_lock()) lock.lock();
     phase_ = Phase::draft;
@@ -169,7 +169,7 @@ bool EmbeddedPipeline::wait(std::chrono::duration<double> timeout) {
 }
 
 AppEndpoint& EmbeddedPipeline::endpoint(bool source, const char* name) {
-  Words names;
+  Strings names;
   AppEndpoint* last = nullptr;
   for (AppEndpoint& each : ready_run().endpoints()) {
     if (each.is_source() != source) continue;

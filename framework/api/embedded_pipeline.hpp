@@ -44,7 +44,7 @@ class EmbeddedPipeline {
 
   /// Throws, saying that it cannot `what`, if the pipeline has been started.
   std::unique_lock<std::mutex> lock_for_edit(const char* what);
-  Plan build_plan(const Log& log);
+  PlannedPipeline build_plan(const Log& log);
   void forward_stop();
   Run& run();
   Run& ready_run();
@@ -53,11 +53,11 @@ class EmbeddedPipeline {
   /// Guards the phase, the stop flags and, in Phase::draft, the description. In Phase::starting only start() uses that.
   std::mutex mutex_;
   Phase phase_ = Phase::draft;
-  Draft draft_;
+  ConfigSource draft_;
   bool is_loaded_ = false;
   Node vars_;  ///< The config's variables and folder are kept to expand the values of live parameters.
   std::string folder_;
-  Words plugin_dirs_;
+  Strings plugin_dirs_;
   std::deque<std::pair<std::string, mr_stage_type>> types_;
   bool is_stop_requested_ = false;
   bool discards_ = false;

@@ -6,7 +6,7 @@
 
 #include "api/embedded_pipeline.hpp"
 #include "config/config_file.hpp"
-#include "registry/sized.hpp"
+#include "registry/sized_struct.hpp"
 #include "report/run_report.hpp"
 
 struct mr_pipeline : millrace::EmbeddedPipeline {};

@@ -109,7 +109,7 @@ bool runs_on(const GpuCode& code, int architecture) {
 }
 
 std::string missing_code(const std::vector<GpuCode>& built, const GpuInfo& gpu) {
-  Words names;
+  Strings names;
   bool needs_newer_driver = false;
   for (const GpuCode& code : built) {
     const bool fits = runs_on(code, gpu.architecture);

@@ -30,7 +30,7 @@ void apply_cgroup(const std::string& folder, ResourceLimits& limits) {
     if (quota > 0 && period > 0)
       limits.cores = static_cast<int>(std::min<std::int64_t>(limits.cores, (quota + period - 1) / period));
   };
-  const Words cpu = split(first_line(folder + "/cpu.max"), ' ');
+  const Strings cpu = split(first_line(folder + "/cpu.max"), ' ');
   if (cpu.size() == 2) limit_cores(number_in(cpu[0]), number_in(cpu[1]));
   limit_cores(number_in(first_line(folder + "/cpu.cfs_quota_us")),
               number_in(first_line(folder + "/cpu.cfs_period_us")));

@@ -12,7 +12,7 @@
 #include <string_view>
 
 #include "cli/signals.hpp"
-#include "registry/stage.hpp"
+#include "registry/stage_instance.hpp"
 
 namespace millrace {
 namespace {
@@ -42,7 +42,7 @@ void report_crash(std::string_view verb, std::string_view cause) {
   // A thread that a stage has started inherits its name.
   std::array<char, 17> thread{};
   prctl(PR_GET_NAME, thread.data());
-  const char* stage = Stage::calling();
+  const char* stage = StageInstance::calling();
   char* end = crash_message.data();
   for (const std::string_view part :
        {std::string_view(stage != nullptr ? "stage '" : "thread '"),

@@ -1,6 +1,6 @@
 #include "cli/info_command.hpp"
 
-#include "plan/builder.hpp"
+#include "plan/plan_builder.hpp"
 #include "report/recording_report.hpp"
 
 namespace millrace {
@@ -14,14 +14,13 @@ std::string describe_recording(const Options& options, const Log& log) {
   for (const std::string& setting : options.settings) params.set(parse_param(setting));
 
   const Registry registry(plugin_search_path(options.plugin_dirs, {}));
-  Plan plan;
+  PlannedPipeline planned;
   const std::string prefix = text("stage '", type, "': ");
-  Builder builder(plan, registry,
-                  [&](std::uint32_t level, const std::string& message) { log(level, message.substr(prefix.size())); },
-                  {});
-  PlannedStage source;
-  source.name = source.type = type;
-  source.instance = builder.instantiate(type, type, Place::cpu);
+  PlanBuilder builder(
+      planned, registry,
+      [&](std::uint32_t level, const std::string& message) { log(level, message.substr(prefix.size())); }, {});
+  NewStage source{{}, builder.instantiate(type, type, Place::cpu)};
+  source.planned.name = source.planned.type = type;
   Problems problems;
   source.instance->take_params(params, problems);
   problems.raise();
@@ -31,7 +30,7 @@ std::string describe_recording(const Options& options, const Log& log) {
     const bool names_setting = std::string_view(reason.what()).find("dtype") != std::string_view::npos;
     throw ConfigError(text(reason.what(), names_setting ? " (info takes settings as --set dtype=cf32)" : ""));
   }
-  return (options.json ? recording_json : recording_table)(plan.stages[0], plan.edges[0].decoded());
+  return (options.json ? recording_json : recording_table)(planned.plan.stages[0], planned.plan.edges[0].decoded());
 }
 
 }  // namespace millrace

@@ -38,7 +38,7 @@ int dispatch(const Options& options, Console& console, Clock::time_point launche
 
   if (options.command == "run") return run_command(options, console, launched);
 
-  const Plan plan = plan_config(options, log);
+  const Plan plan = plan_config(options, log).plan;
   if (options.graph.empty()) return print(plan_table(plan));
   return print(options.graph == "dot" ? plan_dot(plan) : plan_mermaid(plan));
 }

@@ -18,16 +18,16 @@ void refuse_sharing_without_mpi(const Config& config) {
 
 }  // namespace
 
-Plan plan_config(const Options& options, const Log& log, const Peers& peers) {
-  Config config = parse_config(read_config_file(options.argument), options.argument, options.settings, peers.seat);
+PlannedPipeline plan_config(const Options& options, const Log& log, const Peers& peers) {
+  Config config = parse_config(read_config_file(options.argument), options.argument, options.settings, peers.rank_info);
   const bool only_to_check = options.command == "check";
-  if (!only_to_check && peers.seat.ranks == 1) refuse_sharing_without_mpi(config);
-  const Target target = choose_target(config, only_to_check, log, peers.seat);
-  if (config.has_ranks && peers.seat.ranks == 1) log(MR_LOG_INFO, "this one process has the stages of every rank");
+  if (!only_to_check && peers.rank_info.ranks == 1) refuse_sharing_without_mpi(config);
+  const Target target = choose_target(config, only_to_check, log, peers.rank_info);
+  if (config.has_ranks && peers.rank_info.ranks == 1) log(MR_LOG_INFO, "this one process has the stages of every rank");
   const Registry registry(plugin_search_path(options.plugin_dirs, config.plugin_dirs));
-  Plan plan = make_plan(config, registry, target, log, peers);
-  check_plugin_code(plan, registry, only_to_check, log);
-  return plan;
+  PlannedPipeline planned = make_plan(config, registry, target, log, peers);
+  check_plugin_code(planned.plan, registry, only_to_check, log);
+  return planned;
 }
 
 }  // namespace millrace

@@ -7,6 +7,6 @@
 namespace millrace {
 
 /// Reads the config that the options name, chooses the back end, loads the plugins and plans. Throws ConfigError.
-Plan plan_config(const Options& options, const Log& log, const Peers& peers = {});
+PlannedPipeline plan_config(const Options& options, const Log& log, const Peers& peers = {});
 
 }  // namespace millrace

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "cli/signals.hpp"
-#include "plan/files.hpp"
+#include "plan/file_conflicts.hpp"
 
 namespace millrace {
 
@@ -41,11 +41,11 @@ bool sync_path(const fs::path& path, int (*how)(int)) {
 
 }  // namespace
 
-std::string claim_output_file(const char* option, const std::string& given, Plan& plan) {
+std::string claim_output_file(const char* option, const std::string& given, FileUses& files) {
   if (given.empty()) return "";
   std::string path = given == "-" ? "/dev/stdout" : given;
   try {
-    claim_file(plan.files, {path, true, option});
+    claim_file(files, {path, true, option});
     if (fs::is_directory(path)) fail("'", path, "' is a folder");
     if (access((fs::exists(path) ? fs::path(path) : fs::absolute(path).parent_path()).c_str(), W_OK) != 0) {
       fail("cannot write '", path, "': ", std::strerror(errno));

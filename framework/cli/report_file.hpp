@@ -9,7 +9,7 @@ namespace millrace {
 
 /// Adds the file of --report or --trace to the plan's files, and returns the path to open; empty if none is given.
 /// Throws ConfigError if it cannot be written, so that this is known before the run.
-std::string claim_output_file(const char* option, const std::string& given, Plan& plan);
+std::string claim_output_file(const char* option, const std::string& given, FileUses& files);
 
 /// The file of --report. With an empty path it does nothing.
 class ReportFile {

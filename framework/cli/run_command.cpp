@@ -41,13 +41,13 @@ int run_command(const Options& options, Console& console, Clock::time_point laun
   std::optional<Coordinator> coordinator;
   if (job) {
     coordinator.emplace(*job, console.log());
-    console.set_prefix(text("rank ", job->seat().rank, ": "));
+    console.set_prefix(text("rank ", job->rank_info().rank, ": "));
   }
   RunSession session(options, console, job.get(), coordinator ? &*coordinator : nullptr);
   RankResult end = session.execute(launched);
   const std::vector<RankResult> ranks = coordinator ? coordinator->gather_results(end) : std::vector<RankResult>();
   if (!ranks.empty()) end = coordinator->total(ranks);
-  if (!job || job->seat().rank == 0) end.status = publish_result(end, ranks, session.report(), console);
+  if (!job || job->rank_info().rank == 0) end.status = publish_result(end, ranks, session.report(), console);
   // A launcher ends the job as soon as a rank exits with a failure, so none does before the report is written.
   if (coordinator) end = coordinator->broadcast_result(end);
   // A thread that is stuck in a stage cannot be ended, nor the memory that it uses freed.

@@ -23,17 +23,17 @@ Statistics as_failed(Statistics run, const std::string& cause) {
 }
 
 void refuse_app_stages(const Plan& plan, const std::string& file) {
-  const auto lent = std::ranges::find(plan.stages, true, &PlannedStage::lends);
-  if (lent == plan.stages.end()) return;
+  const auto app = std::ranges::find(plan.stages, StageKind::app, &PlannedStage::kind);
+  if (app == plan.stages.end()) return;
   throw ConfigError(
       {file},
-      text("stage '", lent->name, "': ", lent->type,
+      text("stage '", app->name, "': ", app->type,
            " is for a program that embeds Millrace; to run the config here, use a file or socket in its place"));
 }
 
 /// Replaces ${rank} in the path that an option gives.
-std::string for_rank(const std::string& path, const RankInfo& seat) {
-  return boost::replace_all_copy(path, "${rank}", text(seat.rank));
+std::string for_rank(const std::string& path, const RankInfo& rank_info) {
+  return boost::replace_all_copy(path, "${rank}", text(rank_info.rank));
 }
 
 }  // namespace
@@ -42,19 +42,23 @@ void RunSession::start(Clock::time_point launched) {
   Peers peers;
   if (job_ != nullptr) {
     links_.emplace(*job_);
-    peers = {job_->seat(),
-             [this](const std::shared_ptr<Link>& link, bool sends) { return links_->stage_type(link, sends); },
+    peers = {job_->rank_info(),
+             [this](const Link& link, const std::shared_ptr<LinkState>& state, bool sends) {
+               return links_->stage_type(link, state, sends);
+             },
              [this](const Config& config) { check_configs_match(*job_, config); }};
   }
   const Log log = console_.log();
-  Plan plan = plan_config(options_, log, peers);
+  PlannedPipeline planned = plan_config(options_, log, peers);
+  const Plan& plan = planned.plan;
   log(MR_LOG_DEBUG,
       text("streams: ", plan.engine.streams, ", threads: ", plan.engine.threads, ", block: ", plan.engine.block_bytes));
   refuse_app_stages(plan, options_.argument);
+  FileUses files = plan.files;
   const std::string report =
-      claim_output_file("--report", peers.seat.rank == 0 ? for_rank(options_.report, peers.seat) : "", plan);
-  const std::string trace = claim_output_file("--trace", for_rank(options_.trace, peers.seat), plan);
-  if (coordinator_ != nullptr) coordinator_->check_plan(plan);
+      claim_output_file("--report", peers.rank_info.rank == 0 ? for_rank(options_.report, peers.rank_info) : "", files);
+  const std::string trace = claim_output_file("--trace", for_rank(options_.trace, peers.rank_info), files);
+  if (coordinator_ != nullptr) coordinator_->check_plan(plan, files);
   initial_statistics_ = summarise(plan, RunSnapshot(plan));
   report_ = ReportFile(report);
 
@@ -64,9 +68,9 @@ void RunSession::start(Clock::time_point launched) {
   run.locks = std::make_shared<OutputLocks>(plan);
   if (coordinator_ != nullptr) coordinator_->barrier();
   if (options_.metrics) {
-    server_ =
-        std::make_unique<MetricsServer>(ServerAddress{*options_.metrics, peers.seat.local_rank, options_.metrics_hosts},
-                                        std::filesystem::path(options_.argument).filename(), initial_statistics_);
+    server_ = std::make_unique<MetricsServer>(
+        ServerAddress{*options_.metrics, peers.rank_info.local_rank, options_.metrics_hosts},
+        std::filesystem::path(options_.argument).filename(), initial_statistics_);
     run.show = [this](int stage, const mr_spectrum& row) { server_->plots().add(stage, row); };
     log(MR_LOG_INFO, "serving metrics at " + server_->url());
   }
@@ -78,7 +82,7 @@ void RunSession::start(Clock::time_point launched) {
   std::unique_ptr<Backend> gpu = open_gpu(plan);
   catch_signals();
   report_.reserve();
-  run_.emplace(std::move(plan), std::move(gpu), log, run);
+  run_.emplace(std::move(planned), std::move(gpu), log, run);
 }
 
 /// Returns the signal that stopped it, if one did.

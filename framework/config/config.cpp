@@ -92,11 +92,11 @@ void read_wiring(StageEntry& stage, Variables& variables, Problems& problems) {
       problems.add(overflow.where,
                    text("stage '", stage.name, "': overflow must be wait or drop, not '", overflow.text, "'"));
   }
-  stage.sound = expanded && !stage.type.empty() && problems.count() == before;
+  stage.is_valid = expanded && !stage.type.empty() && problems.count() == before;
 }
 
 /// Gives each stage the rank that is written on it, or else that of the stage above.
-void read_ranks(Config& config, Variables& variables, const RankInfo& seat) {
+void read_ranks(Config& config, Variables& variables, const RankInfo& rank_info) {
   static const std::vector<Parameter> declared{{"rank", MR_PARAM_INTEGER, "", "", "", {}, 0, 1e6}};
   int rank = 0;
   for (StageEntry& stage : config.stages) {
@@ -109,9 +109,9 @@ void read_ranks(Config& config, Variables& variables, const RankInfo& seat) {
       const Location& where = given.items[0].where;
       if (config.engine.splits_time)
         config.problems.add(where, prefix + "with distribute: time, every rank runs every stage, so none has a rank");
-      if (rank >= seat.ranks && seat.ranks > 1)
-        config.problems.add(where,
-                            text(prefix, "there is no rank ", rank, ": the job has ", seat.ranks, ", numbered from 0"));
+      if (rank >= rank_info.ranks && rank_info.ranks > 1)
+        config.problems.add(
+            where, text(prefix, "there is no rank ", rank, ": the job has ", rank_info.ranks, ", numbered from 0"));
     }
     stage.rank = rank;
   }
@@ -135,25 +135,20 @@ void apply_to_stage(const Override& setting, Config& config) {
 
 }  // namespace
 
-std::string unique_name(const std::string& base, const Strings& taken) {
-  std::string name = base;
-  for (int number = 2; std::ranges::count(taken, name) > 0; ++number) name = text(base, "_", number);
-  return name;
-}
-
-Config parse_config(const std::string& yaml, const std::string& file, const Strings& settings, const RankInfo& seat) {
-  ConfigSource source{yaml, file, {}, {}, seat};
+Config parse_config(const std::string& yaml, const std::string& file, const Strings& settings,
+                    const RankInfo& rank_info) {
+  ConfigSource source{yaml, file, {}, {}, rank_info};
   for (const std::string& setting : settings) source.overrides.push_back(parse_override(setting));
   return parse_config(source);
 }
 
 Config parse_config(const ConfigSource& source) {
-  const auto& [yaml, file, more_stages, settings, seat] = source;
+  const auto& [yaml, file, added_stages, settings, rank_info] = source;
   Config config;
   config.file = file;
   Problems& problems = config.problems;
   Node root = file.empty() ? parse_yaml(yaml, "config", true) : parse_yaml_file(yaml, file);
-  if (root.kind == Node::Kind::null && !more_stages.empty()) root.kind = Node::Kind::map;
+  if (root.kind == Node::Kind::null && !added_stages.empty()) root.kind = Node::Kind::map;
   if (root.kind != Node::Kind::map) throw ConfigError(root.where, "a config is a YAML map with a 'stages:' list in it");
 
   Node vars = take_map(root, "vars", problems);
@@ -161,7 +156,7 @@ Config parse_config(const ConfigSource& source) {
   Node plugin_dirs = root.take("plugin_dirs");
   Node stages = root.take("stages");
   if (stages.kind == Node::Kind::null) stages.kind = Node::Kind::list;
-  stages.items.insert(stages.items.end(), more_stages.begin(), more_stages.end());
+  stages.items.insert(stages.items.end(), added_stages.begin(), added_stages.end());
   for (const Node& item : root.items) {
     problems.add(item.where,
                  text("unknown key '", item.key, "'", suggest(item.key, {"vars", "engine", "plugin_dirs", "stages"})));
@@ -191,7 +186,7 @@ Config parse_config(const ConfigSource& source) {
   const auto folder = file.empty() ? std::filesystem::current_path() : std::filesystem::absolute(file).parent_path();
   config.vars = vars;
   config.folder = folder;
-  Variables variables(vars, config.folder, problems, seat);
+  Variables variables(vars, config.folder, problems, rank_info);
   if (variables.expand(engine)) config.engine = read_engine(engine, problems);
   if (variables.expand(plugin_dirs)) config.plugin_dirs = read_names(plugin_dirs, problems);
   for (std::string& dir : config.plugin_dirs) {
@@ -205,7 +200,7 @@ Config parse_config(const ConfigSource& source) {
   for (const Override& setting : settings) {
     if (setting.owner != "engine" && setting.owner != "vars") apply_to_stage(setting, config);
   }
-  read_ranks(config, variables, seat);
+  read_ranks(config, variables, rank_info);
   for (StageEntry& stage : config.stages) read_wiring(stage, variables, problems);
   config.uses_rank = variables.has_used_rank();
   return config;

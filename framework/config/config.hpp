@@ -27,7 +27,7 @@ struct StageEntry {
   int rank = 0;        ///< As written on it or on the nearest stage above.
   Node params;         ///< The keys that remain. Its `where` is the stage's line.
   Location from_where;
-  bool sound = true;  ///< False if a problem with it has been reported.
+  bool is_valid = true;  ///< False if a problem with it has been reported.
 };
 
 struct Config {
@@ -47,21 +47,18 @@ struct Config {
 /// Everything that a config is parsed from.
 struct ConfigSource {
   std::string yaml;
-  std::string file{};               ///< The file that `yaml` was read from, if any.
-  std::vector<Node> more_stages{};  ///< They follow the stages of `yaml`, which may then be empty.
+  std::string file{};                ///< The file that `yaml` was read from, if any.
+  std::vector<Node> added_stages{};  ///< They follow the stages of `yaml`, which may then be empty.
   std::vector<Override> overrides{};
-  RankInfo seat{};
+  RankInfo rank_info{};
 };
-using Draft = ConfigSource;
+using ConfigSource = ConfigSource;
 
 // These collect problems in Config::problems. They throw ConfigError only where they cannot read on.
 
 Config parse_config(const ConfigSource& source);
 /// `settings` are OWNER.param=VALUE, as for --set.
 Config parse_config(const std::string& yaml, const std::string& file, const Strings& settings = {},
-                    const RankInfo& seat = {});
-
-/// `base`, or if that is taken, the first free one of base_2, base_3...
-std::string unique_name(const std::string& base, const Strings& taken);
+                    const RankInfo& rank_info = {});
 
 }  // namespace millrace

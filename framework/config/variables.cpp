@@ -18,10 +18,10 @@ std::size_t memory_bytes(const Node& node) {
 
 }  // namespace
 
-Variables::Variables(const Node& vars, const std::string& config_dir, Problems& problems, const RankInfo& seat)
+Variables::Variables(const Node& vars, const std::string& config_dir, Problems& problems, const RankInfo& rank_info)
     : problems_(problems) {
   for (const auto& [name, value] :
-       {std::pair{"config_dir", config_dir}, {"rank", text(seat.rank)}, {"ranks", text(seat.ranks)}}) {
+       {std::pair{"config_dir", config_dir}, {"rank", text(rank_info.rank)}, {"ranks", text(rank_info.ranks)}}) {
     values_[name] = Node{Node::Kind::scalar, "", value, {}, {}};
     resolved_.insert(name);
   }

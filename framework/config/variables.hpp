@@ -13,7 +13,7 @@ namespace millrace {
 /// Replaces ${name} in values. A value that is only ${name} takes the variable's type; $${ is a literal ${.
 class Variables {
  public:
-  Variables(const Node& vars, const std::string& config_dir, Problems& problems, const RankInfo& seat = {});
+  Variables(const Node& vars, const std::string& config_dir, Problems& problems, const RankInfo& rank_info = {});
 
   /// Replaces the variables in a node and its children. Returns false if it has added a problem instead.
   bool expand(Node& node);

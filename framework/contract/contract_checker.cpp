@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "plan/tuning.hpp"
+#include "plan/auto_settings.hpp"
 #include "report/stage_report.hpp"
 #include "report/units.hpp"
 
@@ -27,13 +27,13 @@ ContractChecker::ContractChecker(const StageUnderTest& subject, const Registry& 
       gpu_(gpu),
       on_stuck_(std::move(on_stuck)),
       test_plan_(subject, registry, target_, log),
-      steps_(test_plan_.stage().steps),
+      steps_(test_plan_.stage().steps()),
       frames_(choose_frames()),
       units_(steps_.units(0, frames_) + 1) {}
 
 std::string ContractChecker::signature() const {
-  Words inputs;
-  Words outputs;
+  Strings inputs;
+  Strings outputs;
   for (std::size_t i = 0; i < test_plan_.stage().inputs.size(); ++i)
     inputs.push_back(describe(test_plan_.input(i).stream));
   for (std::size_t i = 0; i < test_plan_.stage().outputs.size(); ++i)
@@ -45,8 +45,8 @@ std::string ContractChecker::signature() const {
 /// The bytes that pass the stage's widest port for each frame of its input.
 double ContractChecker::bytes_per_frame() const {
   double bytes = 1;
-  for (const int edge : test_plan_.stage().inputs)
-    bytes = std::max(bytes, static_cast<double>(test_plan_.plan.edges[edge].stream.frame_bytes()));
+  for (const StageInput& input : test_plan_.stage().inputs)
+    bytes = std::max(bytes, static_cast<double>(test_plan_.plan.edges[input.edge].stream.frame_bytes()));
   for (const int edge : test_plan_.stage().outputs) {
     bytes = std::max(bytes, static_cast<double>(test_plan_.plan.edges[edge].stream.frame_bytes() * steps_.produce) /
                                 static_cast<double>(steps_.consume));
@@ -88,8 +88,8 @@ void ContractChecker::expect_same(const Outputs& found, const Outputs& expected,
   for (std::size_t i = 0; i < found.size(); ++i) {
     // The least precise float on the way sets the bar. With none, results must be exact.
     double tolerance = 0;
-    std::vector<int> edges = test_plan_.stage().inputs;
-    edges.push_back(test_plan_.stage().outputs[i]);
+    std::vector<int> edges{test_plan_.stage().outputs[i]};
+    for (const StageInput& input : test_plan_.stage().inputs) edges.push_back(input.edge);
     for (const int edge : edges) {
       const Dtype dtype = test_plan_.plan.edges[edge].stream.dtype;
       if (dtype.is_float()) tolerance = std::max(tolerance, dtype.bits() == 32 ? 1e-5 : 1e-11);
@@ -179,7 +179,7 @@ std::vector<ContractCheck> ContractChecker::checks() {
   if (!stage.outputs.empty())
     all.push_back({"gives the same with any block size",
                    [this] { expect_same(in_mixed_blocks_, in_one_block_, "in many blocks and not one"); }});
-  if (!stage.outputs.empty() && steps_.stateless && !steps_.variable) {
+  if (!stage.outputs.empty() && stage.traits.stateless && !stage.traits.variable) {
     all.push_back({"is stateless, as it claims", [this] {
                      const Shape sizes{units_ / 16 + 1};
                      expect_same(make_harness(frames_, sizes[0])->run_shuffled(sizes, false), in_one_block_,
@@ -188,16 +188,16 @@ std::vector<ContractCheck> ContractChecker::checks() {
                                  "with two blocks at once");
                    }});
   }
-  if (!stage.outputs.empty() && steps_.replayable) {
+  if (!stage.outputs.empty() && stage.traits.replayable) {
     all.push_back({"is replayable, as it claims", [this] {
                      const Shape sizes{units_ / 16 + 1};
                      expect_same(make_harness(frames_, sizes[0])->run_as_replayed(sizes), in_one_block_,
                                  "when each block has the positions of the first");
                    }});
   }
-  if (const Operation* operation = stage.instance->operation();
+  if (const Operation* operation = test_plan_.instance().operation();
       operation != nullptr && stage.inputs.size() == 1 && stage.outputs.size() == 1 &&
-      (registry_.offers(operation->name) & stage.instance->code()) != 0)
+      (registry_.offers(operation->name) & test_plan_.instance().code()) != 0)
     all.push_back({text("does what ", operation->name, " does, as it declares"),
                    [this, operation] { try_declared(*operation); }});
   if (!stage.outputs.empty() && stage.place == Place::gpu) {
@@ -208,7 +208,7 @@ std::vector<ContractCheck> ContractChecker::checks() {
   }
   for (std::size_t i = 0; i < subject_.settings.size() && !stage.outputs.empty(); ++i) {
     const std::string name = parse_param(subject_.settings[i]).key;
-    if (std::ranges::any_of(stage.instance->declaration().params,
+    if (std::ranges::any_of(test_plan_.instance().declaration().params,
                             [&](const Parameter& each) { return each.live && each.name == name; }))
       all.push_back({text("follows a change of ", name), [this, i] { try_change(i); }});
   }

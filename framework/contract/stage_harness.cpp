@@ -22,31 +22,32 @@ StageHarness::StageHarness(TestPlan test_plan, Backend* gpu, std::int64_t frames
       backend_(memory_.backend(stage().place)),
       frames_(frames),
       max_units_(max_units),
-      max_steps_(stage().steps.max_steps(max_units, stage().inputs.empty())),
+      max_steps_(stage().steps_in(max_units)),
       poison_(poison),
       outputs_(stage().outputs.size()) {
   for (std::size_t i = 0; i < stage().inputs.size(); ++i) {
     const Stream& stream = test_plan_.input(i).stream;
     Bytes& input = inputs_.emplace_back(random_frames(stream, frames, i));
-    input.insert(input.begin(), stage().steps.lead * stream.frame_bytes(), std::byte{});
+    input.insert(input.begin(), stage().steps().lead * stream.frame_bytes(), std::byte{});
   }
   // The schedule never gives such a stage a second lane.
   const bool is_alone =
-      stage().steps.variable || (stage().outputs.empty() && !stage().steps.stateless && stage().place == Place::cpu);
+      stage().traits.variable || (stage().outputs.empty() && !stage().traits.stateless && stage().place == Place::cpu);
   while (std::ssize(lanes_) < (is_alone ? 1 : lanes)) add_lane();
   try {
-    stage().instance->start({MR_START_SIZE, static_cast<std::uint32_t>(lanes_.size()), max_steps_,
-                             stage().steps.frames_for(max_units), test_plan_.plan.engine.latency_s, 0, 1, 0, nullptr},
-                            memory_.services(test_plan_.index));
+    test_plan_.instance().start(
+        {MR_START_SIZE, static_cast<std::uint32_t>(lanes_.size()), max_steps_, stage().steps().frames_for(max_units),
+         test_plan_.plan.engine.latency_s, 0, 1, 0, nullptr},
+        memory_.services(test_plan_.index));
   } catch (const std::exception& failure) {
-    test_plan_.plan.stages[test_plan_.index].instance.reset();
+    test_plan_.destroy_instance();
     fail("its start failed: ", failure.what());
   }
   backend_.finish();
 }
 
 // The stage goes before the memory that it was given.
-StageHarness::~StageHarness() { test_plan_.plan.stages[test_plan_.index].instance.reset(); }
+StageHarness::~StageHarness() { test_plan_.destroy_instance(); }
 
 void StageHarness::add_lane() {
   Lane& lane = lanes_.emplace_back(Lane{backend_.make_queue()});
@@ -61,9 +62,9 @@ void StageHarness::add_lane() {
                           &timebases_.emplace_back(edge.decoded())});
   };
   for (std::size_t i = 0; i < inputs_.size(); ++i)
-    add_port(test_plan_.input(i), stage().steps.frames_for(max_units_), false);
+    add_port(test_plan_.input(i), stage().steps().frames_for(max_units_), false);
   for (std::size_t i = 0; i < outputs_.size(); ++i)
-    add_port(test_plan_.output(i), max_steps_ * stage().steps.produce, stage().steps.variable);
+    add_port(test_plan_.output(i), max_steps_ * stage().steps().produce, stage().traits.variable);
   for (const mr_port& port : lane.ports) lane.pointers.push_back(&port);
   const std::int64_t scratch = stage().scratch.fixed + stage().scratch.per_step * max_steps_;
   void* memory =
@@ -82,42 +83,44 @@ void StageHarness::add_lane() {
                 inputs_.empty() ? nullptr : lane.ports.data()};
 }
 
-std::vector<StageHarness::BlockCut> StageHarness::cut(const Shape& sizes) const {
-  const Steps& steps = stage().steps;
+std::vector<StageHarness::BlockCut> StageHarness::range(const Shape& sizes) const {
+  const Steps& steps = stage().steps();
   std::vector<BlockCut> blocks;
   bool last = false;
   for (std::int64_t position = 0, index = 0; !last; ++index) {
     const std::int64_t units = std::min(sizes[index % std::ssize(sizes)], max_units_);
     last = steps.units(position, frames_) < units;
-    const Cut cut = steps.cut(position, last ? frames_ : position - steps.lead + steps.frames_for(units), last);
-    if (cut.steps > 0 || cut.in_frames > 0 || steps.variable) blocks.push_back({cut, last});
+    const BlockRange range =
+        steps.range(position, last ? frames_ : position - steps.lead + steps.frames_for(units), last);
+    if (range.steps > 0 || range.in_frames > 0 || stage().traits.variable) blocks.push_back({range, last});
     position += units * steps.hop();
   }
   return blocks;
 }
 
 std::int64_t StageHarness::room_for(const BlockCut& block) const {
-  return block.cut.out_frames + (block.last && stage().steps.variable && !inputs_.empty() ? stage().steps.produce : 0);
+  return block.range.out_frames +
+         (block.last && stage().traits.variable && !inputs_.empty() ? stage().steps().produce : 0);
 }
 
 std::span<const std::byte> StageHarness::input_of(const BlockCut& block, std::size_t input) const {
   const std::int64_t frame_bytes = test_plan_.input(input).stream.frame_bytes();
-  if (block.cut.in_frames == 0) return {};
+  if (block.range.in_frames == 0) return {};
   return std::span(inputs_[input])
-      .subspan((block.cut.in_first + stage().steps.lead) * frame_bytes, block.cut.in_frames * frame_bytes);
+      .subspan((block.range.in_first + stage().steps().lead) * frame_bytes, block.range.in_frames * frame_bytes);
 }
 
 void StageHarness::bind(Lane& lane, const BlockCut& block) {
   for (std::size_t i = 0; i < lane.ports.size(); ++i) {
     mr_port& port = lane.ports[i];
-    port.position = i < inputs_.size() ? block.cut.in_first : block.cut.out_first;
-    port.frames = i < inputs_.size() ? block.cut.in_frames : room_for(block);
+    port.position = i < inputs_.size() ? block.range.in_first : block.range.out_first;
+    port.frames = i < inputs_.size() ? block.range.in_frames : room_for(block);
     if (port.produced == nullptr) continue;
     port.position = std::ssize(outputs_[i - inputs_.size()]) / port.frame_bytes;
     *port.produced = 0;
   }
-  lane.block.steps = block.cut.steps;
-  lane.block.last = block.last && stage().steps.variable ? 1 : 0;
+  lane.block.steps = block.range.steps;
+  lane.block.last = block.last && stage().traits.variable ? 1 : 0;
 }
 
 void StageHarness::load(Lane& lane, const BlockCut& block) {
@@ -133,18 +136,18 @@ void StageHarness::load(Lane& lane, const BlockCut& block) {
 }
 
 bool StageHarness::call(Lane& lane) {
-  stage().instance->prepare(lane.block);
+  test_plan_.instance().prepare(lane.block);
   return process(lane);
 }
 
 bool StageHarness::process(Lane& lane) {
-  const bool ended = stage().instance->process(lane.block);
+  const bool ended = test_plan_.instance().process(lane.block);
   if (ended && !stage().is_live()) fail("it ended its stream, which only a source that is not stateless may do");
   return ended;
 }
 
 std::int64_t StageHarness::produced(const mr_port& port) const {
-  const std::int64_t frames = stage().steps.variable ? *port.produced : port.frames;
+  const std::int64_t frames = stage().traits.variable ? *port.produced : port.frames;
   if (frames < 0 || frames > port.frames) fail("it says it produced ", frames, " frames, with room for ", port.frames);
   return frames;
 }
@@ -166,14 +169,14 @@ void StageHarness::collect(Lane& lane, const BlockCut& block) {
 
 std::vector<Bytes> StageHarness::finish() {
   for (Lane& lane : lanes_) lane.memory.back().fetch("its scratch");
-  stage().instance->flush();
+  test_plan_.instance().flush();
   return std::move(outputs_);
 }
 
 std::vector<Bytes> StageHarness::run_in_order(const Shape& sizes, bool delay_stream) {
   constexpr std::int64_t busywork_bytes = 64 << 20;
   std::byte* busywork = delay_stream ? memory_.allocate(stage().place, busywork_bytes) : nullptr;
-  const std::vector<BlockCut> blocks = cut(sizes);
+  const std::vector<BlockCut> blocks = range(sizes);
   const auto prepare = [&](std::size_t index) {
     Lane& lane = lanes_[index % lanes_.size()];
     load(lane, blocks[index]);
@@ -182,10 +185,10 @@ std::vector<Bytes> StageHarness::run_in_order(const Shape& sizes, bool delay_str
       if (delay_stream && port.place == MR_CUDA)
         lane.queue->fill(port.data, static_cast<int>(poison_), port.frames * port.frame_bytes);
     }
-    stage().instance->prepare(lane.block);
+    test_plan_.instance().prepare(lane.block);
   };
   // A block is prepared before the one in front of it is processed, as it may be in a run.
-  const std::size_t ahead = stage().instance->prepares() ? lanes_.size() - 1 : 0;
+  const std::size_t ahead = test_plan_.instance().prepares() ? lanes_.size() - 1 : 0;
   for (std::size_t index = 0, prepared = 0; index < blocks.size(); ++index) {
     while (prepared < std::min(index + ahead + 1, blocks.size())) prepare(prepared++);
     process(lanes_[index % lanes_.size()]);
@@ -195,12 +198,12 @@ std::vector<Bytes> StageHarness::run_in_order(const Shape& sizes, bool delay_str
 }
 
 std::vector<Bytes> StageHarness::run_as_replayed(const Shape& sizes) {
-  const std::vector<BlockCut> blocks = cut(sizes);
+  const std::vector<BlockCut> blocks = range(sizes);
   Lane& lane = lanes_[0];
   for (const BlockCut& block : blocks) {
     load(lane, block);
     for (std::size_t i = 0; i < lane.ports.size(); ++i)
-      lane.ports[i].position = i < inputs_.size() ? blocks[0].cut.in_first : 0;
+      lane.ports[i].position = i < inputs_.size() ? blocks[0].range.in_first : 0;
     call(lane);
     bind(lane, block);
     collect(lane, block);
@@ -222,7 +225,7 @@ void StageHarness::call_both() {
 }
 
 std::vector<Bytes> StageHarness::run_shuffled(const Shape& sizes, bool two_at_once) {
-  std::vector<BlockCut> blocks = cut(sizes);
+  std::vector<BlockCut> blocks = range(sizes);
 
   std::vector<std::size_t> order(blocks.size());
   std::iota(order.rbegin(), order.rend(), 0);
@@ -248,7 +251,7 @@ void StageHarness::take_until_cancelled(const std::function<void()>& on_stuck) {
   [[maybe_unused]] const auto watchdog = std::async(std::launch::async, [&, done = over.get_future()] {
     if (done.wait_for(1s) == std::future_status::ready) return;
     is_cancelled = true;
-    stage().instance->cancel();
+    test_plan_.instance().cancel();
     if (done.wait_for(5s) != std::future_status::ready) on_stuck();
   });
   // Destroying this releases that thread, also if an exception is thrown.
@@ -258,8 +261,8 @@ void StageHarness::take_until_cancelled(const std::function<void()>& on_stuck) {
   Shape given(outputs_.size());
   for (bool ended = false; !ended;) {
     BlockCut block{{}, is_cancelled};
-    block.cut.steps = max_steps_;
-    block.cut.out_frames = max_steps_ * stage().steps.produce;
+    block.range.steps = max_steps_;
+    block.range.out_frames = max_steps_ * stage().steps().produce;
     bind(lane, block);
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       mr_port& port = lane.ports[i];
@@ -277,10 +280,10 @@ void StageHarness::take_until_cancelled(const std::function<void()>& on_stuck) {
 }
 
 double StageHarness::measure() {
-  const Steps& steps = stage().steps;
+  const Steps& steps = stage().steps();
   const std::int64_t units = std::min(max_units_, steps.units(0, frames_));
   const auto block_at = [&](std::int64_t position) {
-    return BlockCut{steps.cut(position, position - steps.lead + steps.frames_for(units), false)};
+    return BlockCut{steps.range(position, position - steps.lead + steps.frames_for(units), false)};
   };
   Lane& lane = lanes_[0];
   load(lane, block_at(0));
@@ -294,7 +297,7 @@ double StageHarness::measure() {
     // A source stays at its first block, since it might otherwise reach its end.
     bind(lane, block_at(++calls * (inputs_.empty() ? 0 : units * steps.hop())));
     call(lane);
-    if (steps.variable || calls % 32 == 0) lane.queue->finish();
+    if (stage().traits.variable || calls % 32 == 0) lane.queue->finish();
   }
   backend_.finish();
   const std::chrono::duration<double> took = Clock::now() - began;

@@ -20,7 +20,7 @@ class StageHarness {
   ~StageHarness();
 
   /// Sets a live parameter, for all frames.
-  void change(const Node& value) { stage().instance->change(stage().instance->check_change(value), 0); }
+  void change(const Node& value) { test_plan_.instance().change(test_plan_.instance().check_change(value), 0); }
 
   // Call only one of these. They cycle through `sizes` for the units of each block, and return the stage's outputs.
 
@@ -38,7 +38,7 @@ class StageHarness {
 
  private:
   struct BlockCut {
-    Cut cut;
+    BlockRange range;
     bool last = false;
   };
   struct Lane {
@@ -52,7 +52,7 @@ class StageHarness {
   const PlannedStage& stage() const { return test_plan_.stage(); }
   std::int64_t room_for(const BlockCut& block) const;
   void add_lane();
-  std::vector<BlockCut> cut(const Shape& sizes) const;
+  std::vector<BlockCut> range(const Shape& sizes) const;
   std::span<const std::byte> input_of(const BlockCut& block, std::size_t input) const;
   void bind(Lane& lane, const BlockCut& block);
   void load(Lane& lane, const BlockCut& block);

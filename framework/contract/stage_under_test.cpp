@@ -14,7 +14,7 @@ Node input_stage(const StageUnderTest& subject, std::size_t index, bool on_gpu) 
   const std::string& written = subject.inputs[index];
   const std::string origin = "--input " + written;
   const std::size_t bracket = std::min(written.find('['), written.size());
-  const Words dtype = split(written.substr(0, bracket), ' ');
+  const Strings dtype = split(written.substr(0, bracket), ' ');
   Node shape = parse_yaml(written.substr(bracket), origin, false);
   shape.key = "shape";
   return {
@@ -32,26 +32,26 @@ int count_outputs(const StageUnderTest& subject, const Registry& registry, const
   Node params{Node::Kind::map, "", "", {}, {}};
   for (const Override& setting : settings) params.items.push_back(setting.value);
   const std::uint32_t code = (registry.offers(subject.type) & MR_CPU) != 0 ? MR_CPU : MR_CUDA;
-  Stage stage(registry.load(subject.type, code), code, subject.type, ignore_log);
+  StageInstance stage(registry.load(subject.type, code), code, subject.type, ignore_log);
   Problems ignored;
   stage.take_params(params, ignored);
   return stage.declaration().outputs;
 }
 
-Draft draft_of(const StageUnderTest& subject, const Registry& registry) {
+ConfigSource draft_of(const StageUnderTest& subject, const Registry& registry) {
   // The stage is called directly, so the rings that are planned around it should cost little.
-  Draft draft{"engine: {block: 4KiB, streams: 1, memory: pageable, fuse: false}"};
+  ConfigSource draft{"engine: {block: 4KiB, streams: 1, memory: pageable, fuse: false}"};
   Node from{Node::Kind::list, "from", "", {}, {}};
   for (std::size_t i = 0; i < subject.inputs.size(); ++i) {
-    draft.more_stages.push_back(input_stage(subject, i, (registry.offers(subject.type) & MR_COPIES_TO_CPU) != 0));
+    draft.added_stages.push_back(input_stage(subject, i, (registry.offers(subject.type) & MR_COPIES_TO_CPU) != 0));
     from.items.push_back(scalar("", text("input ", i)));
   }
-  draft.more_stages.push_back(
+  draft.added_stages.push_back(
       {Node::Kind::map, "", "", {scalar("type", subject.type), scalar("place", "gpu"), from}, {}});
   for (const std::string& setting : subject.settings) draft.overrides.push_back({subject.type, parse_param(setting)});
   for (const Node& param : subject.params) draft.overrides.push_back({subject.type, param});
   for (int i = 0, outputs = count_outputs(subject, registry, draft.overrides); i < outputs; ++i) {
-    draft.more_stages.push_back(
+    draft.added_stages.push_back(
         {Node::Kind::map, "", "", {scalar("type", "null_sink"), scalar("from", text(subject.type, ".", i))}, {}});
   }
   return draft;
@@ -59,9 +59,11 @@ Draft draft_of(const StageUnderTest& subject, const Registry& registry) {
 
 }  // namespace
 
-TestPlan::TestPlan(const StageUnderTest& subject, const Registry& registry, const Target& target, const Log& log)
-    : plan(make_plan(parse_config(draft_of(subject, registry)), registry, target, log)),
-      index(static_cast<int>(std::ranges::find(plan.stages, subject.type, &PlannedStage::name) - plan.stages.begin())) {
+TestPlan::TestPlan(const StageUnderTest& subject, const Registry& registry, const Target& target, const Log& log) {
+  PlannedPipeline planned = make_plan(parse_config(draft_of(subject, registry)), registry, target, log);
+  plan = std::move(planned.plan);
+  instances = std::move(planned.instances);
+  index = static_cast<int>(std::ranges::find(plan.stages, subject.type, &PlannedStage::name) - plan.stages.begin());
 }
 
 void choose_inputs(StageUnderTest& subject, const Registry& registry, const Target& target) {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "plan/plan.hpp"
+#include "plan/stage_instances.hpp"
 #include "registry/registry.hpp"
 
 namespace millrace {
@@ -11,8 +11,8 @@ namespace millrace {
 /// What `pipeline test-plugin` is asked to test.
 struct StageUnderTest {
   std::string type;
-  Words settings;  ///< Each is param=VALUE.
-  Words inputs;    ///< Each is a dtype and perhaps a shape, as in cf32[4, 16].
+  Strings settings;  ///< Each is param=VALUE.
+  Strings inputs;    ///< Each is a dtype and perhaps a shape, as in cf32[4, 16].
   std::string sample_rate;
   std::optional<double> tolerance;
   std::vector<Node> params{};  ///< More settings, already parsed.
@@ -24,10 +24,13 @@ struct TestPlan {
   TestPlan(const StageUnderTest& subject, const Registry& registry, const Target& target, const Log& log);
 
   const PlannedStage& stage() const { return plan.stages[index]; }
-  const Edge& input(std::size_t i) const { return plan.edges[stage().inputs[i]]; }
+  const Edge& input(std::size_t i) const { return plan.input_edge(stage(), i); }
   const Edge& output(std::size_t i) const { return plan.edges[stage().outputs[i]]; }
+  StageInstance& instance() const { return instances[index]; }
+  void destroy_instance() { instances.stages[index].reset(); }
 
   Plan plan;
+  StageInstances instances;
   int index = 0;  ///< Of the stage in the plan.
 };
 

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "job/message.hpp"
-#include "plan/files.hpp"
+#include "plan/file_conflicts.hpp"
 
 namespace millrace {
 
@@ -18,7 +18,7 @@ struct PlanSummary {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, files, split_stages)
 
-PlanSummary summary_of(const Plan& plan) {
+PlanSummary summary_of(const Plan& plan, const FileUses& files) {
   PlanSummary summary;
   Strings split_sinks;
   for (const PlannedStage& stage : plan.stages) {
@@ -32,9 +32,9 @@ PlanSummary summary_of(const Plan& plan) {
     if (stage.outputs.empty()) split_sinks.push_back(text("stage '", stage.name, "'"));
   }
 
-  for (auto [key, use] : plan.files) {
+  for (auto [key, use] : files.all) {
     // The ranks of a split sink share its file on purpose, so they count as one user.
-    if (std::ranges::count(split_sinks, use.user) == 0) use.user += text(" on rank ", plan.seat.rank);
+    if (std::ranges::count(split_sinks, use.user) == 0) use.user += text(" on rank ", plan.rank_info.rank);
     summary.files.push_back(use);
   }
   return summary;
@@ -94,8 +94,8 @@ void check_configs_match(Job& job, const Config& config) {
   });
 }
 
-std::uint64_t check_plans_match(Job& job, const Plan& plan) {
-  return decode<std::uint64_t>(job.decide_on_root(encode(summary_of(plan)), [](const Strings& messages) {
+std::uint64_t check_plans_match(Job& job, const Plan& plan, const FileUses& files) {
+  return decode<std::uint64_t>(job.decide_on_root(encode(summary_of(plan, files)), [](const Strings& messages) {
     std::vector<PlanSummary> summaries;
     for (const std::string& message : messages) {
       summaries.push_back(decode<PlanSummary>(message));

@@ -6,7 +6,7 @@
 
 #include "job/consistency.hpp"
 #include "job/message.hpp"
-#include "plan/splitting.hpp"
+#include "plan/split_by_time.hpp"
 
 namespace millrace {
 
@@ -63,12 +63,12 @@ std::int64_t frames_written(const Statistics& run, const std::string& name) {
 
 }  // namespace
 
-void Coordinator::check_plan(const Plan& plan) {
-  job_id_ = check_plans_match(job_, plan);
+void Coordinator::check_plan(const Plan& plan, const FileUses& files) {
+  job_id_ = check_plans_match(job_, plan, files);
   for (int index = 0; index < std::ssize(plan.stages); ++index) {
     const PlannedStage& stage = plan.stages[index];
-    if (stage.is_split && stage.outputs.empty() && !stage.steps.stateless)
-      sinks_[index] = {stage.name, plan.edges[stage.inputs[0]].stream.frames};
+    if (stage.is_split && stage.outputs.empty() && !stage.traits.stateless)
+      sinks_[index] = {stage.name, plan.input_edge(stage).stream.frames};
   }
 }
 
@@ -79,20 +79,21 @@ void Coordinator::barrier() {
 const std::int64_t* Coordinator::whole(int stage) { return sinks_.contains(stage) ? &sinks_.at(stage).whole : nullptr; }
 
 void Coordinator::await_other_results() {
-  while (std::ssize(others_) + 1 < job_.seat().ranks)
+  while (std::ssize(others_) + 1 < job_.rank_info().ranks)
     others_.push_back(
         decode<RankResult>(job_.await_message(static_cast<int>(others_.size()) + 1, Job::result_tag, no_grace_limit)));
 }
 
 void Coordinator::wait_for_parts(const Statistics& own) {
-  if (job_.seat().rank > 0 || sinks_.empty()) return;
+  if (job_.rank_info().rank > 0 || sinks_.empty()) return;
   await_other_results();
   for (auto& [index, sink] : sinks_) {
     sink.whole = frames_written(own, sink.name);
-    for (int rank = 1; rank < job_.seat().ranks; ++rank) {
+    for (int rank = 1; rank < job_.rank_info().ranks; ++rank) {
       const RankResult& other = others_[rank - 1];
       // What a rank that failed has written may not have reached the disk.
-      const bool is_contiguous = sink.whole == share_start(sink.frames, rank, job_.seat().ranks) && other.status != 1;
+      const bool is_contiguous =
+          sink.whole == share_start(sink.frames, rank, job_.rank_info().ranks) && other.status != 1;
       (is_contiguous ? sink.whole : sink.cut_off) += frames_written(other.run, sink.name);
     }
     if (sink.cut_off > 0) log_(MR_LOG_WARNING, loss_warning(sink.name, cut_off_count(sink.cut_off)));
@@ -105,7 +106,7 @@ std::vector<RankResult> Coordinator::gather_results(RankResult own) {
   own.host = host.data();
   own.has_stalled_threads |= job_.has_abandoned_transfer();
   own.is_cause = job_.has_failed_here();
-  if (job_.seat().rank > 0) {
+  if (job_.rank_info().rank > 0) {
     job_.post(0, Job::result_tag, encode(own));
     return {};
   }
@@ -116,9 +117,11 @@ std::vector<RankResult> Coordinator::gather_results(RankResult own) {
 }
 
 RankResult Coordinator::broadcast_result(RankResult final_result) {
-  if (job_.seat().rank > 0) return decode<RankResult>(job_.await_message(0, Job::final_result_tag, no_grace_limit));
+  if (job_.rank_info().rank > 0)
+    return decode<RankResult>(job_.await_message(0, Job::final_result_tag, no_grace_limit));
   final_result.run = {};
-  for (int rank = 1; rank < job_.seat().ranks; ++rank) job_.post(rank, Job::final_result_tag, encode(final_result));
+  for (int rank = 1; rank < job_.rank_info().ranks; ++rank)
+    job_.post(rank, Job::final_result_tag, encode(final_result));
   return final_result;
 }
 

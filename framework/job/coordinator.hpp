@@ -27,7 +27,7 @@ class Coordinator final : public RankSync {
   Coordinator(Job& job, Log log) : job_(job), log_(std::move(log)) {}
 
   /// Every rank calls it before its run. Throws as check_plans_match does.
-  void check_plan(const Plan& plan);
+  void check_plan(const Plan& plan, const FileUses& files);
 
   std::uint64_t job_id() const override { return job_id_; }
   void barrier() override;

@@ -50,8 +50,8 @@ std::unique_ptr<Job> Job::join(long ranks, int (*own_signal)()) {
   if (function == nullptr)
     throw ConfigError(text("it was launched as several ranks, but MPI does not load: ", dlerror()));
   auto job = std::make_unique<Job>((*static_cast<const JoinFunction*>(function))(), own_signal);
-  if (job->seat().ranks == ranks) return job;
-  throw ConfigError(text("the launcher started ", ranks, " ranks but MPI sees ", job->seat().ranks,
+  if (job->rank_info().ranks == ranks) return job;
+  throw ConfigError(text("the launcher started ", ranks, " ranks but MPI sees ", job->rank_info().ranks,
                          "; use Open MPI's mpirun, or srun --mpi=pmix; or set MILLRACE_NO_MPI=1 to run each alone"));
 }
 
@@ -123,20 +123,20 @@ void Job::receive(int from, int tag, char* data, std::int64_t bytes, Clock::dura
 }
 
 std::string Job::decide_on_root(const std::string& message, const std::function<std::string(const Strings&)>& decide) {
-  if (seat_.rank > 0) {
+  if (rank_info_.rank > 0) {
     post(0, decision_tag, message);
     return await_message(0, decision_tag);
   }
   Strings messages{message};
-  for (int rank = 1; rank < seat_.ranks; ++rank) messages.push_back(await_message(rank, decision_tag));
+  for (int rank = 1; rank < rank_info_.ranks; ++rank) messages.push_back(await_message(rank, decision_tag));
   std::string answer = decide(messages);
-  for (int rank = 1; rank < seat_.ranks; ++rank) post(rank, decision_tag, answer);
+  for (int rank = 1; rank < rank_info_.ranks; ++rank) post(rank, decision_tag, answer);
   return answer;
 }
 
 void Job::notify_others(int signal, const std::string& cause) {
-  for (int rank = 0; rank < seat_.ranks; ++rank) {
-    if (rank != seat_.rank) post(rank, notice_tag, encode(StopNotice{signal, cause}));
+  for (int rank = 0; rank < rank_info_.ranks; ++rank) {
+    if (rank != rank_info_.rank) post(rank, notice_tag, encode(StopNotice{signal, cause}));
   }
 }
 
@@ -153,7 +153,7 @@ void Job::exchange_notices() {
 void Job::fail(const std::string& cause) {
   const Lock lock(notice_mutex_);
   if (!failure_.empty()) return;
-  failure_ = with_rank(seat_.rank, cause);
+  failure_ = with_rank(rank_info_.rank, cause);
   has_failed_here_ = true;
   notify_others(0, failure_);
 }

@@ -27,9 +27,9 @@ class Job {
   /// 0.
   static std::unique_ptr<Job> join(long ranks, int (*own_signal)());
   Job(std::unique_ptr<Transport> transport, int (*own_signal)())
-      : transport_(std::move(transport)), seat_(transport_->seat()), own_signal_(own_signal) {}
+      : transport_(std::move(transport)), rank_info_(transport_->rank_info()), own_signal_(own_signal) {}
 
-  const RankInfo& seat() const { return seat_; }
+  const RankInfo& rank_info() const { return rank_info_; }
 
   /// Sends a message without waiting.
   void post(int to, int tag, std::string message);
@@ -76,7 +76,7 @@ class Job {
 
   std::mutex mutex_;
   std::unique_ptr<Transport> transport_;
-  RankInfo seat_;
+  RankInfo rank_info_;
   std::list<Posted> posted_;
   std::atomic<bool> has_abandoned_transfer_ = false;
   int (*own_signal_)();

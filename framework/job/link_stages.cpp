@@ -6,7 +6,7 @@
 #include "job/merge.hpp"
 #include "job/message.hpp"
 #include "job/owned_mark.hpp"
-#include "plan/splitting.hpp"
+#include "plan/split_by_time.hpp"
 
 namespace millrace {
 namespace {
@@ -20,7 +20,7 @@ constexpr std::int64_t no_more_frames = 0;
 struct StreamHeader {
   mr_stream stream;
   double lag;
-  Pace pace;
+  RelativeRate rate;
 };
 
 /// The message before each run of frames. If there are marks, they follow it in the same message, as CBOR.
@@ -34,7 +34,7 @@ struct BlockHeader {
 /// What a link's sender and receiver have in common.
 class LinkEnd {
  public:
-  explicit LinkEnd(const LinkStages::Context& end) : job_(end.job), link_(*end.link) {}
+  explicit LinkEnd(const LinkStages::Context& end) : job_(end.job), link_(end.link), state_(*end.state) {}
 
  protected:
   int request_tag() const { return Job::first_link_tag + 3 * link_.number; }
@@ -42,7 +42,8 @@ class LinkEnd {
   int data_tag() const { return request_tag() + 2; }
 
   Job& job_;
-  Link& link_;
+  const Link& link_;
+  LinkState& state_;
   Host host_;
   Stream stream_;
 };
@@ -58,10 +59,10 @@ class LinkSender : LinkEnd {
     host_ = setup;
     stream_ = setup.input();
     setup.ticks();
-    StreamHeader header{{}, link_.lag, link_.pace};
+    StreamHeader header{{}, state_.lag, state_.rate};
     header.stream.size = MR_STREAM_SIZE;
     detail::to_abi(stream_, header.stream);
-    if (job_.seat().rank == link_.senders[0]) job_.post(link_.receiver, header_tag(), plain_bytes(header));
+    if (job_.rank_info().rank == link_.senders[0]) job_.post(link_.receiver, header_tag(), plain_bytes(header));
   }
 
   void start(Start& start) {
@@ -91,7 +92,7 @@ class LinkSender : LinkEnd {
     if (!is_closed_ && !block.last()) return;
     dropped_.add((std::ssize(data) + (backlog_ ? backlog_->size() : 0)) / frame_bytes);
     job_.post(link_.receiver, header_tag(),
-              plain_bytes(BlockHeader{.is_last = true, .is_broken = link_.is_broken || is_closed_}));
+              plain_bytes(BlockHeader{.is_last = true, .is_broken = state_.is_broken || is_closed_}));
     block.end();
   }
 
@@ -142,8 +143,8 @@ class LinkReceiver : LinkEnd {
   void configure(Setup& setup) {
     host_ = setup;
     const auto header = from_plain_bytes<StreamHeader>(job_.await_message(link_.senders[0], header_tag()));
-    link_.lag = header.lag;
-    link_.pace = header.pace;
+    state_.lag = header.lag;
+    state_.rate = header.rate;
     stream_ = detail::from_abi(header.stream);
     if (!stream_.is_live) setup.repeatable();
     setup.output(stream_);
@@ -187,7 +188,7 @@ class LinkReceiver : LinkEnd {
     job_.await(
         [&] {
           // What follows a part that broke off has no place in the stream.
-          const bool wants = !is_unwanted_ && !link_.is_broken;
+          const bool wants = !is_unwanted_ && !state_.is_broken;
           if (wants && !std::exchange(has_requested, true)) request(std::ssize(space) / stream_.frame_bytes());
           if (!wants && !std::exchange(has_closed_, true)) request(no_more_frames);
           return (message = job_.poll(sender, header_tag())).has_value();
@@ -196,7 +197,7 @@ class LinkReceiver : LinkEnd {
     const auto header = from_plain_bytes<BlockHeader>(*message);
     job_.receive(sender, data_tag(), space.data(), header.frames * stream_.frame_bytes(), link_grace);
     if (header.is_last) {
-      if (header.is_broken) link_.is_broken = true;
+      if (header.is_broken) state_.is_broken = true;
       has_closed_ = false;
       ++current_sender_;
     }
@@ -227,7 +228,7 @@ class LinkReceiver : LinkEnd {
       }
     }
     block.end();
-    if (partials.empty() || link_.is_broken || is_unwanted_) return;
+    if (partials.empty() || state_.is_broken || is_unwanted_) return;
     if (const std::int64_t clipped = merge_partials(link_.merge, stream_, partials, result); clipped > 0)
       clipped_.add(clipped);
     if (const std::optional<Shares> gap = merge_gaps(link_.merge, stream_.shape(), partials))
@@ -258,8 +259,8 @@ mr_stage_type link_stage_type(const char* name, LinkStages::Context& end) {
 
 }  // namespace
 
-const mr_stage_type* LinkStages::stage_type(const std::shared_ptr<Link>& link, bool sends) {
-  Context& end = contexts_.emplace_back(Context{job_, link});
+const mr_stage_type* LinkStages::stage_type(const Link& link, const std::shared_ptr<LinkState>& state, bool sends) {
+  Context& end = contexts_.emplace_back(Context{job_, link, state});
   return &types_.emplace_back(sends ? link_stage_type<LinkSender>("mpi_send", end)
                                     : link_stage_type<LinkReceiver>("mpi_receive", end));
 }

@@ -18,12 +18,13 @@ class LinkStages {
  public:
   struct Context {
     Job& job;
-    std::shared_ptr<Link> link;
+    Link link;
+    std::shared_ptr<LinkState> state;
   };
 
   explicit LinkStages(Job& job) : job_(job) {}
 
-  const mr_stage_type* stage_type(const std::shared_ptr<Link>& link, bool sends);
+  const mr_stage_type* stage_type(const Link& link, const std::shared_ptr<LinkState>& state, bool sends);
 
  private:
   Job& job_;

@@ -28,7 +28,7 @@ class Transport {
   };
 
   virtual ~Transport() = default;
-  virtual RankInfo seat() const = 0;
+  virtual RankInfo rank_info() const = 0;
   virtual std::unique_ptr<Request> send(int to, int tag, const void* data, std::int64_t bytes) = 0;
   virtual std::unique_ptr<Request> receive(int from, int tag, void* data, std::int64_t bytes) = 0;
   virtual std::optional<PendingMessage> probe(int from, int tag) = 0;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "marks/captures.hpp"
-#include "marks/gaps.hpp"
+#include "marks/gap_rules.hpp"
+#include "marks/timebase_rules.hpp"
 
 namespace millrace {
 
@@ -46,7 +46,7 @@ void EdgeMarks::settle(Captures::iterator from) {
   for (auto entry = from; entry != captures_.end() && (entry == from || !entry->second.stated); ++entry) {
     Capture& capture = entry->second;
     capture.timebase = capture.stated.value_or(timebase_at(entry->first - 1));
-    for (const mr_mark& mark : capture.news) capture.timebase = with_news(capture.timebase, mark);
+    for (const mr_mark& mark : capture.changes) capture.timebase = after_change(capture.timebase, mark);
   }
 }
 
@@ -58,9 +58,9 @@ void EdgeMarks::add(const Timebase& capture, std::int64_t order) {
   settle(entry);
 }
 
-void EdgeMarks::add_news(const mr_mark& mark) {
+void EdgeMarks::add_change(const mr_mark& mark) {
   const auto entry = captures_.try_emplace(mark.position).first;
-  std::vector<mr_mark>& news = entry->second.news;
+  std::vector<mr_mark>& news = entry->second.changes;
   // A capture tells the time after the frames that were left out, in whichever order the two were marked.
   news.insert(std::ranges::upper_bound(news, mark.kind, {}, &mr_mark::kind), mark);
   settle(entry);

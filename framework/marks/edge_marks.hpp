@@ -1,3 +1,4 @@
+// Stores the marks of one stream.
 #pragma once
 
 #include <map>
@@ -8,8 +9,8 @@
 
 namespace millrace {
 
-/// The marks of one stream, until its readers have passed them. They may be added in any order, and more than once,
-/// but for annotations. It has no lock.
+/// The marks of one stream, until its readers have passed them. They may be added in any order, and all but
+/// annotations more than once. It has no lock of its own: Marks guards it.
 class EdgeMarks {
  public:
   explicit EdgeMarks(const Stream& stream) : shape_(stream.shape()), planned_(stream) {}
@@ -21,7 +22,7 @@ class EdgeMarks {
   /// Of those for one position, the one with the highest `order` holds.
   void add(const Timebase& capture, std::int64_t order);
   /// A capture that says only what has changed, or a gap of no frames.
-  void add_news(const mr_mark& mark);
+  void add_change(const mr_mark& mark);
   void add(Annotation annotation) { annotations_.emplace(annotation.position, std::move(annotation)); }
 
   const Timebase& timebase_at(std::int64_t position) const;
@@ -35,7 +36,7 @@ class EdgeMarks {
   struct Capture {
     std::optional<Timebase> stated;
     std::int64_t order = 0;
-    std::vector<mr_mark> news;  ///< To what is stated, or else to the capture before.
+    std::vector<mr_mark> changes;  ///< They apply to `stated`, or else to the capture before.
     Timebase timebase;
   };
   using Captures = std::map<std::int64_t, Capture>;

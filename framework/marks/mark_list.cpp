@@ -4,7 +4,7 @@
 #include <limits>
 #include <millrace/stage/setup.hpp>
 
-#include "marks/captures.hpp"
+#include "marks/timebase_rules.hpp"
 
 namespace millrace {
 

@@ -1,3 +1,4 @@
+// The marks on one block, as the engine holds them and as plugins see them.
 #pragma once
 
 #include <memory>
@@ -46,7 +47,7 @@ class AbiMarks {
   std::vector<const mr_mark*> pointers_;
 };
 
-/// That of the frame at `first`, which the list's span starts with.
+/// The timebase of the frame at `first`, where the list's span starts.
 const Timebase& first_timebase(const MarkList& list, std::int64_t first);
 
 }  // namespace millrace

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <utility>
 
-#include "marks/captures.hpp"
-#include "registry/sized.hpp"
+#include "marks/timebase_rules.hpp"
+#include "registry/sized_struct.hpp"
 
 namespace millrace {
 namespace {
@@ -36,7 +36,12 @@ Timebase checked_timebase(const mr_mark& capture) {
   return timebase;
 }
 
-/// The capture that a block starts in, if there has been one, and those that begin in it.
+/// A decoder works in tiles, but its marks pass frame for frame.
+Steps steps_for_marks(const PlannedStage& stage, int input) {
+  return stage.traits.keeps_samples ? Steps{} : stage.inputs[input].steps;
+}
+
+/// Calls `body` with the capture that a block starts in, if there has been one, and those that begin in it.
 template <class Body>
 void for_each_capture(const MarkList& marks, Body body) {
   if (marks.has_earlier_capture) body(marks.before);
@@ -61,7 +66,7 @@ void Marks::post(int edge, const mr_mark& mark) {
   } else if (mark.kind == MR_MARK_CAPTURE && mark.timebase != nullptr) {
     marks.add(checked_timebase(mark), INT64_MAX);
   } else if (mark.kind == MR_MARK_GAP || mark.kind == MR_MARK_CAPTURE) {
-    marks.add_news(mark);
+    marks.add_change(mark);
   } else if (mark.kind == MR_MARK_ANNOTATION && mark.text != nullptr) {
     marks.add(Annotation{mark.position, mark.frames, mark.text});
   }
@@ -102,137 +107,141 @@ void Marks::forget(int edge, std::int64_t before) {
   edges_[edge].forget(before);
 }
 
-void Marks::carry(int stage, const Cut& cut, std::span<const MarkList> inputs, std::span<const Span> rooms) {
+void Marks::carry(int stage, const BlockRange& range, std::span<const MarkList> inputs, std::span<const Span> rooms) {
   const PlannedStage& planned = plan_.stages[stage];
   for (std::size_t i = 0; i < planned.outputs.size() && !inputs.empty(); ++i) {
-    const Passage way{planned, stages_[stage], cut, inputs, planned.outputs[i]};
-    if (planned.spills) {
-      if (rooms[i].frames > 0 && cut.in_frames > 0) carry_kept(way, rooms[i].first);
-    } else if (planned.steps.variable) {
-      carry_start(way, rooms[i].first);
+    const BlockMarks block{planned, stages_[stage], range, inputs, planned.outputs[i]};
+    if (planned.kind == StageKind::dropper) {
+      if (rooms[i].frames > 0 && range.in_frames > 0) carry_through_dropper(block, rooms[i].first);
+    } else if (planned.traits.variable) {
+      carry_to_variable(block, rooms[i].first);
     } else {
-      carry_captures(way);
-      if (!planned.steps.marks_gaps) carry_gaps(way);
-      for (const bool of_retunes : {false, true}) mark_across(way, of_retunes);
-      for (std::size_t other = 1; other < inputs.size(); ++other) mark_mismatch(way, other);
+      carry_captures(block);
+      if (!planned.traits.marks_gaps) carry_gaps(block);
+      for (const bool of_retunes : {false, true}) mark_across_capture(block, of_retunes);
+      for (std::size_t other = 1; other < inputs.size(); ++other) mark_mismatch(block, other);
     }
   }
 }
 
 /// A join has its first input's time and frequency.
-void Marks::carry_captures(const Passage& way) {
-  const MarkList& marks = way.inputs[0];
-  const StageState& state = way.state;
+void Marks::carry_captures(const BlockMarks& block) {
+  const MarkList& marks = block.inputs[0];
+  const StageState& state = block.state;
   if (!marks.has_earlier_capture && marks.captures.empty() && marks.annotations.empty() && state.retuned_at < 0) return;
-  const Stream& in = plan_.edges[way.stage.inputs[0]].decoded();
+  const Stream& in = plan_.input_edge(block.stage).decoded();
   const std::scoped_lock lock(mutex_);
   // Blocks run in any order, so each states the capture that it starts in, which an earlier one may not have yet.
   const auto carry = [&](Timebase capture) {
     const std::int64_t order = capture.position;
     if (capture.position < state.retuned_at) capture = restated(capture, state.retuned_at);
     capture.tuned_from = std::max(capture.tuned_from, state.retuned_at);
-    capture =
-        through_description(through_steps(capture, way.stage.steps.for_marks()), in, plan_.edges[way.output].decoded());
+    capture = through_description(through_steps(capture, steps_for_marks(block.stage, 0)), in,
+                                  plan_.edges[block.output].decoded());
     capture.center_frequency += state.retuned;
-    edges_[way.output].add(capture, order);
+    edges_[block.output].add(capture, order);
   };
   if (!marks.has_earlier_capture && state.retuned_at >= 0) carry(marks.before);
   for_each_capture(marks, carry);
   // Fusion may have passed over a stage that changes the samples.
-  if (!way.stage.steps.keeps_samples || way.stage.given != way.stage.inputs) return;
-  for (const Annotation& annotation : marks.annotations) edges_[way.output].add(annotation);
+  if (!block.stage.traits.keeps_samples || block.stage.inputs[0].unfused_edge != block.stage.inputs[0].edge) return;
+  for (const Annotation& annotation : marks.annotations) edges_[block.output].add(annotation);
 }
 
 std::shared_ptr<const Shares> Marks::through_stage(int input, int output, std::shared_ptr<const Shares> shares) const {
   const int index = plan_.edges[output].producer;
   const PlannedStage& stage = plan_.stages[index];
-  const int given = stage.given[input];
+  const int given = stage.inputs[input].unfused_edge;
   // First through the stages in front that it has absorbed.
-  if (given != stage.inputs[input]) shares = through_stage(0, given, std::move(shares));
-  if (!shares || stage.steps.keeps_samples) return shares;
+  if (given != stage.inputs[input].edge) shares = through_stage(0, given, std::move(shares));
+  if (!shares || stage.traits.keeps_samples) return shares;
   if (shares->axes != 0 || shares->is_restored) {
     static const Taper flat;
     shares = through_axes(*shares, edges_[given].shape(), edges_[output].shape(), stage.kept_axes, input,
-                          stage.steps.window == 1 ? stages_[index].taper : flat);
+                          stage.inputs[input].steps.window == 1 ? stages_[index].taper : flat);
   }
-  if (!shares || stage.steps.share_exponent == 1) return shares;
-  return std::make_shared<const Shares>(raised(*shares, stage.steps.share_exponent));
+  if (!shares || stage.traits.share_exponent == 1) return shares;
+  return std::make_shared<const Shares>(raised(*shares, stage.traits.share_exponent));
 }
 
-void Marks::carry_gaps(const Passage& way) {
-  const Steps steps = way.stage.steps.for_marks();
-  for (int input = 0; input < std::ssize(way.inputs); ++input) {
+void Marks::carry_gaps(const BlockMarks& block) {
+  for (int input = 0; input < std::ssize(block.inputs); ++input) {
+    const Steps steps = steps_for_marks(block.stage, input);
     std::vector<Gap> gaps;
-    for (const Gap& gap : way.inputs[input].gaps) {
-      if (auto shares = through_stage(input, way.output, gap.shares))
+    for (const Gap& gap : block.inputs[input].gaps) {
+      if (auto shares = through_stage(input, block.output, gap.shares))
         gaps.push_back({gap.first, gap.end, std::move(shares)});
     }
     if (steps.accumulates) {
-      // What such a stage makes of a gap is its own secret.
+      // The engine cannot know what such a stage makes of a gap, so every result that the gap touches is flawed.
       for (Gap& gap : gaps) {
         const Span touched = steps_touching(gap.first, gap.end, steps);
         gap = {touched.first * steps.produce, (touched.first + touched.frames) * steps.produce,
                everywhere(MR_SHARE_FLAWED)};
       }
     } else if (steps.window > 1 || steps.consume > 1 || steps.produce > 1) {
-      gaps = through_windows(gaps, edges_[way.output].shape(), steps, way.state.taper, way.cut);
+      const Span read = block.stage.input_span(input, block.range);
+      gaps = through_windows(gaps, edges_[block.output].shape(), steps, block.state.taper, block.range,
+                             read.first + read.frames);
     }
-    add_gaps(way.output, gaps);
+    add_gaps(block.output, gaps);
   }
 }
 
 /// Marks the results whose windows hold a retune, or else a jump in time.
-void Marks::mark_across(const Passage& way, bool of_retunes) {
-  const Steps steps = way.stage.steps.for_marks();
+void Marks::mark_across_capture(const BlockMarks& block, bool of_retunes) {
+  const Steps steps = steps_for_marks(block.stage, 0);
   if (steps.window == 1) return;
-  // To a mean, frames that were left out are like those that it passes over.
-  const bool is_harmless = !of_retunes && steps.marks_gaps && steps.accumulates;
+  // A mean across a jump in time is still a right mean of the frames that were there.
+  const bool is_harmless = !of_retunes && block.stage.traits.marks_gaps && steps.accumulates;
   std::vector<Gap> gaps;
-  std::int64_t marked = way.cut.out_first;
-  for_each_capture(way.inputs[0], [&](const Timebase& capture) {
+  std::int64_t marked = block.range.out_first;
+  for_each_capture(block.inputs[0], [&](const Timebase& capture) {
     const std::int64_t place = of_retunes ? capture.tuned_from : capture.continuous_from;
-    // Before the range of a rank that merges, it is for another rank to mark.
-    if (place == 0 || (way.stage.merges() && place < way.stage.first)) return;
+    // A capture before this rank's range is marked by the rank that has it.
+    if (place == 0 || (block.stage.merges() && place < block.stage.first)) return;
     const Span across = steps_touching(place, place, steps);
     const std::int64_t first = std::max(marked, across.first * steps.produce);
     const std::int64_t end =
-        std::min((across.first + across.frames) * steps.produce, way.cut.out_first + way.cut.out_frames);
+        std::min((across.first + across.frames) * steps.produce, block.range.out_first + block.range.out_frames);
     if (first >= end) return;
     gaps.push_back({first, end, is_harmless ? everywhere(1, true) : everywhere(MR_SHARE_FLAWED)});
-    if (of_retunes && way.output == way.stage.outputs[0]) way.state.across_retunes += end - first;
+    if (of_retunes && block.output == block.stage.outputs[0]) block.state.across_retunes += end - first;
     marked = end;
   });
-  add_gaps(way.output, gaps);
+  add_gaps(block.output, gaps);
 }
 
-/// Inputs are paired in order, so a jump or a retune of one alone leaves them out of step. A difference that they have
-/// from the start is the planner's to tell of.
-void Marks::mark_mismatch(const Passage& way, std::size_t other) {
-  const std::array lists{&way.inputs.front(), &way.inputs[other]};
+/// Inputs are paired in order, so a jump or a retune of one alone leaves them out of step. The planner has already
+/// warned of any difference that they have from the start.
+void Marks::mark_mismatch(const BlockMarks& block, std::size_t other) {
+  const std::array lists{&block.inputs.front(), &block.inputs[other]};
   if (std::ranges::none_of(lists, [](auto* list) { return list->has_earlier_capture || !list->captures.empty(); }))
     return;
-  const std::array planned{plan_.edges[way.stage.inputs[0]].decoded().center_frequency,
-                           plan_.edges[way.stage.inputs[other]].decoded().center_frequency};
-  const Steps& steps = way.stage.steps;
+  const std::array planned{plan_.input_edge(block.stage).decoded().center_frequency,
+                           plan_.input_edge(block.stage, other).decoded().center_frequency};
+  const std::array steps{block.stage.inputs[0].steps, block.stage.inputs[other].steps};
   std::array now{&lists[0]->before, &lists[1]->before};
   std::array<std::size_t, 2> next{};
   std::vector<Gap> gaps;
-  for (std::int64_t first = way.cut.out_first, last = first + way.cut.out_frames, end = 0; first < last; first = end) {
+  for (std::int64_t first = block.range.out_first, last = first + block.range.out_frames, end = 0; first < last;
+       first = end) {
     end = last;
     for (std::size_t i = 0; i < 2; ++i) {
       const std::vector<Timebase>& captures = lists[i]->captures;
-      for (; next[i] < captures.size() && first_output_from(captures[next[i]].position, steps) <= first; ++next[i])
+      for (; next[i] < captures.size() && first_output_from(captures[next[i]].position, steps[i]) <= first; ++next[i])
         now[i] = &captures[next[i]];
-      if (next[i] < captures.size()) end = std::min(end, first_output_from(captures[next[i]].position, steps));
+      if (next[i] < captures.size()) end = std::min(end, first_output_from(captures[next[i]].position, steps[i]));
     }
     const double apart = now[0]->center_frequency - now[1]->center_frequency;
     const bool is_detuned = now[0]->center_frequency != 0 && now[1]->center_frequency != 0 && std::abs(apart) > 1e-3 &&
                             std::abs(apart - (planned[0] - planned[1])) > 1e-3;
-    if (!is_detuned && std::abs(now[0]->skipped - now[1]->skipped) < 0.5) continue;
+    const double frames_per_frame = static_cast<double>(steps[0].consume) / static_cast<double>(steps[1].consume);
+    if (!is_detuned && std::abs(now[0]->skipped - now[1]->skipped * frames_per_frame) < 0.5) continue;
     gaps.push_back({first, end, everywhere(MR_SHARE_FLAWED)});
-    if (way.output == way.stage.outputs[0]) way.state.mismatched += end - first;
+    if (block.output == block.stage.outputs[0]) block.state.mismatched += end - first;
   }
-  add_gaps(way.output, gaps);
+  add_gaps(block.output, gaps);
 }
 
 void Marks::add_gaps(int edge, const std::vector<Gap>& gaps) {
@@ -242,35 +251,35 @@ void Marks::add_gaps(int edge, const std::vector<Gap>& gaps) {
 }
 
 /// Variable output has no rate, so only the start that its events count from, and the frequency, hold for it.
-void Marks::carry_start(const Passage& way, std::int64_t position) {
-  const Stream& planned = plan_.edges[way.stage.inputs[0]].decoded();
-  const Timebase in =
-      through_description(first_timebase(way.inputs[0], way.cut.in_first), planned, plan_.edges[way.output].decoded());
+void Marks::carry_to_variable(const BlockMarks& block, std::int64_t position) {
+  const Stream& planned = plan_.input_edge(block.stage).decoded();
+  const Timebase in = through_description(first_timebase(block.inputs[0], block.range.in_first), planned,
+                                          plan_.edges[block.output].decoded());
   Timebase out;
   out.position = position;
   out.start_ns = in.time_ns != 0 && planned.frame_rate > 0 ? in.start_ns : 0;
   out.time_ns = position == 0 ? out.start_ns : 0;
-  out.center_frequency = in.center_frequency + way.state.retuned;
+  out.center_frequency = in.center_frequency + block.state.retuned;
   const std::scoped_lock lock(mutex_);
-  const Timebase& known = edges_[way.output].timebase_at(position);
+  const Timebase& known = edges_[block.output].timebase_at(position);
   if (known.start_ns != out.start_ns || known.center_frequency != out.center_frequency)
-    edges_[way.output].add(out, way.cut.in_first);
+    edges_[block.output].add(out, block.range.in_first);
 }
 
-/// A lossy stage has kept this block, at `position` of its output. It runs one block at a time.
-void Marks::carry_kept(const Passage& way, std::int64_t position) {
-  const MarkList& marks = way.inputs[0];
-  const std::int64_t first = way.cut.in_first;
-  const std::int64_t dropped_from = std::exchange(way.state.kept_end, first + way.cut.in_frames);
+/// A dropper has kept this block, at `position` of its output. It runs one block at a time.
+void Marks::carry_through_dropper(const BlockMarks& block, std::int64_t position) {
+  const MarkList& marks = block.inputs[0];
+  const std::int64_t first = block.range.in_first;
+  const std::int64_t dropped_from = std::exchange(block.state.kept_end, first + block.range.in_frames);
   if (!any_ && dropped_from == first) return;
   const std::int64_t shift = position - first;
-  EdgeMarks& out = edges_[way.output];
+  EdgeMarks& out = edges_[block.output];
   const std::scoped_lock lock(mutex_);
   any_ = true;
   const auto carry = [&](const Timebase& capture) {
     const Timebase& before = out.timebase_at(capture.position + shift);
     Timebase moved = renumbered(capture, shift);
-    // What happened in the frames that were dropped shows where they are missing.
+    // A retune or a jump within the dropped frames is marked on the first frame after them.
     moved.tuned_from = capture.tuned_from >= dropped_from ? std::max(moved.tuned_from, position) : before.tuned_from;
     if (capture.continuous_from < first) {
       moved.continuous_from = dropped_from < first ? position : before.continuous_from;

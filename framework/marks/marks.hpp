@@ -1,3 +1,4 @@
+// Carries gaps, captures and annotations from stage to stage.
 #pragma once
 
 #include <atomic>
@@ -7,20 +8,22 @@
 #include <vector>
 
 #include "marks/edge_marks.hpp"
-#include "marks/gaps.hpp"
+#include "marks/gap_rules.hpp"
 #include "plan/plan.hpp"
 
 namespace millrace {
 
 /// The marks of every edge. They move as the data does: before a stage works on a block, those of the block's input
-/// are carried to its output. Until a stage has set one, no call takes a lock.
-/// Any thread may call. Its lock is the last that anyone takes.
+/// are carried to its output.
+///
+/// Any thread may call. Each call takes the one lock of this class and no other inside it, and until some stage has set
+/// a mark, none takes even that.
 class Marks {
  public:
   explicit Marks(const Plan& plan);
 
   bool has_any() const { return any_; }
-  /// A stage's own.
+  /// Adds a mark that a stage has set on one of its outputs.
   void post(int edge, const mr_mark& mark);
   /// While the stage starts.
   void set_taper(int stage, const std::vector<double>& powers);
@@ -31,8 +34,9 @@ class Marks {
   bool has_gap_or_capture(int edge, Span span) const;
   /// INT64_MAX if there is none yet.
   std::int64_t capture_after(int edge, std::int64_t position) const;
-  /// Once for each block. `inputs` are the marks on its frames, and `rooms` where the output goes if it is variable.
-  void carry(int stage, const Cut& cut, std::span<const MarkList> inputs, std::span<const Span> rooms);
+  /// Once for each block. `inputs` are the marks on its frames, and `rooms` is where the output goes if it is variable.
+  void carry(int stage, const BlockRange& range, std::span<const MarkList> inputs, std::span<const Span> rooms);
+  /// Frees the marks on frames that every reader has passed.
   void forget(int edge, std::int64_t before);
 
   /// How many of a stage's results were made from both sides of a retune.
@@ -43,29 +47,29 @@ class Marks {
  private:
   struct StageState {
     Taper taper;
-    double retuned = 0;  ///< By its live parameters, in all.
+    double retuned = 0;  ///< How far its live parameters have moved the centre frequency, in all.
     std::int64_t retuned_at = -1;
-    std::int64_t kept_end = 0;  ///< Of a stage that spills: the input after the last block that it kept.
+    std::int64_t kept_end = 0;  ///< Of a dropper: the input position after the last block that it kept.
     std::atomic<std::int64_t> across_retunes = 0;
     std::atomic<std::int64_t> mismatched = 0;
   };
-  /// One block's way from a stage's inputs to one of its outputs.
-  struct Passage {
+  /// What is needed to carry one block's marks from a stage's inputs to one of its outputs.
+  struct BlockMarks {
     const PlannedStage& stage;
     StageState& state;
-    const Cut& cut;
+    const BlockRange& range;
     std::span<const MarkList> inputs;
     int output;
   };
 
-  void carry_captures(const Passage& way);
-  void carry_gaps(const Passage& way);
-  void mark_across(const Passage& way, bool of_retunes);
-  void mark_mismatch(const Passage& way, std::size_t other);
-  void carry_start(const Passage& way, std::int64_t position);
-  void carry_kept(const Passage& way, std::int64_t position);
+  void carry_captures(const BlockMarks& block);
+  void carry_gaps(const BlockMarks& block);
+  void mark_across_capture(const BlockMarks& block, bool of_retunes);
+  void mark_mismatch(const BlockMarks& block, std::size_t other);
+  void carry_to_variable(const BlockMarks& block, std::int64_t position);
+  void carry_through_dropper(const BlockMarks& block, std::int64_t position);
   void add_gaps(int edge, const std::vector<Gap>& gaps);
-  /// From one of the inputs of the stage that writes the edge `output`.
+  /// The shares on the edge `output`, from those on one of the inputs of the stage that writes it.
   std::shared_ptr<const Shares> through_stage(int input, int output, std::shared_ptr<const Shares> shares) const;
 
   const Plan& plan_;

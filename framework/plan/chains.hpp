@@ -1,3 +1,4 @@
+// Groups stages into chains, and so decides where the rings are.
 #pragma once
 
 #include "plan/plan.hpp"

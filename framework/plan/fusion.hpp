@@ -1,11 +1,12 @@
+// Fusion: a stage does the work of its neighbours too, so that the frames between them are never stored.
 #pragma once
 
-#include "plan/plan.hpp"
+#include "plan/stage_instances.hpp"
 
 namespace millrace {
 
-/// Offers each stage the neighbours that have declared their operation. One before it drops out of the schedule,
-/// and its input is read in its place. One after it stays in the chain, where its blocks are cut and counted.
-void fuse_stages(Plan& plan);
+/// Offers each stage the neighbours that have declared their operation. Those that it accepts become
+/// StageKind::fused_before or fused_after, and lose their instances.
+void fuse_stages(PlannedPipeline& pipeline);
 
 }  // namespace millrace

@@ -1,3 +1,4 @@
+// Decides which stages run on the GPU and which on the CPU.
 #pragma once
 
 #include <optional>
@@ -8,15 +9,15 @@
 namespace millrace {
 
 /// What placement needs to know of an entry.
-struct Abilities {
-  bool cpu = false;
+struct PlacementFacts {
+  bool cpu = false;  ///< It has CPU code.
   bool gpu = false;
-  std::optional<Place> copies_to;
-  std::optional<Place> asked;
+  std::optional<Place> copies_to;  ///< If it is an h2d or a d2h.
+  std::optional<Place> asked;      ///< Its `place`.
 };
 
-/// Where each entry runs when there is a GPU. Written copies mark what runs on it; with none, all
-/// that can does. A stage's own `place`, and the code it has, come before either.
-std::vector<Place> place_stages(const Wiring& wiring, const std::vector<Abilities>& abilities);
+/// By entry. If the config has an h2d or a d2h, the stages between them run on the GPU; else all that can. A stage's
+/// own `place`, and the code that it has, come before either rule.
+std::vector<Place> place_stages(const Wiring& wiring, const std::vector<PlacementFacts>& facts);
 
 }  // namespace millrace

@@ -4,23 +4,22 @@
 #include <numeric>
 #include <set>
 
-#include "plan/builder.hpp"
-#include "plan/files.hpp"
+#include "plan/auto_settings.hpp"
 #include "plan/fusion.hpp"
 #include "plan/placement.hpp"
+#include "plan/plan_builder.hpp"
 #include "plan/sizing.hpp"
-#include "plan/splitting.hpp"
-#include "plan/tuning.hpp"
+#include "plan/split_by_time.hpp"
 
 namespace millrace {
 namespace {
 
 constexpr int every_rank = -1;
 
-using Roles = std::map<std::string, Role>;
+using SplitRoles = std::map<std::string, SplitRole>;
 
-Words names_of(const Config& config) {
-  Words names;
+Strings names_of(const Config& config) {
+  Strings names;
   for (const StageEntry& entry : config.stages) names.push_back(entry.name);
   return names;
 }
@@ -28,44 +27,51 @@ Words names_of(const Config& config) {
 class Planner {
  public:
   /// `roles` is empty unless the ranks share the work by time.
-  Planner(const Config& config, const Registry& registry, const Log& log, Plan& plan, const Peers& peers,
-          const Roles& roles)
-      : plan_(plan),
+  Planner(const Config& config, const Registry& registry, const Log& log, PlannedPipeline& pipeline, const Peers& peers,
+          const SplitRoles& roles)
+      : plan_(pipeline.plan),
         peers_(peers),
         roles_(roles),
-        has_ranks_(config.has_ranks && peers.seat.ranks > 1),
+        has_ranks_(config.has_ranks && peers.rank_info.ranks > 1),
         entries_(config.stages),
         registry_(registry),
-        gpu_code_(plan.target.gpu_code),
+        gpu_code_(plan_.target.gpu_code),
         problems_(config.problems),
-        builder_(plan, registry, log, names_of(config)),
+        builder_(pipeline, registry, log, names_of(config)),
         instances_(entries_.size()),
-        abilities_(entries_.size()),
-        sound_(entries_.size()),
+        placement_(entries_.size()),
+        has_valid_params_(entries_.size()),
         outputs_(entries_.size()) {}
 
   void build() {
     std::vector<const Declaration*> declarations;
     for (int entry = 0; entry < std::ssize(entries_); ++entry) {
-      if (!entries_[entry].type.empty()) attempt(entry, [&] { meet(entry); });
-      declarations.push_back(instances_[entry] && entries_[entry].sound ? &instances_[entry]->declaration() : nullptr);
+      if (!entries_[entry].type.empty()) noting_problems(entry, [&] { load(entry); });
+      declarations.push_back(instances_[entry] && entries_[entry].is_valid ? &instances_[entry]->declaration()
+                                                                           : nullptr);
     }
     const Wiring wiring = wire(entries_, declarations, problems_);
-    const std::vector<Place> places = place_stages(wiring, abilities_);
+    const std::vector<Place> places = place_stages(wiring, placement_);
+    const std::vector<Routes> routes = find_routes(wiring);
     for (const int entry : wiring.order) {
       std::vector<int> inputs;
-      for (const Tap& tap : wiring.inputs[entry]) inputs.push_back(edge_for(tap, rank_of(entry)));
-      if (is_here(rank_of(entry)) && std::ranges::count(inputs, -1) == 0 && sound_[entry])
-        attempt(entry, [&] { append(entry, inputs, places[entry]); });
-      // Every rank comes to its links in this one order, so none waits for a description in vain.
-      if (problems_.count() == 0) attempt(entry, [&] { link_to_readers(entry, wiring); });
+      for (const OutputRef& read : wiring.inputs[entry]) inputs.push_back(edge_for(read, rank_of(entry)));
+      if (is_here(rank_of(entry)) && std::ranges::count(inputs, -1) == 0 && has_valid_params_[entry])
+        noting_problems(entry, [&] { append(entry, inputs, places[entry]); });
+      // A receiver's configure waits for its sender's. All ranks add their links in this order, so they cannot
+      // deadlock.
+      if (problems_.count() == 0) noting_problems(entry, [&] { add_links(entry, routes[entry]); });
     }
     problems_.raise();
   }
 
  private:
+  /// The outputs of an entry that other ranks read, each with the reader's rank.
+  using Routes = std::set<std::pair<int, int>>;
+
+  /// Turns what `body` throws into a problem at the entry's line, so that planning goes on and finds the others too.
   template <class Body>
-  void attempt(int index, Body body) {
+  void noting_problems(int index, Body body) {
     const StageEntry& entry = entries_[index];
     try {
       body();
@@ -83,56 +89,55 @@ class Planner {
 
   int rank_of(int entry) const {
     if (!roles_.empty()) return roles_.at(entries_[entry].name).is_split ? every_rank : 0;
-    return has_ranks_ ? entries_[entry].rank : peers_.seat.rank;
+    return has_ranks_ ? entries_[entry].rank : peers_.rank_info.rank;
   }
-  bool is_here(int rank) const { return rank == every_rank || rank == peers_.seat.rank; }
+  bool is_here(int rank) const { return rank == every_rank || rank == peers_.rank_info.rank; }
 
-  /// As a reader on that rank gets it; -1 if it is not there.
-  int edge_for(const Tap& tap, int rank) const {
-    if (rank_of(tap.entry) == rank) return outputs_[tap.entry].empty() ? -1 : outputs_[tap.entry].at(tap.output);
-    const auto found = received_.find({tap.entry, tap.output});
+  /// The edge that a reader on that rank gets an output from; -1 if planning it has failed.
+  int edge_for(const OutputRef& read, int rank) const {
+    if (rank_of(read.entry) == rank) return outputs_[read.entry].empty() ? -1 : outputs_[read.entry].at(read.output);
+    const auto found = received_.find({read.entry, read.output});
     return found != received_.end() ? found->second : -1;
   }
 
-  void link_to_readers(int entry, const Wiring& wiring) {
-    std::set<std::pair<int, int>> ways;
+  std::vector<Routes> find_routes(const Wiring& wiring) const {
+    std::vector<Routes> routes(entries_.size());
     for (const int reader : wiring.order) {
-      for (const Tap& tap : wiring.inputs[reader]) {
-        if (tap.entry == entry && rank_of(reader) != rank_of(entry)) ways.emplace(tap.output, rank_of(reader));
+      for (const OutputRef& read : wiring.inputs[reader]) {
+        if (rank_of(reader) != rank_of(read.entry)) routes[read.entry].emplace(read.output, rank_of(reader));
       }
     }
-    for (const auto& [output, receiver] : ways) {
-      const int number = links_++;
-      const std::string& name = entries_[entry].name;
-      const auto add_end = [&, to = receiver, output = output](std::vector<int> inputs, const std::string& base) {
-        const auto link = std::make_shared<Link>();
-        link->number = number;
-        link->senders = {rank_of(entry)};
-        link->receiver = to;
-        if (!inputs.empty()) link->lag = find_lags(plan_)[inputs[0]];
-        if (rank_of(entry) == every_rank) gather(*link, entry, output);
-        return builder_.append_link(peers_.link_stage(link, !inputs.empty()), link, base, inputs);
+    return routes;
+  }
+
+  void add_links(int entry, const Routes& routes) {
+    for (const auto& [output, receiver] : routes) {
+      Link link{links_++, {rank_of(entry)}, receiver};
+      if (rank_of(entry) == every_rank) gather_from_all_ranks(link, entry, output);
+      const auto add_end = [&](const std::vector<int>& inputs, const std::string& name) {
+        const auto state = std::make_shared<LinkState>();
+        return builder_.append_link(peers_.link_stage(link, state, !inputs.empty()), link, state, name, inputs);
       };
-      const std::string tap = output > 0 ? text(name, "_", output) : name;
-      if (is_here(rank_of(entry))) add_end({outputs_[entry].at(output)}, text(tap, "_to_", receiver));
-      if (is_here(receiver)) received_[{entry, output}] = add_end({}, text(tap, "_on_", receiver)).at(0);
+      const std::string stream = output > 0 ? text(entries_[entry].name, "_", output) : entries_[entry].name;
+      if (is_here(rank_of(entry))) add_end({outputs_[entry].at(output)}, text(stream, "_to_", receiver));
+      if (is_here(receiver)) received_[{entry, output}] = add_end({}, text(stream, "_on_", receiver)).at(0);
     }
   }
 
-  void gather(Link& link, int entry, int output) const {
-    const Role& role = roles_.at(entries_[entry].name);
-    link.senders.resize(peers_.seat.ranks);
+  void gather_from_all_ranks(Link& link, int entry, int output) const {
+    const SplitRole& role = roles_.at(entries_[entry].name);
+    link.senders.resize(peers_.rank_info.ranks);
     std::iota(link.senders.begin(), link.senders.end(), 0);
     link.merge = output > 0 && role.merge != MR_MERGE_NONE ? std::uint32_t{MR_MERGE_MEAN} : role.merge;
     link.merged_frames = role.merged_frames;
   }
 
   /// Loads the code that the entry will most likely run, and checks its parameters.
-  void meet(int index) {
+  void load(int index) {
     const StageEntry& entry = entries_[index];
     const std::uint32_t offers = registry_.offers(entry.type);
     if ((offers & MR_INTERNAL) != 0) fail(entry.type, " is inserted where it is needed, and cannot be written");
-    Abilities& can = abilities_[index];
+    PlacementFacts& can = placement_[index];
     can.cpu = (offers & MR_CPU) != 0;
     can.gpu = (offers & gpu_code_) != 0;
     if ((offers & MR_COPIES_TO_GPU) != 0) can.copies_to = Place::gpu;
@@ -148,64 +153,63 @@ class Planner {
     if (gpu_code_ == MR_CPU && (declared.max_inputs == 0 || declared.outputs == 0)) can.gpu = false;
     if (lends && declared.max_inputs + declared.outputs != 1)
       fail("the plugin lends, so it must have one input or one output");
-    if (!entry.sound) return;
+    if (!entry.is_valid) return;
     const std::size_t before = problems_.count();
     instances_[index]->take_params(entry.params, problems_);
-    sound_[index] = problems_.count() == before;
+    has_valid_params_[index] = problems_.count() == before;
   }
 
   void append(int index, const std::vector<int>& inputs, Place place) {
     const StageEntry& entry = entries_[index];
-    PlannedStage stage;
-    stage.name = entry.name;
-    stage.type = entry.type;
-    stage.place = place;
-    stage.lossy = entry.lossy;
-    stage.lends = (registry_.offers(entry.type) & MR_LENDS) != 0;
-    if (stage.lends && place == Place::gpu && is_shared(plan_.engine.memory))
+    NewStage stage{{}, std::move(instances_[index]), inputs};
+    stage.planned.name = entry.name;
+    stage.planned.type = entry.type;
+    stage.planned.kind = (registry_.offers(entry.type) & MR_LENDS) != 0 ? StageKind::app : StageKind::plugin;
+    stage.planned.place = place;
+    stage.planned.lossy = entry.lossy;
+    stage.planned.is_split = rank_of(index) == every_rank;
+    if (stage.planned.kind == StageKind::app && place == Place::gpu && is_shared(plan_.engine.memory))
       fail("it lends GPU memory, so engine.memory must be pinned or pageable");
-    if (entry.lossy && (inputs.size() != 1 || abilities_[index].copies_to))
+    if (entry.lossy && (inputs.size() != 1 || placement_[index].copies_to))
       fail("overflow: drop is for the first stage of a branch, which has one input and is no copy");
-    stage.instance = std::move(instances_[index]);
     if (place == Place::cpu && stage.instance->code() != MR_CPU) {
       stage.instance = builder_.instantiate(entry.type, entry.name, place);
       Problems problems;
       stage.instance->take_params(entry.params, problems);
       problems.raise();
     }
-    stage.inputs = inputs;
-    stage.is_split = rank_of(index) == every_rank;
-    const std::optional<Place> side = abilities_[index].copies_to;
+    const std::optional<Place> side = placement_[index].copies_to;
     outputs_[index] = side ? builder_.append_copy(std::move(stage), *side) : builder_.append(std::move(stage));
-    if (!roles_.empty()) plan_.stages.back().steps.merge = roles_.at(entry.name).merge;
+    if (!roles_.empty()) plan_.stages.back().traits.merge = roles_.at(entry.name).merge;
   }
 
   Plan& plan_;
   const Peers& peers_;
-  const Roles& roles_;
+  const SplitRoles& roles_;
   bool has_ranks_;
   const std::vector<StageEntry>& entries_;
   const Registry& registry_;
   std::uint32_t gpu_code_;
   Problems problems_;
-  Builder builder_;
-  std::vector<std::unique_ptr<Stage>> instances_;
-  std::vector<Abilities> abilities_;
-  std::vector<bool> sound_;
+  PlanBuilder builder_;
+  std::vector<std::unique_ptr<StageInstance>> instances_;
+  std::vector<PlacementFacts> placement_;
+  std::vector<bool> has_valid_params_;
   std::vector<std::vector<int>> outputs_;
   std::map<std::pair<int, int>, int> received_;  ///< Edges, by entry and output.
   int links_ = 0;
 };
 
-Plan lay_out(const Config& config, const Registry& registry, const Target& target, const Log& log, const Peers& peers,
-             const Roles& roles) {
-  Plan plan;
+PlannedPipeline configure_stages(const Config& config, const Registry& registry, const Target& target, const Log& log,
+                                 const Peers& peers, const SplitRoles& roles) {
+  PlannedPipeline pipeline;
+  Plan& plan = pipeline.plan;
   plan.target = target;
   plan.engine = config.engine;
-  plan.seat = peers.seat;
+  plan.rank_info = peers.rank_info;
   if (!config.file.empty()) claim_file(plan.files, {config.file, false, "this run, as its config"});
-  Planner(config, registry, log, plan, peers, roles).build();
-  return plan;
+  Planner(config, registry, log, pipeline, peers, roles).build();
+  return pipeline;
 }
 
 void warn_of_missing_graphs(const Plan& plan, const Log& log) {
@@ -219,17 +223,19 @@ void warn_of_missing_graphs(const Plan& plan, const Log& log) {
 
 }  // namespace
 
-Plan make_plan(const Config& config, const Registry& registry, const Target& target, const Log& log,
-               const Peers& peers) {
+PlannedPipeline make_plan(const Config& config, const Registry& registry, const Target& target, const Log& log,
+                          const Peers& peers) {
   if (peers.agree && config.problems.count() == 0) peers.agree(config);
-  // Whether a stage can be split is known only once it is configured, so the whole graph is, first.
-  const bool is_split = config.engine.splits_time && peers.seat.ranks > 1;
-  Plan plan = lay_out(config, registry, target, is_split ? ignore_log : log, is_split ? Peers{} : peers, {});
+  // Whether a stage can be split is known only once it is configured, so a split run configures twice.
+  const bool is_split = config.engine.splits_time && peers.rank_info.ranks > 1;
+  PlannedPipeline pipeline =
+      configure_stages(config, registry, target, is_split ? ignore_log : log, is_split ? Peers{} : peers, {});
+  Plan& plan = pipeline.plan;
   try {
-    const Roles roles = config.engine.splits_time ? find_roles(plan) : Roles{};
-    if (is_split) plan = lay_out(config, registry, target, log, peers, roles);
-    fuse_stages(plan);
-    tune_plan(plan);
+    const SplitRoles roles = config.engine.splits_time ? find_roles(plan) : SplitRoles{};
+    if (is_split) pipeline = configure_stages(config, registry, target, log, peers, roles);
+    fuse_stages(pipeline);
+    settle_auto_settings(plan);
     assign_ranges(plan);
   } catch (const ConfigError&) {
     throw;
@@ -237,7 +243,7 @@ Plan make_plan(const Config& config, const Registry& registry, const Target& tar
     throw ConfigError({config.file}, reason.what());
   }
   if (plan.engine.graphs.value_or(false)) warn_of_missing_graphs(plan, log);
-  return plan;
+  return pipeline;
 }
 
 }  // namespace millrace

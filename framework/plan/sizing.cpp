@@ -5,13 +5,16 @@
 #include <cmath>
 #include <utility>
 
+#include "plan/lags.hpp"
+#include "plan/memory_use.hpp"
+
 namespace millrace {
 namespace {
 
 constexpr std::int64_t piece_bytes = 1 << 20;
 constexpr std::int64_t min_pieces = 4;
 constexpr std::int64_t max_pieces = 8;
-// Promised in millrace.h.
+// millrace.h promises that an app_sink lends this many blocks at once.
 constexpr int loans_at_once = 4;
 // No edge holds more than this many times the block size, unless a single quantum needs it.
 constexpr double max_expansion = 4;
@@ -25,16 +28,6 @@ constexpr std::int64_t max_replayed_bytes = 1 << 20;
 
 std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
-/// The frames that a stage will be given in all, or if it is a source, give.
-std::int64_t total_frames(const Plan& plan, const PlannedStage& stage) {
-  std::int64_t frames = MR_UNKNOWN;
-  for (const int edge : stage.inputs.empty() ? stage.outputs : stage.inputs) {
-    const std::int64_t known = plan.edges[edge].stream.frames;
-    if (known >= 0 && (frames < 0 || known < frames)) frames = known;
-  }
-  return frames;
-}
-
 /// Passes a block of `units` down a chain, setting what follows from it. Returns the widest output's bytes.
 double spread_block(Plan& plan, Chain& chain, std::int64_t units) {
   chain.block_units = units;
@@ -42,10 +35,12 @@ double spread_block(Plan& plan, Chain& chain, std::int64_t units) {
   double widest = 0;
   for (const int index : chain.stages) {
     PlannedStage& stage = plan.stages[index];
-    const Steps& steps = stage.steps;
-    if (index != chain.stages.front()) units = plan.edges[stage.inputs[0]].block_frames / steps.hop();
+    const Steps& steps = stage.steps();
+    if (index != chain.stages.front()) units = plan.input_edge(stage).block_frames / steps.hop();
     stage.max_frames = steps.frames_for(units);
-    stage.max_steps = steps.max_steps(units, stage.inputs.empty());
+    for (const StageInput& input : stage.inputs)
+      stage.max_frames = std::max(stage.max_frames, input.steps.frames_for(units));
+    stage.max_steps = stage.steps_in(units);
     for (const int output : stage.outputs) {
       Edge& edge = plan.edges[output];
       edge.block_frames = stage.max_steps * steps.produce;
@@ -58,31 +53,32 @@ double spread_block(Plan& plan, Chain& chain, std::int64_t units) {
   return widest;
 }
 
-/// What one block brings to an edge. Of variable output, its room says nothing about that.
+/// The frames that one block brings to an edge. Variable output has room for far more than it usually writes.
 std::int64_t usual_frames(const Plan& plan, const Edge& edge) {
-  if (!plan.stages[edge.producer].steps.variable) return edge.block_frames * edge.pieces;
+  if (!plan.stages[edge.producer].traits.variable) return edge.block_frames * edge.pieces;
   return std::clamp<std::int64_t>(plan.engine.block_bytes / edge.stream.frame_bytes(), 1, edge.block_frames);
 }
 
 /// Whether an edge's ring is on the host and is used from the GPU too, by a copy or by kernels.
 bool crosses(const Plan& plan, const Edge& edge) {
   const auto is_across = [&](int stage) { return plan.stages[stage].place != edge.place; };
-  if (is_shared(plan.engine.memory)) return std::ranges::any_of(edge.consumers, is_across);
-  return edge.place == Place::cpu && (is_across(edge.producer) || std::ranges::any_of(edge.consumers, is_across));
+  const bool is_read_across = std::ranges::any_of(edge.readers, is_across, &EdgeReader::stage);
+  if (is_shared(plan.engine.memory)) return is_read_across;
+  return edge.place == Place::cpu && (is_across(edge.producer) || is_read_across);
 }
 
 /// Many readers with a whole block each would make the ring outgrow the last-level cache, which slows
 /// them all. So those that feed the GPU read a block in pieces.
 std::int64_t count_pieces(const Plan& plan, const Chain& chain) {
-  const PlannedStage& source = plan.stages[chain.stages.front()];
+  const PlannedStage& source = plan.head(chain);
   if (chain.executor != Executor::workers || chain.stages.size() > 1 || source.outputs.size() != 1) return 1;
   if (!crosses(plan, plan.edges[source.outputs[0]]) || plan.engine.threads < min_pieces) return 1;
   return std::clamp(plan.engine.block_bytes / piece_bytes, min_pieces, max_pieces);
 }
 
 void size_block(Plan& plan, Chain& chain) {
-  const PlannedStage& head = plan.stages[chain.stages.front()];
-  const std::int64_t quantum_frames = chain.quantum * head.steps.hop();
+  const PlannedStage& head = plan.head(chain);
+  const std::int64_t quantum_frames = chain.quantum * head.steps().hop();
   std::int64_t quanta = 1;
   if (head.inputs.empty() && !head.outputs.empty()) {
     Edge& edge = plan.edges[head.outputs[0]];
@@ -90,21 +86,21 @@ void size_block(Plan& plan, Chain& chain) {
     edge.pieces = std::min(quanta, count_pieces(plan, chain));
     quanta /= edge.pieces;
   }
-  // The input with the fewest frames to a block is the one with the largest frames.
+  // A join takes the smallest of its inputs' blocks, which is that of the input with the largest frames.
   if (!head.inputs.empty()) quanta = INT64_MAX;
-  for (const int input : head.inputs)
-    quanta = std::min(quanta, ceil_div(usual_frames(plan, plan.edges[input]), quantum_frames));
+  for (const StageInput& input : head.inputs)
+    quanta = std::min(quanta, ceil_div(usual_frames(plan, plan.edges[input.edge]), chain.quantum * input.steps.hop()));
   // Blocks of variable output cannot overlap, so when they fall behind they catch up two at a time.
-  if (head.steps.variable && !head.inputs.empty()) quanta *= 2;
+  if (head.traits.variable && !head.inputs.empty()) quanta *= 2;
   const std::int64_t fewest = std::max<std::int64_t>(1, ceil_div(head.room, quantum_frames));
   quanta = std::max(quanta, fewest);
-  if (const std::int64_t total = total_frames(plan, head); total >= 0)
+  if (const std::int64_t total = plan.total_frames(head); total >= 0)
     quanta = std::min(quanta, (total + head.room) / quantum_frames + 1);
 
   // A block that would swell too much is split into equal parts. Accumulating stages write a
   // step or two however small it is, so the limit is never below what one quantum needs.
   // Variable output is mostly room that is never touched, so it gets more.
-  const double expansion = head.steps.variable ? 4 * max_expansion : max_expansion;
+  const double expansion = head.traits.variable ? 4 * max_expansion : max_expansion;
 
   const double limit = std::max(expansion * static_cast<double>(plan.engine.block_bytes),
                                 spread_block(plan, chain, fewest * chain.quantum));
@@ -114,18 +110,10 @@ void size_block(Plan& plan, Chain& chain) {
   }
 }
 
-std::int64_t lane_bytes(const Plan& plan, const Chain& chain) {
-  std::int64_t bytes = chain.buffers() * chain.buffer_bytes;
-  for (const int stage : chain.stages) bytes += plan.stages[stage].scratch_bytes();
-  return bytes;
-}
-
 /// Where blocks take turns, each thread has a second lane, or all would go at the pace of the slowest core.
 int count_worker_lanes(const Plan& plan, const Chain& chain) {
-  const auto is_stateless = [&](int index) { return plan.stages[index].steps.stateless; };
-  const auto prepares = [&](int index) {
-    return plan.stages[index].instance && plan.stages[index].instance->prepares();
-  };
+  const auto is_stateless = [&](int index) { return plan.stages[index].traits.stateless; };
+  const auto prepares = [&](int index) { return plan.stages[index].traits.prepares; };
   const int threads = plan.engine.threads;
   if (std::ranges::all_of(chain.stages, is_stateless)) return threads;
   if (std::ranges::none_of(chain.stages, is_stateless) && std::ranges::none_of(chain.stages, prepares))
@@ -134,31 +122,35 @@ int count_worker_lanes(const Plan& plan, const Chain& chain) {
 }
 
 int count_lanes(const Plan& plan, const Chain& chain) {
-  const PlannedStage& head = plan.stages[chain.stages.front()];
-  if (chain.executor == Executor::own_thread || head.steps.variable) return 1;
+  const PlannedStage& head = plan.head(chain);
+  if (chain.executor == Executor::own_thread || head.traits.variable) return 1;
   if (chain.executor == Executor::program) return loans_at_once;
   std::int64_t lanes = chain.executor == Executor::gpu ? plan.chain_streams : count_worker_lanes(plan, chain);
-  if (const std::int64_t total = total_frames(plan, head); total >= 0) {
-    lanes = std::min(lanes, total / (chain.block_units * head.steps.hop()) + 1);
+  if (const std::int64_t total = plan.total_frames(head); total >= 0) {
+    lanes = std::min(lanes, total / (chain.block_units * head.steps().hop()) + 1);
   }
   auto bytes = static_cast<double>(lane_bytes(plan, chain)) + 1;
-  for (const int input : head.inputs) {
-    bytes += static_cast<double>(chain.block_units * head.steps.hop() * plan.edges[input].stream.frame_bytes());
+  for (const int index : chain.stages) {
+    for (const Place place : {Place::cpu, Place::gpu})
+      bytes += static_cast<double>(plan.stages[index].lane_allocation(place));
   }
-  for (const int output : plan.stages[chain.stages.back()].outputs) {
+  for (const StageInput& input : head.inputs) {
+    bytes += static_cast<double>(chain.block_units * input.steps.hop() * plan.edges[input.edge].stream.frame_bytes());
+  }
+  for (const int output : plan.tail(chain).outputs) {
     bytes += static_cast<double>(plan.edges[output].block_frames * plan.edges[output].stream.frame_bytes());
   }
   return static_cast<int>(std::min(static_cast<double>(lanes), std::max(2.0, lanes_budget_bytes / bytes)));
 }
 
 bool should_replay(const Plan& plan, const Chain& chain) {
-  const PlannedStage& head = plan.stages[chain.stages.front()];
+  const PlannedStage& head = plan.head(chain);
   if (chain.executor != Executor::gpu || !obstacle_to_replay(plan, chain).empty()) return false;
-  const std::int64_t frames = chain.block_units * head.steps.hop();
-  const std::int64_t total = total_frames(plan, head);
+  const std::int64_t frames = chain.block_units * head.steps().hop();
+  const std::int64_t total = plan.total_frames(head);
   // Recording takes a few milliseconds, which a short stream would not win back.
   return plan.engine.graphs.value_or(chain.calls > 1 && (total < 0 || total / frames > 1000) &&
-                                     frames * plan.edges[head.inputs[0]].stream.frame_bytes() <= max_replayed_bytes);
+                                     frames * plan.input_edge(head).stream.frame_bytes() <= max_replayed_bytes);
 }
 
 /// A graph holds addresses, so a replayed chain's rings are a power of two of its blocks long, and soon come round
@@ -169,78 +161,62 @@ void make_periodic(Edge& edge, std::int64_t block_frames) {
     edge.ring_frames = static_cast<std::int64_t>(std::bit_ceil(blocks)) * block_frames;
 }
 
+/// By edge: whether it comes after a fork, so that holding it up can hold up another branch.
+std::vector<bool> find_edges_after_forks(const Plan& plan) {
+  std::vector<bool> is_after_fork;
+  for (const Edge& edge : plan.edges) {
+    const PlannedStage& producer = plan.stages[edge.producer];
+    is_after_fork.push_back(
+        edge.readers.size() > 1 || producer.outputs.size() > 1 || producer.link ||
+        std::ranges::any_of(producer.inputs, [&](const StageInput& input) { return is_after_fork[input.edge]; }));
+  }
+  return is_after_fork;
+}
+
+/// A ring holds a block for each lane of its writer and one more, and all that its most demanding reader may hold.
+void size_ring(Plan& plan, Edge& edge, const std::vector<double>& lags, bool is_after_fork) {
+  const PlannedStage& producer = plan.stages[edge.producer];
+  std::int64_t for_readers = 0;
+  std::int64_t lead = 0;
+  edge.reach_frames = edge.block_frames;
+  for (const auto [index, input] : edge.readers) {
+    const PlannedStage& reader = plan.stages[index];
+    const Steps& steps = reader.inputs[input].steps;
+    const Chain& chain = plan.chains[reader.chain];
+    const double lag = reader.inputs.size() > 1 && is_after_fork ? longest_lag(reader, lags, input) : 0;
+    const std::int64_t held = steps.frames_for(chain.lanes * chain.block_units);
+    for_readers = std::max(for_readers, held + static_cast<std::int64_t>(std::min(lag, 0x1p40)));
+    lead = std::max(lead, steps.lead);
+    edge.reach_frames = std::max(edge.reach_frames, steps.frames_for(chain.block_units));
+  }
+  if (crosses(plan, edge)) edge.crossing = plan.engine.memory;
+  edge.ring_frames = (plan.chains[producer.chain].lanes + 1) * edge.block_frames + for_readers;
+  if (producer.kind == StageKind::dropper) edge.ring_frames += spill_slack_bytes / edge.stream.frame_bytes();
+  if (edge.stream.frames >= 0) {
+    // A live source is offered room even after its last frame, to find that it has ended.
+    const std::int64_t whole_stream =
+        edge.stream.frames + lead + (producer.is_live() ? producer.steps().produce + producer.room : 1);
+    edge.ring_frames = std::min(edge.ring_frames, whole_stream);
+  }
+  edge.reach_frames = std::min(edge.reach_frames, edge.ring_frames);
+  if (plan.chains[producer.chain].is_replayed) make_periodic(edge, edge.block_frames);
+  for (const auto [index, input] : edge.readers) {
+    const PlannedStage& reader = plan.stages[index];
+    const Chain& chain = plan.chains[reader.chain];
+    if (chain.is_replayed) make_periodic(edge, chain.block_units * reader.inputs[input].steps.hop());
+  }
+}
+
 }  // namespace
 
 std::string obstacle_to_replay(const Plan& plan, const Chain& chain) {
   for (const int index : chain.stages) {
     const PlannedStage& stage = plan.stages[index];
-    if (!stage.steps.replayable) return text("stage '", stage.name, "' cannot be replayed");
+    if (!stage.traits.replayable) return text("stage '", stage.name, "' cannot be replayed");
   }
-  const bool is_pinned = plan.engine.memory == Crossing::pinned || plan.engine.memory == Crossing::mapped;
+  const bool is_pinned = plan.engine.memory == TransferMemory::pinned || plan.engine.memory == TransferMemory::mapped;
   return is_pinned ? "" : "they need engine.memory to be pinned or mapped";
 }
-
-std::vector<double> find_lags(const Plan& plan) {
-  std::vector<double> lags(plan.edges.size(), 0);
-  for (const PlannedStage& stage : plan.stages) {
-    // The sender told it before its own blocks were sized.
-    if (stage.link && stage.inputs.empty())
-      lags[stage.outputs[0]] = 2 * (stage.link->lag + static_cast<double>(stage.max_steps));
-    if (!stage.is_scheduled() || stage.steps.variable) continue;
-    double lag = 0;
-    for (const int input : stage.inputs) lag = std::max(lag, lags[input]);
-    const Steps& steps = stage.steps;
-    lag = (lag + static_cast<double>(steps.window)) / static_cast<double>(steps.consume) +
-          static_cast<double>(stage.max_steps);
-    for (const int output : stage.outputs) lags[output] = lag * static_cast<double>(steps.produce);
-  }
-  return lags;
-}
-
-namespace {
-
-/// Whether holding up this edge can hold up any other.
-bool follows_a_fork(const Plan& plan, const Edge& edge) {
-  const PlannedStage& producer = plan.stages[edge.producer];
-  return edge.consumers.size() > 1 || producer.outputs.size() > 1 || producer.link ||
-         std::ranges::any_of(producer.inputs, [&](int input) { return follows_a_fork(plan, plan.edges[input]); });
-}
-
-void size_ring(Plan& plan, Edge& edge, const std::vector<double>& lags) {
-  const PlannedStage& producer = plan.stages[edge.producer];
-  std::int64_t for_readers = 0;
-  std::int64_t lead = 0;
-  edge.reach_frames = edge.block_frames;
-  for (const int index : edge.consumers) {
-    const PlannedStage& reader = plan.stages[index];
-    const Chain& chain = plan.chains[reader.chain];
-    double lag = 0;
-    if (reader.inputs.size() > 1 && follows_a_fork(plan, edge)) {
-      for (const int input : reader.inputs) lag = std::max(lag, lags[input]);
-    }
-    const std::int64_t held = reader.steps.frames_for(chain.lanes * chain.block_units);
-    for_readers = std::max(for_readers, held + static_cast<std::int64_t>(std::min(lag, 0x1p40)));
-    lead = std::max(lead, reader.steps.lead);
-    edge.reach_frames = std::max(edge.reach_frames, reader.steps.frames_for(chain.block_units));
-  }
-  if (crosses(plan, edge)) edge.crossing = plan.engine.memory;
-  edge.ring_frames = (plan.chains[producer.chain].lanes + 1) * edge.block_frames + for_readers;
-  if (producer.spills) edge.ring_frames += spill_slack_bytes / edge.stream.frame_bytes();
-  if (edge.stream.frames >= 0) {
-    // A live source is offered room even after its last frame, to find that it has ended.
-    const std::int64_t whole_stream =
-        edge.stream.frames + lead + (producer.is_live() ? producer.steps.produce + producer.room : 1);
-    edge.ring_frames = std::min(edge.ring_frames, whole_stream);
-  }
-  edge.reach_frames = std::min(edge.reach_frames, edge.ring_frames);
-  if (plan.chains[producer.chain].is_replayed) make_periodic(edge, edge.block_frames);
-  for (const int index : edge.consumers) {
-    const Chain& chain = plan.chains[plan.stages[index].chain];
-    if (chain.is_replayed) make_periodic(edge, chain.block_units * plan.stages[index].steps.hop());
-  }
-}
-
-}  // namespace
 
 void size_plan(Plan& plan) {
   for (Edge& edge : plan.edges) {
@@ -256,27 +232,10 @@ void size_plan(Plan& plan) {
     chain.is_replayed = should_replay(plan, chain);
   }
   const std::vector<double> lags = find_lags(plan);
+  const std::vector<bool> is_after_fork = find_edges_after_forks(plan);
   for (const Chain& chain : plan.chains) {
-    for (const int output : plan.stages[chain.stages.back()].outputs) size_ring(plan, plan.edges[output], lags);
+    for (const int output : plan.tail(chain).outputs) size_ring(plan, plan.edges[output], lags, is_after_fork[output]);
   }
-}
-
-MemoryUse memory_use(const Plan& plan) {
-  MemoryUse use;
-  const auto add = [](std::int64_t& total, std::int64_t count, std::int64_t bytes) {
-    total = static_cast<std::int64_t>(std::min<__int128_t>(total + __int128_t{count} * bytes, INT64_MAX));
-  };
-  for (const Edge& edge : plan.edges) {
-    const auto add_ring = [&](std::int64_t& total) { add(total, edge.ring_frames, edge.stream.frame_bytes()); };
-    add_ring(edge.place == Place::gpu && !edge.crossing ? use.gpu : use.host);
-    if (edge.crossing == Crossing::pinned || edge.crossing == Crossing::mapped) add_ring(use.pinned);
-    if (edge.crossing != Crossing::managed) continue;
-    add_ring(use.managed);
-    add_ring(use.gpu);
-  }
-  for (const Chain& chain : plan.chains)
-    add(chain.executor == Executor::gpu ? use.gpu : use.host, chain.lanes, lane_bytes(plan, chain));
-  return use;
 }
 
 }  // namespace millrace

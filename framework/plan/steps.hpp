@@ -1,7 +1,9 @@
+// The arithmetic of steps: which frames a stage reads and writes for a block.
 #pragma once
 
 #include <millrace/plugin.h>
 
+#include <algorithm>
 #include <cstdint>
 
 namespace millrace {
@@ -12,7 +14,7 @@ struct Span {
   std::int64_t frames = 0;
 };
 
-/// See mr_host.keep_axis.
+/// An axis of an input that a stage passes to its outputs index by index. See mr_host.keep_axis.
 struct KeptAxis {
   int input = 0;
   int from = 0;
@@ -21,8 +23,8 @@ struct KeptAxis {
   std::int64_t step = 1;
 };
 
-/// What one block means to one stage. Positions are frame indices in the stage's streams.
-struct Cut {
+/// The frames that one stage reads and writes for one block. The input is its first; see PlannedStage::input_span.
+struct BlockRange {
   std::int64_t in_first = 0;
   std::int64_t in_frames = 0;
   std::int64_t steps = 0;
@@ -32,45 +34,72 @@ struct Cut {
   std::int64_t leftover = 0;  ///< Frames of a dropped tail.
 };
 
-/// How a stage's output depends on its input. See mr_setup.
+/// How a stage's output depends on one input. Step s reads `window` frames from s * consume - lead, and writes
+/// `produce` frames. An FFT of 1024 points with a hop of 512 has consume 512, window 1024 and produce 1.
+///
+/// Blocks are made of units. A unit is a step, or a single frame if the stage accumulates.
 struct Steps {
   std::int64_t consume = 1;
   std::int64_t produce = 1;
   std::int64_t window = 1;
   std::int64_t lead = 0;
   std::uint32_t tail = MR_TAIL_DROP;
-  bool stateless = false;
-  bool variable = false;
-  bool accumulates = false;
-  bool replayable = false;
-  bool ticks = false;
-  bool splits = false;
-  std::uint32_t merge = MR_MERGE_NONE;
-  bool keeps_samples = false;
-  bool marks_gaps = false;
-  double share_exponent = 1;
+  bool accumulates = false;  ///< See MR_ACCUMULATES.
+
+  bool operator==(const Steps&) const = default;
 
   bool takes_whole_stream() const { return consume == MR_WHOLE_STREAM; }
-  /// A decoder works in tiles, but frame for frame.
-  Steps for_marks() const { return keeps_samples ? Steps{} : *this; }
+  /// Whether a step reads its own frames and no others.
+  bool has_no_overlap() const { return window == consume && lead == 0; }
 
-  /// Blocks are made of units: steps, or single frames if the stage accumulates. One starts every
-  /// hop() frames and needs span() of them.
+  /// The frames from the start of one unit to the next.
   std::int64_t hop() const { return accumulates ? 1 : consume; }
+  /// The frames that one unit reads.
   std::int64_t span() const { return accumulates ? 1 : window; }
   std::int64_t frames_for(std::int64_t units) const { return units > 0 ? (units - 1) * hop() + span() : 0; }
 
-  /// The most steps in a block of `units`.
-  std::int64_t max_steps(std::int64_t units, bool is_source) const {
-    // A part-done step may end in the block, and a kept tail may follow it.
-    return (accumulates ? (units + consume - 1) / consume + 1 : units) + (variable && !is_source ? 1 : 0);
-  }
-
-  /// The whole units from the one at `position`, a multiple of hop(), with input up to `end`.
+  /// How many whole units there are from `position`, a multiple of hop(), with input up to `end`.
   std::int64_t units(std::int64_t position, std::int64_t end) const;
 
-  /// Those units. If `last`, the tail too, which `whole` false drops whatever the stage's policy.
-  Cut cut(std::int64_t position, std::int64_t end, bool last, bool whole = true) const;
+  /// The block of those units. The `last` block has the tail too, unless the stream broke off (`is_whole` is false).
+  BlockRange range(std::int64_t position, std::int64_t end, bool last, bool is_whole = true) const;
 };
+
+// These are inline, since the schedule calls them for each block.
+
+inline std::int64_t Steps::units(std::int64_t position, std::int64_t end) const {
+  const std::int64_t frames = end - (position - lead);
+  return frames < span() ? 0 : (frames - span()) / hop() + 1;
+}
+
+inline BlockRange Steps::range(std::int64_t position, std::int64_t end, bool last, bool is_whole) const {
+  const std::int64_t count = units(position, end);
+  const std::int64_t next = position + count * hop();
+  const std::int64_t steps_before = position / consume;
+  const std::int64_t steps_after = next / consume;
+  BlockRange range;
+  range.in_first = position - lead;
+  range.in_frames = frames_for(count);
+  range.steps = steps_after - steps_before;
+  range.out_first = steps_before * produce;
+  range.out_frames = range.steps * produce;
+  range.taken = last ? end : std::min(end, next);
+  if (!last) return range;
+
+  // The tail is what no step has seen, apart from frames that a hop longer than the window skips.
+  const std::int64_t seen =
+      steps_after > 0 ? steps_after * consume + std::max<std::int64_t>(0, window - consume) - lead : 0;
+  if (end <= seen) return range;
+  if (tail == MR_TAIL_DROP || !is_whole) {
+    range.leftover = end - seen;
+    return range;
+  }
+  range.in_frames = end - range.in_first;
+  range.steps += 1;
+  const std::int64_t fresh =
+      tail == MR_TAIL_TRIM ? std::clamp<std::int64_t>(end - steps_after * consume, 0, consume) : consume;
+  range.out_frames += static_cast<std::int64_t>((__int128_t{fresh} * produce + consume - 1) / consume);
+  return range;
+}
 
 }  // namespace millrace

@@ -1,21 +1,21 @@
+// Resolves each stage's `from`, refuses cycles and unread outputs, and puts the stages in order.
 #pragma once
 
 #include <vector>
 
 #include "config/config.hpp"
-#include "registry/stage.hpp"
+#include "registry/stage_instance.hpp"
 
 namespace millrace {
 
 /// An output of an entry of the config.
-struct Tap {
+struct OutputRef {
   int entry = 0;
   int output = 0;
 };
 
-/// Who reads whom among a config's entries.
 struct Wiring {
-  std::vector<std::vector<Tap>> inputs;
+  std::vector<std::vector<OutputRef>> inputs;  ///< By entry of the config.
   /// Each entry after those it reads. Leaves out any that has a problem, or reads one that has.
   std::vector<int> order;
 };

@@ -1,3 +1,4 @@
+// Reads which stage types a library offers, without loading it.
 #pragma once
 
 #include <cstdint>

@@ -10,7 +10,7 @@
 #include <mutex>
 #include <set>
 
-#include "registry/sized.hpp"
+#include "registry/sized_struct.hpp"
 
 namespace millrace {
 namespace {
@@ -66,17 +66,17 @@ std::string library_dir() {
   return folder;
 }
 
-Words plugin_search_path(const Words& first, const Words& from_config) {
+Strings plugin_search_path(const Strings& first, const Strings& from_config) {
   const char* variable = std::getenv("MILLRACE_PLUGIN_PATH");
-  Words folders = first;
-  for (const Words& more :
+  Strings folders = first;
+  for (const Strings& more :
        {split(variable != nullptr ? variable : "", ':'), from_config, {library_dir() + "/plugins"}}) {
     folders.insert(folders.end(), more.begin(), more.end());
   }
   return folders;
 }
 
-Registry::Registry(const Words& folders) {
+Registry::Registry(const Strings& folders) {
   for (const std::string& folder : folders) scan(folder);
 }
 
@@ -110,8 +110,8 @@ void Registry::add(const mr_stage_type* type) {
   entries_[lower_case(type->name)] = {{{type->name, code_of(type), type->abi}, "the program's own stage", type}};
 }
 
-Words Registry::types() const {
-  Words names;
+Strings Registry::types() const {
+  Strings names;
   for (const auto& entry : entries_) {
     if ((offers(entry.first) & MR_INTERNAL) == 0) names.push_back(entry.first);
   }

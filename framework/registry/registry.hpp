@@ -1,3 +1,4 @@
+// Finds plugins on the search path, and loads them.
 #pragma once
 
 #include <millrace/plugin.h>
@@ -15,13 +16,13 @@ namespace millrace {
 std::string library_dir();
 
 /// `first`, then MILLRACE_PLUGIN_PATH, then `from_config`, then the shipped stages.
-Words plugin_search_path(const Words& first, const Words& from_config);
+Strings plugin_search_path(const Strings& first, const Strings& from_config);
 
 /// Knows which library has which stage type, and loads one only when asked for its code.
 class Registry {
  public:
   /// The first folder that has a type owns it.
-  explicit Registry(const Words& folders);
+  explicit Registry(const Strings& folders);
 
   /// Offers a type whose code is already in the process. It must outlive the stages made from it.
   void add(const mr_stage_type* type);
@@ -30,7 +31,7 @@ class Registry {
   std::string unhidden(const std::string& type) const;
 
   /// Those that a config may name.
-  Words types() const;
+  Strings types() const;
   /// The type's mr_listing.offers over all its libraries; 0 if there is no such type.
   std::uint32_t offers(const std::string& type) const;
   bool is_shipped(const std::string& type) const;
@@ -39,7 +40,7 @@ class Registry {
   /// `code` is MR_CPU or MR_CUDA. Throws, with the reason, if that code cannot be had.
   const mr_stage_type* load(const std::string& type, std::uint32_t code) const;
   /// Libraries in the folders that are not plugins, each with the reason.
-  const Words& skipped() const { return skipped_; }
+  const Strings& skipped() const { return skipped_; }
 
  private:
   struct Entry {
@@ -52,7 +53,7 @@ class Registry {
   std::string explain_unknown(const std::string& type) const;
 
   std::map<std::string, std::vector<Entry>> entries_;
-  Words skipped_;
+  Strings skipped_;
 };
 
 }  // namespace millrace

@@ -5,7 +5,7 @@
 #include <cctype>
 #include <utility>
 
-#include "plan/sizing.hpp"
+#include "plan/memory_use.hpp"
 #include "report/printable.hpp"
 #include "report/table.hpp"
 #include "report/units.hpp"
@@ -26,7 +26,8 @@ std::string storage_text(const Edge& edge) {
 
 Strings plan_row(const Plan& plan, const PlannedStage& stage) {
   Strings from;
-  for (const int input : stage.given) from.push_back(plan.stages[plan.edges[input].producer].name);
+  for (const StageInput& input : stage.inputs)
+    from.push_back(plan.stages[plan.edges[input.unfused_edge].producer].name);
   return {stage.name, stage.type + (stage.inserted ? " (inserted)" : ""), to_string(stage.place), join(from)};
 }
 
@@ -36,15 +37,15 @@ std::string chain_table(const Plan& plan) {
   for (const Chain& chain : plan.chains) {
     Strings names;
     for (const int stage : chain.stages) {
-      if (plan.stages[stage].instance) names.push_back(stage_names[stage]);
+      if (plan.stages[stage].has_instance()) names.push_back(stage_names[stage]);
     }
-    const PlannedStage& head = plan.stages[chain.stages.front()];
-    const Edge& edge = plan.edges[head.inputs.empty() ? head.outputs.at(0) : head.inputs[0]];
+    const PlannedStage& head = plan.head(chain);
+    const Edge& edge = plan.edges[head.inputs.empty() ? head.outputs.at(0) : head.inputs[0].edge];
     constexpr std::array executors{"cpu workers", "gpu streams", "its own thread", "the program"};
     rows.push_back(
         {join(names, " > "),
          text(executors.at(static_cast<std::size_t>(chain.executor)), chain.is_replayed ? ", as graphs" : ""),
-         std::to_string(chain.lanes), binary_size(chain.block_units * head.steps.hop() * edge.stream.frame_bytes())});
+         std::to_string(chain.lanes), binary_size(chain.block_units * head.steps().hop() * edge.stream.frame_bytes())});
   }
   return format_table(rows, "llrr");
 }
@@ -55,14 +56,14 @@ std::string graph_lines(const Plan& plan, const char* node, const char* arrow, E
   std::string lines;
   for (int index = 0; index < std::ssize(plan.stages); ++index) {
     const PlannedStage& stage = plan.stages[index];
-    if (!stage.instance && stage.fused == Fused::no) continue;
+    if (stage.kind == StageKind::idle_copy) continue;
     const std::string label =
         text(stage.name, stage.name == stage.type ? "" : ": " + stage.type, " on ", to_string(stage.place),
-             stage.instance ? "" : ", fused into " + plan.stages[stage.fused_into].name);
+             stage.has_instance() ? "" : ", fused into " + plan.stages[stage.fused_into].name);
     lines += fmt::format(fmt::runtime(node), index, escape(label));
-    for (const int input : stage.given) {
-      lines +=
-          fmt::format(fmt::runtime(arrow), plan.edges[input].producer, index, escape(frame_type(plan.edges[input])));
+    for (const StageInput& input : stage.inputs) {
+      const Edge& edge = plan.edges[input.unfused_edge];
+      lines += fmt::format(fmt::runtime(arrow), edge.producer, index, escape(frame_type(edge)));
     }
   }
   return lines;
@@ -96,9 +97,10 @@ std::string plan_table(const Plan& plan) {
     }
   }
   const MemoryUse memory = memory_use(plan);
-  return fmt::format("back end: {} ({})\n\n{}\n{}\nmemory for blocks: {} on the host ({} pinned), {} on the GPU\n",
-                     plan.target.backend, plan.target.device, format_table(rows, "lllllrrl"), chain_table(plan),
-                     binary_size(memory.host), binary_size(memory.pinned), binary_size(memory.gpu));
+  return fmt::format(
+      "back end: {} ({})\n\n{}\n{}\nmemory for blocks and stages: {} on the host ({} pinned), {} on the GPU\n",
+      plan.target.backend, plan.target.device, format_table(rows, "lllllrrl"), chain_table(plan),
+      binary_size(memory.host), binary_size(memory.pinned), binary_size(memory.gpu));
 }
 
 std::string plan_dot(const Plan& plan) {

@@ -55,7 +55,7 @@ Json object_schema(const std::vector<Parameter>& parameters, Json properties) {
 StageType describe_type(const Registry& registry, const std::string& name) {
   const std::uint32_t offers = registry.offers(name);
   const std::uint32_t code = (offers & MR_CPU) != 0 ? MR_CPU : MR_CUDA;
-  const Stage stage(registry.load(name, code), code, name, ignore_log);
+  const StageInstance stage(registry.load(name, code), code, name, ignore_log);
   return {name, offers, stage.declaration()};
 }
 

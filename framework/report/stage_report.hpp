@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "registry/registry.hpp"
-#include "registry/stage.hpp"
+#include "registry/stage_instance.hpp"
 
 namespace millrace {
 

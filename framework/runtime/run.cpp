@@ -20,14 +20,16 @@ RunOptions with_locks(RunOptions options, const Plan& plan) {
 
 }  // namespace
 
-Run::Run(Plan plan, std::unique_ptr<Backend> gpu, Log log, RunOptions options)
+Run::Run(PlannedPipeline planned, std::unique_ptr<Backend> gpu, Log log, RunOptions options)
     : gpu_(std::move(gpu)),
-      plan_(std::move(plan)),
+      plan_(std::move(planned.plan)),
+      instances_(std::move(planned.instances)),
       log_(std::move(log)),
       options_(with_locks(std::move(options), plan_)),
       watchdog_(
-          plan_, log_, [this] { return snapshot(); }, [this] { return execution_->gpu_driver().suspects(); }),
-      lifecycle_(plan_, options_, watchdog_, stop_control_),
+          plan_, instances_, log_, [this] { return snapshot(); },
+          [this] { return execution_->gpu_driver().suspects(); }),
+      lifecycle_(plan_, instances_, options_, watchdog_, stop_control_),
       supervisor_(named_thread("millrace", [this] { run_to_end(); })) {}
 
 void Run::abandon() {
@@ -43,7 +45,7 @@ Run::~Run() {
   abandon();
   const auto release = [&] {
     // Stages go before the memory and counters that they were given.
-    for (PlannedStage& stage : plan_.stages) stage.instance.reset();
+    instances_.stages.clear();
     execution_.reset();
     memory_.reset();
   };
@@ -70,7 +72,7 @@ void Run::start() {
   if (uses_gpu) gpu_->attach();
   if (!uses_gpu) gpu_.reset();
   memory_ = std::make_unique<RunMemory>(plan_, gpu_.get(), options_.mirror, log_);
-  auto execution = std::make_unique<Execution>(plan_, *memory_, options_, log_);
+  auto execution = std::make_unique<Execution>(plan_, instances_, *memory_, options_, log_);
   lifecycle_.start_stages(*memory_);
   execution->record_graphs(log_);
   // A stage may have queued work of its own while starting, which the lanes would not wait for.
@@ -145,7 +147,7 @@ bool Run::wait_for(std::chrono::duration<double> time) {
 }
 
 std::optional<std::int64_t> Run::change(const Override& setting) {
-  return LiveParameters(plan_, *memory_, *execution_, watchdog_, log_).set(setting);
+  return LiveParameters(plan_, instances_, *memory_, *execution_, watchdog_, log_).set(setting);
 }
 
 RunSnapshot Run::snapshot() {

@@ -24,7 +24,7 @@ namespace millrace {
 class Run {
  public:
   /// `gpu` may be null if the plan places nothing there.
-  Run(Plan plan, std::unique_ptr<Backend> gpu, Log log, RunOptions options = {});
+  Run(PlannedPipeline planned, std::unique_ptr<Backend> gpu, Log log, RunOptions options = {});
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
   ~Run();
@@ -72,7 +72,8 @@ class Run {
   RunSnapshot snapshot_locked();
 
   std::unique_ptr<Backend> gpu_;
-  Plan plan_;
+  const Plan plan_;
+  StageInstances instances_;
   Log log_;
   RunOptions options_;
   StopControl stop_control_;

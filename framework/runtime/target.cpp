@@ -6,7 +6,7 @@
 
 #include "backend/gpu_code.hpp"
 #include "backend/machine.hpp"
-#include "registry/sized.hpp"
+#include "registry/sized_struct.hpp"
 
 namespace millrace {
 namespace {
@@ -49,11 +49,12 @@ Target gpu_target(int device) {
 
 namespace {
 
-Target choose_backend(Config& config, bool only_to_check, const Log& log, const Seat& seat) {
-  Engine& engine = config.engine;
+Target choose_backend(Config& config, bool only_to_check, const Log& log, const RankInfo& rank_info) {
+  EngineSettings& engine = config.engine;
   if (engine.backend == "cpu") return cpu_target();
   try {
-    if (!engine.has_device && seat.local_rank > 0) engine.device = seat.local_rank % load_cuda(library_dir()).count();
+    if (!engine.has_device && rank_info.local_rank > 0)
+      engine.device = rank_info.local_rank % load_cuda(library_dir()).count();
     Target cuda = gpu_target(engine.device);
     if (engine.backend == "auto")
       log(MR_LOG_INFO, text("back end: cuda, since GPU ", engine.device, " is there (", cuda.device, ")"));
@@ -76,12 +77,12 @@ Target choose_backend(Config& config, bool only_to_check, const Log& log, const 
 
 }  // namespace
 
-Target choose_target(Config& config, bool only_to_check, const Log& log, const Seat& seat) {
-  Target target = choose_backend(config, only_to_check, log, seat);
+Target choose_target(Config& config, bool only_to_check, const Log& log, const RankInfo& rank_info) {
+  Target target = choose_backend(config, only_to_check, log, rank_info);
   // A launcher that binds ranks to cores has shared them out already.
-  if (target.cores >= sysconf(_SC_NPROCESSORS_ONLN)) target.cores = std::max(1, target.cores / seat.local_ranks);
-  target.host_bytes /= seat.local_ranks;
-  target.shared_cache_bytes /= seat.local_ranks;
+  if (target.cores >= sysconf(_SC_NPROCESSORS_ONLN)) target.cores = std::max(1, target.cores / rank_info.local_ranks);
+  target.host_bytes /= rank_info.local_ranks;
+  target.shared_cache_bytes /= rank_info.local_ranks;
   return target;
 }
 
@@ -102,7 +103,7 @@ std::string missing_plugin_code(const Registry& registry, const std::string& typ
 void check_plugin_code(const Plan& plan, const Registry& registry, bool only_to_check, const Log& log) {
   if (plan.target.gpu_code != MR_CUDA || plan.target.device == absent_gpu) return;
   for (const PlannedStage& stage : plan.stages) {
-    if (stage.is_shipped || !stage.instance || stage.instance->code() != MR_CUDA) continue;
+    if (stage.is_shipped || !stage.has_instance() || stage.place != Place::gpu) continue;
     const std::string type = stage.inserted ? registry.unhidden(stage.type) : stage.type;
     const std::string missing = missing_plugin_code(registry, type, plan.engine.device);
     if (missing.empty()) continue;

@@ -16,7 +16,7 @@ Target gpu_target(int device);
 /// Settles `engine.backend` for this machine, and says why if it was auto. If it is cuda and there
 /// is no GPU, that is added to the config's problems, unless the plan is `only_to_check`.
 /// The ranks on one machine are dealt out over its GPUs, and share its cores and memory.
-Target choose_target(Config& config, bool only_to_check, const Log& log, const Seat& seat = {});
+Target choose_target(Config& config, bool only_to_check, const Log& log, const RankInfo& rank_info = {});
 
 /// Why the library of a user's stage type cannot run on that GPU; empty if it can, as far as can be told.
 std::string missing_plugin_code(const Registry& registry, const std::string& type, int device);

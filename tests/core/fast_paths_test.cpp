@@ -102,10 +102,10 @@ TEST_P(Graphs, ReplayMostBlocksOfEveryStageThatAllowsIt) {
   for (int i = 1; i < 512; ++i) many += text(", ", i % 7 - 3);
   many += "]";
   for (const std::string& stage :
-       Words{"convert, to: cf64", "fft, size: 32", "fft, size: 256", "pfb, channels: 16", "power",
-             "fir, taps: [1, 2, 3], down: 2", "fir, taps: " + many, "frame, size: 4", "map, expr: x * x",
-             "frame, size: 512}, {type: matmul, weights: [" + many + "]",
-             "frame, size: 4}, {type: reduce}, {type: transpose"}) {
+       Strings{"convert, to: cf64", "fft, size: 32", "fft, size: 256", "pfb, channels: 16", "power",
+               "fir, taps: [1, 2, 3], down: 2", "fir, taps: " + many, "frame, size: 4", "map, expr: x * x",
+               "frame, size: 512}, {type: matmul, weights: [" + many + "]",
+               "frame, size: 4}, {type: reduce}, {type: transpose"}) {
     SCOPED_TRACE(stage);
     const std::string stages =
         "stages: [{type: signal_source, noise: 1, frames: 400001}, {type: " + stage + "}, {type: collect_doubles}]";

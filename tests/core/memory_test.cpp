@@ -7,7 +7,7 @@
 
 #include "backend/machine.hpp"
 #include "core/rig.hpp"
-#include "plan/sizing.hpp"
+#include "plan/memory_use.hpp"
 
 namespace millrace::testing {
 namespace {
@@ -63,15 +63,15 @@ TEST(ManagedMemory, IsRefusedIfTheStagesOwnMemoryLeavesTooLittle) {
 
 TEST(MappedMemory, LeavesTheCopiesIdleAndCannotDoWithoutPinning) {
   for (const PlannedStage& stage : plan_for("checking", with_memory("mapped")).stages)
-    EXPECT_EQ(stage.copies, !stage.instance) << stage.name;
+    EXPECT_EQ(stage.type == "h2d" || stage.type == "d2h", stage.kind == StageKind::idle_copy) << stage.name;
   EXPECT_THAT(finish(*start_run("checking", with_memory("mapped"), {.refuses_to_pin = true})).error,
               HasSubstr("cannot pin; set engine.memory to pinned or pageable"));
 }
 
 TEST(PinnedMemory, GivesWayToPageableWithOneWarning) {
   const Values expected = plain_answer();
-  Words warnings;
-  millrace::Run run(plan_for("checking", with_memory("pinned")), make_checking_backend({.refuses_to_pin = true}),
+  Strings warnings;
+  millrace::Run run(pipeline_for("checking", with_memory("pinned")), make_checking_backend({.refuses_to_pin = true}),
                     [&](std::uint32_t /*level*/, const std::string& message) { warnings.push_back(message); });
   EXPECT_EQ(finish(run).error, "");
   EXPECT_THAT(warnings, ::testing::ElementsAre("cannot pin; going on with pageable memory, which is slower"));
@@ -172,18 +172,18 @@ TEST_F(System, ARunKeepsToTheGpusNodeIfEnoughOfItIsAllowed) {
 }
 
 TEST(Affinity, TheRunsThreadsKeepToThoseCpus) {
-  Plan plan = plan_for("checking", with_memory("pinned"));
+  PlannedPipeline planned = pipeline_for("checking", with_memory("pinned"));
   const std::vector<int> allowed = allowed_cpus();
   if (allowed.size() < 2) GTEST_SKIP() << "one CPU";
   // One CPU, named often enough to look like room for all the threads.
-  plan.target.near_cpus.assign(16, allowed.back());
+  planned.plan.target.near_cpus.assign(16, allowed.back());
   std::atomic<int> elsewhere = 0;
   std::atomic<int> seen = 0;
   RunOptions options;
   options.trace = [&](const TimelineSlice& /*slice*/) {
     ++(allowed_cpus() == std::vector{allowed.back()} ? seen : elsewhere);
   };
-  millrace::Run run(std::move(plan), make_checking_backend({}), ignore_log, options);
+  millrace::Run run(std::move(planned), make_checking_backend({}), ignore_log, options);
   EXPECT_EQ(finish(run).error, "");
   EXPECT_GT(seen, 0);
   EXPECT_EQ(elsewhere, 0);

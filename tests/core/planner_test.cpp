@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "core/rig.hpp"
-#include "plan/sizing.hpp"
+#include "plan/memory_use.hpp"
 
 namespace millrace::testing {
 namespace {
@@ -11,10 +11,10 @@ using ::testing::HasSubstr;
 
 /// Each stage that runs, marked + if inserted and ! if on the GPU.
 std::string layout(const std::string& stages, const std::string& backend = "checking") {
-  Words words;
+  Strings words;
   for (const PlannedStage& stage :
        plan_for(backend, "stages: [{type: signal_source, dtype: ci16}, " + stages + "]").stages) {
-    if ((stage.instance || stage.fused != Fused::no) && !stage.inputs.empty())
+    if (stage.kind != StageKind::idle_copy && !stage.inputs.empty())
       words.push_back(text(stage.inserted ? "+" : "", stage.type, stage.place == Place::gpu ? "!" : ""));
   }
   return join(words, " ");
@@ -133,6 +133,23 @@ TEST(Planner, SizesAJoinByItsLargestFrames) {
 - {type: matmul, from: [a, b]}
 - {type: null_sink})");
   EXPECT_LT(memory_use(plan).host + memory_use(plan).gpu, 1 << 30);
+}
+
+TEST(Planner, KnowsOfRatesThatEarlierJoinsHaveTied) {
+  const std::string tied = R"(stages:
+- {name: a, type: ramp}
+- {name: b, type: ramp}
+- {name: c, type: ramp}
+- {name: half_b, type: fold, count: 2, from: b}
+- {name: third_c, type: fold, count: 3, from: c}
+- {type: pair, from: [b, third_c]}
+- {type: collect}
+- {type: pair, from: [a, half_b]}
+- {type: collect}
+- {name: slow_c, type: fold, from: c, count: )";
+  const std::string last = "}\n- {type: pair, from: [a, slow_c]}\n- {type: collect}";
+  EXPECT_EQ(problems_of(tied + "6" + last), "");
+  EXPECT_THAT(problems_of(tied + "2" + last), HasSubstr("3 frames for each"));
 }
 
 TEST(Planner, RefusesGraphsThatCannotRun) {

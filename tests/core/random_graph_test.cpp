@@ -53,7 +53,7 @@ class Graph {
   std::size_t add(const std::string& settings, const std::vector<std::size_t>& inputs, const Values& values,
                   const Facts& known, std::int64_t leftover) {
     const std::string name = text("s", branches_.size());
-    Words from;
+    Strings from;
     for (const std::size_t input : inputs) {
       from.push_back(branches_[input].name);
       branches_[input].read = true;

@@ -189,23 +189,25 @@ Values source_values(std::int64_t frames) {
 }
 
 Plan plan_for(const Target& target, const std::string& yaml) {
+  return make_plan(parse_config(yaml, ""), registry(), target, ignore_log).plan;
+}
+
+PlannedPipeline pipeline_for(const std::string& backend, const std::string& yaml) {
+  Target target{backend, "", 0, 4, std::int64_t{1} << 36};
+  if (backend != "cpu") target.gpu_code = backend == "cuda" ? MR_CUDA : MR_CPU;
   return make_plan(parse_config(yaml, ""), registry(), target, ignore_log);
 }
 
-Plan plan_for(const std::string& backend, const std::string& yaml) {
-  Target target{backend, "", 0, 4, std::int64_t{1} << 36};
-  if (backend != "cpu") target.gpu_code = backend == "cuda" ? MR_CUDA : MR_CPU;
-  return plan_for(target, yaml);
-}
+Plan plan_for(const std::string& backend, const std::string& yaml) { return pipeline_for(backend, yaml).plan; }
 
 std::unique_ptr<Run> start_run(const std::string& backend, const std::string& yaml, const CheckingOptions& options,
                                bool mirror) {
   collection.clear();
   facts.clear();
   doubles.clear();
-  Plan plan = plan_for(backend, yaml);
-  std::unique_ptr<Backend> gpu = backend == "checking" ? make_checking_backend(options) : open_gpu(plan);
-  return std::make_unique<Run>(std::move(plan), std::move(gpu), ignore_log, RunOptions{true, mirror});
+  PlannedPipeline planned = pipeline_for(backend, yaml);
+  std::unique_ptr<Backend> gpu = backend == "checking" ? make_checking_backend(options) : open_gpu(planned.plan);
+  return std::make_unique<Run>(std::move(planned), std::move(gpu), ignore_log, RunOptions{true, mirror});
 }
 
 Statistics finish(Run& run) {

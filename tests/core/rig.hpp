@@ -30,6 +30,7 @@ Values source_values(std::int64_t frames);
 ///   collect {id, slow}      a sink
 ///   collect_doubles {id}    a sink for floating-point streams
 /// `backend` is cpu, checking or cuda.
+PlannedPipeline pipeline_for(const std::string& backend, const std::string& yaml);
 Plan plan_for(const std::string& backend, const std::string& yaml);
 Plan plan_for(const Target& target, const std::string& yaml);
 

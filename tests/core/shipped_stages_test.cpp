@@ -117,8 +117,9 @@ TEST_P(ShippedStages, MixKeepsItsPhaseAtFrame10To12) {
   constexpr std::int64_t rate = 2'400'000;
   constexpr std::int64_t frequency = -1'000'003;
   constexpr std::int64_t first = 1'000'000'000'000;
-  const Plan plan = plan_for(GetParam(), text("stages: [{type: signal_source, sample_rate: ", rate,
-                                              "}, {type: mix, frequency: ", frequency, "}, {type: null_sink}]"));
+  const auto [plan, instances] =
+      pipeline_for(GetParam(), text("stages: [{type: signal_source, sample_rate: ", rate,
+                                    "}, {type: mix, frequency: ", frequency, "}, {type: null_sink}]"));
   const auto index = static_cast<int>(std::ranges::find(plan.stages, "mix", &PlannedStage::type) - plan.stages.begin());
   const std::unique_ptr<Backend> gpu = GetParam() == "checking" ? make_checking_backend({}) : open_gpu(plan);
   if (gpu) gpu->attach();
@@ -132,7 +133,7 @@ TEST_P(ShippedStages, MixKeepsItsPhaseAtFrame10To12) {
   const mr_port out{MR_PORT_SIZE, 0, services.allocate(frames * 8, nullptr), first, frames, 8, nullptr, nullptr, 0,
                     nullptr};
   const std::array ports{&in, &out};
-  Stage& mix = *plan.stages[index].instance;
+  StageInstance& mix = instances[index];
   mix.start({MR_START_SIZE, 1, frames, frames, 0, 0, 1, 0, nullptr}, services);
   mix.process({MR_BLOCK_SIZE, 0, 1, 1, ports.data(), ports.data() + 1, frames, nullptr, nullptr, 0, 0, &in});
   Backend& backend = storage.backend(plan.stages[index].place);

@@ -53,7 +53,7 @@ struct FilledPipe {
 };
 
 /// `stages` has the word INPUT where `input` belongs.
-Plan plan(const std::string& stages, std::string_view input) {
+PlannedPipeline plan(const std::string& stages, std::string_view input) {
   static const Registry registry(plugin_search_path({}, {}));
   Config config =
       parse_config("{engine: {block: 4096, streams: 1, fuse: false}, stages: [" + stages + ", {type: null_sink}]}", "");
@@ -68,8 +68,9 @@ Plan plan(const std::string& stages, std::string_view input) {
 /// Passes blocks down a line of stages on this thread, in buffers of the exact size, which a ring is not.
 class Player {
  public:
-  explicit Player(Plan plan) : plan_(std::move(plan)) { plan_.stages.pop_back(); }
-  ~Player() { plan_.stages.clear(); }
+  explicit Player(PlannedPipeline planned) : plan_(std::move(planned.plan)), instances_(std::move(planned.instances)) {
+    plan_.stages.pop_back();
+  }
 
   void play() {
     for (const Edge& edge : plan_.edges) {
@@ -92,6 +93,10 @@ class Player {
   }
 
  private:
+  StageInstance& instance(const PlannedStage& stage) const {
+    return instances_[static_cast<int>(&stage - plan_.stages.data())];
+  }
+
   /// It keeps bytes beyond its count in its room, so that has to slide along one buffer.
   void play_live_source() {
     static std::vector<char> ring(2 * max_block_bytes);
@@ -112,7 +117,7 @@ class Player {
                            0,
                            nullptr};
       const mr_port* const port = &output;
-      if (source.instance->process(
+      if (instance(source).process(
               {MR_BLOCK_SIZE, 0, 0, 1, nullptr, &port, edge.block_frames, nullptr, nullptr, 0, 0, nullptr}))
         return;
       if (produced < 0 || produced > edge.block_frames || block > 10'000)
@@ -130,7 +135,7 @@ class Player {
         [&](const std::string&, const std::string&, std::uint32_t) { return &counts_.emplace_back(); },
         [](std::uint32_t, const mr_mark&) {}, nullptr};
 
-    stage.instance->start({MR_START_SIZE, 1, stage.max_steps, stage.max_frames, 0.1, 0, 1, 0, nullptr}, services);
+    instance(stage).start({MR_START_SIZE, 1, stage.max_steps, stage.max_frames, 0.1, 0, 1, 0, nullptr}, services);
   }
 
   bool pass(std::int64_t position, std::int64_t& frames) {
@@ -146,7 +151,7 @@ class Player {
                            frame_bytes,  &produced, nullptr,    0,        &timebase};
       const std::array<const mr_port*, 2> ports{&input, &output};
       const auto inputs = static_cast<std::uint32_t>(stage.inputs.size());
-      ended |= stage.instance->process(
+      ended |= instance(stage).process(
           {MR_BLOCK_SIZE, 0, inputs, 1, ports.data(), &ports[1], frames, nullptr, nullptr, 0, 0, &input});
       if (stage.is_live() && (produced < 0 || produced > frames))
         throw std::logic_error("more frames than there is room for");
@@ -162,6 +167,7 @@ class Player {
   std::deque<std::vector<char>> memory_;
   std::deque<std::int64_t> counts_;
   Plan plan_;
+  StageInstances instances_;  ///< Last, so that the stages go before their memory.
 };
 
 template <class Body>

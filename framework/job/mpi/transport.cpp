@@ -33,16 +33,16 @@ class Mpi final : public Transport {
     check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided));
     if (provided < MPI_THREAD_SERIALIZED) fail("this MPI was built without support for threads");
     check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
-    check(MPI_Comm_rank(MPI_COMM_WORLD, &seat_.rank));
-    check(MPI_Comm_size(MPI_COMM_WORLD, &seat_.ranks));
+    check(MPI_Comm_rank(MPI_COMM_WORLD, &rank_info_.rank));
+    check(MPI_Comm_size(MPI_COMM_WORLD, &rank_info_.ranks));
     MPI_Comm local = MPI_COMM_NULL;
     check(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &local));
-    check(MPI_Comm_rank(local, &seat_.local_rank));
-    check(MPI_Comm_size(local, &seat_.local_ranks));
+    check(MPI_Comm_rank(local, &rank_info_.local_rank));
+    check(MPI_Comm_size(local, &rank_info_.local_ranks));
     check(MPI_Comm_free(&local));
   }
 
-  RankInfo seat() const override { return seat_; }
+  RankInfo rank_info() const override { return rank_info_; }
 
   std::unique_ptr<Request> send(int to, int tag, const void* data, std::int64_t bytes) override {
     auto request = std::make_unique<MpiRequest>();
@@ -71,7 +71,7 @@ class Mpi final : public Transport {
   void leave() override { MPI_Finalize(); }
 
  private:
-  RankInfo seat_;
+  RankInfo rank_info_;
 };
 
 std::unique_ptr<Transport> join() { return std::make_unique<Mpi>(); }

@@ -15,13 +15,13 @@ constexpr std::chrono::milliseconds stall_check_period{50};
 std::optional<std::int64_t> LiveParameters::set(const Override& setting) {
   const int index = find_stage(setting.owner);
   const PlannedStage& stage = plan_.stages[index];
-  if (!stage.instance) throw ConfigError(text("stage '", stage.name, "' has no live parameter"));
-  std::unique_ptr<Arguments> checked = stage.instance->check_change(setting.value);
+  if (!stage.has_instance()) throw ConfigError(text("stage '", stage.name, "' has no live parameter"));
+  std::unique_ptr<Arguments> checked = instances_[index].check_change(setting.value);
   refuse_if_caller_shares_lanes(index);
   std::optional<std::int64_t> first;
   while_paused(index, [&](std::int64_t position) {
     memory_.backend(stage.place).run_attached([&] {
-      const double retune = stage.instance->change(std::move(checked), position);
+      const double retune = instances_[index].change(std::move(checked), position);
       // A graph holds the values that the parameters had when it was recorded.
       execution_.runner(stage.chain).drop_graphs();
       if (retune != 0) memory_.marks().retune(index, position, retune);
@@ -33,7 +33,7 @@ std::optional<std::int64_t> LiveParameters::set(const Override& setting) {
 }
 
 int LiveParameters::find_stage(const std::string& name) const {
-  Words names;
+  Strings names;
   for (const PlannedStage& stage : plan_.stages) names.push_back(stage.name);
   const auto found = std::ranges::find(names, name);
   if (found == names.end()) throw ConfigError(text("no stage is named '", name, "'", suggest(name, names)));
@@ -99,7 +99,7 @@ bool LiveParameters::is_held_up(int chain, const std::vector<int>& stalled) cons
   for (const int other : stalled) {
     if (plan_.chains[other].executor != executor) continue;
     if (other == chain || executor == Executor::gpu) return true;
-    held_workers += dispatcher_.schedule().standing(other).running - dispatcher_.parked_tasks(other);
+    held_workers += dispatcher_.schedule().status(other).running - dispatcher_.parked_tasks(other);
   }
   return executor == Executor::workers && held_workers >= plan_.engine.threads;
 }

@@ -16,8 +16,10 @@ namespace millrace {
 /// dispatcher, lets one change of a chain go on at a time. The stage is called without the dispatcher's lock.
 class LiveParameters {
  public:
-  LiveParameters(const Plan& plan, RunMemory& memory, Execution& execution, Watchdog& watchdog, const Log& log)
+  LiveParameters(const Plan& plan, const StageInstances& instances, RunMemory& memory, Execution& execution,
+                 Watchdog& watchdog, const Log& log)
       : plan_(plan),
+        instances_(instances),
         memory_(memory),
         execution_(execution),
         dispatcher_(execution.dispatcher()),
@@ -37,6 +39,7 @@ class LiveParameters {
   bool is_held_up(int chain, const std::vector<int>& stalled) const;
 
   const Plan& plan_;
+  const StageInstances& instances_;
   RunMemory& memory_;
   Execution& execution_;
   Dispatcher& dispatcher_;

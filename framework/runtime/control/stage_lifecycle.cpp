@@ -3,7 +3,7 @@
 #include <future>
 #include <utility>
 
-#include "plan/sizing.hpp"
+#include "plan/memory_use.hpp"
 #include "runtime/execute/current_work.hpp"
 #include "runtime/execute/thread.hpp"
 
@@ -15,8 +15,8 @@ void StageLifecycle::start_stages(RunMemory& memory) {
   const auto start_all = [&](bool sinks) {
     for (int index = 0; index < std::ssize(plan_.stages); ++index) {
       const PlannedStage& stage = plan_.stages[index];
-      if (!stage.instance || stage.outputs.empty() != sinks) continue;
-      call_watched(index, stage.instance->starts(), [this, index, &memory] { start_stage(index, memory); });
+      if (!stage.has_instance() || stage.outputs.empty() != sinks) continue;
+      call_watched(index, instances_[index].starts(), [this, index, &memory] { start_stage(index, memory); });
       started_.push_back(index);
     }
   };
@@ -26,9 +26,9 @@ void StageLifecycle::start_stages(RunMemory& memory) {
   // Sinks start once all other stages of the job have, so that a stage that cannot start leaves existing output alone.
   barrier();
   // Rank 0 starts its sinks before the other ranks do.
-  if (plan_.seat.rank > 0) barrier();
+  if (plan_.rank_info.rank > 0) barrier();
   start_all(true);
-  if (plan_.seat.rank == 0) barrier();
+  if (plan_.rank_info.rank == 0) barrier();
   barrier();
 }
 
@@ -39,12 +39,12 @@ void StageLifecycle::start_stage(int index, RunMemory& memory) const {
   const auto lanes = static_cast<std::uint32_t>(plan_.chains[stage.chain].lanes);
   mr_start start{MR_START_SIZE, lanes, stage.max_steps, stage.max_frames, plan_.engine.latency_s, 0, 1, 0, nullptr};
   if (stage.is_split) {
-    start.part = plan_.seat.rank;
-    start.parts = plan_.seat.ranks;
+    start.part = plan_.rank_info.rank;
+    start.parts = plan_.rank_info.ranks;
     start.job = options_.rank_sync->job_id();
     start.whole = options_.rank_sync->whole(index);
   }
-  stage.instance->start(start, services);
+  instances_[index].start(start, services);
 }
 
 void StageLifecycle::barrier() const {
@@ -61,8 +61,8 @@ void StageLifecycle::flush_stages(Dispatcher* dispatcher) {
     const PlannedStage& stage = plan_.stages[index];
     if (has_block_in_flight(stage.chain)) {
       has_stalled_threads_ = true;
-    } else if (stage.instance->flushes()) {
-      stop_control_.attempt([&] { call_watched(index, true, [&stage] { stage.instance->flush(); }); });
+    } else if (instances_[index].flushes()) {
+      stop_control_.attempt([&] { call_watched(index, true, [this, index] { instances_[index].flush(); }); });
     }
   }
 }

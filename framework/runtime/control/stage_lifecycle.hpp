@@ -18,8 +18,9 @@ namespace millrace {
 /// Any thread may call has_stalled_threads().
 class StageLifecycle {
  public:
-  StageLifecycle(const Plan& plan, const RunOptions& options, Watchdog& watchdog, StopControl& stop_control)
-      : plan_(plan), options_(options), watchdog_(watchdog), stop_control_(stop_control) {}
+  StageLifecycle(const Plan& plan, const StageInstances& instances, const RunOptions& options, Watchdog& watchdog,
+                 StopControl& stop_control)
+      : plan_(plan), instances_(instances), options_(options), watchdog_(watchdog), stop_control_(stop_control) {}
 
   /// Throws at the first stage that fails or is given up on.
   void start_stages(RunMemory& memory);
@@ -37,6 +38,7 @@ class StageLifecycle {
   void call_watched(int stage, bool may_block, const std::function<void()>& call);
 
   const Plan& plan_;
+  const StageInstances& instances_;
   const RunOptions& options_;
   Watchdog& watchdog_;
   StopControl& stop_control_;

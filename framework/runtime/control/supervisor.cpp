@@ -27,9 +27,10 @@ void tick_until_finished(const Plan& plan, Marks& marks, Dispatcher& dispatcher,
   Clock::time_point ticked = hurried;
   while (!dispatcher.wait_until_finished(lock, std::min<Dispatcher::Seconds>(hurry_period, max_sleep))) {
     // With nothing to hurry it sleeps for longer, since its wake-ups are all that an idle pipeline costs.
-    if (restart_if_due(hurried, hurry_period) && !schedule.hurry()) dispatcher.wait_for_frames(lock, max_sleep);
-    for (int edge = 0; edge < std::ssize(plan.edges); ++edge) marks.forget(edge, schedule.passed(edge));
-    if (schedule.stuck()) {
+    if (restart_if_due(hurried, hurry_period) && !schedule.release_partial_blocks())
+      dispatcher.wait_for_frames(lock, max_sleep);
+    for (int edge = 0; edge < std::ssize(plan.edges); ++edge) marks.forget(edge, schedule.oldest_needed(edge));
+    if (schedule.is_deadlocked()) {
       dispatcher.fail("no stage can go on: a stage with several inputs is given them at different rates");
       schedule.abandon();
     }

@@ -4,13 +4,14 @@
 
 namespace millrace {
 
-Watchdog::Watchdog(const Plan& plan, Log log, std::function<RunSnapshot()> take_snapshot,
-                   std::function<std::vector<int>()> gpu_suspects)
+Watchdog::Watchdog(const Plan& plan, const StageInstances& instances, Log log,
+                   std::function<RunSnapshot()> take_snapshot, std::function<std::vector<int>()> gpu_suspects)
     : plan_(plan),
+      instances_(instances),
       log_(std::move(log)),
       take_snapshot_(std::move(take_snapshot)),
       gpu_suspects_(std::move(gpu_suspects)),
-      timeout_(plan.engine.watchdog_s > 0 ? plan.engine.watchdog_s : Engine().watchdog_s),
+      timeout_(plan.engine.watchdog_s > 0 ? plan.engine.watchdog_s : EngineSettings().watchdog_s),
       stages_(plan.stages.size()),
       chains_(plan.chains.size()) {}
 
@@ -24,12 +25,12 @@ bool Watchdog::ProgressTimer::is_overdue(bool is_busy, std::int64_t progress, st
 
 StageHealth Watchdog::examine(int index, const RunSnapshot& snapshot) {
   const PlannedStage& stage = plan_.stages[index];
-  const Standing& chain = snapshot.chains[stage.chain];
+  const ChainStatus& chain = snapshot.chains[stage.chain];
   StageState& state = stages_[index];
-  const bool is_called = stage.instance->is_called();
+  const bool is_called = instances_[index].is_called();
   // Waiting is a live source's job, until it is told to end.
   const bool may_wait = stage.is_live() && chain.running > 0 && !chain.stopping;
-  if (state.calls.is_overdue(is_called && !may_wait, stage.instance->pulse(), timeout_)) return StageHealth::stalled;
+  if (state.calls.is_overdue(is_called && !may_wait, instances_[index].pulse(), timeout_)) return StageHealth::stalled;
   if (!stage.is_live() || stage.link || chain.stopping || chain.finished) return StageHealth::well;
   std::int64_t given = 0;
   for (const int output : stage.outputs) given += snapshot.written[output];
@@ -61,17 +62,17 @@ Watchdog::Stall Watchdog::examine_all(const RunSnapshot& snapshot, std::vector<S
   bool is_issuing = false;
   for (int index = 0; index < std::ssize(plan_.stages); ++index) {
     const PlannedStage& stage = plan_.stages[index];
-    if (!stage.instance || stage.lends) continue;
+    if (!stage.has_instance() || stage.kind == StageKind::app) continue;
     found[index] = examine(index, snapshot);
     if (found[index] == StageHealth::stalled) stall.chains.push_back(stage.chain);
-    is_issuing |= stage.place == Place::gpu && stage.instance->is_called();
+    is_issuing |= stage.place == Place::gpu && instances_[index].is_called();
   }
   // A kernel that never ends has no thread waiting in its stage, so it shows only in its chain's count of blocks.
   bool has_hung = false;
   for (int chain = 0; chain < std::ssize(plan_.chains); ++chain) {
-    const Standing& standing = snapshot.chains[chain];
-    const bool is_queued = plan_.chains[chain].executor == Executor::gpu && standing.running > 0 && !is_issuing;
-    if (!chains_[chain].is_overdue(is_queued, standing.retired, timeout_)) continue;
+    const ChainStatus& status = snapshot.chains[chain];
+    const bool is_queued = plan_.chains[chain].executor == Executor::gpu && status.running > 0 && !is_issuing;
+    if (!chains_[chain].is_overdue(is_queued, status.retired, timeout_)) continue;
     stall.chains.push_back(chain);
     has_hung = true;
   }
@@ -86,7 +87,7 @@ Watchdog::Stall Watchdog::examine_all(const RunSnapshot& snapshot, std::vector<S
 /// With `is_unsure`, it is not known which of the stages has stalled.
 std::string Watchdog::describe_stall(const std::vector<StageHealth>& found, bool is_unsure) const {
   std::vector<int> stalled;
-  Words names;
+  Strings names;
   for (int index = 0; index < std::ssize(found); ++index) {
     if (found[index] != StageHealth::stalled) continue;
     stalled.push_back(index);

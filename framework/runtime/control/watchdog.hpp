@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/stage_instances.hpp"
 #include "runtime/observe/run_snapshot.hpp"
 
 namespace millrace {
@@ -26,7 +27,7 @@ class Watchdog {
   };
 
   /// `gpu_suspects` is GpuDriver::suspects. It is called only while a block is in flight on the GPU.
-  Watchdog(const Plan& plan, Log log, std::function<RunSnapshot()> take_snapshot,
+  Watchdog(const Plan& plan, const StageInstances& instances, Log log, std::function<RunSnapshot()> take_snapshot,
            std::function<std::vector<int>()> gpu_suspects);
 
   /// Updates each stage's health, and logs what has changed. Returns a stall only if the run is to fail for it: if the
@@ -60,6 +61,7 @@ class Watchdog {
   void update_health(const std::vector<StageHealth>& found, const std::string& stall, const RunSnapshot& snapshot);
 
   const Plan& plan_;
+  const StageInstances& instances_;
   Log log_;
   std::function<RunSnapshot()> take_snapshot_;
   std::function<std::vector<int>()> gpu_suspects_;

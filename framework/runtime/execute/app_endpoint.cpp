@@ -24,7 +24,7 @@ void poll_until_done(Event& event) {
 AppEndpoint::AppEndpoint(const Plan& plan, int chain, RunMemory& memory, Dispatcher& dispatcher, Log log)
     : stage_(plan.stages[plan.chains[chain].stages.front()]),
       chain_(chain),
-      edge_(is_source() ? stage_.outputs.at(0) : stage_.inputs.at(0)),
+      edge_(is_source() ? stage_.outputs.at(0) : stage_.inputs.at(0).edge),
       device_(plan.engine.device),
       frame_bytes_(plan.edges[edge_].stream.frame_bytes()),
       max_frames_(is_source() ? plan.edges[edge_].block_frames : stage_.max_frames),
@@ -45,12 +45,12 @@ bool AppEndpoint::has_ended() const {
 std::int64_t AppEndpoint::available() const {
   // The program's kernels may still be writing to the uncommitted rest of that loan, which would be lent next.
   if (!loans_.empty() && loans_.back().is_short) return 0;
-  return std::min(max_frames_, schedule().on_offer(chain_, next_frame_));
+  return std::min(max_frames_, schedule().frames_available(chain_, next_frame_));
 }
 
 bool AppEndpoint::can_acquire(std::int64_t frames) const {
   return has_ended() || available() >= std::max<std::int64_t>(frames, 1) ||
-         (!is_source() && schedule().has_all(chain_));
+         (!is_source() && schedule().input_has_ended(chain_));
 }
 
 bool AppEndpoint::wait_to_acquire(Lock& lock, std::int64_t frames, std::chrono::duration<double> timeout) {
@@ -77,8 +77,8 @@ int AppEndpoint::end_or_throw() const {
 void AppEndpoint::account_time() {
   const Clock::time_point now = unread_since_ = Clock::now();
   if (!last_call_ || schedule().has_finished(chain_)) return;
-  Flow& flow = schedule().account(chain_);
-  (is_source() && loans_out_ == 0 ? flow.waited_s : flow.busy_s) +=
+  StageCounts& counts = schedule().app_counts(chain_);
+  (is_source() && loans_out_ == 0 ? counts.waited_s : counts.busy_s) +=
       std::chrono::duration<double>(now - *std::exchange(last_call_, now)).count();
 }
 
@@ -122,7 +122,7 @@ int AppEndpoint::acquire(std::int64_t frames, std::chrono::duration<double> time
   if (is_source()) {
     if (!first_loan_) first_loan_ = last_call_;
   } else {
-    schedule().account(chain_).frames_in = next_frame_ += loan.frames;
+    schedule().app_counts(chain_).frames_in = next_frame_ += loan.frames;
     dispatcher_.wake();
   }
   return MR_OK;
@@ -166,7 +166,7 @@ int AppEndpoint::give_back(const mr_loan& loan, std::int64_t frames) {
   if (is_source() ? has_ended() : schedule().has_finished(chain_)) {
     --loans_out_;
     record.state = LoanRecord::State::refused;
-    schedule().account(chain_).unclaimed += frames;
+    schedule().app_counts(chain_).unclaimed += frames;
     return frames > 0 ? end_or_throw() : MR_OK;
   }
   record.state = LoanRecord::State::returning;
@@ -189,7 +189,7 @@ int AppEndpoint::give_back(const mr_loan& loan, std::int64_t frames) {
     next_frame_ += frames;
   }
   if (schedule().has_finished(chain_)) {
-    schedule().account(chain_).unclaimed += frames;
+    schedule().app_counts(chain_).unclaimed += frames;
     return dispatcher_.error().empty() ? MR_OK : end_or_throw();
   }
   while (!is_on_gpu() && !loans_.empty() && loans_.front().state == LoanRecord::State::back) retire_oldest();
@@ -243,7 +243,7 @@ bool AppEndpoint::can_finish() const {
   if (is_source()) return has_ended() && (loans_.empty() || loans_.front().state <= LoanRecord::State::refused);
   // Nothing may be written over a loan, so a closed sink with a loan out finishes only after the stage that feeds it.
   if (is_closed_ && (loans_.empty() || is_abandoned_)) return true;
-  return schedule().has_all(chain_) && (is_closed_ || available() == 0);
+  return schedule().input_has_ended(chain_) && (is_closed_ || available() == 0);
 }
 
 bool AppEndpoint::update() {

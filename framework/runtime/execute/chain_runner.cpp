@@ -12,9 +12,10 @@ constexpr std::chrono::microseconds turn_spin_time{10};
 
 }  // namespace
 
-ChainRunner::ChainRunner(const Plan& plan, int chain, RunMemory& memory, const RunOptions& options,
-                         std::function<void()> on_turn_passed)
+ChainRunner::ChainRunner(const Plan& plan, const StageInstances& instances, int chain, RunMemory& memory,
+                         const RunOptions& options, std::function<void()> on_turn_passed)
     : plan_(plan),
+      instances_(instances),
       chain_(plan.chains[chain]),
       memory_(memory),
       options_(options),
@@ -24,8 +25,8 @@ ChainRunner::ChainRunner(const Plan& plan, int chain, RunMemory& memory, const R
       graphs_(plan, chain, memory) {
   for (int lane = 0; lane < chain_.lanes; ++lane) add_lane();
   for (const int index : chain_.stages) {
-    if (plan.stages[index].instance) turns_.emplace_back();
-    if (plan.stages[index].steps.stateless || chain_.lanes == 1) continue;
+    if (plan.stages[index].has_instance()) turns_.emplace_back();
+    if (plan.stages[index].traits.stateless || chain_.lanes == 1) continue;
     turns_.back() = std::make_unique<Turn>();
     turns_.back()->previous = memory.backend(place_).make_event(false);
   }
@@ -37,11 +38,11 @@ ChainRunner::ChainRunner(const Plan& plan, int chain, RunMemory& memory, const R
 void ChainRunner::add_lane() {
   std::array<std::byte*, 2> buffers{};
   for (int i = 0; i < chain_.buffers(); ++i) buffers.at(i) = memory_.allocate(place_, chain_.buffer_bytes);
-  const StageCall::Context context{plan_, memory_, failure_, options_.timing && place_ == Place::cpu};
+  const StageCall::Context context{plan_, instances_, memory_, failure_, options_.timing && place_ == Place::cpu};
   const int lane = static_cast<int>(lanes_.size());
   std::deque<StageCall>& calls = lanes_.emplace_back();
   for (std::size_t first = 0, end = 1; first < chain_.stages.size(); first = end++) {
-    while (end < chain_.stages.size() && !plan_.stages[chain_.stages[end]].instance) ++end;
+    while (end < chain_.stages.size() && !plan_.stages[chain_.stages[end]].has_instance()) ++end;
     calls.emplace_back(context, chain_, first, end - 1, lane, buffers[1], buffers[0]);
     std::swap(buffers[0], buffers[1]);
   }
@@ -68,7 +69,7 @@ std::string ChainRunner::record_graphs() {
   if (!reason.empty()) {
     // A failure that is not due to the recording will show again in the run.
     failure_.clear();
-    for (const StageCall& call : lanes_[0]) call.stage().instance->forget_failure();
+    for (const StageCall& call : lanes_[0]) call.instance().forget_failure();
   }
   return reason;
 }
@@ -102,13 +103,14 @@ void ChainRunner::poison_outputs(const StageCall& call, Queue* queue) const {
 
 /// Without this, each page of managed memory would move by itself, when a kernel or the host faults on it.
 void ChainRunner::prefetch(const Task& task, bool to_device, Queue& queue) const {
-  if (place_ != Place::gpu || plan_.engine.memory != Crossing::managed) return;
+  if (place_ != Place::gpu || plan_.engine.memory != TransferMemory::managed) return;
   const auto move = [&](int index, Span span) {
     const Edge& edge = plan_.edges[index];
     if (edge.crossing && span.frames > 0)
       queue.prefetch(memory_.ring(index).at(span.first), span.frames * edge.stream.frame_bytes(), to_device);
   };
-  for (const int input : lanes_[0].front().stage().inputs) move(input, {task.cuts[0].in_first, task.cuts[0].in_frames});
+  const PlannedStage& head = plan_.head(chain_);
+  for (std::size_t i = 0; i < head.inputs.size(); ++i) move(head.inputs[i].edge, head.input_span(i, task.ranges[0]));
   for (std::size_t i = 0; i < task.spans.size(); ++i) move(lanes_[0].back().outputs()[i], task.spans[i]);
 }
 
@@ -141,7 +143,7 @@ void ChainRunner::prepare_call(Task& task, int index, Queue& queue) {
     if (!is_needed) return;
     poison_outputs(call, nullptr);
     poison_outputs(call, &queue);
-    if (call.stage().instance->prepares()) launch(task, index, call.prepare, queue);
+    if (call.stage().traits.prepares) launch(task, index, call.prepare, queue);
     call.has_work = true;
   });
 }
@@ -195,7 +197,7 @@ bool ChainRunner::issue(Task& task, Queue& queue) {
 void ChainRunner::collect(Task& task) {
   std::deque<StageCall>& calls = lanes_[task.lane];
   const StageCall& last = calls.back();
-  for (std::size_t i = 0; last.stage().steps.variable && i < task.spans.size(); ++i) {
+  for (std::size_t i = 0; last.stage().traits.variable && i < task.spans.size(); ++i) {
     const std::int64_t produced = *last.block().outputs[i]->produced;
     if (produced < 0 || produced > task.spans[i].frames)
       fail_task(task, text("it says it produced ", produced, " frames, with room for ", task.spans[i].frames));
@@ -210,7 +212,7 @@ void ChainRunner::collect(Task& task) {
   task.failed = failure_.covers(task.sequence);
   attempt(task, [&] {
     for (int index = 0; !task.failed && index < chain_.calls; ++index)
-      timer_.account(task, index, calls[index].first(), calls[index].times, turns_[index] != nullptr);
+      timer_.app_counts(task, index, calls[index].first(), calls[index].times, turns_[index] != nullptr);
   });
 }
 

@@ -24,8 +24,8 @@ namespace millrace {
 class ChainRunner {
  public:
   /// `on_turn_passed` is called when a CPU task has left a stage with state and has more stages to run.
-  ChainRunner(const Plan& plan, int chain, RunMemory& memory, const RunOptions& options,
-              std::function<void()> on_turn_passed);
+  ChainRunner(const Plan& plan, const StageInstances& instances, int chain, RunMemory& memory,
+              const RunOptions& options, std::function<void()> on_turn_passed);
 
   /// Call it once the stages have started. If the plan wants graphs and they cannot be had, returns the reason.
   std::string record_graphs();
@@ -61,6 +61,7 @@ class ChainRunner {
   void copy_wrapped_frames(const Task& task, Queue& queue) const;
 
   const Plan& plan_;
+  const StageInstances& instances_;
   const Chain& chain_;
   RunMemory& memory_;
   const RunOptions& options_;

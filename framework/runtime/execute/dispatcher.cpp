@@ -13,10 +13,12 @@ constexpr int max_spinning = 4;
 
 }  // namespace
 
-Dispatcher::Dispatcher(const Plan& plan, RunMemory& memory, const std::deque<ChainRunner>& runners, const Log& log)
+Dispatcher::Dispatcher(const Plan& plan, const StageInstances& instances, RunMemory& memory,
+                       const std::deque<ChainRunner>& runners, const Log& log)
     : plan_(plan),
+      instances_(instances),
       runners_(runners),
-      schedule_(plan, memory.marks()),
+      schedule_(plan, memory.marks(), instances.links),
       waiters_(schedule_.executors()),
       is_paused_(plan.chains.size()) {
   spin_before_sleeping(mutex_);
@@ -31,7 +33,7 @@ Dispatcher::Dispatcher(const Plan& plan, RunMemory& memory, const std::deque<Cha
 
 void Dispatcher::cancel_stopped_sources() {
   std::erase_if(sources_to_cancel_, [&](int chain) {
-    if (schedule_.stopping(chain)) plan_.stages[plan_.chains[chain].stages.front()].instance->cancel();
+    if (schedule_.stopping(chain)) instances_[plan_.chains[chain].stages.front()].cancel();
     return schedule_.stopping(chain);
   });
 }
@@ -155,11 +157,11 @@ void Dispatcher::fill(RunSnapshot& snapshot) const {
   snapshot.first_read = first_read_;
   if (!error_.empty()) snapshot.error = error_;
   snapshot.has_cut_off_source = schedule_.has_cut_off_source();
-  snapshot.latencies = schedule_.delays();
-  for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) snapshot.flows[stage] = schedule_.flow(stage);
+  snapshot.latencies = schedule_.latencies();
+  for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) snapshot.counts[stage] = schedule_.counts(stage);
   for (int edge = 0; edge < std::ssize(plan_.edges); ++edge)
     snapshot.written[edge] = schedule_.written(edge) - plan_.edges[edge].first;
-  for (int chain = 0; chain < std::ssize(plan_.chains); ++chain) snapshot.chains[chain] = schedule_.standing(chain);
+  for (int chain = 0; chain < std::ssize(plan_.chains); ++chain) snapshot.chains[chain] = schedule_.status(chain);
   for (const AppEndpoint& endpoint : endpoints_) {
     if (const auto first = endpoint.first_loan())
       snapshot.first_read = std::min(*first, snapshot.first_read.value_or(*first));

@@ -30,7 +30,8 @@ class Dispatcher {
   using Seconds = std::chrono::duration<double>;
 
   /// `runners` must have one runner for each chain by the time that a task is taken.
-  Dispatcher(const Plan& plan, RunMemory& memory, const std::deque<ChainRunner>& runners, const Log& log);
+  Dispatcher(const Plan& plan, const StageInstances& instances, RunMemory& memory,
+             const std::deque<ChainRunner>& runners, const Log& log);
   Dispatcher(const Dispatcher&) = delete;
   Dispatcher& operator=(const Dispatcher&) = delete;
   ~Dispatcher() = default;
@@ -101,6 +102,7 @@ class Dispatcher {
   void cancel_stopped_sources();
 
   const Plan& plan_;
+  const StageInstances& instances_;
   const std::deque<ChainRunner>& runners_;
 
   std::mutex mutex_;

@@ -4,13 +4,14 @@
 
 namespace millrace {
 
-Execution::Execution(const Plan& plan, RunMemory& memory, const RunOptions& options, const Log& log)
+Execution::Execution(const Plan& plan, const StageInstances& instances, RunMemory& memory, const RunOptions& options,
+                     const Log& log)
     : plan_(plan),
-      dispatcher_(plan, memory, runners_, log),
+      dispatcher_(plan, instances, memory, runners_, log),
       gpu_driver_(plan, memory, dispatcher_, runners_),
       workers_(plan, dispatcher_, runners_) {
   for (int chain = 0; chain < std::ssize(plan.chains); ++chain) {
-    runners_.emplace_back(plan, chain, memory, options, [this] {
+    runners_.emplace_back(plan, instances, chain, memory, options, [this] {
       const Dispatcher::Lock lock = dispatcher_.lock();
       dispatcher_.wake_for_parked_task();
     });

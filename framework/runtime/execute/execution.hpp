@@ -18,7 +18,8 @@ namespace millrace {
 /// them. Any thread may use the accessors, under the rules of what they return.
 class Execution {
  public:
-  Execution(const Plan& plan, RunMemory& memory, const RunOptions& options, const Log& log);
+  Execution(const Plan& plan, const StageInstances& instances, RunMemory& memory, const RunOptions& options,
+            const Log& log);
 
   /// Call it once the stages have started, and before start_threads(). Logs each chain that must do without graphs.
   void record_graphs(const Log& log);

@@ -18,9 +18,10 @@ std::int64_t GraphReplay::find_period() const {
     const auto is_back = [&](int edge, std::int64_t frames) {
       return memory_.ring(edge).at(period * frames) == memory_.ring(edge).at(0);
     };
-    if (std::ranges::all_of(first.inputs,
-                            [&](int edge) { return is_back(edge, chain.block_units * first.steps.hop()); }) &&
-        std::ranges::all_of(plan_.stages[chain.stages.back()].outputs,
+    if (std::ranges::all_of(
+            first.inputs,
+            [&](const StageInput& input) { return is_back(input.edge, chain.block_units * input.steps.hop()); }) &&
+        std::ranges::all_of(plan_.tail(chain).outputs,
                             [&](int edge) { return is_back(edge, plan_.edges[edge].block_frames); }))
       return period;
   }
@@ -33,14 +34,14 @@ std::string GraphReplay::record(const std::function<void(const Task&, Queue&)>& 
   if (period == 0)
     return "its blocks do not come back to the same places in the rings; a size that is a power of two does";
   const Chain& chain = plan_.chains[chain_];
-  const Steps& steps = first_stage().steps;
+  const Steps& steps = first_stage().steps();
   try {
     const std::unique_ptr<Queue> queue = memory_.backend(Place::gpu).make_queue();
     for (Task task = blank_task(plan_, chain_); task.sequence < period; ++task.sequence) {
       const std::int64_t position = task.sequence * chain.block_units * steps.hop();
       task.lane = static_cast<int>(task.sequence % chain.lanes);
-      std::ranges::fill(task.spans, cut_task(plan_, task, position,
-                                             position - steps.lead + steps.frames_for(chain.block_units), true));
+      std::ranges::fill(task.spans, set_task_ranges(plan_, task, position,
+                                                    position - steps.lead + steps.frames_for(chain.block_units), true));
       graphs_.push_back(queue->capture([&] { queue_block(task, *queue); }));
     }
     queue->finish();
@@ -53,9 +54,11 @@ std::string GraphReplay::record(const std::function<void(const Task&, Queue&)>& 
 
 /// A stage may launch other kernels for a gap, and a capture may cause a gap, so such a block cannot use a graph.
 bool GraphReplay::has_gap_or_capture(const Task& task) const {
-  const Span span{task.cuts[0].in_first, task.cuts[0].in_frames};
-  return std::ranges::any_of(first_stage().inputs,
-                             [&](int edge) { return memory_.marks().has_gap_or_capture(edge, span); });
+  const PlannedStage& stage = first_stage();
+  for (std::size_t i = 0; i < stage.inputs.size(); ++i) {
+    if (memory_.marks().has_gap_or_capture(stage.inputs[i].edge, stage.input_span(i, task.ranges[0]))) return true;
+  }
+  return false;
 }
 
 }  // namespace millrace

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "runtime/execute/run_memory.hpp"
-#include "runtime/execute/task.hpp"
+#include "runtime/schedule/task.hpp"
 
 namespace millrace {
 
@@ -24,8 +24,10 @@ class GraphReplay {
   std::string record(const std::function<void(const Task&, Queue&)>& queue_block);
   void drop() { graphs_.clear(); }
 
-  bool can_replay(const Task& task) const { return task.steady >= 0 && !graphs_.empty() && !has_gap_or_capture(task); }
-  void replay(const Task& task, Queue& queue) const { queue.replay(*graphs_[task.steady % std::ssize(graphs_)]); }
+  bool can_replay(const Task& task) const {
+    return task.whole_block >= 0 && !graphs_.empty() && !has_gap_or_capture(task);
+  }
+  void replay(const Task& task, Queue& queue) const { queue.replay(*graphs_[task.whole_block % std::ssize(graphs_)]); }
 
  private:
   const PlannedStage& first_stage() const { return plan_.stages[plan_.chains[chain_].stages.front()]; }

@@ -1,7 +1,7 @@
 #include "runtime/execute/run_memory.hpp"
 
 #include "backend/cpu.hpp"
-#include "plan/sizing.hpp"
+#include "plan/memory_use.hpp"
 
 namespace millrace {
 
@@ -16,11 +16,11 @@ RunMemory::RunMemory(const Plan& plan, Backend* gpu, bool mirror, const Log& log
   for (const Edge& edge : plan.edges) {
     std::unique_ptr<Ring>& ring = rings_.emplace_back();
     if (edge.ring_frames == 0) continue;
-    const Crossing kind = edge.crossing.value_or(Crossing::pageable);
+    const TransferMemory kind = edge.crossing.value_or(TransferMemory::pageable);
     try {
-      if (kind == Crossing::pinned && !is_pinning_refused_) ring = make_ring(edge, MemorySpace::pinned, mirror);
+      if (kind == TransferMemory::pinned && !is_pinning_refused_) ring = make_ring(edge, MemorySpace::pinned, mirror);
       if (is_shared(kind))
-        ring = make_ring(edge, kind == Crossing::mapped ? MemorySpace::mapped : MemorySpace::managed, mirror);
+        ring = make_ring(edge, kind == TransferMemory::mapped ? MemorySpace::mapped : MemorySpace::managed, mirror);
     } catch (const std::runtime_error& refusal) {
       if (is_shared(kind)) fail(refusal.what(), "; set engine.memory to pinned or pageable");
       log(MR_LOG_WARNING, text(refusal.what(), "; going on with pageable memory, which is slower"));
@@ -84,9 +84,8 @@ StartServices RunMemory::services(int stage) {
     return made.on_gpu = reinterpret_cast<std::int64_t*>(allocate(place, sizeof made.count));
   };
   // The outputs that it marks are those of the last stage that is fused into it.
-  int last = stage;
-  for (const int other : plan_.chains[plan_.stages[stage].chain].stages)
-    last = plan_.stages[other].fused_into == stage ? other : last;
+  const std::vector<int>& absorbed = plan_.stages[stage].absorbed;
+  const int last = absorbed.empty() ? stage : std::max(stage, absorbed.back());
   const auto post = [this, last](std::uint32_t output, const mr_mark& mark) {
     marks_.post(plan_.stages[last].outputs.at(output), mark);
   };

@@ -35,6 +35,7 @@ StageCall::StageCall(const Context& context, const Chain& chain, std::size_t fir
     : context_(context),
       chain_(chain),
       stage_(context.plan.stages[chain.stages[first]]),
+      instance_(context.instances[chain.stages[first]]),
       first_(first),
       last_(last),
       outputs_(context.plan.stages[chain.stages[last]].outputs),
@@ -42,15 +43,15 @@ StageCall::StageCall(const Context& context, const Chain& chain, std::size_t fir
       abi_marks_(marks_.size()) {
   const auto add_port = [&](int index, std::byte* buffer) -> mr_port& {
     const Edge& edge = context.plan.edges[index];
-    const Place place = stage_.copies ? edge.place : stage_.place;
+    const Place place = stage_.kind == StageKind::copy ? edge.place : stage_.place;
     const std::uint32_t code = place == Place::gpu ? context.plan.target.gpu_code : std::uint32_t{MR_CPU};
     return ports_.emplace_back(
         mr_port{MR_PORT_SIZE, code, buffer, 0, 0, edge.stream.frame_bytes(), nullptr, nullptr, 0, nullptr});
   };
-  for (const int input : stage_.inputs) add_port(input, from);
+  for (const StageInput& input : stage_.inputs) add_port(input.edge, from);
   for (const int output : outputs_) {
     mr_port& port = add_port(output, to);
-    if (!stage_.steps.variable) continue;
+    if (!stage_.traits.variable) continue;
     port.produced = reinterpret_cast<std::int64_t*>(
         context.memory.allocate(stage_.place == Place::gpu ? MemorySpace::mapped : MemorySpace::host, 8));
   }
@@ -58,10 +59,10 @@ StageCall::StageCall(const Context& context, const Chain& chain, std::size_t fir
     marks_[index].before = Timebase(context.plan.edges[edge].decoded());
     port.timebase = &marks_[index].before;
   };
-  for (std::size_t i = 0; i < stage_.inputs.size(); ++i) start_timebase(i, ports_[i], stage_.inputs[i]);
+  for (std::size_t i = 0; i < stage_.inputs.size(); ++i) start_timebase(i, ports_[i], stage_.inputs[i].edge);
   if (!stage_.inputs.empty()) block_.last_input = ports_.data();
   if (last > first) {
-    const int edge = context.plan.stages[chain.stages[last]].inputs[0];
+    const int edge = context.plan.stages[chain.stages[last]].inputs[0].edge;
     absorbed_port_.size = MR_PORT_SIZE;
     absorbed_port_.frame_bytes = context.plan.edges[edge].stream.frame_bytes();
     start_timebase(stage_.inputs.size(), absorbed_port_, edge);
@@ -78,8 +79,8 @@ StageCall::StageCall(const Context& context, const Chain& chain, std::size_t fir
 }
 
 bool StageCall::bind(const Task& task) {
-  const Cut& cut = task.cuts[first_];
-  const Cut& given = task.cuts[last_];
+  const BlockRange& range = task.ranges[first_];
+  const BlockRange& given = task.ranges[last_];
   const auto point = [&](mr_port& port, int edge, Span span) {
     port.position = span.first;
     port.frames = span.frames;
@@ -88,21 +89,21 @@ bool StageCall::bind(const Task& task) {
   };
   mr_port* port = ports_.data();
   for (std::size_t i = 0; i < stage_.inputs.size(); ++i, ++port) {
-    point(*port, stage_.inputs[i], {cut.in_first, cut.in_frames});
+    point(*port, stage_.inputs[i].edge, stage_.input_span(i, range));
     if (stage_.merges()) port->position -= stage_.first;
   }
   absorbed_port_.position = given.in_first;
   absorbed_port_.frames = given.in_frames;
   task_to_mark_ = &task;
   for (std::size_t i = 0; i < outputs_.size(); ++i)
-    point(*port++, outputs_[i], stage_.steps.variable ? task.spans[i] : Span{given.out_first, given.out_frames});
-  block_.steps = cut.steps;
-  block_.last = task.last && (stage_.steps.variable || stage_.steps.ticks) ? 1 : 0;
+    point(*port++, outputs_[i], stage_.traits.variable ? task.spans[i] : Span{given.out_first, given.out_frames});
+  block_.steps = range.steps;
+  block_.last = task.last && (stage_.traits.variable || stage_.traits.ticks) ? 1 : 0;
   block_.held_up = task.held_up ? 1 : 0;
   sequence_ = task.sequence;
   times = {};
   ended = false;
-  return cut.steps > 0 || cut.in_frames > 0 || given.steps > 0 || stage_.steps.variable || stage_.steps.ticks;
+  return range.steps > 0 || range.in_frames > 0 || given.steps > 0 || stage_.traits.variable || stage_.traits.ticks;
 }
 
 void StageCall::attach_marks(std::size_t index, mr_port& port, const PlannedStage& reader) {
@@ -116,24 +117,24 @@ void StageCall::attach_marks(std::size_t index, mr_port& port, const PlannedStag
 void StageCall::carry_marks() {
   const Task* task = std::exchange(task_to_mark_, nullptr);
   Marks& all = context_.memory.marks();
-  // A stage that spills may have to make the run's first mark.
-  if (task == nullptr || (!all.has_any() && !stage_.spills)) return;
+  // A dropper may have to make the run's first mark.
+  if (task == nullptr || (!all.has_any() && stage_.kind != StageKind::dropper)) return;
   for (std::size_t member = first_; member <= last_; ++member) {
     const PlannedStage& stage = context_.plan.stages[chain_.stages[member]];
-    const Cut& cut = task->cuts[member];
+    const BlockRange& range = task->ranges[member];
     const std::size_t offset = member == first_ ? 0 : stage_.inputs.size();
     const std::span lists = std::span(marks_).subspan(offset, stage.inputs.size());
-    for (std::size_t i = 0; i < lists.size(); ++i) all.find(stage.inputs[i], {cut.in_first, cut.in_frames}, lists[i]);
-    all.carry(chain_.stages[member], cut, lists, task->spans);
+    for (std::size_t i = 0; i < lists.size(); ++i) all.find(stage.inputs[i].edge, stage.input_span(i, range), lists[i]);
+    all.carry(chain_.stages[member], range, lists, task->spans);
     for (std::size_t i = 0; i < lists.size(); ++i)
       attach_marks(offset + i, member == first_ ? ports_[i] : absorbed_port_, stage);
   }
   const PlannedStage& last = context_.plan.stages[chain_.stages[last_]];
-  if (stage_.inputs.empty() || outputs_.empty() || last.steps.variable || last.steps.marks_gaps) return;
+  if (stage_.inputs.empty() || outputs_.empty() || last.traits.variable || last.traits.marks_gaps) return;
   mr_port& output = ports_[stage_.inputs.size()];
   output.mark_count = 0;
   const std::size_t offset = last_ == first_ ? 0 : stage_.inputs.size();
-  if (!may_give_gaps(last.steps, std::span(marks_).subspan(offset, last.inputs.size()))) return;
+  if (!may_give_gaps(last.steps(), std::span(marks_).subspan(offset, last.inputs.size()))) return;
   all.find(outputs_[0], {output.position, output.frames}, marks_.back());
   abi_marks_.back().show(marks_.back());
   output.marks = abi_marks_.back().data();
@@ -152,9 +153,9 @@ void StageCall::run(bool is_prepare, void* stream) {
     // This cannot be done in bind(), since the stage before may mark these frames in its own call.
     carry_marks();
     if (is_prepare) {
-      stage_.instance->prepare(block_);
+      instance_.prepare(block_);
     } else {
-      ended = stage_.instance->process(block_);
+      ended = instance_.process(block_);
     }
     if (ended && !live && !stage_.link)
       fail("the plugin ended its stream, which only a source that is not stateless may do");

@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "plan/stage_instances.hpp"
 #include "runtime/execute/run_memory.hpp"
-#include "runtime/execute/task.hpp"
 #include "runtime/observe/chain_timer.hpp"
+#include "runtime/schedule/task.hpp"
 
 namespace millrace {
 
@@ -42,6 +43,7 @@ class StageCall {
   /// What all calls of a chain share.
   struct Context {
     const Plan& plan;
+    const StageInstances& instances;
     RunMemory& memory;
     FirstFailure& failure;
     bool is_timed;  ///< On the host, into `times`.
@@ -62,6 +64,7 @@ class StageCall {
   void carry_marks();
 
   const PlannedStage& stage() const { return stage_; }
+  StageInstance& instance() const { return instance_; }
   std::size_t first() const { return first_; }
   const std::vector<int>& outputs() const { return outputs_; }
   const mr_block& block() const { return block_; }
@@ -82,6 +85,7 @@ class StageCall {
   Context context_;
   const Chain& chain_;
   const PlannedStage& stage_;
+  StageInstance& instance_;
   std::size_t first_;
   std::size_t last_;
   const std::vector<int>& outputs_;

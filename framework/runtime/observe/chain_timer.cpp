@@ -4,14 +4,14 @@
 
 namespace millrace {
 
-void ChainTimer::account(Task& task, int call, std::size_t member, const CpuTimes& cpu, bool takes_turns) {
+void ChainTimer::app_counts(Task& task, int call, std::size_t member, const CpuTimes& cpu, bool takes_turns) {
   const auto add_slice = [&](Clock::time_point begin, double seconds, bool is_prepare) {
     if (timeline_ && seconds > 0)
       timeline_({chain_.stages[member], task.lane, task.sequence, begin, seconds, is_prepare});
   };
   if (gpu_) {
-    const Cut& cut = task.cuts[member];
-    const GpuTimer::Measurement time = gpu_->measure(task.lane, call, std::max(cut.in_frames, cut.steps));
+    const BlockRange& range = task.ranges[member];
+    const GpuTimer::Measurement time = gpu_->measure(task.lane, call, std::max(range.in_frames, range.steps));
     task.busy_s[member] = time.busy_s;
     return add_slice(time.begin, time.seconds, false);
   }

@@ -16,12 +16,15 @@ enum class StageHealth : std::uint8_t { well, silent, stalled };
 struct RunSnapshot {
   /// Of a run that has done nothing yet.
   explicit RunSnapshot(const Plan& plan)
-      : flows(plan.stages.size()), health(plan.stages.size()), written(plan.edges.size()), chains(plan.chains.size()) {}
+      : counts(plan.stages.size()),
+        health(plan.stages.size()),
+        written(plan.edges.size()),
+        chains(plan.chains.size()) {}
 
-  std::vector<Flow> flows;            ///< By stage.
+  std::vector<StageCounts> counts;    ///< By stage.
   std::vector<StageHealth> health;    ///< By stage.
   std::vector<std::int64_t> written;  ///< By edge: the frames that this rank has written to it.
-  std::vector<Standing> chains;
+  std::vector<ChainStatus> chains;
   std::map<int, LatencyHistogram> latencies;  ///< By sink.
   std::optional<Clock::time_point> first_read;
   std::string error;  ///< The first failure.

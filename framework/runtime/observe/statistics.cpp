@@ -5,52 +5,53 @@ namespace {
 
 StageStatistics summarise_stage(const Plan& plan, const RunSnapshot& snapshot, int index) {
   const PlannedStage& stage = plan.stages[index];
-  const Flow& flow = snapshot.flows[index];
+  const StageCounts& counts = snapshot.counts[index];
   StageStatistics out;
   out.name = stage.name;
   out.type = stage.type;
   out.place = stage.place;
-  for (const int input : stage.given) out.from.push_back(plan.edges[input].producer);
-  out.is_link = stage.link != nullptr;
+  for (const StageInput& input : stage.inputs) out.from.push_back(plan.edges[input.unfused_edge].producer);
+  out.is_link = stage.kind == StageKind::link;
   out.health = snapshot.health[index];
-  out.is_idle_copy = !stage.instance && stage.fused == Fused::no;
+  out.is_idle_copy = stage.kind == StageKind::idle_copy;
   // If a stage is fused into the next one, its input ring counts as that one's.
-  if (stage.instance && !stage.inputs.empty() && plan.chains[stage.chain].stages.front() == index)
+  if (stage.has_instance() && !stage.inputs.empty() && plan.chains[stage.chain].stages.front() == index)
     out.ring_fill = snapshot.chains[stage.chain].ring_fill;
   if (const auto found = snapshot.latencies.find(index); found != snapshot.latencies.end()) out.latency = found->second;
-  out.frames_in = flow.frames_in;
-  out.bytes_in = flow.bytes_in;
+  out.frames_in = counts.frames_in;
+  out.bytes_in = counts.bytes_in;
   for (const int edge : stage.outputs) {
-    const std::int64_t frames = stage.fused == Fused::before ? flow.frames_in : snapshot.written[edge];
+    const std::int64_t frames = stage.kind == StageKind::fused_before ? counts.frames_in : snapshot.written[edge];
     out.frames_out = std::max(out.frames_out, frames);
     out.bytes_out += frames * plan.edges[edge].stream.frame_bytes();
   }
-  const Edge& measured = plan.edges[stage.inputs.empty() ? stage.outputs.at(0) : stage.given[0]];
+  const Edge& measured = plan.edges[stage.inputs.empty() ? stage.outputs.at(0) : stage.inputs[0].unfused_edge];
   out.samples = static_cast<double>(out.bytes()) / static_cast<double>(measured.stream.frame_bytes()) *
                 static_cast<double>(measured.decoded().elements());
-  if (stage.fused != Fused::no) out.fused_into = plan.stages[stage.fused_into].name;
-  out.busy_s = snapshot.flows[stage.fused != Fused::no ? stage.fused_into : index].busy_s;
-  if (stage.instance && plan.chains[stage.chain].is_replayed) out.blocks_replayed = flow.replayed;
-  out.waited_s = flow.waited_s;
-  if (!stage.inputs.empty() && (stage.steps.window > 1 || stage.inputs.size() > 1)) {
-    out.counters.push_back({"leftover_frames", flow.leftover,
+  if (stage.is_fused()) out.fused_into = plan.stages[stage.fused_into].name;
+  out.busy_s = snapshot.counts[stage.is_fused() ? stage.fused_into : index].busy_s;
+  if (stage.has_instance() && plan.chains[stage.chain].is_replayed) out.blocks_replayed = counts.replayed;
+  out.waited_s = counts.waited_s;
+  if (!stage.inputs.empty() && (stage.steps().window > 1 || stage.inputs.size() > 1)) {
+    out.counters.push_back({"leftover_frames", counts.leftover,
                             stage.inputs.size() > 1
                                 ? "frames at the end had no match in the other input and were dropped"
                                 : "frames at the end did not fill a step and were dropped"});
   }
-  std::optional<std::int64_t> spilled;
-  for (const int input : stage.given) {
-    const int producer = plan.edges[input].producer;
-    if (plan.stages[producer].spills) spilled = spilled.value_or(0) + snapshot.flows[producer].spilled;
+  std::optional<std::int64_t> overflowed;
+  for (const StageInput& input : stage.inputs) {
+    const int producer = plan.edges[input.unfused_edge].producer;
+    if (plan.stages[producer].kind == StageKind::dropper)
+      overflowed = overflowed.value_or(0) + snapshot.counts[producer].overflowed;
   }
-  if (spilled || flow.dropped + flow.unclaimed > 0 || stage.lends) {
+  if (overflowed || counts.dropped + counts.unclaimed > 0 || stage.kind == StageKind::app) {
     const char* cause = "frames were dropped, since it is lossy and did not keep up";
-    if (flow.unclaimed > 0)
+    if (counts.unclaimed > 0)
       cause = stage.inputs.empty() ? "the program committed frames after the stream had ended"
                                    : "the program closed a sink before it had all frames";
-    if (flow.unclaimed > 0 && stage.link) cause = "the other rank took no more frames";
-    if (flow.dropped > 0) cause = "frames were not passed on because of the failure";
-    out.counters.push_back({"frames_dropped", flow.dropped + flow.unclaimed + spilled.value_or(0), cause});
+    if (counts.unclaimed > 0 && stage.link) cause = "the other rank took no more frames";
+    if (counts.dropped > 0) cause = "frames were not passed on because of the failure";
+    out.counters.push_back({"frames_dropped", counts.dropped + counts.unclaimed + overflowed.value_or(0), cause});
   }
   return out;
 }

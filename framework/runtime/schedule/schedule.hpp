@@ -1,3 +1,4 @@
+// Decides which block may run next.
 #pragma once
 
 #include <cstdint>
@@ -5,38 +6,39 @@
 #include <vector>
 
 #include "marks/marks.hpp"
-#include "plan/plan.hpp"
-#include "runtime/execute/task.hpp"
-#include "runtime/observe/latency.hpp"
+#include "plan/stage_instances.hpp"
+#include "runtime/observe/latency_tracker.hpp"
+#include "runtime/schedule/task.hpp"
 
 namespace millrace {
 
-/// What the schedule has seen pass a stage.
-struct Flow {
+/// The frames that have passed a stage, and the time that it took.
+struct StageCounts {
   std::int64_t frames_in = 0;
   std::int64_t bytes_in = 0;
-  std::int64_t leftover = 0;   ///< Frames of a dropped tail, or that the other input had no match for.
-  std::int64_t dropped = 0;    ///< Frames that the stage never took, because it failed.
-  std::int64_t spilled = 0;    ///< Frames that a lossy branch had no room for.
-  std::int64_t unclaimed = 0;  ///< Frames that came to, or from, the program after its end had closed.
-  std::int64_t replayed = 0;   ///< Blocks that ran as a graph.
+  std::int64_t leftover = 0;    ///< Frames of a dropped tail, or that the other input had no match for.
+  std::int64_t dropped = 0;     ///< Frames that the stage never took, because it failed.
+  std::int64_t overflowed = 0;  ///< Frames that a lossy branch had no room for.
+  std::int64_t unclaimed = 0;   ///< Frames that came to, or from, the program after its end had closed.
+  std::int64_t replayed = 0;    ///< Blocks that ran as a graph.
   double busy_s = 0;
   double waited_s = 0;
 };
 
-/// Where a chain stands.
-struct Standing {
-  int running = 0;
+struct ChainStatus {
+  int running = 0;  ///< Tasks.
   std::int64_t retired = 0;
   bool stopping = false;
   bool finished = false;
-  double ring_fill = 0;  ///< The share of its fullest input ring that it has yet to let go of.
+  double ring_fill = 0;  ///< How full its fullest input ring is, from 0 to 1.
 };
 
-/// Decides which block may run next. It has no thread, lock or data of its own: it only counts frames.
+/// Counts frames: how far each ring is written, and how far each chain has read. It touches no samples.
 ///
-/// Tasks of a chain are claimed in order, may end in any order, and retire in order. Only retiring
-/// makes their output readable and their input's room writable, so a claimed task never waits for data.
+/// A task is one block of one chain. A chain's tasks are claimed in order, may end in any order, and retire in order.
+/// Only retiring makes their output readable and their input's room writable, so a claimed task never waits for data.
+///
+/// It has no thread or lock of its own. Every call needs the lock of the Dispatcher, which owns it.
 class Schedule {
  public:
   /// Executors are numbered: these two, then one for each chain that has a thread of its own.
@@ -44,17 +46,18 @@ class Schedule {
   static constexpr int gpu = 1;
 
   /// It asks `marks` only where captures lie.
-  Schedule(const Plan& plan, const Marks& marks);
+  Schedule(const Plan& plan, const Marks& marks, const LinkStates& links);
 
   int executors() const { return static_cast<int>(executors_.size()); }
   bool has_chains(int executor) const { return !executors_[executor].chains.empty(); }
 
+  /// Whether claim would give a task.
   bool ready(int executor);
   /// Null if nothing can run. Tries the chains below `previous` first, so that a block travels on
   /// while it is still in cache, and takes `lane` if that is free.
   Task* claim(int executor, int previous, int lane);
   void complete(Task& task);
-  /// A parked task keeps its lane, and leaves its thread to other tasks.
+  /// A task is parked while it waits for its turn at a stage with state. It keeps its lane, and frees its thread.
   void park(const Task& task, bool is_parked);
 
   /// While it is paused, no task of the chain is claimed.
@@ -67,13 +70,13 @@ class Schedule {
   // A chain that the program runs has no tasks. Its AppEndpoint moves it on with these.
 
   /// How many frames from `first` a source has room for, or a sink has been given.
-  std::int64_t on_offer(int chain, std::int64_t first) const;
+  std::int64_t frames_available(int chain, std::int64_t first) const;
   /// Whether a sink will be given no more.
-  bool has_all(int chain) const { return supply(chain).closed; }
+  bool input_has_ended(int chain) const { return available(chain).closed; }
   /// A source's frames before `end` are written, or a sink's are no longer needed.
   void advance(int chain, std::int64_t end);
-  /// The program's side of the figures.
-  Flow& account(int chain) { return flows_[plan_.chains[chain].stages.front()]; }
+  /// Where the endpoint adds the program's time and drops.
+  StageCounts& app_counts(int chain) { return counts_[plan_.chains[chain].stages.front()]; }
   void close(int chain, bool failed);
   /// A sink wants no more. If no other reader does, the chain that writes its input ends where it is.
   /// True if that has happened now.
@@ -82,31 +85,31 @@ class Schedule {
 
   /// Ends every source. What they have given still drains.
   void stop();
-  /// Likewise, but their ends are no true tails.
+  /// Likewise, but the streams count as broken off, so no tail is padded.
   void fail();
   /// Whether this chain is a source that has been told to end.
   bool stopping(int chain) const { return chains_[chain].stopping; }
-  /// Lets what sources have given so far move on, in part-filled blocks. False if they have given nothing since last
-  /// time.
-  bool hurry();
+  /// Lets the frames that sources have given so far move on, in part-filled blocks. Returns false if they have given
+  /// none since the last call.
+  bool release_partial_blocks();
   /// Sinks that asked for ticks get a block, even if there are no frames for it.
   void tick();
   /// Gives up on every chain. A task that is still running may be completed, to no effect.
   void abandon();
 
   bool finished() const { return unfinished_ == 0; }
-  /// Unfinished, with nothing running and nothing that can.
-  bool stuck();
-  /// Nothing is running or can run but these chains, and if one of them is on the GPU, the others there.
+  /// Whether the run is unfinished, though nothing is running and nothing can.
+  bool is_deadlocked();
+  /// Whether nothing is running or can run but these chains. One that has stalled on the GPU holds up all chains there.
   bool waits_only_for(const std::vector<int>& stalled);
 
   std::int64_t written(int edge) const { return edges_[edge].written; }
   /// No reader of the edge will be given a frame before this.
-  std::int64_t passed(int edge) const;
-  Flow flow(int index) const;
-  Standing standing(int chain) const;
+  std::int64_t oldest_needed(int edge) const;
+  StageCounts counts(int index) const;
+  ChainStatus status(int chain) const;
   /// By sink.
-  const std::map<int, LatencyHistogram>& delays() const { return delays_; }
+  const std::map<int, LatencyHistogram>& latencies() const { return latency_.by_sink(); }
 
  private:
   struct EdgeState {
@@ -114,26 +117,26 @@ class Schedule {
     std::int64_t due = INT64_MAX;  ///< Frames before this do not wait for their block to fill.
     bool closed = false;
     bool broken = false;  ///< Broken off, so its end is no true tail.
-    SourceTimes origins;
   };
 
   struct ChainState {
     std::vector<Task> tasks;  ///< Circular, by sequence.
     std::vector<char> lane_busy;
+    LinkState* link = nullptr;  ///< If its first stage is the end of a link.
     int executor = 0;
     int running = 0;
-    int parked = 0;  ///< Of those.
+    int parked = 0;  ///< Of the running tasks.
     std::int64_t claimed = 0;
     std::int64_t retired = 0;
     std::int64_t position = 0;  ///< Of the next unit to claim.
-    std::int64_t released = 0;
-    bool held_up = false;
+    std::int64_t released = 0;  ///< The frames of its first input before this may be overwritten.
+    bool waited_for_room = false;
     bool paused = false;
-    bool is_owed_tick = false;
-    bool is_wanted = false;
-    bool is_cut_off = false;
-    bool stopping = false;
-    bool closing = false;  ///< No more tasks will be claimed.
+    bool has_tick_due = false;
+    bool is_wanted = false;   ///< Some sink that has not finished depends on it.
+    bool is_cut_off = false;  ///< See cut_off.
+    bool stopping = false;    ///< It is a source that has been told to end.
+    bool closing = false;     ///< No more tasks will be claimed.
     bool failed = false;
     bool finished = false;
   };
@@ -144,8 +147,8 @@ class Schedule {
     int limit = 1;
   };
 
-  /// How far a chain's inputs all reach.
-  struct Supply {
+  /// How far all of a chain's inputs reach, in frames of the first.
+  struct Available {
     std::int64_t end = INT64_MAX;
     std::int64_t due = INT64_MAX;
     bool closed = false;
@@ -153,16 +156,18 @@ class Schedule {
     bool is_limited = false;  ///< It ends where this rank's range does.
   };
 
-  const PlannedStage& head(int chain) const { return plan_.stages[plan_.chains[chain].stages.front()]; }
-  const PlannedStage& tail(int chain) const { return plan_.stages[plan_.chains[chain].stages.back()]; }
-  bool admits(int executor) const;
-  Supply supply(int chain) const;
+  const PlannedStage& head(int chain) const { return plan_.head(plan_.chains[chain]); }
+  const PlannedStage& tail(int chain) const { return plan_.tail(plan_.chains[chain]); }
+  bool has_free_slot(int executor) const;
+  Available available(int chain) const;
+  std::int64_t oldest_held(const PlannedStage& head, std::size_t input) const;
+  /// The frames of an edge up to this may be written.
   std::int64_t room_end(int edge) const;
-  Task* prepare(int chain);
-  bool cut_block(int index, Task& task) const;
-  bool offer_room(int chain, Task& task) const;
+  Task* next_task(int chain);
+  bool size_block(int index, Task& task) const;
+  bool size_live_block(int chain, Task& task) const;
   void retire(const Task& task);
-  void pass_on_origin(int chain, std::int64_t frame, Clock::time_point read);
+  void track_latency(int chain, std::int64_t frame, Clock::time_point read);
   void finish(int chain);
   void stop_unwanted_sources();
 
@@ -171,10 +176,10 @@ class Schedule {
   std::vector<EdgeState> edges_;
   std::vector<ChainState> chains_;
   std::vector<ExecutorState> executors_;
-  std::vector<Flow> flows_;
-  std::map<int, LatencyHistogram> delays_;
+  std::vector<StageCounts> counts_;
+  LatencyTracker latency_;
   int unfinished_;
-  bool serial_;
+  bool serial_;  ///< The CPU and the GPU take turns, for `streams: 1`.
   bool is_stopped_ = false;
   bool failed_ = false;
   bool has_cut_off_source_ = false;

@@ -1,9 +1,9 @@
-#include "runtime/execute/task.hpp"
+#include "runtime/schedule/task.hpp"
 
 namespace millrace {
 
 std::string name_stages(const Plan& plan, const std::vector<int>& stages) {
-  Words names;
+  Strings names;
   for (const int stage : stages) names.push_back("'" + plan.stages[stage].name + "'");
   return (names.size() > 1 ? "one of stages " : "stage ") + join(names);
 }
@@ -12,18 +12,18 @@ Task blank_task(const Plan& plan, int chain) {
   const std::vector<int>& stages = plan.chains[chain].stages;
   Task task;
   task.chain = chain;
-  task.cuts.resize(stages.size());
+  task.ranges.resize(stages.size());
   task.busy_s.resize(stages.size());
   task.spans.resize(plan.stages[stages.back()].outputs.size());
   return task;
 }
 
-Span cut_task(const Plan& plan, Task& task, std::int64_t position, std::int64_t end, bool whole) {
+Span set_task_ranges(const Plan& plan, Task& task, std::int64_t position, std::int64_t end, bool whole) {
   const std::vector<int>& stages = plan.chains[task.chain].stages;
   for (std::size_t i = 0; i < stages.size(); ++i) {
-    task.cuts[i] = plan.stages[stages[i]].steps.cut(position, end, task.last, whole);
-    position = task.cuts[i].out_first;
-    end = position + task.cuts[i].out_frames;
+    task.ranges[i] = plan.stages[stages[i]].steps().range(position, end, task.last, whole);
+    position = task.ranges[i].out_first;
+    end = position + task.ranges[i].out_frames;
   }
   return {position, end - position};
 }

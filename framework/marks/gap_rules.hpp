@@ -22,7 +22,7 @@ class Taper {
   std::vector<double> sums_;  ///< Of all the parts before each.
 };
 
-/// Leaves out the axes along which they do not differ.
+/// The same shares, without the axes along which they do not differ.
 Shares compacted(Shares shares, const Shape& shape);
 /// The lower of the two, element by element.
 Shares lower_of(const Shares& a, const Shares& b, const Shape& shape);
@@ -40,6 +40,6 @@ Span steps_touching(std::int64_t first, std::int64_t end, const Steps& steps);
 /// The gaps of a block's output, from those of its input, whose shares are already of the output's `shape`.
 /// A step's share is the mean of those in its window.
 std::vector<Gap> through_windows(const std::vector<Gap>& gaps, const Shape& shape, const Steps& steps,
-                                 const Taper& taper, const Cut& cut);
+                                 const Taper& taper, const BlockRange& range, std::int64_t input_end);
 
 }  // namespace millrace

@@ -1,16 +1,18 @@
-#include "plan/tuning.hpp"
+#include "plan/auto_settings.hpp"
 
 #include <algorithm>
 
 #include "plan/chains.hpp"
+#include "plan/memory_use.hpp"
 #include "plan/sizing.hpp"
 
 namespace millrace {
 namespace {
 
-// The bus wants long copies.
+// Copies across PCIe reach the link's rate at about this size.
 constexpr std::int64_t copied_block_bytes = 4 << 20;
-// Copies twice as long take 8% more from a file, on hosts whose last-level cache has room for the rings that they need.
+// Blocks twice as large read a file 8% faster, but only on hosts whose last-level cache has room for the rings that
+// they need.
 constexpr std::int64_t large_cache_bytes = 256 << 20;
 // Enough for a copy each way, a kernel and one in waiting. More make the rings outgrow the last-level cache.
 constexpr int chain_streams = 4;
@@ -40,7 +42,7 @@ std::int64_t cached_block_bytes(const Target& target) {
 }
 
 void settle_engine(Plan& plan) {
-  Engine& engine = plan.engine;
+  EngineSettings& engine = plan.engine;
   const Target& target = plan.target;
   plan.has_spare_lanes = engine.streams == 0;
   if (std::ranges::count(plan.stages, Place::gpu, &PlannedStage::place) == 0 || target.gpu_code == 0) {
@@ -56,6 +58,12 @@ void settle_engine(Plan& plan) {
   plan.chain_streams = engine.streams != 0 ? engine.streams : chain_streams;
 }
 
+/// Whether blocks take at most a quarter of what the stages' fixed memory leaves. The rest is for what libraries
+/// allocate, and for the page cache, which counts against a cgroup.
+bool leaves_room(std::int64_t needed, std::int64_t fixed, std::int64_t there) {
+  return needed - fixed <= (there - fixed) / 4;
+}
+
 void refuse_excess(const char* where, std::int64_t needed, std::int64_t there) {
   if (needed <= there) return;
   fail("the plan needs ", needed >> 20, " MiB of ", where, " memory and this process can have ", there >> 20,
@@ -68,15 +76,15 @@ std::int64_t usual_block_bytes(const Target& target) {
   return target.gpu_code != 0 ? copied_block_bytes : cached_block_bytes(target);
 }
 
-void tune_plan(Plan& plan) {
+void settle_auto_settings(Plan& plan) {
   const bool is_auto = plan.engine.block_bytes == 0;
   settle_engine(plan);
   for (;; plan.engine.block_bytes /= 2) {
     form_chains(plan);
     size_plan(plan);
-    // The rest is for what stages allocate themselves, and for the page cache, which counts against a cgroup.
     const MemoryUse use = memory_use(plan);
-    const bool is_modest = use.host <= plan.target.host_bytes / 4 && use.gpu <= plan.target.gpu_bytes / 4;
+    const bool is_modest = leaves_room(use.host, use.host_fixed, plan.target.host_bytes) &&
+                           leaves_room(use.gpu, use.gpu_fixed, plan.target.gpu_bytes);
     if (is_modest || !is_auto || plan.engine.block_bytes <= min_block_bytes) break;
   }
   const auto gpu_chains = static_cast<int>(std::ranges::count(plan.chains, Executor::gpu, &Chain::executor));

@@ -1,4 +1,4 @@
-#include "marks/captures.hpp"
+#include "marks/timebase_rules.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -47,7 +47,7 @@ Timebase renumbered(Timebase timebase, std::int64_t shift) {
   return timebase;
 }
 
-Timebase with_news(const Timebase& before, const mr_mark& mark) {
+Timebase after_change(const Timebase& before, const mr_mark& mark) {
   Timebase next = before;
   // A rate that is only now found out was that of the earlier frames too.
   if (next.frame_rate == 0) next.frame_rate = mark.frame_rate;
@@ -94,7 +94,7 @@ Timebase through_description(Timebase timebase, const Stream& in, const Stream& 
   if (out.is_demodulated && !in.is_demodulated) {
     timebase.center_frequency = out.center_frequency;
   } else if (timebase.center_frequency == in.center_frequency) {
-    // Exactly, so that rounding is not taken for news.
+    // Assigned and not added, so that a rounding error is not taken for a retune.
     timebase.center_frequency = out.center_frequency;
   } else if (timebase.center_frequency != 0) {
     timebase.center_frequency += out.center_frequency - in.center_frequency;

@@ -1,9 +1,10 @@
-#include "plan/files.hpp"
+#include "plan/file_conflicts.hpp"
 
 #include <fnmatch.h>
 #include <sys/stat.h>
 
 #include <filesystem>
+#include <millrace/stage/error.hpp>
 
 namespace millrace {
 namespace {
@@ -42,12 +43,15 @@ void claim_file(FileUses& files, FileUse use) {
   // A launcher joins the ranks' standard outputs into one.
   const bool is_output = use.path == "/dev/stdout";
   use.resolved = is_output ? use.path : resolve(use.path).string();
-  if (is_device && is_output) files.emplace(use.path, use);
+  if (is_device && is_output) files.all.emplace(use.path, use);
   if (is_device) return;
-  for (const auto& known : files) {
-    if (use.is_pattern || known.second.is_pattern) refuse_overlap(use, known.second);
+  if (use.is_pattern) {
+    for (const auto& known : files.all) refuse_overlap(use, known.second);
+    files.patterns.push_back(use);
+  } else {
+    for (const FileUse& pattern : files.patterns) refuse_overlap(use, pattern);
   }
-  const auto [entry, is_new] = files.emplace(exists ? text(status.st_dev, ":", status.st_ino) : use.resolved, use);
+  const auto [entry, is_new] = files.all.emplace(exists ? text(status.st_dev, ":", status.st_ino) : use.resolved, use);
   const FileUse& other = entry->second;
   // Two readers of a pipe would each get a part of it.
   if (!is_new && (use.writes || other.writes || S_ISFIFO(status.st_mode))) {

@@ -1,18 +1,18 @@
-#include "registry/stage.hpp"
+#include "registry/stage_instance.hpp"
 
 #include <algorithm>
 #include <utility>
 
 #include "config/dtype_names.hpp"
 #include "config/yaml_parser.hpp"
-#include "registry/sized.hpp"
+#include "registry/sized_struct.hpp"
 
 namespace millrace {
 namespace {
 
 thread_local const char* called = nullptr;
 /// A host function has run out of memory in this thread's call. Some, such as log, have no way to say so.
-thread_local bool is_starved = false;
+thread_local bool ran_out_of_memory = false;
 
 std::string or_empty(const char* string) { return string != nullptr ? string : ""; }
 
@@ -35,10 +35,10 @@ Declaration read_declaration(const mr_description* theirs) {
 
 }  // namespace
 
-const char* Stage::calling() { return called; }
+const char* StageInstance::calling() { return called; }
 
 template <class Callback, class... Arguments>
-auto Stage::call(Callback callback, Arguments... arguments) {
+auto StageInstance::call(Callback callback, Arguments... arguments) {
   const char* const caller = std::exchange(called, name_.c_str());
   calls_.fetch_add(1, std::memory_order_relaxed);
   const auto result = callback(arguments...);
@@ -49,82 +49,82 @@ auto Stage::call(Callback callback, Arguments... arguments) {
 }
 
 template <class Services, class Body>
-bool Stage::serve(const Services* services, Body body) noexcept {
+bool StageInstance::serve(const Services* services, Body body) noexcept {
   try {
     if (services == nullptr) fail("the plugin called a host function at the wrong point of its life");
     body(*services);
     return true;
   } catch (const std::exception& error) {
-    is_starved |= dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+    ran_out_of_memory |= dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
     record_failure(nullptr, detail::cause_of(error));
     return false;
   }
 }
 
-mr_host Stage::host_functions() {
+mr_host StageInstance::host_functions() {
   mr_host host{};
   host.size = MR_HOST_SIZE;
   host.abi = MR_ABI;
-  host.fail = [](const mr_host* link, const char* param, const char* message) {
-    of(link).record_failure(param, message);
+  host.fail = [](const mr_host* table, const char* param, const char* message) {
+    of(table).record_failure(param, message);
   };
-  host.log = [](const mr_host* link, std::uint32_t level, const char* message) {
-    Stage& stage = of(link);
+  host.log = [](const mr_host* table, std::uint32_t level, const char* message) {
+    StageInstance& stage = of(table);
     stage.serve(&stage.log_,
                 [&](const Log& log) { log(level, text("stage '", stage.name_, "': ", or_empty(message))); });
   };
   host.parse_dtype = [](const mr_host*, const char* name) { return parse_dtype(or_empty(name)).code; };
-  host.insert = [](const mr_host* link, std::uint32_t input, const char* type, const char* params) -> int {
+  host.insert = [](const mr_host* table, std::uint32_t input, const char* type, const char* params) -> int {
     const auto insert = [&](const ConfigureServices& to) { to.insert(input, or_empty(type), or_empty(params)); };
-    return of(link).serve(of(link).configuring_, insert) ? MR_OK : MR_FAILED;
+    return of(table).serve(of(table).configuring_, insert) ? MR_OK : MR_FAILED;
   };
-  host.use_file = [](const mr_host* link, const char* path, std::uint32_t how) {
-    of(link).serve(of(link).configuring_, [&](const ConfigureServices& to) { to.use_file(or_empty(path), how); });
+  host.use_file = [](const mr_host* table, const char* path, std::uint32_t how) {
+    of(table).serve(of(table).configuring_, [&](const ConfigureServices& to) { to.use_file(or_empty(path), how); });
   };
-  host.allocate = [](const mr_host* link, std::int64_t bytes, const void* data) {
+  host.allocate = [](const mr_host* table, std::int64_t bytes, const void* data) {
     void* memory = nullptr;
-    of(link).serve(of(link).starting_, [&](const StartServices& to) { memory = to.allocate(bytes, data); });
+    of(table).serve(of(table).starting_, [&](const StartServices& to) { memory = to.allocate(bytes, data); });
     return memory;
   };
-  host.counter = [](const mr_host* link, const char* name, const char* warning, std::uint32_t place) {
+  host.counter = [](const mr_host* table, const char* name, const char* warning, std::uint32_t place) {
     std::int64_t* count = nullptr;
-    of(link).serve(of(link).starting_,
-                   [&](const StartServices& to) { count = to.counter(or_empty(name), or_empty(warning), place); });
+    of(table).serve(of(table).starting_,
+                    [&](const StartServices& to) { count = to.counter(or_empty(name), or_empty(warning), place); });
     return count;
   };
-  host.encode = [](const mr_host* link, std::uint32_t output, std::int64_t frame_bytes, const char* type,
+  host.encode = [](const mr_host* table, std::uint32_t output, std::int64_t frame_bytes, const char* type,
                    const char* params) -> int {
     const auto encode = [&](const ConfigureServices& to) {
       to.encode(output, frame_bytes, or_empty(type), or_empty(params));
     };
-    return of(link).serve(of(link).configuring_, encode) ? MR_OK : MR_FAILED;
+    return of(table).serve(of(table).configuring_, encode) ? MR_OK : MR_FAILED;
   };
-  host.fact = [](const mr_host* link, const char* name, const char* value) {
-    of(link).serve(of(link).configuring_,
-                   [&](const ConfigureServices& to) { to.fact(or_empty(name), or_empty(value)); });
+  host.fact = [](const mr_host* table, const char* name, const char* value) {
+    of(table).serve(of(table).configuring_,
+                    [&](const ConfigureServices& to) { to.fact(or_empty(name), or_empty(value)); });
   };
-  host.mark = [](const mr_host* link, std::uint32_t output, const mr_mark* mark) -> int {
-    const std::optional<StartServices>& running = of(link).running_;
+  host.mark = [](const mr_host* table, std::uint32_t output, const mr_mark* mark) -> int {
+    const std::optional<StartServices>& running = of(table).running_;
     const auto post = [&](const StartServices& to) { to.mark(output, read_sized(mark)); };
-    return of(link).serve(running ? &*running : nullptr, post) ? MR_OK : MR_FAILED;
+    return of(table).serve(running ? &*running : nullptr, post) ? MR_OK : MR_FAILED;
   };
-  host.store = [](const mr_host* link, void* to, const void* data, std::int64_t bytes) -> int {
-    Stage& stage = of(link);
+  host.store = [](const mr_host* table, void* to, const void* data, std::int64_t bytes) -> int {
+    StageInstance& stage = of(table);
     const auto store = [&](const StartServices& services) { services.store(to, data, bytes); };
     return stage.serve(stage.starting_ != nullptr ? stage.starting_ : stage.changing_, store) ? MR_OK : MR_FAILED;
   };
-  host.declare = [](const mr_host* link, const char* operation, const char* params) -> int {
+  host.declare = [](const mr_host* table, const char* operation, const char* params) -> int {
     const auto declare = [&](const ConfigureServices& /*to*/) {
       Node map = parse_yaml(or_empty(params), "what the plugin declares", false);
       if (map.kind == Node::Kind::null) map.kind = Node::Kind::map;
       if (map.kind != Node::Kind::map) fail("the plugin declares parameters that are not a map");
-      of(link).operation_ = {or_empty(operation), std::move(map)};
+      of(table).operation_ = {or_empty(operation), std::move(map)};
     };
-    return of(link).serve(of(link).configuring_, declare) ? MR_OK : MR_FAILED;
+    return of(table).serve(of(table).configuring_, declare) ? MR_OK : MR_FAILED;
   };
-  host.alive = [](const mr_host* link) { of(link).pulse_.fetch_add(1, std::memory_order_relaxed); };
-  host.show = [](const mr_host* link, const mr_spectrum* theirs) -> int {
-    const std::optional<StartServices>& running = of(link).running_;
+  host.alive = [](const mr_host* table) { of(table).pulse_.fetch_add(1, std::memory_order_relaxed); };
+  host.show = [](const mr_host* table, const mr_spectrum* theirs) -> int {
+    const std::optional<StartServices>& running = of(table).running_;
     const auto show = [&](const StartServices& to) {
       const mr_spectrum row = read_sized(theirs);
       if (row.panel >= MR_MAX_PANELS || row.count < 1 || row.count > MR_MAX_LEVELS || row.levels == nullptr)
@@ -132,50 +132,50 @@ mr_host Stage::host_functions() {
              " panels of 1 to ", +MR_MAX_LEVELS);
       if (to.show) to.show(row);
     };
-    return of(link).serve(running ? &*running : nullptr, show) ? MR_OK : MR_FAILED;
+    return of(table).serve(running ? &*running : nullptr, show) ? MR_OK : MR_FAILED;
   };
-  host.keep_axis = [](const mr_host* link, std::uint32_t input, std::uint32_t from, std::uint32_t to,
+  host.keep_axis = [](const mr_host* table, std::uint32_t input, std::uint32_t from, std::uint32_t to,
                       std::int64_t first, std::int64_t step) -> int {
     const auto keep = [&](const ConfigureServices& services) { services.keep_axis(input, from, to, first, step); };
-    return of(link).serve(of(link).configuring_, keep) ? MR_OK : MR_FAILED;
+    return of(table).serve(of(table).configuring_, keep) ? MR_OK : MR_FAILED;
   };
-  host.taper = [](const mr_host* link, const double* powers, std::int64_t count) -> int {
+  host.taper = [](const mr_host* table, const double* powers, std::int64_t count) -> int {
     const auto taper = [&](const StartServices& to) {
       if (to.taper) to.taper({powers, powers + std::max<std::int64_t>(count, 0)});
     };
-    return of(link).serve(of(link).starting_, taper) ? MR_OK : MR_FAILED;
+    return of(table).serve(of(table).starting_, taper) ? MR_OK : MR_FAILED;
   };
-  host.allocates = [](const mr_host* link, std::uint32_t place, std::int64_t bytes, std::int64_t per_lane,
+  host.allocates = [](const mr_host* table, std::uint32_t place, std::int64_t bytes, std::int64_t per_lane,
                       std::int64_t per_step) -> int {
     const auto add = [&](const ConfigureServices& to) {
       if (bytes < 0 || per_lane < 0 || per_step < 0) fail("the plugin declares a size below 0");
       if (to.allocates) to.allocates(place, bytes, per_lane, per_step);
     };
-    return of(link).serve(of(link).configuring_, add) ? MR_OK : MR_FAILED;
+    return of(table).serve(of(table).configuring_, add) ? MR_OK : MR_FAILED;
   };
   return host;
 }
 
-Stage::Stage(const mr_stage_type* type, std::uint32_t code, std::string name, Log log)
+StageInstance::StageInstance(const mr_stage_type* type, std::uint32_t code, std::string name, Log log)
     : type_(read_sized(type)),
       code_(code),
       name_(std::move(name)),
       log_(std::move(log)),
-      link_{host_functions(), this},
+      host_{host_functions(), this},
       self_(nullptr, type_.destroy) {
   if (type_.create == nullptr || type_.destroy == nullptr || type_.describe == nullptr || type_.configure == nullptr) {
     fail("the plugin lacks one of create, destroy, describe and configure");
   }
-  self_.reset(call(type_.create, type_.data, &link_));
+  self_.reset(call(type_.create, type_.data, &host_));
   check(self_ ? MR_OK : MR_FAILED);
   declaration_ = read_declaration(call(type_.describe, self_.get()));
 }
 
-Stage::~Stage() {
+StageInstance::~StageInstance() {
   call([this] { return self_.reset(), MR_OK; });
 }
 
-void Stage::record_failure(const char* param, const char* message) {
+void StageInstance::record_failure(const char* param, const char* message) {
   const std::scoped_lock lock(mutex_);
   // The first is the cause; what follows is the plugin unwinding.
   try {
@@ -184,13 +184,13 @@ void Stage::record_failure(const char* param, const char* message) {
   }
 }
 
-void Stage::check(int status) {
-  if (!std::exchange(is_starved, false) && status == MR_OK) return;
+void StageInstance::check(int status) {
+  if (!std::exchange(ran_out_of_memory, false) && status == MR_OK) return;
   const std::scoped_lock lock(mutex_);
   throw failure_.value_or(ParamError("", "the plugin returned ", status, " and gave no reason"));
 }
 
-void Stage::take_params(const Node& params, Problems& problems) {
+void StageInstance::take_params(const Node& params, Problems& problems) {
   arguments_.emplace(declaration_.params, params, type_.name, text("stage '", name_, "': "), problems);
   for (std::size_t i = 0; i < declaration_.params.size(); ++i) {
     const mr_value* value = arguments_->data()[i];
@@ -198,7 +198,7 @@ void Stage::take_params(const Node& params, Problems& problems) {
   }
 }
 
-void Stage::configure(mr_setup& setup, const ConfigureServices& services) {
+void StageInstance::configure(mr_setup& setup, const ConfigureServices& services) {
   setup.size = MR_SETUP_SIZE;
   setup.place = code_;
   setup.params = arguments_ ? arguments_->data() : nullptr;
@@ -208,12 +208,12 @@ void Stage::configure(mr_setup& setup, const ConfigureServices& services) {
   check(status);
 }
 
-const Operation* Stage::operation() const {
+const Operation* StageInstance::operation() const {
   return operation_ && std::ranges::none_of(declaration_.params, &Parameter::live) ? &*operation_ : nullptr;
 }
 
-bool Stage::absorb(const Operation& neighbour, bool is_after, const Stream& input, const Stream& output,
-                   Scratch& scratch) {
+bool StageInstance::absorb(const Operation& neighbour, bool is_after, const Stream& input, const Stream& output,
+                           Scratch& scratch) {
   if (type_.absorb == nullptr) return false;
   Node params = neighbour.params;
   params.key = "params";
@@ -234,7 +234,7 @@ bool Stage::absorb(const Operation& neighbour, bool is_after, const Stream& inpu
   return true;
 }
 
-void Stage::start(const mr_start& start, const StartServices& services) {
+void StageInstance::start(const mr_start& start, const StartServices& services) {
   running_ = services;
   if (type_.start == nullptr) return;
   starting_ = &services;
@@ -243,19 +243,19 @@ void Stage::start(const mr_start& start, const StartServices& services) {
   check(status);
 }
 
-void Stage::prepare(const mr_block& block) {
+void StageInstance::prepare(const mr_block& block) {
   if (prepares()) check(call(code_ == MR_CUDA ? type_.prepare_cuda : type_.prepare_cpu, self_.get(), &block));
 }
 
-bool Stage::process(const mr_block& block) {
+bool StageInstance::process(const mr_block& block) {
   const int status = call(code_ == MR_CUDA ? type_.process_cuda : type_.process_cpu, self_.get(), &block);
   check(status == MR_END ? MR_OK : status);
   return status == MR_END;
 }
 
-std::unique_ptr<Arguments> Stage::check_change(const Node& value) const {
+std::unique_ptr<Arguments> StageInstance::check_change(const Node& value) const {
   const std::string prefix = text("stage '", name_, "': ");
-  Words live;
+  Strings live;
   for (const Parameter& parameter : declaration_.params) {
     if (!parameter.live || type_.change == nullptr) continue;
     live.push_back(parameter.name);
@@ -271,7 +271,7 @@ std::unique_ptr<Arguments> Stage::check_change(const Node& value) const {
                          live.empty() ? "it has no live parameter" : "these can: " + join(live)));
 }
 
-double Stage::change(std::unique_ptr<Arguments> checked, std::int64_t position) {
+double StageInstance::change(std::unique_ptr<Arguments> checked, std::int64_t position) {
   const mr_value* value = checked->data()[0];
   const auto param = static_cast<std::uint32_t>(std::ranges::find(declaration_.params, value->key, &Parameter::name) -
                                                 declaration_.params.begin());
@@ -289,16 +289,16 @@ double Stage::change(std::unique_ptr<Arguments> checked, std::int64_t position) 
   return change.retune;
 }
 
-void Stage::forget_failure() {
+void StageInstance::forget_failure() {
   const std::scoped_lock lock(mutex_);
   failure_.reset();
 }
 
-void Stage::cancel() {
+void StageInstance::cancel() {
   if (type_.cancel != nullptr) call([this] { return type_.cancel(self_.get()), MR_OK; });
 }
 
-void Stage::flush() {
+void StageInstance::flush() {
   if (type_.flush != nullptr) check(call(type_.flush, self_.get()));
 }
 

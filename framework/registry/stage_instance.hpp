@@ -1,3 +1,4 @@
+// The host's side of the plugin boundary: calls a stage, and answers its calls to mr_host.
 #pragma once
 
 #include <millrace/plugin.h>
@@ -33,7 +34,7 @@ struct Operation {
   Node params;
 };
 
-/// Each lane's; see mr_setup.
+/// The scratch memory of each lane. See mr_setup.
 struct Scratch {
   std::int64_t fixed = 0;
   std::int64_t per_step = 0;
@@ -64,13 +65,16 @@ struct StartServices {
 };
 
 /// One instance of a stage type, behind the C boundary. Its failures come out as ParamError.
-class Stage {
+///
+/// Callers keep to the rules of mr_stage_type: only process and prepare may overlap, and cancel may come from any
+/// thread. So may is_called and pulse. Its lock guards only the failure message, and no other is taken inside it.
+class StageInstance {
  public:
   /// `code` is MR_CPU or MR_CUDA: which process callback to use.
-  Stage(const mr_stage_type* type, std::uint32_t code, std::string name, Log log);
-  Stage(const Stage&) = delete;
-  Stage& operator=(const Stage&) = delete;
-  ~Stage();
+  StageInstance(const mr_stage_type* type, std::uint32_t code, std::string name, Log log);
+  StageInstance(const StageInstance&) = delete;
+  StageInstance& operator=(const StageInstance&) = delete;
+  ~StageInstance();
 
   /// The name of the stage whose code this thread is in, or null. Safe in a signal handler.
   static const char* calling();
@@ -106,13 +110,13 @@ class Stage {
   void forget_failure();
 
  private:
-  struct Link : mr_host {
-    Stage* stage;
+  struct HostTable : mr_host {
+    StageInstance* stage;
   };
 
   template <class Callback, class... Arguments>
   auto call(Callback callback, Arguments... arguments);
-  static Stage& of(const mr_host* host) { return *static_cast<const Link*>(host)->stage; }
+  static StageInstance& of(const mr_host* host) { return *static_cast<const HostTable*>(host)->stage; }
   static mr_host host_functions();
   template <class Services, class Body>
   bool serve(const Services* services, Body body) noexcept;
@@ -123,7 +127,7 @@ class Stage {
   std::uint32_t code_;
   std::string name_;
   Log log_;
-  Link link_;
+  HostTable host_;
   Declaration declaration_;
   std::optional<Arguments> arguments_;
   std::optional<Operation> operation_;

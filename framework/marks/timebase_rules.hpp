@@ -1,4 +1,4 @@
-// How a stream's time and frequency follow from a source's news, and pass through a stage.
+// How a stream's time and frequency follow from the changes that a source marks, and pass through a stage.
 #pragma once
 
 #include <millrace/stage/timebase.hpp>
@@ -12,10 +12,11 @@ Timebase restated(Timebase timebase, std::int64_t position);
 /// For the same frames, when each has a number that is higher by `shift`.
 Timebase renumbered(Timebase timebase, std::int64_t shift);
 
-/// From a mark on: a capture with some news, or a gap of no frames.
-Timebase with_news(const Timebase& before, const mr_mark& mark);
+/// The timebase from a mark on. The mark is a capture that gives only what has changed, or a gap of no frames.
+Timebase after_change(const Timebase& before, const mr_mark& mark);
 
-/// The first output frame that lies at or after an input frame, and that a step can know this of.
+/// The first output frame that lies at or after an input frame. If the step that the frame falls in does not read it,
+/// this is the next step's first.
 std::int64_t first_output_from(std::int64_t position, const Steps& steps);
 /// For a stage with these steps and no other effect.
 Timebase through_steps(const Timebase& in, const Steps& steps);

@@ -1,4 +1,4 @@
-#include "marks/gaps.hpp"
+#include "marks/gap_rules.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -167,18 +167,19 @@ Shares lower_of(const Shares& a, const Shares& b, const Shape& shape) {
 
 std::shared_ptr<const Shares> through_axes(const Shares& shares, const Shape& in, const Shape& out,
                                            const std::vector<KeptAxis>& kept, int input, const Taper& taper) {
-  std::vector<KeptAxis> ways;
+  std::vector<KeptAxis> used;
   std::uint32_t from_axes = 0;
   std::uint32_t to_axes = 0;
-  for (const KeptAxis& way : kept) {
-    if (way.input != input || !Shares::has(shares.axes & ~from_axes, way.from) || way.to >= std::ssize(out) ||
-        Shares::has(to_axes, way.to))
+  for (const KeptAxis& axis : kept) {
+    if (axis.input != input || !Shares::has(shares.axes & ~from_axes, axis.from) || axis.to >= std::ssize(out) ||
+        Shares::has(to_axes, axis.to))
       continue;
-    const auto [low, high] = std::minmax({__int128_t{way.first}, way.first + __int128_t{out[way.to] - 1} * way.step});
-    if (low < 0 || high >= in[way.from]) continue;
-    ways.push_back(way);
-    from_axes |= 1U << way.from;
-    to_axes |= 1U << way.to;
+    const auto [low, high] =
+        std::minmax({__int128_t{axis.first}, axis.first + __int128_t{out[axis.to] - 1} * axis.step});
+    if (low < 0 || high >= in[axis.from]) continue;
+    used.push_back(axis);
+    from_axes |= 1U << axis.from;
+    to_axes |= 1U << axis.to;
   }
   const Shares usable = shares.usable();
   const bool is_weighed = !taper.is_flat() && std::has_single_bit(usable.axes & ~from_axes);
@@ -186,9 +187,9 @@ std::shared_ptr<const Shares> through_axes(const Shares& shares, const Shape& in
   Shares to{to_axes, std::vector<float>(Shares::count(out, to_axes))};
   for (std::int64_t cell = 0; cell < std::ssize(to.values); ++cell) {
     std::int64_t source = 0;
-    for (const KeptAxis& way : ways) {
-      const std::int64_t index = way.first + way.step * Shares::narrowed(out, to_axes, cell, 1U << way.to);
-      source += index * Shares::count(in, from_axes >> (way.from + 1) << (way.from + 1));
+    for (const KeptAxis& axis : used) {
+      const std::int64_t index = axis.first + axis.step * Shares::narrowed(out, to_axes, cell, 1U << axis.to);
+      source += index * Shares::count(in, from_axes >> (axis.from + 1) << (axis.from + 1));
     }
     to.values[cell] = from.values[source];
   }
@@ -210,12 +211,12 @@ Span steps_touching(std::int64_t first, std::int64_t end, const Steps& steps) {
 }
 
 std::vector<Gap> through_windows(const std::vector<Gap>& gaps, const Shape& shape, const Steps& steps,
-                                 const Taper& taper, const Cut& cut) {
+                                 const Taper& taper, const BlockRange& range, std::int64_t input_end) {
   std::vector<Gap> out;
   if (gaps.empty()) return out;
-  WindowShares windows(gaps, shape, steps, taper, cut.in_first + cut.in_frames);
-  const std::int64_t end = cut.out_first / steps.produce + cut.steps;
-  for (std::int64_t step = cut.out_first / steps.produce; step < end;) {
+  WindowShares windows(gaps, shape, steps, taper, input_end);
+  const std::int64_t end = range.out_first / steps.produce + range.steps;
+  for (std::int64_t step = range.out_first / steps.produce; step < end;) {
     const auto gap = windows.first_gap(step);
     if (gap == gaps.end()) break;
     if (const std::int64_t first = steps_touching(gap->first, gap->end, steps).first; first > step) {
@@ -224,7 +225,7 @@ std::vector<Gap> through_windows(const std::vector<Gap>& gaps, const Shape& shap
     }
     Shares shares{windows.axes(), windows.of(step)};
     const std::int64_t next = windows.run_end(step, shares.values, end);
-    out.push_back({step * steps.produce, std::min(next * steps.produce, cut.out_first + cut.out_frames),
+    out.push_back({step * steps.produce, std::min(next * steps.produce, range.out_first + range.out_frames),
                    std::make_shared<const Shares>(compacted(std::move(shares), shape))});
     step = next;
   }

@@ -1,0 +1,48 @@
+#include "plan/memory_use.hpp"
+
+#include <algorithm>
+
+namespace millrace {
+namespace {
+
+void add_saturating(std::int64_t& total, std::int64_t count, std::int64_t bytes) {
+  total = static_cast<std::int64_t>(std::min<__int128_t>(total + __int128_t{count} * bytes, INT64_MAX));
+}
+
+}  // namespace
+
+std::int64_t lane_bytes(const Plan& plan, const Chain& chain) {
+  std::int64_t bytes = 0;
+  add_saturating(bytes, chain.buffers(), chain.buffer_bytes);
+  for (const int stage : chain.stages) add_saturating(bytes, 1, plan.stages[stage].scratch_bytes());
+  return bytes;
+}
+
+MemoryUse memory_use(const Plan& plan) {
+  MemoryUse use;
+  for (const Edge& edge : plan.edges) {
+    const auto add_ring = [&](std::int64_t& total) {
+      add_saturating(total, edge.ring_frames, edge.stream.frame_bytes());
+    };
+    add_ring(edge.place == Place::gpu && !edge.crossing ? use.gpu : use.host);
+    if (edge.crossing == TransferMemory::pinned || edge.crossing == TransferMemory::mapped) add_ring(use.pinned);
+    if (edge.crossing != TransferMemory::managed) continue;
+    add_ring(use.managed);
+    add_ring(use.gpu);
+  }
+  for (const Chain& chain : plan.chains) {
+    add_saturating(chain.executor == Executor::gpu ? use.gpu : use.host, chain.lanes, lane_bytes(plan, chain));
+    for (const int index : chain.stages) {
+      const PlannedStage& stage = plan.stages[index];
+      add_saturating(use.host_fixed, 1, stage.host_allocation.fixed);
+      add_saturating(use.gpu_fixed, 1, stage.gpu_allocation.fixed);
+      add_saturating(use.host, chain.lanes, stage.lane_allocation(Place::cpu));
+      add_saturating(use.gpu, chain.lanes, stage.lane_allocation(Place::gpu));
+    }
+  }
+  add_saturating(use.host, 1, use.host_fixed);
+  add_saturating(use.gpu, 1, use.gpu_fixed);
+  return use;
+}
+
+}  // namespace millrace

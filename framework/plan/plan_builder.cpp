@@ -1,0 +1,307 @@
+#include "plan/plan_builder.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "config/dtype_names.hpp"
+#include "plan/lags.hpp"
+#include "plan/stage_setup.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr double max_step_bytes = 0x1p42;
+
+bool differ(long double a, long double b) { return std::abs(a - b) > 1e-12L * std::max(a, b); }
+
+void check_step_size(const Stream& stream, std::int64_t frames) {
+  if (static_cast<double>(stream.frame_bytes()) * static_cast<double>(frames) > max_step_bytes) {
+    fail("one step would hold ", frames, " frames of ", stream.frame_bytes(), " bytes, which is over 4 TiB");
+  }
+}
+
+}  // namespace
+
+PlanBuilder::PlanBuilder(PlannedPipeline& pipeline, const Registry& registry, Log log, const Strings& taken)
+    : plan_(pipeline.plan), instances_(pipeline.instances), registry_(registry), log_(std::move(log)) {
+  for (const std::string& name : taken) names_.add(name);
+}
+
+std::unique_ptr<StageInstance> PlanBuilder::instantiate(const std::string& type, const std::string& name,
+                                                        Place place) const {
+  const std::uint32_t code = place == Place::gpu ? plan_.target.gpu_code : std::uint32_t{MR_CPU};
+  return std::make_unique<StageInstance>(registry_.load(type, code), code, name, log_);
+}
+
+std::vector<int> PlanBuilder::append(NewStage stage) {
+  const Place place = stage.planned.place;
+  for (int& input : stage.inputs) input = readable_on(input, place);
+  if (stage.planned.lossy) {
+    const Insertion dropper{stage.inputs[0], registry_.type_with(MR_SPILLS), "", place};
+    stage.inputs[0] = insert(stage.inputs[0], std::get<1>(dropper), "", place);
+    // Each branch drops for itself, so no other may share this stage.
+    inserted_.erase(dropper);
+  }
+  return configure(std::move(stage), place);
+}
+
+std::vector<int> PlanBuilder::append_copy(NewStage stage, Place side) {
+  const int from = stage.inputs.at(0);
+  if (plan_.target.gpu_code == 0 || is_shared(plan_.engine.memory) || plan_.edges[from].place == side) {
+    stage.planned.kind = StageKind::idle_copy;
+    stage.planned.inputs = {{from, from}};
+    stage.planned.outputs = {from};
+    instances_.stages.emplace_back();
+    return plan_.stages.emplace_back(std::move(stage.planned)).outputs;
+  }
+  stage.planned.kind = StageKind::copy;
+  std::vector<int> outputs = configure(std::move(stage), side);
+  other_side_.emplace(from, outputs.at(0));
+  // A written copy marks where the data is to be, so what reads its output on the first side gets a copy back.
+  if (plan_.stages.back().inserted) other_side_.emplace(outputs[0], from);
+  return outputs;
+}
+
+std::vector<int> PlanBuilder::append_link(const mr_stage_type* type, const Link& link, std::shared_ptr<LinkState> state,
+                                          const std::string& base, const std::vector<int>& inputs) {
+  NewStage stage{{}, {}, inputs};
+  stage.planned.name = names_.make(base);
+  stage.planned.type = type->name;
+  stage.planned.kind = StageKind::link;
+  stage.planned.inserted = true;
+  stage.planned.link = link;
+  stage.instance = std::make_unique<StageInstance>(type, MR_CPU, stage.planned.name, log_);
+  if (!inputs.empty()) {
+    state->rate = ties_.resolve(rates_[inputs[0]]);
+    state->lag = lags_[inputs[0]];
+  }
+  std::vector<int> outputs = append(std::move(stage));
+  if (inputs.empty()) {
+    plan_.stages.back().link->sender_lag = state->lag;
+    rates_[outputs.at(0)] = state->rate;
+    pass_on_lag(plan_.stages.back(), lags_);
+  }
+  instances_.links[static_cast<int>(plan_.stages.size()) - 1] = std::move(state);
+  return outputs;
+}
+
+int PlanBuilder::copied_to(int edge, Place side) {
+  if (plan_.edges[edge].place == side || is_shared(plan_.engine.memory)) return edge;
+  if (const auto found = other_side_.find(edge); found != other_side_.end()) return found->second;
+  NewStage copy{{}, {}, {edge}};
+  copy.planned.type = registry_.type_with(side == Place::gpu ? MR_COPIES_TO_GPU : MR_COPIES_TO_CPU);
+  copy.planned.name = names_.make(copy.planned.type);
+  copy.planned.place = Place::gpu;
+  copy.planned.inserted = true;
+  copy.instance = instantiate(copy.planned.type, copy.planned.name, Place::gpu);
+  Problems problems;
+  copy.instance->take_params({}, problems);
+  problems.raise();
+  return append_copy(std::move(copy), side).at(0);
+}
+
+int PlanBuilder::readable_on(int edge, Place side) {
+  edge = copied_to(edge, side);
+  const std::optional<Decoding> decoding = plan_.edges[edge].decoding;
+  return decoding ? insert(edge, decoding->type, decoding->params, side) : edge;
+}
+
+void PlanBuilder::keep_encoded(int index, std::int64_t frame_bytes, const std::string& type,
+                               const std::string& params) {
+  if (frame_bytes < 1) fail("the plugin declares frames of ", frame_bytes, " bytes");
+  Edge& edge = plan_.edges[index];
+  edge.decoding = {edge.stream, type, params};
+  edge.stream.dtype = dtype_of<std::uint8_t>();
+  edge.stream.reshape({frame_bytes});
+}
+
+int PlanBuilder::insert(int edge, const std::string& type, const std::string& params, Place place) {
+  const Insertion key(edge, type, params, place);
+  if (const auto found = inserted_.find(key); found != inserted_.end()) return found->second;
+  if (++insertion_depth_ > 16) fail("stages keep inserting ", type, " in front of each other");
+  const std::string own_type = registry_.unhidden(type);
+  const std::uint32_t offers = registry_.offers(own_type);
+  const bool has_code = (offers & (place == Place::gpu ? plan_.target.gpu_code : std::uint32_t{MR_CPU})) != 0;
+  const Place own_place = has_code ? place : Place::cpu;
+  NewStage stage{{}, {}, {copied_to(edge, own_place)}};
+  stage.planned.name = names_.make(type);
+  stage.planned.type = type;
+  stage.planned.kind = (offers & MR_SPILLS) != 0 ? StageKind::dropper : StageKind::plugin;
+  stage.planned.place = own_place;
+  stage.planned.inserted = true;
+  stage.instance = instantiate(own_type, stage.planned.name, own_place);
+  const Declaration& declared = stage.instance->declaration();
+  if (declared.min_inputs > 1 || declared.max_inputs < 1 || declared.outputs != 1) fail(type, " cannot be inserted");
+  Problems problems;
+  stage.instance->take_params(parse_yaml(params, "", false), problems);
+  problems.raise();
+  const int result = readable_on(configure(std::move(stage), own_place).at(0), place);
+  --insertion_depth_;
+  return inserted_[key] = result;
+}
+
+RelativeRate PlanBuilder::step_rate(const StageInput& input) {
+  RelativeRate rate = ties_.resolve(rates_[input.edge]);
+  rate.rate /= input.steps.consume;
+  return rate;
+}
+
+/// All inputs must give steps at one rate, or the ring of the quicker one would fill and the run would deadlock.
+void PlanBuilder::check_join(const PlannedStage& stage) {
+  constexpr const char* paired = "its inputs are paired frame by frame, but ";
+  for (const StageInput& input : stage.inputs) {
+    const RelativeRate first = step_rate(stage.inputs[0]);
+    const RelativeRate other = step_rate(input);
+    const Stream& a = plan_.input_edge(stage).stream;
+    const Stream& b = plan_.edges[input.edge].stream;
+    const long double frames_per_frame = static_cast<long double>(input.steps.consume) / stage.steps().consume;
+    if (a.frame_rate > 0 && b.frame_rate > 0 && differ(a.frame_rate * frames_per_frame, b.frame_rate)) {
+      fail(paired, "come at ", a.frame_rate, " and ", b.frame_rate, " frames a second");
+    }
+    if (first.clock == other.clock && differ(first.rate, other.rate)) {
+      const auto ratio = static_cast<double>(std::max(other.rate / first.rate, first.rate / other.rate));
+      fail(paired, "one has ", ratio < 1e15 ? text(ratio, " frames") : "a whole stream",
+           " for each frame of the other");
+    }
+    if (first.clock != other.clock && first.group == other.group)
+      fail(paired, "one has a varying number of frames for each of the other");
+    if (a.start_ns != 0 && b.start_ns != 0 && a.start_ns != b.start_ns) {
+      const double apart_s = std::abs(static_cast<double>(__int128_t{a.start_ns} - b.start_ns)) * 1e-9;
+      log_(MR_LOG_WARNING, text("stage '", stage.name, "': ", paired, "start ", apart_s,
+                                " s apart; the result has the first one's time"));
+    }
+    if (a.center_frequency != 0 && b.center_frequency != 0 &&
+        std::abs(a.center_frequency - b.center_frequency) > 1e-3) {
+      log_(MR_LOG_WARNING, text("stage '", stage.name, "': its inputs have centre frequencies of ", a.center_frequency,
+                                " and ", b.center_frequency, " Hz; the result has the first one's"));
+    }
+    ties_.tie(first, other);
+  }
+}
+
+int PlanBuilder::add_edge(const PlannedStage& stage, Stream stream, Place place) {
+  if (!is_stream_dtype(stream.dtype)) fail("the plugin gives its output no dtype that a stream can have");
+  for (const Axis& axis : stream.axes) {
+    if (axis.length < 1) fail("its frames would have shape ", to_string(stream.shape()), ", which holds nothing");
+  }
+  const Steps& steps = stage.steps();
+  const bool is_variable = stage.traits.variable;
+  const bool drops = stage.kind == StageKind::dropper;
+  check_step_size(stream, std::max(steps.produce, stage.room));
+  // A new clock has its edge's number. A source's outputs share one, unless it decides for each how much to give.
+  const std::int64_t new_clock = (std::int64_t{plan_.rank_info.rank} << 32) + std::ssize(plan_.edges) -
+                                 (is_variable ? 0 : std::ssize(stage.outputs));
+  RelativeRate rate{new_clock, 1, new_clock};
+  if (!stage.inputs.empty()) {
+    const std::int64_t frames = plan_.total_frames(stage);
+    const long double ratio = static_cast<long double>(steps.produce) / steps.consume;
+    const bool is_countable = !is_variable && frames >= 0 && ratio * frames < max_stream_frames;
+    stream.frames = is_countable ? steps.range(0, frames, true).out_frames : std::int64_t{MR_UNKNOWN};
+    stream.frame_rate = (is_variable && !drops) || steps.takes_whole_stream()
+                            ? 0
+                            : static_cast<double>(plan_.input_edge(stage).stream.frame_rate * ratio);
+    const RelativeRate in = rates_[stage.inputs[0].edge];
+    rate = is_variable ? RelativeRate{new_clock, 1, in.group} : RelativeRate{in.clock, in.rate * ratio, in.group};
+  } else if (stream.frames > max_stream_frames) {
+    fail("it would give ", stream.frames, " frames; the limit is 2^62");
+  }
+  const bool is_lossy = drops || (stage.inputs.size() == 1 && plan_.input_edge(stage).is_in_lossy_branch);
+  rates_.push_back(rate);
+  lags_.push_back(0);
+  plan_.edges.push_back({std::move(stream), place, static_cast<int>(plan_.stages.size())});
+  plan_.edges.back().is_in_lossy_branch = is_lossy;
+  return static_cast<int>(plan_.edges.size()) - 1;
+}
+
+/// Checks a stage's claim to keep its samples, and makes the claim for copies and decoders.
+void PlanBuilder::settle_keeps_samples(PlannedStage& stage) const {
+  if (stage.inputs.empty()) return;
+  const Steps& steps = stage.steps();
+  const Edge& input = plan_.input_edge(stage);
+  const bool has_same_frames = stage.inputs.size() == 1 && steps.consume == steps.produce && steps.has_no_overlap() &&
+                               std::ranges::all_of(stage.outputs, [&](int output) {
+                                 return plan_.edges[output].stream.shape() == input.decoded().shape();
+                               });
+  if (stage.traits.keeps_samples && !has_same_frames)
+    fail("the plugin keeps its samples, but gives other frames than it takes");
+  // Any stage but a copy that reads a stored form is its decoder.
+  stage.traits.keeps_samples |= stage.kind == StageKind::copy || (input.decoding && has_same_frames);
+}
+
+std::vector<int> PlanBuilder::configure(NewStage added, Place output_place) {
+  PlannedStage& stage = added.planned;
+  const bool is_copy = stage.kind == StageKind::copy;
+  mr_stream blank{};
+  blank.size = MR_STREAM_SIZE;
+  blank.frames = MR_UNKNOWN;
+  std::vector<mr_stream> inputs(added.inputs.size(), blank);
+  std::vector<mr_stream> outputs(added.instance->declaration().outputs, blank);
+  const auto show_input = [&](std::size_t i) {
+    const Edge& edge = plan_.edges[added.inputs[i]];
+    detail::to_abi(edge.stream, inputs[i]);
+    if (i > 0) return;
+    for (mr_stream& output : outputs) detail::to_abi(is_copy ? edge.stream : edge.decoded(), output);
+  };
+  std::vector<mr_stream*> pointers;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    show_input(i);
+    pointers.push_back(&inputs[i]);
+  }
+  for (mr_stream& output : outputs) pointers.push_back(&output);
+
+  std::vector<FileUse> files;
+  std::map<std::uint32_t, std::tuple<std::int64_t, std::string, std::string>> encoded;
+  const ConfigureServices services{
+      [&](std::uint32_t input, const std::string& type, const std::string& params) {
+        added.inputs.at(input) = insert(added.inputs.at(input), type, params, stage.place);
+        show_input(input);
+      },
+      [&](const std::string& path, std::uint32_t how) {
+        files.push_back({path, how != MR_READS, text("stage '", stage.name, "'"), how == MR_WRITES_ANY});
+      },
+      [&](std::uint32_t output, std::int64_t frame_bytes, const std::string& type, const std::string& params) {
+        encoded[output] = {frame_bytes, type, params};
+      },
+      [&](const std::string& name, const std::string& value) { stage.facts.emplace_back(name, value); },
+      [&](std::uint32_t input, std::uint32_t from, std::uint32_t to, std::int64_t first, std::int64_t step) {
+        if (input >= inputs.size() || from >= inputs[input].rank || to >= MR_MAX_RANK)
+          fail("the plugin keeps axis ", from, " of input ", input, ", which does not exist");
+        stage.kept_axes.push_back({static_cast<int>(input), static_cast<int>(from), static_cast<int>(to), first, step});
+      },
+      [&](std::uint32_t code, std::int64_t bytes, std::int64_t per_lane, std::int64_t per_step) {
+        const bool is_on_gpu = code == MR_CUDA && stage.place == Place::gpu;
+        (is_on_gpu ? stage.gpu_allocation : stage.host_allocation).add({bytes, per_lane, per_step});
+      }};
+  mr_setup setup{};
+  setup.input_count = inputs.size();
+  setup.output_count = outputs.size();
+  setup.inputs = pointers.data();
+  setup.outputs = pointers.data() + inputs.size();
+  added.instance->configure(setup, services);
+
+  for (const FileUse& use : files) claim_file(plan_.files, use);
+  for (const int edge : added.inputs) stage.inputs.push_back({edge, edge});
+  read_setup(setup, stage);
+  stage.traits.prepares = added.instance->prepares();
+  stage.is_shipped = registry_.is_shipped(stage.inserted ? registry_.unhidden(stage.type) : stage.type);
+  for (const StageInput& input : stage.inputs)
+    check_step_size(plan_.edges[input.edge].stream, std::max({input.steps.span(), input.steps.hop(), stage.room}));
+  check_join(stage);
+  const bool is_live = stage.inputs.empty() ? stage.is_live() && (setup.flags & MR_REPEATABLE) == 0
+                                            : std::ranges::any_of(inputs, &mr_stream::is_live);
+  for (mr_stream& output : outputs) {
+    output.is_live = is_live ? 1 : 0;
+    stage.outputs.push_back(add_edge(stage, detail::from_abi(output), output_place));
+  }
+  settle_keeps_samples(stage);
+  for (const auto& [output, form] : encoded)
+    keep_encoded(stage.outputs.at(output), std::get<0>(form), std::get<1>(form), std::get<2>(form));
+  if (is_copy) plan_.edges[stage.outputs.at(0)].decoding = plan_.input_edge(stage).decoding;
+  pass_on_lag(stage, lags_);
+  for (int input = 0; input < std::ssize(stage.inputs); ++input)
+    plan_.edges[stage.inputs[input].edge].readers.push_back({static_cast<int>(plan_.stages.size()), input});
+  instances_.stages.push_back(std::move(added.instance));
+  return plan_.stages.emplace_back(std::move(stage)).outputs;
+}
+
+}  // namespace millrace

@@ -1,0 +1,131 @@
+// One stage of a plan: what kind it is, what it reads and writes, and the sizes that it runs with.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "config/config.hpp"
+#include "plan/link.hpp"
+#include "plan/steps.hpp"
+#include "registry/stage_instance.hpp"
+
+namespace millrace {
+
+/// What the engine does with a stage.
+enum class StageKind : std::uint8_t {
+  plugin,        ///< An ordinary source, sink or computing stage.
+  copy,          ///< Copies blocks to or from the GPU.
+  idle_copy,     ///< A written copy whose data is in place already. It never runs, and its output is its input edge.
+  dropper,       ///< Starts a branch with `overflow: drop`: it drops each block that its output has no room for.
+  app,           ///< An app_source or app_sink, whose ring the embedding program writes or reads.
+  link,          ///< Sends a stream to another rank, or receives one.
+  fused_before,  ///< The stage that reads it does its work, and reads its input directly. It is in no chain.
+  fused_after,   ///< The stage that it reads does its work. It stays in that chain, where its frames are counted.
+};
+
+struct StageInput {
+  int edge = 0;
+  /// The edge that it read before fusion passed over any stages. Reports show this one.
+  int unfused_edge = 0;
+  Steps steps{};
+};
+
+/// What a stage's configure has said about how it may be run. Most are the MR_ flags of the same names.
+struct StageTraits {
+  bool stateless = false;
+  bool variable = false;
+  bool replayable = false;
+  bool ticks = false;
+  bool splits = false;
+  bool keeps_samples = false;
+  bool marks_gaps = false;
+  bool prepares = false;  ///< It has a prepare callback.
+  std::uint32_t merge = MR_MERGE_NONE;
+  double share_exponent = 1;
+};
+
+/// Memory that a stage will allocate for itself in one place. See mr_host.allocates.
+struct Allocation {
+  std::int64_t fixed = 0;
+  std::int64_t per_lane = 0;
+  std::int64_t per_step = 0;
+
+  /// Saturates.
+  void add(const Allocation& more);
+};
+
+struct PlannedStage {
+  std::string name;
+  std::string type;
+  StageKind kind = StageKind::plugin;
+  Place place = Place::cpu;
+  bool inserted = false;    ///< The planner added it; the config does not have it.
+  bool is_shipped = false;  ///< Its plugin comes with Millrace.
+  bool lossy = false;       ///< The config gives it `overflow: drop`, so it has a dropper in front.
+  bool is_split = false;    ///< Every rank runs it, on a range of the stream.
+
+  std::vector<StageInput> inputs;
+  std::vector<int> outputs;  ///< Edges.
+  Steps source_steps;        ///< Of a source. They count the frames that it gives.
+  StageTraits traits;
+  std::vector<KeptAxis> kept_axes;
+  std::vector<std::pair<std::string, std::string>> facts;  ///< See mr_host.fact.
+
+  std::optional<Link> link;   ///< If its kind is link.
+  int fused_into = -1;        ///< If it is fused: the stage that does its work.
+  std::vector<int> absorbed;  ///< The stages that are fused into it, in the plan's order.
+
+  Scratch scratch;
+  Allocation host_allocation;
+  Allocation gpu_allocation;
+  std::int64_t room = 0;  ///< See mr_setup.
+
+  int chain = -1;
+  std::int64_t first = 0;       ///< Its first position on this rank.
+  std::int64_t max_steps = 0;   ///< In one block.
+  std::int64_t max_frames = 0;  ///< Of any input in one block.
+
+  /// Whether the engine calls an instance of it.
+  bool has_instance() const { return kind != StageKind::idle_copy && !is_fused(); }
+  bool is_fused() const { return kind == StageKind::fused_before || kind == StageKind::fused_after; }
+  /// Whether it is in a chain, and has blocks cut for it.
+  bool is_scheduled() const { return kind != StageKind::idle_copy && kind != StageKind::fused_before; }
+  /// Whether it makes one result of the whole stream, so that ranks each make one of their range.
+  bool merges() const { return is_split && traits.merge != MR_MERGE_NONE; }
+  /// Whether it is a source that gives frames as they come, rather than any span on demand.
+  bool is_live() const { return inputs.empty() && !traits.stateless; }
+
+  std::int64_t scratch_bytes() const { return scratch.fixed + scratch.per_step * max_steps; }
+  /// What it allocates in a place for each lane.
+  std::int64_t lane_allocation(Place where) const;
+  /// The most steps in a block of this many units.
+  std::int64_t steps_in(std::int64_t units) const;
+
+  // Blocks are cut, and positions are counted, on the first input. Other inputs may have other steps, as slow weights
+  // do beside fast samples, and these functions convert. A stage that accumulates has the same steps on all.
+
+  const Steps& steps() const { return inputs.empty() ? source_steps : inputs.front().steps; }
+  /// The frames of any input that a block reads.
+  Span input_span(std::size_t input, const BlockRange& range) const {
+    if (input == 0 || inputs[input].steps == steps()) return {range.in_first, range.in_frames};
+    return {first_frame_read(input, range.in_first + steps().lead), inputs[input].steps.frames_for(range.steps)};
+  }
+  /// The position on any input that goes with one on the first. INT64_MAX stays as it is.
+  std::int64_t position_on(std::size_t input, std::int64_t position) const {
+    const std::int64_t hop = inputs[input].steps.hop();
+    return hop == steps().hop() || position == INT64_MAX ? position : position / steps().hop() * hop;
+  }
+  /// The first frame of an input that the unit at `position` reads.
+  std::int64_t first_frame_read(std::size_t input, std::int64_t position) const {
+    return position_on(input, position) - inputs[input].steps.lead;
+  }
+  /// How far the first input can be used when this one has frames up to `end`.
+  std::int64_t usable_end(std::size_t input, std::int64_t end) const {
+    if (input == 0 || end == INT64_MAX || inputs[input].steps == steps()) return end;
+    return std::max<std::int64_t>(0, steps().frames_for(inputs[input].steps.units(0, end)) - steps().lead);
+  }
+};
+
+}  // namespace millrace

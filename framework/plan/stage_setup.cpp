@@ -1,0 +1,66 @@
+#include "plan/stage_setup.hpp"
+
+#include <algorithm>
+
+namespace millrace {
+namespace {
+
+Steps read_steps(const mr_setup& setup) {
+  Steps steps;
+  steps.consume = setup.consume != 0 ? setup.consume : 1;
+  steps.produce = setup.produce != 0 ? setup.produce : 1;
+  steps.lead = setup.lead;
+  for (const std::int64_t count :
+       {steps.consume, steps.produce, steps.lead, setup.window, setup.scratch_bytes, setup.scratch_bytes_per_step}) {
+    if (count < 0 || count > max_stream_frames) fail("the plugin declares a size of ", count);
+  }
+  steps.window = setup.window != 0 ? setup.window : steps.lead + steps.consume;
+  steps.tail = setup.tail;
+  steps.accumulates = (setup.flags & MR_ACCUMULATES) != 0;
+  return steps;
+}
+
+StageTraits read_traits(const mr_setup& setup, const Steps& steps) {
+  const auto has = [&](std::uint32_t flag) { return (setup.flags & flag) != 0; };
+  StageTraits traits;
+  traits.stateless = has(MR_STATELESS);
+  traits.variable = has(MR_VARIABLE);
+  traits.replayable = has(MR_REPLAYABLE) && traits.stateless && !traits.variable;
+  traits.ticks = has(MR_TICKS);
+  traits.splits = traits.stateless || has(MR_SPLITS);
+  traits.keeps_samples = has(MR_KEEPS_SAMPLES);
+  traits.marks_gaps = has(MR_MARKS_GAPS);
+  traits.merge = steps.accumulates && steps.produce == 1 ? setup.merge : std::uint32_t{MR_MERGE_NONE};
+  traits.share_exponent = setup.share_exponent != 0 ? setup.share_exponent : 1;
+  return traits;
+}
+
+void refuse_contradictions(const mr_setup& setup, const Steps& steps, const StageTraits& traits) {
+  if (traits.ticks && (setup.output_count > 0 || traits.stateless || steps.lead != 0 || setup.place != MR_CPU))
+    fail("the plugin asks for ticks, which only a CPU sink that is not stateless and has no lead can have");
+  if (setup.flags >= 2 * MR_REPEATABLE || setup.merge > MR_MERGE_MIN || setup.tail > MR_TAIL_TRIM)
+    fail("the plugin uses a setting that this Millrace does not know; upgrade Millrace");
+  if (steps.window <= steps.lead) fail("the plugin declares a window no longer than its lead");
+  if (steps.accumulates && (traits.stateless || !steps.has_no_overlap()))
+    fail("the plugin accumulates, so it can have neither a window nor be stateless");
+  if (setup.input_count == 0 && traits.stateless && traits.variable)
+    fail("a stateless source cannot have variable output");
+}
+
+}  // namespace
+
+void read_setup(const mr_setup& setup, PlannedStage& stage) {
+  const Steps steps = read_steps(setup);
+  stage.traits = read_traits(setup, steps);
+  refuse_contradictions(setup, steps, stage.traits);
+  for (StageInput& input : stage.inputs) input.steps = steps;
+  if (stage.inputs.empty()) {
+    stage.source_steps = {steps.produce, steps.produce, steps.produce, 0, MR_TAIL_TRIM};
+    stage.traits = {.stateless = stage.traits.stateless, .variable = !stage.traits.stateless};
+  }
+  const bool has_room = stage.is_live() || stage.kind == StageKind::app;
+  stage.room = has_room ? std::clamp<std::int64_t>(setup.room, 0, max_stream_frames) : 0;
+  stage.scratch = {setup.scratch_bytes, setup.scratch_bytes_per_step};
+}
+
+}  // namespace millrace

@@ -1,0 +1,64 @@
+// The part of Schedule that accounts for every frame: passed on, left over or dropped.
+
+#include <algorithm>
+
+#include "runtime/schedule/schedule.hpp"
+
+namespace millrace {
+
+std::int64_t Schedule::position(int index) const {
+  const PlannedStage& stage = plan_.stages[index];
+  return stage.inputs.empty() ? written(stage.outputs.at(0)) : counts_[index].frames_in;
+}
+
+std::int64_t Schedule::oldest_needed(int edge) const {
+  std::int64_t oldest = edges_[edge].written;
+  for (const auto [reader, input] : plan_.edges[edge].readers) {
+    const PlannedStage& stage = plan_.stages[reader];
+    if (!chains_[stage.chain].finished)
+      oldest = std::min(oldest, stage.first_frame_read(input, counts_[reader].frames_in));
+  }
+  return oldest;
+}
+
+ChainStatus Schedule::status(int chain) const {
+  const ChainState& state = chains_[chain];
+  ChainStatus status{state.running, state.retired, state.stopping, state.finished};
+  for (std::size_t i = 0; i < head(chain).inputs.size() && !state.finished; ++i) {
+    const int edge = head(chain).inputs[i].edge;
+    const auto held = static_cast<double>(written(edge) - oldest_held(head(chain), i));
+    status.ring_fill = std::max(status.ring_fill, held / static_cast<double>(plan_.edges[edge].ring_frames));
+  }
+  return status;
+}
+
+StageCounts Schedule::counts(int index) const {
+  const PlannedStage& stage = plan_.stages[index];
+  StageCounts counts = counts_[index];
+  const std::int64_t first = stage.is_scheduled() || stage.inputs.empty() ? stage.first : plan_.input_edge(stage).first;
+  const std::int64_t taken = std::max(first, stage.is_scheduled() ? counts.frames_in : written(stage.inputs[0].edge));
+  // Once a chain has ended, whatever else reaches it is counted as arrived and not passed on.
+  const bool ended = stage.is_scheduled() && chains_[stage.chain].finished;
+  const bool is_head = stage.is_scheduled() && &head(stage.chain) == &stage;
+  counts.frames_in = 0;
+  for (std::size_t i = 0; i < stage.inputs.size(); ++i) {
+    const std::int64_t limit = stage.position_on(i, is_head ? plan_.chains[stage.chain].limit : no_limit);
+    const std::int64_t used = stage.position_on(i, taken);
+    const std::int64_t arrived = ended ? std::max(used, std::min(written(stage.inputs[i].edge), limit)) : used;
+    const std::int64_t frames = arrived - stage.position_on(i, first);
+    counts.frames_in = std::max(counts.frames_in, frames);
+    counts.bytes_in += frames * plan_.edges[stage.inputs[i].unfused_edge].stream.frame_bytes();
+    if (!ended) continue;
+    const bool has_closed = stage.kind == StageKind::app || stage.link || chains_[stage.chain].is_cut_off;
+    std::int64_t& unused = has_closed ? counts.unclaimed : counts.leftover;
+    (chains_[stage.chain].failed ? counts.dropped : unused) += arrived - used;
+  }
+  // What is left at the end of a range is the next rank's.
+  const bool is_at_limit = stage.is_scheduled() && counts_[plan_.chains[stage.chain].stages.front()].frames_in >=
+                                                       plan_.chains[stage.chain].limit;
+  const bool has_next = stage.is_split && plan_.rank_info.rank + 1 < plan_.rank_info.ranks;
+  counts.leftover = has_next && (is_at_limit || !is_stopped_) ? 0 : std::min(counts.leftover, counts.frames_in);
+  return counts;
+}
+
+}  // namespace millrace
