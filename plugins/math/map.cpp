@@ -22,7 +22,8 @@ std::optional<Program> program_of(const Neighbour& neighbour) {
   for (const Value& constant : constants) symbols.push_back({constant.key()});
   Program program = parse_formula(neighbour.param("expr").text(), symbols);
   for (Instruction& step : program.instructions) {
-    if (step.operation == Opcode::load && step.a > 0) step = {Opcode::literal, 0, 0, 0, constants[step.a - 1].real()};
+    if (step.operation == Opcode::load_operand && step.a > 0)
+      step = {Opcode::literal, 0, 0, 0, constants[step.a - 1].real()};
   }
   if (neighbour.output().dtype.is_complex() && !program.result.is_complex()) program.result.im = program.add({});
   if (neighbour.output().dtype.is_complex() != program.result.is_complex()) return std::nullopt;

@@ -45,7 +45,7 @@ std::string statement(const Instruction& step, int number, const std::vector<Ope
   if (step.operation == Opcode::literal) {
     return text("r", number, " = __longlong_as_double(", std::bit_cast<std::uint64_t>(step.literal), "ULL);");
   }
-  if (step.operation == Opcode::load) {
+  if (step.operation == Opcode::load_operand) {
     const Operand& operand = operands[step.a];
     return text("r", number, " = data", step.a, "[", index_of(operand, step.a), " * ", operand.components, " + ",
                 step.b, "];");

@@ -31,7 +31,7 @@ inline std::complex<double> evaluate(const Program& program, std::span<const std
   for (const Instruction& step : program.instructions) {
     if (step.operation == Opcode::literal) {
       values.push_back(step.literal);
-    } else if (step.operation == Opcode::load) {
+    } else if (step.operation == Opcode::load_operand) {
       values.push_back(step.b == 0 ? operands[step.a].real() : operands[step.a].imag());
     } else {
       values.push_back(value_of(step.operation, values[step.a], values[step.b], values[step.c]));

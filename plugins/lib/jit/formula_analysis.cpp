@@ -94,7 +94,7 @@ bool gives_decibels(const Formula& formula) {
   for (const Instruction& step : formula.program.instructions) {
     if (step.operation == literal) {
       levels.push_back({step.literal, true});
-    } else if (step.operation == load) {
+    } else if (step.operation == load_operand) {
       levels.push_back(loaded_level(formula, step));
     } else {
       // An operand that the operation does not have is instruction 0.

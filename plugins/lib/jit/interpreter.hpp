@@ -81,7 +81,7 @@ std::int64_t interpret(const Program& program, std::span<const Operand> operands
     vectorised([&] {
       R* out = results;
       for (const Instruction& step : program.instructions) {
-        if (step.operation == Opcode::load) {
+        if (step.operation == Opcode::load_operand) {
           load_batch(operands[step.a], static_cast<const R*>(data_of(step.a)) + step.b, elements, first, count, out);
         } else if (step.operation != Opcode::literal) {
           compute_batch(step.operation, result(step.a), result(step.b), result(step.c), out);

@@ -11,7 +11,7 @@
 namespace millrace {
 namespace {
 
-constexpr int max_depth = 200;
+constexpr int max_formula_depth = 200;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_in_name(char c) { return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
@@ -60,7 +60,7 @@ class Parser {
   }
 
   Term nested(Term (Parser::*rule)()) {
-    if (++depth_ > max_depth) fail("it is nested more than ", max_depth, " deep");
+    if (++depth_ > max_formula_depth) fail("it is nested more than ", max_formula_depth, " deep");
     const Term term = (this->*rule)();
     --depth_;
     return term;

@@ -45,7 +45,7 @@ namespace millrace {
 // clang-format on
 
 #define MILLRACE_MAP_NAME(name, value) name,
-enum class Opcode : std::uint8_t { literal, load, MILLRACE_MAP_OPERATIONS(MILLRACE_MAP_NAME) };
+enum class Opcode : std::uint8_t { literal, load_operand, MILLRACE_MAP_OPERATIONS(MILLRACE_MAP_NAME) };
 #undef MILLRACE_MAP_NAME
 
 inline int operand_count(Opcode operation) {
@@ -84,7 +84,7 @@ struct Program {
   Term append(const Program& other, Loaded loaded) {
     std::vector<int> moved;
     for (const Instruction& step : other.instructions) {
-      if (step.operation == Opcode::load) {
+      if (step.operation == Opcode::load_operand) {
         moved.push_back(loaded(step));
       } else {
         moved.push_back(add(step.operation == Opcode::literal
@@ -100,8 +100,9 @@ struct Program {
   }
 
   bool loads(int array) const {
-    return std::ranges::any_of(
-        instructions, [&](const Instruction& step) { return step.operation == Opcode::load && step.a == array; });
+    return std::ranges::any_of(instructions, [&](const Instruction& step) {
+      return step.operation == Opcode::load_operand && step.a == array;
+    });
   }
 };
 

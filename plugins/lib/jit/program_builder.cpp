@@ -47,7 +47,7 @@ int ProgramBuilder::literal(double value) {
 Term ProgramBuilder::number(double value) { return {literal(value)}; }
 Term ProgramBuilder::imaginary(double value) { return {literal(0), literal(value)}; }
 Term ProgramBuilder::load(int array, bool is_complex) {
-  return {emit(Opcode::load, array, 0), is_complex ? emit(Opcode::load, array, 1) : -1};
+  return {emit(Opcode::load_operand, array, 0), is_complex ? emit(Opcode::load_operand, array, 1) : -1};
 }
 
 int ProgramBuilder::is_true(Term term) {
