@@ -2,6 +2,7 @@
 
 import json
 
+import make
 import numpy as np
 import pytest
 from program import SINK, assert_close, noise, wide, windows
@@ -319,3 +320,33 @@ def test_a_fixed_level_refuses_the_parameters_of_cfar(cpu, setting):
     source = {"type": "signal_source", "dtype": "f32", "shape": [64], "frames": 4}
     cpu.run([source, {"type": "detect", "threshold": 5} | setting, SINK], status=2)
     assert f"{next(iter(setting))} has no effect on a fixed level" in cpu.log
+
+
+def with_a_flawed_sender(program, samples, first, count):
+    """A recording of three senders, of which the last is flawed for a time."""
+    note = {"core:sample_start": first, "core:sample_count": count, "core:label": "gap"}
+    note["core:comment"] = "Affected by a loss: channels 2"
+    meta = json.loads(make.sigmf("cf32_le", [{"sample_start": 0}], num_channels=3)) | {"annotations": [note]}
+    program.write("in.sigmf-data", samples.tobytes())
+    return {"type": "file_source", "path": program.write("in.sigmf-meta", json.dumps(meta).encode())}
+
+
+@BLOCKS
+@pytest.mark.parametrize("sound", [0, 100])
+def test_baselines_leave_out_a_sender_while_it_is_flawed(program, block, sound):
+    samples = noise((400, 3))
+    mean = {"name": "mean", "type": "correlate", "count": 400, "weights": True}
+    program.run([with_a_flawed_sender(program, samples, sound, 400 - sound), mean, *WEIGHTS], engine={"block": block})
+    there = np.ones((400, 3, 3), bool)
+    there[sound:, 2, :] = there[sound:, :, 2] = False
+    # With nothing better, the sender keeps its own power.
+    there[:, 2, 2] |= sound == 0
+    products = wide(samples)[:, :, None] * wide(samples)[:, None, :].conj()
+    assert_close(program.load()[0], mean_where(products, there, 0))
+    assert np.allclose(program.load("weights.npy")[0], there.mean(0))
+
+
+def test_a_mean_of_only_flawed_values_is_flawed(program):
+    mean = {"name": "mean", "type": "integrate", "count": 40, "weights": True}
+    program.run([with_a_flawed_sender(program, noise((40, 3)), 0, 40), mean, *WEIGHTS])
+    assert program.load("weights.npy").tolist() == [[1, 1, np.nextafter(np.float32(1), np.float32(0))]]

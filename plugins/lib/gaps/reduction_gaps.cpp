@@ -14,6 +14,11 @@ constexpr double partial_to_whole_limit = 7;
 /// number.
 constexpr float flawed_only_share_scale = 0x1p-80F;
 
+/// In place of a share, for the product of two inputs of which one is flawed while some input is whole. That flaw is
+/// the sender's own, as when it is not aligned with the others, so the product means nothing. A result that has such a
+/// term is made only of its whole terms.
+constexpr float meaningless_product = -1;
+
 /// These give the new mask of axes when `axis` is taken out, or becomes two.
 std::uint32_t without_axis(std::uint32_t axes, int axis) {
   return (axes & ((1U << axis) - 1)) | axes >> (axis + 1) << axis;
@@ -64,10 +69,16 @@ Shares GapPolicy::terms(const SpanTable<float>& shares, const FrameSpan& span) c
   if (!Shares::has(span.axes, paired_axis)) return pairs;
   const std::int64_t inputs = in[paired_axis];
   const std::int64_t inner = Shares::count(in, span.axes >> (paired_axis + 1) << (paired_axis + 1));
+  const bool has_whole = std::find(values, values + count, 1.0F) != values + count;
   pairs.values.clear();
   for (std::int64_t i = 0; i < count / inner; ++i) {
     for (std::int64_t j = i - i % inputs; j < i - i % inputs + inputs; ++j) {
       for (std::int64_t k = 0; k < inner; ++k) {
+        if (i != j && has_whole &&
+            (values[i * inner + k] == MR_SHARE_FLAWED || values[j * inner + k] == MR_SHARE_FLAWED)) {
+          pairs.values.push_back(meaningless_product);
+          continue;
+        }
         // Two senders lose their packets independently.
         const float both = i == j ? values[i * inner + k] : values[i * inner + k] * values[j * inner + k];
         pairs.values.push_back(both < 1 && both >= MR_SHARE_FLAWED * MR_SHARE_FLAWED ? MR_SHARE_FLAWED : both);
@@ -93,6 +104,7 @@ void ValidCounts::add(const Shape& shape, const Shares& terms, std::int64_t fram
                                      : terms.axes == 0 ? 0
                                                        : Shares::narrowed(shape, axes_, cell, terms.axes)];
     Counts& counts = counts_[cell];
+    counts.takes_only_whole |= share == meaningless_product;
     if (share >= MR_SHARE_FLAWED) {
       (share == 1 ? counts.whole : counts.flawed) += count;
     } else if (share > 0) {
@@ -114,11 +126,12 @@ std::vector<GapCorrection> ValidCounts::corrections(const GapPolicy& policy) con
   for (const Counts& counts : counts_) {
     GapCorrection& correction = corrections.emplace_back(GapCorrection{counts.whole});
     correction.takes_partial =
-        counts.flawed + counts.partial > 0 &&
+        !counts.takes_only_whole && counts.flawed + counts.partial > 0 &&
         (takes_all || counts.whole == 0 || counts.partial_shares > partial_to_whole_limit * counts.whole);
     correction.has_only_flawed = !takes_all && counts.whole + counts.partial == 0;
     if (correction.takes_partial) correction.divisor += counts.flawed + counts.partial_shares;
-    correction.share = std::min(static_cast<float>(correction.divisor / frames_), 1.0F);
+    correction.share =
+        std::min(static_cast<float>(correction.divisor / frames_), correction.has_only_flawed ? MR_SHARE_FLAWED : 1.0F);
     if (!correction.takes_partial || policy.op != "mean" || !policy.is_in_decibels) continue;
     correction.divisor = counts.whole + counts.flawed + counts.partial;
     correction.decibels = static_cast<float>(-counts.partial_decibels / correction.divisor);

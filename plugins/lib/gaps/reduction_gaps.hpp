@@ -47,6 +47,7 @@ class ValidCounts {
     double partial = 0;  ///< Frames whose share tells by how much their level is too low.
     double partial_shares = 0;
     double partial_decibels = 0;
+    bool takes_only_whole = false;
   };
 
   std::uint32_t axes_ = 0;
