@@ -7,7 +7,7 @@
 #include "cli/live_status.hpp"
 #include "cli/plan_config.hpp"
 #include "cli/signals.hpp"
-#include "cli/supervise.hpp"
+#include "cli/stop_on_signal.hpp"
 #include "job/consistency.hpp"
 #include "report/run_report.hpp"
 #include "runtime/control/output_locks.hpp"
@@ -86,11 +86,11 @@ void RunSession::start(Clock::time_point launched) {
 }
 
 /// Returns the signal that stopped it, if one did.
-int RunSession::supervise_run() {
+int RunSession::wait_for_run() {
   LiveStatus status(*run_, console_, options_, server_.get());
   const CrashListener crash_listener;
   bool has_reported_failure = false;
-  const int stopped_by = supervise(*run_, job_, options_.duration_s, console_.log(), [&] {
+  const int stopped_by = wait_and_stop_on_signal(*run_, job_, options_.duration_s, console_.log(), [&] {
     if (const char* cause = CrashListener::cause()) {
       report_.write(run_json(as_failed(statistics(), cause)));
       if (job_ != nullptr) job_->fail(cause);
@@ -113,7 +113,7 @@ RankResult RunSession::execute(Clock::time_point launched) {
   RankResult result;
   try {
     start(launched);
-    const int stopped_by = supervise_run();
+    const int stopped_by = wait_for_run();
     result.run = statistics();
     result.status = stopped_by != 0 && result.run.cut_short ? 128 + stopped_by : 0;
     if (result.run.status == RunStatus::failed) result.status = 1;

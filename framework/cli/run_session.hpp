@@ -28,7 +28,7 @@ class RunSession {
 
  private:
   void start(Clock::time_point launched);
-  int supervise_run();
+  int wait_for_run();
   Statistics statistics();
 
   const Options& options_;

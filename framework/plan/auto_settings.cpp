@@ -11,8 +11,8 @@ namespace {
 
 // Copies across PCIe reach the link's rate at about this size.
 constexpr std::int64_t copied_block_bytes = 4 << 20;
-// Blocks twice as large read a file 8% faster, but only on hosts whose last-level cache has room for the rings that
-// they need.
+// Blocks of twice copied_block_bytes read a file 8% faster, but only on hosts whose last-level cache has room for the
+// rings that they need.
 constexpr std::int64_t large_cache_bytes = 256 << 20;
 // Enough for a copy each way, a kernel and one in waiting. More make the rings outgrow the last-level cache.
 constexpr int chain_streams = 4;

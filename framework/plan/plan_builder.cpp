@@ -57,7 +57,7 @@ std::vector<int> PlanBuilder::append_copy(NewStage stage, Place side) {
   stage.planned.kind = StageKind::copy;
   std::vector<int> outputs = configure(std::move(stage), side);
   other_side_.emplace(from, outputs.at(0));
-  // A written copy marks where the data is to be, so what reads its output on the first side gets a copy back.
+  // If a CPU stage reads an inserted h2d, it can read that copy's input instead. A copy in the config is always used.
   if (plan_.stages.back().inserted) other_side_.emplace(outputs[0], from);
   return outputs;
 }
@@ -119,7 +119,7 @@ int PlanBuilder::insert(int edge, const std::string& type, const std::string& pa
   const Insertion key(edge, type, params, place);
   if (const auto found = inserted_.find(key); found != inserted_.end()) return found->second;
   if (++insertion_depth_ > 16) fail("stages keep inserting ", type, " in front of each other");
-  const std::string own_type = registry_.unhidden(type);
+  const std::string own_type = registry_.plugin_type(type);
   const std::uint32_t offers = registry_.offers(own_type);
   const bool has_code = (offers & (place == Place::gpu ? plan_.target.gpu_code : std::uint32_t{MR_CPU})) != 0;
   const Place own_place = has_code ? place : Place::cpu;
@@ -188,7 +188,8 @@ int PlanBuilder::add_edge(const PlannedStage& stage, Stream stream, Place place)
   const bool is_variable = stage.traits.variable;
   const bool drops = stage.kind == StageKind::dropper;
   check_step_size(stream, std::max(steps.produce, stage.room));
-  // A new clock has its edge's number. A source's outputs share one, unless it decides for each how much to give.
+  // Sources and variable outputs start a clock (see RelativeRate), which is numbered after its first edge. The outputs
+  // of a stateless source share one.
   const std::int64_t new_clock = (std::int64_t{plan_.rank_info.rank} << 32) + std::ssize(plan_.edges) -
                                  (is_variable ? 0 : std::ssize(stage.outputs));
   RelativeRate rate{new_clock, 1, new_clock};
@@ -213,7 +214,7 @@ int PlanBuilder::add_edge(const PlannedStage& stage, Stream stream, Place place)
   return static_cast<int>(plan_.edges.size()) - 1;
 }
 
-/// Checks a stage's claim to keep its samples, and makes the claim for copies and decoders.
+/// Checks that a stage with MR_KEEPS_SAMPLES gives the frames that it takes. Copies and decoders get the flag too.
 void PlanBuilder::settle_keeps_samples(PlannedStage& stage) const {
   if (stage.inputs.empty()) return;
   const Steps& steps = stage.steps();
@@ -252,6 +253,7 @@ std::vector<int> PlanBuilder::configure(NewStage added, Place output_place) {
   std::vector<FileUse> files;
   std::map<std::uint32_t, std::tuple<std::int64_t, std::string, std::string>> encoded;
   const ConfigureServices services{
+      // This is how a convert gets in front of a stage: Setup::input_as and Stream::expect ask for it.
       [&](std::uint32_t input, const std::string& type, const std::string& params) {
         added.inputs.at(input) = insert(added.inputs.at(input), type, params, stage.place);
         show_input(input);
@@ -283,7 +285,7 @@ std::vector<int> PlanBuilder::configure(NewStage added, Place output_place) {
   for (const int edge : added.inputs) stage.inputs.push_back({edge, edge});
   read_setup(setup, stage);
   stage.traits.prepares = added.instance->prepares();
-  stage.is_shipped = registry_.is_shipped(stage.inserted ? registry_.unhidden(stage.type) : stage.type);
+  stage.is_shipped = registry_.is_shipped(stage.inserted ? registry_.plugin_type(stage.type) : stage.type);
   for (const StageInput& input : stage.inputs)
     check_step_size(plan_.edges[input.edge].stream, std::max({input.steps.span(), input.steps.hop(), stage.room}));
   check_join(stage);

@@ -17,8 +17,8 @@ namespace millrace {
 enum class StageKind : std::uint8_t {
   plugin,        ///< An ordinary source, sink or computing stage.
   copy,          ///< Copies blocks to or from the GPU.
-  idle_copy,     ///< A written copy whose data is in place already. It never runs, and its output is its input edge.
-  dropper,       ///< Starts a branch with `overflow: drop`: it drops each block that its output has no room for.
+  idle_copy,     ///< An h2d or d2h whose data is in place already. It never runs; its output is its input edge.
+  dropper,       ///< The `spill` in front of a stage with `overflow: drop`. It drops blocks that find no room.
   app,           ///< An app_source or app_sink, whose ring the embedding program writes or reads.
   link,          ///< Sends a stream to another rank, or receives one.
   fused_before,  ///< The stage that reads it does its work, and reads its input directly. It is in no chain.

@@ -16,7 +16,7 @@ constexpr std::int64_t min_pieces = 4;
 constexpr std::int64_t max_pieces = 8;
 // millrace.h promises that an app_sink lends this many blocks at once.
 constexpr int loans_at_once = 4;
-// No edge holds more than this many times the block size, unless a single quantum needs it.
+// No edge holds more than this many times the block size, unless the smallest possible block needs it.
 constexpr double max_expansion = 4;
 // So that a lossy branch drops only if it is slow, and not for each moment that its thread is off the core.
 constexpr std::int64_t spill_slack_bytes = 8 << 20;
@@ -28,7 +28,7 @@ constexpr std::int64_t max_replayed_bytes = 1 << 20;
 
 std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
-/// Passes a block of `units` down a chain, setting what follows from it. Returns the widest output's bytes.
+/// Sizes each stage and edge of a chain for a block of `units` (see Steps). Returns the bytes of the largest output.
 double spread_block(Plan& plan, Chain& chain, std::int64_t units) {
   chain.block_units = units;
   chain.buffer_bytes = 0;
@@ -90,7 +90,7 @@ void size_block(Plan& plan, Chain& chain) {
   if (!head.inputs.empty()) quanta = INT64_MAX;
   for (const StageInput& input : head.inputs)
     quanta = std::min(quanta, ceil_div(usual_frames(plan, plan.edges[input.edge]), chain.quantum * input.steps.hop()));
-  // Blocks of variable output cannot overlap, so when they fall behind they catch up two at a time.
+  // A stage with variable output has only one lane. Its block is twice its input's, so that it can catch up.
   if (head.traits.variable && !head.inputs.empty()) quanta *= 2;
   const std::int64_t fewest = std::max<std::int64_t>(1, ceil_div(head.room, quantum_frames));
   quanta = std::max(quanta, fewest);

@@ -98,7 +98,7 @@ void Registry::scan(const std::string& folder) {
   entries_.merge(found);
 }
 
-std::string Registry::unhidden(const std::string& type) const {
+std::string Registry::plugin_type(const std::string& type) const {
   return entries_.contains(hidden(type)) ? hidden(type) : type;
 }
 

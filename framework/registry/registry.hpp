@@ -27,8 +27,8 @@ class Registry {
   /// Offers a type whose code is already in the process. It must outlive the stages made from it.
   void add(const mr_stage_type* type);
 
-  /// What to ask for to have a plugin's type even if add() has hidden it.
-  std::string unhidden(const std::string& type) const;
+  /// The name under which a plugin's type can still be loaded, if add() has put a program's own type in its place.
+  std::string plugin_type(const std::string& type) const;
 
   /// Those that a config may name.
   Strings types() const;

@@ -104,7 +104,7 @@ void check_plugin_code(const Plan& plan, const Registry& registry, bool only_to_
   if (plan.target.gpu_code != MR_CUDA || plan.target.device == absent_gpu) return;
   for (const PlannedStage& stage : plan.stages) {
     if (stage.is_shipped || !stage.has_instance() || stage.place != Place::gpu) continue;
-    const std::string type = stage.inserted ? registry.unhidden(stage.type) : stage.type;
+    const std::string type = stage.inserted ? registry.plugin_type(stage.type) : stage.type;
     const std::string missing = missing_plugin_code(registry, type, plan.engine.device);
     if (missing.empty()) continue;
     const bool has_cpu_code = (registry.offers(type) & MR_CPU) != 0;

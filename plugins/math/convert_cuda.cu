@@ -1,5 +1,6 @@
 #include <millrace/stage.hpp>
 
+#include "lib/dsp/quantise.hpp"
 #include "lib/gpu/launch.cuh"
 #include "math/convert.hpp"
 

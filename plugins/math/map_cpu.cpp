@@ -1,5 +1,6 @@
 #include <millrace/stage.hpp>
 
+#include "lib/dsp/quantise.hpp"
 #include "lib/gaps/zero_lost.hpp"
 #include "lib/jit/interpreter.hpp"
 #include "math/map.hpp"

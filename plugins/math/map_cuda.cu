@@ -1,6 +1,7 @@
 #include <array>
 #include <millrace/stage.hpp>
 
+#include "lib/dsp/quantise.hpp"
 #include "lib/gaps/zero_lost.cuh"
 #include "lib/jit/cuda_source.hpp"
 #include "lib/jit/runtime_kernel.hpp"

@@ -1,5 +1,6 @@
 #include <millrace/stage.hpp>
 
+#include "lib/dsp/quantise.hpp"
 #include "lib/gaps/lossy_reducer_cpu.hpp"
 #include "math/reduce.hpp"
 

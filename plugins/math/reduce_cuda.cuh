@@ -1,6 +1,7 @@
 // The reduce stage on the GPU.
 #pragma once
 
+#include "lib/dsp/quantise.hpp"
 #include "lib/dsp/reduce/reduce_values.cuh"
 #include "lib/gpu/accumulator.cuh"
 #include "math/reduce.hpp"

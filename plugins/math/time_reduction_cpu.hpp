@@ -3,6 +3,7 @@
 
 #include <millrace/stage/block.hpp>
 
+#include "lib/dsp/quantise.hpp"
 #include "lib/gaps/lossy_reducer_cpu.hpp"
 #include "math/time_reduction.hpp"
 

@@ -122,7 +122,7 @@ class TcpSource {
       if (hertz && (*hertz < 1 || *hertz > UINT32_MAX || *hertz != std::round(*hertz)))
         throw ParamError(name, "rtl_tcp takes a ", name, " in whole hertz, below 4.29 GHz");
     }
-    // The protocol has no answers. This is no error, since servers for other radios speak it too.
+    // rtl_tcp never reports a rate that it refuses. We only warn, since its servers for other radios take other rates.
     if (const auto rate = params_.sample_rate;
         rate && (*rate <= 225e3 || (*rate > 300e3 && *rate <= 900e3) || *rate > 3.2e6))
       host.warn(

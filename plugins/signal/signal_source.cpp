@@ -2,6 +2,7 @@
 #include <millrace/stage.hpp>
 
 #include "lib/dsp/center_frequency.hpp"
+#include "lib/dsp/quantise.hpp"
 #include "lib/dsp/signal_generator.hpp"
 #include "lib/io/source_params.hpp"
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "lib/dsp/element.hpp"
+#include "lib/dsp/quantise.hpp"
 
 namespace millrace {
 
@@ -24,7 +25,8 @@ struct Conversion {
     }
     const Real y = (static_cast<Real>(x) - offset) * scale;
     if constexpr (std::is_same_v<To, std::uint8_t>) {
-      // With a bias of 127.5, all values between two whole numbers round alike, so the one halfway can stand for them.
+      // Adding a bias of 127.5 would itself round y. Every y between n and n + 1 gives the same code, so use n + 0.5,
+      // to which the bias adds exactly.
       const Real below = std::floor(y);
       const Real middle = y == below ? y : below + Real{0.5};
       return quantise<To>((bias == std::floor(bias) ? std::rint(y) : middle) + bias, clipped);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lib/dsp/phase.hpp"
+#include "lib/dsp/quantise.hpp"
 
 namespace millrace {
 

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "lib/dsp/integer_scale.hpp"
+#include "lib/dsp/quantise.hpp"
 
 namespace millrace {
 namespace {

@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 
+#include "lib/dsp/quantise.hpp"
 #include "lib/dsp/reduce/passes.cuh"
 #include "lib/gaps/reduction_gaps.hpp"
 

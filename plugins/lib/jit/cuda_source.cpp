@@ -22,7 +22,7 @@ std::string type_name(Dtype dtype) {
   return text(dtype.is_unsigned() ? "unsigned " : "signed ", dtype.bits() < 32 ? narrow : wide);
 }
 
-/// The source of a function that does what quantise in lib/dsp/element.hpp does.
+/// The source of a function that does what quantise in lib/dsp/quantise.hpp does.
 std::string store_function(Dtype to) {
   const std::string head = "__device__ To stored(R value, unsigned long long* clipped) {\n";
   if (to.is_float()) return head + "  return value;\n}\n";

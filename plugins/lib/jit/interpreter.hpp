@@ -5,6 +5,7 @@
 #include <span>
 
 #include "lib/dsp/element.hpp"
+#include "lib/dsp/quantise.hpp"
 #include "lib/dsp/vector_math.hpp"
 #include "lib/dsp/vectorise.hpp"
 #include "lib/jit/operand.hpp"

@@ -17,8 +17,8 @@ class OutputFile {
 
   /// Gives the header the time, rate and frequency of `contents`. Call it before the first frame is written.
   void set_first_frame(const Stream& contents);
-  /// How many bytes of `data` can follow, as at most `frames` whole ones and in a file of `most_bytes`. An empty file
-  /// takes at least one frame.
+  /// How many bytes of `data` fit: whole frames only, at most `frames` of them, and without the file growing past
+  /// `most_bytes`. An empty file takes at least one frame.
   std::size_t bytes_that_fit(std::string_view data, std::int64_t frames, std::int64_t most_bytes) const;
   /// Appends whole frames that the writer has encoded.
   void write(std::string_view data, const Host& host);

@@ -10,7 +10,7 @@ namespace millrace {
 namespace {
 
 constexpr std::int64_t max_run = 256 << 10;
-/// Several times what a core fills while a thread starts.
+/// Filling this much takes several times as long as starting a thread, so it is worth one.
 constexpr std::int64_t bytes_per_thread = 2 << 20;
 constexpr std::int64_t max_threads = 6;
 

@@ -8,8 +8,8 @@
 
 namespace millrace {
 
-/// Writes the code for zero into gaps, between rounds. No socket is read meanwhile, so a slow fill causes more loss. A
-/// long gap is therefore shared among threads.
+/// Writes the code for zero into gaps, between the rounds of reading (see receiver.hpp). No socket is read meanwhile,
+/// so a slow fill causes more loss. A long gap is therefore shared among threads.
 class GapFiller {
  public:
   GapFiller(const ReceiveWindow& window, Dtype stored)
@@ -18,7 +18,7 @@ class GapFiller {
   /// Queues the writer's new gaps for `fill_all`.
   void add(PayloadWriter& writer);
   void fill_all();
-  /// Fills a few bits of a plane at once.
+  /// Fills a short range of bits in one sender's part of the window, now and on this thread.
   void fill_bits(std::int64_t plane, std::int64_t first, std::int64_t end) const;
 
  private:

@@ -1,4 +1,4 @@
-#include "cli/supervise.hpp"
+#include "cli/stop_on_signal.hpp"
 
 #include <utility>
 
@@ -21,8 +21,8 @@ int exchange_failures(Run& run, Job& job) {
 
 }  // namespace
 
-int supervise(Run& run, Job* job, std::optional<double> duration_s, const Log& log,
-              const std::function<void()>& refresh) {
+int wait_and_stop_on_signal(Run& run, Job* job, std::optional<double> duration_s, const Log& log,
+                            const std::function<void()>& refresh) {
   int stopped_by = 0;
   bool is_signalled = false;
   bool is_overdue = false;
