@@ -12,31 +12,34 @@ namespace {
 
 constexpr std::size_t max_file_bytes = 16 << 20;
 
-/// Replaces two characters that editors and web pages put in unseen, and that yaml-cpp does not take for blanks: a lone
-/// carriage return, and a no-break space outside quotes. Content with a NUL byte is left as it is, since its bytes
-/// need not be whole characters.
-std::string with_plain_blanks(std::string content) {
+// Editors and web pages put in two characters unseen that yaml-cpp does not take for blanks.
+
+void replace_lone_carriage_returns(std::string& yaml) {
+  for (std::size_t at = 0; (at = yaml.find('\r', at)) != std::string::npos; ++at) {
+    if (yaml[at + 1] != '\n') yaml[at] = '\n';
+  }
+}
+
+/// Those inside quotes are kept.
+void replace_no_break_spaces(std::string& yaml) {
   constexpr std::string_view no_break = "\u00a0";
-  const std::string_view yaml = content;
-  if (yaml.find('\0') != std::string_view::npos) return content;
+  if (yaml.find(no_break) == std::string::npos) return;
   std::string plain;
   char quote = 0;
   for (std::size_t at = 0; at < yaml.size(); ++at) {
     const char c = yaml[at];
-    const bool starts_value = plain.empty() || std::string_view(" \n[{,").find(plain.back()) != std::string_view::npos;
-    if (c == '\n' || c == '\r' || c == quote) {
+    if (c == '\n' || c == quote) {
       quote = 0;
-    } else if (quote == 0 && starts_value && (c == '"' || c == '\'')) {
-      quote = c;
+    } else if (quote == 0 && (c == '"' || c == '\'')) {
+      const bool starts_value =
+          plain.empty() || std::string_view(" \n[{,").find(plain.back()) != std::string_view::npos;
+      if (starts_value) quote = c;
     }
-    if (quote == 0 && yaml.substr(at).starts_with(no_break)) {
-      plain += ' ';
-      at += no_break.size() - 1;
-    } else {
-      plain += c == '\r' && !yaml.substr(at + 1).starts_with('\n') ? '\n' : c;
-    }
+    const bool is_replaced = quote == 0 && c == no_break[0] && yaml[at + 1] == no_break[1];
+    plain += is_replaced ? ' ' : c;
+    if (is_replaced) ++at;
   }
-  return plain;
+  yaml = std::move(plain);
 }
 
 }  // namespace
@@ -50,7 +53,11 @@ std::string read_config_file(const std::string& file) {
   }
   if (yaml.size() > max_file_bytes) throw ConfigError({file}, "is over 16 MiB, too large for a config");
   if (!in.eof()) throw ConfigError({file}, text("cannot read the config: ", std::strerror(errno)));
-  return with_plain_blanks(std::move(yaml));
+  // Where there are NUL bytes, a byte need not be a whole character, and must not be changed.
+  if (yaml.find('\0') != std::string::npos) return yaml;
+  replace_lone_carriage_returns(yaml);
+  replace_no_break_spaces(yaml);
+  return yaml;
 }
 
 }  // namespace millrace

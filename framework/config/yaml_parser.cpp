@@ -162,8 +162,7 @@ class YamlCollector final : public YAML::EventHandler {
     if (!open_.empty()) {
       WrittenValue& parent = *open_.back().value;
       const bool is_key = parent.kind == Node::Kind::map && parent.children.size() % 2 == 0;
-      if (is_key && value.kind != Node::Kind::scalar) throw ConfigError(origin_.locate(mark), "a key must be a word");
-      if (is_key) count = 0;
+      if (is_key && value.kind == Node::Kind::scalar) count = 0;
       parent.children.push_back(&value);
     } else if (root_ == nullptr) {
       root_ = &value;
@@ -212,9 +211,11 @@ Node expand_aliases(const WrittenValue& value, const YamlOrigin& origin, std::si
     return node;
   }
   for (std::size_t i = 0; i + 1 < value.children.size(); i += 2) {
+    const WrittenValue& key = *value.children[i];
+    if (key.kind != Node::Kind::scalar) throw ConfigError(origin.locate(key.mark), "a key must be a word");
     Node& item = node.items.emplace_back(expand_aliases(*value.children[i + 1], origin, depth + 1));
-    item.key = value.children[i]->text;
-    item.where = origin.locate(value.children[i]->mark);
+    item.key = key.text;
+    item.where = origin.locate(key.mark);
   }
   resolve_keys(node);
   return node;
