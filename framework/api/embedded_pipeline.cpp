@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "config/variables.hpp"
+#include "config/yaml_parser.hpp"
 #include "plan/planner.hpp"
 #include "runtime/target.hpp"
 

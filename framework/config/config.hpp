@@ -9,7 +9,6 @@
 #include "config/engine_settings.hpp"
 #include "config/override.hpp"
 #include "config/variables.hpp"
-#include "config/yaml_parser.hpp"
 
 namespace millrace {
 
@@ -52,7 +51,6 @@ struct ConfigSource {
   std::vector<Override> overrides{};
   RankInfo rank_info{};
 };
-using ConfigSource = ConfigSource;
 
 // These collect problems in Config::problems. They throw ConfigError only where they cannot read on.
 

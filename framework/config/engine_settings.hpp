@@ -13,8 +13,6 @@ namespace millrace {
 /// The kind of memory of the rings between the host and the GPU: the value of `engine.memory`.
 enum class TransferMemory : std::uint8_t { pinned, pageable, mapped, managed };
 
-using TransferMemory = TransferMemory;
-
 const char* to_string(TransferMemory memory);
 /// Whether kernels use such a ring in place, with no copy.
 inline bool is_shared(TransferMemory memory) { return memory >= TransferMemory::mapped; }
@@ -36,7 +34,6 @@ struct EngineSettings {
   bool splits_time = false;  ///< It has `distribute: time`.
   Location backend_where;
 };
-using EngineSettings = EngineSettings;
 
 const std::vector<Parameter>& engine_parameters();
 EngineSettings read_engine(const Node& section, Problems& problems);

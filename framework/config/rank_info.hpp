@@ -10,6 +10,5 @@ struct RankInfo {
   int local_rank = 0;  ///< Its number among the ranks on its machine.
   int local_ranks = 1;
 };
-using RankInfo = RankInfo;
 
 }  // namespace millrace

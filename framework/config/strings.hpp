@@ -8,7 +8,6 @@
 namespace millrace {
 
 using Strings = std::vector<std::string>;
-using Strings = Strings;
 
 /// Changes only A to Z, whatever the program's locale.
 std::string lower_case(std::string_view word);

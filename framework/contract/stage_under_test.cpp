@@ -1,5 +1,6 @@
 #include "contract/stage_under_test.hpp"
 
+#include "config/yaml_parser.hpp"
 #include "plan/planner.hpp"
 #include "report/stage_report.hpp"
 

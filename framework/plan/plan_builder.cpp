@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "config/dtype_names.hpp"
+#include "config/yaml_parser.hpp"
 #include "plan/lags.hpp"
 #include "plan/stage_setup.hpp"
 

@@ -20,7 +20,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::int64_t piece_bytes = 1 << 20;
+constexpr std::int64_t host_copy_bytes = 1 << 20;
 
 /// Measures bytes a second. Each thread calls `step`, which returns the bytes that it has moved, until the time is up.
 template <class Step>
@@ -83,21 +83,21 @@ std::shared_ptr<std::FILE> cached_file(const Memory& content) {
 }
 
 void measure_host(Measurements& measured) {
-  const std::int64_t pieces = std::clamp<std::int64_t>(measured.host_bytes / 8 / piece_bytes, 1, 1024);
-  const std::unique_ptr<Memory> content = randomised(map_pages(pieces * piece_bytes));
+  const std::int64_t pieces = std::clamp<std::int64_t>(measured.host_bytes / 8 / host_copy_bytes, 1, 1024);
+  const std::unique_ptr<Memory> content = randomised(map_pages(pieces * host_copy_bytes));
   const std::shared_ptr<std::FILE> file = cached_file(*content);
   if (!file) measured.no_file_reason = text("a temporary file cannot be written: ", std::strerror(errno));
   const int most = std::min(measured.cores, 64);
-  const std::unique_ptr<Memory> destination = randomised(map_pages(most * piece_bytes));
+  const std::unique_ptr<Memory> destination = randomised(map_pages(most * host_copy_bytes));
   std::atomic<std::int64_t> next = 0;
   const auto copy = [&](int thread) {
-    std::memcpy(destination->data() + thread * piece_bytes, content->data() + next++ % pieces * piece_bytes,
-                piece_bytes);
-    return piece_bytes;
+    std::memcpy(destination->data() + thread * host_copy_bytes, content->data() + next++ % pieces * host_copy_bytes,
+                host_copy_bytes);
+    return host_copy_bytes;
   };
   const auto read = [&](int thread) {
-    return std::max<std::int64_t>(0, pread(fileno(file.get()), destination->data() + thread * piece_bytes, piece_bytes,
-                                           next++ % pieces * piece_bytes));
+    return std::max<std::int64_t>(0, pread(fileno(file.get()), destination->data() + thread * host_copy_bytes,
+                                           host_copy_bytes, next++ % pieces * host_copy_bytes));
   };
   for (int threads = 1; measured.host.empty() || measured.host.back().threads < most;
        threads = std::min(2 * threads, most))

@@ -6,6 +6,7 @@
 
 #include "config/dtype_names.hpp"
 #include "config/quantity.hpp"
+#include "config/yaml_parser.hpp"
 
 namespace millrace {
 namespace {

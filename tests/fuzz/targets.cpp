@@ -23,18 +23,18 @@ namespace fs = std::filesystem;
 constexpr std::int64_t max_block_bytes = 20 << 20;
 constexpr std::int64_t max_blocks = 6;
 
-struct Folder {
+struct TemporaryFolder {
   fs::path path = fs::temp_directory_path() / text("millrace-fuzz-", getpid());
 
-  Folder() { fs::create_directories(path); }
-  ~Folder() {
+  TemporaryFolder() { fs::create_directories(path); }
+  ~TemporaryFolder() {
     std::error_code ignored;
     fs::remove_all(path, ignored);
   }
 };
 
 std::string save(const std::string& name, std::string_view content) {
-  static const Folder folder;
+  static const TemporaryFolder folder;
   std::ofstream(folder.path / name, std::ios::binary) << content;
   return folder.path / name;
 }
@@ -66,17 +66,18 @@ PlannedPipeline plan(const std::string& stages, std::string_view input) {
 }
 
 /// Passes blocks down a line of stages on this thread, in buffers of the exact size, which a ring is not.
-class Player {
+class SerialRunner {
  public:
-  explicit Player(PlannedPipeline planned) : plan_(std::move(planned.plan)), instances_(std::move(planned.instances)) {
+  explicit SerialRunner(PlannedPipeline planned)
+      : plan_(std::move(planned.plan)), instances_(std::move(planned.instances)) {
     plan_.stages.pop_back();
   }
 
-  void play() {
+  void run() {
     for (const Edge& edge : plan_.edges) {
       if (edge.block_frames > max_block_bytes / edge.stream.frame_bytes()) return;
     }
-    if (plan_.stages[0].room > 0) return play_live_source();
+    if (plan_.stages[0].room > 0) return run_live_source();
     for (PlannedStage& stage : plan_.stages) start(stage);
     const Edge& first = plan_.edges[0];
     const bool live = plan_.stages[0].is_live();
@@ -98,7 +99,7 @@ class Player {
   }
 
   /// It keeps bytes beyond its count in its room, so that has to slide along one buffer.
-  void play_live_source() {
+  void run_live_source() {
     static std::vector<char> ring(2 * max_block_bytes);
     PlannedStage& source = plan_.stages[0];
     start(source);
@@ -189,7 +190,7 @@ void may_refuse(std::string_view input, Body body) {
 void read_recording(const std::string& format, const std::string& path, std::string_view input) {
   const std::string source = text("{type: file_source, path: INPUT, start: ", input.size() % 3,
                                   format.empty() ? "" : ", format: ", format, "}");
-  may_refuse(input, [&] { Player(plan(source, path)).play(); });
+  may_refuse(input, [&] { SerialRunner(plan(source, path)).run(); });
 }
 
 auto recording(const std::string& format) {
@@ -217,7 +218,8 @@ void sigmf(std::string_view input) {
 auto packets(const std::string& settings) {
   return [settings](std::string_view input) {
     may_refuse(input, [&] {
-      Player(plan("{type: udp_source, pcap: INPUT, max_gap: 100kB, " + settings + "}", save("capture", input))).play();
+      SerialRunner(plan("{type: udp_source, pcap: INPUT, max_gap: 100kB, " + settings + "}", save("capture", input)))
+          .run();
     });
   };
 }
