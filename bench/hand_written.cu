@@ -145,8 +145,8 @@ double run(const Job& job, int threads, int streams_each, long block_bytes) {
     for (int i = 0; i < streams_each; ++i) check(cudaStreamSynchronize(lanes[thread * streams_each + i].stream));
     together.arrive_and_wait();
   };
-  std::vector<std::jthread> crew(threads);
-  for (int thread = 0; thread < threads; ++thread) crew[thread] = std::jthread(work, thread);
+  std::vector<std::jthread> readers(threads);
+  for (int thread = 0; thread < threads; ++thread) readers[thread] = std::jthread(work, thread);
   together.arrive_and_wait();
   const auto began = std::chrono::steady_clock::now();
   together.arrive_and_wait();

@@ -35,7 +35,9 @@ constexpr const char* not_text =
 
 /// Counts values by the punctuation that introduces them, which takes milliseconds. yaml-cpp takes seconds to reach
 /// the limit, and holds all of a { } or [ ] in memory before it reports the first value.
-std::int64_t estimate_value_count(std::string_view yaml) {
+std::int64_t estimate_value_count(std::string yaml) {
+  // In UTF-16, a zero byte lies between the two characters of a sign.
+  std::erase(yaml, '\0');
   const auto count = [&](std::string_view sign) {
     std::int64_t found = 0;
     for (std::size_t at = 0; found <= max_yaml_values && (at = yaml.find(sign, at)) != std::string_view::npos; ++at)

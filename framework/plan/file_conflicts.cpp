@@ -20,10 +20,10 @@ fs::path resolve(fs::path path) {
 }
 
 bool covers(const FileUse& pattern, const FileUse& file) {
-  const fs::path wanted = pattern.resolved;
-  const fs::path found = file.resolved;
-  return pattern.is_pattern && !file.is_pattern && wanted.parent_path() == found.parent_path() &&
-         fnmatch(wanted.filename().c_str(), found.filename().c_str(), 0) == 0;
+  if (!pattern.is_pattern || file.is_pattern) return false;
+  const std::size_t name = pattern.resolved.rfind('/') + 1;
+  return file.resolved.compare(0, name, pattern.resolved, 0, name) == 0 &&
+         fnmatch(pattern.resolved.c_str() + name, file.resolved.c_str() + name, FNM_PATHNAME) == 0;
 }
 
 }  // namespace

@@ -36,8 +36,8 @@ bool offer_neighbour(PlannedPipeline& pipeline, int index, int other, StageKind 
   // The stage needs the same tables or totals to do that work. One that is fused after it stays in the chain, where
   // its own block sizes still count for it.
   if (kind == StageKind::fused_before) {
-    stage.host_allocation.add(neighbour.host_allocation);
-    stage.gpu_allocation.add(neighbour.gpu_allocation);
+    stage.host_allocation.add(neighbour.host_allocation, stage.steps().hop());
+    stage.gpu_allocation.add(neighbour.gpu_allocation, stage.steps().hop());
   }
   neighbour.kind = kind;
   neighbour.fused_into = index;

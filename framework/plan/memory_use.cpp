@@ -36,8 +36,8 @@ MemoryUse memory_use(const Plan& plan) {
       const PlannedStage& stage = plan.stages[index];
       add_saturating(use.host_fixed, 1, stage.host_allocation.fixed);
       add_saturating(use.gpu_fixed, 1, stage.gpu_allocation.fixed);
-      add_saturating(use.host, chain.lanes, stage.lane_allocation(Place::cpu));
-      add_saturating(use.gpu, chain.lanes, stage.lane_allocation(Place::gpu));
+      add_saturating(use.host, 1, stage.allocation_for_lanes(Place::cpu, chain.lanes));
+      add_saturating(use.gpu, 1, stage.allocation_for_lanes(Place::gpu, chain.lanes));
     }
   }
   add_saturating(use.host, 1, use.host_fixed);

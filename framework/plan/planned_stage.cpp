@@ -3,18 +3,22 @@
 #include <algorithm>
 
 namespace millrace {
+namespace {
 
-void Allocation::add(const Allocation& more) {
-  fixed += std::min(more.fixed, INT64_MAX - fixed);
-  per_lane += std::min(more.per_lane, INT64_MAX - per_lane);
-  per_step += std::min(more.per_step, INT64_MAX - per_step);
+std::int64_t capped(__int128_t bytes) { return static_cast<std::int64_t>(std::min<__int128_t>(bytes, INT64_MAX)); }
+
+}  // namespace
+
+void Allocation::add(const Allocation& more, std::int64_t steps) {
+  fixed = capped(__int128_t{fixed} + more.fixed);
+  per_lane = capped(__int128_t{per_lane} + more.per_lane);
+  per_step = capped(per_step + __int128_t{more.per_step} * steps);
 }
 
-std::int64_t PlannedStage::lane_allocation(Place where) const {
+std::int64_t PlannedStage::allocation_for_lanes(Place where, int lanes) const {
   const Allocation& allocation = where == Place::gpu ? gpu_allocation : host_allocation;
-  const __int128_t bytes =
-      allocation.per_lane + __int128_t{allocation.per_step} * (steps().accumulates ? max_frames : max_steps);
-  return static_cast<std::int64_t>(std::min<__int128_t>(bytes, INT64_MAX));
+  const __int128_t per_block = capped(__int128_t{allocation.per_step} * (steps().accumulates ? max_frames : max_steps));
+  return capped(__int128_t{allocation.per_lane} * lanes + per_block * (traits.stateless ? lanes : 1));
 }
 
 std::int64_t PlannedStage::steps_in(std::int64_t units) const {

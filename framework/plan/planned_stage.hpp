@@ -52,8 +52,8 @@ struct Allocation {
   std::int64_t per_lane = 0;
   std::int64_t per_step = 0;
 
-  /// Saturates.
-  void add(const Allocation& more);
+  /// Each of our steps is `steps` of the other's. Saturates.
+  void add(const Allocation& more, std::int64_t steps = 1);
 };
 
 struct PlannedStage {
@@ -98,8 +98,8 @@ struct PlannedStage {
   bool is_live() const { return inputs.empty() && !traits.stateless; }
 
   std::int64_t scratch_bytes() const { return scratch.fixed + scratch.per_step * max_steps; }
-  /// What it allocates in a place for each lane.
-  std::int64_t lane_allocation(Place where) const;
+  /// What it allocates in a place for this many lanes and their blocks, apart from Allocation::fixed.
+  std::int64_t allocation_for_lanes(Place where, int lanes) const;
   /// The most steps in a block of this many units.
   std::int64_t steps_in(std::int64_t units) const;
 

@@ -19,7 +19,7 @@ constexpr int loans_at_once = 4;
 // No edge holds more than this many times the block size, unless the smallest possible block needs it.
 constexpr double max_expansion = 4;
 // So that a lossy branch drops only if it is slow, and not for each moment that its thread is off the core.
-constexpr std::int64_t spill_slack_bytes = 8 << 20;
+constexpr std::int64_t dropper_slack_bytes = 8 << 20;
 // Chains of very large blocks get fewer lanes, so as to stay near this.
 constexpr double lanes_budget_bytes = 0x1p31;
 
@@ -130,10 +130,6 @@ int count_lanes(const Plan& plan, const Chain& chain) {
     lanes = std::min(lanes, total / (chain.block_units * head.steps().hop()) + 1);
   }
   auto bytes = static_cast<double>(lane_bytes(plan, chain)) + 1;
-  for (const int index : chain.stages) {
-    for (const Place place : {Place::cpu, Place::gpu})
-      bytes += static_cast<double>(plan.stages[index].lane_allocation(place));
-  }
   for (const StageInput& input : head.inputs) {
     bytes += static_cast<double>(chain.block_units * input.steps.hop() * plan.edges[input.edge].stream.frame_bytes());
   }
@@ -191,7 +187,7 @@ void size_ring(Plan& plan, Edge& edge, const std::vector<double>& lags, bool is_
   }
   if (crosses(plan, edge)) edge.crossing = plan.engine.memory;
   edge.ring_frames = (plan.chains[producer.chain].lanes + 1) * edge.block_frames + for_readers;
-  if (producer.kind == StageKind::dropper) edge.ring_frames += spill_slack_bytes / edge.stream.frame_bytes();
+  if (producer.kind == StageKind::dropper) edge.ring_frames += dropper_slack_bytes / edge.stream.frame_bytes();
   if (edge.stream.frames >= 0) {
     // A live source is offered room even after its last frame, to find that it has ended.
     const std::int64_t whole_stream =

@@ -31,7 +31,8 @@ struct Wirer {
     const auto found = by_name.find(written.substr(0, dot));
     if (found == by_name.end()) {
       Strings names;
-      for (const StageEntry& other : entries) names.push_back(other.name);
+      // A suggestion looks at every name, so only the first few problems get one.
+      for (std::size_t i = 0; i < entries.size() && problems.count() < 20; ++i) names.push_back(entries[i].name);
       reject(entry, "no stage is named '", written, "'", suggest(written, names));
       return;
     }

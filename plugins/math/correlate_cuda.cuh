@@ -12,8 +12,8 @@ class CorrelateCuda : public Correlate {
   void configure(Setup& setup) {
     Correlate::configure(setup);
     // The first pass leaves a row of sums for each run, and one for every rows_per_thread frames of it.
-    const std::int64_t frames_per_row = std::min(count_, rows_per_thread);
-    setup.allocates(2 * sums_row_bytes(), 0, 2 * sums_row_bytes() / frames_per_row);
+    const std::int64_t frames_per_row = count_ / ((count_ - 1) / rows_per_thread + 1);
+    setup.allocates(2 * sums_row_bytes(), 0, sums_row_bytes() / frames_per_row);
     GpuAccumulator::declare_memory(setup, width_, rows_per_thread);
   }
 

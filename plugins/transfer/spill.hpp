@@ -8,7 +8,7 @@
 
 namespace millrace {
 
-struct CopyOrDrop {
+struct Spill {
   void describe(Description& stage) { stage.help("Copies a block to a lossy branch, if that has room."); }
   void configure(Setup& setup) const { setup.variable(); }
 

@@ -14,7 +14,7 @@ struct Copy : Direction {
   void process(CpuBlock block) const { std::memcpy(block.output().data, block.input().data, block.in<char>().size()); }
 };
 
-struct CopyOrDropCpu : CopyOrDrop {
+struct SpillCpu : Spill {
   void process(CpuBlock block) const {
     block.produced(kept_frames(block));
     std::memcpy(block.output().data, block.input().data, kept_frames(block) * block.input().frame_bytes);
@@ -25,6 +25,6 @@ struct CopyOrDropCpu : CopyOrDrop {
 
 MILLRACE_STAGE_WITH("h2d", Copy<HostToDevice>, MR_COPIES_TO_GPU)
 MILLRACE_STAGE_WITH("d2h", Copy<DeviceToHost>, MR_COPIES_TO_CPU)
-MILLRACE_STAGE_WITH("spill", CopyOrDropCpu, MR_SPILLS | MR_INTERNAL)
+MILLRACE_STAGE_WITH("spill", SpillCpu, MR_SPILLS | MR_INTERNAL)
 
 }  // namespace millrace

@@ -18,7 +18,7 @@ struct Copy : Direction {
   }
 };
 
-struct CopyOrDropCuda : CopyOrDrop {
+struct SpillCuda : Spill {
   void process(GpuBlock block) const {
     block.produced(kept_frames(block));
     const cudaError_t status =
@@ -35,6 +35,6 @@ using Download = Copy<DeviceToHost, cudaMemcpyDeviceToHost>;
 
 MILLRACE_STAGE_WITH("h2d", Upload, MR_COPIES_TO_GPU)
 MILLRACE_STAGE_WITH("d2h", Download, MR_COPIES_TO_CPU)
-MILLRACE_STAGE_WITH("spill", CopyOrDropCuda, MR_SPILLS | MR_INTERNAL)
+MILLRACE_STAGE_WITH("spill", SpillCuda, MR_SPILLS | MR_INTERNAL)
 
 }  // namespace millrace

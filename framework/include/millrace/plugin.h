@@ -429,8 +429,9 @@ typedef struct mr_host {
   int (*taper)(const struct mr_host*, const double* powers, int64_t count);
   /* In configure: the stage will hold this much memory in `place` (MR_CPU or MR_CUDA) besides its scratch, such as
    * weights or FFT plans, whether from `allocate` or from a library. It counts in the plan's memory and against the
-   * limits. Each lane adds `per_lane` bytes, and `per_step` for each step of a block, or for each frame if the stage
-   * accumulates. Calls add up, and what a stage has declared passes to one that absorbs it. */
+   * limits. Each lane adds `per_lane` bytes. Each step of a block adds `per_step`, or each frame if the stage
+   * accumulates: on every lane if the stage is stateless, and else once, since its blocks take turns.
+   * Calls add up, and what a stage has declared passes to one that absorbs it. */
   int (*allocates)(const struct mr_host*, uint32_t place, int64_t bytes, int64_t per_lane, int64_t per_step);
 } mr_host;
 #define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, allocates)

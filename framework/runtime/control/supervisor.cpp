@@ -21,13 +21,15 @@ void tick_until_finished(const Plan& plan, Marks& marks, Dispatcher& dispatcher,
                          const std::function<void()>& on_tick) {
   // Part-filled blocks are sent on after a quarter of the latency. A source may take half of it, and the rest is for
   // the block to pass the stages.
-  const Dispatcher::Seconds hurry_period(plan.engine.latency_s > 0 ? std::max(0.001, plan.engine.latency_s / 4) : 0.1);
+  const Dispatcher::Seconds release_period(plan.engine.latency_s > 0 ? std::max(0.001, plan.engine.latency_s / 4)
+                                                                     : 0.1);
   Schedule& schedule = dispatcher.schedule();
-  Clock::time_point hurried = Clock::now();
-  Clock::time_point ticked = hurried;
-  while (!dispatcher.wait_until_finished(lock, std::min<Dispatcher::Seconds>(hurry_period, max_sleep))) {
-    // With nothing to hurry it sleeps for longer, since its wake-ups are all that an idle pipeline costs.
-    if (restart_if_due(hurried, hurry_period) && !schedule.release_partial_blocks())
+  Clock::time_point released = Clock::now();
+  Clock::time_point ticked = released;
+  while (!dispatcher.wait_until_finished(lock, std::min<Dispatcher::Seconds>(release_period, max_sleep))) {
+    // With no part-filled block to release it sleeps for longer, since its wake-ups are all that an idle pipeline
+    // costs.
+    if (restart_if_due(released, release_period) && !schedule.release_partial_blocks())
       dispatcher.wait_for_frames(lock, max_sleep);
     for (int edge = 0; edge < std::ssize(plan.edges); ++edge) marks.forget(edge, schedule.oldest_needed(edge));
     if (schedule.is_deadlocked()) {

@@ -212,7 +212,7 @@ void ChainRunner::collect(Task& task) {
   task.failed = failure_.covers(task.sequence);
   attempt(task, [&] {
     for (int index = 0; !task.failed && index < chain_.calls; ++index)
-      timer_.app_counts(task, index, calls[index].first(), calls[index].times, turns_[index] != nullptr);
+      timer_.record_times(task, index, calls[index].first(), calls[index].times, turns_[index] != nullptr);
   });
 }
 

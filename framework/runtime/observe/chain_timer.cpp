@@ -4,7 +4,7 @@
 
 namespace millrace {
 
-void ChainTimer::app_counts(Task& task, int call, std::size_t member, const CpuTimes& cpu, bool takes_turns) {
+void ChainTimer::record_times(Task& task, int call, std::size_t member, const CpuTimes& cpu, bool takes_turns) {
   const auto add_slice = [&](Clock::time_point begin, double seconds, bool is_prepare) {
     if (timeline_ && seconds > 0)
       timeline_({chain_.stages[member], task.lane, task.sequence, begin, seconds, is_prepare});

@@ -37,7 +37,7 @@ class ChainTimer {
   }
   /// Sets the busy time of one call of a task that has ended, and adds it to the timeline. Calls must come in order.
   /// `member` is where the call's stage stands in the chain. With `takes_turns`, it processes one block at a time.
-  void app_counts(Task& task, int call, std::size_t member, const CpuTimes& cpu, bool takes_turns);
+  void record_times(Task& task, int call, std::size_t member, const CpuTimes& cpu, bool takes_turns);
 
  private:
   const Chain& chain_;

@@ -30,8 +30,7 @@ class GpuReductionGaps {
 /// Holds the totals of a run from one block to the next. Blocks use it one at a time and in order, so lanes share it.
 class GpuAccumulator {
  public:
-  /// Declares about what allocate takes, if each frame gives 1 / `frames_per_row` rows to reduce. The lanes share that
-  /// memory, so with several of them this is too much.
+  /// Declares about what allocate takes, if each frame gives 1 / `frames_per_row` rows to reduce.
   static void declare_memory(Setup& setup, std::int64_t width, std::int64_t frames_per_row = 1) {
     const std::int64_t row_bytes = width * max_total_bytes;
     setup.allocates(2 * row_bytes, 0, 2 * row_bytes / rows_per_thread / frames_per_row);

@@ -17,17 +17,17 @@ template <class T>
 class Loan {
  public:
   Loan(Loan&& other) noexcept
-      : lender_(std::exchange(other.lender_, nullptr)), abi_(other.abi_), status_(other.status_) {}
+      : endpoint_(std::exchange(other.endpoint_, nullptr)), abi_(other.abi_), status_(other.status_) {}
   Loan& operator=(Loan&& other) noexcept {
     give_back();
-    lender_ = std::exchange(other.lender_, nullptr);
+    endpoint_ = std::exchange(other.endpoint_, nullptr);
     abi_ = other.abi_;
     status_ = other.status_;
     return *this;
   }
   ~Loan() { give_back(); }
 
-  explicit operator bool() const { return lender_ != nullptr; }
+  explicit operator bool() const { return endpoint_ != nullptr; }
   bool timed_out() const { return status_ == MR_TIMEOUT; }
 
   /// Device memory, if it is on the GPU.
@@ -48,9 +48,9 @@ class Loan {
   bool commit(std::int64_t count)
     requires(!std::is_const_v<T>)
   {
-    if (lender_ == nullptr) throw Error(MR_INVALID, "there is no loan to commit");
-    const int status = mr_endpoint_commit(lender_, &abi_, count);
-    if (status != MR_INVALID) lender_ = nullptr;
+    if (endpoint_ == nullptr) throw Error(MR_INVALID, "there is no loan to commit");
+    const int status = mr_endpoint_commit(endpoint_, &abi_, count);
+    if (status != MR_INVALID) endpoint_ = nullptr;
     return detail::checked(status) == MR_OK;
   }
   bool commit() { return commit(frames()); }
@@ -58,19 +58,19 @@ class Loan {
  private:
   friend class Endpoint;
 
-  Loan(mr_endpoint* lender, std::int64_t frames, Timeout timeout)
-      : status_(detail::checked(mr_endpoint_acquire(lender, frames, detail::seconds_of(timeout), &abi_))) {
-    if (status_ == MR_OK) lender_ = lender;
+  Loan(mr_endpoint* endpoint, std::int64_t frames, Timeout timeout)
+      : status_(detail::checked(mr_endpoint_acquire(endpoint, frames, detail::seconds_of(timeout), &abi_))) {
+    if (status_ == MR_OK) endpoint_ = endpoint;
   }
 
   /// A failure here is the run's, and Pipeline::wait reports it.
   void give_back() noexcept {
-    if (lender_ == nullptr) return;
-    std::is_const_v<T> ? mr_endpoint_release(lender_, &abi_) : mr_endpoint_commit(lender_, &abi_, 0);
-    lender_ = nullptr;
+    if (endpoint_ == nullptr) return;
+    std::is_const_v<T> ? mr_endpoint_release(endpoint_, &abi_) : mr_endpoint_commit(endpoint_, &abi_, 0);
+    endpoint_ = nullptr;
   }
 
-  mr_endpoint* lender_ = nullptr;
+  mr_endpoint* endpoint_ = nullptr;
   mr_loan abi_ = MR_LOAN_INIT;
   int status_;
 };
