@@ -46,7 +46,7 @@ plugin_library(gaps USES reduce)
 plugin_library(jit EXCEPT "/runtime_kernel\\.cpp$" LIGHT ".")
 plugin_library(io)
 plugin_library(formats USES io dsp LINK nlohmann_json::nlohmann_json EXCEPT "/weights/"
-  LIGHT "((dada|npy|sigproc|wav|meta|annotation)_reader|(meta|annotation)_writer|_chunk|_paths|_index|_survey|format_table)\\.cpp$")
+  LIGHT "((dada|npy|sigproc|wav|meta|annotation)_reader|(meta|annotation)_writer|_chunk|_paths|_index|format_table)\\.cpp$")
 plugin_library(formats/weights USES formats LIGHT ".")
 plugin_library(configure USES weights LIGHT ".")
 plugin_library(playback USES formats)
