@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "config/strings.hpp"
+#include "registry/read_at.hpp"
 
 namespace millrace {
 namespace {
@@ -39,11 +40,6 @@ struct FatEntry {
   std::uint64_t name;
   std::uint64_t flags;
 };
-
-template <class T>
-bool read_at(std::ifstream& file, std::uint64_t offset, T& value) {
-  return file.seekg(static_cast<std::streamoff>(offset)) && file.read(reinterpret_cast<char*>(&value), sizeof value);
-}
 
 std::optional<Elf64_Shdr> find_fat_binaries(std::ifstream& file) {
   Elf64_Ehdr header{};

@@ -8,13 +8,10 @@
 #include <fstream>
 #include <millrace/stage/error.hpp>
 
+#include "registry/read_at.hpp"
+
 namespace millrace {
 namespace {
-
-template <class T>
-bool read_at(std::ifstream& file, std::uint64_t offset, T& value) {
-  return file.seekg(static_cast<std::streamoff>(offset)) && file.read(reinterpret_cast<char*>(&value), sizeof value);
-}
 
 void read_notes(std::ifstream& file, const Elf64_Phdr& segment, std::vector<Listing>& listings) {
   const std::uint64_t mask = segment.p_align == 8 ? 7 : 3;

@@ -10,7 +10,7 @@ namespace {
 
 /// Runs only on a back end that acts as a GPU. The CPU back end leaves copies idle.
 template <class Direction>
-struct Copy : Direction {
+struct CopyCpu : Direction {
   void process(CpuBlock block) const { std::memcpy(block.output().data, block.input().data, block.in<char>().size()); }
 };
 
@@ -23,8 +23,8 @@ struct SpillCpu : Spill {
 
 }  // namespace
 
-MILLRACE_STAGE_WITH("h2d", Copy<HostToDevice>, MR_COPIES_TO_GPU)
-MILLRACE_STAGE_WITH("d2h", Copy<DeviceToHost>, MR_COPIES_TO_CPU)
+MILLRACE_STAGE_WITH("h2d", CopyCpu<HostToDevice>, MR_COPIES_TO_GPU)
+MILLRACE_STAGE_WITH("d2h", CopyCpu<DeviceToHost>, MR_COPIES_TO_CPU)
 MILLRACE_STAGE_WITH("spill", SpillCpu, MR_SPILLS | MR_INTERNAL)
 
 }  // namespace millrace

@@ -10,7 +10,7 @@ namespace millrace {
 namespace {
 
 template <class Direction, cudaMemcpyKind Kind>
-struct Copy : Direction {
+struct CopyCuda : Direction {
   void process(GpuBlock block) const {
     const cudaError_t status =
         cudaMemcpyAsync(block.output().data, block.input().data, block.in<char>().size(), Kind, block.stream());
@@ -28,8 +28,8 @@ struct SpillCuda : Spill {
   }
 };
 
-using Upload = Copy<HostToDevice, cudaMemcpyHostToDevice>;
-using Download = Copy<DeviceToHost, cudaMemcpyDeviceToHost>;
+using Upload = CopyCuda<HostToDevice, cudaMemcpyHostToDevice>;
+using Download = CopyCuda<DeviceToHost, cudaMemcpyDeviceToHost>;
 
 }  // namespace
 

@@ -146,7 +146,7 @@ void bind_endpoint(nb::module_& module) {
 
 template <class... Traits>
 nb::object view_of(nb::handle self) {
-  const LoanHandle& loan = nb::cast<const LoanHandle&>(self);
+  const auto& loan = nb::cast<const LoanHandle&>(self);
   const ArrayLayout layout(loan.end.stream(), loan.abi.frames);
   const std::optional<int> gpu = loan.end.gpu();
   return nb::ndarray<Traits...>(loan.abi.data, layout.shape.size(), layout.shape.data(), self, nullptr, layout.dtype,

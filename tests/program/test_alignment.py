@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 import signal
-from pathlib import Path
+import subprocess
 
 import make
 import numpy as np
@@ -171,9 +172,9 @@ def test_products_with_an_unaligned_sender_are_marked_and_its_own_power_is_kept(
 
 
 def queued(port):
-    """The bytes in a socket's buffer."""
-    rows = [line.split() for line in Path("/proc/net/udp").read_text().splitlines()]
-    return next(int(row[4].split(":")[1], 16) for row in rows if row[1] == f"0100007F:{port:04X}")
+    """The bytes charged to a socket's buffer. /proc/net/udp omits those that are read but not yet freed."""
+    shown = subprocess.check_output(["ss", "-Huanm", f"src 127.0.0.1:{port}"], text=True)
+    return int(re.search(r"skmem:\(r(\d+)", shown)[1])
 
 
 def freeze(process):

@@ -13,6 +13,7 @@
 #include "runtime/clock.hpp"
 #include "runtime/execute/fork_guard.hpp"
 #include "runtime/execute/run_memory.hpp"
+#include "runtime/execute/spin.hpp"
 #include "runtime/schedule/schedule.hpp"
 
 namespace millrace {
@@ -108,13 +109,14 @@ class AppEndpoint {
   bool is_closed_ = false;
   bool is_abandoned_ = false;
   bool has_warned_ = false;
-  bool was_short_wait_ = true;                   ///< The last wait was short enough to spin through.
-  std::atomic<std::int64_t> notifications_ = 0;  ///< Of `acquirable_`, for a thread that spins without the lock.
+  bool was_short_wait_ = true;  ///< The last wait was short enough to spin through.
   std::condition_variable acquirable_;
   std::condition_variable returned_;
   std::optional<Clock::time_point> first_loan_;
   std::optional<Clock::time_point> last_call_;
   Clock::time_point unread_since_ = Clock::now();
+  /// Of `acquirable_`, for a thread that spins without the lock.
+  alignas(cache_line_bytes) std::atomic<std::int64_t> notifications_ = 0;
 };
 
 }  // namespace millrace

@@ -13,6 +13,7 @@
 
 #include "runtime/execute/app_endpoint.hpp"
 #include "runtime/execute/chain_runner.hpp"
+#include "runtime/execute/spin.hpp"
 #include "runtime/observe/run_snapshot.hpp"
 #include "runtime/schedule/schedule.hpp"
 
@@ -95,7 +96,8 @@ class Dispatcher {
     std::condition_variable woken;
     int asleep = 0;
     int spinning = 0;
-    std::atomic<bool> has_task = false;  ///< Wakes one of those that spin, which clears it.
+    /// Wakes one of those that spin, which clears it.
+    alignas(cache_line_bytes) std::atomic<bool> has_task = false;
   };
 
   std::vector<Task*>::iterator find_resumable(int executor);
@@ -108,8 +110,7 @@ class Dispatcher {
   std::mutex mutex_;
   Schedule schedule_;
   std::vector<Task*> parked_;
-  std::deque<Waiters> waiters_;  ///< By executor.
-  std::atomic<bool> has_new_gpu_task_ = false;
+  std::deque<Waiters> waiters_;         ///< By executor.
   std::vector<int> sources_to_cancel_;  ///< The chains of the live sources that have not been cancelled yet.
   bool is_running_ = false;
   std::condition_variable supervisor_woken_;
@@ -119,6 +120,7 @@ class Dispatcher {
   std::optional<Clock::time_point> first_read_;
   std::string error_;
   std::deque<AppEndpoint> endpoints_;
+  alignas(cache_line_bytes) std::atomic<bool> has_new_gpu_task_ = false;
 };
 
 }  // namespace millrace

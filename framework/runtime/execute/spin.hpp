@@ -11,6 +11,9 @@
 
 namespace millrace {
 
+/// What a thread spins on has a cache line to itself, or each write beside it would wait for that core.
+constexpr std::size_t cache_line_bytes = 64;
+
 /// Once nothing has happened for this long, a thread stops spinning.
 constexpr std::chrono::microseconds spin_time{500};
 /// How often a thread that has stopped spinning polls a GPU that still has work.

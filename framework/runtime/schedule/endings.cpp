@@ -49,7 +49,8 @@ bool Schedule::cut_off(int chain) {
     for (const EdgeReader& reader : plan_.edges[output].readers) {
       const PlannedStage& stage = plan_.stages[reader.stage];
       const ChainState& other = chains_[stage.chain];
-      if (!other.finished && !(other.is_cut_off && stage.kind == StageKind::app)) return false;
+      const bool is_closed_sink = other.is_cut_off && stage.kind == StageKind::app;
+      if (!other.finished && !is_closed_sink) return false;
     }
   }
   ChainState& state = chains_[writer];

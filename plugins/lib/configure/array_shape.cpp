@@ -16,7 +16,7 @@ std::optional<NpyArray> large_npy_header(const std::string& path, const Host& ho
   if (!path.ends_with(".npy") || !std::filesystem::is_regular_file(path)) return std::nullopt;
   const OpenedInput opened(path);
   if (opened.input->size() < large_array_bytes) return std::nullopt;
-  const NpyArray header = read_npy_array(*opened.input, host);
+  NpyArray header = read_npy_array(*opened.input, host);
   Stream whole{header.dtype, {}};
   whole.reshape(header.shape);
   if (whole.elements() == 0 || header.offset + whole.frame_bytes() > opened.input->size()) return std::nullopt;

@@ -22,6 +22,7 @@
 #include <climits>
 #include <cstring>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 namespace millrace {
@@ -107,7 +108,7 @@ bool is_abandoned_socket(asio::io_context& context, const std::string& path) {
   struct stat status{};
   if (lstat(path.c_str(), &status) != 0 || !S_ISSOCK(status.st_mode)) return false;
   AsioError error;
-  asio::local::datagram_protocol::socket(context).connect({path}, error);
+  std::ignore = asio::local::datagram_protocol::socket(context).connect({path}, error);
   return error == asio::error::connection_refused;
 }
 
@@ -170,8 +171,8 @@ struct StreamSocket::State {
 
   void abort() {
     AsioError ignored;  // One that is not open has nothing to abort.
-    acceptor.cancel(ignored);
-    peer.cancel(ignored);
+    std::ignore = acceptor.cancel(ignored);
+    std::ignore = peer.cancel(ignored);
     timer.cancel();
   }
 
@@ -209,7 +210,7 @@ std::string StreamSocket::listen(const Address& address) {
 
 void StreamSocket::stop_listening() {
   AsioError ignored;
-  state_->acceptor.close(ignored);
+  std::ignore = state_->acceptor.close(ignored);
   if (const std::string path = std::exchange(state_->listener_path, {}); !path.empty()) unlink(path.c_str());
 }
 
@@ -250,7 +251,7 @@ bool StreamSocket::connect(const Address& address) {
 
 void StreamSocket::disconnect() {
   AsioError ignored;
-  state_->peer.close(ignored);
+  std::ignore = state_->peer.close(ignored);
 }
 
 bool StreamSocket::is_connected() const { return state_->peer.is_open(); }
@@ -265,7 +266,7 @@ std::optional<std::int64_t> StreamSocket::read(std::span<char> to) {
     if (errno != EAGAIN && errno != EINTR) fail_socket(errno, "read", name());
     if (state_->is_cancelled) return std::nullopt;
     // The next recv reports any error.
-    state_->await({}, [&](auto done) { peer.async_wait(asio::socket_base::wait_read, done); });
+    std::ignore = state_->await({}, [&](auto done) { peer.async_wait(asio::socket_base::wait_read, done); });
   }
 }
 
@@ -280,7 +281,8 @@ void StreamSocket::send(std::span<const char> bytes, const Host& host) {
     }
     if (errno != EAGAIN && errno != EINTR) fail_socket(errno, "send to", name());
     if (state_->is_cancelled) fail_socket(ECANCELED, "send to", name());
-    state_->await(send_retry_time, [&](auto done) { peer.async_wait(asio::socket_base::wait_write, done); });
+    std::ignore =
+        state_->await(send_retry_time, [&](auto done) { peer.async_wait(asio::socket_base::wait_write, done); });
   }
 }
 
@@ -302,7 +304,7 @@ std::int64_t StreamSocket::unacknowledged_bytes() const {
 }
 
 void StreamSocket::sleep(std::chrono::milliseconds time) {
-  state_->await(time, [](auto /*done*/) {});
+  std::ignore = state_->await(time, [](auto /*done*/) {});
 }
 
 void StreamSocket::cancel() {

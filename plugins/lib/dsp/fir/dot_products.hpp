@@ -22,8 +22,8 @@ struct SimdSums {
   using Vector [[gnu::vector_size(32), gnu::aligned(sizeof(R)), gnu::may_alias]] = R;
   static constexpr std::int64_t per_vector = 32 / sizeof(R);
 
-  Vector vectors[simd_width / per_vector] =
-      {};  // NOLINT(modernize-avoid-c-arrays): a template would drop the attributes.
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): a template would drop the attributes.
+  Vector vectors[simd_width / per_vector] = {};
 
   void add_products(const R* a, const R* b) {
     for (std::int64_t i = 0; i < simd_width / per_vector; ++i)
