@@ -230,3 +230,23 @@ def test_no_socket_is_left_to_overflow_for_a_silent_sender(cpu, other):
     cpu.finish(process)
     assert cpu.load()[::SIZE, 0].tolist() == [level(n) for n in range(3500)]
     assert "kernel_drops" not in cpu.counts()
+
+
+@pytest.mark.parametrize("packets", [300, 3000], ids=["within the window", "beyond it"])
+def test_a_live_sender_that_restarts_alone_keeps_its_time(cpu, packets):
+    """The other goes on while it waits to see whether all will restart."""
+    process, ports = listen(cpu, COUNTER | {"idle_timeout": 3, "buffer": "32MiB"}, ports=2)
+    for tick in range(packets):
+        # Both are read up to the restart and a little past it, so that the order of arrival is clear there.
+        if tick in (100, 108):
+            wait_until(lambda: queued(ports[0]) == queued(ports[1]) == 0)
+        elif tick % 20 == 0:
+            wait_until(lambda: queued(ports[0]) == 0)
+        for port, count in zip(ports, (5000 + tick, 5000 + tick if tick < 100 else tick - 100), strict=True):
+            send(port, [counted(count, bytes([level(tick)]) * SIZE)])
+    cpu.finish(process)
+    levels = cpu.load()[::SIZE]
+    assert levels[:packets, 0].tolist() == [level(tick) for tick in range(packets)]
+    # The wait would put it hundreds of packets late.
+    assert len(levels) <= packets + 20
+    assert packets > 300 or np.count_nonzero(levels[:, 1]) >= packets - 8

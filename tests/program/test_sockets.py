@@ -355,6 +355,18 @@ def test_a_stalled_lossy_branch_does_not_stall_the_recorder(program):
     assert program.counts("view") == {"frames_dropped": len(samples) - len(seen)}
 
 
+def test_drops_are_counted_on_the_lossy_stage_and_not_on_its_convert(cpu):
+    stages = [
+        {"name": "in", "type": "file_source", "path": cpu.save("in.npy", np.zeros(1000, np.int16))},
+        {"name": "view", "type": "fft", "size": 8, "overflow": "drop"},
+        {"type": "null_sink"},
+    ]
+    cpu.finish(cpu.start(stages, engine={"fuse": False}))
+    counters = {stage["name"]: stage["counters"] for stage in cpu.report["stages"]}
+    assert "frames_dropped" in counters["view"]
+    assert "frames_dropped" not in counters["convert"]
+
+
 @pytest.mark.parametrize(
     ("config", "output"), [("live_spectrometer", "spectrum.npy"), ("recorder", "capture_0000.sigmf-data")]
 )

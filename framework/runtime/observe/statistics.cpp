@@ -3,6 +3,12 @@
 namespace millrace {
 namespace {
 
+/// A lossy stage may have asked for a convert, which then lies between the two.
+int dropper_of(const Plan& plan, const PlannedStage& stage) {
+  const int producer = plan.edges[stage.inputs[0].unfused_edge].producer;
+  return plan.stages[producer].kind == StageKind::dropper ? producer : dropper_of(plan, plan.stages[producer]);
+}
+
 StageStatistics summarise_stage(const Plan& plan, const RunSnapshot& snapshot, int index) {
   const PlannedStage& stage = plan.stages[index];
   const StageCounts& counts = snapshot.counts[index];
@@ -39,11 +45,7 @@ StageStatistics summarise_stage(const Plan& plan, const RunSnapshot& snapshot, i
                                 : "frames at the end did not fill a step and were dropped"});
   }
   std::optional<std::int64_t> overflowed;
-  for (const StageInput& input : stage.inputs) {
-    const int producer = plan.edges[input.unfused_edge].producer;
-    if (plan.stages[producer].kind == StageKind::dropper)
-      overflowed = overflowed.value_or(0) + snapshot.counts[producer].overflowed;
-  }
+  if (stage.lossy) overflowed = snapshot.counts[dropper_of(plan, stage)].overflowed;
   if (overflowed || counts.dropped + counts.unclaimed > 0 || stage.kind == StageKind::app) {
     const char* cause = "frames were dropped, since it is lossy and did not keep up";
     if (counts.unclaimed > 0)

@@ -141,6 +141,8 @@ bool Aligner::position_waiting_senders(bool is_ending, Clock::time_point now) {
     if (!sequencer.needs_position()) continue;
     if (!sender.waiting_since) {
       sender.waiting_since = now;
+      const std::int64_t held_bytes = std::ssize(sequencer.stray_filter().packets()) * usual_size_;
+      sender.arrived_at_byte = std::max(sequencer.end_byte(), end_byte() - held_bytes);
       sender.taken_before_wait.clear();
       for (const SenderState& each : senders_) sender.taken_before_wait.push_back(each.sequencer->taken_bytes());
     }
@@ -175,7 +177,12 @@ bool Aligner::position_far_senders(const Senders& far, bool is_ending, Clock::ti
   if (has_backlog || !(is_ending || is_wait_over(far, now))) {
     // They are filled in meanwhile, so that the window moves and the others' sockets are read.
     const std::int64_t end = end_byte();
+    const bool is_any_blocked = std::ranges::any_of(senders_, [&](const SenderState& each) {
+      return !each.sequencer->needs_position() && readers_.state(each.reader) == DatagramReader::State::blocked;
+    });
     for (const SenderState* sender : far) {
+      // Filling this one in would take the place of the packets that it holds.
+      if (goes_by_arrival(*sender) && !is_any_blocked) continue;
       const std::int64_t own = sender->sequencer->position_by_own_count().value_or(end);
       const bool resumes_sooner = sender->is_aligned() && own >= sender->sequencer->filled() && own < end;
       sender->sequencer->give_up(resumes_sooner ? own : end, usual_size_);
@@ -191,7 +198,8 @@ bool Aligner::position_far_senders(const Senders& far, bool is_ending, Clock::ti
     const std::int64_t byte = next_frame_byte();
     resyncs_.add(std::ssize(far));
     note_break(byte);
-    for (SenderState* sender : far) start_unaligned(*sender, byte);
+    for (SenderState* sender : far)
+      start_unaligned(*sender, goes_by_arrival(*sender) ? frame_byte_from(sender->arrived_at_byte) : byte);
     return true;
   }
   if (std::exchange(has_begun_, true)) {
@@ -200,6 +208,11 @@ bool Aligner::position_far_senders(const Senders& far, bool is_ending, Clock::ti
   }
   knows_gap(successors[0]) ? resume_together(successors) : start_together(successors);
   return true;
+}
+
+/// Whether a waiting sender has started its count again, so that only its packets' arrival says where they belong.
+bool Aligner::goes_by_arrival(const SenderState& sender) const {
+  return is_live_ && sender.sequencer->has_started() && !knows_gap(&sender);
 }
 
 const Sequencer* Aligner::find_leader() const {
@@ -450,8 +463,8 @@ std::int64_t Aligner::end_byte() const {
   return end;
 }
 
-std::int64_t Aligner::next_frame_byte() const {
-  return (end_byte() + window_.period() - 1) / window_.period() * window_.period();
+std::int64_t Aligner::frame_byte_from(std::int64_t byte) const {
+  return (byte + window_.period() - 1) / window_.period() * window_.period();
 }
 
 bool Aligner::finish(bool evenly) {

@@ -75,7 +75,10 @@ class Aligner {
   std::int64_t reach() const { return std::max(policy_.max_gap_bytes, window_.end - window_.begin); }
   /// The end of the plane that has got furthest.
   std::int64_t end_byte() const;
-  std::int64_t next_frame_byte() const;
+  /// The first byte at or after this one that starts a frame.
+  std::int64_t frame_byte_from(std::int64_t byte) const;
+  std::int64_t next_frame_byte() const { return frame_byte_from(end_byte()); }
+  bool goes_by_arrival(const SenderState& sender) const;
 
   const ReaderThreads& readers_;
   const ReceiveWindow& window_;

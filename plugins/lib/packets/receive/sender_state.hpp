@@ -24,6 +24,7 @@ struct SenderState {
   Alignment alignment = Alignment::aligned;
   std::optional<Clock::time_point> waiting_since{};  ///< For a position.
   std::vector<std::int64_t> taken_before_wait{};     ///< Each sender's `taken_bytes` at that time.
+  std::int64_t arrived_at_byte = 0;  ///< Where the stream stood when the first packet that it now holds came.
 
   // Set by the Timeouts.
   bool is_silent = false;  ///< The stream goes on without it.
