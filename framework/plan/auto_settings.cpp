@@ -23,6 +23,7 @@ constexpr std::int64_t resident_block_bytes = 64 << 20;
 // The slowest hosts read 2 GB/s on each core, and memory bandwidth runs out about here.
 constexpr int max_gpu_feeders = 15;
 constexpr std::int64_t min_block_bytes = 64 << 10;
+constexpr std::int64_t max_batch_bytes = 256 << 20;
 
 bool is_resident(const Plan& plan) {
   return std::ranges::all_of(
@@ -58,10 +59,28 @@ void settle_engine(Plan& plan) {
   plan.chain_streams = engine.streams != 0 ? engine.streams : chain_streams;
 }
 
+MemoryUse size_and_count(Plan& plan) {
+  form_chains(plan);
+  size_plan(plan);
+  return memory_use(plan);
+}
+
 /// Whether blocks take at most a quarter of what the stages' fixed memory leaves. The rest is for what libraries
 /// allocate, and for the page cache, which counts against a cgroup.
-bool leaves_room(std::int64_t needed, std::int64_t fixed, std::int64_t there) {
-  return needed - fixed <= (there - fixed) / 4;
+bool leaves_room(const MemoryUse& use, const Target& target) {
+  return use.host - use.host_fixed <= (target.host_bytes - use.host_fixed) / 4 &&
+         use.gpu - use.gpu_fixed <= (target.gpu_bytes - use.gpu_fixed) / 4;
+}
+
+/// A batch can make a stage a hundred times quicker, so batches may take half of what the plan leaves without them.
+void grant_batches(Plan& plan) {
+  const MemoryUse before = memory_use(plan);
+  for (plan.max_batch_bytes = max_batch_bytes;; plan.max_batch_bytes /= 2) {
+    const MemoryUse use = size_and_count(plan);
+    const bool fits = use.host - before.host <= (plan.target.host_bytes - before.host) / 2 &&
+                      use.gpu - before.gpu <= (plan.target.gpu_bytes - before.gpu) / 2;
+    if (fits || plan.max_batch_bytes == 0) return;
+  }
 }
 
 void refuse_excess(const char* where, std::int64_t needed, std::int64_t there) {
@@ -79,14 +98,9 @@ std::int64_t usual_block_bytes(const Target& target) {
 void settle_auto_settings(Plan& plan) {
   const bool is_auto = plan.engine.block_bytes == 0;
   settle_engine(plan);
-  for (;; plan.engine.block_bytes /= 2) {
-    form_chains(plan);
-    size_plan(plan);
-    const MemoryUse use = memory_use(plan);
-    const bool is_modest = leaves_room(use.host, use.host_fixed, plan.target.host_bytes) &&
-                           leaves_room(use.gpu, use.gpu_fixed, plan.target.gpu_bytes);
-    if (is_modest || !is_auto || plan.engine.block_bytes <= min_block_bytes) break;
-  }
+  while (!leaves_room(size_and_count(plan), plan.target) && is_auto && plan.engine.block_bytes > min_block_bytes)
+    plan.engine.block_bytes /= 2;
+  if (is_auto && std::ranges::any_of(plan.stages, &PlannedStage::batch)) grant_batches(plan);
   const auto gpu_chains = static_cast<int>(std::ranges::count(plan.chains, Executor::gpu, &Chain::executor));
   if (plan.engine.streams == 0)
     plan.engine.streams = std::clamp(gpu_chains * chain_streams, chain_streams, max_streams);

@@ -51,7 +51,7 @@ void form_chains(Plan& plan) {
     PlannedStage& stage = plan.stages[index];
     if (!stage.is_scheduled()) continue;
     std::int64_t factor = 0;
-    if (follows_directly(plan, stage)) {
+    if (follows_directly(plan, stage) && !plan.has_large_batch(stage)) {
       stage.chain = plan.stages[plan.input_edge(stage).producer].chain;
       factor = growth(sizes[stage.chain], stage.steps(), plan.engine.block_bytes);
     }

@@ -42,6 +42,7 @@ bool offer_neighbour(PlannedPipeline& pipeline, int index, int other, StageKind 
   neighbour.kind = kind;
   neighbour.fused_into = index;
   neighbour.scratch = {};
+  neighbour.batch = 0;
   neighbour.traits.prepares = false;
   return true;
 }

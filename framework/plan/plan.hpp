@@ -71,6 +71,7 @@ struct Chain {
 
   int calls = 0;             ///< How many of its stages are not fused.
   bool is_replayed = false;  ///< Its whole blocks may run as CUDA graphs.
+  bool is_batched = false;   ///< It starts with a large batch, so it waits for whole blocks while more is on its way.
 
   std::int64_t limit = no_limit;  ///< Where its first input ends for this rank.
 
@@ -82,6 +83,7 @@ struct Plan {
   EngineSettings engine;             ///< With every auto settled.
   int chain_streams = 1;             ///< The most of engine.streams that one chain may use.
   bool has_spare_lanes = false;      ///< A chain on the workers may have more lanes than there are threads.
+  std::int64_t max_batch_bytes = 0;  ///< How far a block may grow for a stage's batch.
   std::vector<PlannedStage> stages;  ///< Each comes after those that it reads; edges and chains likewise.
   std::vector<Edge> edges;
   std::vector<Chain> chains;
@@ -92,6 +94,17 @@ struct Plan {
   const PlannedStage& tail(const Chain& chain) const { return stages[chain.stages.back()]; }
   const Edge& input_edge(const PlannedStage& stage, std::size_t input = 0) const {
     return edges[stage.inputs[input].edge];
+  }
+  /// A stage's batch, as far as max_batch_bytes allows; or 0.
+  std::int64_t batch_frames(const PlannedStage& stage) const {
+    std::int64_t frames = stage.batch;
+    for (const StageInput& input : stage.inputs)
+      frames = std::min(frames, max_batch_bytes / edges[input.edge].stream.frame_bytes());
+    return frames;
+  }
+  /// Whether that is more than a usual block. Such a stage starts a chain, so that the blocks before it stay small.
+  bool has_large_batch(const PlannedStage& stage) const {
+    return stage.batch > 0 && batch_frames(stage) * input_edge(stage).stream.frame_bytes() > engine.block_bytes;
   }
   /// How many frames a stage gets on its first input, as far as the others match them; or if it is a source, how many
   /// it gives. MR_UNKNOWN if no length is known.

@@ -80,7 +80,8 @@ struct PlannedStage {
   Scratch scratch;
   Allocation host_allocation;
   Allocation gpu_allocation;
-  std::int64_t room = 0;  ///< See mr_setup.
+  std::int64_t room = 0;   ///< See mr_setup.
+  std::int64_t batch = 0;  ///< Likewise. Plan::batch_frames says how much of it is granted.
 
   int chain = -1;
   std::int64_t first = 0;       ///< Its first position on this rank.

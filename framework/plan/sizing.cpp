@@ -93,6 +93,8 @@ void size_block(Plan& plan, Chain& chain) {
   // A stage with variable output has only one lane. Its block is twice its input's, so that it can catch up.
   if (head.traits.variable && !head.inputs.empty()) quanta *= 2;
   const std::int64_t fewest = std::max<std::int64_t>(1, ceil_div(head.room, quantum_frames));
+  const std::int64_t batch = plan.batch_frames(head);
+  if (batch > 0) quanta = std::max<std::int64_t>(quanta * quantum_frames / batch, 1) * batch / quantum_frames;
   quanta = std::max(quanta, fewest);
   if (const std::int64_t total = plan.total_frames(head); total >= 0)
     quanta = std::min(quanta, (total + head.room) / quantum_frames + 1);
@@ -101,9 +103,10 @@ void size_block(Plan& plan, Chain& chain) {
   // step or two however small it is, so the limit is never below what one quantum needs.
   // Variable output is mostly room that is never touched, so it gets more.
   const double expansion = head.traits.variable ? 4 * max_expansion : max_expansion;
-
-  const double limit = std::max(expansion * static_cast<double>(plan.engine.block_bytes),
-                                spread_block(plan, chain, fewest * chain.quantum));
+  const double one_batch = batch > 0 ? spread_block(plan, chain, ceil_div(batch, quantum_frames) * chain.quantum) : 0;
+  const double limit = std::max({expansion * static_cast<double>(plan.engine.block_bytes),
+                                 std::min(one_batch, static_cast<double>(plan.max_batch_bytes)),
+                                 spread_block(plan, chain, fewest * chain.quantum)});
   for (double widest = 0; (widest = spread_block(plan, chain, quanta * chain.quantum)) > limit * 1.01;) {
     quanta =
         std::max(fewest, std::min(quanta - 1, ceil_div(quanta, static_cast<std::int64_t>(std::ceil(widest / limit)))));
@@ -136,7 +139,10 @@ int count_lanes(const Plan& plan, const Chain& chain) {
   for (const int output : plan.tail(chain).outputs) {
     bytes += static_cast<double>(plan.edges[output].block_frames * plan.edges[output].stream.frame_bytes());
   }
-  return static_cast<int>(std::min(static_cast<double>(lanes), std::max(2.0, lanes_budget_bytes / bytes)));
+  // A large batch is for heavy arithmetic, where each lane less is a core less.
+  const bool needs_cores = chain.executor == Executor::workers && chain.is_batched;
+  const double budget = std::max(lanes_budget_bytes, needs_cores ? static_cast<double>(plan.target.host_bytes) / 8 : 0);
+  return static_cast<int>(std::min(static_cast<double>(lanes), std::max(2.0, budget / bytes)));
 }
 
 bool should_replay(const Plan& plan, const Chain& chain) {
@@ -180,7 +186,9 @@ void size_ring(Plan& plan, Edge& edge, const std::vector<double>& lags, bool is_
     const Steps& steps = reader.inputs[input].steps;
     const Chain& chain = plan.chains[reader.chain];
     const double lag = reader.inputs.size() > 1 && is_after_fork ? longest_lag(reader, lags, input) : 0;
-    const std::int64_t held = steps.frames_for(chain.lanes * chain.block_units);
+    // The writer gathers the next large batch while the reader's lanes hold theirs.
+    const int blocks = chain.lanes + (chain.is_batched ? 1 : 0);
+    const std::int64_t held = steps.frames_for(blocks * chain.block_units);
     for_readers = std::max(for_readers, held + static_cast<std::int64_t>(std::min(lag, 0x1p40)));
     lead = std::max(lead, steps.lead);
     edge.reach_frames = std::max(edge.reach_frames, steps.frames_for(chain.block_units));
@@ -221,6 +229,7 @@ void size_plan(Plan& plan) {
     edge.is_periodic = false;
   }
   for (Chain& chain : plan.chains) {
+    chain.is_batched = plan.has_large_batch(plan.head(chain));
     size_block(plan, chain);
     chain.lanes = count_lanes(plan, chain);
     chain.lanes_at_work =

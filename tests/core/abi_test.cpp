@@ -94,7 +94,7 @@ TEST(Abi, AppendedFieldsDoToo) {
   PIN(mr_mark, {FIELD(timebase), 48, 8}, {FIELD(shares), 56, 8}, {FIELD(axes), 64, 4}, {FIELD(is_restored), 68, 4},
       {FIELD(skipped), 72, 8}, {FIELD(jump), 80, 4}, {FIELD(text), 88, 8});
   PIN(mr_param, {FIELD(adds_output), 72, 4});
-  PIN(mr_setup, {FIELD(share_exponent), 112, 8});
+  PIN(mr_setup, {FIELD(share_exponent), 112, 8}, {FIELD(batch), 120, 8});
   PIN(mr_port, {FIELD(timebase), 64, 8});
   PIN(mr_block, {FIELD(last_input), 64, 8});
   PIN(mr_host, {FIELD(keep_axis), 120, 8}, {FIELD(taper), 128, 8});

@@ -282,8 +282,10 @@ typedef struct mr_setup {
   /* A result's share is its input's to this power, such as 0.5 for the root of a power. 0 means 1. Below 0, no factor
    * puts a result right, so any share between 0 and 1 becomes MR_SHARE_FLAWED. */
   double share_exponent;
+  /* A hint: the stage is quickest on blocks of this many input frames, or of a multiple. It must work with any size. */
+  int64_t batch;
 } mr_setup;
-#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, share_exponent)
+#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, batch)
 
 typedef struct mr_start {
   uint32_t size;

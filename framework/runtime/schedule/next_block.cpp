@@ -2,6 +2,7 @@
 // This is where back pressure acts, and where a lossy branch drops a block.
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/schedule/schedule.hpp"
 
@@ -73,8 +74,9 @@ bool Schedule::size_block(int index, Task& task) const {
   const bool is_variable = head(index).traits.variable;
   const Available input = available(index);
   const std::int64_t position = chains_[index].position;
-  // After a part-filled block, a replayed chain gets back in step with its graphs.
-  std::int64_t most = chain.block_units - (chain.is_replayed ? position / steps.hop() % chain.block_units : 0);
+  // After a part-filled block, a chain gets back in step with its graphs or its batches.
+  std::int64_t most = chain.block_units;
+  if (chain.is_replayed || chain.is_batched) most -= position / steps.hop() % chain.block_units;
   // The engine cannot tell which input frames a variable output comes from, so such a block stays within one capture.
   if (is_variable && head(index).kind != StageKind::dropper) {
     const std::int64_t first = std::max<std::int64_t>(position - steps.lead, 0);
@@ -110,9 +112,47 @@ bool Schedule::size_block(int index, Task& task) const {
   return true;
 }
 
+bool Schedule::is_short_of_batch(const Task& task) const {
+  const Chain& chain = plan_.chains[task.chain];
+  if (!chain.is_batched || task.last) return false;
+  const Steps& steps = head(task.chain).steps();
+  return (task.release + steps.lead) / steps.hop() % chain.block_units != 0;
+}
+
+bool Schedule::will_advance(int chain) {
+  if (head(chain).is_live() || plan_.chains[chain].executor == Executor::program) return false;
+  ChainState& state = chains_[chain];
+  if (state.running > 0) return true;
+  Task& task = state.tasks[state.claimed % std::ssize(state.tasks)];
+  return !state.closing && !state.paused && size_block(chain, task) && !is_short_of_batch(task);
+}
+
+bool Schedule::waits_for_batch(const Task& task) {
+  // After a stop, a chain that seems to be at work may have stalled and been left behind.
+  if (!is_short_of_batch(task) || is_stopped_) return false;
+  bool is_coming = false;
+  bool is_held_back = false;
+  int before = task.chain;
+  while (!head(before).inputs.empty()) {
+    const int edge = head(before).inputs[0].edge;
+    before = plan_.stages[plan_.edges[edge].producer].chain;
+    is_coming = is_coming || will_advance(before);
+    is_held_back |= room_end(edge) - edges_[edge].written < plan_.edges[edge].block_frames;
+  }
+  if (head(before).is_live() && chains_[task.chain].position < chains_[task.chain].batch_due) return false;
+  for (int chain = 0; is_held_back && !is_coming && chain < std::ssize(chains_); ++chain)
+    is_coming = will_advance(chain);
+  return is_coming;
+}
+
 bool Schedule::release_partial_blocks() {
-  const bool has_news = std::ranges::any_of(edges_, [](const EdgeState& edge) { return edge.written > edge.due; });
+  bool has_news = std::ranges::any_of(edges_, [](const EdgeState& edge) { return edge.written > edge.due; });
   for (EdgeState& edge : edges_) edge.due = std::max(edge.due, edge.written);
+  for (int chain = 0; chain < std::ssize(chains_); ++chain) {
+    if (!plan_.chains[chain].is_batched) continue;
+    const std::int64_t written = edges_[head(chain).inputs[0].edge].written;
+    has_news |= std::exchange(chains_[chain].batch_due, written) < written;
+  }
   return has_news;
 }
 

@@ -62,7 +62,7 @@ Task* Schedule::next_task(int chain) {
       state.claimed - state.retired == depth)
     return nullptr;
   Task& task = state.tasks[state.claimed % depth];
-  if (!head(chain).is_live()) return size_block(chain, task) ? &task : nullptr;
+  if (!head(chain).is_live()) return size_block(chain, task) && !waits_for_batch(task) ? &task : nullptr;
   const bool has_room = size_live_block(chain, task);
   state.waited_for_room |= !has_room;
   return has_room ? &task : nullptr;

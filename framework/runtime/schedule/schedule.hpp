@@ -128,8 +128,9 @@ class Schedule {
     int parked = 0;  ///< Of the running tasks.
     std::int64_t claimed = 0;
     std::int64_t retired = 0;
-    std::int64_t position = 0;  ///< Of the next unit to claim.
-    std::int64_t released = 0;  ///< The frames of its first input before this may be overwritten.
+    std::int64_t position = 0;   ///< Of the next unit to claim.
+    std::int64_t released = 0;   ///< The frames of its first input before this may be overwritten.
+    std::int64_t batch_due = 0;  ///< Frames before this do not wait for their batch, if they are from a live source.
     bool waited_for_room = false;
     bool paused = false;
     bool has_tick_due = false;
@@ -166,6 +167,13 @@ class Schedule {
   Task* next_task(int chain);
   bool size_block(int index, Task& task) const;
   bool size_live_block(int chain, Task& task) const;
+  bool is_short_of_batch(const Task& task) const;
+  /// Whether a chain is at work or can be. A live source or an embedding program may take any time, and does not count.
+  bool will_advance(int chain);
+  /// Whether more of the task's batch is on its way: from a chain before it, or, behind a full ring, once any other
+  /// chain has made room. So a batch never waits in a pipeline that is otherwise idle, nor, if it is live, for longer
+  /// than the latency allows.
+  bool waits_for_batch(const Task& task);
   void retire(const Task& task);
   void track_latency(int chain, std::int64_t frame, Clock::time_point read);
   void finish(int chain);

@@ -176,6 +176,10 @@ class Setup : public Host {
     abi_.room = frames;
     return *this;
   }
+  Setup& batch(std::int64_t frames) {
+    abi_.batch = frames;
+    return *this;
+  }
   Setup& share_exponent(double exponent) {
     abi_.share_exponent = exponent;
     return *this;
