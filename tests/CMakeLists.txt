@@ -80,7 +80,11 @@ test_program(core fuzz_targets millrace_core nlohmann_json::nlohmann_json)
 add_dependencies(core_tests probes_cpu millrace_modules)
 
 # The algorithms of plugins/lib, with no pipeline round them.
-test_program(dsp millrace_lib_dsp millrace_lib_fftw millrace_lib_gaps millrace_lib_jit)
+test_program(dsp millrace_lib_correlate millrace_lib_dsp millrace_lib_fftw millrace_lib_gaps millrace_lib_jit)
+if(MILLRACE_HAS_CUDA)
+  target_sources(dsp_tests PRIVATE dsp/byte_mma_test.cu)
+  set_target_properties(dsp_tests PROPERTIES CUDA_RUNTIME_LIBRARY Static)
+endif()
 
 # These see only the public headers and the shared library.
 test_program(embedding millrace::millrace)

@@ -88,7 +88,9 @@ void Fir::configure_output(Setup& setup) {
   dtype_ = stream.dtype;
   filter_.elements = stream.elements();
   filter_.span = (taps + filter_.up - 1) / filter_.up;
-  overlap_save_ = plan_overlap_save(filter_, taps);
+  overlap_save_ = plan_overlap_save(filter_, taps, stream.frames);
+  // A block that is shorter than a segment still pays for a whole one.
+  setup.batch(overlap_save_.fresh / filter_.up);
   const std::int64_t common = std::gcd(filter_.up, filter_.down);
   consume_ = filter_.down / common;
   produce_ = filter_.up / common;
@@ -105,7 +107,7 @@ void Fir::declare_chunk_memory(Setup& setup, std::int64_t bytes_per_chunk) const
 void Fir::declare_memory(Setup& setup, std::int64_t bytes_per_tap) const {
   const std::int64_t bank_taps = filter_.up * filter_.span;
   const std::int64_t points = overlap_save_.points;
-  setup.allocates(bank_taps * bytes_per_tap + points * dtype_.complex().bytes());
+  setup.allocates(bank_taps * bytes_per_tap);
   // The host keeps the taps. While the stage starts, it also has two arrays of the transform, or the bank and its copy.
   setup.allocates_on_host(std::ssize(taps_.values) * array_value_bytes +
                           std::max(2 * points * array_value_bytes, bank_taps * (array_value_bytes + bytes_per_tap)));
@@ -117,7 +119,6 @@ void Fir::choose_method(const Start& start) {
 }
 
 void Fir::start_fft(Start& start) {
-  spectrum_ = upload_as(dtype_.complex(), taps_spectrum(taps_.values, overlap_save_.points), start);
   const TapAnalysis analysis = analyse_taps(taps_.values, filter_, taps_.is_complex, dtype_.is_complex());
   profile_ = analysis.profile;
   profile_.weights = start.upload(analysis.weights);

@@ -4,7 +4,6 @@
 #include <millrace/stage/block.hpp>
 #include <millrace/stage/description.hpp>
 
-#include "lib/dsp/fft/fft_layout.hpp"
 #include "lib/dsp/fir/design.hpp"
 #include "lib/formats/weights/array.hpp"
 
@@ -22,28 +21,27 @@ class Fir {
   bool uses_fft() const { return overlap_save_.points > 0; }
   bool has_complex_taps() const { return taps_.is_complex; }
 
-  /// Declares the taps, their spectrum and the chunk summaries. The bank takes `bytes_per_tap` for each tap.
+  /// Declares the taps and the chunk summaries. The bank takes `bytes_per_tap` for each tap.
   void declare_memory(Setup& setup, std::int64_t bytes_per_tap) const;
   /// Declares an array that each lane has, with an entry for each chunk of its block.
   void declare_chunk_memory(Setup& setup, std::int64_t bytes_per_chunk) const;
 
+  TapSpan taps() const { return taps_.values; }
   std::vector<std::complex<double>> bank() const { return polyphase_bank(taps_.values, filter_); }
-  /// Uploads the taps' spectrum and profile for FFT convolution, and allocates each lane's chunk summaries.
+  /// Uploads the taps' profile for FFT convolution, and allocates each lane's chunk summaries.
   void start_fft(Start& start);
   template <class T>
   FftAccuracy<T> accuracy_for(const Block& block) const {
     return {overlap_save_, profile_, block.in<T>().data(), block.input().frames,
             static_cast<ChunkSummary<RealOf<T>>*>(chunks_[block.lane()])};
   }
-  FftLayout transform() const { return FftLayout::plain(dtype_.complex(), overlap_save_.points, false); }
 
   Dtype dtype_;
   Polyphase filter_;
   OverlapSave overlap_save_;
   std::int64_t consume_ = 1;
   std::int64_t produce_ = 1;
-  const void* spectrum_ = nullptr;  ///< Of the taps, over `points` and divided by that number.
-  std::int64_t max_chunks_ = 0;     ///< In a block.
+  std::int64_t max_chunks_ = 0;  ///< In a block.
 
  private:
   void use_lowpass(double rate);

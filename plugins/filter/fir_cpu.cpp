@@ -12,12 +12,14 @@ class FirCpu : public Fir {
  public:
   void configure(Setup& setup) {
     configure_output(setup);
-    setup.scratch(std::max(2 * overlap_save_.points, filter_.elements) * dtype_.complex().bytes());
+    with_float_type(dtype_, [&]<class T>(T) {
+      const std::int64_t points = overlap_save_.points;
+      setup.scratch(std::max(OverlapSaveFir<T>::scratch_bytes(points), setup.input().frame_bytes()));
+      setup.allocates(OverlapSaveFir<T>::table_bytes(points));
+    });
     const std::int64_t copies =
         std::max<std::int64_t>(dtype_.components(), direct_tap_copies(filter_.span, frame_width()));
     declare_memory(setup, copies * dtype_.real().bytes() * (has_complex_taps() ? 2 : 1));
-    // The two directions share their twiddle factors.
-    if (uses_fft()) setup.allocates(FftwPlan::table_bytes(transform()));
   }
 
   void start(Start& start) {
@@ -41,12 +43,12 @@ class FirCpu : public Fir {
 
   template <class R>
   void start_direct(Start& start) {
-    const CpuBank<R> taps = upload_bank<R>(start, frame_width(), [&](TapSpan bank, bool imaginary) {
-      return direct_bank<R>(bank, imaginary, filter_.span, frame_width());
+    const CpuBank<R> bank = upload_bank<R>(start, frame_width(), [&](TapSpan rows, bool imaginary) {
+      return direct_bank<R>(rows, imaginary, filter_.span, frame_width());
     });
-    filter_block_ = [this, taps](const CpuBlock& block) {
+    filter_block_ = [this, bank](const CpuBlock& block) {
       vectorised([&] {
-        filter_directly(filter_, taps, block.in<R>().data(), block.output().frames, block.out<R>().data(),
+        filter_directly(filter_, bank, block.in<R>().data(), block.output().frames, block.out<R>().data(),
                         block.scratch<R>());
       });
     };
@@ -56,14 +58,13 @@ class FirCpu : public Fir {
   void start_overlap_save(Start& start) {
     using R = RealOf<T>;
     start_fft(start);
-    const CpuBank<R> taps = upload_bank<R>(start, dtype_.components(), [&](TapSpan bank, bool imaginary) {
-      return overlap_save_bank<R>(bank, imaginary, dtype_.components());
+    const CpuBank<R> bank = upload_bank<R>(start, dtype_.components(), [&](TapSpan rows, bool imaginary) {
+      return overlap_save_bank<R>(rows, imaginary, dtype_.components());
     });
-    const auto fir =
-        std::make_shared<OverlapSaveFir<T>>(overlap_save_, taps, static_cast<const Complex<R>*>(spectrum_));
+    const auto fir = std::make_shared<OverlapSaveFir<T>>(overlap_save_, bank, taps());
     filter_block_ = [this, fir](const CpuBlock& block) {
       vectorised([&] {
-        fir->filter(accuracy_for<T>(block), block.output().frames, block.out<T>().data(), block.scratch<Complex<R>>());
+        fir->filter(accuracy_for<T>(block), block.output().frames, block.out<T>().data(), block.scratch<char>());
       });
     };
   }

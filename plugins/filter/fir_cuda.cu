@@ -6,6 +6,7 @@
 #include "lib/configure/memory.hpp"
 #include "lib/dsp/fft/cufft_plan.hpp"
 #include "lib/dsp/fir/fir_kernels.cuh"
+#include "lib/dsp/fir/taps_spectrum.hpp"
 
 namespace millrace {
 namespace {
@@ -28,6 +29,7 @@ class FirCuda : public Fir {
       return;
     }
     start_fft(start);
+    spectrum_ = upload_as(dtype_.complex(), taps_spectrum(taps(), overlap_save_.points), start);
     rows_ = overlap_save_.segments(start.max_steps() * produce_) * filter_.elements;
     for (int lane = 0; lane < start.lanes(); ++lane) {
       with_float_type(dtype_, [&]<class T>(T) {
@@ -53,7 +55,11 @@ class FirCuda : public Fir {
     void* groups;
   };
 
+  FftLayout transform() const { return FftLayout::plain(dtype_.complex(), overlap_save_.points, false); }
+
   void declare_fft_memory(Setup& setup) const {
+    // The taps' spectrum, and FFTW's table for working that out in double precision.
+    setup.allocates(transform().complex_row_bytes()).allocates_on_host(overlap_save_.points * array_value_bytes);
     // Frames so wide that even a very large block is too short for FFT convolution are summed directly.
     constexpr std::int64_t large_block_bytes = 256 << 20;
     const std::int64_t steps = large_block_bytes / setup.input().frame_bytes() / consume_ + 1;
@@ -103,6 +109,7 @@ class FirCuda : public Fir {
   }
 
   const void* bank_ = nullptr;
+  const void* spectrum_ = nullptr;
   int threads_per_output_ = 1;
   std::int64_t rows_ = 0;
   std::vector<Buffers> buffers_;  ///< By lane.

@@ -105,7 +105,9 @@ std::vector<std::complex<double>> Matmul::laid_out(const Array& array) const {
   std::vector<std::complex<double>> values(array.values.size());
   const std::int64_t per_bin = layout_.out * layout_.in;
   for (std::int64_t i = 0; i < std::ssize(values); ++i) {
-    values[transposed_ ? i % layout_.in * layout_.out + i / layout_.in : i % per_bin * layout_.bins + i / per_bin] =
+    const std::int64_t bin = i / per_bin;
+    const std::int64_t row = i % per_bin / layout_.in;
+    values[transposed_ ? bin * per_bin + i % layout_.in * layout_.out + row : i % per_bin * layout_.bins + bin] =
         array.values[i];
   }
   return values;
@@ -113,7 +115,7 @@ std::vector<std::complex<double>> Matmul::laid_out(const Array& array) const {
 
 void Matmul::upload_weights(Start& start, bool for_gemm) {
   if (!has_weights()) return;
-  transposed_ = for_gemm && layout_.inner == 1;
+  transposed_ = for_gemm && (layout_.inner == 1 || layout_.bins > 1);
   if (array_.values.empty()) array_ = read_weights(start);
   weights_ = upload_as(dtype_, laid_out(array_), start);
   array_.values = decltype(array_.values)();

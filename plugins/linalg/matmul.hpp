@@ -17,7 +17,7 @@ class Matmul {
   void change(Change& change);
 
  protected:
-  /// Uploads the weights as [out, in, bins], or if `for_gemm`, as gemm() needs them.
+  /// Uploads the weights as [out, in, bins], or if `for_gemm`, as gemm() or PerBinBlas needs them.
   void upload_weights(Start& start, bool for_gemm);
   /// The products of one block, if there is only one bin.
   Gemm gemm(const Block& block) const;

@@ -1,7 +1,9 @@
 // The parameters and shape rules of the correlate stage.
 #pragma once
 
-#include "lib/dsp/reduce/correlator_shape.hpp"
+#include "lib/dsp/correlate/correlator_shape.hpp"
+#include "lib/dsp/integer_scale.hpp"
+#include "lib/dsp/sample_conversion.hpp"
 #include "math/time_reduction.hpp"
 
 namespace millrace {
@@ -11,17 +13,22 @@ class Correlate : public TimeReduction {
   void describe(Description& stage) {
     stage.help(
         "Mean over time of x[i] * conj(x[j]) for every pair along an axis. That axis becomes two. Each pair is "
-        "averaged "
-        "over the frames in which both were there.");
+        "averaged over the frames in which both were there.");
     stage.param("axis", axis_, "The axis of the inputs, such as antennas.");
     describe_count(stage);
   }
 
-  void configure(Setup& setup) {
-    const int axis = setup.input().axis(axis_);
-    Stream stream = setup.input_as(setup.input().dtype.floating());
-    reduction_.dtype = stream.dtype;
+ protected:
+  /// The part of configure that is the same on the CPU and the GPU. Where the work is a matrix product, signed integers
+  /// of 8 and 16 bits are taken as they are. All other samples are made floats first.
+  void configure_output(Setup& setup) {
+    Stream stream = setup.input();
+    const int axis = stream.axis(axis_);
     shape_ = {stream.elements(0, axis), stream.axes[axis].length, stream.elements(axis + 1)};
+    if (!is_matrix_product(shape_, count_) || !is_short_integer(stream.dtype))
+      stream = setup.input_as(stream.dtype.floating());
+    samples_ = {stream.dtype, 0, 1 / one_of(stream)};
+    reduction_.dtype = stream.dtype = stream.dtype.floating();
     stream.axes.insert(stream.axes.begin() + axis, Axis(stream.axes[axis]));
     stream.value_unit = MR_UNIT_NONE;
     declare_steps(setup, stream);
@@ -29,8 +36,11 @@ class Correlate : public TimeReduction {
     gap_policy_.paired_axis = axis;
   }
 
- protected:
+  /// Each block costs a few passes over all the totals, which are as large as `inputs` frames.
+  std::int64_t batch() const { return std::min({count_, 64 * shape_.inputs, std::int64_t{4096}}); }
+
   CorrelatorShape shape_;
+  SampleConversion samples_;
 
  private:
   std::int64_t axis_ = 0;

@@ -1,18 +1,26 @@
 #include <millrace/stage.hpp>
 
+#include "lib/dsp/correlate/correlator_cpu.hpp"
+#include "lib/dsp/matmul/blas.hpp"
 #include "math/correlate.hpp"
 #include "math/time_reduction_cpu.hpp"
 
 namespace millrace {
 namespace {
 
-struct CorrelateCpu : TimeReductionCpu<Correlate> {
+class CorrelateCpu : public TimeReductionCpu<Correlate> {
+ public:
   void configure(Setup& setup) {
-    Correlate::configure(setup);
-    declare_memory(setup, correlator_scratch_bytes(reduction_.dtype, width_));
+    configure_output(setup);
+    use(make_cpu_correlator(samples_, shape_, count_));
+    declare_memory(setup);
+    if (is_matrix_product(shape_, count_)) setup.batch(batch());
   }
 
-  void start(Start& start) { start_with(start, make_cpu_correlator(reduction_.dtype, shape_)); }
+  void start(Start& start) {
+    keep_blas_on_callers_thread();
+    TimeReductionCpu::start(start);
+  }
 };
 
 }  // namespace

@@ -9,10 +9,15 @@ namespace {
 struct IntegrateCpu : TimeReductionCpu<Integrate> {
   void configure(Setup& setup) {
     Integrate::configure(setup);
-    declare_memory(setup, reducer_scratch_bytes(width_));
+    use(make_cpu_reducer(reduction_, width_));
+    declare_memory(setup);
   }
 
-  void start(Start& start) { start_with(start, make_cpu_reducer(reduction_, width_)); }
+  bool absorb(const Neighbour& neighbour) {
+    if (!Integrate::absorb(neighbour)) return false;
+    use(make_cpu_reducer(reduction_, width_));
+    return true;
+  }
 };
 
 }  // namespace

@@ -13,6 +13,13 @@ namespace millrace {
 template <class Stage>
 class TimeReductionCpu : public Stage {
  public:
+  void start(Start& start) {
+    totals_ = start.allocate<char>(totals_bytes());
+    if (this->reduction_.may_clip()) clipped_ = start.counter("clipped", clipped_warning);
+    this->gap_policy_.is_merged = start.parts() > 1;
+    lossy_.emplace(*reducer_, this->gap_policy_, start.lanes());
+  }
+
   void prepare(CpuBlock block) {
     const RowRuns runs = this->runs_in(block);
     void* const scratch = block.scratch<void>();
@@ -36,19 +43,14 @@ class TimeReductionCpu : public Stage {
   }
 
  protected:
-  void declare_memory(Setup& setup, std::int64_t scratch_bytes) const {
-    setup.scratch(scratch_bytes).allocates(this->width_ * max_total_bytes);
-  }
-
-  void start_with(Start& start, std::unique_ptr<CpuReducer> reducer) {
-    reducer_ = std::move(reducer);
-    totals_ = start.allocate<char>(this->width_ * max_total_bytes);
-    if (this->reduction_.may_clip()) clipped_ = start.counter("clipped", clipped_warning);
-    this->gap_policy_.is_merged = start.parts() > 1;
-    lossy_.emplace(*reducer_, this->gap_policy_, start.lanes());
-  }
+  /// Must come before the other calls.
+  void use(std::unique_ptr<CpuReducer> reducer) { reducer_ = std::move(reducer); }
+  std::int64_t scratch_bytes() const { return reducer_->sizes().scratch_bytes; }
+  void declare_memory(Setup& setup) const { setup.scratch(scratch_bytes()).allocates(totals_bytes()); }
 
  private:
+  std::int64_t totals_bytes() const { return this->width_ * reducer_->sizes().total_size; }
+
   void count_clipped(std::int64_t count) const {
     if (count > 0) clipped_.add(count);
   }

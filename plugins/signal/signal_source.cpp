@@ -51,11 +51,9 @@ class SignalSource {
   }
 
   void process(CpuBlock block) const {
-    with_component_type(stream_.dtype, [&]<class T>(T) {
-      const std::int64_t clipped =
-          generator_.generate(block.output().position, block.output().frames, block.out<T>().data());
-      if (clipped > 0) clipped_.add(clipped);
-    });
+    const std::int64_t clipped =
+        generator_.generate(block.output().position, block.output().frames, block.output().data);
+    if (clipped > 0) clipped_.add(clipped);
   }
 
  private:

@@ -119,6 +119,26 @@ struct Dawdle {
   }
 };
 
+struct Batcher {
+  std::int64_t batch = 0;
+  std::int64_t whole_until = -1;
+  std::int64_t hold = -1;
+
+  void describe(Description& stage) {
+    stage.stateless().param("batch", batch, "");
+    stage.param("whole_until", whole_until, "");
+    stage.param("hold", hold, "");
+  }
+  void configure(Setup& setup) const { setup.batch(batch); }
+  void process(CpuBlock block) const {
+    const std::int64_t ahead = hold - block.input().position;
+    if (ahead >= 0 && ahead < block.input().frames && !await_frames(1)) fail("no frame has reached the sink");
+    if (block.input().position + batch <= whole_until && block.input().frames != batch)
+      fail("a block of ", block.input().frames);
+    std::ranges::copy(block.in<Word>(), block.out<Word>().begin());
+  }
+};
+
 struct Damage {
   Host host;
   Stream stream;
@@ -171,7 +191,8 @@ const Registry& registry() {
       detail::Adapter<Ramp>::type("ramp"),       detail::Adapter<Drip>::type("drip"),
       detail::Adapter<Trip>::type("trip"),       detail::Adapter<Lopsided>::type("lopsided"),
       detail::Adapter<Collect>::type("collect"), detail::Adapter<CollectDoubles>::type("collect_doubles"),
-      detail::Adapter<Dawdle>::type("dawdle"),   detail::Adapter<Damage>::type("damage")};
+      detail::Adapter<Dawdle>::type("dawdle"),   detail::Adapter<Damage>::type("damage"),
+      detail::Adapter<Batcher>::type("batcher")};
   static const Registry all = [] {
     Registry made(plugin_search_path({library_dir() + "/../../tests/probes"}, {}));
     for (const mr_stage_type& type : own) made.add(&type);
@@ -218,6 +239,14 @@ Statistics finish(Run& run) {
 Values collected(int id) {
   const std::scoped_lock lock(collection_mutex);
   return collection[id];
+}
+
+bool await_frames(std::size_t frames) {
+  for (int round = 0; round < 60'000; ++round) {
+    if (collected(0).size() >= frames) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return false;
 }
 
 std::vector<FrameFacts> collected_facts(int id) {

@@ -27,6 +27,9 @@ Values source_values(std::int64_t frames);
 ///   lopsided                a live source of two outputs, of which one gives nothing
 ///   trip {at}               passes frames on, and fails at that position
 ///   dawdle {blocks}         passes frames on, but holds its first block until that many others have passed
+///   batcher {batch}         passes frames on. Before `whole_until`, it fails on a block that is no whole batch. It
+///   holds
+///                           the block with frame `hold` until the sink has a frame
 ///   collect {id, slow}      a sink
 ///   collect_doubles {id}    a sink for floating-point streams
 /// `backend` is cpu, checking or cuda.
@@ -40,6 +43,8 @@ std::unique_ptr<Run> start_run(const std::string& backend, const std::string& ya
 Statistics finish(Run& run);
 
 Values collected(int id);
+/// Waits until sink 0 has that many. False if that takes so long that it must be a hang.
+bool await_frames(std::size_t frames);
 std::vector<FrameFacts> collected_facts(int id);
 std::vector<double> collected_doubles(int id);
 double relative_error(const std::vector<double>& found, const std::vector<double>& expected);

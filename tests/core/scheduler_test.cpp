@@ -15,15 +15,6 @@ Values running(Values values) {
   return values;
 }
 
-/// False if that takes so long that it must be a hang.
-bool await_frames(std::size_t frames) {
-  for (int round = 0; round < 60'000; ++round) {
-    if (collected(0).size() >= frames) return true;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  return false;
-}
-
 constexpr const char* ordered_stage = R"(
 engine: {block: 240, streams: 6}
 stages: [{type: ramp, frames: 6000}, {type: running}, {type: collect}])";

@@ -31,19 +31,16 @@ template <class T>
 std::vector<T> filter_by_fft(const std::vector<Exact>& taps, bool are_complex, const Polyphase& filter,
                              const std::vector<T>& in, std::int64_t out_frames) {
   const OverlapSave plan = plan_overlap_save(filter, std::ssize(taps));
-  std::vector<Complex<float>> spectrum;
-  for (const Exact bin : taps_spectrum(taps, plan.points))
-    spectrum.push_back({static_cast<float>(bin.real()), static_cast<float>(bin.imag())});
   const int components = is_complex<T> ? 2 : 1;
   const auto real = overlap_save_bank<float>(polyphase_bank(taps, filter), false, components);
   const auto imaginary = overlap_save_bank<float>(polyphase_bank(taps, filter), true, components);
-  const OverlapSaveFir<T> fir(plan, {real.data(), are_complex ? imaginary.data() : nullptr}, spectrum.data());
+  const OverlapSaveFir<T> fir(plan, {real.data(), are_complex ? imaginary.data() : nullptr}, taps);
 
   TapAnalysis analysis = analyse_taps(taps, filter, are_complex, is_complex<T>);
   analysis.profile.weights = analysis.weights.data();
   const std::int64_t frames = std::ssize(in) / filter.elements;
   std::vector<ChunkSummary<float>> chunks(analysis.profile.chunks_in(frames) * filter.elements);
-  std::vector<Complex<float>> scratch(2 * plan.points);
+  std::vector<char> scratch(OverlapSaveFir<T>::scratch_bytes(plan.points));
   std::vector<T> out = poisoned<T>(out_frames * filter.elements);
   fir.filter({plan, analysis.profile, in.data(), frames, chunks.data()}, out_frames, out.data(), scratch.data());
   return out;
@@ -97,6 +94,16 @@ TEST(OverlapSaveFir, EqualsUpfirdnOverSeveralSegments) {
     const std::int64_t out_frames = frames * filter.up / filter.down;
     const std::vector<Exact> taps = random_taps(filter.span * filter.up, true);
     const auto in = noise<Complex<float>>((filter.span - 1 + frames) * filter.elements);
+    EXPECT_TRUE(is_close(filter_by_fft(taps, true, filter, in, out_frames), upfirdn(taps, filter, in, out_frames)));
+  }
+}
+
+TEST(OverlapSaveFir, ABlockFarShorterThanASegmentIsSummedDirectly) {
+  for (const Polyphase filter : {Polyphase{1, 1, 401, 1}, {3, 2, 150, 2}}) {
+    const std::int64_t out_frames = 4 * filter.up / filter.down;
+    ASSERT_FALSE(is_fft_quicker(plan_overlap_save(filter, filter.span * filter.up), out_frames));
+    const std::vector<Exact> taps = random_taps(filter.span * filter.up, true);
+    const auto in = noise<Complex<float>>((filter.span - 1 + 4) * filter.elements);
     EXPECT_TRUE(is_close(filter_by_fft(taps, true, filter, in, out_frames), upfirdn(taps, filter, in, out_frames)));
   }
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "lib/dsp/correlate/correlator_cpu.hpp"
 #include "lib/gaps/lossy_reducer_cpu.hpp"
 #include "reference.hpp"
 
@@ -64,7 +65,7 @@ TEST(CpuReducer, AMeanOfPowersDoesNotOverflowIfNoPowerDoes) {
 
 TEST(CpuCorrelator, GivesTheMeanProductOfEachPair) {
   constexpr std::int64_t count = 70;
-  for (const CorrelatorShape shape : {CorrelatorShape{1, 5, 1}, {2, 3, 4}}) {
+  for (const CorrelatorShape shape : {CorrelatorShape{1, 5, 1}, {2, 3, 4}, {1, 9, 1}, {2, 11, 10}}) {
     const auto [outer, inputs, inner] = shape;
     const auto in = noise<Complex<float>>(count * outer * inputs * inner);
     std::vector<Exact> expected(outer * inputs * inputs * inner);
@@ -76,7 +77,7 @@ TEST(CpuCorrelator, GivesTheMeanProductOfEachPair) {
             exact(x[pair / inputs % inputs * inner]) * std::conj(exact(x[pair % inputs * inner])) / double{count};
       }
     }
-    const auto correlator = make_cpu_correlator(dtype_of<float>().complex(), shape);
+    const auto correlator = make_cpu_correlator({dtype_of<float>().complex()}, shape, count);
     EXPECT_TRUE(is_close(reduce_in_blocks<Complex<float>>(*correlator, in, count, 45), expected));
   }
 }

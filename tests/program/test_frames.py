@@ -28,6 +28,15 @@ def test_transpose_equals_numpy(program, dtype):
     assert np.array_equal(plain, samples.transpose(0, 4, 3, 2, 1))
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.int16, np.complex64, np.complex128])
+def test_large_axes_are_transposed(program, dtype):
+    samples = noise((5, 3, 70, 37), dtype)
+    orders = [(0, 2, 1), (2, 1, 0), (1, 2, 0), (2, 0, 1)]
+    results = program.apply_each(samples, [{"type": "transpose", "axes": axes} for axes in orders])
+    for axes, found in zip(orders, results, strict=True):
+        assert np.array_equal(found, samples.transpose(0, *(axis + 1 for axis in axes)))
+
+
 def test_slice_equals_numpy(program):
     samples = noise((50, 6, 8, 7), np.int16)
     cuts = [

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from program import SINK, assert_close
 
 
@@ -31,3 +32,16 @@ def test_samples_depend_on_the_seed_and_not_on_the_blocks(cpu):
     first = generate(cpu, **params)
     assert np.array_equal(first, generate(cpu, {"block": 100, "streams": 3}, **params))
     assert not np.array_equal(first, generate(cpu, seed=1, **params))
+
+
+@pytest.mark.parametrize("channels", [1, 7, 1500])
+def test_pulses_and_noise_are_the_same_in_any_blocks_for_frames_of_any_width(cpu, channels):
+    frames = 300_000 // channels
+    pulse = {"frequency": 0.01, "delay": 17, "width": 4.5, "period": 30.25}
+    pulse |= {"phase_step": 10} if channels > 1 else {}
+    params = {"dtype": "cf64", "channels": channels, "frames": frames, "tones": [pulse]}
+    frame = np.arange(frames)[:, None]
+    is_on = (frame >= 17) & ((frame - 17) % 30.25 < 4.5)
+    expected = is_on * np.exp(0.02j * np.pi * frame + 1j * np.radians(10 * np.arange(channels)))
+    assert_close(generate(cpu, **params), expected)
+    assert np.array_equal(generate(cpu, noise=1, **params), generate(cpu, {"block": 5000}, noise=1, **params))

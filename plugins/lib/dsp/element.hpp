@@ -67,6 +67,16 @@ MILLRACE_ANYWHERE To recast(From value) {
   }
 }
 
+/// Casts between two real types, or two complex ones.
+template <class To, class From>
+MILLRACE_ANYWHERE To with_precision(From value) {
+  if constexpr (is_complex<To>) {
+    return {static_cast<RealOf<To>>(value.re), static_cast<RealOf<To>>(value.im)};
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
 /// x - offset, as a float.
 template <class To, class From>
 MILLRACE_ANYWHERE To centred(From x, RealOf<To> offset) {
@@ -76,6 +86,11 @@ MILLRACE_ANYWHERE To centred(From x, RealOf<To> offset) {
   } else {
     return static_cast<R>(x) - offset;
   }
+}
+
+template <class T>
+Dtype dtype_of_element() {
+  return is_complex<T> ? dtype_of<RealOf<T>>().complex() : dtype_of<RealOf<T>>();
 }
 
 /// Calls `body` with a value of a floating-point dtype's element type.

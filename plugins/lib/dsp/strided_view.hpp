@@ -6,6 +6,7 @@
 #include <span>
 
 #include "lib/dsp/element.hpp"
+#include "lib/dsp/transpose.hpp"
 
 namespace millrace {
 
@@ -48,6 +49,12 @@ template <class T>
 void copy_view(const StridedView& view, const T* in, std::span<T> out) {
   const std::int64_t length = view.row_length();
   const std::int64_t stride = view.row_stride();
+  // Where the last two axes are a transposed matrix, rows that are copied together share their cache lines.
+  if (const std::int64_t rows = view.lengths[view.rank - 2]; view.strides[view.rank - 2] == 1 && rows >= 8) {
+    for (std::int64_t row = 0; row * length < std::ssize(out); row += rows)
+      transpose_matrix(sizeof(T), length, rows, in + view.row_start(row), stride, out.data() + row * length, length);
+    return;
+  }
   for (std::int64_t row = 0; row * length < std::ssize(out); ++row) {
     const T* from = in + view.row_start(row);
     T* to = out.data() + row * length;

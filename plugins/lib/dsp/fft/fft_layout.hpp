@@ -22,9 +22,13 @@ struct FftLayout {
   bool windowed = false;
   std::int64_t taps = 1;  ///< A gathered row is the sum of this many windowed ones that follow each other.
 
-  /// Complex rows that need no gathering.
+  /// Rows that need no gathering. `dtype` is that of the samples; real ones have a one-sided spectrum.
   static FftLayout plain(Dtype dtype, std::int64_t points, bool inverse) {
-    return {dtype, dtype, points, inverse, 1, {points, 1, points}, {points, 1, points}};
+    const std::int64_t count = dtype.is_complex() ? points : points / 2 + 1;
+    const StridedRows samples{points, 1, points};
+    const StridedRows bins{count, 1, count};
+    if (inverse) return {dtype.complex(), dtype, points, true, 1, bins, samples};
+    return {dtype, dtype.complex(), points, false, 1, samples, bins};
   }
 
   /// Whether the length has no prime factor above `largest`. FFT libraries need several times the memory for others.

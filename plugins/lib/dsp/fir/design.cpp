@@ -13,25 +13,6 @@ using std::numbers::pi;
 // FFT convolution wins above this many multiplications for each sample that it would transform.
 constexpr std::int64_t fft_threshold = 64;
 
-/// A radix-2 transform in double precision, so that the filter's spectrum adds no error of its own.
-void transform_in_place(std::vector<std::complex<double>>& values) {
-  const std::size_t size = values.size();
-  std::vector<std::complex<double>> next(size);
-  for (std::size_t length = 1; length < size; length *= 2) {
-    const std::size_t stride = size / length / 2;
-    for (std::size_t k = 0; k < length; ++k) {
-      const std::complex<double> twiddle = std::polar(1.0, -pi * static_cast<double>(k) / static_cast<double>(length));
-      for (std::size_t i = 0; i < stride; ++i) {
-        const std::complex<double> even = values[2 * k * stride + i];
-        const std::complex<double> odd = twiddle * values[(2 * k + 1) * stride + i];
-        next[k * stride + i] = even + odd;
-        next[(k + length) * stride + i] = even - odd;
-      }
-    }
-    values.swap(next);
-  }
-}
-
 }  // namespace
 
 std::vector<std::complex<double>> design_lowpass(double cutoff, std::int64_t length, double gain) {
@@ -69,22 +50,16 @@ std::vector<std::complex<double>> polyphase_bank(TapSpan taps, const Polyphase& 
   return bank;
 }
 
-OverlapSave plan_overlap_save(const Polyphase& filter, std::int64_t taps) {
+OverlapSave plan_overlap_save(const Polyphase& filter, std::int64_t taps, std::int64_t frames) {
   if (filter.span / filter.down <= fft_threshold) return {};
-  const auto points = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(3 * taps)));
+  const std::int64_t fresh =
+      frames >= 0 && frames < 2 * filter.span ? std::min(frames * filter.up, 2 * taps) : 2 * taps;
+  const auto points = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(taps + fresh)));
   return {filter, points, points - taps + 1};
 }
 
 bool is_fft_quicker(const OverlapSave& plan, std::int64_t out_frames) {
   return out_frames * plan.filter.span >= fft_threshold / 2 * plan.segments(out_frames) * plan.points;
-}
-
-std::vector<std::complex<double>> taps_spectrum(TapSpan taps, std::int64_t points) {
-  std::vector<std::complex<double>> spectrum(points);
-  std::ranges::copy(taps, spectrum.begin());
-  transform_in_place(spectrum);
-  for (std::complex<double>& bin : spectrum) bin /= static_cast<double>(points);
-  return spectrum;
 }
 
 TapAnalysis analyse_taps(TapSpan taps, const Polyphase& filter, bool has_complex_taps, bool has_complex_input) {

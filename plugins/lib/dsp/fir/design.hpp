@@ -22,14 +22,12 @@ std::vector<double> design_pfb(const Window& window, std::int64_t channels, std:
 std::vector<std::complex<double>> polyphase_bank(TapSpan taps, const Polyphase& filter);
 
 /// The segments for FFT convolution. They have no points if the filter is so short that direct sums are quicker.
-OverlapSave plan_overlap_save(const Polyphase& filter, std::int64_t taps);
+/// `frames` is the length of the input, if that is known.
+OverlapSave plan_overlap_save(const Polyphase& filter, std::int64_t taps, std::int64_t frames = MR_UNKNOWN);
 
 /// Whether FFT convolution is still quicker for blocks of this many output frames. A block of few frames pays for a
 /// whole segment.
 bool is_fft_quicker(const OverlapSave& plan, std::int64_t out_frames);
-
-/// The transform of the taps over `points`, which is a power of two, divided by that number.
-std::vector<std::complex<double>> taps_spectrum(TapSpan taps, std::int64_t points);
 
 /// A TapProfile with its weights beside it. The caller points `profile.weights` at them, or at a copy on the GPU.
 struct TapAnalysis {

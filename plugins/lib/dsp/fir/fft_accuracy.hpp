@@ -194,9 +194,8 @@ struct FftAccuracy {
 
   /// Raises least_result by the inverse transform's own error, which follows the level of the results. That level is
   /// estimated from a few of them, picked at irregular spacing.
-  template <class Threads>
-  MILLRACE_ANYWHERE void add_inverse_error(const Complex<R>* results, SegmentSummary<R>& summary,
-                                           Threads threads) const {
+  template <class Result, class Threads>
+  MILLRACE_ANYWHERE void add_inverse_error(const Result* results, SegmentSummary<R>& summary, Threads threads) const {
     constexpr int picks = 32;
     R sum = 0;
     for (std::int64_t i = threads.index; i < picks; i += Threads::size)

@@ -2,9 +2,11 @@
 // fft_accuracy.hpp.
 #pragma once
 
-#include "lib/dsp/fft/fftw_plan.hpp"
+#include <optional>
+
+#include "lib/dsp/fir/design.hpp"
 #include "lib/dsp/fir/direct_fir.hpp"
-#include "lib/dsp/fir/fft_accuracy.hpp"
+#include "lib/dsp/fir/segment_convolver.hpp"
 
 namespace millrace {
 
@@ -19,84 +21,112 @@ std::vector<R> overlap_save_bank(std::span<const std::complex<double>> bank, boo
 }
 
 /// Filters elements of type T. Any number of threads may call filter at once, each with its own scratch.
+///
+/// Where a row in single precision needs many direct sums, as at the start of a long low-pass, it is convolved again in
+/// double precision. That leaves direct sums only for windows that are 2^29 times quieter still, or are not finite.
 template <class T>
 class OverlapSaveFir {
  public:
   using R = RealOf<T>;
 
-  /// `spectrum` is from taps_spectrum. It and the bank's taps must outlive this.
-  OverlapSaveFir(const OverlapSave& plan, const CpuBank<R>& bank, const Complex<R>* spectrum)
-      : plan_(plan),
-        bank_(bank),
-        spectrum_(spectrum),
-        forward_(FftLayout::plain(dtype_of<R>().complex(), plan.points, false), 1),
-        backward_(FftLayout::plain(dtype_of<R>().complex(), plan.points, true), 1) {}
+  /// The bank's taps must outlive this.
+  OverlapSaveFir(const OverlapSave& plan, const CpuBank<R>& bank, TapSpan taps)
+      : plan_(plan), bank_(bank), precise_(plan, taps) {
+    if constexpr (is_single) single_.emplace(precise_);
+  }
 
-  /// Filters the input that `accuracy` points at. `results` is scratch for 2 * points values, aligned for FFTW.
-  void filter(const FftAccuracy<T>& accuracy, std::int64_t out_frames, T* out, Complex<R>* results) const {
+  static std::int64_t scratch_bytes(std::int64_t points) {
+    return Convolver::scratch_bytes(points) + (is_single ? PreciseConvolver::scratch_bytes(points) : 0);
+  }
+  static std::int64_t table_bytes(std::int64_t points) {
+    return Convolver::table_bytes(points) + (is_single ? PreciseConvolver::table_bytes(points) : 0);
+  }
+
+  /// Filters the input that `accuracy` points at. The scratch is aligned for FFTW.
+  void filter(const FftAccuracy<T>& accuracy, std::int64_t out_frames, T* out, char* scratch) const {
+    if (!is_fft_quicker(plan_, out_frames)) return sum_directly(accuracy, out_frames, out, scratch);
     for (std::int64_t chunk = 0; chunk < accuracy.taps.chunks_in(accuracy.frames); ++chunk) {
       for (std::int64_t element = 0; element < plan_.filter.elements; ++element)
         accuracy.summarise_chunk(chunk, element);
     }
-    for (std::int64_t row = 0; row < plan_.segments(out_frames) * plan_.filter.elements; ++row) {
-      SegmentSummary segment = accuracy.segment(row, OneThread{});
-      convolve(accuracy, row, segment, results);
-      accuracy.add_inverse_error(results, segment, OneThread{});
-      store_results(accuracy, row, segment, results, out_frames, out);
-    }
+    for (std::int64_t row = 0; row < plan_.segments(out_frames) * plan_.filter.elements; ++row)
+      filter_row(accuracy, row, out_frames, out + row % plan_.filter.elements, scratch);
   }
 
  private:
-  void convolve(const FftAccuracy<T>& accuracy, std::int64_t row, SegmentSummary<R> segment,
-                Complex<R>* samples) const {
-    using Bin = Complex<R>;
-    const auto [filter, points, fresh] = plan_;
-    std::fill_n(samples, points, Bin{});
-    if (segment.is_silent) return;
-    const std::int64_t origin = plan_.origin(row);
-    const std::int64_t end = std::min(accuracy.frames, plan_.end_frame(row));
-    const T* const in = accuracy.in + row % filter.elements;
-    for (std::int64_t frame = plan_.first_frame(row); frame < end; ++frame)
-      samples[frame * filter.up - origin] = recast<Bin>(in[frame * filter.elements]);
-    if (!segment.is_finite) std::transform(samples, samples + points, samples, finite_part<Bin>);
-    Bin* const bins = samples + points;
-    forward_.execute(samples, bins);
-    for (std::int64_t i = 0; i < points; ++i) bins[i] = bins[i] * spectrum_[i];
-    backward_.execute(bins, samples);
+  static constexpr bool is_single = sizeof(R) == 4;
+  using Precise = std::conditional_t<is_complex<T>, Complex<double>, double>;
+  using Convolver = SegmentConvolver<T>;
+  using PreciseConvolver = SegmentConvolver<Precise>;
+  /// Convolving in double precision takes about as long as this many terms of direct sums, for each point.
+  static constexpr std::int64_t terms_per_point = 64;
+
+  const Convolver& convolver() const {
+    if constexpr (is_single) {
+      return *single_;
+    } else {
+      return precise_;
+    }
   }
 
-  /// Takes a row's results from the scratch, or sums them directly where those are not accurate enough.
-  void store_results(FftAccuracy<T> accuracy, std::int64_t row, SegmentSummary<R> segment, Complex<R>* scratch,
-                     std::int64_t out_frames, T* output) const {
+  /// For a block that is far shorter than a segment, as a slow live source gives.
+  void sum_directly(const FftAccuracy<T>& accuracy, std::int64_t out_frames, T* out, char* scratch) const {
     const auto [filter, points, fresh] = plan_;
+    for (std::int64_t row = 0; row < plan_.segments(out_frames) * filter.elements; ++row) {
+      const T* const input = copy_input(accuracy, row, scratch);
+      const std::int64_t first = row / filter.elements * fresh;
+      const std::int64_t end = std::min(out_frames, (first + fresh + filter.down - 1) / filter.down);
+      for (std::int64_t m = (first + filter.down - 1) / filter.down; m < end; ++m) {
+        const std::int64_t at = m * filter.down;
+        out[m * filter.elements + row % filter.elements] =
+            direct_sum(at % filter.up * filter.span, input + (at / filter.up - plan_.first_window(row)), filter.span);
+      }
+    }
+  }
+
+  void filter_row(const FftAccuracy<T>& accuracy, std::int64_t row, std::int64_t out_frames, T* out,
+                  char* scratch) const {
+    const auto [filter, points, fresh] = plan_;
+    SegmentSummary<R> segment = accuracy.segment(row, OneThread{});
+    const T* const results = convolver().convolve(accuracy.in, accuracy.frames, row, segment, scratch);
+    accuracy.add_inverse_error(results, segment, OneThread{});
+
     const std::int64_t first = row / filter.elements * fresh;
-    const std::int64_t element = row % filter.elements;
     const std::int64_t end = std::min(out_frames, (first + fresh + filter.down - 1) / filter.down);
-    const Complex<R>* const results = scratch + points - fresh;
-    T* const out = output + element;
+    const std::int64_t shift = points - fresh - first;
     std::int64_t m = (first + filter.down - 1) / filter.down;
     // Ordinary data needs only this loop.
-    for (; m < end && accuracy.is_surely_accurate(recast<T>(results[m * filter.down - first]), segment); ++m)
-      out[m * filter.elements] = recast<T>(results[m * filter.down - first]);
-    // A contiguous copy of the row's input. It is made where the bins were, when a direct sum first needs it.
-    const std::int64_t first_frame = plan_.first_window(row);
+    if (segment.is_uniform && (segment.is_signed || !accuracy.taps.keeps_sign)) {
+      for (; m < end; ++m) out[m * filter.elements] = results[m * filter.down + shift];
+    }
+    // A contiguous copy of the row's input, which is made when a direct sum first needs it.
     const T* input = nullptr;
+    const std::int64_t first_frame = plan_.first_window(row);
+    const Precise* precise = nullptr;
+    std::int64_t terms = 0;
     GroupSummary<R> group{};
     std::int64_t group_end = 0;
     for (; m < end; ++m) {
       const std::int64_t at = m * filter.down;
-      T result = recast<T>(results[at - first]);
+      if (is_single && precise == nullptr && terms > terms_per_point * points) {
+        precise =
+            precise_.convolve(accuracy.in, accuracy.frames, row, segment, scratch + Convolver::scratch_bytes(points));
+        segment.least_level *= R{0x1p-29};
+        segment.least_result *= R{0x1p-29};
+      }
+      T result = precise != nullptr ? with_precision<T>(precise[at + shift]) : results[at + shift];
       if (!accuracy.is_surely_accurate(result, segment)) {
         if (at >= group_end) {
           const std::int64_t chunk = at / filter.up >> accuracy.taps.chunk_bits;
-          group = accuracy.group(chunk, element);
+          group = accuracy.group(chunk, row % filter.elements);
           group_end = (chunk + 1) * accuracy.taps.chunk_frames() * filter.up;
         }
         if (!accuracy.accept(result, group, segment)) {
-          if (input == nullptr) input = copy_input(accuracy, row, scratch + points);
+          if (input == nullptr) input = copy_input(accuracy, row, convolver().spare_half(scratch));
           const auto [from, to] = accuracy.needed_taps(at / filter.up, group);
           result =
               direct_sum(at % filter.up * filter.span + from, input + (at / filter.up + from - first_frame), to - from);
+          terms += to - from;
         }
       }
       out[m * filter.elements] = result;
@@ -129,9 +159,8 @@ class OverlapSaveFir {
 
   OverlapSave plan_;
   CpuBank<R> bank_;
-  const Complex<R>* spectrum_;
-  FftwPlan forward_;
-  FftwPlan backward_;
+  PreciseConvolver precise_;
+  std::optional<Convolver> single_;
 };
 
 }  // namespace millrace

@@ -15,6 +15,8 @@ namespace millrace {
 struct CompensatedSum {
   double sum = 0;
   double error = 0;
+
+  CompensatedSum operator-() const { return {-sum, -error}; }
 };
 
 /// The size of the largest Total of any reducer.

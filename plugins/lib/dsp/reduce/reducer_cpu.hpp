@@ -1,10 +1,9 @@
-// Sums, means, extremes and correlations over runs of rows, on the CPU. A block is first reduced on its own, so that
+// Sums, means and extremes over runs of rows, on the CPU. A block is first reduced on its own, so that
 // blocks can run in parallel. It is then joined to the blocks before it, in order.
 #pragma once
 
 #include <memory>
 
-#include "lib/dsp/reduce/correlator_shape.hpp"
 #include "lib/dsp/reduce/reducer.hpp"
 #include "lib/dsp/reduce/row_runs.hpp"
 
@@ -65,12 +64,5 @@ class CpuValueReducer : public CpuReducer {
 
 /// `width` counts the real values in a row of results.
 std::unique_ptr<CpuValueReducer> make_cpu_reducer(const Reduction& reduction, std::int64_t width);
-inline std::int64_t reducer_scratch_bytes(std::int64_t width) { return 2 * width * max_total_bytes; }
-
-/// Gives the mean of x[i] * conj(x[j]). The dtype is floating-point.
-std::unique_ptr<CpuReducer> make_cpu_correlator(Dtype dtype, const CorrelatorShape& shape);
-inline std::int64_t correlator_scratch_bytes(Dtype dtype, std::int64_t width) {
-  return reducer_scratch_bytes(width) + width * dtype.real().bytes();
-}
 
 }  // namespace millrace

@@ -1,7 +1,7 @@
 // The first pass of a correlation on the GPU.
 #pragma once
 
-#include "lib/dsp/reduce/correlator_shape.hpp"
+#include "lib/dsp/correlate/correlator_shape.hpp"
 #include "lib/dsp/reduce/passes.cuh"
 
 namespace millrace {
