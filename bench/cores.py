@@ -33,6 +33,6 @@ def measure(bench: Bench) -> Iterator[Row]:
         jobs[f"ours {count}"] = partial(on_cores, count, partial(cpu_jobs.our_spectrometer, bench))
         jobs[f"C {count}"] = partial(on_cores, count, partial(cpu_jobs.hand_written_spectrometer, bench, count))
     rates = in_turns(bench.rounds, jobs)
-    yield Row("CPU spectrometer on 1 core", "MS/s", rates["ours 1"], "hand-written C", rates["C 1"], 0.8)
-    yield Row("CPU spectrometer on 8 cores", "MS/s", rates["ours 8"], "hand-written C", rates["C 8"], 0.8)
+    yield Row("CPU spectrometer on 1 core", "MS/s", rates["ours 1"], "hand-written C", rates["C 1"], 1)
+    yield Row("CPU spectrometer on 8 cores", "MS/s", rates["ours 8"], "hand-written C", rates["C 8"], 1)
     yield Row("CPU spectrometer on 8 cores", "MS/s", rates["ours 8"], "itself on 1 core", rates["ours 1"], 6)

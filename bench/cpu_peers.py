@@ -101,7 +101,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     }
     rates = in_turns(bench.rounds, jobs)
     yield Row("CPU spectrometer", "MS/s", rates["ours"], f"GNU Radio {gr.version()}", rates["theirs"], 2)
-    yield Row("CPU spectrometer", "MS/s", rates["ours"], "hand-written C", rates["C"], 0.8)
+    yield Row("CPU spectrometer", "MS/s", rates["ours"], "hand-written C", rates["C"], 1)
 
     settings = itertools.product(ARRANGEMENTS, BUFFER_BYTES)
     finalists = sorted(settings, key=lambda setting: -their_converter(bench, setting[0], setting[1], 1 << 26))[:2]

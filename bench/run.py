@@ -14,10 +14,12 @@ import harness
 import table
 
 # What each needs. Its module has the same name, and its table lies between two comments with that name in one of PAGES.
-NEEDS = {
+NEEDS: dict[str, set[str]] = {
     "files": {"gpu", "cupy"},
     "small_blocks": {"gpu"},
     "resident": {"gpu", "cupy"},
+    "correlators": {"gpu", "torch"},
+    "cpu_kernels": {"threadpoolctl"},
     "cpu_peers": {"gnuradio"},
     "cores": {"8 cores"},
     "ranks": {"8 cores", "mpi"},
@@ -59,7 +61,7 @@ def main() -> None:
 
     cores = len(os.sched_getaffinity(0))
     gpu, host = device(options.build, "auto"), f"{cores} cores of {device(options.build, 'cpu')}"
-    there = {peer for peer in ("cupy", "gnuradio") if importlib.util.find_spec(peer)}
+    there = {peer for peer in ("cupy", "torch", "gnuradio", "threadpoolctl") if importlib.util.find_spec(peer)}
     mpi = shutil.which("mpirun") and (options.build / "lib/millrace/mpi_transport.so").exists()
     there |= {name for name, is_there in {"gpu": gpu, "8 cores": cores >= 8, "mpi": mpi}.items() if is_there}
     with tempfile.TemporaryDirectory() as folder:
