@@ -173,6 +173,8 @@ def attempt(folder, graph_type, kind, call):
 @pytest.mark.parametrize("kind", ["io", "disk", "new"])
 @pytest.mark.parametrize("graph", [Files, Capture, Picture, Connections, Datagrams])
 def test_no_failing_call_brings_a_hang_a_crash_a_leak_or_a_false_success(tmp_path, graph, kind):
+    # A first run may write the font cache, with calls that no later one makes.
+    attempt(tmp_path, graph, kind, -1)
     status, log, clean, whole, _ = attempt(tmp_path, graph, kind, -1)
     assert status == 0, log
     assert all(whole.values())
