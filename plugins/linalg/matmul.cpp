@@ -62,9 +62,6 @@ Stream Matmul::apply_weights(Setup& setup) {
   out.axes[axis] = {layout_.out, {}};
   setup.output(out);
   setup.keeps_axes(axis);
-  // While it starts, the host has the weights as they were read, in their new order, and in the stream's dtype.
-  const std::int64_t count = layout_.bins * layout_.out * layout_.in;
-  setup.allocates(count * out.dtype.bytes()).allocates_on_host(count * (2 * array_value_bytes + out.dtype.bytes()));
   return out;
 }
 
@@ -101,21 +98,29 @@ Stream Matmul::multiply_inputs(Setup& setup) {
   return out;
 }
 
+void Matmul::order_weights(Setup& setup, WeightOrder order) {
+  if (!has_weights()) return;
+  order_ = std::move(order);
+  // While it starts, the host has the weights as they were read, in their new order, and in the stream's dtype.
+  setup.allocates(order_.length * dtype_.bytes())
+      .allocates_on_host(order_.length * (2 * array_value_bytes + dtype_.bytes()));
+}
+
+WeightOrder Matmul::gemm_order() const {
+  return layout_.inner == 1 ? WeightOrder::transposed(layout_) : WeightOrder::bins_last(layout_);
+}
+
 std::vector<std::complex<double>> Matmul::laid_out(const Array& array) const {
-  std::vector<std::complex<double>> values(array.values.size());
-  const std::int64_t per_bin = layout_.out * layout_.in;
-  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
-    const std::int64_t bin = i / per_bin;
-    const std::int64_t row = i % per_bin / layout_.in;
-    values[transposed_ ? bin * per_bin + i % layout_.in * layout_.out + row : i % per_bin * layout_.bins + bin] =
-        array.values[i];
+  std::vector<std::complex<double>> values(order_.length);
+  for (std::int64_t i = 0; i < std::ssize(array.values); ++i) {
+    const std::int64_t row = i / layout_.in;
+    values[order_.index(row / layout_.out, row % layout_.out, i % layout_.in)] = array.values[i];
   }
   return values;
 }
 
-void Matmul::upload_weights(Start& start, bool for_gemm) {
+void Matmul::upload_weights(Start& start) {
   if (!has_weights()) return;
-  transposed_ = for_gemm && (layout_.inner == 1 || layout_.bins > 1);
   if (array_.values.empty()) array_ = read_weights(start);
   weights_ = upload_as(dtype_, laid_out(array_), start);
   array_.values = decltype(array_.values)();

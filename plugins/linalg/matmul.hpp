@@ -17,8 +17,11 @@ class Matmul {
   void change(Change& change);
 
  protected:
-  /// Uploads the weights as [out, in, bins], or if `for_gemm`, as gemm() or PerBinBlas needs them.
-  void upload_weights(Start& start, bool for_gemm);
+  /// Has the weights uploaded in this order, and declares their memory.
+  void order_weights(Setup& setup, WeightOrder order);
+  /// The order that gemm() needs.
+  WeightOrder gemm_order() const;
+  void upload_weights(Start& start);
   /// The products of one block, if there is only one bin.
   Gemm gemm(const Block& block) const;
   bool has_weights() const { return static_cast<bool>(weights_given_); }
@@ -38,7 +41,7 @@ class Matmul {
   Value weights_given_;
   std::int64_t axis_ = -1;
   Array array_;  ///< It has no values once they are uploaded, nor before that if they are in a large file.
-  bool transposed_ = false;
+  WeightOrder order_;
 };
 
 }  // namespace millrace

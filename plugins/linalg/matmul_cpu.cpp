@@ -1,9 +1,10 @@
 #include <millrace/stage.hpp>
 #include <optional>
+#include <variant>
 
 #include "lib/configure/fusion.hpp"
 #include "lib/dsp/matmul/per_bin_blas.hpp"
-#include "lib/dsp/vectorise.hpp"
+#include "lib/dsp/matmul/per_bin_simd.hpp"
 #include "linalg/matmul.hpp"
 
 namespace millrace {
@@ -13,38 +14,48 @@ class MatmulCpu : public Matmul {
  public:
   void configure(Setup& setup) {
     Matmul::configure(setup);
-    if (!PerBinBlas::is_quicker(layout_)) return;
-    per_bin_.emplace(layout_, SampleConversion{dtype_});
-    setup.scratch(per_bin_->scratch_bytes()).batch(per_bin_->batch() / layout_.groups);
+    if (layout_.bins == 1) return order_weights(setup, gemm_order());
+    per_bin_ = per_bin_kernel(SampleConversion{dtype_});
+    std::visit(
+        [&](const auto& kernel) {
+          order_weights(setup, kernel.weight_order());
+          setup.scratch(kernel.scratch_bytes()).batch(kernel.batch() / layout_.groups);
+        },
+        *per_bin_);
   }
 
   bool absorb(Neighbour& neighbour) {
     const std::optional<SampleConversion> samples = as_conversion(neighbour);
     if (!per_bin_ || neighbour.is_after() || !samples || !is_short_integer(samples->dtype) || samples->offset != 0)
       return false;
-    per_bin_.emplace(layout_, *samples);
-    neighbour.scratch(per_bin_->scratch_bytes());
+    per_bin_ = per_bin_kernel(*samples);
+    std::visit([&](const auto& kernel) { neighbour.scratch(kernel.scratch_bytes()); }, *per_bin_);
     return true;
   }
 
   void start(Start& start) {
     keep_blas_on_callers_thread();
-    upload_weights(start, layout_.bins == 1 || per_bin_);
+    upload_weights(start);
   }
 
   void process(CpuBlock block) const {
-    with_float_type(dtype_, [&]<class T>(T) {
-      if (layout_.bins == 1) return blas_gemm<T>(gemm(block));
-      const auto* const weights = static_cast<const T*>(weights_);
-      T* const out = block.out<T>().data();
-      if (per_bin_)
-        return per_bin_->multiply(weights, block.steps(), block.in<char>().data(), out, block.scratch<char>());
-      vectorised([&] { multiply_per_bin(layout_, weights, block.steps(), block.in<T>().data(), out); });
-    });
+    if (!per_bin_) return with_float_type(dtype_, [&]<class T>(T) { blas_gemm<T>(gemm(block)); });
+    std::visit(
+        [&](const auto& kernel) {
+          kernel.multiply(weights_, block.steps(), block.input().data, block.output().data, block.scratch<void>());
+        },
+        *per_bin_);
   }
 
  private:
-  std::optional<PerBinBlas> per_bin_;
+  using PerBin = std::variant<PerBinSimd, PerBinBlas>;
+
+  PerBin per_bin_kernel(const SampleConversion& samples) const {
+    if (PerBinSimd::is_quicker(layout_, dtype_)) return PerBinSimd(layout_, samples);
+    return PerBinBlas(layout_, samples);
+  }
+
+  std::optional<PerBin> per_bin_;
 };
 
 }  // namespace

@@ -22,12 +22,13 @@ class MatmulCuda : public Matmul {
  public:
   void configure(Setup& setup) {
     Matmul::configure(setup);
+    order_weights(setup, uses_cublas() ? gemm_order() : WeightOrder::bins_last(layout_));
     // Each lane's cuBLAS handle also makes a default workspace, of this size at most.
     if (uses_cublas()) setup.scratch(workspace_bytes).allocates(0, workspace_bytes);
   }
 
   void start(Start& start) {
-    upload_weights(start, uses_cublas());
+    upload_weights(start);
     for (int lane = 0; uses_cublas() && lane < start.lanes(); ++lane) {
       cublasHandle_t handle = nullptr;
       check(cublasCreate(&handle));

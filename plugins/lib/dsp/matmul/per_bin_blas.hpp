@@ -12,8 +12,6 @@ namespace millrace {
 /// Any number of threads may call multiply at once, each with its own scratch.
 class PerBinBlas {
  public:
-  static bool is_quicker(const MatmulLayout& layout) { return layout.bins > 1 && layout.out * layout.in >= 32; }
-
   PerBinBlas(const MatmulLayout& layout, const SampleConversion& samples)
       : layout_(layout),
         samples_(samples),
@@ -28,10 +26,18 @@ class PerBinBlas {
   std::int64_t scratch_bytes() const {
     return turn_.buffer_bytes() + (group_ * pitch_ + batch_ * layout_.in) * float_bytes_;
   }
+  WeightOrder weight_order() const { return WeightOrder::transposed(layout_); }
 
-  /// The weights are [bins, in, out].
+  void multiply(const void* weights, std::int64_t frames, const void* input, void* output, void* scratch) const {
+    with_float_type(samples_.dtype.floating(), [&]<class T>(T) {
+      multiply_as(static_cast<const T*>(weights), frames, static_cast<const char*>(input), static_cast<T*>(output),
+                  static_cast<char*>(scratch));
+    });
+  }
+
+ private:
   template <class T>
-  void multiply(const T* weights, std::int64_t frames, const char* input, T* output, char* scratch) const {
+  void multiply_as(const T* weights, std::int64_t frames, const char* input, T* output, char* scratch) const {
     const MatmulLayout& layout = layout_;
     T* const results = reinterpret_cast<T*>(scratch + turn_.buffer_bytes());
     T* const floats = results + group_ * pitch_;
@@ -50,7 +56,6 @@ class PerBinBlas {
     }
   }
 
- private:
   MatmulLayout layout_;
   SampleConversion samples_;
   std::int64_t float_bytes_;
