@@ -90,9 +90,10 @@ def test_integer_baselines_leave_out_what_either_sender_lost(program, block):
 
 @pytest.mark.parametrize("dtype", ["ci8", "ci16", "i8"])
 @pytest.mark.parametrize("fuse", ["true", "false"])
-def test_many_beams_have_weights_for_each_bin(program, dtype, fuse):
-    stored, samples = random_integers((150, 2, 11, 2, 21), dtype)
-    weights = noise((21, 13, 11), np.complex64 if dtype[0] == "c" else np.float32)
+@pytest.mark.parametrize("bins", [2, 21])
+def test_many_beams_have_weights_for_each_bin(program, dtype, fuse, bins):
+    stored, samples = random_integers((150, 2, 11, 2, bins), dtype)
+    weights = noise((bins, 13, 11), np.complex64 if dtype[0] == "c" else np.float32)
     stage = {"type": "matmul", "axis": 1, "weights": program.save("w.npy", weights)}
     program.run([raw_source(program, stored, dtype), stage, SINK], engine={"fuse": fuse})
     assert_close(program.load(), np.einsum("boi,tgimb->tgomb", wide(weights), samples))

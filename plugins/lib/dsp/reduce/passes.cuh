@@ -140,6 +140,10 @@ struct MiddleReducer<IntegerSum<T, true>> {
   using Type = IntegerSum<T, false>;
 };
 
+/// The totals of a minimum or maximum are values, so the kernels for its input serve for them too.
+template <class Reducer>
+using TotalsReader = ColumnReader<Reducer, std::is_same_v<typename Reducer::Value, typename Reducer::Total>>;
+
 template <class Reducer, bool Lift>
 void reduce_runs(cudaStream_t stream, Reducer reducer, ColumnReader<Reducer, Lift> from, void* scratch,
                  const RunOutput& to);
@@ -152,9 +156,7 @@ void reduce_by_way_of(typename Reducer::Total* totals, cudaStream_t stream, Redu
   const std::int64_t count = from.runs.size() * rows_left * from.runs.width;
   using Middle = MiddlePass<typename MiddleReducer<Reducer>::Type, Lift, Filtered>;
   launch_each(stream, count, Middle{{from.in, from.runs, from.filter}, rows_left, totals});
-  // The totals of a minimum or maximum are values, so the kernels for its input serve for them too.
-  using Rest = decltype(reducer.of_totals());
-  using Totals = ColumnReader<Rest, std::is_same_v<typename Rest::Value, typename Rest::Total>>;
+  using Totals = TotalsReader<decltype(reducer.of_totals())>;
   reduce_runs(stream, reducer.of_totals(), Totals{totals, even_runs(from.runs, rows_left)}, totals + count, to);
 }
 
