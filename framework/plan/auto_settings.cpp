@@ -38,8 +38,9 @@ std::int64_t gpu_block_bytes(const Plan& plan) {
 }
 
 std::int64_t cached_block_bytes(const Target& target) {
-  // A block may double as it is converted, and a lane has two buffers: that is half of the core's cache.
-  return std::clamp<std::int64_t>(target.cache_bytes / 8, min_block_bytes, 8 * min_block_bytes);
+  // A block may double as it is converted, and a lane has two buffers: that is half of the core's cache. Where that
+  // cache is small, spilling into the shared one costs less than the work that is done once for each block.
+  return std::clamp<std::int64_t>(target.cache_bytes / 8, 256 << 10, 512 << 10);
 }
 
 void settle_engine(Plan& plan) {

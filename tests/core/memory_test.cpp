@@ -101,8 +101,10 @@ TEST(Tuning, FollowsTheCoresAndTheirCache) {
   EXPECT_EQ(plan_for(target, spectra).engine.threads, 2);
   target.gpu_code = 0;
   EXPECT_EQ(plan_for(target, spectra).engine.threads, 3);
+  target.cache_bytes = 512 << 10;
   const std::int64_t block_bytes = plan_for(target, spectra).engine.block_bytes;
-  target.cache_bytes *= 2;
+  EXPECT_EQ(block_bytes, 256 << 10);
+  target.cache_bytes = 4 << 20;
   EXPECT_EQ(plan_for(target, spectra).engine.block_bytes, 2 * block_bytes);
 }
 
