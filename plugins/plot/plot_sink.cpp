@@ -72,6 +72,17 @@ class PlotSink {
   }
 
   void process(CpuBlock block) {
+    is_raster_whole_ = false;
+    take(block);
+    is_raster_whole_ = true;
+  }
+
+  void flush() {
+    if (picture_ && is_raster_whole_) finish();
+  }
+
+ private:
+  void take(const CpuBlock& block) {
     const mr_port& in = block.input();
     std::int64_t position = in.position;
     const mr_mark* gap = nullptr;
@@ -99,11 +110,6 @@ class PlotSink {
     if (picture_->is_due() && std::exchange(frames_drawn_, frames_) != frames_) picture_->begin(figure());
   }
 
-  void flush() {
-    if (picture_) finish();
-  }
-
- private:
   void finish() {
     if (frames_ == 0)
       host_.warn(
@@ -229,6 +235,7 @@ class PlotSink {
   Host host_;
   Figure figure_;  ///< The parts of the figure that do not depend on the data.
   std::optional<Raster> raster_;
+  bool is_raster_whole_ = true;  ///< An exception may leave it half changed. The last picture then stays.
   std::int64_t frames_ = 0;
   Timebase timebase_;
   double first_rate_ = 0;  ///< The raster's finest rows are frames at this rate.
