@@ -112,6 +112,21 @@ def test_ports_that_jump_to_different_places_stay_in_step(cpu):
     assert np.array_equal(found[400:, 0], found[400:, 1])
 
 
+def test_a_long_gap_among_the_first_packets_costs_none_that_follow_it(cpu):
+    """Senders' addresses are read for about the first 1024 packets, so only a few of those after the gap have one."""
+    if os.geteuid() != 0:
+        pytest.skip("needs large socket buffers")
+    process, ports = listen(cpu, COUNTER | {"max_gap": "1MB"}, ports=2)
+    numbers = np.r_[:1020, 90_000:90_400]
+    process.send_signal(signal.SIGSTOP)
+    for port in ports:
+        send(port, [counted(n, PAYLOADS[n % 300]) for n in numbers.tolist()])
+    process.send_signal(signal.SIGCONT)
+    cpu.finish(process)
+    assert "packets_malformed" not in cpu.counts()
+    assert np.array_equal(cpu.load(), PAYLOADS[numbers % 300].reshape(-1, 1).repeat(2, axis=1))
+
+
 def test_a_slow_stream_moves_on_past_a_hole_without_waiting_for_more(cpu):
     process, [port] = listen(cpu, COUNTER | {"idle_timeout": None}, RAW_SINK, engine={"latency": "100ms"})
     for number in (0, 1, 3):

@@ -30,6 +30,7 @@ struct Arrival {
   std::uint16_t port = 0;
 
   Sender sender() const { return {host, port}; }
+  bool has_sender() const { return sender() != Sender(); }
 };
 
 /// The settings that a sender announces for its signal, which may change. One that it does not give is 0 or empty.

@@ -56,6 +56,10 @@ void StrayFilter::drop_replaced(const HeldPacket& held) {
 void StrayFilter::add(HeldPacket held) {
   const Packet& packet = held.packet;
   choice_.reset();
+  // Once the stream has begun, packets have no sender. Those that still had one must not seem to be from another.
+  if (!packet.arrival.has_sender() && !held_.empty() && held_.back().packet.arrival.has_sender()) {
+    for (HeldPacket& earlier : held_) earlier.packet.arrival = {earlier.packet.arrival.time_ns};
+  }
   drop_replaced(held);
   for (const HeldPacket& other : held_ | std::views::reverse | std::views::take(12)) {
     if (kind_of(other.packet) != kind_of(packet)) continue;
