@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include "lib/dsp/cfar.hpp"
+#include "lib/dsp/matmul/per_bin.hpp"
 #include "lib/dsp/mixer.hpp"
 #include "lib/dsp/signal_generator.hpp"
 #include "reference.hpp"
@@ -77,6 +78,20 @@ TEST(Cfar, FindsTheCellsAboveTheMeanOfTheirTrainingCells) {
   for (const DetectedEvent& event : events) found.push_back(event.time * length + event.index);
   EXPECT_GT(expected.size(), 20U);
   EXPECT_EQ(found, expected);
+}
+
+TEST(Beamformer, EachBinHasItsOwnWeights) {
+  const MatmulLayout layout{1, 2, 3, 5, 5};
+  const auto weights = noise<Complex<float>>(2 * 3 * 5, 2);
+  const auto in = noise<Complex<float>>(4 * 3 * 5);
+  std::vector<Exact> expected(4 * 2 * 5);
+  for (int i = 0; i < std::ssize(expected); ++i) {
+    for (int k = 0; k < 3; ++k)
+      expected[i] += exact(weights[(i / 5 % 2 * 3 + k) * 5 + i % 5]) * exact(in[(i / 10 * 3 + k) * 5 + i % 5]);
+  }
+  auto out = poisoned<Complex<float>>(std::ssize(expected));
+  multiply_per_bin(layout, weights.data(), 4, in.data(), out.data());
+  EXPECT_TRUE(is_close(out, expected));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Matrix products in which each frequency bin has weights of its own, as in a wideband beamformer.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "lib/dsp/element.hpp"
@@ -35,5 +36,25 @@ struct WeightOrder {
             }};
   }
 };
+
+template <class T>
+void multiply_add(const T* __restrict weights, const T* __restrict x, T* __restrict y, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) y[i] = y[i] + weights[i] * x[i];
+}
+
+/// On the CPU, and the quickest way there for small matrices. The weights are [out, in, bins].
+template <class T>
+void multiply_per_bin(const MatmulLayout& layout, const T* weights, std::int64_t frames, const T* input, T* output) {
+  const auto [groups, out, in, inner, bins] = layout;
+  for (std::int64_t row = 0; row < frames * groups * out; ++row) {
+    const T* x = input + row / out * in * inner;
+    T* y = output + row * inner;
+    std::fill_n(y, inner, T{});
+    for (std::int64_t k = 0; k < in; ++k) {
+      for (std::int64_t j = 0; j < inner; j += bins)
+        multiply_add(weights + (row % out * in + k) * bins, x + k * inner + j, y + j, bins);
+    }
+  }
+}
 
 }  // namespace millrace

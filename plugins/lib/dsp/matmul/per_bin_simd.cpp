@@ -21,7 +21,7 @@ constexpr std::int64_t batch_rows = 8 * tile_rows;
 /// The strips whose samples are made floats together.
 constexpr std::int64_t band_strips = 4;
 
-constexpr std::int64_t pieces(std::int64_t length, std::int64_t piece) { return (length + piece - 1) / piece; }
+constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 /// The bytes of one strip of a batch of floats, with a cache line more so that strips do not compete for one set.
 constexpr std::int64_t packed_strip_bytes(std::int64_t inputs) { return batch_rows * inputs * strip_bytes + 64; }
@@ -97,16 +97,17 @@ class Batch {
   template <class From>
   void pack(const From* input, std::int64_t bin, RealOf<T> scale) const {
     const std::int64_t bins = layout_.bins - bin;
+    // The usual case has a call of its own, so that it is compiled for a constant length. Likewise in multiply_tile.
     bins >= band_bins ? pack_bins(input + bin, band_bins, scale) : pack_bins(input + bin, bins, scale);
   }
 
   /// Multiplies the pair of packed strips that begins at `bin`.
   void multiply(const char* weights, std::int64_t bin, T* output) const {
-    const std::int64_t panels = pieces(layout_.out, tile_outs);
+    const std::int64_t panels = ceil_div(layout_.out, tile_outs);
     const std::int64_t panel_bytes = layout_.in * tile_outs * pair_bytes;
-    const std::int64_t all_panels = pieces(layout_.bins, 2 * strip_bins) * panels;
-    const std::int64_t tiles = pieces(rows_, tile_rows);
-    const std::int64_t share = pieces(panel_bytes / 64, tiles) * 64;
+    const std::int64_t all_panels = ceil_div(layout_.bins, 2 * strip_bins) * panels;
+    const std::int64_t tiles = ceil_div(rows_, tile_rows);
+    const std::int64_t share = ceil_div(panel_bytes / 64, tiles) * 64;
     for (std::int64_t out = 0, panel = bin / (2 * strip_bins) * panels; out < layout_.out; out += tile_outs, ++panel) {
       const char* const next = weights + std::min(panel + 1, all_panels - 1) * panel_bytes;
       for (std::int64_t tile = 0; tile < tiles; ++tile) {
@@ -131,9 +132,9 @@ class Batch {
     using R = RealOf<T>;
     const MatmulLayout layout = layout_;
     const std::int64_t count = bins * (is_complex<T> ? 2 : 1);
-    const std::int64_t strips = pieces(bins, strip_bins);
+    const std::int64_t strips = ceil_div(bins, strip_bins);
     alignas(strip_bytes) std::array<R, band_strips * strip_bytes / sizeof(R)> floats{};
-    for (std::int64_t row = 0; row < pieces(rows_, tile_rows) * tile_rows; ++row) {
+    for (std::int64_t row = 0; row < ceil_div(rows_, tile_rows) * tile_rows; ++row) {
       const From* const from = input + in_starts_[row];
       char* const to = packed_row(row);
       for (std::int64_t k = 0; k < layout.in; ++k) {
@@ -175,10 +176,9 @@ class Batch {
 }  // namespace
 
 bool PerBinSimd::is_quicker(const MatmulLayout& layout, Dtype dtype) {
-  // Too few bins leave its registers part empty. With large matrices a turn costs little, and BLAS may have wider ones.
-  const std::int64_t bytes = layout.bins * dtype.bytes();
-  const bool fills_strips = 10 * bytes >= 7 * pieces(bytes, strip_bytes) * strip_bytes;
-  return layout.out * layout.in < 32 || (fills_strips && layout.in <= 1024 && std::min(layout.in, layout.out) <= 128);
+  // It needs a whole band of bins. For large matrices a corner turn costs little, and BLAS may use AVX-512.
+  return layout.bins * dtype.bytes() >= band_strips * strip_bytes && layout.in <= 512 &&
+         std::min(layout.in, layout.out) <= 64;
 }
 
 std::int64_t PerBinSimd::batch() { return batch_rows; }
@@ -187,9 +187,9 @@ std::int64_t PerBinSimd::scratch_bytes() const { return band_strips * packed_str
 
 WeightOrder PerBinSimd::weight_order() const {
   const std::int64_t bins = strip_bytes / samples_.dtype.floating().bytes();
-  const std::int64_t panels = pieces(layout_.out, tile_outs);
+  const std::int64_t panels = ceil_div(layout_.out, tile_outs);
   const std::int64_t inputs = layout_.in;
-  return {pieces(layout_.bins, 2 * bins) * panels * 2 * inputs * tile_outs * bins,
+  return {ceil_div(layout_.bins, 2 * bins) * panels * 2 * inputs * tile_outs * bins,
           [=](std::int64_t bin, std::int64_t out, std::int64_t in) {
             const std::int64_t half_panel = (bin / (2 * bins) * panels + out / tile_outs) * 2 + bin / bins % 2;
             return ((half_panel * inputs + in) * tile_outs + out % tile_outs) * bins + bin % bins;

@@ -141,6 +141,7 @@ struct MiddleReducer<IntegerSum<T, true>> {
 };
 
 /// The totals of a minimum or maximum are values, so the kernels for its input serve for them too.
+/// nvcc 12.0 cannot compile this inside the function that uses it.
 template <class Reducer>
 using TotalsReader = ColumnReader<Reducer, std::is_same_v<typename Reducer::Value, typename Reducer::Total>>;
 
