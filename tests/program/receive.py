@@ -1,5 +1,6 @@
 """Gives datagrams to udp_source, over loopback or in a capture."""
 
+import signal
 import socket
 import struct
 
@@ -54,3 +55,13 @@ def receive(program, datagrams, settings, *stages, way="pcap", status=0, engine=
         send(port, datagrams, gso=way == "gso")
         program.finish(process, status)
     return program.load() if (program.folder / "out.npy").exists() else None
+
+
+def written(program, name="out.u8"):
+    path = program.folder / name
+    return path.stat().st_size if path.exists() else 0
+
+
+def stop(program, process):
+    process.send_signal(signal.SIGINT)
+    program.finish(process)
