@@ -7,6 +7,7 @@
 #include <random>
 
 #include "lib/gpu/byte_mma.cuh"
+#include "lib/gpu/launch.cuh"
 
 namespace millrace {
 namespace {

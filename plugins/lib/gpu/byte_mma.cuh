@@ -4,9 +4,8 @@
 // by 8 matrix of sums, it holds columns 2 * (l % 4) and the next of row l / 4.
 #pragma once
 
-#include <cstdint>
-
-#include "lib/gpu/launch.cuh"
+#include "lib/gpu/compiled_arch.hpp"
+#include "lib/jit/portable.hpp"
 
 // Calls `emit` with the part of an instruction's name that says which of its two factors are signed.
 #define MILLRACE_WITH_BYTE_TYPES(emit, signed_a, signed_b) \
@@ -21,13 +20,6 @@
   }
 
 namespace millrace {
-
-/// The generation that is being compiled for, such as 900. A test passes a lower `Arch` to run an older card's code.
-#ifdef __CUDA_ARCH__
-constexpr int compiled_arch = __CUDA_ARCH__;
-#else
-constexpr int compiled_arch = 0;
-#endif
 
 /// A lane's part of 8 rows of 32 bytes: its word of the left half, and its word of the right.
 struct ByteRows {
@@ -45,7 +37,8 @@ __device__ int byte_of(std::uint32_t word, unsigned index) {
   return Signed && value >= 128 ? value - 256 : value;
 }
 
-/// Adds A times the transpose of B to 8 by 8 sums, for 8 by 16 bytes of each.
+/// Adds A times the transpose of B to 8 by 8 sums, for 8 by 16 bytes of each. A test passes a lower `Arch` to run an
+/// older card's code.
 template <bool SignedA, bool SignedB, int Arch>
 __device__ void mma_8x8(int& even, int& odd, std::uint32_t a, std::uint32_t b) {
   if constexpr (Arch >= 750 && compiled_arch >= 750) {
@@ -56,7 +49,7 @@ __device__ void mma_8x8(int& even, int& odd, std::uint32_t a, std::uint32_t b) {
     MILLRACE_WITH_BYTE_TYPES(MILLRACE_EMIT, SignedA, SignedB)
 #undef MILLRACE_EMIT
   } else {
-    const unsigned lane = threadIdx.x % warp_size;
+    const unsigned lane = threadIdx.x % 32;
     for (unsigned word = 0; word < 4; ++word) {
       const std::uint32_t row = __shfl_sync(~0U, a, lane / 4 * 4 + word);
       const std::uint32_t for_even = __shfl_sync(~0U, b, lane % 4 * 8 + word);
