@@ -60,6 +60,16 @@ class Bench:
     gib: int
     rounds: int
     settings: list[str] = field(default_factory=list)
+    # These are for the cases of real_sizes.py.
+    seconds: float = 0.25
+    only: str = ""
+    only_targets: bool = False
+    with_libraries: bool = True
+    failures: list[str] = field(default_factory=list)
+
+    def engine(self) -> dict[str, object]:
+        given = dict(each.removeprefix("engine.").split("=") for each in self.settings if each.startswith("engine."))
+        return {"backend": "cuda", **given}
 
     def call(self, program: str, *arguments: object, feed: bytes | None = None) -> str:
         command = [str(self.build / "bin" / program), *map(str, arguments)]
@@ -129,8 +139,7 @@ class Bench:
         self, stages: list[Stage], pattern: bytes, warm_up: int, size: int, mode: str = "keep", **engine: object
     ) -> Commits:
         """See committer.cpp."""
-        given = dict(each.removeprefix("engine.").split("=") for each in self.settings if each.startswith("engine."))
-        config = {"engine": {"backend": "cuda"} | given | engine, "stages": stages}
+        config = {"engine": self.engine() | engine, "stages": stages}
         (self.folder / "job.yaml").write_text(json.dumps(config))
         figures, position, report = self.call("committer", "job.yaml", warm_up, size, mode, feed=pattern).split("\n", 2)
         sample = (self.folder / "sample").read_bytes()

@@ -1,4 +1,5 @@
-// Prints the rate, in GB/s, of large copies of random data from pinned memory to the GPU.
+// Prints the rate, in GB/s, of large copies of random data from pinned memory to the GPU. With the argument `memory`
+// they are within the GPU, and each byte counts twice, as it is read and written.
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
@@ -6,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <random>
+#include <string_view>
 
 namespace {
 
@@ -15,20 +17,39 @@ void check(cudaError_t status) {
   std::_Exit(1);
 }
 
-}  // namespace
+constexpr std::size_t random_bytes = 256 << 20;
 
-int main() {
-  constexpr std::size_t bytes = 256 << 20;
+double rate_of_copies(void* to, const void* from, std::size_t bytes) {
   constexpr int copies = 16;
-  void* host = nullptr;
-  void* device = nullptr;
-  check(cudaHostAlloc(&host, bytes, cudaHostAllocDefault));
-  check(cudaMalloc(&device, bytes));
-  std::generate_n(static_cast<std::uint64_t*>(host), bytes / 8, std::mt19937_64());
-  check(cudaMemcpy(device, host, bytes, cudaMemcpyHostToDevice));
+  check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
+  check(cudaDeviceSynchronize());
   const auto began = std::chrono::steady_clock::now();
-  for (int i = 0; i < copies; ++i) check(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, nullptr));
+  for (int i = 0; i < copies; ++i) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, nullptr));
   check(cudaDeviceSynchronize());
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
-  std::printf("%.3f\n", copies * static_cast<double>(bytes) / took.count() / 1e9);
+  return copies * static_cast<double>(bytes) / took.count() / 1e9;
+}
+
+char* on_gpu(std::size_t bytes) {
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, bytes));
+  return static_cast<char*>(memory);
+}
+
+double memory_rate(const void* random) {
+  constexpr std::size_t bytes = 4 * random_bytes;
+  char* const from = on_gpu(bytes);
+  for (std::size_t at = 0; at < bytes; at += random_bytes)
+    check(cudaMemcpy(from + at, random, random_bytes, cudaMemcpyHostToDevice));
+  return 2 * rate_of_copies(on_gpu(bytes), from, bytes);
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  void* host = nullptr;
+  check(cudaHostAlloc(&host, random_bytes, cudaHostAllocDefault));
+  std::generate_n(static_cast<std::uint64_t*>(host), random_bytes / 8, std::mt19937_64());
+  const bool is_within = count > 1 && std::string_view(arguments[1]) == "memory";
+  std::printf("%.3f\n", is_within ? memory_rate(host) : rate_of_copies(on_gpu(random_bytes), host, random_bytes));
 }

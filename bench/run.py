@@ -13,12 +13,15 @@ from pathlib import Path
 import harness
 import table
 
+# These are lists of cases for real_sizes.py.
+FAMILIES = ["beams", "transforms", "filters", "radar", "light_stages"]
 # What each needs. Its module has the same name, and its table lies between two comments with that name in one of PAGES.
 NEEDS: dict[str, set[str]] = {
     "files": {"gpu", "cupy"},
     "small_blocks": {"gpu"},
     "resident": {"gpu", "cupy"},
     "correlators": {"gpu", "torch"},
+    **{family: {"gpu", "cupy", "torch"} for family in FAMILIES},
     "cpu_kernels": {"threadpoolctl"},
     "cpu_peers": {"gnuradio"},
     "cores": {"8 cores"},
@@ -55,7 +58,13 @@ def main() -> None:
     parser.add_argument("--gib", type=int, default=4, help="size of an input; allow five times that on disk")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--set", action="append", default=[], help="engine.KEY=VALUE; the docs are then left alone")
+    cases = parser.add_argument_group(f"for {', '.join(FAMILIES)}; with any of these, the docs are left alone")
+    cases.add_argument("--only", default="", metavar="REGEX", help="the cases whose names have this")
+    cases.add_argument("--targets", action="store_true", help="the cases that have a target")
+    cases.add_argument("--ours", action="store_true", help="leave out the library calls")
+    cases.add_argument("--seconds", type=float, help="the span that is timed; 0 only compiles and verifies")
     options = parser.parse_args()
+    is_partial = options.only or options.targets or options.ours or options.seconds is not None
     if unknown := set(options.names) - set(NEEDS):
         parser.error(f"no benchmark is named {', '.join(unknown)}")
 
@@ -66,18 +75,24 @@ def main() -> None:
     there |= {name for name, is_there in {"gpu": gpu, "8 cores": cores >= 8, "mpi": mpi}.items() if is_there}
     with tempfile.TemporaryDirectory() as folder:
         bench = harness.Bench(options.build, Path(folder), options.gib, options.rounds, options.set)
-        for name in options.names or NEEDS:
-            if lacking := NEEDS[name] - there:
+        bench.only, bench.only_targets, bench.with_libraries = options.only, options.targets, not options.ours
+        bench.seconds = bench.seconds if options.seconds is None else options.seconds
+        for name in options.names or (FAMILIES if is_partial else NEEDS):
+            # Millrace's side of a case runs on either back end.
+            if lacking := set() if name in FAMILIES and options.ours else NEEDS[name] - there:
                 print(f"\n{name}: SKIPPED, for lack of {', '.join(sorted(lacking))}")
                 continue
             machine = f"{gpu} with {host}" if "gpu" in NEEDS[name] else host
-            lines = [f"On {machine}; {options.rounds} rounds.\n", table.HEAD]
+            module = importlib.import_module(name)
+            lines = [f"On {machine}; {options.rounds} rounds.\n", getattr(module, "HEAD", table.HEAD)]
             print(f"\n{name}", *lines, sep="\n")
-            for row in importlib.import_module(name).measure(bench):
+            for row in module.measure(bench):
                 lines.append(str(row))
                 print(row, flush=True)
-            if not options.set:
+            if not options.set and not is_partial:
                 write(name, "\n".join(lines))
+    if bench.failures:
+        raise SystemExit("These failed:\n" + "\n".join(bench.failures))
 
 
 if __name__ == "__main__":

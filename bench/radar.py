@@ -1,0 +1,134 @@
+"""Corner turns, matched filters and range-Doppler maps at real sizes."""
+
+from functools import partial
+
+import numpy as np
+import real_sizes
+from cases import Case, Samples, Shape, fft_operations, named
+from harness import Array, Stage
+from scipy import fft, ndimage, signal
+
+GUARD, TRAIN = 2, 16
+
+
+def transpose(dtype: str, shape: Shape, axes: Shape = (1, 0), target: float | None = None) -> Case:
+    order = (0, *(axis + 1 for axis in axes))
+    return Case(
+        f"`transpose`, {named(dtype, shape)}" + f" by {list(axes)}" * (len(axes) > 2),
+        dtype,
+        shape,
+        [{"type": "transpose", "axes": axes}],
+        lambda samples, position, found: (found, samples.frames(position, len(found)).transpose(order)),
+        result=tuple(shape[axis] for axis in axes),
+        target=target,
+        library=lambda calls: calls.copy_of(shape, dtype, lambda x: x.transpose(order)),
+    )
+
+
+def matched_filter(dtype: str, points: int, target: float | None = None) -> Case:
+    """Each frame is a pulse's echo, which is compressed by way of its spectrum."""
+    spectrum = np.exp(-1j * np.pi * np.arange(points) ** 2 / points).astype(np.complex64)
+
+    def reference(samples: Samples, position: int, found: Array) -> tuple[Array, Array]:
+        return found, abs(fft.ifft(fft.fft(samples.frames(position, len(found))) * spectrum)) ** 2
+
+    stages: list[Stage] = [
+        {"type": "fft", "axis": 0},
+        {"type": "map", "expr": "x * h", "constants": {"h": "spectrum.npy"}},
+        {"type": "fft", "axis": 0, "inverse": True},
+        {"type": "power"},
+    ]
+    return Case(
+        f"Matched filter with power, {named(dtype, (points,))}",
+        dtype,
+        (points,),
+        stages,
+        reference,
+        result=(points,),
+        target=target,
+        operations=2 * fft_operations(points, dtype) + 9,
+        library=lambda calls: calls.fft_and_inverse(points),
+        arrays={"spectrum.npy": lambda: spectrum},
+    )
+
+
+def cfar(axis: int, threshold: float) -> Stage:
+    return {"type": "detect", "method": "cfar", "axis": axis, "guard": GUARD, "train": TRAIN, "threshold": threshold}
+
+
+def whole_frames(events: Array) -> tuple[int, int]:
+    """The first and the number of a few frames whose events are all there."""
+    first, last = (events[[0, -1], 0] * real_sizes.RATE).round().astype(int)
+    return first + 1, min(last - first - 1, 8)
+
+
+def compare_events(events: Array, cells: Array, axis: int, threshold: float) -> tuple[Array, Array]:
+    """As frames that are zero but for their events, and for cells that rounding could put on either side."""
+    weights = np.r_[np.ones(TRAIN), np.zeros(2 * GUARD + 1), np.ones(TRAIN)]
+    total, count = (ndimage.correlate1d(x, weights, axis + 1, mode="constant") for x in (abs(cells), cells * 0 + 1))
+    ratio = cells * count / total / threshold
+    frames = (events[:, 0] * real_sizes.RATE).round().astype(int) - whole_frames(events)[0]
+    inside = (frames >= 0) & (frames < len(cells))
+    found = np.zeros(cells.shape)
+    np.add.at(found.reshape(len(cells), -1), (frames[inside], events[inside, 1].astype(int)), events[inside, 2])
+    is_clear = abs(ratio - 1) > 1e-4
+    return found * is_clear, cells * (ratio > 1) * is_clear
+
+
+def range_doppler(dtype: str, shape: tuple[int, int], target: float | None = None) -> Case:
+    # About one cell of noise in 6000 passes this.
+    threshold = 10
+
+    def reference(samples: Samples, _: int, events: Array) -> tuple[Array, Array]:
+        window = np.outer(*(signal.get_window("hann", length) for length in shape))
+        return compare_events(events, abs(fft.fft2(samples.frames(*whole_frames(events)) * window)) ** 2, 1, threshold)
+
+    transforms: list[Stage] = [{"type": "fft", "axis": axis, "window": "hann"} for axis in (1, 0)]
+    return Case(
+        f"Range-Doppler with CFAR, {named(dtype, shape)}",
+        dtype,
+        shape,
+        [*transforms, {"type": "power"}, cfar(1, threshold)],
+        reference,
+        result=(3,),
+        counted_at="detect",
+        target=target,
+        operations=fft_operations(shape[0] * shape[1], dtype),
+        library=lambda calls: calls.fft(shape, dtype),
+    )
+
+
+def detect(dtype: str, shape: Shape, axis: int) -> Case:
+    # About one cell in 3000 passes, whether the samples are normal or uniform.
+    threshold = 9 if dtype == "cf32" else 3.2
+
+    def reference(samples: Samples, _: int, events: Array) -> tuple[Array, Array]:
+        return compare_events(events, abs(samples.frames(*whole_frames(events))) ** 2, axis, threshold)
+
+    return Case(
+        f"Power and CFAR along axis {axis}, {named(dtype, shape)}",
+        dtype,
+        shape,
+        [{"type": "power"}, cfar(axis, threshold)],
+        reference,
+        result=(3,),
+        counted_at="detect",
+    )
+
+
+CASES = [
+    transpose("cf32", (256, 1024), target=200),
+    transpose("cf32", (90, 21)),
+    transpose("ci8", (90, 21)),
+    transpose("ci8", (256, 1024)),
+    transpose("ci16", (33, 500, 2), (1, 0, 2)),
+    transpose("i8", (2, 4097, 50), (2, 1, 0)),
+    range_doppler("ci16", (128, 512), 110),
+    range_doppler("ci16", (100, 600)),
+    detect("cf32", (128, 512), 1),
+    detect("ci8", (997, 64), 0),
+    matched_filter("ci16", 4096, 180),
+    matched_filter("ci16", 3000),
+]
+HEAD = real_sizes.HEAD
+measure = partial(real_sizes.measure, cases=CASES)
