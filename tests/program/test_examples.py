@@ -1,4 +1,7 @@
+import re
+import shlex
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -69,3 +72,12 @@ def test_the_program_refuses_a_config_that_is_for_embedding(cpu):
     assert "is for a program that embeds Millrace" in cpu.log
     assert "the program" in cpu.call("check", "job.yaml")
     assert not (cpu.folder / "out.npy").exists()
+
+
+@pytest.mark.parametrize("name", ["spectrometer", "down_converter", "channeliser", "beamformer", "correlator", "radar"])
+def test_each_instrument_shows_a_valid_command_for_a_real_size(cpu, name):
+    comments = (ROOT / f"configs/{name}.yaml").read_text()
+    for arguments in re.findall("^#   python3 (.*)", comments, re.MULTILINE):
+        subprocess.run([sys.executable, *shlex.split(arguments)], cwd=cpu.folder, check=True)
+    [(config, settings)] = re.findall(r"^#   pipeline (\S+) (.*)", comments, re.MULTILINE)
+    assert cpu.call("check", ROOT / config, *settings.split()) != cpu.call("check", ROOT / f"configs/{name}.yaml")
