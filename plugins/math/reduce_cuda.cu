@@ -1,7 +1,6 @@
 // The stages of this plugin are compiled as one file, since each CUDA file takes long to build.
 #include <millrace/stage.hpp>
 
-#include "math/correlate_cuda.cuh"
 #include "math/integrate_cuda.cuh"
 #include "math/reduce_cuda.cuh"
 
@@ -9,6 +8,5 @@ namespace millrace {
 
 MILLRACE_STAGE("integrate", IntegrateCuda)
 MILLRACE_STAGE("reduce", ReduceCuda)
-MILLRACE_STAGE("correlate", CorrelateCuda)
 
 }  // namespace millrace

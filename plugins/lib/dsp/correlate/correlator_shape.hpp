@@ -1,7 +1,7 @@
 // The shape of a correlator's input and output.
 #pragma once
 
-#include <cstdint>
+#include "lib/jit/portable.hpp"
 
 namespace millrace {
 
