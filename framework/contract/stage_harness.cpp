@@ -37,7 +37,7 @@ StageHarness::StageHarness(TestPlan test_plan, Backend* gpu, std::int64_t frames
   try {
     test_plan_.instance().start(
         {MR_START_SIZE, static_cast<std::uint32_t>(lanes_.size()), max_steps_, stage().steps().frames_for(max_units),
-         test_plan_.plan.engine.latency_s, 0, 1, 0, nullptr},
+         test_plan_.plan.engine.latency_s, 0, 1, 0, nullptr, 0},
         memory_.services(test_plan_.index));
   } catch (const std::exception& failure) {
     test_plan_.destroy_instance();
@@ -58,8 +58,8 @@ void StageHarness::add_lane() {
                            ? memory_.allocate(stage().place == Place::gpu ? MemorySpace::mapped : MemorySpace::host, 8)
                            : nullptr;
     lane.ports.push_back({MR_PORT_SIZE, edge.place == Place::gpu ? MR_CUDA : MR_CPU, nullptr, 0, 0, frame_bytes,
-                          reinterpret_cast<std::int64_t*>(count), nullptr, 0,
-                          &timebases_.emplace_back(edge.decoded())});
+                          reinterpret_cast<std::int64_t*>(count), nullptr, 0, &timebases_.emplace_back(edge.decoded()),
+                          nullptr});
   };
   for (std::size_t i = 0; i < inputs_.size(); ++i)
     add_port(test_plan_.input(i), stage().steps().frames_for(max_units_), false);

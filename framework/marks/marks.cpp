@@ -54,6 +54,10 @@ Marks::Marks(const Plan& plan) : plan_(plan), stages_(plan.stages.size()) {
   for (const Edge& edge : plan.edges) edges_.emplace_back(edge.decoded());
 }
 
+const Stream& Marks::input_of(const PlannedStage& stage, std::size_t input) const {
+  return plan_.edges[stage.inputs[input].unfused_edge].decoded();
+}
+
 void Marks::post(int edge, const mr_mark& mark) {
   if (mark.position < 0 || mark.frames < 0 || mark.frames > max_position - mark.position ||
       !std::isfinite(mark.skipped))
@@ -129,7 +133,7 @@ void Marks::carry_captures(const BlockMarks& block) {
   const MarkList& marks = block.inputs[0];
   const StageState& state = block.state;
   if (!marks.has_earlier_capture && marks.captures.empty() && marks.annotations.empty() && state.retuned_at < 0) return;
-  const Stream& in = plan_.input_edge(block.stage).decoded();
+  const Stream& in = input_of(block.stage);
   const std::scoped_lock lock(mutex_);
   // Blocks run in any order, so each states the capture that it starts in, which an earlier one may not have yet.
   const auto carry = [&](Timebase capture) {
@@ -143,8 +147,7 @@ void Marks::carry_captures(const BlockMarks& block) {
   };
   if (!marks.has_earlier_capture && state.retuned_at >= 0) carry(marks.before);
   for_each_capture(marks, carry);
-  // Fusion may have passed over a stage that changes the samples.
-  if (!block.stage.traits.keeps_samples || block.stage.inputs[0].unfused_edge != block.stage.inputs[0].edge) return;
+  if (!block.stage.traits.keeps_samples) return;
   for (const Annotation& annotation : marks.annotations) edges_[block.output].add(annotation);
 }
 
@@ -152,9 +155,7 @@ std::shared_ptr<const Shares> Marks::through_stage(int input, int output, std::s
   const int index = plan_.edges[output].producer;
   const PlannedStage& stage = plan_.stages[index];
   const int given = stage.inputs[input].unfused_edge;
-  // First through the stages in front that it has absorbed.
-  if (given != stage.inputs[input].edge) shares = through_stage(0, given, std::move(shares));
-  if (!shares || stage.traits.keeps_samples) return shares;
+  if (stage.traits.keeps_samples) return shares;
   if (shares->axes != 0 || shares->is_restored) {
     static const Taper flat;
     shares = through_axes(*shares, edges_[given].shape(), edges_[output].shape(), stage.kept_axes, input,
@@ -218,8 +219,7 @@ void Marks::mark_mismatch(const BlockMarks& block, std::size_t other) {
   const std::array lists{&block.inputs.front(), &block.inputs[other]};
   if (std::ranges::none_of(lists, [](auto* list) { return list->has_earlier_capture || !list->captures.empty(); }))
     return;
-  const std::array planned{plan_.input_edge(block.stage).decoded().center_frequency,
-                           plan_.input_edge(block.stage, other).decoded().center_frequency};
+  const std::array planned{input_of(block.stage).center_frequency, input_of(block.stage, other).center_frequency};
   const std::array steps{block.stage.inputs[0].steps, block.stage.inputs[other].steps};
   std::array now{&lists[0]->before, &lists[1]->before};
   std::array<std::size_t, 2> next{};
@@ -252,7 +252,7 @@ void Marks::add_gaps(int edge, const std::vector<Gap>& gaps) {
 
 /// Variable output has no rate, so only the start that its events count from, and the frequency, hold for it.
 void Marks::carry_to_variable(const BlockMarks& block, std::int64_t position) {
-  const Stream& planned = plan_.input_edge(block.stage).decoded();
+  const Stream& planned = input_of(block.stage);
   const Timebase in = through_description(first_timebase(block.inputs[0], block.range.in_first), planned,
                                           plan_.edges[block.output].decoded());
   Timebase out;

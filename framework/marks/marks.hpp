@@ -14,7 +14,7 @@
 namespace millrace {
 
 /// The marks of every edge. They move as the data does: before a stage works on a block, those of the block's input
-/// are carried to its output.
+/// are carried to its output. They pass through fused stages as through any other.
 ///
 /// Any thread may call. Each call takes the one lock of this class and no other inside it, and until some stage has set
 /// a mark, none takes even that.
@@ -62,6 +62,7 @@ class Marks {
     int output;
   };
 
+  const Stream& input_of(const PlannedStage& stage, std::size_t input = 0) const;
   void carry_captures(const BlockMarks& block);
   void carry_gaps(const BlockMarks& block);
   void mark_across_capture(const BlockMarks& block, bool of_retunes);

@@ -64,7 +64,7 @@ void form_chains(Plan& plan) {
     }
     Chain& chain = plan.chains[stage.chain];
     chain.stages.push_back(index);
-    chain.calls += stage.has_instance() ? 1 : 0;
+    chain.calls += stage.is_called() ? 1 : 0;
     chain.quantum *= factor;
     QuantumSize& size = sizes[stage.chain];
     size.frames = stage.steps().accumulates ? 0 : size.frames * factor / stage.steps().hop() * stage.steps().produce;

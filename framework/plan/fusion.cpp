@@ -20,18 +20,28 @@ bool offer_neighbour(PlannedPipeline& pipeline, int index, int other, StageKind 
   if (neighbour.kind != StageKind::plugin || !neighbour.absorbed.empty() || neighbour.place != stage.place ||
       neighbour.inputs.size() != 1 || neighbour.outputs.size() != 1)
     return false;
-  const Operation* operation = pipeline.instances[other].operation();
   const Edge& input = plan.input_edge(neighbour);
   const Edge& output = plan.edges[neighbour.outputs[0]];
-  if (operation == nullptr || input.decoding || output.decoding) return false;
+  const bool has_fragment = pipeline.instances[other].fragment().has_value();
+  if (has_fragment && !is_frame_for_frame(neighbour))
+    fail("stage '", neighbour.name,
+         "' offers a fragment, so it must be stateless and give one frame for each it takes");
+  if ((input.decoding && !has_fragment) || output.decoding) return false;
   try {
-    const bool is_after = kind == StageKind::fused_after;
-    if (!pipeline.instances[index].absorb(*operation, is_after, input.stream, output.stream, stage.scratch))
-      return false;
+    const std::uint32_t taken = pipeline.instances[index].absorb(
+        pipeline.instances[other], kind == StageKind::fused_after, input.stream, output.stream, stage.scratch);
+    if (taken == 0) return false;
+    neighbour.is_fragment = taken == MR_TAKES_FRAGMENT;
   } catch (const std::runtime_error& reason) {
     fail("stage '", stage.name, "' cannot absorb '", neighbour.name, "': ", reason.what());
   }
-  pipeline.instances.stages[other].reset();
+  if (neighbour.is_fragment) {
+    // A kernel that pads the stream's start with zeros of its own needs the block's position.
+    stage.traits.replayable &=
+        neighbour.traits.replayable && (kind == StageKind::fused_after || stage.steps().lead == 0);
+  } else {
+    pipeline.instances.stages[other].reset();
+  }
   stage.absorbed.insert(kind == StageKind::fused_after ? stage.absorbed.end() : stage.absorbed.begin(), other);
   // The stage needs the same tables or totals to do that work. One that is fused after it stays in the chain, where
   // its own block sizes still count for it.
@@ -63,20 +73,48 @@ bool absorb_before(PlannedPipeline& pipeline, int index) {
   return true;
 }
 
-/// `last` is the stage itself, or the last one after it that it has absorbed. Returns the next, or -1.
-int absorb_after(PlannedPipeline& pipeline, int index, int last) {
+/// The stage that alone reads `index`, if it is sure to join the same chain; or -1.
+int sole_follower(const Plan& plan, int index) {
+  const std::vector<int>& outputs = plan.stages[index].outputs;
+  if (outputs.size() != 1 || plan.edges[outputs[0]].readers.size() != 1) return -1;
+  const int next = plan.edges[outputs[0]].readers[0].stage;
+  return plan.stages[next].steps().hop() == 1 && follows_directly(plan, plan.stages[next]) ? next : -1;
+}
+
+bool offers_fragment(const PlannedPipeline& pipeline, int index) {
+  return pipeline.plan.stages[index].is_called() && pipeline.instances[index].fragment();
+}
+
+/// Fragments between two kernels are split where the frames are smallest, since those pass through memory. Returns
+/// the first of them that `index` must leave to the later kernel, or -1.
+int first_fragment_to_leave(const PlannedPipeline& pipeline, int index) {
+  const Plan& plan = pipeline.plan;
+  std::int64_t least_bytes = INT64_MAX;
+  int first = -1;
+  for (int last = index; plan.stages[last].outputs.size() == 1;) {
+    const Edge& edge = plan.edges[plan.stages[last].outputs[0]];
+    if (edge.readers.size() != 1) break;
+    last = edge.readers[0].stage;
+    const bool is_fragment = offers_fragment(pipeline, last);
+    if (edge.stream.frame_bytes() <= least_bytes) {
+      least_bytes = edge.stream.frame_bytes();
+      first = is_fragment ? last : -1;
+    }
+    if (!is_fragment) return plan.stages[last].is_called() && pipeline.instances[last].absorbs() ? first : -1;
+  }
+  return -1;
+}
+
+void absorb_neighbours(PlannedPipeline& pipeline, int index) {
   Plan& plan = pipeline.plan;
-  if (plan.stages[last].outputs.size() != 1) return -1;
-  Edge& between = plan.edges[plan.stages[last].outputs[0]];
-  if (between.readers.size() != 1) return -1;
-  const int next = between.readers[0].stage;
-  const PlannedStage& neighbour = plan.stages[next];
-  // With a hop of one frame, it is sure to join the same chain.
-  if (neighbour.steps().hop() != 1 || !follows_directly(plan, neighbour) ||
-      !offer_neighbour(pipeline, index, next, StageKind::fused_after))
-    return -1;
-  between.is_fused = true;
-  return next;
+  if (!plan.stages[index].is_called() || !pipeline.instances[index].absorbs()) return;
+  while (absorb_before(pipeline, index)) {
+  }
+  const int stop = offers_fragment(pipeline, index) ? -1 : first_fragment_to_leave(pipeline, index);
+  for (int next = sole_follower(plan, index);
+       next >= 0 && next != stop && offer_neighbour(pipeline, index, next, StageKind::fused_after);
+       next = sole_follower(plan, next))
+    plan.edges[plan.stages[next].inputs[0].edge].is_fused = true;
 }
 
 void list_readers_again(Plan& plan) {
@@ -93,13 +131,13 @@ void list_readers_again(Plan& plan) {
 void fuse_stages(PlannedPipeline& pipeline) {
   Plan& plan = pipeline.plan;
   if (!plan.engine.fuse) return;
-  for (int index = 0; index < std::ssize(plan.stages); ++index) {
-    if (!plan.stages[index].has_instance()) continue;
-    while (absorb_before(pipeline, index)) {
+  // The heavy kernels choose first. The element-wise stages that are left then join each other.
+  for (const bool of_fragments : {false, true}) {
+    for (int index = 0; index < std::ssize(plan.stages); ++index) {
+      if (offers_fragment(pipeline, index) == of_fragments) absorb_neighbours(pipeline, index);
     }
-    for (int last = index; last >= 0;) last = absorb_after(pipeline, index, last);
+    list_readers_again(plan);
   }
-  list_readers_again(plan);
 }
 
 }  // namespace millrace

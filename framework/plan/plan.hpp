@@ -95,6 +95,10 @@ struct Plan {
   const Edge& input_edge(const PlannedStage& stage, std::size_t input = 0) const {
     return edges[stage.inputs[input].edge];
   }
+  /// The stage that does a stage's work: itself, unless it is fused.
+  const PlannedStage& worker_of(const PlannedStage& stage) const {
+    return stage.is_fused() ? stages[stage.fused_into] : stage;
+  }
   /// A stage's batch, as far as max_batch_bytes allows; or 0.
   std::int64_t batch_frames(const PlannedStage& stage) const {
     std::int64_t frames = stage.batch;

@@ -75,6 +75,7 @@ struct PlannedStage {
 
   std::optional<Link> link;   ///< If its kind is link.
   int fused_into = -1;        ///< If it is fused: the stage that does its work.
+  bool is_fragment = false;   ///< It is fused as a fragment, so it keeps its instance, which supplies the arguments.
   std::vector<int> absorbed;  ///< The stages that are fused into it, in the plan's order.
 
   Scratch scratch;
@@ -88,8 +89,9 @@ struct PlannedStage {
   std::int64_t max_steps = 0;   ///< In one block.
   std::int64_t max_frames = 0;  ///< Of any input in one block.
 
-  /// Whether the engine calls an instance of it.
-  bool has_instance() const { return kind != StageKind::idle_copy && !is_fused(); }
+  /// Whether the engine calls its process.
+  bool is_called() const { return kind != StageKind::idle_copy && !is_fused(); }
+  bool has_instance() const { return is_called() || is_fragment; }
   bool is_fused() const { return kind == StageKind::fused_before || kind == StageKind::fused_after; }
   /// Whether it is in a chain, and has blocks cut for it.
   bool is_scheduled() const { return kind != StageKind::idle_copy && kind != StageKind::fused_before; }

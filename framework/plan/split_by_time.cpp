@@ -87,7 +87,7 @@ std::map<std::string, SplitRole> find_roles(const Plan& plan) {
     role.is_split =
         std::ranges::none_of(stage.inputs, [&](const StageInput& input) { return is_gathered[input.edge]; }) &&
         (stage.traits.splits || !stage.outputs.empty());
-    if (!stage.has_instance()) continue;
+    if (!stage.is_called()) continue;
     if (stage.lossy || (role.is_split && stage.kind != StageKind::dropper)) require_splitting(plan, stage);
     if (role.is_split && stage.steps().tail == MR_TAIL_KEEP && stage.steps().consume > plan.total_frames(stage))
       role = {true, stage.traits.merge, plan.total_frames(stage)};

@@ -153,6 +153,18 @@ mr_host StageInstance::host_functions() {
     };
     return of(table).serve(of(table).configuring_, add) ? MR_OK : MR_FAILED;
   };
+  host.offer_fragment = [](const mr_host* table, const mr_fragment* theirs) -> int {
+    StageInstance& stage = of(table);
+    const auto offer = [&](const ConfigureServices& /*to*/) {
+      const mr_fragment given = read_sized(theirs);
+      const std::int64_t bytes = stage.type_.fragment_arguments != nullptr ? stage.type_.argument_bytes : 0;
+      if (bytes < 0) fail("the plugin declares a size below 0");
+      // A stage with code for both places may offer one wherever it runs.
+      if (stage.code_ == MR_CUDA)
+        stage.fragment_ = {or_empty(given.body), or_empty(given.members), given.counts != 0, bytes};
+    };
+    return stage.serve(stage.configuring_, offer) ? MR_OK : MR_FAILED;
+  };
   return host;
 }
 
@@ -212,26 +224,37 @@ const Operation* StageInstance::operation() const {
   return operation_ && std::ranges::none_of(declaration_.params, &Parameter::live) ? &*operation_ : nullptr;
 }
 
-bool StageInstance::absorb(const Operation& neighbour, bool is_after, const Stream& input, const Stream& output,
-                           Scratch& scratch) {
-  if (type_.absorb == nullptr) return false;
-  Node params = neighbour.params;
-  params.key = "params";
+std::uint32_t StageInstance::absorb(const StageInstance& neighbour, bool is_after, const Stream& input,
+                                    const Stream& output, Scratch& scratch) {
+  const Operation* declared = neighbour.operation();
+  const std::optional<Fragment>& offered = neighbour.fragment_;
+  if (!absorbs() || (declared == nullptr && !offered)) return 0;
+  Operation operation = declared != nullptr ? *declared : Operation{"", Node{Node::Kind::map, "", "", {}, {}}};
+  operation.params.key = "params";
   Problems problems;
-  const Arguments values({{params.key}}, Node{Node::Kind::map, "", "", {params}, {}}, neighbour.name, "", problems);
+  const Arguments values({{"params"}}, Node{Node::Kind::map, "", "", {operation.params}, {}}, operation.name, "",
+                         problems);
   problems.raise();
   mr_stream in{};
   mr_stream out{};
   in.size = out.size = MR_STREAM_SIZE;
   detail::to_abi(input, in);
   detail::to_abi(output, out);
-  mr_neighbour offer{MR_NEIGHBOUR_SIZE, is_after ? 1U : 0U, neighbour.name.c_str(), values.data()[0], &in, &out, 0,
-                     scratch.fixed,     scratch.per_step};
+  mr_fragment fragment{};
+  if (offered) {
+    fragment = {MR_FRAGMENT_SIZE, offered->counts ? 1U : 0U, offered->body.c_str(), offered->members.c_str(),
+                offered->argument_bytes};
+  }
+  mr_neighbour offer{
+      MR_NEIGHBOUR_SIZE, is_after ? 1U : 0U, operation.name.c_str(),       values.data()[0], &in, &out, 0,
+      scratch.fixed,     scratch.per_step,   offered ? &fragment : nullptr};
   check(call(type_.absorb, self_.get(), &offer));
-  if (offer.accepted == 0) return false;
+  if (offer.accepted == 0) return 0;
+  const bool takes_fragment = offered && offer.accepted == MR_TAKES_FRAGMENT;
+  if (!takes_fragment && declared == nullptr) fail("the plugin accepts a neighbour that has declared no operation");
   scratch = {offer.scratch_bytes, offer.scratch_bytes_per_step};
   if (scratch.fixed < 0 || scratch.per_step < 0) fail("the plugin declares a size below 0");
-  return true;
+  return takes_fragment ? MR_TAKES_FRAGMENT : MR_TAKES_OPERATION;
 }
 
 void StageInstance::start(const mr_start& start, const StartServices& services) {
@@ -245,6 +268,10 @@ void StageInstance::start(const mr_start& start, const StartServices& services) 
 
 void StageInstance::prepare(const mr_block& block) {
   if (prepares()) check(call(code_ == MR_CUDA ? type_.prepare_cuda : type_.prepare_cpu, self_.get(), &block));
+}
+
+void StageInstance::fragment_arguments(const mr_block& block, void* arguments) {
+  if (type_.fragment_arguments != nullptr) check(call(type_.fragment_arguments, self_.get(), &block, arguments));
 }
 
 bool StageInstance::process(const mr_block& block) {

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <millrace/stage/error.hpp>
+#include <millrace/stage/fragment.hpp>
 #include <millrace/stage/stream.hpp>
 #include <mutex>
 #include <optional>
@@ -91,12 +92,16 @@ class StageInstance {
   void configure(mr_setup& setup, const ConfigureServices& services);
   /// Null if it has declared none, or if a live parameter could change it.
   const Operation* operation() const;
-  /// True if it will do the neighbour's work.
-  bool absorb(const Operation& neighbour, bool is_after, const Stream& input, const Stream& output, Scratch& scratch);
+  const std::optional<Fragment>& fragment() const { return fragment_; }
+  bool absorbs() const { return type_.absorb != nullptr; }
+  /// Offers it a neighbour's operation and fragment. Returns one of MR_TAKES_, or 0.
+  std::uint32_t absorb(const StageInstance& neighbour, bool is_after, const Stream& input, const Stream& output,
+                       Scratch& scratch);
   bool starts() const { return type_.start != nullptr; }
   void start(const mr_start& start, const StartServices& services);
   bool prepares() const { return (code_ == MR_CUDA ? type_.prepare_cuda : type_.prepare_cpu) != nullptr; }
   void prepare(const mr_block& block);
+  void fragment_arguments(const mr_block& block, void* arguments);
   /// True if a source has ended.
   bool process(const mr_block& block);
   /// Throws ConfigError unless `value.key` is a live parameter and the value fits its declaration.
@@ -131,6 +136,7 @@ class StageInstance {
   Declaration declaration_;
   std::optional<Arguments> arguments_;
   std::optional<Operation> operation_;
+  std::optional<Fragment> fragment_;
   std::map<std::uint32_t, std::unique_ptr<Arguments>> changed_;  ///< By parameter.
   const ConfigureServices* configuring_ = nullptr;
   const StartServices* changing_ = nullptr;

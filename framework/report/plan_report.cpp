@@ -37,7 +37,7 @@ std::string chain_table(const Plan& plan) {
   for (const Chain& chain : plan.chains) {
     Strings names;
     for (const int stage : chain.stages) {
-      if (plan.stages[stage].has_instance()) names.push_back(stage_names[stage]);
+      if (plan.stages[stage].is_called()) names.push_back(stage_names[stage]);
     }
     const PlannedStage& head = plan.head(chain);
     const Edge& edge = plan.edges[head.inputs.empty() ? head.outputs.at(0) : head.inputs[0].edge];
@@ -59,7 +59,7 @@ std::string graph_lines(const Plan& plan, const char* node, const char* arrow, E
     if (stage.kind == StageKind::idle_copy) continue;
     const std::string label =
         text(stage.name, stage.name == stage.type ? "" : ": " + stage.type, " on ", to_string(stage.place),
-             stage.has_instance() ? "" : ", fused into " + plan.stages[stage.fused_into].name);
+             stage.is_called() ? "" : ", fused into " + plan.stages[stage.fused_into].name);
     lines += fmt::format(fmt::runtime(node), index, escape(label));
     for (const StageInput& input : stage.inputs) {
       const Edge& edge = plan.edges[input.unfused_edge];

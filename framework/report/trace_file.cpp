@@ -26,7 +26,7 @@ TraceFile::TraceFile(const std::string& path, const Plan& plan, Clock::time_poin
     };
     Strings names;
     for (const int stage : chain.stages) {
-      if (!plan.stages[stage].has_instance()) continue;
+      if (!plan.stages[stage].is_called()) continue;
       names.push_back(stage_names[stage]);
       labels_[stage] = {{json_text(names.back()), json_text(names.back() + " (prepare)")}, first_row};
     }

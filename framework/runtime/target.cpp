@@ -103,7 +103,7 @@ std::string missing_plugin_code(const Registry& registry, const std::string& typ
 void check_plugin_code(const Plan& plan, const Registry& registry, bool only_to_check, const Log& log) {
   if (plan.target.gpu_code != MR_CUDA || plan.target.device == absent_gpu) return;
   for (const PlannedStage& stage : plan.stages) {
-    if (stage.is_shipped || !stage.has_instance() || stage.place != Place::gpu) continue;
+    if (stage.is_shipped || !stage.is_called() || stage.place != Place::gpu) continue;
     const std::string type = stage.inserted ? registry.plugin_type(stage.type) : stage.type;
     const std::string missing = missing_plugin_code(registry, type, plan.engine.device);
     if (missing.empty()) continue;

@@ -44,7 +44,7 @@ plugin_library(dsp/reduce)
 plugin_library(dsp EXCEPT "/(reduce|correlate)/")
 plugin_library(dsp/correlate USES dsp reduce LINK PkgConfig::OPENBLAS)
 plugin_library(gaps USES reduce)
-plugin_library(jit EXCEPT "/runtime_kernel\\.cpp$" LIGHT ".")
+plugin_library(jit EXCEPT "/(runtime_kernel|kernel_compiler)\\.cpp$" LIGHT ".")
 plugin_library(io)
 plugin_library(formats USES io dsp LINK nlohmann_json::nlohmann_json EXCEPT "/weights/"
   LIGHT "((dada|npy|sigproc|wav|meta|annotation)_reader|(meta|annotation)_writer|_chunk|_paths|_index|format_table)\\.cpp$")
@@ -57,7 +57,12 @@ plugin_library(packets USES sockets LINK PkgConfig::PCAP)
 plugin_library(drawing USES io dsp LINK PkgConfig::CAIRO)
 
 if(MILLRACE_HAS_CUDA)
-  add_library(millrace_lib_jit_cuda STATIC jit/runtime_kernel.cpp)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS dsp/*.cuh dsp/*.hpp gaps/*.hpp gpu/*.cuh gpu/*.hpp jit/*.cuh jit/*.hpp)
+  add_custom_command(OUTPUT kernel_headers.cpp DEPENDS ${headers} ${PROJECT_SOURCE_DIR}/cmake/embed_kernels.cmake
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/plugins -DOUTPUT=kernel_headers.cpp
+      -P ${PROJECT_SOURCE_DIR}/cmake/embed_kernels.cmake)
+  set_source_files_properties(kernel_headers.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  add_library(millrace_lib_jit_cuda STATIC jit/runtime_kernel.cpp jit/kernel_compiler.cpp kernel_headers.cpp)
   target_link_libraries(millrace_lib_jit_cuda PUBLIC millrace_lib_jit CUDA::cudart ${MILLRACE_NVRTC})
-  millrace_use_profile(millrace_lib_jit_cuda plugins)
+  millrace_use_profile(millrace_lib_jit_cuda plugins_light)
 endif()

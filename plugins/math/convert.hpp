@@ -5,6 +5,7 @@
 #include <millrace/stage/setup.hpp>
 
 #include "lib/dsp/convert.hpp"
+#include "lib/dsp/element.hpp"
 
 namespace millrace {
 
@@ -27,14 +28,15 @@ class Convert {
   bool widens() const { return to_.is_complex() && !from_.is_complex(); }
   bool may_clip() const { return !to_.is_float(); }
 
- private:
-  std::optional<double> given_scale_;
-  std::optional<double> given_offset_;
   Dtype from_;
   Dtype to_;
   double offset_ = 0;
   double scale_ = 1;
   double bias_ = 0;
+
+ private:
+  std::optional<double> given_scale_;
+  std::optional<double> given_offset_;
 };
 
 }  // namespace millrace

@@ -66,7 +66,7 @@ void Map::configure(Setup& setup) {
       throw ParamError("constants", "'", name, "' is the name of an input");
     axes.push_back(stream.axes);
     symbols.push_back({name, array.is_complex});
-    operands_.push_back({array.is_complex ? 2 : 1, array.values.empty() ? stream.elements() : 0});
+    operands_.push_back({array.is_complex ? 2 : 1, array.values.empty() ? stream.elements() : 0, stream.elements()});
     arrays_.push_back(array);
   };
   for (int i = 0; i < setup.inputs(); ++i) {

@@ -34,7 +34,7 @@ class Mix {
     dtype_ = stream.dtype;
     elements_ = stream.elements();
     in_ = stream;
-    refuse_shift_beyond_band(in_);
+    refuse_shift_beyond_band();
     applied_ = frequency_;
     phase_ = phase_from_zero();
     stream.dtype = dtype_.complex();
@@ -46,13 +46,14 @@ class Mix {
   }
 
   void change(Change& change) {
-    refuse_shift_beyond_band(in_);
+    refuse_shift_beyond_band();
     phase_ = phase_from_zero().after(phase_, change.position());
     change.retune(sideband_sign(in_) * (std::exchange(applied_, frequency_) - frequency_));
   }
 
  protected:
   Phase phase_from_zero() const { return {frequency_, in_.frame_rate}; }
+  void refuse_shift_beyond_band() const { refuse_shift_beyond_band(in_); }
   /// A source may tell its centre frequency only as it runs, as VITA 49 does.
   void check_shift(const Block& block) const {
     if (is_in_band(in_, -frequency_) || block.input().timebase == nullptr) return;

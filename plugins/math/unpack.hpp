@@ -62,19 +62,24 @@ class Unpack {
         if constexpr (sizeof(T) > 1) {
           if (stored.bits() == dtype_.bits()) return body(ByteSwapDecoder<T>{});
         }
-        const std::uint64_t sign = stored.is_unsigned() ? 0 : std::uint64_t{1} << (stored.bits() - 1);
-        body(WideningDecoder<T>{field, sign, encoding_.keeps_counts ? 0 : dtype_.bits() - stored.bits()});
+        body(WideningDecoder<T>{field, sign_bit(), widening_shift()});
       }
     });
   }
 
-  TileLayout tiling_{};
+  /// The bit that a WideningDecoder extends, and how far it shifts.
+  std::uint64_t sign_bit() const {
+    return encoding_.stored.is_unsigned() ? 0 : std::uint64_t{1} << (encoding_.stored.bits() - 1);
+  }
+  int widening_shift() const { return encoding_.keeps_counts ? 0 : dtype_.bits() - encoding_.stored.bits(); }
 
- private:
+  TileLayout tiling_{};
   Encoding encoding_;
-  Value levels_given_;
   Dtype dtype_;
   const float* levels_ = nullptr;
+
+ private:
+  Value levels_given_;
 };
 
 }  // namespace millrace

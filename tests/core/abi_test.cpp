@@ -95,9 +95,15 @@ TEST(Abi, AppendedFieldsDoToo) {
       {FIELD(skipped), 72, 8}, {FIELD(jump), 80, 4}, {FIELD(text), 88, 8});
   PIN(mr_param, {FIELD(adds_output), 72, 4});
   PIN(mr_setup, {FIELD(share_exponent), 112, 8}, {FIELD(batch), 120, 8});
-  PIN(mr_port, {FIELD(timebase), 64, 8});
+  PIN(mr_port, {FIELD(timebase), 64, 8}, {FIELD(fragment_arguments), 72, 8});
+  PIN(mr_start, {FIELD(is_fragment), 56, 4});
+  PIN(mr_fragment, {FIELD(size), 0, 4}, {FIELD(counts), 4, 4}, {FIELD(body), 8, 8}, {FIELD(members), 16, 8},
+      {FIELD(argument_bytes), 24, 8});
+  PIN(mr_neighbour, {FIELD(fragment), 64, 8});
+  PIN(mr_stage_type, {FIELD(fragment_arguments), 128, 8}, {FIELD(argument_bytes), 136, 8});
   PIN(mr_block, {FIELD(last_input), 64, 8});
-  PIN(mr_host, {FIELD(keep_axis), 120, 8}, {FIELD(taper), 128, 8});
+  PIN(mr_host, {FIELD(keep_axis), 120, 8}, {FIELD(taper), 128, 8}, {FIELD(allocates), 136, 8},
+      {FIELD(offer_fragment), 144, 8});
 }
 
 TEST(Abi, OnlyPaddingLiesBeyondEachSize) {

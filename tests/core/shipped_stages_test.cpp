@@ -129,12 +129,13 @@ TEST_P(ShippedStages, MixKeepsItsPhaseAtFrame10To12) {
   const std::int64_t frames = std::ssize(samples);
   const Timebase timebase;
   const mr_port in{
-      MR_PORT_SIZE, 0, services.allocate(frames * 8, samples.data()), first, frames, 8, nullptr, nullptr, 0, &timebase};
-  const mr_port out{MR_PORT_SIZE, 0, services.allocate(frames * 8, nullptr), first, frames, 8, nullptr, nullptr, 0,
-                    nullptr};
+      MR_PORT_SIZE, 0,      services.allocate(frames * 8, samples.data()), first, frames, 8, nullptr, nullptr, 0,
+      &timebase,    nullptr};
+  const mr_port out{MR_PORT_SIZE, 0,      services.allocate(frames * 8, nullptr), first, frames, 8, nullptr, nullptr, 0,
+                    nullptr,      nullptr};
   const std::array ports{&in, &out};
   StageInstance& mix = instances[index];
-  mix.start({MR_START_SIZE, 1, frames, frames, 0, 0, 1, 0, nullptr}, services);
+  mix.start({MR_START_SIZE, 1, frames, frames, 0, 0, 1, 0, nullptr, 0}, services);
   mix.process({MR_BLOCK_SIZE, 0, 1, 1, ports.data(), ports.data() + 1, frames, nullptr, nullptr, 0, 0, &in});
   Backend& backend = storage.backend(plan.stages[index].place);
   backend.finish();

@@ -116,6 +116,7 @@ class SerialRunner {
                            &produced,
                            nullptr,
                            0,
+                           nullptr,
                            nullptr};
       const mr_port* const port = &output;
       if (instance(source).process(
@@ -136,7 +137,7 @@ class SerialRunner {
         [&](const std::string&, const std::string&, std::uint32_t) { return &counts_.emplace_back(); },
         [](std::uint32_t, const mr_mark&) {}, nullptr};
 
-    instance(stage).start({MR_START_SIZE, 1, stage.max_steps, stage.max_frames, 0.1, 0, 1, 0, nullptr}, services);
+    instance(stage).start({MR_START_SIZE, 1, stage.max_steps, stage.max_frames, 0.1, 0, 1, 0, nullptr, 0}, services);
   }
 
   bool pass(std::int64_t position, std::int64_t& frames) {
@@ -148,8 +149,8 @@ class SerialRunner {
       const std::int64_t frame_bytes = plan_.edges[stage.outputs[0]].stream.frame_bytes();
       std::vector<char> out(frames * frame_bytes);
       std::int64_t produced = 0;
-      const mr_port output{MR_PORT_SIZE, MR_CPU,    out.data(), position, frames,
-                           frame_bytes,  &produced, nullptr,    0,        &timebase};
+      const mr_port output{MR_PORT_SIZE, MR_CPU,  out.data(), position,  frames, frame_bytes,
+                           &produced,    nullptr, 0,          &timebase, nullptr};
       const std::array<const mr_port*, 2> ports{&input, &output};
       const auto inputs = static_cast<std::uint32_t>(stage.inputs.size());
       ended |= instance(stage).process(

@@ -299,8 +299,9 @@ typedef struct mr_start {
   uint32_t part, parts;
   uint64_t job; /* the same in all parts, and in no other run */
   const int64_t* whole;
+  uint32_t is_fragment; /* a neighbour has taken its fragment, so its process will not be called */
 } mr_start;
-#define MR_START_SIZE MR_SIZE_THROUGH(mr_start, whole)
+#define MR_START_SIZE MR_SIZE_THROUGH(mr_start, is_fragment)
 
 /* Contiguous frames of one input or output, aligned to one element. */
 typedef struct mr_port {
@@ -318,8 +319,11 @@ typedef struct mr_port {
   const mr_mark* const* marks;
   int64_t mark_count;
   const mr_timebase* timebase; /* inputs: that of the first frame */
+  /* The first input and output: the arguments of the fragments that the stage has taken on that side, in the order in
+   * which they run, and in host memory. Each starts at a multiple of MR_FRAGMENT_ALIGNMENT. NULL if there are none. */
+  const void* fragment_arguments;
 } mr_port;
-#define MR_PORT_SIZE MR_SIZE_THROUGH(mr_port, timebase)
+#define MR_PORT_SIZE MR_SIZE_THROUGH(mr_port, fragment_arguments)
 
 typedef struct mr_block {
   uint32_t size;
@@ -338,20 +342,41 @@ typedef struct mr_block {
 } mr_block;
 #define MR_BLOCK_SIZE MR_SIZE_THROUGH(mr_block, last_input)
 
+/* An element-wise stage's work on the GPU, as CUDA C++ that a neighbour compiles into its own kernel:
+ *
+ *   struct { MEMBERS  Out apply(In x, std::int64_t frame, std::int64_t element) const { BODY } };
+ *
+ * In and Out are the types of an element of its input and output, such as float or Complex<std::int16_t>. `frame`
+ * counts from the block's first, and `element` within the frame. The members are the stage's fragment_arguments. */
+typedef struct mr_fragment {
+  uint32_t size;
+  uint32_t counts; /* it adds to a counter, so it must be applied just once to each value */
+  const char* body;
+  const char* members;
+  int64_t argument_bytes; /* set by the host, from mr_stage_type */
+} mr_fragment;
+#define MR_FRAGMENT_SIZE MR_SIZE_THROUGH(mr_fragment, argument_bytes)
+
+enum { MR_FRAGMENT_ALIGNMENT = 16 };
+
+/* How a stage accepts a neighbour: by doing the operation that it has declared, or by running its fragment. */
+enum { MR_TAKES_OPERATION = 1, MR_TAKES_FRAGMENT = 2 };
+
 /* A neighbour whose work a stage may do as part of its own, so that the frames between them are never stored.
  * If the stage accepts, its input is from then on the neighbour's input, or its output the neighbour's output.
  * Its steps stay as they are. History before the stream's start is zero bytes of the new input. */
 typedef struct mr_neighbour {
   uint32_t size;
   uint32_t is_after;      /* it reads the stage; else the stage reads it, and it gives one frame for each it takes */
-  const char* operation;  /* as it was given to host->declare */
+  const char* operation;  /* as it was given to host->declare; empty if it has only a fragment */
   const mr_value* params; /* likewise; a map */
   const mr_stream* input;
   const mr_stream* output;
-  uint32_t accepted;                             /* starts as 0; the stage sets it */
+  uint32_t accepted;                             /* starts as 0; the stage sets it to one of MR_TAKES_ */
   int64_t scratch_bytes, scratch_bytes_per_step; /* start as the stage's own, and replace those if it accepts */
+  const mr_fragment* fragment; /* NULL if it has offered none */
 } mr_neighbour;
-#define MR_NEIGHBOUR_SIZE MR_SIZE_THROUGH(mr_neighbour, scratch_bytes_per_step)
+#define MR_NEIGHBOUR_SIZE MR_SIZE_THROUGH(mr_neighbour, fragment)
 
 /* A new value for a live parameter, already checked against its declaration. */
 typedef struct mr_change {
@@ -435,8 +460,11 @@ typedef struct mr_host {
    * accumulates: on every lane if the stage is stateless, and else once, since its blocks take turns.
    * Calls add up, and what a stage has declared passes to one that absorbs it. */
   int (*allocates)(const struct mr_host*, uint32_t place, int64_t bytes, int64_t per_lane, int64_t per_step);
+  /* In configure, for a stateless stage on the GPU that makes each element from the same one of its input. If a
+   * neighbour takes the fragment, the stage has all its calls as usual, but fragment_arguments in place of process. */
+  int (*offer_fragment)(const struct mr_host*, const mr_fragment* fragment);
 } mr_host;
-#define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, allocates)
+#define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, offer_fragment)
 
 /* Calls on one stage never overlap, except as noted. They may come on different threads. */
 typedef struct mr_stage_type {
@@ -470,8 +498,12 @@ typedef struct mr_stage_type {
    * It is called first, with the same block, and may overlap calls for other blocks. */
   int (*prepare_cpu)(void* self, const mr_block* block);
   int (*prepare_cuda)(void* self, const mr_block* block);
+  /* Optional, for a stage that offers a fragment: writes `argument_bytes` of its members' values for one block. The
+   * block has one input, with marks but no data, and no output or scratch. Blocks overlap if the neighbour has history. */
+  int (*fragment_arguments)(void* self, const mr_block* block, void* arguments);
+  int64_t argument_bytes;
 } mr_stage_type;
-#define MR_STAGE_TYPE_SIZE MR_SIZE_THROUGH(mr_stage_type, prepare_cuda)
+#define MR_STAGE_TYPE_SIZE MR_SIZE_THROUGH(mr_stage_type, argument_bytes)
 
 /* The one exported symbol: the library's stage types by index, then NULL. They must stay valid. */
 __attribute__((visibility("default"))) const mr_stage_type* millrace_plugin(uint32_t index);

@@ -23,7 +23,7 @@ std::optional<std::int64_t> LiveParameters::set(const Override& setting) {
     memory_.backend(stage.place).run_attached([&] {
       const double retune = instances_[index].change(std::move(checked), position);
       // A graph holds the values that the parameters had when it was recorded.
-      execution_.runner(stage.chain).drop_graphs();
+      execution_.runner(chain_of(index)).drop_graphs();
       if (retune != 0) memory_.marks().retune(index, position, retune);
     });
     first = position;
@@ -40,10 +40,12 @@ int LiveParameters::find_stage(const std::string& name) const {
   return static_cast<int>(found - names.begin());
 }
 
+int LiveParameters::chain_of(int stage) const { return plan_.worker_of(plan_.stages[stage]).chain; }
+
 /// Such a caller would wait for its own block, or for the GPU driver, which it is running on.
 void LiveParameters::refuse_if_caller_shares_lanes(int stage) const {
   if (current_work.plan != &plan_) return;
-  const int chain = plan_.stages[stage].chain;
+  const int chain = chain_of(stage);
   const auto is_on_gpu = [&](int which) { return which >= 0 && plan_.chains[which].executor == Executor::gpu; };
   if (current_work.chain == chain || (is_on_gpu(current_work.chain) && is_on_gpu(chain))) {
     throw ConfigError(text("stage '", plan_.stages[stage].name,
@@ -53,7 +55,7 @@ void LiveParameters::refuse_if_caller_shares_lanes(int stage) const {
 
 /// Calls `body` with the stage's next frame, while none of its blocks is in flight. Does not if the stage has ended.
 void LiveParameters::while_paused(int stage, const std::function<void(std::int64_t)>& body) {
-  const int chain = plan_.stages[stage].chain;
+  const int chain = chain_of(stage);
   Dispatcher::Lock lock = dispatcher_.lock();
   const Schedule& schedule = dispatcher_.schedule();
   wait_unless_stalled(lock, stage, [&] { return !dispatcher_.is_paused(chain); });
@@ -77,7 +79,7 @@ void LiveParameters::while_paused(int stage, const std::function<void(std::int64
 }
 
 void LiveParameters::wait_unless_stalled(Dispatcher::Lock& lock, int stage, const std::function<bool()>& condition) {
-  const int chain = plan_.stages[stage].chain;
+  const int chain = chain_of(stage);
   const Schedule& schedule = dispatcher_.schedule();
   while (!dispatcher_.wait_on_paused_chain(lock, stall_check_period, condition)) {
     // Only a run that has been given up finishes with blocks in flight.

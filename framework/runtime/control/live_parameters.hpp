@@ -33,6 +33,7 @@ class LiveParameters {
 
  private:
   int find_stage(const std::string& name) const;
+  int chain_of(int stage) const;
   void refuse_if_caller_shares_lanes(int stage) const;
   void while_paused(int stage, const std::function<void(std::int64_t position)>& body);
   void wait_unless_stalled(Dispatcher::Lock& lock, int stage, const std::function<bool()>& condition);

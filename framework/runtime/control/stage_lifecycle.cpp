@@ -36,8 +36,19 @@ void StageLifecycle::start_stage(int index, RunMemory& memory) const {
   const PlannedStage& stage = plan_.stages[index];
   StartServices services = memory.services(index);
   if (options_.show) services.show = [this, index](const mr_spectrum& row) { options_.show(index, row); };
-  const auto lanes = static_cast<std::uint32_t>(plan_.chains[stage.chain].lanes);
-  mr_start start{MR_START_SIZE, lanes, stage.max_steps, stage.max_frames, plan_.engine.latency_s, 0, 1, 0, nullptr};
+  const PlannedStage& worker = plan_.worker_of(stage);
+  const auto lanes = static_cast<std::uint32_t>(plan_.chains[worker.chain].lanes);
+  mr_start start{MR_START_SIZE,
+                 lanes,
+                 stage.max_steps,
+                 stage.max_frames,
+                 plan_.engine.latency_s,
+                 0,
+                 1,
+                 0,
+                 nullptr,
+                 stage.is_fragment ? 1U : 0U};
+  if (stage.kind == StageKind::fused_before) start.max_steps = start.max_frames = worker.max_frames;
   if (stage.is_split) {
     start.part = plan_.rank_info.rank;
     start.parts = plan_.rank_info.ranks;
@@ -59,7 +70,7 @@ void StageLifecycle::flush_stages(Dispatcher* dispatcher) {
   };
   for (const int index : started_) {
     const PlannedStage& stage = plan_.stages[index];
-    if (has_block_in_flight(stage.chain)) {
+    if (has_block_in_flight(plan_.worker_of(stage).chain)) {
       has_stalled_threads_ = true;
     } else if (instances_[index].flushes()) {
       stop_control_.attempt([&] { call_watched(index, true, [this, index] { instances_[index].flush(); }); });

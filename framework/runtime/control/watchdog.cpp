@@ -62,7 +62,7 @@ Watchdog::Stall Watchdog::examine_all(const RunSnapshot& snapshot, std::vector<S
   bool is_issuing = false;
   for (int index = 0; index < std::ssize(plan_.stages); ++index) {
     const PlannedStage& stage = plan_.stages[index];
-    if (!stage.has_instance() || stage.kind == StageKind::app) continue;
+    if (!stage.is_called() || stage.kind == StageKind::app) continue;
     found[index] = examine(index, snapshot);
     if (found[index] == StageHealth::stalled) stall.chains.push_back(stage.chain);
     is_issuing |= stage.place == Place::gpu && instances_[index].is_called();

@@ -25,7 +25,7 @@ ChainRunner::ChainRunner(const Plan& plan, const StageInstances& instances, int 
       graphs_(plan, chain, memory) {
   for (int lane = 0; lane < chain_.lanes; ++lane) add_lane();
   for (const int index : chain_.stages) {
-    if (plan.stages[index].has_instance()) turns_.emplace_back();
+    if (plan.stages[index].is_called()) turns_.emplace_back();
     if (plan.stages[index].traits.stateless || chain_.lanes == 1) continue;
     turns_.back() = std::make_unique<Turn>();
     turns_.back()->previous = memory.backend(place_).make_event(false);
@@ -42,7 +42,7 @@ void ChainRunner::add_lane() {
   const int lane = static_cast<int>(lanes_.size());
   std::deque<StageCall>& calls = lanes_.emplace_back();
   for (std::size_t first = 0, end = 1; first < chain_.stages.size(); first = end++) {
-    while (end < chain_.stages.size() && !plan_.stages[chain_.stages[end]].has_instance()) ++end;
+    while (end < chain_.stages.size() && !plan_.stages[chain_.stages[end]].is_called()) ++end;
     calls.emplace_back(context, chain_, first, end - 1, lane, buffers[1], buffers[0]);
     std::swap(buffers[0], buffers[1]);
   }

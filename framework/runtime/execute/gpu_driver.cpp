@@ -92,7 +92,7 @@ std::vector<int> GpuDriver::suspects() const {
   for (const ChainRunner& runner : runners_) runner.fault_locator().add_running_stages(stages);
   if (!stages.empty()) return stages;
   for (int index = 0; index < std::ssize(plan_.stages); ++index) {
-    if (plan_.stages[index].has_instance() && plan_.stages[index].place == Place::gpu) stages.push_back(index);
+    if (plan_.stages[index].is_called() && plan_.stages[index].place == Place::gpu) stages.push_back(index);
   }
   return stages;
 }

@@ -23,6 +23,14 @@ bool may_give_gaps(const Steps& steps, std::span<const MarkList> inputs) {
   });
 }
 
+void attach_marks(MarkList& list, AbiMarks& abi, mr_port& port, const PlannedStage& reader) {
+  if (reader.merges()) list.rebase(reader.first);
+  abi.show(list);
+  port.marks = abi.data();
+  port.mark_count = abi.count();
+  port.timebase = &first_timebase(list, port.position);
+}
+
 }  // namespace
 
 void FirstFailure::record(std::int64_t sequence) {
@@ -39,14 +47,14 @@ StageCall::StageCall(const Context& context, const Chain& chain, std::size_t fir
       first_(first),
       last_(last),
       outputs_(context.plan.stages[chain.stages[last]].outputs),
-      marks_(stage_.inputs.size() + 2),
-      abi_marks_(marks_.size()) {
+      input_marks_(stage_.inputs.size()),
+      abi_marks_(stage_.inputs.size()) {
   const auto add_port = [&](int index, std::byte* buffer) -> mr_port& {
     const Edge& edge = context.plan.edges[index];
     const Place place = stage_.kind == StageKind::copy ? edge.place : stage_.place;
     const std::uint32_t code = place == Place::gpu ? context.plan.target.gpu_code : std::uint32_t{MR_CPU};
     return ports_.emplace_back(
-        mr_port{MR_PORT_SIZE, code, buffer, 0, 0, edge.stream.frame_bytes(), nullptr, nullptr, 0, nullptr});
+        mr_port{MR_PORT_SIZE, code, buffer, 0, 0, edge.stream.frame_bytes(), nullptr, nullptr, 0, nullptr, nullptr});
   };
   for (const StageInput& input : stage_.inputs) add_port(input.edge, from);
   for (const int output : outputs_) {
@@ -55,19 +63,12 @@ StageCall::StageCall(const Context& context, const Chain& chain, std::size_t fir
     port.produced = reinterpret_cast<std::int64_t*>(
         context.memory.allocate(stage_.place == Place::gpu ? MemorySpace::mapped : MemorySpace::host, 8));
   }
-  const auto start_timebase = [&](std::size_t index, mr_port& port, int edge) {
-    marks_[index].before = Timebase(context.plan.edges[edge].decoded());
-    port.timebase = &marks_[index].before;
-  };
-  for (std::size_t i = 0; i < stage_.inputs.size(); ++i) start_timebase(i, ports_[i], stage_.inputs[i].edge);
-  if (!stage_.inputs.empty()) block_.last_input = ports_.data();
-  if (last > first) {
-    const int edge = context.plan.stages[chain.stages[last]].inputs[0].edge;
-    absorbed_port_.size = MR_PORT_SIZE;
-    absorbed_port_.frame_bytes = context.plan.edges[edge].stream.frame_bytes();
-    start_timebase(stage_.inputs.size(), absorbed_port_, edge);
-    block_.last_input = &absorbed_port_;
+  for (std::size_t i = 0; i < stage_.inputs.size(); ++i) {
+    input_marks_[i].before = Timebase(context.plan.edges[stage_.inputs[i].unfused_edge].decoded());
+    ports_[i].timebase = &input_marks_[i].before;
   }
+  add_fused_inputs();
+  if (!stage_.inputs.empty()) block_.last_input = last > first ? &fused_.back().port : ports_.data();
   for (const mr_port& port : ports_) pointers_.push_back(&port);
   block_.size = MR_BLOCK_SIZE;
   block_.lane = lane;
@@ -76,6 +77,29 @@ StageCall::StageCall(const Context& context, const Chain& chain, std::size_t fir
   block_.inputs = pointers_.data();
   block_.outputs = pointers_.data() + stage_.inputs.size();
   if (stage_.scratch_bytes() > 0) block_.scratch = context.memory.allocate(stage_.place, stage_.scratch_bytes());
+}
+
+void StageCall::add_fused_inputs() {
+  std::size_t arguments_before = 0;
+  for (const int index : stage_.absorbed) {
+    const PlannedStage& stage = context_.plan.stages[index];
+    const Edge& edge = context_.plan.edges[stage.inputs[0].unfused_edge];
+    FusedInput& input = fused_.emplace_back(FusedInput{.stage = index, .arguments_at = arguments_.size()});
+    input.marks.list.before = Timebase(edge.decoded());
+    input.port.size = MR_PORT_SIZE;
+    input.port.frame_bytes = edge.stream.frame_bytes();
+    input.port.timebase = &input.marks.list.before;
+    if (stage.is_fragment) {
+      const std::int64_t bytes = context_.instances[index].fragment().value_or(Fragment{}).argument_bytes;
+      arguments_.resize(arguments_.size() + (bytes + sizeof(ArgumentBytes) - 1) / sizeof(ArgumentBytes));
+    }
+    if (stage.kind != StageKind::fused_before) continue;
+    ++fused_before_;
+    arguments_before = arguments_.size();
+  }
+  if (arguments_before > 0) ports_[0].fragment_arguments = arguments_.data();
+  if (arguments_.size() > arguments_before)
+    ports_[stage_.inputs.size()].fragment_arguments = &arguments_[arguments_before];
 }
 
 bool StageCall::bind(const Task& task) {
@@ -92,8 +116,15 @@ bool StageCall::bind(const Task& task) {
     point(*port, stage_.inputs[i].edge, stage_.input_span(i, range));
     if (stage_.merges()) port->position -= stage_.first;
   }
-  absorbed_port_.position = given.in_first;
-  absorbed_port_.frames = given.in_frames;
+  for (std::size_t i = 0; i < fused_.size(); ++i) {
+    // One that is fused in front gives just the frames that the stage reads.
+    fused_[i].range = i < fused_before_ ? BlockRange{range.in_first, range.in_frames, range.in_frames, range.in_first,
+                                                     range.in_frames}
+                                        : task.ranges[first_ + 1 + i - fused_before_];
+    fused_[i].port.position = fused_[i].range.in_first;
+    fused_[i].port.frames = fused_[i].range.in_frames;
+  }
+  needs_arguments_ = true;
   task_to_mark_ = &task;
   for (std::size_t i = 0; i < outputs_.size(); ++i)
     point(*port++, outputs_[i], stage_.traits.variable ? task.spans[i] : Span{given.out_first, given.out_frames});
@@ -106,12 +137,12 @@ bool StageCall::bind(const Task& task) {
   return range.steps > 0 || range.in_frames > 0 || given.steps > 0 || stage_.traits.variable || stage_.traits.ticks;
 }
 
-void StageCall::attach_marks(std::size_t index, mr_port& port, const PlannedStage& reader) {
-  if (reader.merges()) marks_[index].rebase(reader.first);
-  abi_marks_[index].show(marks_[index]);
-  port.marks = abi_marks_[index].data();
-  port.mark_count = abi_marks_[index].count();
-  port.timebase = &first_timebase(marks_[index], port.position);
+void StageCall::carry_through(FusedInput& input, const Task& task) {
+  const PlannedStage& stage = context_.plan.stages[input.stage];
+  Marks& all = context_.memory.marks();
+  all.find(stage.inputs[0].unfused_edge, {input.range.in_first, input.range.in_frames}, input.marks.list);
+  all.carry(input.stage, input.range, {&input.marks.list, 1}, task.spans);
+  attach_marks(input.marks.list, input.marks.abi, input.port, stage);
 }
 
 void StageCall::carry_marks() {
@@ -119,26 +150,39 @@ void StageCall::carry_marks() {
   Marks& all = context_.memory.marks();
   // A dropper may have to make the run's first mark.
   if (task == nullptr || (!all.has_any() && stage_.kind != StageKind::dropper)) return;
-  for (std::size_t member = first_; member <= last_; ++member) {
-    const PlannedStage& stage = context_.plan.stages[chain_.stages[member]];
-    const BlockRange& range = task->ranges[member];
-    const std::size_t offset = member == first_ ? 0 : stage_.inputs.size();
-    const std::span lists = std::span(marks_).subspan(offset, stage.inputs.size());
-    for (std::size_t i = 0; i < lists.size(); ++i) all.find(stage.inputs[i].edge, stage.input_span(i, range), lists[i]);
-    all.carry(chain_.stages[member], range, lists, task->spans);
-    for (std::size_t i = 0; i < lists.size(); ++i)
-      attach_marks(offset + i, member == first_ ? ports_[i] : absorbed_port_, stage);
-  }
+  const BlockRange& range = task->ranges[first_];
+  for (std::size_t i = 0; i < fused_before_; ++i) carry_through(fused_[i], *task);
+  for (std::size_t i = 0; i < input_marks_.size(); ++i)
+    all.find(stage_.inputs[i].unfused_edge, stage_.input_span(i, range), input_marks_[i]);
+  all.carry(chain_.stages[first_], range, input_marks_, task->spans);
+  for (std::size_t i = 0; i < input_marks_.size(); ++i) attach_marks(input_marks_[i], abi_marks_[i], ports_[i], stage_);
+  for (std::size_t i = fused_before_; i < fused_.size(); ++i) carry_through(fused_[i], *task);
+
   const PlannedStage& last = context_.plan.stages[chain_.stages[last_]];
   if (stage_.inputs.empty() || outputs_.empty() || last.traits.variable || last.traits.marks_gaps) return;
   mr_port& output = ports_[stage_.inputs.size()];
   output.mark_count = 0;
-  const std::size_t offset = last_ == first_ ? 0 : stage_.inputs.size();
-  if (!may_give_gaps(last.steps(), std::span(marks_).subspan(offset, last.inputs.size()))) return;
-  all.find(outputs_[0], {output.position, output.frames}, marks_.back());
-  abi_marks_.back().show(marks_.back());
-  output.marks = abi_marks_.back().data();
-  output.mark_count = abi_marks_.back().count();
+  if (!may_give_gaps(last.steps(), last_ == first_ ? std::span(input_marks_) : std::span(&fused_.back().marks.list, 1)))
+    return;
+  all.find(outputs_[0], {output.position, output.frames}, output_marks_.list);
+  output_marks_.abi.show(output_marks_.list);
+  output.marks = output_marks_.abi.data();
+  output.mark_count = output_marks_.abi.count();
+}
+
+void StageCall::fetch_fragment_arguments() {
+  for (const FusedInput& input : fused_) {
+    const PlannedStage& stage = context_.plan.stages[input.stage];
+    if (!stage.is_fragment) continue;
+    const mr_port* port = &input.port;
+    const mr_block block{MR_BLOCK_SIZE, block_.lane,   1, 0, &port, nullptr, port->frames,
+                         nullptr,       block_.stream, 0, 0, port};
+    try {
+      context_.instances[input.stage].fragment_arguments(block, arguments_.data() + input.arguments_at);
+    } catch (const std::runtime_error& failure) {
+      fail("stage '", stage.name, "', which is fused into it: ", failure.what());
+    }
+  }
 }
 
 void StageCall::run(bool is_prepare, void* stream) {
@@ -152,6 +196,7 @@ void StageCall::run(bool is_prepare, void* stream) {
     block_.stream = stream;
     // This cannot be done in bind(), since the stage before may mark these frames in its own call.
     carry_marks();
+    if (std::exchange(needs_arguments_, false)) fetch_fragment_arguments();
     if (is_prepare) {
       instance_.prepare(block_);
     } else {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,7 +26,7 @@ class FirstFailure {
   std::atomic<std::int64_t> first_ = INT64_MAX;
 };
 
-/// One stage on one lane, together with the later stages that are fused into it. It is reused for each block.
+/// One stage on one lane, together with the stages that are fused into it. It is reused for each block.
 ///
 /// Threads: it belongs to the task that has the lane. That task's thread uses it, and its queue runs the callbacks.
 class StageCall {
@@ -79,8 +80,27 @@ class StageCall {
   std::optional<std::string> error;
 
  private:
+  /// A port's marks, as the engine and as the plugin see them.
+  struct PortMarks {
+    MarkList list;
+    AbiMarks abi;
+  };
+  /// The input of a stage that is fused into this one. It has marks but no data.
+  struct FusedInput {
+    int stage = 0;
+    BlockRange range{};
+    mr_port port{};
+    PortMarks marks{};
+    std::size_t arguments_at = 0;  ///< Of a fragment: an index into arguments_.
+  };
+  struct alignas(MR_FRAGMENT_ALIGNMENT) ArgumentBytes {
+    std::array<std::byte, MR_FRAGMENT_ALIGNMENT> bytes;
+  };
+
+  void add_fused_inputs();
+  void carry_through(FusedInput& input, const Task& task);
+  void fetch_fragment_arguments();
   void run(bool is_prepare, void* stream);
-  void attach_marks(std::size_t index, mr_port& port, const PlannedStage& reader);
 
   Context context_;
   const Chain& chain_;
@@ -91,9 +111,13 @@ class StageCall {
   const std::vector<int>& outputs_;
   std::vector<mr_port> ports_;  ///< Inputs, then outputs.
   std::vector<const mr_port*> pointers_;
-  mr_port absorbed_port_{};             ///< The input of the last stage that is fused into it.
-  std::vector<MarkList> marks_;         ///< Of each input, then of absorbed_port_, then of the first output.
-  std::vector<AbiMarks> abi_marks_;     ///< The same, as the plugin sees them.
+  std::vector<MarkList> input_marks_;
+  std::vector<AbiMarks> abi_marks_;  ///< The same, as the plugin sees them.
+  PortMarks output_marks_;
+  std::deque<FusedInput> fused_;  ///< In the plan's order, so those before the stage come first.
+  std::size_t fused_before_ = 0;
+  std::vector<ArgumentBytes> arguments_;
+  bool needs_arguments_ = false;
   const Task* task_to_mark_ = nullptr;  ///< Set from bind() until carry_marks().
   mr_block block_{};
   std::int64_t sequence_ = 0;

@@ -21,7 +21,7 @@ StageStatistics summarise_stage(const Plan& plan, const RunSnapshot& snapshot, i
   out.health = snapshot.health[index];
   out.is_idle_copy = stage.kind == StageKind::idle_copy;
   // If a stage is fused into the next one, its input ring counts as that one's.
-  if (stage.has_instance() && !stage.inputs.empty() && plan.chains[stage.chain].stages.front() == index)
+  if (stage.is_called() && !stage.inputs.empty() && plan.chains[stage.chain].stages.front() == index)
     out.ring_fill = snapshot.chains[stage.chain].ring_fill;
   if (const auto found = snapshot.latencies.find(index); found != snapshot.latencies.end()) out.latency = found->second;
   out.frames_in = counts.frames_in;
@@ -36,7 +36,7 @@ StageStatistics summarise_stage(const Plan& plan, const RunSnapshot& snapshot, i
                 static_cast<double>(measured.decoded().elements());
   if (stage.is_fused()) out.fused_into = plan.stages[stage.fused_into].name;
   out.busy_s = snapshot.counts[stage.is_fused() ? stage.fused_into : index].busy_s;
-  if (stage.has_instance() && plan.chains[stage.chain].is_replayed) out.blocks_replayed = counts.replayed;
+  if (stage.is_called() && plan.chains[stage.chain].is_replayed) out.blocks_replayed = counts.replayed;
   out.waited_s = counts.waited_s;
   if (!stage.inputs.empty() && (stage.steps().window > 1 || stage.inputs.size() > 1)) {
     out.counters.push_back({"leftover_frames", counts.leftover,

@@ -8,10 +8,20 @@ namespace millrace {
 
 std::int64_t Schedule::position(int index) const {
   const PlannedStage& stage = plan_.stages[index];
+  if (stage.kind == StageKind::fused_before) {
+    // Its reader's last window may have reached beyond the frames that it has consumed.
+    const PlannedStage& reader = plan_.worker_of(stage);
+    const Steps& steps = reader.steps();
+    const std::int64_t taken = position(stage.fused_into);
+    const bool reads_ahead = taken > reader.first && !steps.accumulates;
+    return taken + (reads_ahead ? std::max<std::int64_t>(0, steps.window - steps.lead - steps.consume) : 0);
+  }
   return stage.inputs.empty() ? written(stage.outputs.at(0)) : counts_[index].frames_in;
 }
 
 std::int64_t Schedule::oldest_needed(int edge) const {
+  if (const PlannedStage& writer = plan_.stages[plan_.edges[edge].producer]; writer.kind == StageKind::fused_before)
+    return oldest_needed(writer.inputs[0].edge);
   std::int64_t oldest = edges_[edge].written;
   for (const auto [reader, input] : plan_.edges[edge].readers) {
     const PlannedStage& stage = plan_.stages[reader];

@@ -1,9 +1,6 @@
 // Conversion of samples from one number type to another, for CPU and CUDA code alike.
 #pragma once
 
-#include <cstddef>
-
-#include "lib/dsp/element.hpp"
 #include "lib/dsp/quantise.hpp"
 
 namespace millrace {

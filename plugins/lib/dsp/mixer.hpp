@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lib/dsp/element.hpp"
 #include "lib/dsp/phase.hpp"
 #include "lib/dsp/vectorise.hpp"
 

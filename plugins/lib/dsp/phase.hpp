@@ -1,11 +1,7 @@
 // The phase accumulator of an oscillator, for CPU and CUDA code alike.
 #pragma once
 
-#include <cmath>
-#include <cstdint>
-#include <numbers>
-
-#include "lib/dsp/element.hpp"
+#include "lib/dsp/complex.hpp"
 
 namespace millrace {
 
@@ -16,7 +12,7 @@ class Phase {
   Phase() = default;
   Phase(double frequency, double rate) {
     // Long division in three parts, each with an exact remainder.
-    double rest = std::fmod(std::abs(frequency), rate);
+    double rest = std::fmod(std::fabs(frequency), rate);
     for (const int bits : {43, 43, 42}) {
       const double scaled = std::ldexp(rest, bits);
       rest = std::fmod(scaled, rate);
@@ -32,15 +28,31 @@ class Phase {
     return joined;
   }
 
-  /// The phase at a frame, from -0.5 to 0.5.
-  MILLRACE_ANYWHERE double turns(std::int64_t frame) const {
-    return static_cast<double>(static_cast<std::int64_t>((origin_ + step_ * static_cast<__uint128_t>(frame)) >> 64U)) *
-           0x1p-64;
+  /// The phase at a frame, in units of 2^-64 turns.
+  MILLRACE_ANYWHERE std::int64_t fraction(std::int64_t frame) const {
+    return static_cast<std::int64_t>((origin_ + step_ * static_cast<__uint128_t>(frame)) >> 64U);
   }
+  /// The same in turns, from -0.5 to 0.5.
+  double turns(std::int64_t frame) const { return static_cast<double>(fraction(frame)) * 0x1p-64; }
+
   template <class R>
   MILLRACE_ANYWHERE Complex<R> phasor(std::int64_t frame) const {
-    const auto radians = static_cast<R>(2 * std::numbers::pi * turns(frame));
+    return phasor_of<R>(fraction(frame));
+  }
+  template <class R>
+  static MILLRACE_ANYWHERE Complex<R> phasor_of(std::int64_t fraction) {
+#ifdef __CUDA_ARCH__
+    Complex<R> phasor{};
+    if constexpr (std::is_same_v<R, float>) {
+      sincospif(static_cast<float>(static_cast<int>(fraction >> 32)) * 0x1p-31F, &phasor.im, &phasor.re);
+    } else {
+      sincospi(static_cast<double>(fraction) * 0x1p-63, &phasor.im, &phasor.re);
+    }
+    return phasor;
+#else
+    const auto radians = static_cast<R>(M_PI * 0x1p-63 * static_cast<double>(fraction));
     return {std::cos(radians), std::sin(radians)};
+#endif
   }
 
  private:

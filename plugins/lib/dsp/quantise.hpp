@@ -1,10 +1,7 @@
 // Rounding and clipping of a value to an integer type.
 #pragma once
 
-#include <cmath>
-#include <limits>
-
-#include "lib/dsp/element.hpp"
+#include "lib/jit/portable.hpp"
 
 namespace millrace {
 
@@ -17,8 +14,9 @@ MILLRACE_ANYWHERE To quantise(R value, Count& clipped) {
   if constexpr (std::is_floating_point_v<To>) {
     return static_cast<To>(value);
   } else {
-    constexpr To lowest = std::numeric_limits<To>::min();
-    constexpr To highest = std::numeric_limits<To>::max();
+    constexpr auto highest =
+        static_cast<To>(~std::uint64_t{0} >> (64 - 8 * sizeof(To) + (std::is_unsigned_v<To> ? 0 : 1)));
+    constexpr auto lowest = static_cast<To>(~highest);
     // The highest value itself may not be exact in R, but one more, a power of two, is.
     constexpr R above = 2 * static_cast<R>((highest >> 1) + 1);
     const R rounded = std::rint(value);

@@ -9,42 +9,11 @@
 #include <vector>
 
 #include "lib/dsp/element.hpp"
+#include "lib/gaps/span_table_view.hpp"
 
 namespace millrace {
 
-/// Frames up to `end`, counted from the block's first. Their values start at `offset`, and are laid out as Shares.
-struct FrameSpan {
-  std::int64_t end;
-  std::int64_t offset;
-  std::uint32_t axes;
-};
-
-/// A view of a SpanTable that looks values up, on the CPU or in a kernel.
-template <class T>
-struct SpanTableView {
-  const FrameSpan* spans;
-  std::int64_t count;
-  const T* values;
-  int rank;
-  std::array<std::int64_t, MR_MAX_RANK> shape;
-
-  MILLRACE_ANYWHERE T at(std::int64_t frame, std::int64_t element) const {
-    std::int64_t low = 0;
-    for (std::int64_t high = count - 1; low < high;) {
-      const std::int64_t middle = (low + high) / 2;
-      frame < spans[middle].end ? high = middle : low = middle + 1;
-    }
-    const std::uint32_t axes = spans[low].axes;
-    std::int64_t index = spans[low].offset;
-    std::int64_t stride = 1;
-    for (int axis = rank - 1; axes != 0 && axis >= 0; element /= shape[axis--]) {
-      if ((axes >> axis & 1U) == 0) continue;
-      index += element % shape[axis] * stride;
-      stride *= shape[axis];
-    }
-    return values[index];
-  }
-};
+static_assert(SpanTableView<float>::max_rank == MR_MAX_RANK);
 
 template <class T>
 struct SpanTable {

@@ -12,6 +12,7 @@ namespace millrace {
 struct Operand {
   int components = 1;
   std::int64_t per_frame = 0;  ///< 0 for a constant.
+  std::int64_t elements = 1;   ///< In one frame, or in the constant.
   const std::int64_t* table = nullptr;
   const void* constant = nullptr;
 

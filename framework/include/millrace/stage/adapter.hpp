@@ -3,6 +3,7 @@
 
 #include <millrace/plugin.h>
 
+#include <cstring>
 #include <exception>
 #include <memory>
 #include <millrace/stage/block.hpp>
@@ -31,6 +32,8 @@ template <class T>
 concept Changes = requires(T stage, Change& change) { stage.change(change); } || requires { &T::change; };
 template <class T>
 concept Absorbs = requires { &T::absorb; };
+template <class T>
+concept HasFragmentArguments = requires { &T::fragment_arguments; };
 template <class T>
 concept Cancels = requires { &T::cancel; };
 template <class T>
@@ -195,7 +198,21 @@ struct Adapter {
       abi.absorb = [](void* self, mr_neighbour* raw) {
         return guard(of(self).host, [&] {
           Neighbour neighbour(*raw);
-          raw->accepted = of(self).stage.absorb(neighbour) ? 1 : 0;
+          const bool accepts = of(self).stage.absorb(neighbour);
+          raw->accepted = accepts ? std::max<std::uint32_t>(raw->accepted, MR_TAKES_OPERATION) : 0;
+          return MR_OK;
+        });
+      };
+    }
+    if constexpr (HasFragmentArguments<T>) {
+      using Arguments = decltype(std::declval<T&>().fragment_arguments(std::declval<GpuBlock>()));
+      static_assert(std::is_trivially_copyable_v<Arguments>, "a fragment's arguments are copied to the GPU as bytes");
+      abi.argument_bytes = sizeof(Arguments);
+      abi.fragment_arguments = [](void* self, const mr_block* block, void* to) {
+        return guard(of(self).host, [&] {
+          bool ended = false;
+          const Arguments arguments = of(self).stage.fragment_arguments(GpuBlock(*block, ended));
+          std::memcpy(to, &arguments, sizeof arguments);
           return MR_OK;
         });
       };

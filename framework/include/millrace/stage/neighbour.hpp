@@ -3,8 +3,10 @@
 #include <millrace/plugin.h>
 
 #include <algorithm>
+#include <millrace/stage/fragment.hpp>
 #include <millrace/stage/stream.hpp>
 #include <millrace/stage/value.hpp>
+#include <optional>
 #include <string_view>
 
 namespace millrace {
@@ -31,6 +33,14 @@ class Neighbour {
     }
     return {nullptr, name};
   }
+
+  std::optional<Fragment> fragment() const {
+    const mr_fragment* given = abi_.fragment;
+    if (given == nullptr) return std::nullopt;
+    return Fragment{given->body, given->members, given->counts != 0, given->argument_bytes};
+  }
+  /// If the stage accepts, it will run the neighbour's fragment, with the arguments on the block's ports.
+  void take_fragment() { abi_.accepted = MR_TAKES_FRAGMENT; }
 
   /// The stage's scratch, if it accepts and that is to change.
   void scratch(std::int64_t bytes, std::int64_t bytes_per_step = 0) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <millrace/stage/fragment.hpp>
 #include <millrace/stage/shares.hpp>
 #include <millrace/stage/stream.hpp>
 #include <millrace/stage/timebase.hpp>
@@ -142,6 +143,12 @@ class Setup : public Host {
     if (host_->declare(host_, operation.c_str(), params.c_str()) != MR_OK) fail("cannot declare ", operation);
   }
 
+  /// A neighbour on the GPU may then do the stage's work inside its own kernel. See mr_host.offer_fragment.
+  void offer(const Fragment& fragment) {
+    const mr_fragment abi{MR_FRAGMENT_SIZE, fragment.counts ? 1U : 0U, fragment.body.c_str(), fragment.members.c_str(), 0};
+    if (host_->offer_fragment(host_, &abi) != MR_OK) fail("cannot offer a fragment");
+  }
+
   Setup& steps(std::int64_t consume, std::int64_t produce) {
     abi_.consume = consume;
     abi_.produce = produce;
@@ -255,6 +262,8 @@ class Start : public Host {
   std::int64_t max_steps() const { return abi_.max_steps; }
   std::int64_t max_frames() const { return abi_.max_frames; }
   double latency_s() const { return abi_.latency_s; }
+  /// Whether a neighbour has taken its fragment, so that its process will not be called.
+  bool is_fragment() const { return abi_.is_fragment != 0; }
 
   /// Of a stream that processes share: see mr_start.
   int part() const { return static_cast<int>(abi_.part); }

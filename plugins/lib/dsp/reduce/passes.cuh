@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lib/dsp/reduce/reducer.hpp"
+#include "lib/dsp/reduce/row_filter.hpp"
 #include "lib/dsp/reduce/row_runs.hpp"
 #include "lib/gpu/device_buffer.cuh"
 #include "lib/gpu/launch.cuh"
@@ -31,19 +32,6 @@ inline std::int64_t pass_scratch_bytes(RowRuns runs) {
   }
   return bytes;
 }
-
-/// Picks the values of a block with gaps that a pass takes. Without `shares`, a pass takes all and does not ask.
-struct RowFilter {
-  const SpanTableView<float>* shares = nullptr;
-  bool takes_partial = false;
-  int components = 1;
-  std::int64_t rows_per_frame = 1;
-
-  __device__ bool takes(std::int64_t frame, std::int64_t element) const {
-    const float share = shares->at(frame, element);
-    return takes_partial ? share > 0 : share == 1;
-  }
-};
 
 /// Merges rows of one column. It reads values, or with Lift false, the totals of an earlier pass. A filter costs many
 /// registers, so it has kernels of its own.

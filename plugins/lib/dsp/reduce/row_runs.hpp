@@ -1,9 +1,7 @@
 // How the rows of a block are grouped for a reduction, for CPU and CUDA code alike.
 #pragma once
 
-#include <cstdint>
-
-#include "lib/dsp/element.hpp"
+#include "lib/jit/portable.hpp"
 
 namespace millrace {
 

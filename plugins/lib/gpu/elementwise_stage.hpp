@@ -1,0 +1,67 @@
+// Makes a GPU stage of one that only gives a fragment.
+#pragma once
+
+#include <cstring>
+#include <millrace/stage/setup.hpp>
+
+#include "lib/gpu/elementwise_job.hpp"
+#include "lib/jit/kernel_fusion.hpp"
+#include "lib/jit/runtime_kernel.hpp"
+
+namespace millrace {
+
+/// `Rules` has configure, start, `Fragment fragment()`, and `arguments(block, marked)`, where `marked` is a port with
+/// the gaps of its results. If no neighbour takes the fragment, the stage runs it in a kernel of its own.
+template <class Rules>
+class ElementwiseStage : public Rules {
+ public:
+  void configure(Setup& setup) {
+    Rules::configure(setup);
+    elements_ = setup.output().elements();
+    reads_input_ = setup.input().elements() == elements_;
+    fusion_.configure(setup.input(), setup.output());
+    Fragment fragment = Rules::fragment();
+    if (setup.inputs() == 1 && setup.input().shape() == setup.output().shape()) setup.offer(fragment);
+    fragment.argument_bytes = sizeof(decltype(fragment_arguments(std::declval<GpuBlock>())));
+    own_ = FragmentChain(setup.input().dtype);
+    own_.append(fragment, setup.output().dtype);
+  }
+
+  bool absorb(Neighbour& neighbour) { return (neighbour.is_after() || reads_input_) && fusion_.absorb(neighbour); }
+
+  void start(Start& start) {
+    Rules::start(start);
+    if (start.is_fragment()) return;
+    const std::string definitions = fusion_.definitions() + own_.source("Own");
+    // A long formula is bound by arithmetic, and copies of it would only take longer to compile.
+    constexpr std::size_t long_source = 6000;
+    depth_ = definitions.size() > long_source ? 1 : fusion_.load.stored().bytes() < 8 ? 8 : 4;
+    const std::string type = text("Elementwise<Load, Own, Store, ", elements_, ", ", depth_, ", ", reads_input_, ">");
+    kernel_ = RuntimeKernel({"lib/gpu/elementwise.rtc.cuh", definitions, type}, start);
+  }
+
+  auto fragment_arguments(GpuBlock block) { return Rules::arguments(block, block.input()); }
+
+  void process(GpuBlock block) {
+    ElementwiseJob job{block.input().data,
+                       block.output().data,
+                       block.steps() * elements_,
+                       fusion_.load.arguments(block),
+                       {},
+                       fusion_.store.arguments(block)};
+    const auto own = Rules::arguments(block, block.output());
+    std::memcpy(job.own.bytes.data(), &own, sizeof own);
+    const std::int64_t per_block = std::int64_t{ElementwiseJob::threads} * depth_;
+    kernel_.launch((job.count + per_block - 1) / per_block, job, block.stream());
+  }
+
+ private:
+  KernelFusion fusion_;
+  FragmentChain own_;
+  RuntimeKernel kernel_;
+  std::int64_t elements_ = 1;
+  bool reads_input_ = true;  ///< False if the first input is broadcast.
+  int depth_ = 1;
+};
+
+}  // namespace millrace

@@ -1,0 +1,98 @@
+#include "lib/jit/fragment_chain.hpp"
+
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "lib/configure/fusion.hpp"
+
+namespace millrace {
+namespace {
+
+std::int64_t padded_bytes(const Fragment& fragment) {
+  return (fragment.argument_bytes + MR_FRAGMENT_ALIGNMENT - 1) / MR_FRAGMENT_ALIGNMENT * MR_FRAGMENT_ALIGNMENT;
+}
+
+/// A decoder's input is bytes, of which each element has the same number.
+Dtype input_element(const Neighbour& neighbour) {
+  const std::int64_t elements = neighbour.output().elements();
+  if (neighbour.input().elements() == elements) return neighbour.input().dtype;
+  return {MR_UNSIGNED | static_cast<mr_dtype>(8 * neighbour.input().frame_bytes() / elements)};
+}
+
+}  // namespace
+
+std::string element_type(Dtype dtype) {
+  if (dtype.is_complex()) return text("Complex<", element_type(dtype.real()), ">");
+  if (dtype.is_float()) return dtype.bits() == 32 ? "float" : "double";
+  return text(dtype.is_unsigned() ? "std::uint" : "std::int", dtype.bits(), "_t");
+}
+
+std::string double_literal(double value) {
+  return text("__longlong_as_double(", std::bit_cast<std::uint64_t>(value), "ULL)");
+}
+
+bool FragmentChain::absorb(Neighbour& neighbour) {
+  const std::optional<Fragment> fragment = neighbour.fragment();
+  // A kernel may load a value several times.
+  if (!fragment || (fragment->counts && !neighbour.is_after()) ||
+      argument_bytes_ + padded_bytes(*fragment) > std::int64_t{sizeof(FragmentArguments)})
+    return false;
+  neighbour.take_fragment();
+  if (neighbour.is_after()) {
+    append(*fragment, neighbour.output().dtype);
+    return true;
+  }
+  if (const std::optional<SampleConversion> conversion = as_conversion(neighbour); conversion && empty()) {
+    gain_ = conversion->scale;
+    offset_ = conversion->offset;
+  }
+  stored_ = input_element(neighbour);
+  links_.push_front({*fragment, stored_, neighbour.output().dtype});
+  argument_bytes_ += padded_bytes(*fragment);
+  return true;
+}
+
+void FragmentChain::append(const Fragment& fragment, Dtype out) {
+  links_.push_back({fragment, std::exchange(stored_, out), out});
+  argument_bytes_ += padded_bytes(fragment);
+}
+
+double FragmentChain::take_gain() {
+  if (gain_ != 1) links_.back().fragment.body = text("return centred<Out>(x, ", double_literal(offset_), ");");
+  return std::exchange(gain_, 1);
+}
+
+std::string FragmentChain::source(const char* name) const {
+  const auto types = [](Dtype in, Dtype out) {
+    return text("using In = ", element_type(in), "; using Out = ", element_type(out), ";\n");
+  };
+  std::string structs;
+  std::string calls;
+  std::int64_t offset = 0;
+  for (int i = 0; const auto& [fragment, in, out] : links_) {
+    const std::string type = text("Fragment", i);
+    structs +=
+        text("struct ", type, " {\n", types(in, out), fragment.members,
+             "\nOut apply(In x, std::int64_t frame, std::int64_t element) const {\n", fragment.body, "\n}\n};\n");
+    structs += text("static_assert(sizeof(", type, ") == ", std::max<std::int64_t>(fragment.argument_bytes, 1), " || ",
+                    fragment.members.empty(), ", \"the members differ from the fragment_arguments\");\n");
+    calls += text("const auto x", i + 1, " = reinterpret_cast<const ", type, "*>(arguments.bytes.data() + ", offset,
+                  ")->apply(x", i, ", frame, element);\n");
+    offset += padded_bytes(fragment);
+    ++i;
+  }
+  return text("struct ", name, " {\n", empty() ? types(own_, own_) : types(links_.front().in, links_.back().out),
+              "static constexpr bool is_identity = ", empty(), ";\n", structs,
+              "static __forceinline__ Out apply(In x0, std::int64_t frame, std::int64_t element, "
+              "const FragmentArguments& arguments) {\n",
+              calls, "return x", links_.size(), ";\n}\n};\n");
+}
+
+FragmentArguments FragmentChain::arguments_from(const void* given) const {
+  FragmentArguments arguments;
+  if (argument_bytes_ > 0) std::memcpy(arguments.bytes.data(), given, argument_bytes_);
+  return arguments;
+}
+
+}  // namespace millrace
