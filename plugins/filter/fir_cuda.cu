@@ -1,33 +1,55 @@
-#include <bit>
 #include <deque>
 #include <millrace/stage.hpp>
 
+#include "filter/compiled_fir.hpp"
 #include "filter/fir.hpp"
 #include "lib/configure/memory.hpp"
 #include "lib/dsp/fft/cufft_plan.hpp"
-#include "lib/dsp/fir/fir_kernels.cuh"
+#include "lib/dsp/fir/cufft_passes.cuh"
 #include "lib/dsp/fir/taps_spectrum.hpp"
 
 namespace millrace {
 namespace {
 
+/// Most filters are one CompiledFir kernel. Long ones in double precision, and very long ones, go through cuFFT.
 class FirCuda : public Fir {
  public:
   void configure(Setup& setup) {
     configure_output(setup);
-    declare_memory(setup, (has_complex_taps() ? dtype_ : dtype_.real()).bytes());
-    if (uses_fft()) declare_fft_memory(setup);
+    const auto narrow = [](std::int64_t size) { return static_cast<int>(size); };
+    compiled_.configure({narrow(std::ssize(taps())), narrow(filter_.up), narrow(filter_.down), narrow(consume_),
+                         narrow(produce_), filter_.elements},
+                        tap_dtype(), setup);
+    declare_memory(setup, tap_dtype().bytes());
+    may_need_cufft_ = uses_fft() && !compiled_.suits_every_card();
+    if (may_need_cufft_) declare_fft_memory(setup);
   }
+
+  bool absorb(Neighbour& neighbour) { return !may_need_cufft_ && compiled_.absorb(neighbour); }
 
   void start(Start& start) {
     choose_method(start);
-    bank_ = upload_as(has_complex_taps() ? dtype_ : dtype_.real(), bank(), start);
-    if (!uses_fft()) {
-      const std::int64_t sharing = filter_.elements < warp_size ? std::min(filter_.down / filter_.up, filter_.span) : 1;
-      threads_per_output_ =
-          static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp<std::int64_t>(sharing, 1, warp_size))));
-      return;
-    }
+    if (may_need_cufft_ && uses_fft() && !compiled_.can_convolve(start)) return start_cufft(start);
+    compiled_.start(taps(), start);
+  }
+
+  void process(GpuBlock block) const {
+    if (plans_.empty()) return compiled_.filter(block);
+    with_float_type(dtype_,
+                    [&]<class T>(T) { has_complex_taps() ? by_cufft<T, T>(block) : by_cufft<T, RealOf<T>>(block); });
+  }
+
+ private:
+  struct Buffers {
+    void* samples;
+    void* segments;
+    void* groups;
+  };
+
+  Dtype tap_dtype() const { return has_complex_taps() ? dtype_ : dtype_.real(); }
+
+  void start_cufft(Start& start) {
+    bank_ = upload_as(tap_dtype(), bank(), start);
     start_fft(start);
     spectrum_ = upload_as(dtype_.complex(), taps_spectrum(taps(), overlap_save_.points), start);
     rows_ = overlap_save_.segments(start.max_steps() * produce_) * filter_.elements;
@@ -40,20 +62,6 @@ class FirCuda : public Fir {
       plans_.emplace_back(transform(), rows_);
     }
   }
-
-  void process(GpuBlock block) const {
-    with_float_type(dtype_, [&]<class T>(T) {
-      if (uses_fft()) return has_complex_taps() ? by_fft<T, T>(block) : by_fft<T, RealOf<T>>(block);
-      has_complex_taps() ? directly<T, T>(block) : directly<T, RealOf<T>>(block);
-    });
-  }
-
- private:
-  struct Buffers {
-    void* samples;
-    void* segments;
-    void* groups;
-  };
 
   FftLayout transform() const { return FftLayout::plain(dtype_.complex(), overlap_save_.points, false); }
 
@@ -73,15 +81,7 @@ class FirCuda : public Fir {
   }
 
   template <class T, class Tap>
-  void directly(const GpuBlock& block) const {
-    const auto out = block.out<T>();
-    launch_each(block.stream(), whole_warps(std::ssize(out) * threads_per_output_),
-                DirectSum<T, Tap>{filter_, threads_per_output_, std::ssize(out), static_cast<const Tap*>(bank_),
-                                  block.in<T>().data(), out.data()});
-  }
-
-  template <class T, class Tap>
-  void by_fft(const GpuBlock& block) const {
+  void by_cufft(const GpuBlock& block) const {
     using R = RealOf<T>;
     using Bin = Complex<R>;
     const Buffers& own = buffers_[block.lane()];
@@ -108,9 +108,10 @@ class FirCuda : public Fir {
                                     out.data()});
   }
 
+  CompiledFir compiled_;
+  bool may_need_cufft_ = false;
   const void* bank_ = nullptr;
   const void* spectrum_ = nullptr;
-  int threads_per_output_ = 1;
   std::int64_t rows_ = 0;
   std::vector<Buffers> buffers_;  ///< By lane.
   std::deque<CufftPlan> plans_;

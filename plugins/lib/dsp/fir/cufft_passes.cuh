@@ -1,4 +1,4 @@
-// The kernels of FIR filtering on the GPU: direct sums, and the passes round cuFFT for FFT convolution.
+// The passes round cuFFT, for FFT convolution in double precision or with very long filters.
 #pragma once
 
 #include "lib/dsp/fir/fft_accuracy.hpp"
@@ -14,33 +14,6 @@ __device__ T shuffle_down(T value, int distance) {
     return __shfl_down_sync(~0U, value, distance);
   }
 }
-
-/// A direct sum for each output. When a filter decimates, one thread for each output would read far apart, so `threads`
-/// neighbouring threads share an output's taps, and a warp reads contiguous memory.
-template <class T, class Tap>
-struct DirectSum {
-  Polyphase filter;
-  int threads;
-  std::int64_t count;
-  const Tap* bank;
-  const T* in;
-  T* out;
-
-  __device__ void operator()(std::int64_t thread) const {
-    const std::int64_t i = thread / threads;
-    const int index = static_cast<int>(thread % threads);
-    T sum{};
-    if (i < count) {
-      const std::int64_t at = i / filter.elements * filter.down;
-      const Tap* taps = bank + at % filter.up * filter.span;
-      const T* x = in + at / filter.up * filter.elements + i % filter.elements;
-#pragma unroll 4
-      for (int j = index; j < filter.span; j += threads) sum = sum + x[j * filter.elements] * taps[j];
-    }
-    for (int distance = threads / 2; distance > 0; distance /= 2) sum = sum + shuffle_down(sum, distance);
-    if (i < count && index == 0) out[i] = sum;
-  }
-};
 
 template <class T>
 struct GatherSegments {

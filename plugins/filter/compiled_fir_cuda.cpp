@@ -1,0 +1,140 @@
+#include "filter/compiled_fir.hpp"
+#include "lib/configure/memory.hpp"
+#include "lib/dsp/fft/twiddle_table.hpp"
+#include "lib/dsp/fir/gpu_taps.hpp"
+#include "lib/dsp/fir/gpu_tiles.hpp"
+#include "lib/formats/weights/array.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr const char* direct_header = "lib/dsp/fir/direct_fir.rtc.cuh";
+
+/// Such as "Type{1, 2}".
+template <class First, class... Rest>
+std::string braced(const char* type, First first, Rest... rest) {
+  return text(type, "{", first, text(", ", rest)..., "}");
+}
+
+}  // namespace
+
+void CompiledFir::configure(const FirShape& filter, Dtype tap_dtype, Setup& setup) {
+  filter_ = filter;
+  dtype_ = setup.input().dtype;
+  tap_dtype_ = tap_dtype;
+  fusion_.configure(setup.input(), setup.output());
+  // A tile's table takes the bank's place. Each of its phases ends in up to four zeros.
+  const std::int64_t phases = std::min<std::int64_t>(
+      std::int64_t{filter.produce} * std::min(filter.span(), filter.consume), std::int64_t{filter.taps} + filter.up);
+  const std::int64_t padding = phases * (filter.taps / filter.up / filter.consume >= 4 ? 4 : 1);
+  const std::int64_t bins =
+      may_convolve(filter, dtype_.real().bytes()) ? (filter.produce + 2) * max_convolution_points : 0;
+  setup.allocates(padding * tap_dtype.bytes() + bins * std::int64_t{sizeof(Complex<float>)});
+  setup.allocates_on_host((padding + filter.taps + 2 * bins) * array_value_bytes);
+}
+
+bool CompiledFir::suits_every_card() const {
+  // Up to this many products for each sample that cuFFT would transform, direct sums are quicker than its passes.
+  constexpr int most_products = 256;
+  return dtype_.bits() == 32 && (filter_.span() / filter_.down <= most_products ||
+                                 (may_convolve(filter_, 4) && filter_.span() <= surely_convolved_span));
+}
+
+FirWork CompiledFir::work(const Start& start) const {
+  const GpuCard card = current_card();
+  return {filter_,
+          start.max_steps(),
+          static_cast<int>(fusion_.load.stored().bytes()),
+          static_cast<int>(fusion_.store.stored().bytes()),
+          static_cast<int>(dtype_.real().bytes()),
+          static_cast<int>(dtype_.components()),
+          static_cast<int>(tap_dtype_.components()),
+          card.multiprocessors,
+          card.shared_bytes};
+}
+
+bool CompiledFir::can_convolve(const Start& start) const {
+  return static_cast<bool>(choose_convolution_tile(work(start)));
+}
+
+void CompiledFir::start(TapSpan taps, Start& start) {
+  const Bank bank = polyphase_bank(taps, polyphase());
+  const auto direct = choose_direct_tile(work(start));
+  const auto convolution = choose_convolution_tile(work(start));
+  if (convolution.clocks < direct.clocks) {
+    convolution_ = convolution.tile;
+    start_convolution(taps, bank, start);
+  } else if (direct) {
+    tile_ = direct.tile;
+    start_tiled(bank, start);
+  } else {
+    start_untiled(bank, start);
+  }
+}
+
+void CompiledFir::compile(const char* header, const char* name, const std::string& sizes, std::int64_t shared_bytes,
+                          Start& start) {
+  const std::string shape =
+      braced("FirShape", filter_.taps, filter_.up, filter_.down, filter_.consume, filter_.produce, filter_.elements);
+  const std::string type = text(name, "<Load, Store, ", element_type(tap_dtype_), ", ", shape, ", ", sizes, ">");
+  start.debug(text("fir runs as ", type));
+  kernel_ = RuntimeKernel({header, fusion_.definitions(), type}, start, shared_bytes);
+}
+
+void CompiledFir::start_convolution(TapSpan taps, const Bank& bank, Start& start) {
+  const ConvolutionTile& tile = convolution_;
+  const auto [profile, weights] = analyse_taps(taps, polyphase(), tap_dtype_.is_complex(), dtype_.is_complex());
+  job_.block.taps = upload_as(tap_dtype_, bank, start);
+  job_.spectra = static_cast<const Complex<float>*>(
+      upload_as(dtype_.complex(), branch_spectra(bank, filter_, tile.points), start));
+  job_.roots = start.upload(twiddle_table(FftPasses::power_of_two(tile.points, tile.slots)));
+  job_.gains = {start.upload(weights), static_cast<float>(profile.noise_gain),
+                static_cast<float>(profile.largest_gain)};
+  compile("lib/dsp/fir/convolution_fir.rtc.cuh", "ConvolutionFir",
+          text(braced("ConvolutionTile", tile.points, tile.fresh, tile.slots, tile.rows), ", ",
+               braced("CheckShape", profile.chunk_bits, profile.keeps_sign)),
+          shared_bytes(tile), start);
+}
+
+void CompiledFir::start_tiled(const Bank& bank, Start& start) {
+  job_.block.taps = upload_as(tap_dtype_, tiled_taps(bank, filter_, DirectLayout(filter_, tile_)), start);
+  compile(direct_header, "TiledFir",
+          braced("DirectTile", tile_.threads, tile_.elements, tile_.runs, tile_.run, tile_.phases, tile_.slices),
+          shared_bytes(work(start), tile_), start);
+}
+
+void CompiledFir::start_untiled(const Bank& bank, Start& start) {
+  job_.block.taps = upload_as(tap_dtype_, bank, start);
+  // Neighbouring threads read neighbouring elements if there are many, and otherwise neighbouring frames.
+  const int sharing = filter_.elements < 32 ? std::clamp(filter_.span() / 4, 1, 32) : 1;
+  untiled_lanes_ = static_cast<int>(std::bit_floor(static_cast<unsigned>(sharing)));
+  compile(direct_header, "UntiledFir", text(untiled_lanes_), 0, start);
+}
+
+void CompiledFir::filter(const GpuBlock& block) const {
+  const std::int64_t out_frames = block.output().frames;
+  if (out_frames == 0) return;
+  // The ring has zeros before the stream's start, but a fragment may make something else of them.
+  const std::int64_t first_frame = fusion_.load.empty() ? 0 : std::max<std::int64_t>(-block.input().position, 0);
+  ConvolutionJob job = job_;
+  job.block = {block.input().data,
+               block.output().data,
+               first_frame,
+               block.input().frames,
+               out_frames,
+               job_.block.taps,
+               fusion_.load.arguments(block),
+               fusion_.store.arguments(block)};
+  const std::int64_t steps = pieces_of(out_frames, filter_.produce);
+  if (convolution_.points > 0) {
+    kernel_.launch(thread_blocks(filter_, convolution_, static_cast<int>(dtype_.components()), steps), job,
+                   block.stream());
+  } else if (tile_.threads > 0) {
+    kernel_.launch(thread_blocks(filter_, tile_, steps), job.block, block.stream());
+  } else {
+    kernel_.launch(pieces_of(out_frames * filter_.elements * untiled_lanes_, kernel_.threads()), job.block,
+                   block.stream());
+  }
+}
+
+}  // namespace millrace
