@@ -1,6 +1,7 @@
 #include "linalg/matmul.hpp"
 
 #include <climits>
+#include <utility>
 
 #include "lib/configure/array_shape.hpp"
 #include "lib/configure/memory.hpp"
@@ -19,8 +20,11 @@ void Matmul::describe(Description& stage) {
           "matrix for each index of the last axis. It is applied in the stream's precision. A change keeps the shape.")
       .live();
   stage.param("axis", axis_, "The axis that W is applied along.");
-  stage.param("precision", precision_, "tf32 lets a GPU round single-precision factors to 11 bits, for speed.")
-      .choices("full|tf32");
+  stage
+      .param("precision", precision_,
+             "tf32 lets a GPU round single-precision factors to 11 bits, for speed. half does too, and is quicker on "
+             "8- and 16-bit samples, where it also loses weights that are under 1e-9 of the largest in their row.")
+      .choices("full|tf32|half");
 }
 
 void Matmul::configure(Setup& setup) {
@@ -28,8 +32,8 @@ void Matmul::configure(Setup& setup) {
   const Stream out = has_weights() ? apply_weights(setup) : multiply_inputs(setup);
   if (std::max({layout_.groups, layout_.out, layout_.in, layout_.inner}) > INT_MAX)
     fail("a matrix may have at most 2^31 - 1 rows or columns");
-  if (precision_ == "tf32" && out.dtype.bits() == 64) {
-    throw ParamError("precision", "tf32 has no effect on ", out.dtype,
+  if (precision_ != "full" && out.dtype.bits() == 64) {
+    throw ParamError("precision", precision_, " has no effect on ", out.dtype,
                      "; leave it out, or convert the input to single precision");
   }
   dtype_ = out.dtype;
@@ -114,16 +118,18 @@ std::vector<std::complex<double>> Matmul::laid_out(const Array& array) const {
   std::vector<std::complex<double>> values(order_.length);
   for (std::int64_t i = 0; i < std::ssize(array.values); ++i) {
     const std::int64_t row = i / layout_.in;
-    values[order_.index(row / layout_.out, row % layout_.out, i % layout_.in)] = array.values[i];
+    values[order_.index(row / layout_.out, row % layout_.out, i % layout_.in)] = array.values[i] * gain_;
   }
   return values;
 }
 
 void Matmul::upload_weights(Start& start) {
-  if (!has_weights()) return;
-  if (array_.values.empty()) array_ = read_weights(start);
-  weights_ = upload_as(dtype_, laid_out(array_), start);
-  array_.values = decltype(array_.values)();
+  if (has_weights()) weights_ = upload_as(dtype_, laid_out(take_weights(start)), start);
+}
+
+Array Matmul::take_weights(const Start& start) {
+  if (array_.values.empty()) return read_weights(start);
+  return {array_.shape, std::exchange(array_.values, {}), array_.is_complex};
 }
 
 Array Matmul::read_weights(const Host& host) const {

@@ -22,6 +22,10 @@ class Matmul {
   /// The order that gemm() needs.
   WeightOrder gemm_order() const;
   void upload_weights(Start& start);
+  /// The first weights, for a kernel that has no such order.
+  Array take_weights(const Start& start);
+  /// Reads the weights, and throws if they do not fit the shape and dtype that were planned.
+  Array read_weights(const Host& host) const;
   /// The products of one block, if there is only one bin.
   Gemm gemm(const Block& block) const;
   bool has_weights() const { return static_cast<bool>(weights_given_); }
@@ -30,12 +34,11 @@ class Matmul {
   Dtype dtype_;
   MatmulLayout layout_;
   void* weights_ = nullptr;
+  double gain_ = 1;  ///< The scale of an absorbed convert, which goes into the weights.
 
  private:
   Stream apply_weights(Setup& setup);
   Stream multiply_inputs(Setup& setup);
-  /// Reads the weights, and throws if they do not fit the shape and dtype that were planned.
-  Array read_weights(const Host& host) const;
   std::vector<std::complex<double>> laid_out(const Array& array) const;
 
   Value weights_given_;

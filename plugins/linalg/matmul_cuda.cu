@@ -1,10 +1,13 @@
-#include <cublas_v2.h>
-
-#include <memory>
+#include <bit>
 #include <millrace/stage.hpp>
+#include <optional>
 
-#include "lib/dsp/matmul/per_bin.cuh"
-#include "lib/gpu/launch.cuh"
+#include "lib/configure/fusion.hpp"
+#include "lib/dsp/matmul/cublas_gemm.hpp"
+#include "lib/dsp/matmul/direct_beamformer.hpp"
+#include "lib/dsp/matmul/tensor_beamformer.hpp"
+#include "lib/gpu/fused_integrate.cuh"
+#include "lib/jit/kernel_fusion.hpp"
 #include "linalg/matmul.hpp"
 
 namespace millrace {
@@ -12,64 +15,135 @@ namespace {
 
 // Up to this many weights, cuBLAS's tiles would be mostly padding, and the work is bound by memory.
 constexpr std::int64_t few_weights = 256;
-constexpr std::int64_t workspace_bytes = 32 << 20;
 
-void check(cublasStatus_t status) {
-  if (status != CUBLAS_STATUS_SUCCESS) fail("cuBLAS: ", cublasGetStatusString(status));
+/// See TensorFormat::integer_bits. The convert's scale is left out.
+int integer_bits_of(const Neighbour& neighbour) {
+  const std::optional<SampleConversion> samples = as_conversion(neighbour);
+  if (!samples || samples->dtype.is_float()) return 0;
+  const bool is_usual =
+      samples->offset == 0 || (samples->dtype.is_unsigned() && samples->offset == zero_of(neighbour.input()));
+  return is_usual ? samples->dtype.bits() : 0;
 }
 
 class MatmulCuda : public Matmul {
  public:
   void configure(Setup& setup) {
+    const bool is_float = setup.input().dtype.is_float();
     Matmul::configure(setup);
-    order_weights(setup, uses_cublas() ? gemm_order() : WeightOrder::bins_last(layout_));
-    // Each lane's cuBLAS handle also makes a default workspace, of this size at most.
-    if (uses_cublas()) setup.scratch(workspace_bytes).allocates(0, workspace_bytes);
+    if (suits_cublas(is_float)) {
+      order_weights(setup, gemm_order());
+      CublasGemm::declare_memory(setup);
+      cublas_.emplace();
+      return;
+    }
+    work_ = {layout_, dtype_};
+    fusion_.configure(setup.input(), setup.output());
+    const WeightOrder order = DirectBeamformer::weight_order(layout_);
+    order_weights(setup, order);
+    if (!suits_tensor_cores()) return;
+    const std::int64_t more = TensorBeamformer::weight_bytes(layout_, dtype_) - order.length * dtype_.bytes();
+    setup.allocates(more).allocates_on_host(more).batch(TensorPlan::max_slots);
+    setup.scratch(scratch(work_).bytes, scratch(work_).bytes_per_step);
+  }
+
+  bool absorb(Neighbour& neighbour) {
+    if (cublas_ || integrate_) return false;
+    const bool is_next_to_load = !neighbour.is_after() && fusion_.load.empty();
+    if (!fusion_.absorb(neighbour)) return absorb_integrate(neighbour);
+    if (is_next_to_load) integer_bits_ = integer_bits_of(neighbour);
+    neighbour.scratch(scratch(work_).bytes, scratch(work_).bytes_per_step);
+    return true;
   }
 
   void start(Start& start) {
-    upload_weights(start);
-    for (int lane = 0; uses_cublas() && lane < start.lanes(); ++lane) {
-      cublasHandle_t handle = nullptr;
-      check(cublasCreate(&handle));
-      handles_.emplace_back(handle, cublasDestroy);
+    if (cublas_) {
+      upload_weights(start);
+      return cublas_->start(start);
+    }
+    if (integrate_) integrate_.start(start);
+    if (integer_bits_ > 0) gain_ = fusion_.load.take_gain();
+    if (suits_tensor_cores() && TensorBeamformer::runs_on(current_card())) {
+      tensor_.emplace(work_, format(), fusion_.definitions(), start);
+      weights_ = start.upload(tensor_->plan().split_weights(take_weights(start).values, gain_));
+    } else {
+      direct_.emplace(work_, fusion_.definitions(), start);
+      upload_weights(start);
     }
   }
 
-  void process(GpuBlock block) const {
-    with_float_type(dtype_, [&]<class T>(T) {
-      if (uses_cublas()) return multiply<T>(block);
-      launch_each(
-          block.stream(), block.steps() * layout_.groups * layout_.inner,
-          ApplyToColumn<T>{layout_, static_cast<const T*>(weights_), block.in<T>().data(), block.out<T>().data()});
-    });
+  void change(Change& change) {
+    if (!tensor_) return Matmul::change(change);
+    change.store(static_cast<std::uint16_t*>(weights_),
+                 tensor_->plan().split_weights(read_weights(change).values, gain_));
+  }
+
+  void prepare(GpuBlock block) const {
+    if (integrate_) integrate_.prepare(block, [&](const PartialSums& sums) { launch(block, &sums); });
+  }
+
+  void process(GpuBlock block) {
+    if (cublas_) {
+      with_float_type(dtype_, [&]<class T>(T) { cublas_->multiply<T>(gemm(block), precision_ != "full", block); });
+    } else if (integrate_) {
+      integrate_.process(block, [&](const PartialSums& sums) { launch(block, &sums); });
+    } else {
+      launch(block, nullptr);
+    }
   }
 
  private:
-  bool uses_cublas() const { return !has_weights() || (layout_.bins == 1 && layout_.out * layout_.in > few_weights); }
-
-  template <class T>
-  void multiply(const GpuBlock& block) const {
-    constexpr bool single = sizeof(RealOf<T>) == 4;
-    constexpr cudaDataType real = single ? CUDA_R_32F : CUDA_R_64F;
-    constexpr cudaDataType complex = single ? CUDA_C_32F : CUDA_C_64F;
-    constexpr cudaDataType type = is_complex<T> ? complex : real;
-    const cublasComputeType_t in_single = precision_ == "tf32" ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
-    const T one = as_element<T>(1);
-    const T zero{};
-    cublasHandle_t handle = handles_[block.lane()].get();
-    // In this order, since setting the stream resets the workspace.
-    check(cublasSetStream(handle, block.stream()));
-    check(cublasSetWorkspace(handle, block.scratch<void>(), workspace_bytes));
-    // cuBLAS is column-major, so it is asked for C' = B' A'.
-    const Gemm work = gemm(block);
-    check(cublasGemmStridedBatchedEx_64(handle, CUBLAS_OP_N, CUBLAS_OP_N, work.n, work.m, work.k, &one, work.b, type,
-                                        work.n, work.b_stride, work.a, type, work.k, work.a_stride, &zero, work.c, type,
-                                        work.n, work.m * work.n, work.batch, single ? in_single : CUBLAS_COMPUTE_64F,
-                                        CUBLAS_GEMM_DEFAULT));
+  bool suits_tensor_cores() const {
+    return dtype_.bits() == 32 && layout_.out > 16 && layout_.in > 16 && layout_.in <= 1 << 19;
   }
 
-  std::vector<std::unique_ptr<cublasContext, cublasStatus_t (*)(cublasHandle_t)>> handles_;
+  bool suits_cublas(bool is_float) const {
+    if (!has_weights()) return true;
+    if (layout_.bins > 1 || layout_.out * layout_.in <= few_weights) return false;
+    // DirectBeams needs neighbouring columns to read whole sectors.
+    return dtype_.bits() == 64 || (is_float && precision_ == "tf32") || (!suits_tensor_cores() && layout_.inner < 8);
+  }
+
+  TensorFormat format() const {
+    // Unlike half, tf32 promises the whole range of floats.
+    return {dtype_.components(), integer_bits_, precision_ == "half" || (precision_ == "tf32" && integer_bits_ == 0)};
+  }
+
+  TensorBeamformer::Scratch scratch(const BeamWork& work) const {
+    return suits_tensor_cores() ? TensorBeamformer::scratch(work, format()) : TensorBeamformer::Scratch{};
+  }
+
+  bool absorb_integrate(Neighbour& neighbour) {
+    const Value count = neighbour.param("count");
+    if (!neighbour.is("integrate", {"count", "op", "tail", "weights"}) || !count) return false;
+    BeamWork work = work_;
+    work.count = count.text() == "all" ? MR_WHOLE_STREAM : count.integer();
+    work.depth = suits_tensor_cores() ? TensorBeamformer::quickest_depth(layout_, work.count)
+                                      : std::bit_ceil<std::uint32_t>(std::min(work.count, BeamWork::max_depth));
+    if (!integrate_.absorb(neighbour, work.depth, scratch(work).bytes, scratch(work).bytes_per_step)) return false;
+    work_ = work;
+    return true;
+  }
+
+  void launch(const GpuBlock& block, const PartialSums* sums) const {
+    BeamJob job{.in = block.input().data,
+                .out = block.output().data,
+                .weights = weights_,
+                .frames = block.steps(),
+                .load = fusion_.load.arguments(block),
+                .store = fusion_.store.arguments(block)};
+    if (sums != nullptr) work_.add_up(job, *sums, block.stream());
+    if (direct_) return direct_->launch(job, block.stream());
+    tensor_->launch(job, integrate_ ? integrate_.own_scratch(block) : block.scratch<char>(), block.stream());
+  }
+
+  BeamWork work_;
+  int integer_bits_ = 0;
+  KernelFusion fusion_;
+  FusedIntegrate integrate_;
+  // One of these does the work.
+  std::optional<CublasGemm> cublas_;
+  std::optional<DirectBeamformer> direct_;
+  std::optional<TensorBeamformer> tensor_;
 };
 
 }  // namespace
