@@ -51,6 +51,51 @@ TEST_P(Live, MixChangesAtTheFrameReportedAndKeepsItsPhase) {
   }
 }
 
+TEST_P(Live, AFilterKeepsItsHistoryAsItWasMixedAcrossManyChanges) {
+  constexpr int taps = 300;
+  Pipeline pipeline = make(
+      "{type: signal_source, sample_rate: 1000, tones: [0]}, "
+      "{type: map, expr: 0 * x + 1}, {type: mix, frequency: 1}, {type: fir}, {type: app_sink, max_frames: 1}",
+      "block: 160, streams: 2");
+  pipeline.set("fir.taps", std::vector<float>(taps, 1));
+  pipeline.start();
+  std::map<std::int64_t, double> changes{{0, 1}};
+  const std::vector<Complex> found = read_while(pipeline, 40, [&](int i) {
+    const double frequency = 0.25 * i - 5;
+    changes[pipeline.set("mix.frequency", frequency).value()] = frequency;
+  });
+  EXPECT_GT(changes.size(), 3);
+  std::vector<std::complex<double>> mixed;
+  std::complex<double> sum = 0;
+  double turns = 0;
+  for (std::int64_t n = 0; n < std::ssize(found); ++n) {
+    sum += mixed.emplace_back(std::polar(1.0, 2 * std::numbers::pi * turns));
+    if (n >= taps) sum -= mixed[n - taps];
+    ASSERT_LT(std::abs(std::complex<double>(found[n]) - sum), 1e-5 * taps) << n;
+    turns += std::prev(changes.upper_bound(n))->second / 1000;
+  }
+}
+
+TEST_P(Live, ARetuneBeforeOverlappingWindowsHoldsFromTheFirstFrameThatNoneHasRead) {
+  Pipeline pipeline = started(
+      "{type: app_source, dtype: cf32, sample_rate: 1024, center_frequency: 5000}, {type: mix, frequency: 0}, "
+      "{type: fft, size: 64, hop: 16}, {type: app_sink}",
+      "latency: 4ms");
+  push(pipeline.source(), std::vector<Complex>(64, 1));
+  EXPECT_EQ(pipeline.sink().acquire<Complex>(1).frames(), 1);
+  EXPECT_EQ(pipeline.set("mix.frequency", 256), 64);
+  push(pipeline.source(), std::vector<Complex>(64, 1));
+  pipeline.source().close();
+  const std::vector<Complex> spectra = read_all<Complex>(pipeline.sink());
+  ASSERT_EQ(spectra.size(), 4 * 64);
+  for (int i = 0; i < 4; ++i) {
+    EXPECT_NEAR(std::abs(spectra[64 * i]), 48 - 16 * i, 1e-4);
+    EXPECT_NEAR(std::abs(spectra[64 * i + 16]), 16 + 16 * i, 1e-4);
+  }
+  EXPECT_TRUE(pipeline.wait());
+  EXPECT_THAT(pipeline.report(), HasSubstr(R"("frames_across_retune": 3)"));
+}
+
 TEST_P(Live, MatmulWeightsChangeWholeAtTheFrameReported) {
   // With many weights, the GPU uses other code and another layout.
   for (const int inputs : {2, 200}) {

@@ -38,7 +38,29 @@ struct Eager {
   }
 };
 
+/// Has only a fragment, so the run fails unless a neighbour takes that.
+struct Ramp {
+  struct Arguments {
+    std::int64_t position;
+    float slope;
+  };
+  float slope = 1;
+  std::string body = "return x + slope * (position + frame) + element;";
+
+  void describe(millrace::Description& stage) {
+    stage.stateless().elementwise().param("slope", slope, "").live();
+    stage.param("body", body, "");
+  }
+  void configure(millrace::Setup& setup) const {
+    setup.output(setup.input_as(millrace::dtype_of<float>()));
+    setup.offer({body, "std::int64_t position; float slope;"});
+  }
+  Arguments fragment_arguments(millrace::GpuBlock block) const { return {block.input().position, slope}; }
+  void process(millrace::GpuBlock /*block*/) const { millrace::fail("it was not fused"); }
+};
+
 }  // namespace
 
+MILLRACE_STAGE("ramp", Ramp)
 MILLRACE_STAGE("claims", Claims)
 MILLRACE_STAGE("eager", Eager)

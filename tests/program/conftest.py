@@ -24,6 +24,14 @@ def program(request, tmp_path):
         yield made
 
 
+@pytest.fixture(params=[pytest.param("cuda", marks=pytest.mark.gpu)])
+def gpu(tmp_path):
+    if not has_gpu():
+        pytest.skip("no GPU")
+    with Program(tmp_path, "cuda") as made:
+        yield made
+
+
 @pytest.fixture
 def cpu(tmp_path):
     with Program(tmp_path, "cpu") as made:

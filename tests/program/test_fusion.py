@@ -52,7 +52,7 @@ def test_a_spectrometer_equals_numpy(program, size, dtype, channels, count):
         [source, fft, POWER, {"type": "integrate", "count": count, "tail": "keep"}, SINK], engine={"block": "300KB"}
     )
     assert_close(program.load(), np.array([run.mean(axis=0) for run in runs]))
-    is_one_kernel = program.backend == "cuda" and size not in (1000, 8192)
+    is_one_kernel = program.backend == "cuda"
     rest = {"power": "fft", "integrate": "fft"} if is_one_kernel else {"power": "integrate"}
     assert fused(program) == {"convert": "fft"} | rest
 
@@ -87,7 +87,7 @@ def test_a_chain_of_formulas_is_one_stage_with_the_same_bits(program):
     assert fused(program) == {}
     clipped = program.counts("e")
     assert np.array_equal(program.apply(x, *stages), apart)
-    assert fused(program) == {"a": "b", "c": "b", "d": "b"}
+    assert fused(program) == (dict.fromkeys("bcde", "a") if program.backend == "cuda" else dict.fromkeys("acd", "b"))
     assert program.counts("e") == clipped != {}
 
 

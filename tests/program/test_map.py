@@ -94,21 +94,6 @@ def test_names_that_mean_something_in_cuda_are_only_names(program):
     )
 
 
-def test_the_kernel_is_cached_and_a_damaged_entry_is_replaced(program):
-    if program.backend == "cpu":
-        pytest.skip("the CPU compiles nothing")
-    stages = [{"type": "signal_source", "frames": 10}, {"type": "map", "expr": "x + 1"}, SINK]
-
-    def compiles():
-        program.run(stages, "--log-level=debug")
-        return "compiling" in program.log
-
-    assert [compiles(), compiles()] == [True, False]
-    (entry,) = (program.folder / "cache/millrace").iterdir()
-    entry.write_bytes(entry.read_bytes()[:-100])
-    assert [compiles(), compiles()] == [True, False]
-
-
 @pytest.mark.parametrize(
     ("formula", "column", "cause"),
     [

@@ -11,23 +11,34 @@ struct Tuning {
   std::int64_t since;
 };
 
-struct Oscillator {
-  Tuning latest;
-  const Tuning* last_earlier;  ///< The end of an array in GPU memory, whose first holds for any frame.
-  std::int64_t position;       ///< Of the block's first frame.
+/// The oscillator of one block, whose frames it counts from 0.
+class Oscillator {
+ public:
+  /// `last_earlier` is the end of an array in GPU memory, whose first holds for any frame.
+  Oscillator(const Tuning& latest, const Tuning* last_earlier, std::int64_t position)
+      : phase_(latest.phase.from(position)),
+        since_(latest.since > position ? latest.since - position : 0),
+        last_earlier_(last_earlier),
+        position_(position) {}
 
   template <class R>
   MILLRACE_ANYWHERE Complex<R> phasor(std::int64_t frame) const {
-    frame += position;
-    return Phase::phasor_of<R>(frame >= latest.since ? latest.phase.fraction(frame)
-                                                     : earlier_fraction(last_earlier, frame));
+    std::int64_t fraction = std::is_same_v<R, float> ? phase_.rough_fraction(frame) : phase_.fraction(frame);
+    if (frame < since_) fraction = earlier_fraction(last_earlier_, position_ + frame);
+    return Phase::phasor_of<R>(fraction);
   }
 
  private:
-  static MILLRACE_ANYWHERE std::int64_t earlier_fraction(const Tuning* tuning, std::int64_t frame) {
+  __attribute__((noinline)) static MILLRACE_ANYWHERE std::int64_t earlier_fraction(const Tuning* tuning,
+                                                                                   std::int64_t frame) {
     while (frame < tuning->since) --tuning;
     return tuning->phase.fraction(frame);
   }
+
+  Phase phase_;
+  std::int64_t since_;
+  const Tuning* last_earlier_;
+  std::int64_t position_;
 };
 
 }  // namespace millrace

@@ -28,11 +28,23 @@ class Phase {
     return joined;
   }
 
+  /// The same phase, with frames counted from this one.
+  Phase from(std::int64_t frame) const {
+    Phase moved = *this;
+    moved.origin_ += step_ * static_cast<__uint128_t>(frame);
+    return moved;
+  }
+
   /// The phase at a frame, in units of 2^-64 turns.
   MILLRACE_ANYWHERE std::int64_t fraction(std::int64_t frame) const {
     return static_cast<std::int64_t>((origin_ + step_ * static_cast<__uint128_t>(frame)) >> 64U);
   }
-  /// The same in turns, from -0.5 to 0.5.
+  /// Quicker, and wrong by at most one of those units for each frame.
+  MILLRACE_ANYWHERE std::int64_t rough_fraction(std::int64_t frame) const {
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(origin_ >> 64U) +
+                                     static_cast<std::uint64_t>(step_ >> 64U) * static_cast<std::uint64_t>(frame));
+  }
+  /// The phase in turns, from -0.5 to 0.5.
   double turns(std::int64_t frame) const { return static_cast<double>(fraction(frame)) * 0x1p-64; }
 
   template <class R>
@@ -42,13 +54,23 @@ class Phase {
   template <class R>
   static MILLRACE_ANYWHERE Complex<R> phasor_of(std::int64_t fraction) {
 #ifdef __CUDA_ARCH__
-    Complex<R> phasor{};
     if constexpr (std::is_same_v<R, float>) {
-      sincospif(static_cast<float>(static_cast<int>(fraction >> 32)) * 0x1p-31F, &phasor.im, &phasor.re);
+      // Polynomials for the nearest half turn, within 2e-7. sincospif is no better, and takes twice the instructions.
+      const auto turn = static_cast<std::uint32_t>(fraction >> 32);
+      const float y = static_cast<float>(static_cast<int>(turn << 1U)) * 0x1p-31F;
+      const float q = y * y;
+      const float re =
+          1 +
+          q * (-1.23370051F + q * (0.253669351F + q * (-0.0208627433F + q * (0.000917780213F + q * -2.38450248e-05F))));
+      const float im =
+          y * (1.57079625F + q * (-0.645963371F + q * (0.0796884745F + q * (-0.00467222044F + q * 0.000150817155F))));
+      const std::uint32_t sign = (turn + (1U << 30U)) & 1U << 31U;
+      return {__uint_as_float(__float_as_uint(re) ^ sign), __uint_as_float(__float_as_uint(im) ^ sign)};
     } else {
+      Complex<R> phasor{};
       sincospi(static_cast<double>(fraction) * 0x1p-63, &phasor.im, &phasor.re);
+      return phasor;
     }
-    return phasor;
 #else
     const auto radians = static_cast<R>(M_PI * 0x1p-63 * static_cast<double>(fraction));
     return {std::cos(radians), std::sin(radians)};
