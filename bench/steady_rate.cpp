@@ -53,7 +53,7 @@ void feed(const millrace::Source& source, const char* pattern_path) {
   const char* pattern = bytes.data();
   if (void* on_gpu = nullptr; source.gpu()) {
     check(cudaMalloc(&on_gpu, length));
-    check(cudaMemcpy(on_gpu, pattern, length, cudaMemcpyHostToDevice));
+    copy(source, on_gpu, pattern, length, nullptr);
     check(cudaStreamSynchronize(nullptr));
     pattern = static_cast<const char*>(on_gpu);
   }
