@@ -45,7 +45,7 @@ endfunction()
 
 # Ninja starts on these in order, so the slowest to compile come first.
 if(MILLRACE_HAS_CUDA)
-  shipped_plugin(reduce_cuda math/reduce_cuda.cu)
+  shipped_plugin(reduce_cuda math/reduce_cuda.cu LINK millrace_lib_jit_cuda)
   shipped_plugin(correlate_cuda math/correlate_cuda.cu LINK millrace_lib_jit_cuda)
   shipped_plugin(fft_cuda spectral/fft_cuda.cu LINK CUDA::cufft millrace_lib_jit_cuda)
   shipped_plugin(filter_cuda filter/fir_cuda.cu filter/compiled_fir_cuda.cpp LINK CUDA::cufft millrace_lib_fftw millrace_lib_jit_cuda)

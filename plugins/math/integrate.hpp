@@ -1,7 +1,6 @@
 // The parameters and shape rules of the integrate stage.
 #pragma once
 
-#include "lib/configure/fusion.hpp"
 #include "math/time_reduction.hpp"
 
 namespace millrace {
@@ -25,14 +24,6 @@ class Integrate : public TimeReduction {
     // this.
     if (!reduction_.may_clip())
       setup.declare("integrate", text("{op: ", reduction_.op, ", count: ", count, ", weights: false}"));
-  }
-
-  /// A power stage in front becomes part of the sum.
-  bool absorb(const Neighbour& neighbour) {
-    if (neighbour.is_after() || reduction_.takes_power || !reduction_.is_sum() || !is_plain_power(neighbour))
-      return false;
-    reduction_.dtype = neighbour.input().dtype;
-    return reduction_.takes_power = true;
   }
 };
 

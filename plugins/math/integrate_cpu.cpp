@@ -1,5 +1,6 @@
 #include <millrace/stage.hpp>
 
+#include "lib/configure/fusion.hpp"
 #include "math/integrate.hpp"
 #include "math/time_reduction_cpu.hpp"
 
@@ -13,8 +14,12 @@ struct IntegrateCpu : TimeReductionCpu<Integrate> {
     declare_memory(setup);
   }
 
+  /// A power stage in front becomes part of the sum.
   bool absorb(const Neighbour& neighbour) {
-    if (!Integrate::absorb(neighbour)) return false;
+    if (neighbour.is_after() || reduction_.takes_power || !reduction_.is_sum() || !is_plain_power(neighbour))
+      return false;
+    reduction_.dtype = neighbour.input().dtype;
+    reduction_.takes_power = true;
     use(make_cpu_reducer(reduction_, width_));
     return true;
   }

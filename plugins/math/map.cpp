@@ -3,6 +3,7 @@
 #include <iomanip>
 
 #include "lib/configure/memory.hpp"
+#include "lib/jit/declared_work.hpp"
 #include "lib/jit/parser.hpp"
 #include "math/map_output.hpp"
 
@@ -11,24 +12,6 @@ namespace {
 
 // The CPU keeps a batch of values for each instruction, and those should stay in its cache.
 constexpr std::size_t max_fused_instructions = 256;
-
-/// The formula of a neighbour that needs no array but its input, which is array 0.
-std::optional<Program> program_of(const Neighbour& neighbour) {
-  if (!neighbour.is("map", {"expr", "constants", "to"}) || neighbour.input().shape() != neighbour.output().shape())
-    return std::nullopt;
-  std::vector<Symbol> symbols{{"x", neighbour.input().dtype.is_complex()}};
-  const std::vector<Value> constants = neighbour.param("constants").items();
-  if (!std::ranges::all_of(constants, &Value::is_number)) return std::nullopt;
-  for (const Value& constant : constants) symbols.push_back({constant.key()});
-  Program program = parse_formula(neighbour.param("expr").text(), symbols);
-  for (Instruction& step : program.instructions) {
-    if (step.operation == Opcode::load_operand && step.a > 0)
-      step = {Opcode::literal, 0, 0, 0, constants[step.a - 1].real()};
-  }
-  if (neighbour.output().dtype.is_complex() && !program.result.is_complex()) program.result.im = program.add({});
-  if (neighbour.output().dtype.is_complex() != program.result.is_complex()) return std::nullopt;
-  return program;
-}
 
 }  // namespace
 
@@ -161,7 +144,7 @@ void Map::declare(Setup& setup) const {
 bool Map::absorb(const Neighbour& neighbour) {
   const Dtype real = single_ ? dtype_of<float>() : dtype_of<double>();
   if (neighbour.input().dtype.real() != real || neighbour.output().dtype.real() != real) return false;
-  const std::optional<Program> other = program_of(neighbour);
+  const std::optional<Program> other = declared_formula(neighbour);
   if (!other || other->instructions.size() + program_.instructions.size() > max_fused_instructions) return false;
   const Program first = neighbour.is_after() ? program_ : *other;
   const Program second = neighbour.is_after() ? *other : program_;

@@ -13,7 +13,7 @@ TEST(Interpreter, ComputesAComplexFormulaWithABroadcastConstant) {
   Stream frames;
   frames.reshape({4, 3});
   const std::vector<std::int64_t> table = broadcast_table({3}, frames);
-  const std::array<Operand, 2> operands{{{2, 12}, {1, 0, table.data()}}};
+  const std::array<Operand, 2> operands{{{2, 12, 12}, {1, 0, 3, table.data()}}};
   const auto x = noise<Complex<double>>(50 * 12);
   const std::vector<double> g{2, -3, 0.5};
 

@@ -14,6 +14,7 @@ struct Claims {
   }
   void configure(millrace::Setup& setup) const { setup.declare(operation, params); }
   void process(millrace::CpuBlock block) const { std::ranges::fill(block.out<float>(), 0); }
+  void process(millrace::GpuBlock /*block*/) const { millrace::fail("it was not fused"); }
 };
 
 /// Adds 1, and takes over a power on either side.

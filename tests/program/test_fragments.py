@@ -94,6 +94,26 @@ def test_what_was_lost_stays_zero_in_a_fragment(gpu, heavy):
     assert (found == 0).any()
 
 
+@pytest.mark.parametrize(
+    ("total", "expected"),
+    [
+        ({"type": "integrate", "count": 3}, lambda x: x.reshape(-1, 3, 70, 3).mean(axis=1)),
+        ({"type": "integrate", "count": 1500, "op": "sum"}, lambda x: x.reshape(-1, 1500, 70, 3).sum(axis=1)),
+        ({"type": "integrate", "count": "all"}, lambda x: x.mean(axis=0, keepdims=True)),
+        ({"type": "reduce", "axis": 0, "op": "mean"}, lambda x: x.mean(axis=1)),
+        ({"type": "reduce", "axis": 1, "op": "sum"}, lambda x: x.sum(axis=2)),
+    ],
+)
+@pytest.mark.parametrize("formula", ["abs(x) ** 2", "x * x + 1"])
+def test_a_sum_takes_the_fragments_in_front_of_it(gpu, total, expected, formula):
+    stored = noise((3000, 70, 3, 2), np.int8)
+    stages = [raw(gpu, stored, "ci8", [70, 3]), {"type": "map", "expr": formula}, total, SINK]
+    gpu.run(stages, engine={"block": "500KB"})
+    x = stored @ [1, 1j] / 128
+    assert_close(gpu.load(), expected(abs(x) ** 2 if "abs" in formula else x * x + 1))
+    assert fused(gpu) == dict.fromkeys(["convert", "map"], total["type"])
+
+
 @pytest.mark.parametrize("side", [0, 1])
 def test_anyone_can_offer_a_fragment(gpu, side):
     x = noise((3000, 3), np.float32)
@@ -105,6 +125,19 @@ def test_anyone_can_offer_a_fragment(gpu, side):
     y = wide(x) + ramp * (1 - side)
     y[1:] += 2 * y[:-1].copy()
     assert_close(gpu.load(), y + ramp * side)
+
+
+def test_what_a_stage_declares_serves_as_its_fragment(gpu):
+    x = noise((100, 2, 3), np.float32)
+    stages = [
+        {"type": "file_source", "path": gpu.save("in.npy", x)},
+        {"type": "claims", "operation": "convert", "params": "{scale: 3, offset: 1}"},
+        {"type": "claims", "operation": "power"},
+        {"type": "transpose"},
+        {"type": "claims", "operation": "map", "params": "{expr: x + a, constants: {a: 2}}"},
+    ]
+    gpu.run([*stages, SINK], FUSING)
+    assert_close(gpu.load(), (3 * (wide(x) - 1)).swapaxes(1, 2) ** 2 + 2)
 
 
 def test_a_fragment_that_does_not_compile_is_named_with_the_cause(gpu):

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lib/configure/fusion.hpp"
+#include "lib/jit/declared_work.hpp"
 
 namespace millrace {
 namespace {
@@ -33,12 +34,12 @@ std::string double_literal(double value) {
 }
 
 bool FragmentChain::absorb(Neighbour& neighbour) {
-  const std::optional<Fragment> fragment = neighbour.fragment();
+  const std::optional<Fragment> fragment = neighbour.fragment() ? neighbour.fragment() : declared_fragment(neighbour);
   // A kernel may load a value several times.
   if (!fragment || (fragment->counts && !neighbour.is_after()) ||
       argument_bytes_ + padded_bytes(*fragment) > std::int64_t{sizeof(FragmentArguments)})
     return false;
-  neighbour.take_fragment();
+  if (neighbour.fragment()) neighbour.take_fragment();
   if (neighbour.is_after()) {
     append(*fragment, neighbour.output().dtype);
     return true;

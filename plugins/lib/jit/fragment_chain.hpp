@@ -20,7 +20,8 @@ class FragmentChain {
   /// `own` is the dtype that the kernel computes with on this side.
   explicit FragmentChain(Dtype own = {}) : stored_(own), own_(own) {}
 
-  /// Takes a neighbour that has a fragment, unless it cannot run on that side or there is no room for its arguments.
+  /// Takes a neighbour that has or declares a fragment, unless it cannot run on that side or there is no room for its
+  /// arguments.
   bool absorb(Neighbour& neighbour);
   /// Adds a fragment that follows all others.
   void append(const Fragment& fragment, Dtype out);

@@ -149,8 +149,13 @@ struct Reduction {
 
   /// Calls `body` with the reducer.
   template <class Body>
+  void with_cpu_reducer(Body body) const {
+    if (!takes_power) return with_reducer(body);
+    with_float_type(dtype, [&]<class T>(T) { body(PowerSum<T>{{op == "mean"}}); });
+  }
+  /// The same where it does not take a power, which on a GPU is a fragment.
+  template <class Body>
   void with_reducer(Body body) const {
-    if (takes_power) return with_float_type(dtype, [&]<class T>(T) { body(PowerSum<T>{{op == "mean"}}); });
     with_component_type(dtype, [&]<class T>(T) {
       if (op == "max") return body(MinMax<T, true>{});
       if (op == "min") return body(MinMax<T, false>{});

@@ -118,7 +118,7 @@ void CpuReducer::copy_row(const void* totals, void* to) const {
 
 std::unique_ptr<CpuValueReducer> make_cpu_reducer(const Reduction& reduction, std::int64_t width) {
   CpuValueReducer* made = nullptr;
-  reduction.with_reducer([&]<class Reducer>(Reducer reducer) { made = new ValueReducer<Reducer>(reducer, width); });
+  reduction.with_cpu_reducer([&]<class Reducer>(Reducer reducer) { made = new ValueReducer<Reducer>(reducer, width); });
   return std::unique_ptr<CpuValueReducer>(made);
 }
 
