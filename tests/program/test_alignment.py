@@ -42,13 +42,13 @@ def replay(program, *senders, **settings):
     return levels, flawed(program, len(levels), len(senders))
 
 
-def flawed(program, packets, senders):
+def flawed(program, packets, senders, size=SIZE):
     marks = np.zeros((packets, senders), bool)
     for note in json.loads((program.folder / "out.sigmf-meta").read_text())["annotations"]:
         kind, _, channels = note.get("core:comment", "").partition(": channels ")
         first, end = note["core:sample_start"], note["core:sample_start"] + note["core:sample_count"]
         if kind == "Affected by a loss":
-            marks[first // SIZE : end // SIZE, json.loads(f"[{channels}]") or slice(None)] = True
+            marks[first // size : end // size, json.loads(f"[{channels}]") or slice(None)] = True
     return marks
 
 
@@ -249,4 +249,4 @@ def test_a_live_sender_that_restarts_alone_keeps_its_time(cpu, packets):
     assert levels[:packets, 0].tolist() == [level(tick) for tick in range(packets)]
     # The wait would put it hundreds of packets late.
     assert len(levels) <= packets + 20
-    assert packets > 300 or np.count_nonzero(levels[:, 1]) >= packets - 8
+    assert np.count_nonzero(levels[:, 1]) == packets

@@ -196,7 +196,7 @@ def test_senders_that_start_again_stay_in_step_or_are_reported(cpu, both):
     pairs = zip(numbered(again), numbered(again if both else range(500, 800)), strict=True)
     found = receive(cpu, [each for a, b in pairs for each in ((1, a), (2, b))], COUNTER | {"listen": [1, 2]})
     assert [column[column != FILL].tolist() for column in found.T] == [PAYLOADS.ravel().tolist()] * 2
-    assert (len(found) == 3000, "NOT aligned" in cpu.log, cpu.counts()["resyncs"]) == (both, not both, 1)
+    assert (len(found), "NOT aligned" in cpu.log, cpu.counts()["resyncs"]) == (3000, not both, 1)
 
 
 @pytest.mark.parametrize("way", ["pcap", "gso"])

@@ -1,6 +1,7 @@
 #include "lib/packets/receive/aligner.hpp"
 
 #include <ranges>
+#include <utility>
 
 namespace millrace {
 namespace {
@@ -19,7 +20,27 @@ bool has_wide_count(const Sequencer& sequencer, const Packet& packet) {
   return protocol.count_range() == 0 || std::isfinite(protocol.packets_between(packet, packet));
 }
 
+bool goes_on_after(const Sequencer& sequencer, const Packet& packet) {
+  return sequencer.is_running() && sequencer.latest().arrival.time_ns > packet.arrival.time_ns;
+}
+
 bool knows_gap(const SenderState* sender) { return sender->sequencer->position_by_own_count().has_value(); }
+
+/// Whether a waiting sender has begun a count of its own, so that only its packets' arrival says where they belong.
+bool has_restarted(const SenderState* sender) {
+  return !knows_gap(sender) && (sender->sequencer->has_started() || sender->alignment == Alignment::own_count);
+}
+
+/// Whether a sender's first packet, which the others' count puts at `byte`, is the start of a count of its own: the
+/// stream has gone past that byte by more packets than the sender has ever sent.
+bool starts_late(const Sequencer& sequencer, std::int64_t byte) {
+  const Packet origin = sequencer.stray_filter().origin();
+  const std::int64_t packets = (sequencer.filled() - byte) / origin.payload_bytes;
+  // A narrow count is often low by chance.
+  const std::int64_t least = sequencer.protocol().count_range() != 0 ? sequencer.stray_filter().near_packets() : 0;
+  return !sequencer.has_started() && !is_dated(sequencer, origin) && packets > least &&
+         std::cmp_greater(packets, sequencer.protocol().sent_before(origin));
+}
 
 }  // namespace
 
@@ -141,12 +162,16 @@ bool Aligner::position_waiting_senders(bool is_ending, Clock::time_point now) {
     if (!sequencer.needs_position()) continue;
     if (!sender.waiting_since) {
       sender.waiting_since = now;
-      const std::int64_t held_bytes = std::ssize(sequencer.stray_filter().packets()) * usual_size_;
-      sender.arrived_at_byte = std::max(sequencer.end_byte(), end_byte() - held_bytes);
+      sender.arrived_at_byte = 0;
+      note_arrival(sender);
       sender.taken_before_wait.clear();
       for (const SenderState& each : senders_) sender.taken_before_wait.push_back(each.sequencer->taken_bytes());
     }
-    const std::optional<std::int64_t> byte = leader != nullptr ? position_beside(sender, *leader) : std::nullopt;
+    std::optional<std::int64_t> byte = leader != nullptr ? position_beside(sender, *leader) : std::nullopt;
+    if (byte && starts_late(sequencer, *byte)) {
+      set_alignment(sender, Alignment::own_count, sender.arrived_at_byte);
+      byte.reset();
+    }
     // An unaligned sender whose socket has overflowed has nothing to gain by waiting, and would only lose more.
     const bool goes_on = has_aligned && !sender.is_aligned() && sequencer.has_overflowed();
     if (!byte && !goes_on) {
@@ -174,45 +199,52 @@ bool Aligner::position_far_senders(const Senders& far, bool is_ending, Clock::ti
     const auto is_older = [&](const SenderState* waiting) { return has_older_packets(other, *waiting); };
     return (!is_ending || other.sequencer->has_backlog()) && std::ranges::any_of(far, is_older);
   });
-  if (has_backlog || !(is_ending || is_wait_over(far, now))) {
-    // They are filled in meanwhile, so that the window moves and the others' sockets are read.
-    const std::int64_t end = end_byte();
-    const bool is_any_blocked = std::ranges::any_of(senders_, [&](const SenderState& each) {
-      return !each.sequencer->needs_position() && readers_.state(each.reader) == DatagramReader::State::blocked;
-    });
-    for (const SenderState* sender : far) {
-      // Filling this one in would take the place of the packets that it holds.
-      if (goes_by_arrival(*sender) && !is_any_blocked) continue;
-      const std::int64_t own = sender->sequencer->position_by_own_count().value_or(end);
-      const bool resumes_sooner = sender->is_aligned() && own >= sender->sequencer->filled() && own < end;
-      sender->sequencer->give_up(resumes_sooner ? own : end, usual_size_);
-    }
-    return false;
-  }
+  bool must_go_on = false;
+  for (SenderState* sender : far) must_go_on |= !make_way(*sender);
+  if (!must_go_on && (has_backlog || !(is_ending || is_wait_over(far, now)))) return false;
 
   const Senders successors = choose_successors(far);
   const bool takes_over = !successors.empty() && (have_others_stopped(successors, is_ending, now) ||
                                                   std::ssize(largest_group(successors)) >
                                                       std::ranges::count_if(senders_, &SenderState::can_lead));
+  if (has_begun_) note_break(std::ranges::min(far, {}, &SenderState::arrived_at_byte)->arrived_at_byte);
   if (!takes_over) {
-    const std::int64_t byte = next_frame_byte();
     resyncs_.add(std::ssize(far));
-    note_break(byte);
-    for (SenderState* sender : far)
-      start_unaligned(*sender, goes_by_arrival(*sender) ? frame_byte_from(sender->arrived_at_byte) : byte);
+    for (SenderState* sender : far) start_unaligned(*sender, frame_byte_from(sender->arrived_at_byte));
     return true;
   }
-  if (std::exchange(has_begun_, true)) {
-    resyncs_.add(1);
-    note_break(end_byte());
-  }
+  if (std::exchange(has_begun_, true)) resyncs_.add(1);
   knows_gap(successors[0]) ? resume_together(successors) : start_together(successors);
   return true;
 }
 
-/// Whether a waiting sender has started its count again, so that only its packets' arrival says where they belong.
-bool Aligner::goes_by_arrival(const SenderState& sender) const {
-  return is_live_ && sender.sequencer->has_started() && !knows_gap(&sender);
+/// Fills a far sender in if it keeps the window from moving, but never over the place of the packets that it holds.
+/// False if that is not enough.
+bool Aligner::make_way(SenderState& sender) {
+  if (!holds_up_others(sender)) return true;
+  Sequencer& sequencer = *sender.sequencer;
+  note_arrival(sender);
+  // The others may yet come to the same gap, and then its packets belong after all that they have now.
+  if (!has_restarted(&sender) && !runs_beside_others(sender)) sender.arrived_at_byte = end_byte();
+  const std::int64_t own = sequencer.position_by_own_count().value_or(INT64_MAX);
+  const bool may_resume = sender.is_aligned() && own >= sequencer.filled();
+  sequencer.give_up(may_resume ? std::min(own, sender.arrived_at_byte) : sender.arrived_at_byte, usual_size_);
+  return !holds_up_others(sender);
+}
+
+/// If a waiting sender holds all its packets that have come, they end about where those of the others that go on do.
+/// Some of those may be placed ahead of their arrival, to be in line, so the one that is furthest back counts.
+void Aligner::note_arrival(SenderState& sender) const {
+  const Sequencer& sequencer = *sender.sequencer;
+  sender.arrived_at_byte = std::max(sender.arrived_at_byte, sequencer.end_byte());
+  if (!sender.shares_reader && readers_.state(sender.reader) != DatagramReader::State::drained) return;
+  const Packet origin = sender.origin();
+  std::int64_t end = end_byte();
+  for (const SenderState& other : senders_) {
+    if (goes_on_after(*other.sequencer, origin)) end = std::min(end, other.sequencer->end_byte());
+  }
+  const std::int64_t held_bytes = std::ssize(sequencer.stray_filter().packets()) * origin.payload_bytes;
+  sender.arrived_at_byte = std::max(sender.arrived_at_byte, end - held_bytes);
 }
 
 const Sequencer* Aligner::find_leader() const {
@@ -234,7 +266,7 @@ std::optional<std::int64_t> Aligner::position_beside(const SenderState& sender, 
   if (is_own_near && sequencer.has_jumped_in_time()) return own;
 
   std::optional<std::int64_t> byte = leader.position_of(origin, reach());
-  if (byte && sequencer.has_started() && !is_dated(sequencer, origin)) {
+  if (byte && (sequencer.has_started() || has_restarted(&sender)) && !is_dated(sequencer, origin)) {
     const bool is_new_count = !sequencer.has_jumped() || sender.alignment == Alignment::own_count;
     const auto packets = static_cast<std::uint64_t>(std::abs(*byte - leader.placed_end()) / origin.payload_bytes);
     const bool is_no_chance = sequencer.protocol().count_range() == 0
@@ -275,12 +307,50 @@ bool Aligner::has_older_packets(const SenderState& other, const SenderState& wai
          sequencer.taken_bytes() - waiting.taken_before_wait[sequencer.index()] < queued;
 }
 
+/// Whether a running sender has packets that it cannot place until the window moves.
+bool Aligner::is_blocked(const SenderState& sender) const {
+  const bool has_unread = readers_.state(sender.reader) == DatagramReader::State::blocked && !blocks_reader_of(sender);
+  return !sender.sequencer->needs_position() && (has_unread || sender.sequencer->has_backlog());
+}
+
+bool Aligner::holds_up_others(const SenderState& sender) const {
+  return sender.sequencer->filled() < window_.byte_of(window_.first_frame + window_.tile) &&
+         std::ranges::any_of(senders_, [&](const SenderState& other) { return is_blocked(other); });
+}
+
+/// Whether a waiting sender goes on sending, and the others are placing packets that came no earlier than its own.
+bool Aligner::runs_beside_others(const SenderState& sender) const {
+  const Sequencer& sequencer = *sender.sequencer;
+  const bool is_sending = sender.shares_reader || sequencer.stray_filter().is_full() ||
+                          sequencer.progress() != sender.progress || sender.last_packet > sender.waiting_since;
+  return is_sending && std::ranges::all_of(senders_, [&](const SenderState& other) {
+           const bool has_caught_up = other.reader == sender.reader ||
+                                      readers_.reader(other.reader).caught_up_ns() >= sender.origin().arrival.time_ns;
+           return other.sequencer->needs_position() || (has_caught_up && !other.sequencer->has_backlog());
+         });
+}
+
+/// Whether `other` has gone on from the restart that `waiting` now shows, and can be held back to line up with it.
+bool Aligner::has_restarted_before(const SenderState& other, const SenderState& waiting) const {
+  if (!other.restart || !other.sequencer->is_running() || !has_restarted(&waiting)) return false;
+  // If both are aligned, that restart was an earlier one, which they shared.
+  if (other.is_aligned() && waiting.is_aligned()) return false;
+  const Packet origin = waiting.origin();
+  const std::chrono::nanoseconds earlier(origin.arrival.time_ns - other.restart->origin.arrival.time_ns);
+  // Its lead stays in its socket from then on, where the kernel may charge twice the size for each packet.
+  const std::int64_t room = std::max((window_.end - window_.begin) / 2,
+                                     other.shares_reader ? 0 : readers_.reader(other.reader).capacity_bytes() / 3);
+  return earlier <= max_sender_wait && waiting.arrived_at_byte - other.restart->byte <= room &&
+         waiting.sequencer->bytes_between(origin, other.restart->origin, room);
+}
+
 bool Aligner::is_wait_over(const Senders& far, Clock::time_point now) const {
-  // An unaligned sender can add nothing to a gap of known length, but it may take part in a restart.
+  // An unaligned or silent sender can add nothing to a gap of known length, but it may take part in a restart.
   const bool is_restart = !std::ranges::all_of(far, knows_gap);
   bool expects_others = false;
   for (const SenderState& other : senders_) {
-    if (other.sequencer->needs_position() || other.is_silent || !(other.is_aligned() || is_restart)) continue;
+    if (other.sequencer->needs_position() || has_restarted_before(other, *far[0])) continue;
+    if (!is_restart && (other.is_silent || !other.is_aligned())) continue;
     if (blocks_reader_of(other)) return true;
     expects_others = true;
   }
@@ -288,15 +358,18 @@ bool Aligner::is_wait_over(const Senders& far, Clock::time_point now) const {
     return std::ranges::all_of(far, [&](const SenderState* sender) { return has_enough_packets(*sender, now); }) ||
            std::ranges::any_of(far,
                                [](const SenderState* sender) { return sender->sequencer->stray_filter().is_full(); });
-  return is_live_ && std::ranges::any_of(far, [&](const SenderState* sender) {
-           return now - sender->waiting_since.value_or(now) >= max_sender_wait ||
+  return is_live_ && std::ranges::any_of(far, [&](SenderState* sender) {
+           // One that has restarted can be lined up later, so it need not risk its socket while the others go on.
+           const bool is_left_behind = has_restarted(sender) && sender->sequencer->stray_filter().is_full() &&
+                                       !have_others_stopped({sender}, false, now);
+           return is_left_behind || now - sender->waiting_since.value_or(now) >= max_sender_wait ||
                   readers_.is_about_to_overflow(sender->reader);
          });
 }
 
 /// Returns the far senders that are best placed to carry the stream on. Either all of them know their gap, or none
-/// does.
-Aligner::Senders Aligner::choose_successors(const Senders& far) const {
+/// does. After a restart they are followed by those that have gone on from it already.
+Aligner::Senders Aligner::choose_successors(const Senders& far) {
   Senders aligned;
   Senders restarted;
   Senders unaligned;
@@ -307,16 +380,22 @@ Aligner::Senders Aligner::choose_successors(const Senders& far) const {
     if (own && *own >= earliest) (sender->is_aligned() ? aligned : unaligned).push_back(sender);
   }
   if (!aligned.empty()) return aligned;
-  return restarted.empty() ? unaligned : restarted;
+  if (restarted.empty()) return unaligned;
+  for (SenderState& other : senders_) {
+    if (has_restarted_before(other, *restarted[0])) restarted.push_back(&other);
+  }
+  return restarted;
 }
 
 /// Whether the aligned senders that are running stopped before the successors came back.
 bool Aligner::have_others_stopped(const Senders& successors, bool is_ending, Clock::time_point now) const {
   const Sequencer* const leader = find_leader();
   if (leader == nullptr) return true;
+  if (std::ranges::any_of(senders_, [&](const SenderState& each) { return each.can_lead() && is_blocked(each); }))
+    return false;
   return std::ranges::any_of(successors, [&](const SenderState* successor) {
     const Sequencer& sequencer = *successor->sequencer;
-    if (!sequencer.has_started()) return false;
+    if (!sequencer.has_started() || sequencer.is_running()) return false;
     // Had the leader gone on, it would be past this sender's old end by about as much as this sender now holds.
     const std::int64_t held_bytes = std::ssize(sequencer.stray_filter().packets()) * usual_size_;
     if (leader->placed_end() < sequencer.placed_end() + held_bytes / 2) return true;
@@ -331,11 +410,11 @@ bool Aligner::have_others_stopped(const Senders& successors, bool is_ending, Clo
   });
 }
 
-/// Returns the most waiting senders that are within reach of one of them. In a tie, the sender that is listed first
+/// Returns the most senders whose origins are within reach of one of them. In a tie, the sender that is listed first
 /// wins.
 Aligner::Senders Aligner::largest_group(const Senders& senders) const {
   std::vector<Packet> origins;
-  for (const SenderState* sender : senders) origins.push_back(sender->sequencer->stray_filter().origin());
+  for (const SenderState* sender : senders) origins.push_back(sender->origin());
   Senders largest;
   for (std::size_t centre = 0; centre < senders.size() && largest.size() < senders.size(); ++centre) {
     Senders group{senders[centre]};
@@ -349,7 +428,8 @@ Aligner::Senders Aligner::largest_group(const Senders& senders) const {
 }
 
 /// Starts the stream, or a new capture of it, with senders whose counts say nothing of what came before. The largest
-/// group of them is lined up, and every other sender that has packets becomes unaligned.
+/// group of them is lined up, and every other sender that has packets becomes unaligned. Members that are running have
+/// gone on from this restart already: what they have placed stays flawed, and the rest is put off until it is in line.
 void Aligner::start_together(Senders senders) {
   // One that begins only after a long gap in another's packets goes on waiting, until that one gets there.
   const auto leads_to = [&](const SenderState* sender, const Packet& later) {
@@ -360,7 +440,7 @@ void Aligner::start_together(Senders senders) {
   };
   if (largest_group(senders).size() < senders.size()) {
     for (std::int64_t i = std::ssize(senders); i-- > 0;) {
-      const Packet origin = senders[i]->sequencer->stray_filter().origin();
+      const Packet origin = senders[i]->origin();
       const auto leads = [&](const SenderState* each) { return each != senders[i] && leads_to(each, origin); };
       if (std::ranges::any_of(senders, leads)) senders.erase(senders.begin() + i);
     }
@@ -372,26 +452,41 @@ void Aligner::start_together(Senders senders) {
   std::vector<Packet> origins;
   std::vector<std::int64_t> offsets;
   for (const SenderState* sender : group) {
-    origins.push_back(sender->sequencer->stray_filter().origin());
+    origins.push_back(sender->origin());
     offsets.push_back(centre.bytes_between(origins[0], origins.back(), reach()).value_or(0));
   }
-  const auto first = static_cast<std::size_t>(std::ranges::min_element(offsets) - offsets.begin());
-  const std::int64_t byte = next_frame_byte();
+  const auto is_member = [&](const SenderState& sender) { return std::ranges::count(group, &sender) > 0; };
+  const auto is_running = [&](std::size_t i) { return group[i]->sequencer->is_running(); };
+  const std::size_t first = std::ranges::min(std::views::iota(std::size_t{0}, group.size()), {},
+                                             [&](std::size_t i) { return std::pair(is_running(i), offsets[i]); });
+  // It starts where they arrived, and after all that came before them.
+  std::int64_t byte = 0;
+  for (const SenderState& each : senders_) {
+    const Sequencer& other = *each.sequencer;
+    const bool goes_on = goes_on_after(other, origins[first]) || (other.is_running() && is_member(each));
+    byte = std::max(byte, goes_on ? other.origin_byte() : other.placed_end());
+    if (other.needs_position()) byte = std::max(byte, each.arrived_at_byte);
+  }
+  for (std::size_t i = 0; i < group.size(); ++i) {
+    if (is_running(i)) byte = std::max(byte, group[i]->sequencer->origin_byte() - offsets[i] + offsets[first]);
+  }
+  byte = frame_byte_from(byte);
   usual_size_ = origins[first].payload_bytes;
   time_marker_.start_at(window_.frames_in(byte), group[first]->sequencer->protocol().time_ns(origins[first]),
                         origins[first].arrival.time_ns);
 
-  const bool is_restart =
-      std::ranges::any_of(group, [](const SenderState* each) { return each->sequencer->has_started(); });
+  const bool is_restart = std::ranges::any_of(group, has_restarted);
   for (SenderState& other : senders_) {
-    if (std::ranges::count(group, &other) > 0) continue;
+    if (is_member(other) && !other.sequencer->is_running()) continue;
     if (other.sequencer->has_started() && (is_restart || other.is_aligned()))
       set_alignment(other, is_restart ? Alignment::own_count : Alignment::too_far, byte);
-    if (std::ranges::count(senders, &other) > 0) start_unaligned(other, byte);
+    if (std::ranges::count(senders, &other) > 0 && !other.sequencer->is_running()) start_unaligned(other, byte);
   }
   for (std::size_t i = 0; i < group.size(); ++i) {
-    set_alignment(*group[i], Alignment::aligned, byte);
-    start_at(*group[i], byte + offsets[i] - offsets[first], byte);
+    Sequencer& sequencer = *group[i]->sequencer;
+    const std::int64_t place = byte + offsets[i] - offsets[first];
+    set_alignment(*group[i], Alignment::aligned, is_running(i) ? std::max(byte, sequencer.end_byte()) : byte);
+    is_running(i) ? sequencer.postpone(place - sequencer.origin_byte()) : start_at(*group[i], place, byte);
   }
 }
 
@@ -434,6 +529,8 @@ void Aligner::start_unaligned(SenderState& sender, std::int64_t byte) {
 /// `start` is where a new count begins, if that is before `byte`.
 void Aligner::start_at(SenderState& sender, std::int64_t byte, std::optional<std::int64_t> start) {
   sender.waiting_since.reset();
+  sender.restart =
+      has_restarted(&sender) ? std::optional(Restart{sender.origin(), sender.arrived_at_byte}) : std::nullopt;
   sender.sequencer->start_at(byte, start.value_or(byte));
 }
 

@@ -14,13 +14,14 @@ namespace millrace {
 /// furthest.
 ///
 /// - If its count or time puts it within reach of the leader, it joins at once.
-/// - Otherwise it is far, and waits for the others to show the same gap or restart. It waits while they read what was
-/// in
-///   their sockets, and for up to 1 s in all, but not until its own socket overflows. Then one of these follows:
+/// - Otherwise it is far, and waits for the others to show the same gap or restart: for up to 1 s, but not until its
+///   socket overflows, nor once its place is needed for the window to move. Only if its packets may belong after the
+///   others' is it filled in instead. Then one of these follows:
 ///   - The others have stopped, or are fewer. The far senders carry the stream on. After a gap of known length they
-///     resume, and the frames that all have missed are left out. After a restart they start a new capture.
-///   - The others go on. The far senders go on beside them, unaligned: their samples are kept, and marked as flawed.
-///     One is aligned again as soon as its count or time allows.
+///     resume, and the frames that all have missed are left out. After a restart they start a new capture, in line with
+///     any that restarted up to 1 s before.
+///   - The others go on. The far senders go on beside them from where they arrived, unaligned: their samples are kept,
+///     and marked as flawed. One is aligned again as soon as its count or time allows.
 ///
 /// Threads: only the source's thread calls it, between rounds.
 class Aligner {
@@ -51,6 +52,8 @@ class Aligner {
   bool fill_short_gaps();
   bool position_waiting_senders(bool is_ending, Clock::time_point now);
   bool position_far_senders(const Senders& far, bool is_ending, Clock::time_point now);
+  bool make_way(SenderState& sender);
+  void note_arrival(SenderState& sender) const;
 
   // The evidence for those decisions.
   const Sequencer* find_leader() const;
@@ -58,8 +61,12 @@ class Aligner {
   bool has_enough_packets(const SenderState& sender, Clock::time_point now) const;
   bool blocks_reader_of(const SenderState& other) const;
   bool has_older_packets(const SenderState& other, const SenderState& waiting) const;
+  bool is_blocked(const SenderState& sender) const;
+  bool holds_up_others(const SenderState& sender) const;
+  bool runs_beside_others(const SenderState& sender) const;
+  bool has_restarted_before(const SenderState& other, const SenderState& waiting) const;
   bool is_wait_over(const Senders& far, Clock::time_point now) const;
-  Senders choose_successors(const Senders& far) const;
+  Senders choose_successors(const Senders& far);
   bool have_others_stopped(const Senders& successors, bool is_ending, Clock::time_point now) const;
   Senders largest_group(const Senders& senders) const;
 
@@ -78,7 +85,6 @@ class Aligner {
   /// The first byte at or after this one that starts a frame.
   std::int64_t frame_byte_from(std::int64_t byte) const;
   std::int64_t next_frame_byte() const { return frame_byte_from(end_byte()); }
-  bool goes_by_arrival(const SenderState& sender) const;
 
   const ReaderThreads& readers_;
   const ReceiveWindow& window_;

@@ -39,6 +39,8 @@ class DatagramReader {
   virtual std::int64_t capacity_bytes() const { return 0; }
   /// Whether datagrams will soon be dropped unless it reads on.
   virtual bool is_nearly_full() const { return false; }
+  /// The latest time, on the clock of Arrival, by which it had read all that had come.
+  virtual std::int64_t caught_up_ns() const { return 0; }
   virtual bool is_live() const = 0;
   virtual std::vector<Demultiplexer*> demuxes() const = 0;
 };

@@ -14,6 +14,12 @@ enum class Alignment : std::uint8_t {
   own_count,  ///< It, or the others, started counting again, so the counts say nothing of each other.
 };
 
+/// The packet with which a sender began to count again, and where the stream stood when it came.
+struct Restart {
+  Packet origin;
+  std::int64_t byte;
+};
+
 /// Only the source's thread uses it, between rounds.
 struct SenderState {
   Sequencer* sequencer;
@@ -25,6 +31,7 @@ struct SenderState {
   std::optional<Clock::time_point> waiting_since{};  ///< For a position.
   std::vector<std::int64_t> taken_before_wait{};     ///< Each sender's `taken_bytes` at that time.
   std::int64_t arrived_at_byte = 0;  ///< Where the stream stood when the first packet that it now holds came.
+  std::optional<Restart> restart{};  ///< If it has been running since one.
 
   // Set by the Timeouts.
   bool is_silent = false;  ///< The stream goes on without it.
@@ -36,6 +43,10 @@ struct SenderState {
   std::optional<Clock::time_point> time_check_since{};
 
   bool is_aligned() const { return alignment == Alignment::aligned; }
+  /// The first packet that it holds, or if it is running, the one that it restarted with.
+  Packet origin() const {
+    return restart && sequencer->is_running() ? restart->origin : sequencer->stray_filter().origin();
+  }
   /// Whether the others can be lined up with it.
   bool can_lead() const { return is_aligned() && sequencer->is_running() && !is_silent; }
 };

@@ -332,6 +332,11 @@ void Sequencer::count_missed(std::int64_t bytes, std::int64_t usual_size) {
   if (jump_ || !has_started()) counts_.lose(packets, cause_);
 }
 
+void Sequencer::postpone(std::int64_t bytes) {
+  commit_to(end_);
+  base_ += bytes;
+}
+
 void Sequencer::suspend_here() {
   for (; !time_check_.empty(); time_check_.pop_back()) backlog_.push_front(std::move(time_check_.back()));
   suspend(Jump{last_, (last_slot_ - end_) * payload_bytes_}, {});

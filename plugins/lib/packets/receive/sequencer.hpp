@@ -58,6 +58,10 @@ class Sequencer final : public PayloadWriter {
   /// Starts running, with its origin at `byte`. It must need a position. After a restart, the holes before `start` are
   /// not counted as lost: that is where its new count begins.
   void start_at(std::int64_t byte, std::int64_t start);
+  /// While it runs: the byte at which its origin belongs.
+  std::int64_t origin_byte() const { return byte_of(first_slot_); }
+  /// Makes the packets that a running one has yet to place belong this much later. Nothing is lost in the gap.
+  void postpone(std::int64_t bytes);
   /// Suspends a running one after its latest packet, so that it can be given another position.
   void suspend_here();
   /// Takes the jump that suspended it for a restart, in which nothing was lost.

@@ -189,6 +189,7 @@ DatagramReader::State SocketReader::read(const ReadRound& round) {
       has_some = true;
       continue;
     }
+    caught_up_ns_ = now_ns();
     // Drops are known only from the next datagram that gets through, so their cause is kept until one has.
     if (held_up_.count() == 0 || unreported_drops() == 0) {
       held_up_ = {};

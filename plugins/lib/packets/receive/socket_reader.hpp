@@ -22,6 +22,7 @@ class SocketReader final : public DatagramReader {
   void close() override;
   std::int64_t capacity_bytes() const override;
   bool is_nearly_full() const override;
+  std::int64_t caught_up_ns() const override { return caught_up_ns_; }
   bool is_live() const override { return true; }
   std::vector<Demultiplexer*> demuxes() const override { return {&demux_}; }
 
@@ -75,6 +76,7 @@ class SocketReader final : public DatagramReader {
   std::vector<Datagram> waiting_;  ///< Read, and not in their place. Those from `offered_` on are not taken yet.
   std::size_t offered_ = 0;
   std::uint32_t reported_drops_ = 0;
+  std::int64_t caught_up_ns_ = 0;
   Clock::time_point drained_ = Clock::now();
   Clock::duration held_up_{};  ///< Time spent waiting for the ring since the socket was last drained.
 };
