@@ -100,6 +100,17 @@ def test_a_live_sender_goes_on_from_where_it_arrived(cpu, case):
     assert_kept_in_time(cpu, *recorded(cpu, LARGE), senders, 20)
 
 
+@pytest.mark.parametrize("other", ["jumps", "restarts after a pause"])
+def test_replayed_senders_lose_nothing_when_all_wait_for_different_reasons(cpu, other):
+    before = counting(0, 1500, 10**6)
+    senders = {
+        "jumps": (before | counting(1500, 4000, 10**7), counting(1500, 4000, -1500)),
+        "restarts after a pause": (before | counting(2200, 4000, -2200), before | counting(1500, 4000, -1500)),
+    }[other]
+    assert_all_kept(replay(cpu, senders, 8000, 1000)[0], *senders)
+    assert "packets_late" not in cpu.counts()
+
+
 def restarting(at, end):
     return counting(0, at, 10**6) | counting(at, end, -at)
 

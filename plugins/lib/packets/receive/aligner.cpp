@@ -214,6 +214,10 @@ bool Aligner::position_far_senders(const Senders& far, bool is_ending, Clock::ti
     return true;
   }
   if (std::exchange(has_begun_, true)) resyncs_.add(1);
+  // From the start on, what a sender holds while it waits may become its lead.
+  for (const SenderState& sender : senders_) {
+    if (sender.shares_reader) sender.sequencer->stray_filter().hold_at_most(shared_lead());
+  }
   knows_gap(successors[0]) ? resume_together(successors) : start_together(successors);
   return true;
 }
@@ -338,8 +342,8 @@ bool Aligner::has_restarted_before(const SenderState& other, const SenderState& 
   const Packet origin = waiting.origin();
   const std::chrono::nanoseconds earlier(origin.arrival.time_ns - other.restart->origin.arrival.time_ns);
   // Its lead stays in its socket from then on, where the kernel may charge twice the size for each packet.
-  const std::int64_t room = std::max((window_.end - window_.begin) / 2,
-                                     other.shares_reader ? 0 : readers_.reader(other.reader).capacity_bytes() / 3);
+  const std::int64_t room =
+      std::max(shared_lead(), other.shares_reader ? 0 : readers_.reader(other.reader).capacity_bytes() / 3);
   return earlier <= max_sender_wait && waiting.arrived_at_byte - other.restart->byte <= room &&
          waiting.sequencer->bytes_between(origin, other.restart->origin, room);
 }

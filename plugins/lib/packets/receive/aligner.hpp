@@ -80,6 +80,8 @@ class Aligner {
 
   /// How far apart senders may be, and still be lined up.
   std::int64_t reach() const { return std::max(policy_.max_gap_bytes, window_.end - window_.begin); }
+  /// How far ahead of the others a sender may be placed without keeping a reader that they share from reading on.
+  std::int64_t shared_lead() const { return (window_.end - window_.begin) / 2; }
   /// The end of the plane that has got furthest.
   std::int64_t end_byte() const;
   /// The first byte at or after this one that starts a frame.

@@ -32,7 +32,11 @@ class StrayFilter {
   /// Whether so many have come that no earlier packet can still arrive out of order.
   bool has_enough() const { return confirmed_ >= std::max(reorder_ + 1, restart_packets); }
   /// Whether it can hold no more, so that its sender's socket is not read.
-  bool is_full() const { return std::ssize(held_) >= max_held_packets; }
+  bool is_full() const {
+    return std::ssize(held_) >= max_held_packets ||
+           (is_confirmed() && confirmed_ * held_.back().packet.payload_bytes >= max_bytes_);
+  }
+  void hold_at_most(std::int64_t bytes) { max_bytes_ = bytes; }
   /// Confirms the held packets on other evidence, such as their agreeing with another sender.
   void confirm() { confirmed_ = std::ssize(held_); }
   bool are_near(const Packet& a, const Packet& b) const;
@@ -61,6 +65,7 @@ class StrayFilter {
   PacketCounts& counts_;
   std::int64_t reorder_;
   std::int64_t near_packets_;
+  std::int64_t max_bytes_ = INT64_MAX;
   std::deque<HeldPacket> held_;
   /// Kept until the packets change, since the Aligner asks many times between two rounds, while no socket is read.
   mutable std::optional<Choice> choice_;
