@@ -5,6 +5,14 @@
 #include "lib/dsp/frequency_axis.hpp"
 
 namespace millrace {
+namespace {
+
+double scale_of(const std::string& norm, bool inverse, std::int64_t points) {
+  if (norm == "ortho") return 1 / std::sqrt(static_cast<double>(points));
+  return norm == (inverse ? "backward" : "forward") ? 1 / static_cast<double>(points) : 1;
+}
+
+}  // namespace
 
 void Fft::describe(Description& stage) {
   stage.replayable().help(
@@ -75,7 +83,7 @@ void Fft::configure_output(Setup& setup) {
   const Dtype floating = setup.input().dtype.floating();
   Stream stream = setup.input_as(inverse_ ? floating.complex() : floating);
   FftLayout& layout = layout_;
-  layout.in_dtype = samples_.dtype = stream.dtype;
+  layout.in_dtype = stream.dtype;
   layout.out_dtype = stream.dtype = real_ ? floating.real() : floating.complex();
   layout.inverse = inverse_;
 
@@ -84,6 +92,8 @@ void Fft::configure_output(Setup& setup) {
     layout.in = {stream.axes[axis].length, stream.elements(axis + 1), stream.elements(axis)};
   } else {
     layout.in = framing_.configure(setup, stream);
+    layout.is_over_time = true;
+    layout.is_padded = framing_.tail == "keep";
   }
   const std::int64_t given = layout.in.length;
   layout.rows_per_step = stream.elements() / given;
@@ -98,22 +108,29 @@ void Fft::configure_output(Setup& setup) {
   layout.out = {made, stream.elements(axis + 1), stream.elements(axis)};
   setup.keeps_axes(axis).output(stream);
 
-  const auto points = static_cast<double>(layout.points);
-  if (norm_ == "ortho") layout.scale = 1 / std::sqrt(points);
-  if (norm_ == (inverse_ ? "backward" : "forward")) layout.scale = 1 / points;
+  layout.scale = scale_of(norm_, inverse_, layout.points);
   if (window_given_) window_ = Window(window_given_);
   layout.windowed |= !window_.is_flat();
   if (shift_ && inverse_) layout.in_rotation = given / 2;
   if (shift_ && !inverse_) layout.out_rotation = (given - given / 2) % given;
 }
 
-bool Fft::absorb(const Neighbour& neighbour) {
-  const std::optional<SampleConversion> samples = as_conversion(neighbour);
-  if (neighbour.is_after() || !samples || layout_.converts) return false;
-  samples_ = *samples;
-  layout_.converts = true;
-  layout_.scale *= samples->scale;
-  return true;
+void Fft::declare_if_plain_inverse(Setup& setup) const {
+  if (axis_ && inverse_ && !real_ && !shift_ && !layout_.windowed)
+    setup.declare("fft", text("{axis: ", *axis_, ", inverse: true, norm: ", norm_, "}"));
+}
+
+std::optional<double> Fft::scale_of_inverse(const Neighbour& neighbour) const {
+  if (!axis_ || inverse_ || shift_ || !layout_.in_dtype.is_complex() ||
+      !neighbour.is("fft", {"axis", "inverse", "norm"}))
+    return std::nullopt;
+  const Value axis = neighbour.param("axis");
+  const Value inverse = neighbour.param("inverse");
+  const Value norm = neighbour.param("norm");
+  const Stream bins = neighbour.input();
+  if (!axis || !inverse || inverse.text() != "true" || bins.axis(axis.integer()) != bins.axis(*axis_))
+    return std::nullopt;
+  return scale_of(norm ? norm.text() : "backward", true, layout_.points);
 }
 
 void Fft::declare_window_memory(Setup& setup, int copies) const {

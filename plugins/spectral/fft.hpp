@@ -1,10 +1,10 @@
 // The parameters and shape rules of the fft stage.
 #pragma once
 
+#include <millrace/stage/neighbour.hpp>
 #include <vector>
 
 #include "lib/configure/framing_params.hpp"
-#include "lib/configure/fusion.hpp"
 #include "lib/dsp/fft/fft_layout.hpp"
 #include "lib/dsp/window.hpp"
 
@@ -13,8 +13,6 @@ namespace millrace {
 class Fft {
  public:
   void describe(Description& stage);
-  /// Fuses a convert stage in front into the gathering of rows.
-  bool absorb(const Neighbour& neighbour);
 
  protected:
   /// The part of configure that is the same on the CPU and the GPU.
@@ -25,18 +23,11 @@ class Fft {
   /// the output's shift into the window.
   void upload_window(Start& start, int copies = 1);
 
-  /// Calls `body` with values of the element types of the input, the gathered rows and the output.
-  template <class Body>
-  void with_types(Body body) const {
-    samples_.with_types([&]<class From, class In>(From from, In in) {
-      if constexpr (is_complex<In>) {
-        if (layout_.to_real()) return body(from, in, RealOf<In>{});
-      }
-      body(from, in, Complex<RealOf<In>>{});
-    });
-  }
+  /// Declares an inverse transform along an axis that has no other options, so that a forward one may absorb it.
+  void declare_if_plain_inverse(Setup& setup) const;
+  /// If the neighbour has declared that, and takes this stage's bins back along the same axis: its scale.
+  std::optional<double> scale_of_inverse(const Neighbour& neighbour) const;
 
-  SampleConversion samples_;  ///< Its scale has been multiplied into the layout's.
   FftLayout layout_;
   const void* weights_ = nullptr;
   FramingParams framing_;

@@ -1,165 +1,149 @@
-#include <deque>
+// The fft and pfb stages on the GPU.
 #include <millrace/stage.hpp>
+#include <optional>
 
-#include "lib/dsp/fft/cufft_plan.hpp"
-#include "lib/dsp/fft/fused_fft.cuh"
-#include "lib/dsp/fft/gather_scatter.cuh"
-#include "lib/gpu/accumulator.cuh"
+#include "lib/dsp/fft/cufft_rows.hpp"
+#include "lib/dsp/fft/fft_sweeps.hpp"
+#include "lib/dsp/fft/polyphase_filter.hpp"
+#include "lib/gpu/fused_integrate.cuh"
+#include "lib/jit/kernel_fusion.hpp"
 #include "spectral/pfb.hpp"
 
 namespace millrace {
 namespace {
 
-/// Lengths that FusedFft can do take that one kernel. All others go to cuFFT, whose plans have a fixed batch, so a
-/// short block goes through the scratch, which always holds a full one.
+/// The most spectra that one thread adds up, since it does so in single precision.
+const std::int64_t depth = getenv("FFT_DEPTH") ? atoi(getenv("FFT_DEPTH")) : 16;
+
+std::int64_t rounded_up(std::int64_t bytes, std::int64_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+/// A filter bank with many taps runs its filter first. The transform is by FftSweeps if they can do it, or else by
+/// cuFFT.
 class FftCuda : public Fft {
  public:
   void configure(Setup& setup) {
     configure_output(setup);
     declare_window_memory(setup);
-    if (FusedFft::can_do(layout_)) {
-      // The twiddle factors, and a window even if it is flat.
-      setup.allocates(layout_.points * std::int64_t{sizeof(Cf32) + sizeof(float)});
-      return;
+    declare_if_plain_inverse(setup);
+    fusion_.load = {FragmentChain(layout_.in_dtype)};
+    fusion_.store = {FragmentChain(layout_.out_dtype)};
+    most_sweeps_ = plan_sweeps(layout_, least_shared_bytes).size();
+    if (most_sweeps_ > 0) {
+      setup.allocates(FftSweeps::table_bytes(layout_));
+      step_bytes_ = FftSweeps::scratch_bytes(layout_);
+    } else {
+      setup.allocates(0, 0, layout_.rows_per_step * CufftPlan::work_bytes_per_row(layout_));
+      step_bytes_ = CufftRows::scratch_bytes(layout_);
     }
-    setup.allocates(0, 0, layout_.rows_per_step * CufftPlan::work_bytes_per_row(layout_));
-    gathered_bytes_ = layout_.rows_per_step * layout_.in.length * layout_.in_dtype.bytes();
-    setup.scratch(256, gathered_bytes_ + layout_.rows_per_step * layout_.out.length * layout_.out_dtype.bytes());
+    if (PolyphaseFilter::is_needed(layout_)) step_bytes_ += PolyphaseFilter::step_bytes(layout_);
+    setup.scratch(padding_bytes(), step_bytes_);
   }
 
   bool absorb(Neighbour& neighbour) {
-    if (!neighbour.is_after()) return Fft::absorb(neighbour);
-    if (!FusedFft::can_do(layout_) || count_ > 0) return false;
-    if (!gives_power_) return gives_power_ = is_plain_power(neighbour);
-    // The host keeps the tail or drops it, whichever is asked.
-    if (!neighbour.is("integrate", {"count", "op", "tail", "weights"}) || layout_.inverse || layout_.out.inner != 1)
-      return false;
-    const std::string op = neighbour.param("op") ? neighbour.param("op").text() : "mean";
+    if (!neighbour.is_after()) return fusion_.absorb(neighbour);
+    // If cuFFT writes the output itself, fragments would add a pass. The next stage may take them for nothing.
+    if (integrate_ || (most_sweeps_ == 0 && layout_.writes_directly())) return false;
+    if (const std::optional<Fragment> fragment = neighbour.fragment()) {
+      if (!fusion_.absorb(neighbour)) return false;
+      store_counts_ |= fragment->counts;
+      store_argument_bytes_ += rounded_up(fragment->argument_bytes, MR_FRAGMENT_ALIGNMENT);
+      return true;
+    }
     // The partial sums of windows that overlap more than this would be many times the size of the block.
-    if ((op != "mean" && op != "sum") || 8 * layout_.in.advance < width()) return false;
-    const Value count = neighbour.param("count");
-    count_ = count.text() == "all" ? MR_WHOLE_STREAM : count.integer();
-    // A row for each part of each run. The block's first and last runs have all their parts, however short they are.
-    const std::int64_t row_bytes = width() * std::int64_t{sizeof(float)};
-    neighbour.scratch(3 * row_bytes, 3 * row_bytes / FusedFft::depth + row_bytes / count_ + 1);
-    // With this scale, a thread's sum overflows only if one of its powers would. A power of two changes no rounding.
-    static_assert(FusedFft::depth == 16);
-    layout_.scale /= 4;
-    reducer_ = {op == "mean", FusedFft::depth};
-    const Shape shape = neighbour.output().shape();
-    gap_policy_ = {shape, shape, op};
-    return true;
+    const bool can_sum = most_sweeps_ > 0 && 8 * layout_.in.advance >= layout_.rows_per_step * layout_.points;
+    return absorb_inverse(neighbour) || (can_sum && integrate_.absorb(neighbour, depth, padding_bytes(), step_bytes_));
   }
 
   void start(Start& start) {
-    max_steps_ = start.max_steps();
-    if (FusedFft::can_do(layout_)) return start_fused_fft(start);
+    layout_.scale *= fusion_.load.take_gain();
     upload_window(start);
-    gathered_bytes_ = (gathered_bytes_ * max_steps_ + 255) / 256 * 256;
-    for (int lane = 0; lane < start.lanes(); ++lane) plans_.emplace_back(layout_, max_steps_ * layout_.rows_per_step);
+    if (integrate_) integrate_.start(start);
+    FftLayout layout = layout_;
+    FragmentChain load = fusion_.load;
+    if (PolyphaseFilter::is_needed(layout)) {
+      filter_kernel_.emplace(layout, std::exchange(load, FragmentChain(layout.in_dtype)), start);
+      filtered_bytes_ = rounded_up(PolyphaseFilter::step_bytes(layout) * start.max_steps(), alignment);
+      layout = PolyphaseFilter::rest_of(layout);
+    }
+    if (most_sweeps_ == 0) {
+      cufft_.emplace(layout, load, fusion_.store, start);
+    } else {
+      sweeps_.emplace(layout, FftNeighbours{load, middle_, inverse_scale_, fusion_.store, bool{integrate_}}, start);
+    }
   }
 
   void prepare(GpuBlock block) const {
-    if (count_ > 0 && !has_gaps(block.last_input())) sum_parts(block, {});
+    if (integrate_) integrate_.prepare(block, [&](const PartialSums& sums) { add_up(block, sums); });
   }
 
   void process(GpuBlock block) {
-    if (count_ > 0) {
-      const RowRuns runs = runs_of(block);
-      const ColumnReader<FloatSum<float>, true> sums{block.scratch<float>(), even_runs(runs, parts_of(runs))};
-      accumulator_.reduce(block, runs, [&](const RunOutput& to) {
-        if (to.filter.shares != nullptr) sum_parts(block, to.filter);
-        reduce_runs(block.stream(), reducer_, sums, accumulator_.scratch(), to);
-      });
-    } else if (plans_.empty()) {
-      launch_fused_fft(job_for(block), block.stream());
-    } else {
-      with_types([&]<class From, class In, class Out>(From, In, Out) { transform<From, In, Out>(block); });
-    }
+    if (integrate_) return integrate_.process(block, [&](const PartialSums& sums) { add_up(block, sums); });
+    transform(block, job_for(block), block.scratch<char>());
   }
 
  private:
-  void sum_parts(const GpuBlock& block, const RowFilter& filter) const {
-    FusedFft job = job_for(block);
-    job.runs = runs_of(block);
-    job.parts = parts_of(job.runs);
-    job.filter = filter;
-    job.out = block.scratch<float>();
-    job.out_count = job.runs.size() * job.parts * layout_.rows_per_step;
-    launch_fused_fft(job, block.stream());
+  static constexpr std::int64_t alignment = CufftRows::alignment;
+
+  std::int64_t padding_bytes() const { return step_bytes_ > 0 ? 2 * alignment : 0; }
+
+  /// Takes an inverse transform along the same axis, as in a matched filter, so that the spectrum stays in registers.
+  bool absorb_inverse(const Neighbour& neighbour) {
+    const std::optional<double> scale = scale_of_inverse(neighbour);
+    // Spare threads pass bins through the fragments too, which would spoil a count.
+    if (!scale || most_sweeps_ != 1 || middle_ || store_counts_ || fusion_.store.stored() != layout_.out_dtype)
+      return false;
+    inverse_scale_ = *scale;
+    middle_ = fusion_.store;
+    // The arguments of later fragments follow those of the middle's, so the new chain starts by skipping them.
+    fusion_.store = {FragmentChain(layout_.out_dtype)};
+    fusion_.store.append({.body = "return x;", .argument_bytes = store_argument_bytes_}, layout_.out_dtype);
+    return true;
   }
 
-  void start_fused_fft(Start& start) {
-    // The fused kernel always applies a window, which is also its only way to shift the spectrum.
-    layout_.windowed = true;
-    upload_window(start);
-    roots_ = start.upload(twiddle_table(layout_.points));
-    if (count_ == 0) return;
-    const RowRuns worst = RowRuns::worst_case(count_, width(), max_steps_);
-    accumulator_.allocate(start, gap_policy_, even_runs(worst, parts_of(worst)));
+  FftJob job_for(const GpuBlock& block) const {
+    return {.in = block.input().data,
+            .out = block.output().data,
+            .steps = block.steps(),
+            .in_frames = block.input().frames,
+            .out_frames = block.steps(),
+            .weights = weights_,
+            .load = fusion_.load.arguments(block),
+            .store = fusion_.store.arguments(block)};
   }
 
-  FusedFft job_for(const GpuBlock& block) const {
-    return {layout_.in,
-            layout_.out,
-            layout_.rows_per_step,
-            static_cast<int>(layout_.taps),
-            layout_.inverse,
-            gives_power_,
-            FusedFft::input_of(samples_.dtype),
-            static_cast<float>(samples_.offset),
-            static_cast<const float*>(weights_),
-            roots_,
-            block.input().data,
-            std::ssize(block.in<char>()) / samples_.dtype.bytes(),
-            block.output().data,
-            block.steps() * layout_.rows_per_step};
+  void add_up(const GpuBlock& block, const PartialSums& sums) const {
+    if (block.steps() > INT32_MAX / 2) fail("a block is too large for its kernel; lower engine.block");
+    FftJob job = job_for(block);
+    job.sums = sums;
+    job.out = sums.out;
+    job.out_frames = sums.runs.size() * sums.parts;
+    transform(block, job, integrate_.own_scratch(block));
   }
 
-  std::int64_t hop() const { return framing_.hop.value_or(framing_.size.value_or(1)); }
-  std::int64_t width() const { return layout_.rows_per_step * layout_.points; }
-  RowRuns runs_of(const GpuBlock& block) const {
-    const std::int64_t step = block.input().position / hop();
-    return {count_, width(), block.steps(), step % count_, block.output().frames};
-  }
-  static std::int64_t parts_of(const RowRuns& runs) { return rows_after_pass(runs, FusedFft::depth); }
-
-  template <class From, class In, class Out>
-  void transform(const GpuBlock& block) const {
-    const auto in = block.in<From>();
-    const auto out = block.out<Out>();
-    const auto is_aligned = [](const void* address) {
-      return reinterpret_cast<std::uintptr_t>(address) % sizeof(Complex<RealOf<In>>) == 0;
-    };
-    const bool full = block.steps() == max_steps_;
-    const std::int64_t points = block.steps() * layout_.rows_per_step * layout_.in.length;
-
-    const void* from = in.data();
-    if (!layout_.reads_directly() || !full || std::ssize(in) != points || !is_aligned(from)) {
-      launch_each(block.stream(), points,
-                  GatherFftInput<From, In>{layout_, static_cast<RealOf<In>>(samples_.offset),
-                                           static_cast<const RealOf<In>*>(weights_), in.data(), std::ssize(in),
-                                           block.scratch<In>()});
-      from = block.scratch<In>();
+  void transform(const GpuBlock& block, FftJob job, char* scratch) const {
+    if (filter_kernel_) {
+      filter_kernel_->launch(job, scratch, block.stream());
+      job.in = scratch;
+      scratch += filtered_bytes_;
     }
-    const bool direct = layout_.writes_directly() && full && is_aligned(out.data());
-    Out* to = direct ? out.data() : reinterpret_cast<Out*>(block.scratch<char>() + gathered_bytes_);
-    plans_[block.lane()].execute(from, to, layout_.inverse, block.stream());
-    if (!direct)
-      launch_each(block.stream(), std::ssize(out),
-                  ScatterFftOutput<Out>{layout_.out, layout_.out_rotation, to, out.data()});
+    if (sweeps_) sweeps_->launch(job, scratch, block.stream());
+    if (cufft_) cufft_->launch(job, scratch, block.lane(), block.stream());
   }
 
-  std::int64_t max_steps_ = 0;
-  std::int64_t gathered_bytes_ = 0;  ///< For one step until start, and then for a full block.
-  std::deque<CufftPlan> plans_;
+  std::size_t most_sweeps_ = 0;      ///< On any card; 0 for cuFFT.
+  std::int64_t step_bytes_ = 0;      ///< Of the scratch that the transform and the filter need.
+  std::int64_t filtered_bytes_ = 0;  ///< The filter's part of that, for a full block.
 
-  const Cf32* roots_ = nullptr;
-  bool gives_power_ = false;
-  std::int64_t count_ = 0;  ///< The count of the integrate stage that it has absorbed, or 0.
-  FloatSum<float> reducer_{};
-  GapPolicy gap_policy_;
-  GpuAccumulator accumulator_;
+  KernelFusion fusion_;
+  bool store_counts_ = false;
+  std::int64_t store_argument_bytes_ = 0;
+  std::optional<FragmentChain> middle_;
+  double inverse_scale_ = 1;
+  FusedIntegrate integrate_;
+
+  std::optional<PolyphaseFilter> filter_kernel_;
+  std::optional<FftSweeps> sweeps_;
+  std::optional<CufftRows> cufft_;
 };
 
 }  // namespace

@@ -20,7 +20,9 @@ struct FftLayout {
   double scale = 1;
   bool converts = false;
   bool windowed = false;
-  std::int64_t taps = 1;  ///< A gathered row is the sum of this many windowed ones that follow each other.
+  std::int64_t taps = 1;      ///< A gathered row is the sum of this many windowed ones that follow each other.
+  bool is_over_time = false;  ///< Each point of an input row is in a frame of its own.
+  bool is_padded = false;     ///< The last step may have zeros in place of frames.
 
   /// Rows that need no gathering. `dtype` is that of the samples; real ones have a one-sided spectrum.
   static FftLayout plain(Dtype dtype, std::int64_t points, bool inverse) {

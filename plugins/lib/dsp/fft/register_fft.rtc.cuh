@@ -59,6 +59,25 @@ struct RegisterFft {
     x = transformed(x, seat, seat, roots);
   }
 
+  /// Lays out bins as the points of another transform. Every thread of the block must call it.
+  static __device__ __forceinline__ Points as_points(const Bins& y, FftSeat seat) {
+    if constexpr (Input::count * threads == length && Output::count * threads == length) {
+      return y;
+    } else {
+      __syncthreads();
+#pragma unroll
+      for (int slot = 0; slot < Output::count; ++slot) {
+        if (Output::is_used(seat.thread, slot)) seat.shared[Output::point(seat.thread, slot)] = y[slot];
+      }
+      __syncthreads();
+      Points x;
+#pragma unroll
+      for (int slot = 0; slot < Input::count; ++slot)
+        x[slot] = seat.shared[Input::point(Input::is_used(seat.thread, slot) ? seat.thread : 0, slot)];
+      return x;
+    }
+  }
+
  private:
   template <int Pass>
   static __device__ __forceinline__ Bins passes_from(typename Slots<Pass>::Values x, FftSeat seat, FftSeat later,
