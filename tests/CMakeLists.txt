@@ -34,6 +34,11 @@ if(MILLRACE_HAS_CUDA)
   target_sources(template_test PRIVATE ../framework/cli/template/stage.cu)
   test_plugin(probes_cuda probes plugins/probes_cuda.cu)
   test_plugin(wrong_cuda wrong plugins/wrong_cuda.cu)
+  # With the driver's name, so that the back end takes it for that too.
+  add_library(idle_cuda SHARED faults/idle_cuda.cpp)
+  target_link_libraries(idle_cuda PRIVATE CUDA::toolkit)
+  set_target_properties(idle_cuda PROPERTIES
+    OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/faults/idle)
 endif()
 
 block()

@@ -24,6 +24,26 @@
 extern "C" int cudaConfigureCall(dim3, dim3, size_t = 0, cudaStream_t = nullptr);
 extern "C" unsigned __cudaPushCallConfiguration(dim3, dim3, size_t = 0, void* = nullptr);
 __device__ unsigned long long atomicAdd(unsigned long long*, unsigned long long);
+__device__ int atomicAdd(int*, int);
+__device__ unsigned atomicAdd(unsigned*, unsigned);
+__device__ unsigned atomicMax(unsigned*, unsigned);
+__device__ unsigned atomicOr(unsigned*, unsigned);
+__device__ int __any_sync(unsigned, int);
+__device__ int __ffsll(long long);
+__device__ float fmaf(float, float, float);
+__device__ float __fmul_rn(float, float);
+__device__ double __dmul_rn(double, double);
+__device__ unsigned __float_as_uint(float);
+__device__ float __uint_as_float(unsigned);
+__device__ unsigned __byte_perm(unsigned, unsigned, unsigned);
+__device__ size_t __cvta_generic_to_shared(const void*);
+__device__ void __syncwarp(unsigned = ~0U);
+template <class T>
+__device__ T __ldg(const T*);
+template <class T>
+__device__ T __shfl_up_sync(unsigned, T, unsigned);
+template <class T>
+__device__ T __shfl_xor_sync(unsigned, T, unsigned);
 __device__ unsigned __ballot_sync(unsigned, int);
 __device__ int __syncthreads_count(int);
 __device__ int __syncthreads_or(int);

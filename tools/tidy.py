@@ -63,6 +63,14 @@ def sources(build: Path) -> Iterator[Source]:
                 yield Source(path, clang_flags(entry["command"], path.suffix == ".cu"))
 
 
+def runtime_kernels(build: Path, others: list[Source]) -> list[Source]:
+    """A file that includes the kernels which are compiled at run time, as no file of the build does."""
+    like = [source for source in others if source.path.suffix == ".cu" and source.path.is_relative_to(ROOT / "plugins")]
+    path = build / "runtime_kernels.cu"
+    path.write_text("".join(f'#include "{header}"\n' for header in sorted(ROOT.glob("plugins/**/*.rtc.cuh"))))
+    return [Source(path, source.flags) for source in like[:1]]
+
+
 def pasted(unit: list[Source]) -> Iterator[tuple[str, str]]:
     """Each line of the unit, and its place as FILE:LINE. Leaves out the includes that an earlier file has."""
     earlier: set[str] = set()
@@ -97,7 +105,10 @@ def findings(unit: list[Source]) -> str:
 def main() -> int:
     wanted = {Path(name).resolve() for name in sys.argv[2:]}
     units: dict[tuple[Path, str], list[Source]] = defaultdict(list)
-    for source in sources(Path(sys.argv[1]).resolve()):
+    build = Path(sys.argv[1]).resolve()
+    wanted |= {build / "runtime_kernels.cu" for path in wanted if path.name.endswith(".rtc.cuh")}
+    compiled = list(sources(build))
+    for source in compiled + runtime_kernels(build, compiled):
         if not wanted or source.path in wanted:
             units[source.unit()].append(source)
     failed = 0

@@ -57,6 +57,14 @@ bool offer_neighbour(PlannedPipeline& pipeline, int index, int other, StageKind 
   return true;
 }
 
+/// Whether the stage's history could be loaded again with a later value of a live parameter of the one at `other`.
+bool would_change_history(const PlannedPipeline& pipeline, const PlannedStage& stage, int other) {
+  if (stage.steps().has_no_overlap() || !pipeline.plan.stages[other].is_called()) return false;
+  const StageInstance& instance = pipeline.instances[other];
+  const std::optional<Fragment>& fragment = instance.fragment();
+  return instance.has_live_parameter() && !(fragment && fragment->remembers);
+}
+
 bool absorb_before(PlannedPipeline& pipeline, int index) {
   Plan& plan = pipeline.plan;
   PlannedStage& stage = plan.stages[index];
@@ -65,6 +73,7 @@ bool absorb_before(PlannedPipeline& pipeline, int index) {
   const PlannedStage& neighbour = plan.stages[between.producer];
   // A lossy stage stays, since its branch's drops are counted on it.
   if (between.readers.size() != 1 || !is_frame_for_frame(neighbour) || neighbour.lossy ||
+      would_change_history(pipeline, stage, between.producer) ||
       !offer_neighbour(pipeline, index, between.producer, StageKind::fused_before))
     return false;
   between.is_fused = true;

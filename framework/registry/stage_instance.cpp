@@ -156,12 +156,11 @@ mr_host StageInstance::host_functions() {
   host.offer_fragment = [](const mr_host* table, const mr_fragment* theirs) -> int {
     StageInstance& stage = of(table);
     const auto offer = [&](const ConfigureServices& /*to*/) {
-      const mr_fragment given = read_sized(theirs);
-      const std::int64_t bytes = stage.type_.fragment_arguments != nullptr ? stage.type_.argument_bytes : 0;
-      if (bytes < 0) fail("the plugin declares a size below 0");
+      Fragment fragment = detail::from_abi(read_sized(theirs));
+      fragment.argument_bytes = stage.type_.fragment_arguments != nullptr ? stage.type_.argument_bytes : 0;
+      if (fragment.argument_bytes < 0) fail("the plugin declares a size below 0");
       // A stage with code for both places may offer one wherever it runs.
-      if (stage.code_ == MR_CUDA)
-        stage.fragment_ = {or_empty(given.body), or_empty(given.members), given.counts != 0, bytes};
+      if (stage.code_ == MR_CUDA) stage.fragment_ = std::move(fragment);
     };
     return stage.serve(stage.configuring_, offer) ? MR_OK : MR_FAILED;
   };
@@ -220,8 +219,10 @@ void StageInstance::configure(mr_setup& setup, const ConfigureServices& services
   check(status);
 }
 
+bool StageInstance::has_live_parameter() const { return std::ranges::any_of(declaration_.params, &Parameter::live); }
+
 const Operation* StageInstance::operation() const {
-  return operation_ && std::ranges::none_of(declaration_.params, &Parameter::live) ? &*operation_ : nullptr;
+  return operation_ && !has_live_parameter() ? &*operation_ : nullptr;
 }
 
 std::uint32_t StageInstance::absorb(const StageInstance& neighbour, bool is_after, const Stream& input,
@@ -240,11 +241,7 @@ std::uint32_t StageInstance::absorb(const StageInstance& neighbour, bool is_afte
   in.size = out.size = MR_STREAM_SIZE;
   detail::to_abi(input, in);
   detail::to_abi(output, out);
-  mr_fragment fragment{};
-  if (offered) {
-    fragment = {MR_FRAGMENT_SIZE, offered->counts ? 1U : 0U, offered->body.c_str(), offered->members.c_str(),
-                offered->argument_bytes};
-  }
+  const mr_fragment fragment = offered ? detail::to_abi(*offered) : mr_fragment{};
   mr_neighbour offer{
       MR_NEIGHBOUR_SIZE, is_after ? 1U : 0U, operation.name.c_str(),       values.data()[0], &in, &out, 0,
       scratch.fixed,     scratch.per_step,   offered ? &fragment : nullptr};

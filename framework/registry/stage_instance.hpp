@@ -90,6 +90,7 @@ class StageInstance {
   /// Checks a config's parameters and keeps them for configure. They may add to the declared outputs.
   void take_params(const Node& params, Problems& problems);
   void configure(mr_setup& setup, const ConfigureServices& services);
+  bool has_live_parameter() const;
   /// Null if it has declared none, or if a live parameter could change it.
   const Operation* operation() const;
   const std::optional<Fragment>& fragment() const { return fragment_; }

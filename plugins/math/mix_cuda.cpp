@@ -32,7 +32,11 @@ class MixCuda : public Mix {
   }
 
  protected:
-  static Fragment fragment() { return {"return oscillator.phasor<RealOf<Out>>(frame) * x;", "Oscillator oscillator;"}; }
+  static Fragment fragment() {
+    return {.body = "return oscillator.phasor<RealOf<Out>>(frame) * x;",
+            .members = "Oscillator oscillator;",
+            .remembers = true};
+  }
   Oscillator arguments(const GpuBlock& block, const mr_port& /*marked*/) {
     check_shift(block);
     oldest_frame_ = block.input().position;

@@ -97,7 +97,7 @@ TEST(Abi, AppendedFieldsDoToo) {
   PIN(mr_setup, {FIELD(share_exponent), 112, 8}, {FIELD(batch), 120, 8});
   PIN(mr_port, {FIELD(timebase), 64, 8}, {FIELD(fragment_arguments), 72, 8});
   PIN(mr_start, {FIELD(is_fragment), 56, 4});
-  PIN(mr_fragment, {FIELD(size), 0, 4}, {FIELD(counts), 4, 4}, {FIELD(body), 8, 8}, {FIELD(members), 16, 8},
+  PIN(mr_fragment, {FIELD(size), 0, 4}, {FIELD(flags), 4, 4}, {FIELD(body), 8, 8}, {FIELD(members), 16, 8},
       {FIELD(argument_bytes), 24, 8});
   PIN(mr_neighbour, {FIELD(fragment), 64, 8});
   PIN(mr_stage_type, {FIELD(fragment_arguments), 128, 8}, {FIELD(argument_bytes), 136, 8});

@@ -117,14 +117,20 @@ def test_a_sum_takes_the_fragments_in_front_of_it(gpu, total, expected, formula)
 @pytest.mark.parametrize("side", [0, 1])
 def test_anyone_can_offer_a_fragment(gpu, side):
     x = noise((3000, 3), np.float32)
-    stages = [{"type": "fir", "taps": [1, 2]}]
+    stages = [{"type": "matmul", "weights": np.diag([1, 2, 3]).tolist()}]
     stages.insert(side, {"type": "ramp", "slope": 0.01})
     source = {"type": "file_source", "path": gpu.save("in.npy", x)}
     gpu.run([source, *stages, SINK], FUSING, engine={"block": "4KB"})
     ramp = 0.01 * np.arange(3000)[:, None] + np.arange(3)
-    y = wide(x) + ramp * (1 - side)
-    y[1:] += 2 * y[:-1].copy()
-    assert_close(gpu.load(), y + ramp * side)
+    assert_close(gpu.load(), (wide(x) + ramp * (1 - side)) * [1, 2, 3] + ramp * side)
+
+
+@pytest.mark.parametrize(("stage", "is_fused"), [({"type": "ramp"}, False), ({"type": "mix", "frequency": 1}, True)])
+@with_cuda
+def test_a_filter_takes_a_live_fragment_only_if_that_remembers_its_changes(cpu, stage, is_fused):
+    stages = [{"type": "signal_source", "dtype": "f32"}, stage, {"type": "fir", "taps": [1, 2]}, SINK]
+    cpu.write("job.yaml", json.dumps({"engine": {"backend": "cuda"}, "stages": stages}).encode())
+    assert ("+fir" in cpu.call("check", "job.yaml", FUSING)) == is_fused
 
 
 def test_what_a_stage_declares_serves_as_its_fragment(gpu):

@@ -350,12 +350,20 @@ typedef struct mr_block {
  * counts from the block's first, and `element` within the frame. The members are the stage's fragment_arguments. */
 typedef struct mr_fragment {
   uint32_t size;
-  uint32_t counts; /* it adds to a counter, so it must be applied just once to each value */
+  uint32_t flags;
   const char* body;
   const char* members;
   int64_t argument_bytes; /* set by the host, from mr_stage_type */
 } mr_fragment;
 #define MR_FRAGMENT_SIZE MR_SIZE_THROUGH(mr_fragment, argument_bytes)
+
+enum {
+  /* It adds to a counter, so it must be applied just once to each value. */
+  MR_FRAGMENT_COUNTS = 1,
+  /* Frames from before a change of a live parameter still get the value that held for them. Without this, a stage with
+   * a live parameter is not offered to a neighbour whose windows overlap, since that loads frames again later. */
+  MR_FRAGMENT_REMEMBERS = 2
+};
 
 enum { MR_FRAGMENT_ALIGNMENT = 16 };
 
@@ -374,7 +382,7 @@ typedef struct mr_neighbour {
   const mr_stream* output;
   uint32_t accepted;                             /* starts as 0; the stage sets it to one of MR_TAKES_ */
   int64_t scratch_bytes, scratch_bytes_per_step; /* start as the stage's own, and replace those if it accepts */
-  const mr_fragment* fragment; /* NULL if it has offered none */
+  const mr_fragment* fragment;                   /* NULL if it has offered none */
 } mr_neighbour;
 #define MR_NEIGHBOUR_SIZE MR_SIZE_THROUGH(mr_neighbour, fragment)
 
@@ -499,7 +507,7 @@ typedef struct mr_stage_type {
   int (*prepare_cpu)(void* self, const mr_block* block);
   int (*prepare_cuda)(void* self, const mr_block* block);
   /* Optional, for a stage that offers a fragment: writes `argument_bytes` of its members' values for one block. The
-   * block has one input, with marks but no data, and no output or scratch. Blocks overlap if the neighbour has history. */
+   * block has one input, with marks but no data, and no output or scratch. Blocks overlap as the neighbour's do. */
   int (*fragment_arguments)(void* self, const mr_block* block, void* arguments);
   int64_t argument_bytes;
 } mr_stage_type;

@@ -35,9 +35,7 @@ class Neighbour {
   }
 
   std::optional<Fragment> fragment() const {
-    const mr_fragment* given = abi_.fragment;
-    if (given == nullptr) return std::nullopt;
-    return Fragment{given->body, given->members, given->counts != 0, given->argument_bytes};
+    return abi_.fragment != nullptr ? std::optional(detail::from_abi(*abi_.fragment)) : std::nullopt;
   }
   /// If the stage accepts, it will run the neighbour's fragment, with the arguments on the block's ports.
   void take_fragment() { abi_.accepted = MR_TAKES_FRAGMENT; }

@@ -145,7 +145,7 @@ class Setup : public Host {
 
   /// A neighbour on the GPU may then do the stage's work inside its own kernel. See mr_host.offer_fragment.
   void offer(const Fragment& fragment) {
-    const mr_fragment abi{MR_FRAGMENT_SIZE, fragment.counts ? 1U : 0U, fragment.body.c_str(), fragment.members.c_str(), 0};
+    const mr_fragment abi = detail::to_abi(fragment);
     if (host_->offer_fragment(host_, &abi) != MR_OK) fail("cannot offer a fragment");
   }
 

@@ -1,0 +1,74 @@
+"""Every kernel that is compiled at run time, compiled on a machine that needs no GPU."""
+
+import ctypes
+import os
+import re
+
+import numpy as np
+import pytest
+from program import BUILD, ROOT, Program, is_sanitized, noise
+
+IDLE = BUILD / "tests/faults/idle/libcuda.so.1"
+pytestmark = pytest.mark.skipif(not IDLE.exists() or is_sanitized(), reason="built without CUDA, or with a sanitizer")
+
+POWER = {"type": "power"}
+MEAN = {"type": "integrate", "count": 16}
+MIX = {"type": "mix", "frequency": 0.1}
+# A dtype and shape, and the stages that read it.
+JOBS = [
+    ("ci4", [3], [MIX, {"type": "map", "expr": "log10(abs(x) * g)", "constants": {"g": [1, 2, 3]}, "to": "i8"}]),
+    ("ci8", [3], [POWER, MEAN]),
+    ("ci16", [], [{"type": "fft", "size": 1000}, POWER, MEAN]),
+    ("i8", [2], [{"type": "fft", "size": 1 << 17}, POWER | {"db": True}]),
+    ("ci8", [8], [{"type": "pfb", "channels": 256, "taps": 16}, {"type": "convert", "to": "ci8"}]),
+    ("ci16", [], [MIX, {"type": "fir", "taps": [1] * 127, "down": 8}]),
+    ("cf32", [], [{"type": "fir", "taps": [1] * 1025}, POWER]),
+    ("f64", [], [{"type": "fir", "taps": [1] * 50000, "down": 10000}]),
+    ("cf32", [], [{"type": "fir", "taps": [1] * 30001, "up": 10007, "down": 10009}]),
+    ("ci8", [], [{"type": "fft", "size": 1009}, POWER]),
+    ("ci8", [64, 16], [{"type": "matmul", "weights": "many.npy", "axis": 0}, POWER, MEAN]),
+    ("cf32", [4], [{"type": "matmul", "weights": [[1, 2, 3, 4]]}]),
+    ("ci4", [40, 5], [{"type": "correlate", "count": 64}]),
+    ("cf32", [40, 5], [{"type": "correlate", "count": 64}]),
+    ("ci16", [90, 21], [{"type": "transpose"}]),
+    ("cf32", [128], [POWER, {"type": "detect", "method": "cfar", "threshold": 9}]),
+    ("f32", [], [{"type": "detect", "threshold": 9}]),
+]
+
+
+def compile_all(folder, arch):
+    """Returns the source of each kernel."""
+    variables = {"LD_PRELOAD": str(IDLE), "MILLRACE_GPU_ARCH": arch}
+    with Program(folder, "cuda") as program:
+        program.save("many.npy", noise((16, 64, 64)))
+        program.write("raw", bytes(np.lcm(4 * 90 * 21, 1 << 13) * 5))
+        for dtype, shape, stages in JOBS:
+            source = {"type": "file_source", "path": "raw", "dtype": dtype, "shape": shape, "sample_rate": 1}
+            config = [source | {"frames": 1}, *stages, {"type": "null_sink"}]
+            program.run(config, env=variables, engine={"graphs": False, "block": "64KiB", "streams": 1})
+    entries = [entry.read_bytes() for entry in (folder / "cache/millrace").iterdir()]
+    return [re.search(rb"#include.*Kernel::run\(job\); }\n}\n", entry, re.DOTALL)[0].decode() for entry in entries]
+
+
+def test_each_kernel_compiles(tmp_path):
+    compile_all(tmp_path, "75")
+    used = " ".join(re.search(r"using Kernel = (.*);", source)[1] for source in compile_all(tmp_path, "90"))
+    headers = "".join(path.read_text() for path in (ROOT / "plugins/lib").rglob("*.rtc.cuh"))
+    kernels = [
+        text.split()[0] for text in headers.split("\nstruct ")[1:] if " void run(const " in text.split("\n};")[0]
+    ]
+    assert len(kernels) > 10
+    assert [kernel for kernel in kernels if f"{kernel}<" not in used] == []
+
+
+@pytest.mark.skipif("MILLRACE_TEST_NVRTC" not in os.environ, reason="MILLRACE_TEST_NVRTC names no older libnvrtc")
+@pytest.mark.parametrize(("arch", "target"), [("75", "sm_75"), ("86", "sm_87"), ("90", "sm_90a")])
+def test_each_kernel_compiles_with_an_older_nvrtc(tmp_path, arch, target):
+    nvrtc = ctypes.CDLL(os.environ["MILLRACE_TEST_NVRTC"])
+    options = [f"-arch={target}", "-std=c++20", "-default-device", "-device-int128", f"-I{ROOT}/plugins"]
+    for source in compile_all(tmp_path, arch):
+        program, log = ctypes.c_void_p(), ctypes.create_string_buffer(1 << 22)
+        nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernel.cu", 0, None, None)
+        status = nvrtc.nvrtcCompileProgram(program, 5, (ctypes.c_char_p * 5)(*map(str.encode, options)))
+        nvrtc.nvrtcGetProgramLog(program, log)
+        assert status == 0, log.value.decode()[:3000]
