@@ -51,4 +51,15 @@ struct SenderState {
   bool can_lead() const { return is_aligned() && sequencer->is_running() && !is_silent; }
 };
 
+inline bool goes_on_after(const Sequencer& sequencer, const Packet& packet) {
+  return sequencer.is_running() && sequencer.latest().arrival.time_ns > packet.arrival.time_ns;
+}
+
+inline bool knows_gap(const SenderState* sender) { return sender->sequencer->position_by_own_count().has_value(); }
+
+/// Whether a waiting sender has begun a count of its own, so that only its packets' arrival says where they belong.
+inline bool has_restarted(const SenderState* sender) {
+  return !knows_gap(sender) && (sender->sequencer->has_started() || sender->alignment == Alignment::own_count);
+}
+
 }  // namespace millrace

@@ -1,0 +1,121 @@
+#include "lib/packets/receive/sender_set.hpp"
+
+namespace millrace {
+
+SenderSet::SenderSet(const ReaderThreads& readers, const ReceiveWindow& window, const ReceivePolicy& policy,
+                     std::chrono::duration<double> latency)
+    : readers_(readers), window_(window), policy_(policy), is_live_(readers.reader(0).is_live()), latency_(latency) {
+  for (std::size_t reader = 0; reader < readers.size(); ++reader) {
+    const std::vector<Demultiplexer*> demuxes = readers.reader(reader).demuxes();
+    for (const Demultiplexer* demux : demuxes) {
+      for (const auto& writer : demux->writers()) {
+        if (auto* sequencer = dynamic_cast<Sequencer*>(writer.get()))
+          senders_.push_back({sequencer, reader, demuxes.size() * demux->writers().size() > 1});
+      }
+    }
+  }
+}
+
+const Sequencer* SenderSet::find_leader() const {
+  const Sequencer* leader = nullptr;
+  for (const SenderState& sender : senders_) {
+    if (sender.can_lead() && (leader == nullptr || sender.sequencer->placed_end() > leader->placed_end()))
+      leader = sender.sequencer;
+  }
+  return leader;
+}
+
+/// Returns the most senders whose origins are within reach of one of them. In a tie, the sender that is listed first
+/// wins.
+Senders SenderSet::largest_group(const Senders& senders) const {
+  std::vector<Packet> origins;
+  for (const SenderState* sender : senders) origins.push_back(sender->origin());
+  Senders largest;
+  for (std::size_t centre = 0; centre < senders.size() && largest.size() < senders.size(); ++centre) {
+    Senders group{senders[centre]};
+    for (std::size_t i = 0; i < senders.size(); ++i) {
+      if (i != centre && senders[centre]->sequencer->bytes_between(origins[centre], origins[i], reach()))
+        group.push_back(senders[i]);
+    }
+    if (group.size() > largest.size()) largest = std::move(group);
+  }
+  return largest;
+}
+
+/// Whether a waiting sender can hold no more packets, and so keeps those of `other` from being read.
+bool SenderSet::blocks_reader_of(const SenderState& other) const {
+  return std::ranges::any_of(senders_, [&](const SenderState& sender) {
+    return sender.reader == other.reader && sender.sequencer->stray_filter().is_full();
+  });
+}
+
+/// Whether `other` still has packets to place that came before `waiting` began to wait, and may show the same gap.
+/// Under overload its socket is never drained, so this also ends once it has taken as much as could have been queued.
+bool SenderSet::has_older_packets(const SenderState& other, const SenderState& waiting) const {
+  const Sequencer& sequencer = *other.sequencer;
+  if (!other.is_aligned() || !sequencer.has_started() || sequencer.needs_position()) return false;
+  const bool has_unread =
+      is_live_ && readers_.state(other.reader) != DatagramReader::State::drained && !blocks_reader_of(other);
+  const std::int64_t queued =
+      readers_.reader(other.reader).capacity_bytes() + 2 * max_held_packets * sequencer.latest().payload_bytes;
+  return (has_unread || (sequencer.is_running() && sequencer.has_backlog())) &&
+         sequencer.taken_bytes() - waiting.taken_before_wait[sequencer.index()] < queued;
+}
+
+/// Whether a running sender has packets that it cannot place until the window moves.
+bool SenderSet::is_blocked(const SenderState& sender) const {
+  const bool has_unread = readers_.state(sender.reader) == DatagramReader::State::blocked && !blocks_reader_of(sender);
+  return !sender.sequencer->needs_position() && (has_unread || sender.sequencer->has_backlog());
+}
+
+bool SenderSet::holds_up_others(const SenderState& sender) const {
+  return sender.sequencer->filled() < window_.byte_of(window_.first_frame + window_.tile) &&
+         std::ranges::any_of(senders_, [&](const SenderState& other) { return is_blocked(other); });
+}
+
+/// Whether a waiting sender goes on sending, and the others are placing packets that came no earlier than its own.
+bool SenderSet::runs_beside_others(const SenderState& sender) const {
+  const Sequencer& sequencer = *sender.sequencer;
+  const bool is_sending = sender.shares_reader || sequencer.stray_filter().is_full() ||
+                          sequencer.progress() != sender.progress || sender.last_packet > sender.waiting_since;
+  return is_sending && std::ranges::all_of(senders_, [&](const SenderState& other) {
+           const bool has_caught_up = other.reader == sender.reader ||
+                                      readers_.reader(other.reader).caught_up_ns() >= sender.origin().arrival.time_ns;
+           return other.sequencer->needs_position() || (has_caught_up && !other.sequencer->has_backlog());
+         });
+}
+
+/// If a waiting sender holds all its packets that have come, they end about where those of the others that go on do.
+/// Some of those may be placed ahead of their arrival, to be in line, so the one that is furthest back counts.
+void SenderSet::note_arrival(SenderState& sender) const {
+  const Sequencer& sequencer = *sender.sequencer;
+  sender.arrived_at_byte = std::max(sender.arrived_at_byte, sequencer.end_byte());
+  if (!sender.shares_reader && readers_.state(sender.reader) != DatagramReader::State::drained) return;
+  const Packet origin = sender.origin();
+  std::int64_t end = end_byte();
+  for (const SenderState& other : senders_) {
+    if (goes_on_after(*other.sequencer, origin)) end = std::min(end, other.sequencer->end_byte());
+  }
+  const std::int64_t held_bytes = std::ssize(sequencer.stray_filter().packets()) * origin.payload_bytes;
+  sender.arrived_at_byte = std::max(sender.arrived_at_byte, end - held_bytes);
+}
+
+/// Whether a waiting sender holds enough packets to tell which is its first, or can wait for no more.
+bool SenderSet::has_enough_packets(const SenderState& sender, Clock::time_point now) const {
+  const StrayFilter& filter = sender.sequencer->stray_filter();
+  return filter.has_enough() || filter.is_full() ||
+         (sender.shares_reader && readers_.state(sender.reader) == DatagramReader::State::blocked) ||
+         (is_live_ && now - sender.waiting_since.value_or(now) >= latency_ / 4);
+}
+
+std::int64_t SenderSet::end_byte() const {
+  std::int64_t end = 0;
+  for (const SenderState& sender : senders_) end = std::max(end, sender.sequencer->end_byte());
+  return end;
+}
+
+std::int64_t SenderSet::frame_byte_from(std::int64_t byte) const {
+  return (byte + window_.period() - 1) / window_.period() * window_.period();
+}
+
+}  // namespace millrace

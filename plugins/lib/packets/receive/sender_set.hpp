@@ -1,0 +1,61 @@
+// All the senders of a source: how far each has got, and who waits for whom.
+#pragma once
+
+#include "lib/packets/receive/reader_threads.hpp"
+#include "lib/packets/receive/sender_state.hpp"
+
+namespace millrace {
+
+/// How long a sender waits for the others to start, or to show the same gap or restart.
+constexpr std::chrono::seconds max_sender_wait{1};
+
+using Senders = std::vector<SenderState*>;
+
+/// Threads: only the source's thread uses it, between rounds.
+class SenderSet {
+ public:
+  SenderSet(const ReaderThreads& readers, const ReceiveWindow& window, const ReceivePolicy& policy,
+            std::chrono::duration<double> latency);
+
+  auto begin() { return senders_.begin(); }
+  auto end() { return senders_.end(); }
+  auto begin() const { return senders_.begin(); }
+  auto end() const { return senders_.end(); }
+  bool empty() const { return senders_.empty(); }
+
+  /// The aligned sender that has got furthest, if any is running.
+  const Sequencer* find_leader() const;
+  Senders largest_group(const Senders& senders) const;
+
+  bool has_enough_packets(const SenderState& sender, Clock::time_point now) const;
+  bool blocks_reader_of(const SenderState& other) const;
+  bool has_older_packets(const SenderState& other, const SenderState& waiting) const;
+  bool is_blocked(const SenderState& sender) const;
+  bool holds_up_others(const SenderState& sender) const;
+  bool runs_beside_others(const SenderState& sender) const;
+  void note_arrival(SenderState& sender) const;
+
+  /// How far apart senders may be, and still be lined up.
+  std::int64_t reach() const { return std::max(policy_.max_gap_bytes, window_.end - window_.begin); }
+  /// How far ahead of the others a sender may be placed without keeping a reader that they share from reading on.
+  std::int64_t shared_lead() const { return (window_.end - window_.begin) / 2; }
+  /// The end of the plane that has got furthest.
+  std::int64_t end_byte() const;
+  /// The first byte at or after this one that starts a frame.
+  std::int64_t frame_byte_from(std::int64_t byte) const;
+  std::int64_t next_frame_byte() const { return frame_byte_from(end_byte()); }
+  /// The payload that is assumed for a sender that has sent nothing yet.
+  std::int64_t usual_size() const { return usual_size_; }
+  void set_usual_size(std::int64_t bytes) { usual_size_ = bytes; }
+
+ private:
+  const ReaderThreads& readers_;
+  const ReceiveWindow& window_;
+  const ReceivePolicy& policy_;
+  bool is_live_;
+  std::chrono::duration<double> latency_;
+  std::vector<SenderState> senders_;
+  std::int64_t usual_size_ = 1;
+};
+
+}  // namespace millrace
