@@ -88,26 +88,34 @@ class ConvolutionFir {
   }
   template <class Body>
   static __device__ __forceinline__ void each_slot(Body body) {
-    unrolled<parts * Tile.slots>([&](auto i) { body(i / Tile.slots, i % Tile.slots); });
+#pragma unroll
+    for (int i = 0; i < parts * Tile.slots; ++i) body(i / Tile.slots, i % Tile.slots);
+  }
+
+  template <class IsPresent>
+  static __device__ __forceinline__ Points read(const FirBlock& block, const Row& row, IsPresent is_present) {
+    const auto* const from = Access::address(block, row.origin + row.thread, row.element);
+    const auto ahead = [](int part, int slot) { return part * Tile.fresh + slot * Fft::threads; };
+    // All loads come first, since a branch in Load would make each wait for the one before.
+    std::array<typename Load::In, parts * Tile.slots> stored{};
+    each_slot([&](int part, int slot) {
+      if (is_present(row.place(part, slot))) stored[slot * parts + part] = from[ahead(part, slot) * Filter.elements];
+    });
+    Points x{};
+    each_slot([&](int part, int slot) {
+      const std::int64_t frame = row.origin + row.thread + ahead(part, slot);
+      if (is_present(row.place(part, slot)))
+        value(x, part, slot) = Load::apply(stored[slot * parts + part], frame, row.element, block.load);
+    });
+    return x;
   }
 
   /// Samples that are not finite enter the transform as zeros.
   static __device__ __forceinline__ Points load(const FirBlock& block, const Row& row, Check& check) {
     constexpr int frames = (parts - 1) * Tile.fresh + Tile.points;
     const auto present = Access::present(block, row.origin, exists(row) ? frames : 0);
-    const auto* const from = Access::address(block, row.origin + row.thread, row.element);
-    const auto ahead = [](int part, int slot) { return part * Tile.fresh + slot * Fft::threads; };
-    // All loads come first, since a branch in Load would make each wait for the one before.
-    std::array<typename Load::In, parts * Tile.slots> stored{};
-    each_slot([&](int part, int slot) {
-      if (present.has(row.place(part, slot))) stored[slot * parts + part] = from[ahead(part, slot) * Filter.elements];
-    });
-    Points x{};
-    each_slot([&](int part, int slot) {
-      const std::int64_t frame = row.origin + row.thread + ahead(part, slot);
-      if (present.has(row.place(part, slot)))
-        value(x, part, slot) = Load::apply(stored[slot * parts + part], frame, row.element, block.load);
-    });
+    Points x = present.count == frames ? read(block, row, [](int) { return true; })
+                                       : read(block, row, [&](int at) { return present.has(at); });
     const auto size = [&](int part, int slot) { return size_of(value(x, part, slot)); };
     const auto beyond_block = [&](int part) {
       const int used = (present.first + present.count - row.place(part, 0) + Fft::threads - 1) / Fft::threads;

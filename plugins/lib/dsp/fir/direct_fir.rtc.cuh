@@ -43,40 +43,51 @@ struct TiledFir {
     std::array<Tap, layout.packed> taps;
   };
 
-  /// A thread keeps to one column, so that its addresses differ by constants.
-  static __device__ void load_tile(const Job& block, std::int64_t step, std::int64_t first_element, int first_phase,
-                                   T* inputs) {
-    constexpr int columns = Tile.phases * Tile.elements;
-    constexpr int rows_at_once = std::max(threads / columns, 1);
-    constexpr int passes = (layout.rows + rows_at_once - 1) / rows_at_once;
-    constexpr int most_in_flight = sizeof(typename Load::In) > 8 ? 12 : 24;
-    constexpr int batches = (passes + most_in_flight - 1) / most_in_flight;
-    constexpr int batch = (passes + batches - 1) / batches;
-    constexpr int hop = rows_at_once * Filter.consume;
+  // A thread loads one column, so that its addresses differ by constants, and has a batch of loads in flight.
+  static constexpr int columns = Tile.phases * Tile.elements;
+  static constexpr int rows_at_once = std::max(threads / columns, 1);
+  static constexpr int passes = (layout.rows + rows_at_once - 1) / rows_at_once;
+  static constexpr int most_in_flight = sizeof(typename Load::In) > 8 ? 12 : 24;
+  static constexpr int batches = (passes + most_in_flight - 1) / most_in_flight;
+  static constexpr int batch = (passes + batches - 1) / batches;
+
+  static __device__ void load_tile(const Job& block, std::int64_t step, std::int64_t element, int phase, T* inputs) {
+    constexpr int frames = batches * batch * rows_at_once * Filter.consume;
     const std::int64_t origin = step * Filter.consume;
-    const auto present = Access::present(block, origin, layout.rows * Filter.consume);
+    const auto present = Access::present(block, origin, frames);
+    if (present.count == frames) {
+      load_columns(block, origin, element, phase, inputs, [](int) { return true; });
+    } else {
+      load_columns(block, origin, element, phase, inputs, [&](int frame) { return present.has(frame); });
+    }
+  }
+
+  template <class IsPresent>
+  static __device__ void load_columns(const Job& block, std::int64_t origin, std::int64_t first_element,
+                                      int first_phase, T* inputs, IsPresent is_present) {
+    constexpr int hop = rows_at_once * Filter.consume;
 #pragma unroll 1
-    for (int i = threadIdx.x; i < rows_at_once * columns; i += threads) {
-      const int phase = first_phase + i % columns / Tile.elements;
+    for (unsigned i = threadIdx.x; i < rows_at_once * columns; i += threads) {
+      const int phase = first_phase + static_cast<int>(i % columns / Tile.elements);
       const std::int64_t element = first_element + i % Tile.elements;
       if (element >= Filter.elements || phase >= Filter.consume) continue;
 #pragma unroll 1
       for (int pass = 0; pass < passes; pass += batch) {
-        const int row = i / columns + pass * rows_at_once;
+        const int row = static_cast<int>(i / columns) + pass * rows_at_once;
         const int frame = row * Filter.consume + phase;
         const auto* const from = Access::address(block, origin + frame, element);
         T* const to = inputs + row * layout.row_pitch + i % columns;
         std::array<typename Load::In, batch> stored{};
 #pragma unroll
         for (int k = 0; k < batch; ++k) {
-          if (present.has(frame + k * hop)) stored[k] = from[k * hop * Filter.elements];
+          if (is_present(frame + k * hop)) stored[k] = from[k * hop * Filter.elements];
         }
 #pragma unroll
         for (int k = 0; k < batch; ++k) {
-          T value{};
-          if (present.has(frame + k * hop))
-            value = Load::apply(stored[k], origin + frame + k * hop, element, block.load);
-          if (row + k * rows_at_once < layout.rows) to[k * rows_at_once * layout.row_pitch] = value;
+          const bool is_always_inside = ((batches - 1) * batch + k + 1) * rows_at_once <= layout.rows;
+          if (!is_always_inside && row + k * rows_at_once >= layout.rows) break;
+          to[k * rows_at_once * layout.row_pitch] =
+              is_present(frame + k * hop) ? Load::apply(stored[k], origin + frame + k * hop, element, block.load) : T{};
         }
       }
     }
@@ -111,10 +122,11 @@ struct TiledFir {
     const int branch = Filter.produce > 1 ? item / (Tile.elements * Tile.runs * Tile.slices) : 0;
     const int length = filter.span() - filter.padding(branch);
     const int start = filter.offset(branch) + filter.padding(branch);
+    const int own_phases = std::min(length, filter.consume);
     Run run{};
     // Phases are counted here from the branch's first tap.
 #pragma unroll 1
-    for (int phase = first_phase + slice; phase < std::min(first_phase + Tile.phases, std::min(length, filter.consume));
+    for (int phase = first_phase + slice; phase < std::min(first_phase + Tile.phases, own_phases);
          phase += Tile.slices) {
       int at = start + phase - first_phase;
       const int row = Filter.produce > 1 && at >= Filter.consume ? 1 : 0;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <vector>
 
@@ -99,13 +100,13 @@ inline double clocks(const FirWork& work, const DirectTile& tile) {
   const int items = tile.elements * tile.runs * tile.slices * filter.produce;
   const double depth = std::max(1.0, static_cast<double>(filter.span()) / filter.consume);
   // For a warp and a phase. A multiprocessor starts four instructions in a clock, and reads 32 words of shared memory.
-  const double reads = depth + (tile.run - 1) * (1 + layout.depth / 32);
+  const double reads = depth + (tile.run - 1) * (1 + std::floor(depth / 32));
   const double products = depth * tile.run * work.sample_parts * work.tap_parts * work.real_bytes / 4;
   const double issuing = (products + reads + depth / layout.packed + 16) / 4;
   const double reading = reads * words * bank_conflicts(work, tile, layout) + depth * work.tap_parts / 2;
   const auto phases = static_cast<double>(pieces_of(std::min(tile.phases, layout.used_phases), tile.slices));
   const double warps =
-      static_cast<double>(pieces_of(items, 32) + pieces_of(items, tile.threads) * tile.threads / 32) / 2;
+      static_cast<double>(pieces_of(items, 32) * 32 + pieces_of(items, tile.threads) * tile.threads) / 64;
   const double summing = warps * (phases * std::max(issuing, reading) + tile.run * words * 2 + 8);
   const int rows_at_once = std::max(tile.threads / columns, 1);
   const auto passes = static_cast<double>(pieces_of(layout.rows, rows_at_once) * pieces_of(columns, tile.threads));
@@ -153,7 +154,7 @@ inline bool fits(const FirWork& work, const DirectTile& tile) {
   // First in floating point, since DirectLayout's integers could overflow.
   const double steps = 1.0 * tile.runs * tile.run;
   const double rows = steps + 1 + 1.0 * filter.span() / filter.consume;
-  return rows * filter.consume < 0x1p28 && rows * tile.phases * tile.elements < 0x1p20 &&
+  return (2 * rows + tile.threads) * filter.consume < 0x1p30 && rows * tile.phases * tile.elements < 0x1p20 &&
          steps * filter.produce * tile.elements * tile.slices < 0x1p20 && shared_bytes(work, tile) <= work.shared_bytes;
 }
 
