@@ -1,4 +1,3 @@
-#include <bit>
 #include <millrace/stage.hpp>
 #include <optional>
 
@@ -30,17 +29,17 @@ class MatmulCuda : public Matmul {
   void configure(Setup& setup) {
     const bool is_float = setup.input().dtype.is_float();
     Matmul::configure(setup);
+    work_ = {layout_, dtype_};
     if (suits_cublas(is_float)) {
       order_weights(setup, gemm_order());
       CublasGemm::declare_memory(setup);
       cublas_.emplace();
       return;
     }
-    work_ = {layout_, dtype_};
     fusion_.configure(setup.input(), setup.output());
     const WeightOrder order = DirectBeamformer::weight_order(layout_);
     order_weights(setup, order);
-    if (!suits_tensor_cores()) return;
+    if (!may_use_tensor_cores()) return;
     const std::int64_t more = TensorBeamformer::weight_bytes(layout_, dtype_) - order.length * dtype_.bytes();
     setup.allocates(more).allocates_on_host(more).batch(TensorPlan::max_slots);
     setup.scratch(scratch(work_).bytes, scratch(work_).bytes_per_step);
@@ -62,8 +61,8 @@ class MatmulCuda : public Matmul {
     }
     if (integrate_) integrate_.start(start);
     if (integer_bits_ > 0) gain_ = fusion_.load.take_gain();
-    if (suits_tensor_cores() && TensorBeamformer::runs_on(current_card())) {
-      tensor_.emplace(work_, format(), fusion_.definitions(), start);
+    if (suits_tensor_cores(work_) && TensorBeamformer::runs_on(current_card())) {
+      tensor_.emplace(work_, format(integer_bits_), fusion_.definitions(), start);
       weights_ = start.upload(tensor_->plan().split_weights(take_weights(start).values, gain_));
     } else {
       direct_.emplace(work_, fusion_.definitions(), start);
@@ -92,24 +91,30 @@ class MatmulCuda : public Matmul {
   }
 
  private:
-  bool suits_tensor_cores() const {
-    return dtype_.bits() == 32 && layout_.out > 16 && layout_.in > 16 && layout_.in <= 1 << 19;
-  }
-
   bool suits_cublas(bool is_float) const {
     if (!has_weights()) return true;
     if (layout_.bins > 1 || layout_.out * layout_.in <= few_weights) return false;
+    if (dtype_.bits() == 64 || (is_float && precision_ == "tf32")) return true;
     // DirectBeams needs neighbouring columns to read whole sectors.
-    return dtype_.bits() == 64 || (is_float && precision_ == "tf32") || (!suits_tensor_cores() && layout_.inner < 8);
+    return layout_.inner < 8 && !TensorBeamformer::is_quicker(work_, format(is_float ? 0 : 8));
   }
 
-  TensorFormat format() const {
+  /// With the most helpful neighbours, which configure does not know yet.
+  bool may_use_tensor_cores() const {
+    return TensorBeamformer::is_quicker({layout_, dtype_, BeamWork::max_depth, BeamWork::max_depth}, format(8));
+  }
+  bool suits_tensor_cores(const BeamWork& work) const {
+    return may_use_tensor_cores() && TensorBeamformer::is_quicker(work, format(integer_bits_));
+  }
+
+  TensorFormat format(int integer_bits) const {
     // Unlike half, tf32 promises the whole range of floats.
-    return {dtype_.components(), integer_bits_, precision_ == "half" || (precision_ == "tf32" && integer_bits_ == 0)};
+    return {dtype_.components(), integer_bits, precision_ == "half" || (precision_ == "tf32" && integer_bits == 0)};
   }
 
   TensorBeamformer::Scratch scratch(const BeamWork& work) const {
-    return suits_tensor_cores() ? TensorBeamformer::scratch(work, format()) : TensorBeamformer::Scratch{};
+    return suits_tensor_cores(work) ? TensorBeamformer::scratch(work, format(integer_bits_))
+                                    : TensorBeamformer::Scratch{};
   }
 
   bool absorb_integrate(Neighbour& neighbour) {
@@ -117,8 +122,8 @@ class MatmulCuda : public Matmul {
     if (!neighbour.is("integrate", {"count", "op", "tail", "weights"}) || !count) return false;
     BeamWork work = work_;
     work.count = count.text() == "all" ? MR_WHOLE_STREAM : count.integer();
-    work.depth = suits_tensor_cores() ? TensorBeamformer::quickest_depth(layout_, work.count)
-                                      : std::bit_ceil<std::uint32_t>(std::min(work.count, BeamWork::max_depth));
+    work.depth = TensorBeamformer::quickest_depth(layout_, work.count);
+    if (!suits_tensor_cores(work)) work.depth = DirectBeamformer::depth(work.count);
     if (!integrate_.absorb(neighbour, work.depth, scratch(work).bytes, scratch(work).bytes_per_step)) return false;
     work_ = work;
     return true;

@@ -79,9 +79,9 @@ def test_older_cards_form_the_same_beams(program, arch, dtype, count):
 @pytest.mark.parametrize("dtype", ["ci8", "ci16", "cf32"])
 @pytest.mark.parametrize("huge", [1e4, 1e30])
 def test_a_huge_weight_on_a_dead_input_does_not_spoil_the_others(program, dtype, huge):
-    stored, samples = samples_of((140, 1, 64, 1, 3), dtype)
+    stored, samples = samples_of((140, 1, 128, 1, 3), dtype)
     stored[:, :, 5] = samples[:, :, 5] = 0
-    weights = noise((3, 80, 64), seed=1)
+    weights = noise((3, 80, 128), seed=1)
     weights[:, ::2, 5] = huge
     weights[:, 1] *= np.float32(1e-25)
     weights[:, 3] *= np.float32(1e25)
@@ -112,14 +112,14 @@ def test_what_is_not_finite_spoils_only_what_depends_on_it(program):
 
 @pytest.mark.parametrize(("dtype", "size"), [("ci8", 1e-9), ("ci16", 1e9), ("cf32", 1e9)])
 def test_half_precision_is_near_the_reference_for_weights_of_any_size(program, dtype, size):
-    stored, samples = samples_of((200, 1, 64, 1, 5), dtype)
-    weights = noise((5, 100, 64), seed=1) * np.float32(size)
+    stored, samples = samples_of((200, 1, 160, 1, 5), dtype)
+    weights = noise((5, 100, 160), seed=1) * np.float32(size)
     expected = beams_of(weights, samples)
     found = form_beams(program, stored, dtype, weights, precision="half")
     assert np.linalg.norm(found - expected) < 1e-3 * np.linalg.norm(expected)
 
 
-@pytest.mark.parametrize("beams", [4, 100])
+@pytest.mark.parametrize("beams", [4, 250])
 def test_formulas_before_and_after_see_each_value_in_its_place(program, beams):
     stored, samples = samples_of((200, 1, 64, 1, 5), "ci8")
     gains, levels = noise((1, 64, 1, 5), np.float32), noise((1, beams, 1, 5), np.float32)
@@ -150,7 +150,7 @@ def test_a_mean_of_beams_leaves_out_lost_packets(program, beams):
 
 
 def test_frames_may_have_more_bins_than_fit_in_the_scratch_at_once(program):
-    check(program, "ci8", (1, 32, 1, 9001), 33, is_shared=True, count=2, frames=5)
+    check(program, "ci8", (1, 64, 1, 9001), 64, is_shared=True, count=16, frames=5)
 
 
 def test_weights_of_another_range_reach_blocks_that_are_replayed(program, tmp_path):

@@ -1,6 +1,8 @@
 // Chooses the sizes of the kernel DirectBeams, and launches it.
 #pragma once
 
+#include <bit>
+
 #include "lib/dsp/matmul/beam_work.hpp"
 #include "lib/jit/runtime_kernel.hpp"
 
@@ -11,6 +13,10 @@ class DirectBeamformer {
   static WeightOrder weight_order(MatmulLayout layout) {
     layout.out = pieces_of(layout.out, beams_per_thread(layout)) * beams_per_thread(layout);
     return WeightOrder::bins_last(layout);
+  }
+
+  static std::int64_t depth(std::int64_t count) {
+    return std::bit_ceil<std::uint32_t>(std::min(count, BeamWork::max_depth));
   }
 
   DirectBeamformer(const BeamWork& work, const std::string& fragments, const Host& host) : work_(work) {

@@ -17,6 +17,22 @@ class TensorBeamformer {
 
   static bool runs_on(const GpuCard& card) { return card.arch >= 80; }
 
+  /// Than DirectBeamformer. The times are an H200's, in picoseconds for one frame of one series.
+  static bool is_quicker(const BeamWork& work, const TensorFormat& format) {
+    const auto [groups, out, in, inner, bins] = work.layout;
+    if (work.dtype.bits() != 32 || in > max_inputs) return false;
+    const std::int64_t planes = format.planes;
+    // With few columns, a warp's loads are scattered, and DirectBeams repeats them for every 8 beams.
+    const std::int64_t loads = inner < 4 ? 4 * in : 0;
+    const std::int64_t direct = std::max(in * out * (planes == 2 ? 20 : 8) / 100, loads * pieces_of(out, 8));
+    const TensorPlan plan(work.layout, format, TensorPlan::large_shared_bytes);
+    const std::int64_t products =
+        plan.groups() * mma_beams * plan.slot_bytes() * planes / (format.is_rounded ? 600 : 300);
+    const std::int64_t scattered_stores =
+        is_mixed(work) || inner == 1 ? 0 : 10 * out / std::max<std::int64_t>(work.depth, 1);
+    return loads + plan.slot_bytes() * 3 / 4 + std::max(products, scattered_stores) + 2 * out < direct;
+  }
+
   /// The most for any samples, on any card.
   static std::int64_t weight_bytes(const MatmulLayout& layout, Dtype dtype) {
     std::int64_t most = 0;
@@ -95,6 +111,8 @@ class TensorBeamformer {
  private:
   /// So many neighbouring samples of ci8 fill a sector of memory.
   static constexpr std::int64_t strip = 16;
+  /// PackBeamSamples has a block along y for every 16.
+  static constexpr std::int64_t max_inputs = 1 << 19;
   /// No longer run has a larger share of padding than this one can.
   static constexpr std::int64_t long_run = 1024;
 
