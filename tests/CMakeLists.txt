@@ -34,11 +34,12 @@ if(MILLRACE_HAS_CUDA)
   target_sources(template_test PRIVATE ../framework/cli/template/stage.cu)
   test_plugin(probes_cuda probes plugins/probes_cuda.cu)
   test_plugin(wrong_cuda wrong plugins/wrong_cuda.cu)
-  # With the driver's name, so that the back end takes it for that too.
-  add_library(idle_cuda SHARED faults/idle_cuda.cpp)
+  # Once it is preloaded, its soname passes for the driver's. The file must not have that name, or a run could find it unasked.
+  add_library(idle_cuda MODULE faults/idle_cuda.cpp)
   target_link_libraries(idle_cuda PRIVATE CUDA::toolkit)
+  target_link_options(idle_cuda PRIVATE LINKER:-soname,libcuda.so.1)
   set_target_properties(idle_cuda PROPERTIES
-    OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/faults/idle)
+    PREFIX "" CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/faults)
 endif()
 
 block()

@@ -128,7 +128,7 @@ def test_anyone_can_offer_a_fragment(gpu, side):
 @pytest.mark.parametrize(("stage", "is_fused"), [({"type": "ramp"}, False), ({"type": "mix", "frequency": 1}, True)])
 @with_cuda
 def test_a_filter_takes_a_live_fragment_only_if_that_remembers_its_changes(cpu, stage, is_fused):
-    stages = [{"type": "signal_source", "dtype": "f32"}, stage, {"type": "fir", "taps": [1, 2]}, SINK]
+    stages = [{"type": "signal_source", "dtype": "f32", "sample_rate": 9}, stage, {"type": "fir", "taps": [1, 2]}, SINK]
     cpu.write("job.yaml", json.dumps({"engine": {"backend": "cuda"}, "stages": stages}).encode())
     assert ("+fir" in cpu.call("check", "job.yaml", FUSING)) == is_fused
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from program import BUILD, ROOT, Program, is_sanitized, noise
 
-IDLE = BUILD / "tests/faults/idle/libcuda.so.1"
+IDLE = BUILD / "tests/faults/idle_cuda.so"
 pytestmark = pytest.mark.skipif(not IDLE.exists() or is_sanitized(), reason="built without CUDA, or with a sanitizer")
 
 POWER = {"type": "power"}
