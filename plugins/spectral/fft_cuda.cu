@@ -13,7 +13,7 @@ namespace millrace {
 namespace {
 
 /// The most spectra that one thread adds up, since it does so in single precision.
-const std::int64_t depth = getenv("FFT_DEPTH") ? atoi(getenv("FFT_DEPTH")) : 16;
+constexpr std::int64_t depth = 16;
 
 std::int64_t rounded_up(std::int64_t bytes, std::int64_t unit) { return (bytes + unit - 1) / unit * unit; }
 

@@ -110,18 +110,6 @@ struct FftSweep {
   static __device__ __forceinline__ Bins spectrum(const Job& job, const Seat& from, const Seat& to, std::int64_t step) {
     const InputRow row(job, from.row, samples_per_point * from.thread);
     const auto x = row.is_whole(step) ? loaded<true>(row, from.thread, step) : loaded<false>(row, from.thread, step);
-#ifdef PF
-    {
-      const char* p =
-          (const char*)job.in + (std::min(step + job.sums.parts, job.steps - 1) * Plan::in.advance +
-                                 from.row * Plan::in.length + from.thread * (Plan::in.length / Fft::threads)) *
-                                    sizeof(typename Load::In);
-      if (PF == 1)
-        asm volatile("prefetch.global.L1 [%0];" ::"l"(p));
-      else
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(p));
-    }
-#endif
     const auto y = Fft::transformed(x, from, to, roots_for(job, step, 1));
     Bins z;
 #pragma unroll

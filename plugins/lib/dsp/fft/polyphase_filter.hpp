@@ -1,8 +1,6 @@
 // Compiles and launches the filter of a filter bank that has too many taps for the transform's own load.
 #pragma once
 
-#include <cstdlib>
-
 #include "lib/dsp/fft/fft_job.hpp"
 #include "lib/dsp/fft/fft_layout.hpp"
 #include "lib/jit/fragment_chain.hpp"
@@ -13,9 +11,7 @@ namespace millrace {
 class PolyphaseFilter {
  public:
   /// With few taps, reading the input again for each costs less than a trip through memory.
-  static bool is_needed(const FftLayout& layout) {
-    return layout.taps > (getenv("FFT_TAPS") ? atoi(getenv("FFT_TAPS")) : 4);
-  }
+  static bool is_needed(const FftLayout& layout) { return layout.taps > 4; }
   /// The size of one step's sums.
   static std::int64_t step_bytes(const FftLayout& layout) { return layout.in.advance * layout.in_dtype.bytes(); }
   /// The work that is left for the transform.
@@ -29,7 +25,7 @@ class PolyphaseFilter {
   PolyphaseFilter(const FftLayout& layout, const FragmentChain& load, Start& start)
       : width_(layout.in.advance),
         // A thread keeps its sums in 32 registers.
-        steps_(getenv("FFT_STEPS") ? atoi(getenv("FFT_STEPS")) : 128 / layout.in_dtype.bytes()),
+        steps_(128 / layout.in_dtype.bytes()),
         kernel_({"lib/dsp/fft/polyphase_sums.rtc.cuh", load.source("Load"),
                  text("PolyphaseSums<Load, ", layout.in.length, ", ", layout.in.inner, ", ", layout.taps, ", ", steps_,
                       ">")},

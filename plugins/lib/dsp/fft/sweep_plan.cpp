@@ -1,7 +1,7 @@
 #include "lib/dsp/fft/sweep_plan.hpp"
 
 #include <bit>
-#include <cstdlib>
+#include <cmath>
 #include <locale>
 #include <millrace/stage/error.hpp>
 #include <optional>
@@ -19,11 +19,6 @@ constexpr int max_tile_points = 16384;
 constexpr int max_factor = 4096;
 constexpr int registers_per_multiprocessor = 65536;
 
-int knob(const char* name, int usual) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? std::atoi(value) : usual;
-}
-
 int most_slots(const FftPasses& passes) {
   int most = 0;
   for (int pass = 0; pass < passes.count; ++pass) most = std::max(most, passes.slots(pass));
@@ -33,7 +28,7 @@ int most_slots(const FftPasses& passes) {
 /// About what a thread needs so as not to spill.
 int registers_for(const FftPasses& passes) {
   const int slots = most_slots(passes);
-  return knob("FFT_REGS", slots <= 12 ? 64 : slots <= 16 ? 80 : slots <= 20 ? 96 : 128);
+  return slots <= 12 ? 64 : slots <= 16 ? 80 : slots <= 20 ? 96 : 128;
 }
 int whole_warps(int threads) { return (threads + 31) / 32 * 32; }
 int max_threads(const FftPasses& passes) {
@@ -63,13 +58,11 @@ void for_each_factoring(FftPasses passes, int rest, int largest, Body& body) {
 
 std::optional<FftPasses> cheapest_passes(int length, bool is_contiguous) {
   std::optional<FftPasses> best;
-  const int most = knob("FFT_SLOTS", max_slots);
-  const int least = knob("FFT_LEAST", 0);
   const auto consider = [&](FftPasses passes) {
     for (int pass = 0; pass < passes.count; ++pass) {
       for (int butterflies = 1; butterflies * passes.radices[pass] <= max_slots; ++butterflies) {
         passes.threads = (passes.spacing(pass) + butterflies - 1) / butterflies;
-        if (most_slots(passes) > most || most_slots(passes) < least || passes.threads > max_threads(passes)) continue;
+        if (most_slots(passes) > max_slots || passes.threads > max_threads(passes)) continue;
         if (!best || cost_of(passes, is_contiguous) < cost_of(*best, is_contiguous) * 0.9999) best = passes;
       }
     }
@@ -97,25 +90,23 @@ bool fit(SweepPlan& plan, bool is_real, int shared_bytes) {
   // Long rows come in small groups, so that a multiprocessor has room for two blocks.
   const std::int64_t interleaved = std::min<std::int64_t>(std::max(interleaved_in, interleaved_out), 32);
   int group = static_cast<int>(std::min(std::bit_ceil<unsigned>(interleaved), std::bit_floor<unsigned>(most_rows)));
-  while (group > knob("FFT_GROUP", 4) && group * length > knob("FFT_TILE", length <= 256 ? 4096 : 8192)) group /= 2;
+  while (group > 4 && group * length > (length <= 256 ? 4096 : 8192)) group /= 2;
   tile.load_group = interleaved_in > 1 ? group : 1;
   tile.store_group = interleaved_out > 1 ? group : 1;
 
-  tile.keeps_roots = knob("FFT_KEEP", !tile.is_packed && passes->count <= 3 && most_slots(*passes) <= 16 &&
-                                          std::has_single_bit<std::uint64_t>(length));
+  tile.keeps_roots =
+      !tile.is_packed && passes->count <= 3 && most_slots(*passes) <= 16 && std::has_single_bit<std::uint64_t>(length);
 
   // Counts the idle lanes of the last warp, the warps that a multiprocessor lacks, and the distance from a good size.
   const auto waste = [&](int rows) {
     const double threads = rows * passes->threads;
     const int taken = whole_warps(rows * passes->threads);
     const double left = max_threads(*passes) % taken;
-    return taken / threads + 0.5 * left / max_threads(*passes) +
-           0.08 * std::abs(std::log2(threads / knob("FFT_THREADS", 256)));
+    return taken / threads + 0.5 * left / max_threads(*passes) + 0.08 * std::abs(std::log2(threads / 256));
   };
   tile.rows = group;
   for (int rows = group; rows <= most_rows; rows += group)
     tile.rows = waste(rows) < waste(tile.rows) ? rows : tile.rows;
-  tile.rows = knob("FFT_ROWS", tile.rows);
   // Each row starts in the bank after those that the row before it uses at the same moment.
   const int banks = group > 1 ? std::max(1, 16 / group) : passes->threads;
   tile.pitch = points == 0 ? 0 : points + ((banks - points) & 15);
@@ -133,7 +124,7 @@ std::int64_t first_length(std::int64_t length, bool is_real) {
   for (std::int64_t first = 2; first <= max_factor; ++first) {
     if (length % first == 0 && length / first <= max_factor && (best == 0 || cost(first) <= cost(best))) best = first;
   }
-  return knob("FFT_FIRST", best);
+  return best;
 }
 
 /// The first sweep transforms every `second`-th sample. Its output is laid out so that the second sweep's neighbouring
@@ -155,7 +146,7 @@ std::vector<SweepPlan> split(const SweepPlan& whole, std::int64_t first, bool is
 }
 
 template <class... Values>
-std::string braced(Values... values) {
+std::string braced(const Values&... values) {
   std::ostringstream list;
   list.imbue(std::locale::classic());
   list << std::hexfloat << std::boolalpha << '{';
