@@ -14,19 +14,19 @@ import harness
 import table
 
 # These are lists of cases for real_sizes.py.
-FAMILIES = ["beams", "transforms", "filters", "radar", "light_stages"]
+FAMILIES = ["correlators", "beams", "transforms", "filters", "radar", "light_stages"]
 # What each needs. Its module has the same name, and its table lies between two comments with that name in one of PAGES.
 NEEDS: dict[str, set[str]] = {
     "files": {"gpu", "cupy"},
     "small_blocks": {"gpu"},
     "resident": {"gpu", "cupy"},
-    "correlators": {"gpu", "torch"},
     **{family: {"gpu", "cupy", "torch"} for family in FAMILIES},
     "cpu_kernels": {"threadpoolctl"},
     "cpu_peers": {"gnuradio"},
     "cores": {"8 cores"},
     "ranks": {"8 cores", "mpi"},
     "costs": {"gpu"},
+    "compiling": {"gpu"},
     "instruments": {"gpu"},
     "formats": {"gpu"},
     "embedding": {"gpu"},
