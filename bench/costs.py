@@ -54,7 +54,7 @@ def first_result(bench: Bench, command: list[str], samples: harness.Array) -> fl
 
 def start_up(bench: Bench) -> Iterator[Row]:
     # A length for which we too make a cuFFT plan.
-    samples = np.random.default_rng(0).standard_normal(2000, np.float32).view(np.complex64)
+    samples = np.random.default_rng(0).standard_normal(2 * 1009, np.float32).view(np.complex64)
     stages: list[Stage] = [
         {"type": "file_source", "path": "tiny", "dtype": "cf32"},
         {"type": "fft", "size": len(samples)},
@@ -79,7 +79,7 @@ def growth(bench: Bench) -> Iterator[Row]:
         return report
 
     def turn(count: int, backend: str) -> harness.Report:
-        """Stages that cannot be fused, and that together turn each sample back to where it was."""
+        """Stages that together turn each sample back to where it was."""
         source = bench.source("cf32") | {"sample_rate": count, "frames": "32Mi"}
         ends: list[Stage] = [{"type": "frame", "size": 1, "hop": 4096}, harness.SINK]
         report = bench.pipeline(

@@ -61,6 +61,15 @@ def test_each_kernel_compiles(tmp_path):
     assert [kernel for kernel in kernels if f"{kernel}<" not in used] == []
 
 
+def test_a_socket_opens_only_once_the_kernels_are_ready(tmp_path):
+    source = {"type": "udp_source", "listen": "127.0.0.1:0", "dtype": "ci8"}
+    with Program(tmp_path, "cuda") as program:
+        arguments = ["--log-level=debug", "--duration=0.01"]
+        options = {"env": {"LD_PRELOAD": str(IDLE)}, "engine": {"graphs": False}}
+        program.run([source, POWER, {"type": "null_sink"}], *arguments, **options)
+    assert program.log.index("compiling") < program.log.index("listening on")
+
+
 @pytest.mark.skipif("MILLRACE_TEST_NVRTC" not in os.environ, reason="MILLRACE_TEST_NVRTC names no older libnvrtc")
 @pytest.mark.parametrize(("arch", "target"), [("75", "sm_75"), ("86", "sm_87"), ("90", "sm_90a")])
 def test_each_kernel_compiles_with_an_older_nvrtc(tmp_path, arch, target):

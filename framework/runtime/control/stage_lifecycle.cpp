@@ -8,26 +8,38 @@
 #include "runtime/execute/thread.hpp"
 
 namespace millrace {
+namespace {
+
+/// A live source starts to queue its input, which would overflow while a later stage compiles or plans its kernels.
+enum class StartOrder : std::uint8_t { computing, live_sources, sinks };
+
+StartOrder start_order(const PlannedStage& stage) {
+  if (stage.outputs.empty()) return StartOrder::sinks;
+  return stage.is_live() ? StartOrder::live_sources : StartOrder::computing;
+}
+
+}  // namespace
 
 void StageLifecycle::start_stages(RunMemory& memory) {
   gpu_ = memory.gpu();
   started_.reserve(plan_.stages.size());
-  const auto start_all = [&](bool sinks) {
+  const auto start_all = [&](StartOrder order) {
     for (int index = 0; index < std::ssize(plan_.stages); ++index) {
       const PlannedStage& stage = plan_.stages[index];
-      if (!stage.has_instance() || stage.outputs.empty() != sinks) continue;
+      if (!stage.has_instance() || start_order(stage) != order) continue;
       call_watched(index, instances_[index].starts(), [this, index, &memory] { start_stage(index, memory); });
       started_.push_back(index);
     }
   };
-  start_all(false);
+  start_all(StartOrder::computing);
+  start_all(StartOrder::live_sources);
   // This is checked again, now that the stages have taken memory of their own.
   memory.require_room_for_managed(memory_use(plan_).managed);
   // Sinks start once all other stages of the job have, so that a stage that cannot start leaves existing output alone.
   barrier();
   // Rank 0 starts its sinks before the other ranks do.
   if (plan_.rank_info.rank > 0) barrier();
-  start_all(true);
+  start_all(StartOrder::sinks);
   if (plan_.rank_info.rank == 0) barrier();
   barrier();
 }

@@ -41,10 +41,13 @@ std::string compiler_input(const KernelSource& source, int arch, bool as_ptx) {
   int major = 0;
   int minor = 0;
   check(nvrtcVersion(&major, &minor));
-  std::string headers;
-  for (const KernelHeader& header : kernel_headers()) headers += header.text;
+  static const std::size_t headers_hash = [] {
+    std::string all;
+    for (const KernelHeader& header : kernel_headers()) all += header.text;
+    return std::hash<std::string>()(all);
+  }();
   return text("NVRTC ", major, ".", minor, " ", architecture_option(arch, as_ptx), ", headers ",
-              std::hash<std::string>()(headers), "\n", source.text());
+              headers_hash, "\n", source.text());
 }
 
 std::string compile_kernel(const KernelSource& source, int arch, bool as_ptx) {
