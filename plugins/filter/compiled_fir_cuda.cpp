@@ -50,7 +50,8 @@ FirWork CompiledFir::work(const Start& start) const {
           static_cast<int>(dtype_.components()),
           static_cast<int>(tap_dtype_.components()),
           card.multiprocessors,
-          card.shared_bytes};
+          card.shared_bytes,
+          !fusion_.load.empty() || !fusion_.store.empty()};
 }
 
 bool CompiledFir::can_convolve(const Start& start) const {
@@ -61,7 +62,8 @@ void CompiledFir::start(TapSpan taps, Start& start) {
   const Bank bank = polyphase_bank(taps, polyphase());
   const auto direct = choose_direct_tile(work(start));
   const auto convolution = choose_convolution_tile(work(start));
-  if (convolution.clocks < direct.clocks) {
+  // Direct sums win a close race: they compile sooner, and their speed does not depend on the signal.
+  if (1.15 * convolution.clocks < direct.clocks) {
     convolution_ = convolution.tile;
     start_convolution(taps, bank, start);
   } else if (direct) {

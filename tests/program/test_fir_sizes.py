@@ -15,13 +15,17 @@ def filtered(taps, samples, up=1, down=1):
     return upfirdn(taps, padded, up, down, axis=0)[: -(-len(samples) * up // down)]
 
 
-def check_each(program, samples, cases, **options):
+def apply_cases(program, samples, cases, **options):
     """A case is (taps, up, down)."""
     stages = [
         {"type": "fir", "taps": program.save(f"h{i}.npy", taps), "up": up, "down": down}
         for i, (taps, up, down) in enumerate(cases)
     ]
-    for (taps, up, down), found in zip(cases, program.apply_each(samples, stages, **options), strict=True):
+    return program.apply_each(samples, stages, **options)
+
+
+def check_each(program, samples, cases, **options):
+    for (taps, up, down), found in zip(cases, apply_cases(program, samples, cases, **options), strict=True):
         assert_close(found, filtered(taps, samples, up, down))
 
 
@@ -91,6 +95,16 @@ def test_a_loud_or_broken_channel_does_not_touch_its_neighbours(program, dtype, 
     samples[::997, 4] = 300
     found = program.apply(samples, {"type": "fir", "taps": program.save("h.npy", taps)})
     assert_each_is_exact(found, taps, samples)
+
+
+@pytest.mark.parametrize(("dtype", "shape"), [(np.complex64, ()), (np.float32, (3,))])
+def test_noise_between_strong_pulses_keeps_its_accuracy(program, dtype, shape):
+    samples = noise((20_001, *shape), dtype)
+    samples[np.arange(len(samples)) % 3001 < 40] *= 1e6
+    samples[[7000, 19_990]] = np.inf
+    cases = [(firwin(201, 0.1), 1, 1), (firwin(2001, 0.1), 3, 2), (firwin(45, 0.1), 1, 5)]
+    for (taps, up, down), found in zip(cases, apply_cases(program, samples, cases), strict=True):
+        assert_each_is_exact(found, taps, samples, up, down)
 
 
 @pytest.mark.parametrize("program", [pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True)

@@ -4,6 +4,7 @@
 
 #include "lib/dsp/fft/register_fft.rtc.cuh"
 #include "lib/dsp/fir/segment_check.rtc.cuh"
+#include "lib/dsp/fir/segment_sums.rtc.cuh"
 #include "lib/gpu/shared_memory.rtc.cuh"
 
 namespace millrace {
@@ -25,7 +26,7 @@ class ConvolutionFir {
     const Row row = own_row();
     const FftSeat seat{row.thread, shared_memory<Complex<float>>() + threadIdx.x % Tile.rows * pitch};
     Check check(totals[threadIdx.x % Tile.rows], row.thread, job.gains);
-    Points x = load(job.block, row, check);
+    Points x = load(job.block, row, check, seat.shared);
 
     Fft::transform(x, seat, job.roots);
     const Complex<float>* const spectrum = job.spectra + (row.branch * Tile.points + row.thread);
@@ -34,7 +35,10 @@ class ConvolutionFir {
     unrolled<Tile.slots>([&](auto slot) { x[slot] = conjugate(x[slot]); });
 
     Marks refused{};
-    if (!check.is_uniform()) refused = check_fully(job.block, row, x, check, seat.shared);
+    if (!check.is_uniform()) {
+      refused = check_fully(job.block, row, x, check, seat.shared);
+      if (are_many(refused)) return sum_all(job.block, row, seat.shared);
+    }
     store(job.block, row, x, check, refused);
     sum_refused(job.block, row, check, refused);
   }
@@ -58,6 +62,7 @@ class ConvolutionFir {
 
     /// The frame of a slot, counted from the origin.
     __device__ int place(int part, int slot) const { return part * Tile.fresh + slot * Fft::threads + thread; }
+    __device__ bool is_wanted(int at, int end) const { return at < end && (lag + at) % Filter.consume == 0; }
     __device__ std::int64_t out_frame(int at) const {
       return (first_step + (lag + at) / Filter.consume) * Filter.produce + branch;
     }
@@ -79,11 +84,11 @@ class ConvolutionFir {
     return Filter.elements % Tile.rows == 0 || row.element < Filter.elements;
   }
 
-  static __device__ __forceinline__ T& value(Points& x, int part, int slot) {
+  static __device__ __forceinline__ T& value(Complex<float>& point, int part) {
     if constexpr (is_complex<T>) {
-      return x[slot];
+      return point;
     } else {
-      return part == 0 ? x[slot].re : x[slot].im;
+      return part == 0 ? point.re : point.im;
     }
   }
   template <class Body>
@@ -92,38 +97,55 @@ class ConvolutionFir {
     for (int i = 0; i < parts * Tile.slots; ++i) body(i / Tile.slots, i % Tile.slots);
   }
 
-  template <class IsPresent>
-  static __device__ __forceinline__ Points read(const FirBlock& block, const Row& row, IsPresent is_present) {
+  /// For a row that lies wholly in the block.
+  static __device__ __forceinline__ Points read_whole(const FirBlock& block, const Row& row) {
     const auto* const from = Access::address(block, row.origin + row.thread, row.element);
     const auto ahead = [](int part, int slot) { return part * Tile.fresh + slot * Fft::threads; };
     // All loads come first, since a branch in Load would make each wait for the one before.
-    std::array<typename Load::In, parts * Tile.slots> stored{};
-    each_slot([&](int part, int slot) {
-      if (is_present(row.place(part, slot))) stored[slot * parts + part] = from[ahead(part, slot) * Filter.elements];
-    });
-    Points x{};
+    std::array<typename Load::In, parts * Tile.slots> stored;
+    each_slot([&](int part, int slot) { stored[slot * parts + part] = from[ahead(part, slot) * Filter.elements]; });
+    Points x;
     each_slot([&](int part, int slot) {
       const std::int64_t frame = row.origin + row.thread + ahead(part, slot);
-      if (is_present(row.place(part, slot)))
-        value(x, part, slot) = Load::apply(stored[slot * parts + part], frame, row.element, block.load);
+      value(x[slot], part) = Load::apply(stored[slot * parts + part], frame, row.element, block.load);
     });
     return x;
   }
 
+  static __device__ T read(const FirBlock& block, const Row& row, int at) {
+    return exists(row) ? Access::read(block, row.origin + at, row.element) : T{};
+  }
+
+  /// Puts this thread's points in shared memory. It is slower than read_whole, but far quicker to compile.
+  static __device__ void read_to(Complex<float>* shared, const FirBlock& block, const Row& row) {
+#pragma unroll 4
+    for (int at = row.thread; at < Tile.points; at += Fft::threads) {
+      Complex<float> point;
+      for (int part = 0; part < parts; ++part) value(point, part) = read(block, row, part * Tile.fresh + at);
+      shared[at] = point;
+    }
+  }
+
   /// Samples that are not finite enter the transform as zeros.
-  static __device__ __forceinline__ Points load(const FirBlock& block, const Row& row, Check& check) {
+  static __device__ __forceinline__ Points load(const FirBlock& block, const Row& row, Check& check,
+                                                Complex<float>* shared) {
     constexpr int frames = (parts - 1) * Tile.fresh + Tile.points;
     const auto present = Access::present(block, row.origin, exists(row) ? frames : 0);
-    Points x = present.count == frames ? read(block, row, [](int) { return true; })
-                                       : read(block, row, [&](int at) { return present.has(at); });
-    const auto size = [&](int part, int slot) { return size_of(value(x, part, slot)); };
+    Points x;
+    if (present.count == frames) {
+      x = read_whole(block, row);
+    } else {
+      read_to(shared, block, row);
+      each_slot([&](int, int slot) { x[slot] = shared[row.place(0, slot)]; });
+    }
+    const auto size = [&](int part, int slot) { return size_of(value(x[slot], part)); };
     const auto beyond_block = [&](int part) {
       const int used = (present.first + present.count - row.place(part, 0) + Fft::threads - 1) / Fft::threads;
       return used < Tile.slots ? ~0U << std::max(used, 0) : 0;
     };
     if (!check.look_at_samples(size, beyond_block)) {
       each_slot([&](int part, int slot) {
-        if (!(size(part, slot) <= largest_float)) value(x, part, slot) = T{};
+        if (!(size(part, slot) <= largest_float)) value(x[slot], part) = T{};
       });
     }
     return x;
@@ -132,12 +154,11 @@ class ConvolutionFir {
   static __device__ __forceinline__ Marks check_fully(const FirBlock& block, const Row& row, Points& x, Check& check,
                                                       void* shared) {
     float results = 0;
-    each_slot([&](int part, int slot) { results += size_of(value(x, part, slot)) / (parts * Tile.slots); });
-    check.judge_groups([&](int at) { return exists(row) ? Access::read(block, row.origin + at, row.element) : T{}; },
-                       results, shared);
+    each_slot([&](int part, int slot) { results += size_of(value(x[slot], part)) / (parts * Tile.slots); });
+    check.judge_groups([&](int at) { return read(block, row, at); }, results, shared);
     Marks refused{};
     each_slot([&](int part, int slot) {
-      if (is_fresh(row, slot) && !check.accept(value(x, part, slot), row.place(part, slot)))
+      if (is_fresh(row, slot) && !check.accept(value(x[slot], part), row.place(part, slot)))
         refused[part] |= 1U << slot;
     });
     return refused;
@@ -148,26 +169,61 @@ class ConvolutionFir {
            (slot * Fft::threads < Tile.fresh && row.place(0, slot) < Tile.fresh);
   }
 
+  /// The wanted windows start before this place.
+  static __device__ int wanted_end(const FirBlock& block, const Row& row) {
+    const std::int64_t steps = (block.out_frames - row.branch + Filter.produce - 1) / Filter.produce - row.first_step;
+    return static_cast<int>(
+        exists(row) ? std::clamp<std::int64_t>(steps * Filter.consume - row.lag, 0, parts * Tile.fresh) : 0);
+  }
+
   /// Leaves in `refused` the wanted results that it has not stored.
   static __device__ __forceinline__ void store(const FirBlock& block, const Row& row, Points& x, const Check& check,
                                                Marks& refused) {
-    // The wanted windows start before this place.
-    const std::int64_t steps = (block.out_frames - row.branch + Filter.produce - 1) / Filter.produce - row.first_step;
-    const auto end = static_cast<int>(
-        exists(row) ? std::clamp<std::int64_t>(steps * Filter.consume - row.lag, 0, parts * Tile.fresh) : 0);
+    const int end = wanted_end(block, row);
     Marks left{};
     each_slot([&](int part, int slot) {
       const int at = row.place(part, slot);
-      if (!is_fresh(row, slot) || at >= end || (row.lag + at) % Filter.consume != 0) return;
-      if ((refused[part] & 1U << slot) != 0 || check.has_doubtful_sign(value(x, part, slot))) {
+      if (!is_fresh(row, slot) || !row.is_wanted(at, end)) return;
+      if ((refused[part] & 1U << slot) != 0 || check.has_doubtful_sign(value(x[slot], part))) {
         left[part] |= 1U << slot;
       } else {
         const std::int64_t frame =
             Filter.consume == 1 ? row.out_frame(row.thread) + (at - row.thread) * Filter.produce : row.out_frame(at);
-        Access::write(block, frame, row.element, value(x, part, slot));
+        Access::write(block, frame, row.element, value(x[slot], part));
       }
     });
     refused = left;
+  }
+
+  /// Whether sum_all would take fewer clocks than sum_refused. The whole block gets the same answer.
+  static __device__ bool are_many(Marks refused) {
+    constexpr float for_all = Tile.rows * Tile.fresh * (is_complex<Tap> ? 2.0F : 1.0F) * span / 40;
+    constexpr float for_one = (span / 10.0F + 40) / Filter.consume;
+    __shared__ int count;
+    if (threadIdx.x == 0) count = 0;
+    __syncthreads();
+    const int own = __popc(refused[0]) + (parts > 1 ? __popc(refused[parts - 1]) : 0);
+    const int in_warp = merged_over<32>(own, [](int a, int b) { return a + b; });
+    if (threadIdx.x % 32 == 0) atomicAdd(&count, in_warp);
+    __syncthreads();
+    return static_cast<float>(count) * for_one > for_all;
+  }
+
+  static __device__ void sum_all(const FirBlock& block, const Row& row, Complex<float>* shared) {
+    constexpr FirShape filter = Filter;
+    read_to(shared, block, row);
+    __syncthreads();
+    const Tap* const taps = static_cast<const Tap*>(block.taps) + filter.row(row.branch) * std::int64_t{span};
+    const int end = wanted_end(block, row);
+    for (int first = row.thread * segment_run; first < std::min(Tile.fresh, end); first += Fft::threads * segment_run) {
+      SegmentRun run = sum_segment_run(shared + first, taps, filter.padding(row.branch), span);
+#pragma unroll
+      for (int i = 0; i < parts * segment_run; ++i) {
+        const int at = i % parts * Tile.fresh + first + i / parts;
+        if (first + i / parts < Tile.fresh && row.is_wanted(at, end))
+          Access::write(block, row.out_frame(at), row.element, value(run[i / parts], i % parts));
+      }
+    }
   }
 
   /// Each warp sums its threads' refused results directly, one by one.

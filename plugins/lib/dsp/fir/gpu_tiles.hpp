@@ -19,6 +19,7 @@ struct FirWork {
   int real_bytes = 4;
   int sample_parts = 1, tap_parts = 1;  ///< 2 if complex.
   int multiprocessors = 1, shared_bytes = 0;
+  bool has_fragments = false;
 
   int sample_bytes() const { return real_bytes * sample_parts; }
 };
@@ -67,11 +68,11 @@ inline std::int64_t thread_blocks(const FirShape& filter, const ConvolutionTile&
 namespace fir_cost {
 
 /// A multiprocessor's share of an H200's memory, for each clock.
-constexpr double memory_bytes = 17;
+constexpr double memory_bytes = 18;
 
-/// The clocks to move `values` that lie in runs of `run`. Short runs waste a part of each sector.
-inline double memory_clocks(double values, double run, int bytes) {
-  return values * bytes / memory_bytes * std::max(1.0, 32 / (run * bytes));
+/// The clocks to move `values` that lie in runs of `run`. A run that does not fill its sectors wastes some.
+inline double memory_clocks(double values, int run, int bytes) {
+  return values * bytes / memory_bytes * (1 + (run * bytes % 32 == 0 ? 8.0 : 40.0) / (run * bytes));
 }
 
 /// The time of a whole block, from that of one block of threads.
@@ -114,11 +115,12 @@ inline double clocks(const FirWork& work, const DirectTile& tile) {
   const double results = 1.0 * layout.steps * filter.produce * tile.elements;
   const double computing = loads * (loading + summing) + results / 32 * 4;
 
+  constexpr int long_run = 1024;
   const bool is_whole = tile.elements == filter.elements;
-  const double moving =
-      memory_clocks(loads * (layout.steps + layout.rows) / 2 * columns,
-                    is_whole ? (tile.phases == filter.consume ? 32 : columns) : tile.elements, work.stored_bytes) +
-      memory_clocks(results, is_whole ? 32 : tile.elements, work.result_bytes);
+  const double moving = memory_clocks(loads * (layout.steps + layout.rows) / 2 * columns,
+                                      is_whole ? (tile.phases == filter.consume ? long_run : columns) : tile.elements,
+                                      work.stored_bytes) +
+                        memory_clocks(results, is_whole ? long_run : tile.elements, work.result_bytes);
   // A block's loads and sums take turns, so only other blocks can overlap them.
   const auto resident = static_cast<double>(
       std::clamp<std::int64_t>(work.shared_bytes / (shared_bytes(work, tile) + 1024), 1, 1024 / tile.threads));
@@ -136,7 +138,10 @@ inline double clocks(const FirWork& work, const ConvolutionTile& tile) {
   // Strided loads and stores take a clock for each piece.
   const double pieces = std::min(1.0, static_cast<double>(filter.elements) * work.stored_bytes / 128) / tile.rows;
   const double moving = points * 2 / work.sample_parts * pieces * (1 + 1.0 * filter.produce / filter.consume);
-  return all_clocks(work, transforming + moving, thread_blocks(filter, tile, work.sample_parts, work.steps));
+  // Fragments are compiled once for each slot, so many slots must be well worth their second of compiling.
+  const double handicap = work.has_fragments && tile.slots > 16 ? 1.25 : 1;
+  return all_clocks(work, handicap * (transforming + moving),
+                    thread_blocks(filter, tile, work.sample_parts, work.steps));
 }
 
 /// Sizes that cut `whole` into equal pieces of at most 1, 2, 4 and so on, up to `most`.
