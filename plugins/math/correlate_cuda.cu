@@ -29,7 +29,7 @@ class CorrelateCuda : public Correlate {
   bool absorb(Neighbour& neighbour) { return !neighbour.is_after() && fusion_.absorb(neighbour); }
 
   void start(Start& start) {
-    const RowRuns summed = correlator_->start(start, fusion_.definitions(), worst_case(start.max_frames()));
+    const RowRuns summed = correlator_->start(start, fusion_.load, worst_case(start.max_frames()));
     accumulator_.allocate(start, gap_policy_, summed);
   }
 

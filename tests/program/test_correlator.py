@@ -1,64 +1,82 @@
-"""correlate on each of the GPU's tilings, on an older card's code, and with stages fused into its load."""
+"""correlate on each of the GPU's tilings, on older cards' code, and with stages fused into its load."""
 
 import numpy as np
 import pytest
 from program import SINK, assert_close, noise, wide
 from test_real_sizes import assert_rounded_once, mean_products, random_integers, raw_source
 
-ARCHES = pytest.mark.parametrize("arch", [None, 75])
+# The dtype, the shape, the count and the frames.
+INTEGERS = [
+    ("ci8", (3, 12, 12), 700, 1477),
+    ("ci8", (1, 200, 2), 450, 900),
+    ("ci8", (1, 8, 1), 40_000, 50_000),
+    ("ci8", (2, 33, 3), 17, 200),
+    ("ci16", (2, 70, 3), 500, 1077),
+    ("ci16", (1, 20, 5), 1000, 600),
+    ("i8", (1, 90, 16), 450, 500),
+    ("i16", (1, 9, 7), 100, 333),
+]
+FLOATS = [
+    (np.complex64, (1, 2, 1), 90_000, 100_000),
+    (np.complex64, (2, 3, 5), 7, 700),
+    (np.complex64, (1, 7, 2), 1000, 600),
+    (np.complex64, (2, 13, 5), 4100, 4200),
+    (np.complex64, (1, 30, 3), 100, 450),
+    (np.complex64, (1, 64, 8), 300, 600),
+    (np.float32, (1, 90, 3), 2100, 2200),
+    (np.complex128, (1, 40, 2), 100, 450),
+    (np.float64, (3, 1, 2), 100, 450),
+]
+SETTINGS = pytest.mark.parametrize(("arch", "block"), [("", "auto"), ("", "30KiB"), ("75", "auto"), ("80", "200KiB")])
 
 
 def correlate(count):
     return {"type": "correlate", "axis": 1, "count": count, "tail": "keep"}
 
 
-def use_arch(program, monkeypatch, arch):
-    if arch is not None:
-        if program.backend == "cpu":
-            pytest.skip("only for a GPU")
-        monkeypatch.setenv("MILLRACE_GPU_ARCH", str(arch))
+def correlate_each(program, sources, counts, arch, block):
+    """Side by side in one run."""
+    if arch and program.backend == "cpu":
+        pytest.skip("only for a GPU")
+    stages = []
+    for index, (source, count) in enumerate(zip(sources, counts, strict=True)):
+        stages += [{"type": "file_source"} | source, correlate(count), {"type": "file_sink", "path": f"{index}.npy"}]
+    program.run(stages, engine={"block": block}, env={"MILLRACE_GPU_ARCH": arch})
+    return [program.load(f"{index}.npy") for index in range(len(sources))]
 
 
-@pytest.mark.parametrize("arch", [None, 75, 80])
-@pytest.mark.parametrize(
-    ("dtype", "shape", "count"),
-    [("ci8", (3, 12, 12), 700), ("ci8", (1, 300, 2), 900), ("ci16", (2, 70, 3), 500), ("i8", (1, 90, 16), 450)],
-)
-def test_each_generation_correlates_integers_exactly(program, monkeypatch, arch, dtype, shape, count):
-    use_arch(program, monkeypatch, arch)
-    stored, samples = random_integers((2 * count + 77, *shape), dtype)
-    program.run([raw_source(program, stored, dtype), correlate(count), SINK])
-    is_exact = dtype != "ci16" or program.backend == "cuda"
-    (assert_rounded_once if is_exact else assert_close)(program.load(), mean_products(samples, count))
+@SETTINGS
+def test_integers_are_correlated_exactly(program, arch, block):
+    sources, expected = [], []
+    for index, (dtype, shape, count, frames) in enumerate(INTEGERS):
+        stored, samples = random_integers((frames, *shape), dtype)
+        sources.append({"path": program.write(f"{index}.raw", stored.tobytes()), "dtype": dtype, "shape": shape})
+        expected.append(mean_products(samples, count))
+    results = correlate_each(program, sources, [case[2] for case in INTEGERS], arch, block)
+    for case, found, wanted in zip(INTEGERS, results, expected, strict=True):
+        # The CPU adds the products of 16-bit samples as floats.
+        is_exact = case[0].endswith("8") or program.backend == "cuda"
+        (assert_rounded_once if is_exact else assert_close)(found, wanted)
+
+
+@SETTINGS
+def test_floats_are_correlated(program, arch, block):
+    inputs = [noise((frames, *shape), dtype) for dtype, shape, _, frames in FLOATS]
+    sources = [{"path": program.save(f"in{index}.npy", samples)} for index, samples in enumerate(inputs)]
+    counts = [case[2] for case in FLOATS]
+    results = correlate_each(program, sources, counts, arch, block)
+    for samples, count, found in zip(inputs, counts, results, strict=True):
+        assert_close(found, mean_products(wide(samples), count))
 
 
 @pytest.mark.parametrize("fuse", ["true", "false"])
-@pytest.mark.parametrize("shape", [(1, 20, 8), (2, 67, 3)])
-def test_four_bit_samples_are_correlated_exactly(program, shape, fuse):
-    stored = noise((700, *shape), np.uint8)
-    source = {"type": "file_source", "path": program.write("in.raw", stored.tobytes()), "dtype": "ci4", "shape": shape}
-    program.run([source, {"type": "convert", "to": "cf64"}, SINK])
-    samples = program.load()
-    program.run([source, correlate(300), SINK], engine={"fuse": fuse})
-    assert_rounded_once(program.load(), mean_products(samples, 300))
-
-
-@ARCHES
-@pytest.mark.parametrize(
-    ("dtype", "shape"),
-    [
-        (np.complex64, (1, 2, 1)),
-        (np.complex64, (2, 13, 5)),
-        (np.complex64, (1, 64, 8)),
-        (np.float32, (1, 90, 3)),
-        (np.complex128, (1, 40, 2)),
-    ],
-)
-def test_floats_of_any_shape_are_correlated(program, monkeypatch, arch, dtype, shape):
-    use_arch(program, monkeypatch, arch)
-    samples, counts = noise((4200, *shape), dtype), (100, 4100)
-    for count, found in zip(counts, program.apply_each(samples, list(map(correlate, counts))), strict=True):
-        assert_close(found, mean_products(wide(samples), count))
+def test_four_bit_samples_are_correlated_exactly(program, fuse):
+    stored = noise((700, 2, 67, 3), np.uint8)
+    path = program.write("in.raw", stored.tobytes())
+    source = {"name": "in", "type": "file_source", "path": path, "dtype": "ci4", "shape": stored.shape[1:]}
+    plain = [source | {"name": "again"}, {"type": "convert", "to": "cf64"}, {"type": "file_sink", "path": "plain.npy"}]
+    program.run([*plain, source, correlate(300), SINK], engine={"fuse": fuse})
+    assert_rounded_once(program.load(), mean_products(program.load("plain.npy"), 300))
 
 
 def test_each_pair_of_floats_keeps_its_precision_whatever_the_others_hold(program):

@@ -7,20 +7,19 @@
 
 namespace millrace {
 
-/// A block sums one tile over one piece of a run. Each four of its warps take one panel of the tile's rows.
-template <std::int64_t Matrices, int Inputs, int Parts, int Bytes, int Panels, int Stages>
+/// A block sums one tile over one piece of a run. A panel is one byte of its rows or columns, high or low, and each
+/// four warps take one panel of the rows.
+template <std::int64_t Matrices, int Inputs, int Parts, int Bytes, int Stages>
 struct SumByteProducts {
   using Job = ByteProductsJob;
-  static constexpr int threads = 128 * Panels, min_blocks = 1;
+  static constexpr int threads = 128 * Bytes, min_blocks = 1;
 
-  static constexpr ProductTiling tiling() { return {{Matrices, Inputs, Parts, Bytes}, Panels}; }
+  static constexpr ProductTiling tiling() { return {{Matrices, Inputs, Parts, Bytes}}; }
   static constexpr int groups = tiling().packed.groups();
   static constexpr int group_bytes = tiling().packed.group_bytes();
   static constexpr int chunk_bytes = tiling().packed.chunk_bytes();
-  static constexpr int tile_groups = tiling().tile_groups();
-  /// From a tile's first panel to its second: the next 64 inputs, or the low bytes of the same.
-  static constexpr int panel_groups = Bytes == 1 ? 8 : 0;
-  static constexpr int panel_offset = Bytes == 1 ? 8 * group_bytes : Parts * PackedShape::plane_bytes;
+  static constexpr int tile_groups = ProductTiling::tile_groups;
+  static constexpr int panel_offset = Parts * PackedShape::plane_bytes;
   /// A buffer is not free while products that read it are still running.
   static constexpr int ahead = Stages - (are_panel_products_async ? 2 : 1);
   using Ring = StageRing<threads, Stages, tiling().stage_bytes(), ahead>;
@@ -30,7 +29,7 @@ struct SumByteProducts {
   struct ComplexSums {
     PanelSums real, plus, minus;
   };
-  using Sums = std::array<ComplexSums, Panels>;
+  using Sums = std::array<ComplexSums, Bytes>;  ///< By the panel of the columns.
 
   struct Tile {
     std::int64_t matrix;  ///< The first of its stack.
@@ -59,7 +58,7 @@ struct SumByteProducts {
     const unsigned char* const from =
         job.packed + (job.slabs.begin(run) + first) * tiling().packed.slab_bytes() + tile.matrix * groups * group_bytes;
     // The shuffle shows the compiler that a warp's threads all have the same.
-    const int panel = __shfl_sync(~0U, static_cast<int>(threadIdx.x / 128), 0);
+    const int panel = Bytes == 1 ? 0 : __shfl_sync(~0U, static_cast<int>(threadIdx.x / 128), 0);
 
     Sums sums{};
     Ring::start();
@@ -72,14 +71,12 @@ struct SumByteProducts {
     const auto fill = [&](unsigned step) {
       if (step < slabs) {
         const unsigned char* const slab = from + step * tiling().packed.slab_bytes();
-        Ring::copy(step, 0, slab + tile.top * group_bytes, std::min(+tile_groups, tile.groups - tile.top) * group_bytes);
+        Ring::copy(step, 0, slab + tile.top * group_bytes,
+                   std::min(+tile_groups, tile.groups - tile.top) * group_bytes);
         if (to_columns != 0) Ring::copy(step, to_columns, slab + tile.left * group_bytes, tiling().side_bytes());
       }
       Ring::end_copies(step);
     };
-    // Panels above the diagonal and beyond the last input are left out.
-    const int top = tile.top + panel * panel_groups;
-    const int columns = top >= tile.groups ? 0 : tile.left + panel_groups > top ? 1 : Panels;
 
     for (unsigned step = 0; step < ahead; ++step) fill(step);
     pin(sums);
@@ -87,13 +84,7 @@ struct SumByteProducts {
       Ring::wait(step);
       const unsigned char* const a = Ring::buffer(step) + panel * panel_offset;
       const unsigned char* const b = Ring::buffer(step) + to_columns;
-      if constexpr (Bytes == 2) {
-        panel == 0 ? add_slab<true, 2>(a, b, sums) : add_slab<false, 2>(a, b, sums);
-      } else if (Panels == 1 || columns == Panels) {
-        add_slab<true, Panels>(a, b, sums);
-      } else if (columns == 1) {
-        add_slab<true, 1>(a, b, sums);
-      }
+      panel == 0 ? add_slab<true>(a, b, sums) : add_slab<false>(a, b, sums);
       fill(step + ahead);
       wait_for_panel_products<1>();
     }
@@ -101,14 +92,14 @@ struct SumByteProducts {
     pin(sums);
   }
 
-  template <bool SignedA, int Columns>
+  template <bool SignedA>
   static __device__ void add_slab(const unsigned char* a, const unsigned char* b, Sums& sums) {
     begin_panel_products();
-    unrolled<PackedShape::slab_chunks / 2 * Columns>([&](auto index) {
-      constexpr int column = index % Columns;
-      constexpr int chunk = index / Columns * 2;
+    unrolled<PackedShape::slab_chunks / 2 * Bytes>([&](auto index) {
+      constexpr int column = index % Bytes;
+      constexpr int chunk = index / Bytes * 2;
       const auto add = [&](PanelSums& to, int part_of_a, int part_of_b) {
-        add_panel_product<SignedA, Bytes == 1 || column == 0, group_bytes, chunk_bytes>(
+        add_panel_product<SignedA, column == 0, group_bytes, chunk_bytes>(
             to, {a, chunk * chunk_bytes + part_of_a * PackedShape::plane_bytes},
             {b, column * panel_offset + chunk * chunk_bytes + part_of_b * PackedShape::plane_bytes});
       };
@@ -124,7 +115,7 @@ struct SumByteProducts {
 
   static __device__ void pin(Sums& sums) {
 #pragma unroll
-    for (int column = 0; column < Panels; ++column) {
+    for (int column = 0; column < Bytes; ++column) {
       pin_sums(sums[column].real);
       if constexpr (Parts == 2) {
         pin_sums(sums[column].plus);
@@ -138,19 +129,19 @@ struct SumByteProducts {
     constexpr PackedShape packed = tiling().packed;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const int row = tile.top + panel * panel_groups + static_cast<int>(threadIdx.x / 32 % 4 * 2) + half;
+      const int row = tile.top + static_cast<int>(threadIdx.x / 32 % 4 * 2) + half;
       if (row >= tile.groups) continue;
       const int first = row / groups * groups;
-      int* const cells = piece + threadIdx.x % 32 * 2 * Parts + (Bytes == 2 ? panel * 2 * 64 * Parts : 0) +
-                         ((tile.matrix + row / groups) * packed.cells() + PackedShape::cell_at(row - first, 0)) *
-                             packed.cell_sums();
+      int* const cells =
+          piece + threadIdx.x % 32 * 2 * Parts + panel * Bytes * 64 * Parts +
+          ((tile.matrix + row / groups) * packed.cells() + PackedShape::cell_at(row - first, 0)) * packed.cell_sums();
       const auto even = [half](const MmaSums& of) { return half == 0 ? of.upper_even : of.lower_even; };
       const auto odd = [half](const MmaSums& of) { return half == 0 ? of.upper_odd : of.lower_odd; };
 #pragma unroll
-      for (int i = 0; i < 8 * Panels; ++i) {
-        const int column = tile.left + i / 8 * panel_groups + i % 8;
+      for (int i = 0; i < 8 * Bytes; ++i) {
+        const int column = tile.left + i % 8;
         if (column < first || column > row) continue;
-        int* const to = cells + (column - first) * packed.cell_sums() + (Bytes == 2 ? i / 8 * 64 * Parts : 0);
+        int* const to = cells + (column - first) * packed.cell_sums() + i / 8 * 64 * Parts;
         const MmaSums& real = sums[i / 8].real[i % 8];
         const MmaSums& plus = sums[i / 8].plus[i % 8];
         const MmaSums& minus = sums[i / 8].minus[i % 8];

@@ -4,7 +4,7 @@
 #include <millrace/stage.hpp>
 
 #include "lib/gpu/accumulator.cuh"
-#include "lib/jit/fragment_arguments.hpp"
+#include "lib/jit/fragment_chain.hpp"
 
 namespace millrace {
 
@@ -15,14 +15,15 @@ class GpuCorrelator {
   virtual ~GpuCorrelator() = default;
 
   virtual void declare_memory(Setup& setup, std::int64_t count) const = 0;
-  /// `definitions` has the struct Load. Returns the runs that `finish` may give to reduce_runs, at the most.
-  virtual RowRuns start(Start& start, const std::string& definitions, const RowRuns& worst) = 0;
+  /// Returns the runs that `finish` may give to reduce_runs, at the most.
+  virtual RowRuns start(Start& start, const FragmentChain& load, const RowRuns& worst) = 0;
   virtual void sum(const GpuBlock& block, const RowRuns& runs, const RowFilter& filter,
                    const FragmentArguments& load) const = 0;
   virtual void finish(const GpuBlock& block, const RunOutput& to, void* scratch) const = 0;
 
  protected:
-  /// The lanes that a chain usually has. Memory that grows with the block can only be declared for all of them together.
+  /// The lanes that a chain usually has. Memory that grows with the block can only be declared for all of them
+  /// together.
   static constexpr std::int64_t usual_lanes = 4;
 };
 

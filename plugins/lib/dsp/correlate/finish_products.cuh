@@ -42,7 +42,7 @@ struct FinishProducts {
     const std::int64_t outer = take(shape.outer);
     const std::int64_t run = index;
     // The root may round up to the next row.
-    auto row = static_cast<std::int64_t>(sqrtf(static_cast<float>(2 * cell)));
+    auto row = static_cast<std::int64_t>(std::sqrt(static_cast<float>(2 * cell)));
     if (PackedShape::cell_at(row, 0) > cell) --row;
     const std::int64_t i = row * 8 + place / 8;
     const std::int64_t left = (cell - PackedShape::cell_at(row, 0)) * 8 + place % 8;
@@ -68,7 +68,8 @@ struct FinishProducts {
     for (std::int64_t piece = 0; piece < pieces; ++piece) {
 #pragma unroll
       for (int term = 0; term < Bytes * Bytes; ++term) {
-        const HalfRow half = *reinterpret_cast<const HalfRow*>(first + piece * packed().piece_sums() + term * 64 * parts);
+        const HalfRow half =
+            *reinterpret_cast<const HalfRow*>(first + piece * packed().piece_sums() + term * 64 * parts);
         const std::int64_t weight = Bytes == 1 ? 1 : 65536 >> 8 * (term / 2 + term % 2);
 #pragma unroll
         for (int k = 0; k < columns * parts; ++k) totals[k] += half.sums[k] * weight;
@@ -77,7 +78,8 @@ struct FinishProducts {
     return totals;
   }
 
-  __device__ void finish(std::int64_t run, std::int64_t element, std::int64_t mirror, Total total, double factor) const {
+  __device__ void finish(std::int64_t run, std::int64_t element, std::int64_t mirror, Total total,
+                         double factor) const {
     if (run == 0 && to.runs.carried > 0) total = total + static_cast<const Total*>(to.carried_in)[element];
     if (run == to.runs.finished) {
       static_cast<Total*>(to.carried_out)[element] = total;

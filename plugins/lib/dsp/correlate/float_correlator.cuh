@@ -28,10 +28,11 @@ class FloatCorrelator final : public GpuCorrelator {
     GpuAccumulator::declare_memory(setup, width_, rule_.least_frames);
   }
 
-  RowRuns start(Start& start, const std::string& definitions, const RowRuns& worst) override {
-    kernel_ = RuntimeKernel({"lib/dsp/correlate/float_products.rtc.cuh", definitions,
-                             text("SumFloatProducts<Load, ", shape_.outer, ", ", shape_.inputs, ", ", shape_.inner, ", 32, 256, 8, ", sizeof(Real) == 4 ? 2 : 1, ">")},
-                            start, tiling_.shared_bytes());
+  RowRuns start(Start& start, const FragmentChain& load, const RowRuns& worst) override {
+    kernel_ =
+        RuntimeKernel({"lib/dsp/correlate/float_products.rtc.cuh", load.source("Load"),
+                       text("SumFloatProducts<Load, ", shape_.outer, ", ", shape_.inputs, ", ", shape_.inner, ">")},
+                      start, tiling_.shared_bytes());
     rule_.wanted = std::int64_t{2} * kernel_.resident_blocks() * tiling_.slots() / tiling_.panel_pairs() / matrices();
     const std::int64_t pieces = rule_.most_pieces(worst);
     for (int lane = 0; lane < start.lanes(); ++lane) sums_.push_back(start.allocate<Real>(pieces * width_));
@@ -61,7 +62,9 @@ class FloatCorrelator final : public GpuCorrelator {
   void finish(const GpuBlock& block, const RunOutput& to, void* scratch) const override {
     if (gives_means(block, to.runs)) return;
     using Reducer = FloatSum<Real>;
-    const ColumnReader<Reducer, true> sums{sums_[block.lane()], even_runs(to.runs, rule_.pieces(to.runs))};
+    // A block with no frames still ends a run.
+    const RowRuns pieces = to.runs.rows > 0 ? even_runs(to.runs, rule_.pieces(to.runs)) : to.runs;
+    const ColumnReader<Reducer, true> sums{sums_[block.lane()], pieces};
     reduce_runs(block.stream(), Reducer{true, divisor(to.runs)}, sums, scratch, to);
   }
 
@@ -79,8 +82,9 @@ class FloatCorrelator final : public GpuCorrelator {
   }
 
   /// A piece's sums are divided by at least its length, so that they overflow only if a product does.
-  double divisor(const RowRuns& runs) const {
-    return static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(piece_frames(runs))));
+  /// That is the same in all blocks, since totals pass from one to the next.
+  static double divisor(const RowRuns& runs) {
+    return static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(std::min(runs.count, +most_frames))));
   }
 
   CorrelatorShape shape_;

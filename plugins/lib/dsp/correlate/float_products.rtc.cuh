@@ -7,14 +7,17 @@
 
 namespace millrace {
 
-template <class Load, std::int64_t Outer, int Inputs, std::int64_t Inner, int Widest, int Aim, int Ahead, int MinBlocks>
+/// While a block works on a few frames in shared memory, the next few are on their way to its registers.
+template <class Load, std::int64_t Outer, int Inputs, std::int64_t Inner>
 struct SumFloatProducts {
   using Job = FloatProductsJob;
   using T = typename Load::Out;
   using Real = RealOf<T>;
 
-  static constexpr FloatTiling tiling() { return {Inputs, sizeof(T), Widest, Aim, Ahead}; }
-  static constexpr int threads = tiling().threads(), min_blocks = MinBlocks;
+  static constexpr FloatTiling tiling() { return {Inputs, sizeof(T)}; }
+  static constexpr int threads = tiling().threads();
+  /// Doubles need more registers, and so do small blocks, whose threads each load several inputs.
+  static constexpr int min_blocks = (sizeof(Real) == 8 ? 256 : threads <= 128 ? 384 : 512) / threads;
   static constexpr int tile = tiling().tile();
   static constexpr int side = tiling().cell_side();
   static constexpr int slots = tiling().slots();
@@ -36,7 +39,8 @@ struct SumFloatProducts {
   /// at once are neighbours.
   static __device__ int place_of(int slot, int row) {
     const int cell = row / (tile * side);
-    return (((cell * (tile / width) + row % tile / width) * slots + slot) * side + row / tile % side) * width + row % width;
+    return (((cell * (tile / width) + row % tile / width) * slots + slot) * side + row / tile % side) * width +
+           row % width;
   }
 
   /// One input of one slot, which a thread brings into shared memory.
@@ -116,7 +120,8 @@ struct SumFloatProducts {
 
     const int slot = thread / (side * side) % slots;
     const int index = thread / (side * side * slots);
-    const int2 cell = top == left ? row_and_column(index) : int2{index / tiling().panel_cells(), index % tiling().panel_cells()};
+    const int2 cell =
+        top == left ? row_and_column(index) : int2{index / tiling().panel_cells(), index % tiling().panel_cells()};
     const int row = (cell.x * side + thread / side % side) * tile;
     const int column = (cell.y * side + thread % side) * tile;
     const bool has_tile = row < panel_inputs && top + row < Inputs && first_slot + slot < job.slots;

@@ -10,34 +10,34 @@ namespace millrace {
 /// A slot is one channel in one piece of a run. A block of threads takes the products of two panels of inputs, in a few
 /// neighbouring slots. A thread has a tile of up to 4 by 4 products, and 2 by 2 threads make a cell.
 struct FloatTiling {
-  /// A sum of floats takes so many terms, and then so many such sums are added up. The rest is done in double precision.
+  /// A sum of floats takes so many terms, and then so many such sums are added up. The rest is done in double
+  /// precision.
   static constexpr int inner_terms = 32;
   static constexpr int outer_terms = 64;
 
   int inputs = 1;
   int sample_bytes = 8;
-  int widest = 32;
-  int aim = 256;
-  int ahead = 8;
 
   constexpr int tile() const { return inputs <= 2 ? 2 : 4; }
   constexpr int cell_side() const { return inputs <= 4 ? 1 : 2; }
   constexpr int cell_inputs() const { return tile() * cell_side(); }
-  constexpr int panels() const { return inputs <= widest ? 1 : (inputs + 31) / 32; }
+  constexpr int panels() const { return (inputs + 31) / 32; }
   constexpr int panel_cells() const { return panels() > 1 ? 4 : (inputs + cell_inputs() - 1) / cell_inputs(); }
   constexpr int panel_inputs() const { return panel_cells() * cell_inputs(); }
   constexpr int panel_pairs() const { return panels() * (panels() + 1) / 2; }
-  constexpr int cells() const { return panels() > 1 ? panel_cells() * panel_cells() : panel_cells() * (panel_cells() + 1) / 2; }
+  constexpr int cells() const {
+    return panels() > 1 ? panel_cells() * panel_cells() : panel_cells() * (panel_cells() + 1) / 2;
+  }
   constexpr int slot_threads() const { return cells() * cell_side() * cell_side(); }
-  /// At least 4, so that loads fill sectors of 32 bytes.
-  constexpr int slots() const { return std::max(1, aim / 4 / slot_threads()) * 4; }
+  /// For about 128 threads, but at least 4, so that loads fill sectors of 32 bytes.
+  constexpr int slots() const { return std::max(1, 32 / slot_threads()) * 4; }
   constexpr int threads() const { return (slots() * slot_threads() + 31) / 32 * 32; }
   /// The samples of each frame that a block needs, and those that a thread loads.
   constexpr int samples() const { return (panels() > 1 ? 2 : 1) * panel_inputs() * slots(); }
   constexpr int loads() const { return (samples() + threads() - 1) / threads(); }
   /// The frames in each of the two buffers in shared memory.
   constexpr int frames() const {
-    int frames = sample_bytes == 16 ? ahead / 2 : ahead;
+    int frames = sample_bytes == 16 ? 4 : 8;
     for (int fit = 1; fit < loads() && frames > 1; fit *= 2) frames /= 2;
     return frames;
   }

@@ -8,8 +8,6 @@
 
 namespace millrace {
 
-inline int tuned(const char* name, int usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
-
 class IntegerCorrelator final : public GpuCorrelator {
  public:
   IntegerCorrelator(const SampleConversion& samples, const CorrelatorShape& shape)
@@ -17,22 +15,20 @@ class IntegerCorrelator final : public GpuCorrelator {
         packed_{shape.outer * shape.inner, static_cast<int>(shape.inputs), samples.dtype.components(),
                 samples.dtype.bits() / 8},
         gain_(samples.scale * samples.scale),
-        rule_{std::min(32 * shape.inputs, most_frames), most_frames} {}
+        rule_{std::min(32 * shape.inputs, +most_frames), most_frames} {}
 
   void declare_memory(Setup& setup, std::int64_t count) const override {
     const std::int64_t piece_bytes = packed_.piece_sums() * std::int64_t{sizeof(int)};
     const std::int64_t frames = std::min(count, rule_.least_frames);
     setup.allocates(0, 2 * (packed_.slab_bytes() + piece_bytes),
                     usual_lanes * (SlabRuns::slabs_in(frames) * packed_.slab_bytes() + piece_bytes) / frames);
-    GpuAccumulator::declare_memory(setup, shape_.products() * packed_.parts, INT32_MAX);
+    // No rows go through reduce_runs.
+    GpuAccumulator::declare_memory(setup, shape_.products() * packed_.parts, INT64_MAX);
   }
 
-  RowRuns start(Start& start, const std::string& definitions, const RowRuns& worst) override {
-    width_ = tuned("CW", 1);
-    rows_ = tuned("CR", 2);
-    pack_ = RuntimeKernel({"lib/dsp/correlate/pack_samples.rtc.cuh", definitions,
-                           text("PackSamples<Load, ", shape_.outer, ", ", shape_.inputs, ", ", shape_.inner, ", ",
-                                width_, ", ", rows_, ">")},
+  RowRuns start(Start& start, const FragmentChain& load, const RowRuns& worst) override {
+    pack_ = RuntimeKernel({"lib/dsp/correlate/pack_samples.rtc.cuh", load.source("Load"),
+                           text("PackSamples<Load, ", shape_.outer, ", ", shape_.inputs, ", ", shape_.inner, ">")},
                           start);
     start_products(start);
     for (int lane = 0; lane < start.lanes(); ++lane) {
@@ -47,17 +43,17 @@ class IntegerCorrelator final : public GpuCorrelator {
            const FragmentArguments& load) const override {
     const Lane& lane = lanes_[block.lane()];
     const SlabRuns slabs{runs};
-    const std::int64_t chunks = slabs.size() * PackedShape::slab_chunks;
-    const std::int64_t threads = chunks * packed_.matrices / width_ * ((shape_.inputs + rows_ - 1) / rows_ * rows_);
+    const std::int64_t threads = slabs.size() * PackedShape::slab_chunks * packed_.matrices * packed_.fours() * 4;
     pack_.launch((threads + pack_.threads() - 1) / pack_.threads(),
-                 PackJob{block.input().data, lane.packed, slabs, chunks, filter, load}, block.stream());
+                 PackJob{block.input().data, lane.packed, slabs, slabs.size(), filter, load}, block.stream());
     const std::int64_t pieces = rule_.pieces(runs);
-    products_.launch(runs.size() * pieces * tiles_,
+    products_.launch(runs.size() * pieces * ProductTiling{packed_}.tiles(),
                      ByteProductsJob{lane.packed, lane.sums, slabs, static_cast<unsigned>(pieces)}, block.stream());
   }
 
   void finish(const GpuBlock& block, const RunOutput& to, void* /*scratch*/) const override {
-    if (packed_.parts == 2) return packed_.bytes == 1 ? finish<Complex<float>, 1>(block, to) : finish<Complex<float>, 2>(block, to);
+    if (packed_.parts == 2)
+      return packed_.bytes == 1 ? finish<Complex<float>, 1>(block, to) : finish<Complex<float>, 2>(block, to);
     packed_.bytes == 1 ? finish<float, 1>(block, to) : finish<float, 2>(block, to);
   }
 
@@ -70,19 +66,15 @@ class IntegerCorrelator final : public GpuCorrelator {
   };
 
   void start_products(const Start& start) {
-    const GpuCard card = current_card();
-    // Large tiles halve the reads from the cache, but need more shared memory than Turing has.
-    const bool has_large_tiles = shape_.inputs > 64 && card.shared_bytes > 96 << 10;
-    const ProductTiling tiling{packed_, packed_.bytes == 2 || has_large_tiles ? tuned("CP", 2) : 1};
-    // Before Hopper there are no barriers to store.
-    const int stage_bytes = tiling.stage_bytes() + (card.arch == 90 ? 8 : 0);
-    const int stages = std::min(tuned("CS", 6), card.shared_bytes / stage_bytes);
+    const ProductTiling tiling{packed_};
+    // Older cards have less shared memory. Only Hopper keeps a barrier for each stage.
+    const int arch = current_card().arch;
+    const int stages = arch == 90 ? 6 : arch >= 80 ? 3 : 2;
     products_ = RuntimeKernel({"lib/dsp/correlate/byte_products.rtc.cuh", "",
                                text("SumByteProducts<", packed_.matrices, ", ", packed_.inputs, ", ", packed_.parts,
-                                    ", ", packed_.bytes, ", ", tiling.panels, ", ", stages, ">")},
-                              start, std::int64_t{stages} * stage_bytes);
-    tiles_ = tiling.tiles();
-    rule_.wanted = products_.resident_blocks() / tiles_;
+                                    ", ", packed_.bytes, ", ", stages, ">")},
+                              start, std::int64_t{stages} * (tiling.stage_bytes() + (arch == 90 ? 8 : 0)));
+    rule_.wanted = products_.resident_blocks() / tiling.tiles();
   }
 
   template <class T, int Bytes>
@@ -95,9 +87,6 @@ class IntegerCorrelator final : public GpuCorrelator {
   PackedShape packed_;
   double gain_;
   PieceRule rule_;
-  int width_ = 1;
-  int rows_ = 2;
-  std::int64_t tiles_ = 0;
   RuntimeKernel pack_;
   RuntimeKernel products_;
   std::vector<Lane> lanes_;

@@ -7,8 +7,8 @@
 
 namespace millrace {
 
-/// Packed samples are bytes, of shape [slabs, matrices, groups, 4 chunks, planes, 8 inputs, 16 frames]. The last two axes
-/// are the 128 bytes that the tensor cores read at once.
+/// Packed samples are bytes, of shape [slabs, matrices, groups, 4 chunks, planes, 8 inputs, 16 frames]. The last two
+/// axes are the 128 bytes that the tensor cores read at once.
 /// - A slab is 64 frames of one run. Zeros fill up a run's last slab.
 /// - There is a matrix for each channel, which is each index of the outer and inner axes.
 /// - A group is 8 inputs. Those that fill up the last group are never written, and their products are ignored.
@@ -31,6 +31,7 @@ struct PackedShape {
   int bytes = 1;  ///< Of each part.
 
   constexpr int groups() const { return (inputs + 7) / 8; }
+  constexpr int fours() const { return (inputs + 3) / 4; }
   constexpr int chunk_bytes() const { return bytes * parts * plane_bytes; }
   constexpr int group_bytes() const { return slab_chunks * chunk_bytes(); }
   constexpr std::int64_t slab_bytes() const { return matrices * groups() * group_bytes(); }
@@ -60,20 +61,21 @@ struct SlabRuns {
   }
 };
 
-/// How blocks of threads share out the products. Each takes a square tile of 1 or 2 panels a side, where a panel is one
-/// byte of 64 inputs. Several small matrices lie along the diagonal of one tile, and are then called a stack.
+/// How blocks of threads share out the products. Each takes a tile of 64 by 64 inputs: larger ones are slower, since
+/// only one block then fits on a multiprocessor. Several small matrices lie along the diagonal of one tile, and are
+/// called a stack.
 struct ProductTiling {
-  PackedShape packed;
-  int panels = 1;
+  static constexpr int tile_groups = 8;
 
-  constexpr int tile_groups() const { return 8 * panels / packed.bytes; }
-  constexpr int stack_matrices() const { return std::max(1, tile_groups() / packed.groups()); }
+  PackedShape packed;
+
+  constexpr int stack_matrices() const { return std::max(1, tile_groups / packed.groups()); }
   constexpr std::int64_t stacks() const { return (packed.matrices + stack_matrices() - 1) / stack_matrices(); }
-  constexpr int across() const { return (packed.groups() + tile_groups() - 1) / tile_groups(); }
+  constexpr int across() const { return (packed.groups() + tile_groups - 1) / tile_groups; }
   constexpr std::int64_t stack_tiles() const { return PackedShape::cell_at(across(), 0); }
   constexpr std::int64_t tiles() const { return stacks() * stack_tiles(); }
   /// Of one slab of a tile's rows, or of its columns.
-  constexpr int side_bytes() const { return tile_groups() * packed.group_bytes(); }
+  constexpr int side_bytes() const { return tile_groups * packed.group_bytes(); }
   /// A tile on the diagonal has the same for both.
   constexpr int stage_bytes() const { return (across() > 1 ? 2 : 1) * side_bytes(); }
 };
@@ -82,7 +84,7 @@ struct PackJob {
   const void* in;
   unsigned char* packed;
   SlabRuns slabs;
-  std::int64_t chunks;
+  std::int64_t slab_count;
   RowFilter filter;
   FragmentArguments load;
 };

@@ -23,30 +23,32 @@ struct Panel {
 
 #define MILLRACE_FOUR_SUMS(i) \
   "+r"(sums[i].upper_even), "+r"(sums[i].upper_odd), "+r"(sums[i].lower_even), "+r"(sums[i].lower_odd)
-#define MILLRACE_PANEL_SUMS                                                                   \
-  MILLRACE_FOUR_SUMS(0), MILLRACE_FOUR_SUMS(1), MILLRACE_FOUR_SUMS(2), MILLRACE_FOUR_SUMS(3), \
-      MILLRACE_FOUR_SUMS(4), MILLRACE_FOUR_SUMS(5), MILLRACE_FOUR_SUMS(6), MILLRACE_FOUR_SUMS(7)
+#define MILLRACE_PANEL_SUMS                                                                                          \
+  MILLRACE_FOUR_SUMS(0), MILLRACE_FOUR_SUMS(1), MILLRACE_FOUR_SUMS(2), MILLRACE_FOUR_SUMS(3), MILLRACE_FOUR_SUMS(4), \
+      MILLRACE_FOUR_SUMS(5), MILLRACE_FOUR_SUMS(6), MILLRACE_FOUR_SUMS(7)
 
-/// Adds A times the transpose of B to the sums. A panel is made of pieces of 8 rows of 16 bytes, and the piece below one
-/// is `Down` bytes further on, and that to its right `Right`.
+/// Adds A times the transpose of B to the sums. A panel is made of pieces of 8 rows of 16 bytes, and the piece below
+/// one is `Down` bytes further on, and that to its right `Right`.
 template <bool SignedA, bool SignedB, int Down, int Right>
 __device__ void add_panel_product(PanelSums& sums, Panel a, Panel b) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   const auto describe = [](Panel panel) {
-    const unsigned low = static_cast<unsigned>(__cvta_generic_to_shared(panel.base)) / 16 + panel.offset / 16 + (Right / 16 << 16);
+    const unsigned low =
+        static_cast<unsigned>(__cvta_generic_to_shared(panel.base)) / 16 + panel.offset / 16 + (Right / 16 << 16);
     return std::uint64_t{Down / 16} << 32 | low;
   };
-#define MILLRACE_EMIT(types)                                                                                         \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n64k32.s32." types                                                   \
+#define MILLRACE_EMIT(types)                                                                                          \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n64k32.s32." types                                                    \
                " {%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26," \
-               "%27,%28,%29,%30,%31},%32,%33,1;"                                                                     \
-               : MILLRACE_PANEL_SUMS                                                                                 \
+               "%27,%28,%29,%30,%31},%32,%33,1;"                                                                      \
+               : MILLRACE_PANEL_SUMS                                                                                  \
                : "l"(describe(a)), "l"(describe(b)))
   MILLRACE_WITH_BYTE_TYPES(MILLRACE_EMIT, SignedA, SignedB)
 #undef MILLRACE_EMIT
 #else
   const auto rows = [](Panel panel, unsigned piece) {
-    const auto* const words = reinterpret_cast<const std::uint32_t*>(panel.base + panel.offset + piece * Down) + threadIdx.x % 32;
+    const auto* const words =
+        reinterpret_cast<const std::uint32_t*>(panel.base + panel.offset + piece * Down) + threadIdx.x % 32;
     return ByteRows{words[0], words[Right / 4]};
   };
   const unsigned upper = threadIdx.x / 32 % 4 * 2;

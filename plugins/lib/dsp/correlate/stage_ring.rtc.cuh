@@ -13,13 +13,16 @@ struct StageRing {
   static __device__ unsigned char* buffer(unsigned step) { return shared_memory<unsigned char>(step % Stages * Bytes); }
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-  static __device__ unsigned address(const void* shared) { return static_cast<unsigned>(__cvta_generic_to_shared(shared)); }
+  static __device__ unsigned address(const void* shared) {
+    return static_cast<unsigned>(__cvta_generic_to_shared(shared));
+  }
   static __device__ unsigned barrier(unsigned step) {
     return address(shared_memory<unsigned long long>(Stages * Bytes) + step % Stages);
   }
 
   static __device__ void start() {
-    if (threadIdx.x < Stages) asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(barrier(threadIdx.x)) : "memory");
+    if (threadIdx.x < Stages)
+      asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(barrier(threadIdx.x)) : "memory");
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
     __syncthreads();
   }
