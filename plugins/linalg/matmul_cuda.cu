@@ -14,6 +14,8 @@ namespace {
 
 // Up to this many weights, cuBLAS's tiles would be mostly padding, and the work is bound by memory.
 constexpr std::int64_t few_weights = 256;
+// With fewer, DirectBeams does not read whole sectors.
+constexpr std::int64_t many_columns = 8;
 
 /// See TensorFormat::integer_bits. The convert's scale is left out.
 int integer_bits_of(const Neighbour& neighbour) {
@@ -29,28 +31,28 @@ class MatmulCuda : public Matmul {
   void configure(Setup& setup) {
     const bool is_float = setup.input().dtype.is_float();
     Matmul::configure(setup);
-    work_ = {layout_, dtype_};
-    if (suits_cublas(is_float)) {
-      order_weights(setup, gemm_order());
+    work_ = {layout_, dtype_, dtype_};
+    can_fuse_ = !needs_cublas(is_float);
+    if (can_fuse_) configure_own_kernels(setup);
+    if (!can_fuse_) order_weights(setup, gemm_order());
+    // With many columns, cuBLAS takes the weights of DirectBeams, so the choice can wait for the neighbours.
+    if (!can_fuse_ || (has_large_matrix() && layout_.inner >= many_columns && is_cublas_quicker(format(0)))) {
       CublasGemm::declare_memory(setup);
       cublas_.emplace();
-      return;
     }
-    fusion_.configure(setup.input(), setup.output());
-    const WeightOrder order = DirectBeamformer::weight_order(layout_);
-    order_weights(setup, order);
-    if (!may_use_tensor_cores()) return;
-    const std::int64_t more = TensorBeamformer::weight_bytes(layout_, dtype_) - order.length * dtype_.bytes();
-    setup.allocates(more).allocates_on_host(more).batch(TensorPlan::max_slots);
-    setup.scratch(scratch(work_).bytes, scratch(work_).bytes_per_step);
   }
 
   bool absorb(Neighbour& neighbour) {
-    if (cublas_ || integrate_) return false;
+    if (!can_fuse_ || integrate_) return false;
     const bool is_next_to_load = !neighbour.is_after() && fusion_.load.empty();
-    if (!fusion_.absorb(neighbour)) return absorb_integrate(neighbour);
-    if (is_next_to_load) integer_bits_ = integer_bits_of(neighbour);
-    neighbour.scratch(scratch(work_).bytes, scratch(work_).bytes_per_step);
+    if (fusion_.absorb(neighbour)) {
+      if (is_next_to_load) integer_bits_ = integer_bits_of(neighbour);
+      work_.result = fusion_.store.stored();
+      neighbour.scratch(scratch(work_).bytes, scratch(work_).bytes_per_step);
+    } else if (!absorb_integrate(neighbour)) {
+      return false;
+    }
+    cublas_.reset();
     return true;
   }
 
@@ -91,20 +93,39 @@ class MatmulCuda : public Matmul {
   }
 
  private:
-  bool suits_cublas(bool is_float) const {
+  void configure_own_kernels(Setup& setup) {
+    fusion_.configure(setup.input(), setup.output());
+    const WeightOrder order = DirectBeamformer::weight_order(layout_);
+    order_weights(setup, order);
+    if (!may_use_tensor_cores()) return;
+    const std::int64_t more = TensorBeamformer::weight_bytes(layout_, dtype_) - order.length * dtype_.bytes();
+    setup.allocates(more).allocates_on_host(more).batch(TensorPlan::max_slots);
+    setup.scratch(scratch(work_).bytes, scratch(work_).bytes_per_step);
+  }
+
+  bool has_large_matrix() const { return layout_.bins == 1 && layout_.out * layout_.in > few_weights; }
+
+  bool needs_cublas(bool is_float) const {
     if (!has_weights()) return true;
-    if (layout_.bins > 1 || layout_.out * layout_.in <= few_weights) return false;
+    if (!has_large_matrix()) return false;
     if (dtype_.bits() == 64 || (is_float && precision_ == "tf32")) return true;
-    // DirectBeams needs neighbouring columns to read whole sectors.
-    return layout_.inner < 8 && !TensorBeamformer::is_quicker(work_, format(is_float ? 0 : 8));
+    return layout_.inner < many_columns && is_cublas_quicker(format(is_float ? 0 : 8));
+  }
+
+  /// Than the tensor cores. For integers it needs a convert in front.
+  bool is_cublas_quicker(const TensorFormat& samples) const {
+    const double convert = samples.integer_bits > 0 ? 0.4 * static_cast<double>(layout_.in * dtype_.bytes()) : 0;
+    return convert + CublasGemm::picoseconds(layout_, dtype_) < TensorBeamformer::picoseconds(work_, samples);
   }
 
   /// With the most helpful neighbours, which configure does not know yet.
   bool may_use_tensor_cores() const {
-    return TensorBeamformer::is_quicker({layout_, dtype_, BeamWork::max_depth, BeamWork::max_depth}, format(8));
+    const BeamWork best{layout_, dtype_, dtype_.real(), BeamWork::max_depth, BeamWork::max_depth};
+    return TensorBeamformer::picoseconds(best, format(8)) < DirectBeamformer::picoseconds(best);
   }
   bool suits_tensor_cores(const BeamWork& work) const {
-    return may_use_tensor_cores() && TensorBeamformer::is_quicker(work, format(integer_bits_));
+    return may_use_tensor_cores() &&
+           TensorBeamformer::picoseconds(work, format(integer_bits_)) < DirectBeamformer::picoseconds(work);
   }
 
   TensorFormat format(int integer_bits) const {
@@ -142,6 +163,7 @@ class MatmulCuda : public Matmul {
   }
 
   BeamWork work_;
+  bool can_fuse_ = false;
   int integer_bits_ = 0;
   KernelFusion fusion_;
   FusedIntegrate integrate_;

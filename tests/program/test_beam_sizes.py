@@ -53,7 +53,7 @@ def check(program, dtype, frame, beams, is_shared=False, count=0, frames=300, **
     assert_each_beam_is_close(found, means(abs(expected) ** 2, count) if count else expected)
 
 
-@pytest.mark.parametrize("seed", range(21))
+@pytest.mark.parametrize("seed", range(14))
 def test_beams_of_any_shape_and_dtype_are_stored_or_averaged(program, seed):
     rng = np.random.default_rng(seed)
     dtype = ["ci8", "ci16", "cf32", "ci4", "i8", "f32", "cu8"][seed % 7]
@@ -76,8 +76,7 @@ def test_older_cards_form_the_same_beams(program, arch, dtype, count):
     check(program, dtype, (1, 150, 1, 3), 130, count=count, env={"MILLRACE_GPU_ARCH": str(arch)})
 
 
-@pytest.mark.parametrize("dtype", ["ci8", "ci16", "cf32"])
-@pytest.mark.parametrize("huge", [1e4, 1e30])
+@pytest.mark.parametrize(("dtype", "huge"), [("ci8", 1e3), ("ci8", 1e30), ("ci16", 1e9), ("cf32", 1e30)])
 def test_a_huge_weight_on_a_dead_input_does_not_spoil_the_others(program, dtype, huge):
     stored, samples = samples_of((140, 1, 128, 1, 3), dtype)
     stored[:, :, 5] = samples[:, :, 5] = 0

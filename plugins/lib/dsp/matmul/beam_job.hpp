@@ -53,7 +53,8 @@ struct BeamJob {
   void* out;  ///< Frames of beams, or rows of their sums.
   const void* weights;
   std::int64_t frames;
-  void* packed;  ///< For the tensor cores: the samples of these series, in tiles.
+  void* packed;    ///< For the tensor cores: the samples of these series, in tiles.
+  void* unturned;  ///< And their results, as [frame or part][beam / 8][series][beam % 8].
   std::int64_t first_series;
   std::int64_t series;
   unsigned tiles;    ///< For each series.

@@ -6,20 +6,23 @@
 
 namespace millrace {
 
-/// So many neighbouring series run at the same time, so that the cache can join their results into whole sectors.
+/// So many neighbouring series run at the same time, so that the cache can join their results into whole lines.
 constexpr std::int64_t series_together = 8;
 
 /// The inputs are padded to `Chunks` chunks of `Steps` * 16, and a chunk of a tile fits in shared memory. A sample is
 /// `Planes` real numbers of `Terms` terms each. If `Depth` is not 0, that many frames are added up. If `Mixed`, all
-/// series count as one, whose slots are their frames in the order of memory.
+/// series count as one, whose slots are their frames in the order of memory. If `Turned`, results go by way of
+/// TurnBeams.
 ///
 /// The packed samples are [series][tile][chunk][term][plane][input / 8][column][input % 8].
-template <class BeamShape, int Planes, int Terms, int Slots, int Chunks, int Steps, int Depth, bool Mixed>
+template <class BeamShape, int Planes, int Terms, int Slots, int Chunks, int Steps, int Depth, bool Mixed, bool Turned>
 struct BeamTiles {
   using Shape = BeamShape;
   static constexpr int planes = Planes, terms = Terms, slots = Slots, chunks = Chunks, steps = Steps, depth = Depth;
 
   static constexpr std::int64_t series = Mixed ? 1 : Shape::series;
+  static constexpr bool is_turned = Turned;
+  static constexpr std::int64_t beam_eights = (Shape::beams + 7) / 8;
 
   /// In units of 16 bytes.
   static constexpr int plane_size = Steps * mma_inputs / 8 * Slots;

@@ -19,6 +19,7 @@ struct BeamWork {
 
   MatmulLayout layout;
   Dtype dtype;             ///< Of the arithmetic.
+  Dtype result;            ///< What is stored.
   std::int64_t count = 0;  ///< Frames in each run that is added up, or 0 if every frame is stored.
   std::int64_t depth = 0;  ///< The most of them that a thread adds up.
 

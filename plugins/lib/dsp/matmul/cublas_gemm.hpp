@@ -9,6 +9,7 @@
 
 #include "lib/dsp/element.hpp"
 #include "lib/dsp/matmul/gemm.hpp"
+#include "lib/dsp/matmul/per_bin.hpp"
 
 namespace millrace {
 
@@ -16,6 +17,12 @@ class CublasGemm {
  public:
   /// Each lane's handle also makes a default workspace, of this size at most.
   static void declare_memory(Setup& setup) { setup.scratch(workspace_bytes).allocates(0, workspace_bytes); }
+
+  /// About what an H200 takes to multiply one column by a matrix, in single precision.
+  static double picoseconds(const MatmulLayout& layout, Dtype dtype) {
+    return std::max(static_cast<double>(layout.in * layout.out) * (dtype.is_complex() ? 0.2 : 0.05),
+                    static_cast<double>((layout.in + layout.out) * dtype.bytes()) * 0.3);
+  }
 
   void start(const Start& start) {
     for (int lane = 0; lane < start.lanes(); ++lane) {

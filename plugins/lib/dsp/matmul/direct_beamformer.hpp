@@ -15,6 +15,15 @@ class DirectBeamformer {
     return WeightOrder::bins_last(layout);
   }
 
+  /// About what an H200 takes for one frame of one series.
+  static double picoseconds(const BeamWork& work) {
+    const auto inputs = static_cast<double>(work.layout.in);
+    const auto beams = static_cast<double>(work.layout.out);
+    // With few columns a warp's loads are scattered, and they are repeated for every 8 beams.
+    const double loads = work.layout.inner < 4 ? 5 * inputs * std::ceil(beams / 8) : 0;
+    return std::max(inputs * beams * (work.dtype.is_complex() ? 0.3 : 0.12), loads);
+  }
+
   static std::int64_t depth(std::int64_t count) {
     return std::bit_ceil<std::uint32_t>(std::min(count, BeamWork::max_depth));
   }
@@ -29,10 +38,13 @@ class DirectBeamformer {
     // A strip is a warp wide, unless that would leave many threads idle, or all series have the same weights.
     const std::int64_t series = work.series();
     strip_ = layout.bins == 1 || (series < 256 && series % 32 != 0) ? series : 32;
-    kernel_ = RuntimeKernel({"lib/dsp/matmul/direct_beams.rtc.cuh", fragments,
-                             text("DirectBeams<", work.shape_type(), ", Load, Store, ", work.depth, ", ",
-                                  beams_per_thread(layout), ", ", frames_, ", ", ahead, ", ", strip_, ", 2>")},
-                            host);
+    // A small matrix stays in registers while frames are added up, and doubles need twice as many.
+    const int min_blocks = (work.depth > 0 && layout.in <= ahead) || work.dtype.bits() == 64 ? 1 : 2;
+    kernel_ =
+        RuntimeKernel({"lib/dsp/matmul/direct_beams.rtc.cuh", fragments,
+                       text("DirectBeams<", work.shape_type(), ", Load, Store, ", work.depth, ", ",
+                            beams_per_thread(layout), ", ", frames_, ", ", ahead, ", ", strip_, ", ", min_blocks, ">")},
+                      host);
   }
 
   void launch(const BeamJob& job, CUstream stream) const {

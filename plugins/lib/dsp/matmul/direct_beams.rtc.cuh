@@ -11,10 +11,10 @@ namespace millrace {
 /// them. If `Depth` is not 0, it adds up that many frames. A block's threads have `Strip` series, so that they share
 /// weights in the cache. The weights are [beams, inputs, bins], with the beams padded to a multiple of `Beams`.
 template <class Shape, class Load, class Store, int Depth, int Beams, int Frames, int Ahead, std::int64_t Strip,
-          int MinBlocks, int Threads = 256, bool Early = false>
+          int MinBlocks>
 struct DirectBeams {
   using Job = BeamJob;
-  static constexpr int threads = Threads, min_blocks = MinBlocks;
+  static constexpr int threads = 256, min_blocks = MinBlocks;
 
   static __device__ void run(const Job& job) {
     constexpr unsigned tiles = (Shape::beams + Beams - 1) / Beams;
@@ -123,7 +123,7 @@ struct DirectBeams {
     const auto add = [&](const Samples& samples, int input, auto count) {
 #pragma unroll
       for (int k = 0; k < count; ++k) {
-        const std::array<T, Beams> column = Early ? next_weights : load_weights(input + k);
+        const std::array<T, Beams> column = next_weights;
         next_weights = load_weights(k + 1 < count ? input + k + 1 : std::min<int>(input + k + 1, Shape::inputs - 1));
         std::array<T, Frames> x;
 #pragma unroll

@@ -41,7 +41,7 @@ __device__ inline uint4 load_early(const uint4* from) {
 /// All the block's threads copy `Count` values to the start of shared memory, for use as B.
 template <unsigned Count, unsigned Threads>
 __device__ void copy_factor(const uint4* from) {
-  uint4* to = shared_memory<uint4>();
+  auto* to = shared_memory<uint4>();
 #pragma unroll 8
   for (unsigned i = threadIdx.x; i < Count; i += Threads)
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to + i)), "l"(from + i) : "memory");

@@ -7,43 +7,45 @@
 
 namespace millrace {
 
-/// A thread takes `Steps` * 16 inputs of one slot. A warp has `Strip` series and at least two columns, so that it both
-/// reads and writes whole sectors of 32 bytes. blockIdx.y counts those groups of inputs.
-template <class Tiles, class Load, int Steps, int Strip>
+/// A thread takes `Eights` * 8 inputs of one slot, and blockIdx.y counts the groups of `Across` such threads. A warp
+/// has `Strip` series of those, and at least two columns, so that it both reads and writes whole sectors of 32 bytes.
+template <class Tiles, class Load, int Strip, int Across, int Eights>
 struct PackBeamSamples {
   using Job = BeamJob;
   static constexpr int threads = 256, min_blocks = 2;
 
   static __device__ void run(const Job& job) {
+    constexpr int eights_in_chunk = Tiles::steps * mma_inputs / 8;
     const unsigned strips = (job.series + Strip - 1) / Strip;
     const std::uint64_t index = std::uint64_t{blockIdx.x / strips} * threads + threadIdx.x;
     const std::int64_t series = blockIdx.x % strips * Strip + static_cast<int>(index % Strip);
-    const auto tile = static_cast<std::int64_t>(index / Strip / Tiles::slots);
-    const auto column = static_cast<int>(index / Strip % Tiles::slots);
-    if (series >= job.series || tile >= job.tiles) return;
+    const auto first_eight = static_cast<int>(blockIdx.y * Across + index / Strip % Across) * Eights;
+    const auto column = static_cast<int>(index / Strip / Across % Tiles::slots);
+    const auto tile = static_cast<std::int64_t>(index / Strip / Across / Tiles::slots);
+    if (series >= job.series || tile >= job.tiles || first_eight >= Tiles::chunks * eights_in_chunk) return;
 
     const auto place =
         Tiles::place(job, job.first_series + series, tile * Tiles::slots + Tiles::slot_of_column(column));
+    // The last frame stands in for padding, whose results are not used.
     const std::int64_t frame = std::min(place.frame, job.frames - 1);
-    const int step = blockIdx.y * Steps;
-    const int input = step * mma_inputs;
+    const int input = 8 * first_eight;
     const std::int64_t element = Shape::first_input(place.series) + input * Shape::inner;
     const auto* from = static_cast<const typename Load::In*>(job.in) + frame * Shape::in_frame + element;
     constexpr bool is_padded = Shape::inputs != Tiles::chunks * Tiles::steps * mma_inputs;
     const auto exists = [&](int k) { return !is_padded || input + k < Shape::inputs; };
 
-    std::array<typename Load::In, Steps * mma_inputs> stored;
+    std::array<typename Load::In, 8 * Eights> stored;
 #pragma unroll
-    for (int k = 0; k < Steps * mma_inputs; ++k) {
+    for (int k = 0; k < 8 * Eights; ++k) {
       if (exists(k)) stored[k] = from[k * Shape::inner];
     }
 
     const bool is_bfloat = static_cast<const SplitProducts*>(job.weights)->is_bfloat != 0;
     uint4* to = static_cast<uint4*>(job.packed) +
-                ((series * job.tiles + tile) * Tiles::chunks + step / Tiles::steps) * Tiles::chunk_size +
-                step % Tiles::steps * 2 * Tiles::slots + column;
+                ((series * job.tiles + tile) * Tiles::chunks + first_eight / eights_in_chunk) * Tiles::chunk_size +
+                first_eight % eights_in_chunk * Tiles::slots + column;
 #pragma unroll
-    for (int eight = 0; eight < 2 * Steps; ++eight) {
+    for (int eight = 0; eight < Eights; ++eight) {
       std::array<std::array<float, 8>, 2> planes;
 #pragma unroll
       for (int i = 0; i < 8; ++i) {

@@ -1,4 +1,4 @@
-// Launches the two kernels that form beams on the tensor cores: PackBeamSamples, and then TensorBeams.
+// Launches the kernels that form beams on the tensor cores: PackBeamSamples, TensorBeams and TurnBeams.
 #pragma once
 
 #include "lib/dsp/matmul/beam_tiles.hpp"
@@ -17,20 +17,16 @@ class TensorBeamformer {
 
   static bool runs_on(const GpuCard& card) { return card.arch >= 80; }
 
-  /// Than DirectBeamformer. The times are an H200's, in picoseconds for one frame of one series.
-  static bool is_quicker(const BeamWork& work, const TensorFormat& format) {
-    const auto [groups, out, in, inner, bins] = work.layout;
-    if (work.dtype.bits() != 32 || in > max_inputs) return false;
-    const std::int64_t planes = format.planes;
-    // With few columns, a warp's loads are scattered, and DirectBeams repeats them for every 8 beams.
-    const std::int64_t loads = inner < 4 ? 4 * in : 0;
-    const std::int64_t direct = std::max(in * out * (planes == 2 ? 20 : 8) / 100, loads * pieces_of(out, 8));
+  /// About what an H200 takes for one frame of one series. Infinite for work that these kernels cannot do.
+  static double picoseconds(const BeamWork& work, const TensorFormat& format) {
+    if (work.dtype.bits() != 32 || work.layout.in > max_inputs) return INFINITY;
     const TensorPlan plan(work.layout, format, TensorPlan::large_shared_bytes);
-    const std::int64_t products =
-        plan.groups() * mma_beams * plan.slot_bytes() * planes / (format.is_rounded ? 600 : 300);
-    const std::int64_t scattered_stores =
-        is_mixed(work) || inner == 1 ? 0 : 10 * out / std::max<std::int64_t>(work.depth, 1);
-    return loads + plan.slot_bytes() * 3 / 4 + std::max(products, scattered_stores) + 2 * out < direct;
+    const auto samples = static_cast<double>(plan.slot_bytes());
+    const auto beams = static_cast<double>(plan.groups() * mma_beams);
+    const double products = beams * samples * format.planes / (format.is_rounded ? 660 : 330);
+    const double overhead = std::max(0.3 * samples, 90.0);
+    return 0.55 * samples + overhead + products +
+           (is_turned(work) ? 0.9 : 0.3) * static_cast<double>(result_bytes(work));
   }
 
   /// The most for any samples, on any card.
@@ -45,17 +41,17 @@ class TensorBeamformer {
     return most;
   }
 
-  /// A run is padded to whole parts, and each part's sum costs about as much as multiplying 512 samples by its beam.
+  /// A run is padded to whole parts, and each part's sum costs about as much as multiplying 256 samples by its beam.
   static std::int64_t quickest_depth(const MatmulLayout& layout, std::int64_t count) {
-    count = std::min<std::int64_t>(count, long_run);
+    count = std::min(count, long_run);
     return std::ranges::min({BeamWork::max_depth, 8L, 4L, 2L, 1L}, {},
-                            [&](std::int64_t depth) { return pieces_of(count, depth) * (depth * layout.in + 512); });
+                            [&](std::int64_t depth) { return pieces_of(count, depth) * (depth * layout.in + 256); });
   }
 
-  /// For the packed samples, on any card.
+  /// For the packed samples and the unturned results, on any card.
   static Scratch scratch(const BeamWork& work, const TensorFormat& format) {
     const auto [small, large] = plans(work.layout, format);
-    const std::int64_t slot_bytes = std::max(small.slot_bytes(), large.slot_bytes());
+    const std::int64_t slot_bytes = std::max(small.slot_bytes(), large.slot_bytes()) + unturned_bytes(work);
     const std::int64_t count = std::clamp<std::int64_t>(work.count, 1, long_run);
     const std::int64_t slots_per_run =
         work.depth > 0 ? pieces_of(count, work.depth) * work.depth + (count == long_run ? work.depth : 0) : 1;
@@ -70,41 +66,45 @@ class TensorBeamformer {
         plan_(plans(work.layout, format)[current_card().shared_bytes > TensorPlan::large_shared_bytes ? 1 : 0]) {
     const auto [bytes, bytes_per_step] = scratch(work, format);
     scratch_bytes_ = bytes + bytes_per_step * start.max_steps();
-    pack_steps_ = plan_.steps % 2 == 0 && format.integer_bits > 0 ? 2 : 1;
     const std::string tiles =
         text("BeamTiles<", work.shape_type(), ", ", format.planes, ", ", format.sample_terms(), ", ", plan_.slots, ", ",
-             plan_.chunks, ", ", plan_.steps, ", ", work.depth, ", ", is_mixed(work), ">");
+             plan_.chunks, ", ", plan_.steps, ", ", work.depth, ", ", is_mixed(work), ", ", is_turned(work), ">");
+    // With few columns, it is a frame's inputs that lie together.
+    if (work.layout.inner < 4) {
+      pack_sizes_ = {std::min(series_of(work), work.layout.inner), std::min<std::int64_t>(2 * plan_.steps, 8), 1};
+    } else {
+      pack_sizes_ = {std::min(series_of(work), strip), 1, 2};
+    }
     pack_ = RuntimeKernel({"lib/dsp/matmul/pack_beam_samples.rtc.cuh", fragments,
-                           text("PackBeamSamples<", tiles, ", Load, ", pack_steps_, ", ", pack_strip(), ">")},
+                           text("PackBeamSamples<", tiles, ", Load, ", pack_sizes_.strip, ", ", pack_sizes_.across,
+                                ", ", pack_sizes_.eights, ">")},
                           start);
     multiply_ = RuntimeKernel({"lib/dsp/matmul/tensor_beams.rtc.cuh", fragments,
-                               text("TensorBeams<", tiles, ", Store, ", plan_.teams, ", ", plan_.ahead, ", 1>")},
+                               text("TensorBeams<", tiles, ", Store, ", plan_.teams, ", ", plan_.ahead, ">")},
                               start, plan_.chunk_bytes() + plan_.slots * std::int64_t{sizeof(FramePart)});
+    if (is_turned(work))
+      turn_ =
+          RuntimeKernel({"lib/dsp/matmul/turn_beams.rtc.cuh", fragments, text("TurnBeams<", tiles, ", Store>")}, start);
   }
 
   const TensorPlan& plan() const { return plan_; }
 
-  void launch(BeamJob job, void* scratch, CUstream stream) const {
+  void launch(BeamJob job, char* scratch, CUstream stream) const {
     const std::int64_t series = series_of(work_);
-    const std::int64_t slots = work_.depth > 0 ? job.parts.count * work_.depth : job.frames * (work_.series() / series);
-    if (slots == 0) return;
-    const std::int64_t tiles = pieces_of(slots, plan_.slots);
-    const std::int64_t fitting = scratch_bytes_ / (tiles * plan_.slots * plan_.slot_bytes());
+    const std::int64_t rows = work_.depth > 0 ? job.parts.count : job.frames * (work_.series() / series);
+    if (rows == 0) return;
+    job.tiles = static_cast<unsigned>(pieces_of(rows * std::max<std::int64_t>(work_.depth, 1), plan_.slots));
+    const std::int64_t slots = std::int64_t{job.tiles} * plan_.slots;
+    const std::int64_t fitting = scratch_bytes_ / (slots * (plan_.slot_bytes() + unturned_bytes(work_)));
     const std::int64_t at_once = fitting >= series ? series : fitting / strip * strip;
     job.packed = scratch;
-    job.tiles = static_cast<unsigned>(tiles);
+    job.unturned = scratch + at_once * slots * plan_.slot_bytes();
     for (job.first_series = 0; job.first_series < series; job.first_series += at_once) {
       job.series = std::min(at_once, series - job.first_series);
-      pack_.launch(
-          dim3(pieces_of(job.series, pack_strip()) * pieces_of(tiles * plan_.slots * pack_strip(), pack_.threads()),
-               plan_.chunks * plan_.steps / pack_steps_),
-          job, stream);
-      const std::int64_t together = std::min(series, series_together);
-      const std::int64_t blocks = pieces_of(job.series, together) * together * tiles;
-      // With too few tiles to fill the card, several blocks share each one's beams.
-      const std::int64_t shares =
-          std::clamp<std::int64_t>(multiply_.resident_blocks() / blocks, 1, pieces_of(plan_.groups(), plan_.teams));
-      multiply_.launch(dim3(blocks, shares), job, stream);
+      pack(job, slots, stream);
+      multiply(job, stream);
+      if (turn_)
+        turn_.launch(pieces_of(rows * pieces_of(work_.layout.out, 8) * job.series, turn_.threads()), job, stream);
     }
   }
 
@@ -121,15 +121,43 @@ class TensorBeamformer {
   }
   /// With one matrix and no sums, a tile may mix series, so that its results lie together.
   static bool is_mixed(const BeamWork& work) { return work.layout.bins == 1 && work.depth == 0; }
+  /// Storing one series' results in their places, each in a sector of its own, takes four times as long as a turn.
+  static bool is_turned(const BeamWork& work) { return !is_mixed(work) && work.layout.inner > 1; }
   static std::int64_t series_of(const BeamWork& work) { return is_mixed(work) ? 1 : work.series(); }
-  std::int64_t pack_strip() const { return std::min(series_of(work_), strip); }
+  /// These two are for one slot.
+  static std::int64_t result_bytes(const BeamWork& work) {
+    return pieces_of(pieces_of(work.layout.out, 8) * 8 * work.result.bytes(), std::max<std::int64_t>(work.depth, 1));
+  }
+  static std::int64_t unturned_bytes(const BeamWork& work) { return is_turned(work) ? result_bytes(work) : 0; }
+
+  void pack(const BeamJob& job, std::int64_t slots, CUstream stream) const {
+    const auto [series, across, eights] = pack_sizes_;
+    pack_.launch(dim3(pieces_of(job.series, series) * pieces_of(slots * series * across, pack_.threads()),
+                      pieces_of(plan_.chunks * plan_.steps * 2, across * eights)),
+                 job, stream);
+  }
+
+  void multiply(const BeamJob& job, CUstream stream) const {
+    const std::int64_t together = std::min(series_of(work_), series_together);
+    const std::int64_t blocks = pieces_of(job.series, together) * together * job.tiles;
+    // With too few tiles to fill the card, several blocks share each one's beams.
+    const std::int64_t shares =
+        std::clamp<std::int64_t>(multiply_.resident_blocks() / blocks, 1, pieces_of(plan_.groups(), plan_.teams));
+    multiply_.launch(dim3(blocks, shares), job, stream);
+  }
+
+  /// See PackBeamSamples.
+  struct PackSizes {
+    std::int64_t strip, across, eights;
+  };
 
   BeamWork work_;
   TensorPlan plan_;
+  PackSizes pack_sizes_{};
   std::int64_t scratch_bytes_ = 0;
-  int pack_steps_ = 1;
   RuntimeKernel pack_;
   RuntimeKernel multiply_;
+  RuntimeKernel turn_;
 };
 
 }  // namespace millrace

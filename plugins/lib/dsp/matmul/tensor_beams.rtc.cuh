@@ -12,10 +12,10 @@ namespace millrace {
 /// so one stores results while another multiplies. The blocks along y share out the beams.
 ///
 /// The weights' terms are [bin][beam / 64][term][step][plane][thread].
-template <class Tiles, class Store, int Teams, int Ahead, int MinBlocks>
+template <class Tiles, class Store, int Teams, int Ahead>
 struct TensorBeams {
   using Job = BeamJob;
-  static constexpr int threads = Teams * mma_threads, min_blocks = MinBlocks;
+  static constexpr int threads = Teams * mma_threads, min_blocks = 1;
 
   static __device__ void run(const Job& job) {
     constexpr unsigned together = std::min<std::int64_t>(Tiles::series, series_together);
@@ -71,7 +71,7 @@ struct TensorBeams {
       if constexpr (Tiles::depth == 0) {
         store_frames(job, totals, scale_of_row, beam, series, tile);
       } else {
-        store_sums(job, totals, scale_of_row, beam, series, parts);
+        store_sums(job, totals, scale_of_row, beam, series, tile, parts);
       }
     }
   }
@@ -145,6 +145,17 @@ struct TensorBeams {
     }
   }
 
+  /// Where a result goes: `row` counts the rows of the output, and `line` those of them that have frames.
+  static __device__ __forceinline__ Result& destination(const Job& job, std::int64_t line, std::int64_t row,
+                                                        std::int64_t series, int beam) {
+    if constexpr (Tiles::is_turned) {
+      const std::int64_t eight = (line * Tiles::beam_eights + beam / 8) * job.series + series - job.first_series;
+      return static_cast<Result*>(job.unturned)[8 * eight + beam % 8];
+    } else {
+      return static_cast<Result*>(job.out)[row * Shape::out_frame + Shape::first_beam(series) + beam * Shape::inner];
+    }
+  }
+
   static __device__ __forceinline__ void store_frames(const Job& job, const Sums& sums, std::array<float, 2> scales,
                                                       int beam, std::int64_t series, std::int64_t tile) {
 #pragma unroll
@@ -154,7 +165,7 @@ struct TensorBeams {
       for (int row = 0; row < 2; ++row) {
         const std::int64_t element = Shape::first_beam(place.series) + (beam + 8 * row) * Shape::inner;
         if (place.frame < job.frames && beam + 8 * row < Shape::beams) {
-          static_cast<Result*>(job.out)[place.frame * Shape::out_frame + element] =
+          destination(job, place.frame, place.frame, place.series, beam + 8 * row) =
               Store::apply(result(sums, row, index, scales[row]), place.frame, element, job.store);
         }
       }
@@ -162,10 +173,12 @@ struct TensorBeams {
   }
 
   static __device__ __forceinline__ void store_sums(const Job& job, const Sums& sums, std::array<float, 2> scales,
-                                                    int beam, std::int64_t series, const FramePart* parts) {
+                                                    int beam, std::int64_t series, std::int64_t tile,
+                                                    const FramePart* parts) {
 #pragma unroll
     for (int first = 0; first < slots_per_thread; first += Tiles::depth) {
-      const FramePart part = parts[first / Tiles::depth * 4 + threadIdx.x % 4];
+      const unsigned index = first / Tiles::depth * 4 + threadIdx.x % 4;
+      const FramePart part = parts[index];
 #pragma unroll
       for (int row = 0; row < 2; ++row) {
         if (part.length == 0 || beam + 8 * row >= Shape::beams) continue;
@@ -179,7 +192,7 @@ struct TensorBeams {
               Store::apply(result(sums, row, first + i, scales[row]), part.first + i, element, job.store);
           sum = sum + value * (1.0F / Tiles::depth);
         }
-        static_cast<Result*>(job.out)[part.row * Shape::out_frame + element] = sum;
+        destination(job, tile * (Tiles::slots / Tiles::depth) + index, part.row, series, beam + 8 * row) = sum;
       }
     }
   }

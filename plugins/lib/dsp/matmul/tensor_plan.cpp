@@ -55,7 +55,7 @@ std::uint16_t take_half(float& rest) {
   const float size = std::abs(rest);
   if (!(size < 65520)) return std::isnan(std::exchange(rest, 0.0F)) ? 0x7e00 : sign | 0x7c00;
   if (size < 0x1p-14F) {
-    const auto units = static_cast<std::uint32_t>(size * 0x1p24F + 0.5F);
+    const auto units = static_cast<std::uint32_t>(std::lrint(size * 0x1p24F));
     rest -= std::copysign(static_cast<float>(units) * 0x1p-24F, rest);
     return sign | units;
   }
