@@ -50,7 +50,7 @@ class FftCuda : public Fft {
       return true;
     }
     // The partial sums of windows that overlap more than this would be many times the size of the block.
-    const bool can_sum = most_sweeps_ > 0 && 8 * layout_.in.advance >= layout_.rows_per_step * layout_.points;
+    const bool can_sum = most_sweeps_ > 0 && 8 * layout_.step_elements() >= layout_.rows_per_step * layout_.points;
     return absorb_inverse(neighbour) || (can_sum && integrate_.absorb(neighbour, depth, padding_bytes(), step_bytes_));
   }
 
@@ -107,6 +107,7 @@ class FftCuda : public Fft {
             .in_frames = block.input().frames,
             .out_frames = block.steps(),
             .weights = weights_,
+            .has_gaps = has_gaps(block.input()),
             .load = fusion_.load.arguments(block),
             .store = fusion_.store.arguments(block)};
   }

@@ -61,9 +61,16 @@ struct FftJob {
   const Complex<float>* roots = nullptr;
   const Complex<float>* unpacking_roots = nullptr;
   const Complex<float>* sweep_roots = nullptr;
+  bool has_gaps = false;
   PartialSums sums{};  ///< If steps are added up.
   FragmentArguments load;
   FragmentArguments store;
 };
+
+/// Whether the block can go through `Chain::Gapless`. See source_with_gapless.
+template <class Chain>
+MILLRACE_ANYWHERE bool is_gapless(const FftJob& job) {
+  return std::is_same_v<Chain, typename Chain::Gapless> || !job.has_gaps;
+}
 
 }  // namespace millrace

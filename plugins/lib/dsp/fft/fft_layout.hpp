@@ -41,6 +41,8 @@ struct FftLayout {
     }
     return rest == 1;
   }
+  /// How far the input moves from one step to the next.
+  std::int64_t step_elements() const { return is_over_time ? in.advance : rows_per_step * in.length; }
   std::int64_t complex_row_bytes() const { return points * in_dtype.complex().bytes(); }
 
   bool to_real() const { return !out_dtype.is_complex(); }

@@ -26,7 +26,7 @@ class FftInputRow {
   __device__ __forceinline__ Value at(std::int64_t step, int later) const {
     std::int64_t ahead = later * shape.spread + shape.rotation;
     if (shape.rotation != 0 && first_ + ahead >= shape.length) ahead -= shape.length;
-    if (!IsWhole && step * hop + first_ + ahead >= job_.in_frames) return {};
+    if (!IsWhole && shape.is_padded && step * hop + first_ + ahead >= job_.in_frames) return {};
     Value value = weighted(step, ahead);
 #pragma unroll
     for (int tap = 1; tap < shape.taps; ++tap) value = value + weighted(step, ahead + tap * shape.length);

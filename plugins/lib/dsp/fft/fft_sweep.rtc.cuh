@@ -14,7 +14,6 @@ struct FftSweep {
   using Job = FftJob;
   using Fft = RegisterFft<Plan>;
   using Point = Complex<float>;
-  using InputRow = FftInputRow<Load, Plan>;
   using OutputRow = FftOutputRow<Store, Plan>;
 
   static constexpr FftTile tile = Plan::tile;
@@ -53,8 +52,9 @@ struct FftSweep {
     return job.roots + (tile.keeps_roots || step >= 0 ? 0 : transform);
   }
 
-  template <bool IsWhole>
-  static __device__ __forceinline__ typename Fft::Points loaded(const InputRow& row, int thread, std::int64_t step) {
+  template <bool IsWhole, class Chain>
+  static __device__ __forceinline__ typename Fft::Points loaded(const FftInputRow<Chain, Plan>& row, int thread,
+                                                                std::int64_t step) {
     typename Fft::Points x{};
 #pragma unroll
     for (int slot = 0; slot < Fft::Input::count; ++slot) {
@@ -95,21 +95,30 @@ struct FftSweep {
       z[slot] = z[slot] * (first * roots[(Fft::threads + slot) * Plan::in.spread]);
   }
 
-  /// The inverse transform, but for its last conjugation and its scale, which the output row applies.
-  static __device__ __forceinline__ void transform_back(const Job& job, const Seat& seat, std::int64_t step, Bins& z) {
+  template <class Chain>
+  static __device__ __forceinline__ void conjugate_through(const Job& job, const Seat& seat, std::int64_t step,
+                                                           Bins& z) {
     const OutputRow row(job, seat.row, seat.thread);
 #pragma unroll
     for (int slot = 0; slot < slots; ++slot) {
       if (is_used(seat.thread, slot))
-        z[slot] = conjugate(Middle::apply(z[slot], step, row.element(offset_of(slot)), job.store));
+        z[slot] = conjugate(Chain::apply(z[slot], step, row.element(offset_of(slot)), job.store));
     }
+  }
+
+  /// The inverse transform, but for its last conjugation and its scale, which the output row applies.
+  static __device__ __forceinline__ void transform_back(const Job& job, const Seat& seat, std::int64_t step, Bins& z) {
+    is_gapless<Middle>(job) ? conjugate_through<typename Middle::Gapless>(job, seat, step, z)
+                            : conjugate_through<Middle>(job, seat, step, z);
     z = Fft::transformed(Fft::as_points(z, seat), seat, seat, roots_for(job, step, 2));
   }
 
   /// Transforms the rows of all threads' steps.
   static __device__ __forceinline__ Bins spectrum(const Job& job, const Seat& from, const Seat& to, std::int64_t step) {
-    const InputRow row(job, from.row, samples_per_point * from.thread);
-    const auto x = row.is_whole(step) ? loaded<true>(row, from.thread, step) : loaded<false>(row, from.thread, step);
+    const FftInputRow<typename Load::Gapless, Plan> usual(job, from.row, samples_per_point * from.thread);
+    const FftInputRow<Load, Plan> careful(job, from.row, samples_per_point * from.thread);
+    const auto x = is_gapless<Load>(job) && usual.is_whole(step) ? loaded<true>(usual, from.thread, step)
+                                                                 : loaded<false>(careful, from.thread, step);
     const auto y = Fft::transformed(x, from, to, roots_for(job, step, 1));
     Bins z;
 #pragma unroll

@@ -48,7 +48,7 @@ struct GatherFftRows : RowWalk<Plan::in.length, Plan::in.inner> {
     constexpr std::int64_t rows_per_step = Plan::in.rows_per_step;
     const auto read = [&](std::int64_t index, std::int64_t point) {
       const FftInputRow<Load, Plan> row(job, index % rows_per_step, point);
-      return row.template at<!Plan::in.is_padded>(index / rows_per_step, 0);
+      return row.template at<false>(index / rows_per_step, 0);
     };
     GatherFftRows::copy(job.steps * rows_per_step, read, [&](std::int64_t index, std::int64_t point, Value value) {
       if constexpr (ToReal) {

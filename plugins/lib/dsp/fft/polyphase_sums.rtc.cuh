@@ -18,10 +18,12 @@ struct PolyphaseSums {
   /// The most weights that are in registers at once.
   static constexpr int group = 16;
 
-  /// Adds the terms of Count taps from `tap` on. Unless IsWhole, only the first `steps` of the sums have their input.
+  /// Adds the terms of Count taps from `tap` on. Unless IsWhole, there may be gaps, and only the first `steps` of the
+  /// sums have their input.
   template <int Count, bool IsWhole>
   static __device__ __forceinline__ void add(const Job& job, std::int64_t step, int steps, std::int64_t column, int tap,
                                              Sums& sums) {
+    using Chain = std::conditional_t<IsWhole, typename Load::Gapless, Load>;
     const auto* const from = static_cast<const typename Load::In*>(job.in) + (step + tap) * width + column;
     const Real* const weights = static_cast<const Real*>(job.weights) + tap * Channels + column / Inner;
     std::array<Real, Count> h;
@@ -31,7 +33,7 @@ struct PolyphaseSums {
     for (int i = 0; i < Steps + Count - 1; ++i) {
       const int row = IsWhole ? i : std::min(i, steps + Count - 2);
       const Value x =
-          Load::apply(from[row * width], (step + tap + row) * Channels + column / Inner, column % Inner, job.load);
+          Chain::apply(from[row * width], (step + tap + row) * Channels + column / Inner, column % Inner, job.load);
 #pragma unroll
       for (int t = 0; t < Count; ++t) {
         if (i - t >= 0 && i - t < Steps) sums[i - t] = sums[i - t] + x * h[t];
@@ -55,10 +57,10 @@ struct PolyphaseSums {
   static __device__ void run(const Job& job) {
     const std::uint64_t index = std::uint64_t{blockIdx.x} * threads + threadIdx.x;
     const std::int64_t step = index / width * Steps;
-    if (step + Steps <= job.steps) {
+    if (step + Steps <= job.steps && is_gapless<Load>(job)) {
       filter<true>(job, step, Steps, index % width);
     } else if (step < job.steps) {
-      filter<false>(job, step, static_cast<int>(job.steps - step), index % width);
+      filter<false>(job, step, static_cast<int>(std::min<std::int64_t>(job.steps - step, Steps)), index % width);
     }
   }
 };

@@ -71,6 +71,16 @@ std::optional<FftPasses> cheapest_passes(int length, bool is_contiguous) {
   return best;
 }
 
+/// Counts idle lanes, and registers that no block can use. A multiprocessor also needs several blocks, so that some
+/// compute while others wait for memory. The weights fit timings on an H200.
+double cost_of_block(const FftPasses& passes, int rows) {
+  const double threads = rows * passes.threads;
+  const int taken = whole_warps(rows * passes.threads);
+  const int blocks = max_threads(passes) / taken;
+  const double unused = 1 - static_cast<double>(blocks * taken) / max_threads(passes);
+  return taken / threads + unused + 0.5 / std::min(blocks, 3) + 0.06 * std::abs(std::log2(threads / 256));
+}
+
 /// Chooses the passes and the tile of a sweep whose shapes are set. Returns false if a row does not fit in a block.
 bool fit(SweepPlan& plan, bool is_real, int shared_bytes) {
   FftTile& tile = plan.tile;
@@ -90,23 +100,17 @@ bool fit(SweepPlan& plan, bool is_real, int shared_bytes) {
   // Long rows come in small groups, so that a multiprocessor has room for two blocks.
   const std::int64_t interleaved = std::min<std::int64_t>(std::max(interleaved_in, interleaved_out), 32);
   int group = static_cast<int>(std::min(std::bit_ceil<unsigned>(interleaved), std::bit_floor<unsigned>(most_rows)));
-  while (group > 4 && group * length > (length <= 256 ? 4096 : 8192)) group /= 2;
+  while (group > 4 && 2 * whole_warps(group * passes->threads) > max_threads(*passes)) group /= 2;
   tile.load_group = interleaved_in > 1 ? group : 1;
   tile.store_group = interleaved_out > 1 ? group : 1;
 
   tile.keeps_roots =
       !tile.is_packed && passes->count <= 3 && most_slots(*passes) <= 16 && std::has_single_bit<std::uint64_t>(length);
 
-  // Counts the idle lanes of the last warp, the warps that a multiprocessor lacks, and the distance from a good size.
-  const auto waste = [&](int rows) {
-    const double threads = rows * passes->threads;
-    const int taken = whole_warps(rows * passes->threads);
-    const double left = max_threads(*passes) % taken;
-    return taken / threads + 0.5 * left / max_threads(*passes) + 0.08 * std::abs(std::log2(threads / 256));
-  };
   tile.rows = group;
-  for (int rows = group; rows <= most_rows; rows += group)
-    tile.rows = waste(rows) < waste(tile.rows) ? rows : tile.rows;
+  for (int rows = group; rows <= most_rows; rows += group) {
+    if (cost_of_block(*passes, rows) < cost_of_block(*passes, tile.rows)) tile.rows = rows;
+  }
   // Each row starts in the bank after those that the row before it uses at the same moment.
   const int banks = group > 1 ? std::max(1, 16 / group) : passes->threads;
   tile.pitch = points == 0 ? 0 : points + ((banks - points) & 15);
@@ -207,7 +211,7 @@ SweepPlan whole_rows(const FftLayout& layout) {
           .in = {.rows_per_step = layout.rows_per_step,
                  .length = layout.in.length,
                  .inner = layout.in.inner,
-                 .advance = layout.in.advance,
+                 .advance = layout.step_elements(),
                  .rotation = layout.in_rotation,
                  .taps = layout.taps,
                  .scale = layout.windowed ? 1 : layout.scale,
