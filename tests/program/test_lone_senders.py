@@ -144,7 +144,8 @@ def test_senders_that_restart_further_apart_keep_their_times_and_are_not_lined_u
 
 @pytest.mark.parametrize("pauses", [False, True])
 def test_live_senders_that_restart_more_than_a_window_apart_are_lined_up(cpu, pauses):
-    senders = restarting(100, 350), restarting(250, 500)
+    # Each goes on for more than a window after the second restart shows, so that there is something left to line up.
+    senders = restarting(100, 600), restarting(250, 750)
     if pauses:
         senders = senders[0], {tick: count for tick, count in senders[1].items() if not 100 <= tick < 250}
     process, ports = start(cpu, senders)
@@ -154,7 +155,7 @@ def test_live_senders_that_restart_more_than_a_window_apart_are_lined_up(cpu, pa
     play(ports, senders, range(100, 270))
     wait_until_read(ports[1:])
     took = time.monotonic() - began
-    play(ports, senders, range(270, 500))
+    play(ports, senders, range(270, 750))
     cpu.finish(process)
     levels, marks = recorded(cpu, LARGE)
     assert_all_kept(levels, *senders)

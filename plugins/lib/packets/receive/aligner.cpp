@@ -8,7 +8,8 @@ namespace millrace {
 
 Aligner::Aligner(const ReaderThreads& readers, const ReceiveWindow& window, const ReceivePolicy& policy,
                  TimeMarker& time_marker, Start& start)
-    : window_(window),
+    : readers_(readers),
+      window_(window),
       policy_(policy),
       time_marker_(time_marker),
       is_live_(readers.reader(0).is_live()),
@@ -23,15 +24,16 @@ bool Aligner::update(bool is_ending) {
   const Clock::time_point now = Clock::now();
   if (raw_ != nullptr) update_raw(is_ending);
   for (SenderState& sender : senders_) {
+    if (senders_.size() > 1) limit_skew(sender);
     sender.sequencer->flush_backlog();
     if (is_live_) timeouts_.expire_time_check(sender, now);
     if (is_ending) sender.sequencer->decide_held_packets();
   }
-  if (!is_ending) suspend_to_realign();
+  const bool has_suspended = !is_ending && suspend_to_realign();
   confirm_lone_packets(is_ending);
   const bool has_positioned = fill_short_gaps() || position_waiting_senders(is_ending, now);
   if (is_live_) timeouts_.expire(senders_, senders_.usual_size(), now);
-  if (!has_positioned) timeouts_.unblock(senders_, senders_.usual_size());
+  if (!has_positioned && !has_suspended) timeouts_.unblock(senders_, senders_.usual_size());
   return has_positioned;
 }
 
@@ -67,28 +69,49 @@ void Aligner::confirm_lone_packets(bool is_ending) {
   }
 }
 
+/// Has each of several senders stop and ask for a position if it gets too far ahead of the others, or behind.
+void Aligner::limit_skew(SenderState& sender) {
+  sender.sequencer->believe_jumps_up_to(senders_.max_lead());
+  // One that has been found to be catching up is not asked again until it has read what has come.
+  if (!is_live_ || readers_.state(sender.reader) != DatagramReader::State::busy) sender.sequencer->hold_late_packets();
+}
+
 /// Suspends each unaligned sender that has come within reach of the leader, so that its next packets join it. Half the
-/// reach is asked for, or one at the limit would come and go.
-void Aligner::suspend_to_realign() {
+/// longest lead is asked for, or one at the limit would come and go. True if there was one.
+bool Aligner::suspend_to_realign() {
   const Sequencer* const leader = senders_.find_leader();
+  bool any = false;
   for (const SenderState& sender : senders_) {
     Sequencer& sequencer = *sender.sequencer;
     if (leader == nullptr || sender.is_aligned() || !sequencer.is_running()) continue;
     const Packet& latest = sequencer.latest();
     const bool is_comparable =
         is_dated(sequencer, latest) || (sender.alignment == Alignment::too_far && has_wide_count(sequencer, latest));
-    if (is_comparable && leader->position_of(latest, senders_.reach() / 2)) sequencer.suspend_here();
+    const std::optional<std::int64_t> byte =
+        is_comparable ? leader->position_of(latest, senders_.reach()) : std::nullopt;
+    if (!byte) continue;
+    const std::int64_t end = *byte + latest.payload_bytes;
+    // Lining it up would cost this much of its packets, since their place is taken.
+    const std::int64_t lag = sequencer.placed_end() - end;
+    // A jump of its count may be what ends that.
+    if (lag > 0) sequencer.believe_jumps_up_to(std::min(lag / 2, senders_.max_lead()));
+    const bool is_near = lag > sequencer.stray_filter().near_packets() * latest.payload_bytes
+                             ? senders_.has_caught_up(sender, *leader, end, lag)
+                             : end - leader->placed_end() <= senders_.max_lead() / 2;
+    if (is_near) sequencer.suspend_here();
+    any |= is_near;
   }
+  return any;
 }
 
-/// A gap of up to `max_gap` that only a clock has shown is filled like one in the count, whatever the others do.
+/// A short gap that only a clock has shown is filled like one in the count, whatever the others do.
 bool Aligner::fill_short_gaps() {
   bool any = false;
   for (SenderState& sender : senders_) {
     const Sequencer& sequencer = *sender.sequencer;
     if (!sequencer.needs_position() || !sequencer.has_jumped_in_time()) continue;
     const std::optional<std::int64_t> byte = sequencer.position_by_own_count();
-    if (!byte || *byte - sequencer.end_byte() > sequencer.max_gap_bytes()) continue;
+    if (!byte || !sequencer.has_sure_gap()) continue;
     if (*byte > sequencer.end_byte()) starter_.note_break(sequencer.end_byte());
     if (policy_.skips) {
       starter_.resume_together({&sender});
@@ -98,6 +121,22 @@ bool Aligner::fill_short_gaps() {
     any = true;
   }
   return any;
+}
+
+/// Returns the byte at which a waiting sender can join the leader now, if there is one.
+std::optional<std::int64_t> Aligner::place_to_join(SenderState& sender, const Sequencer& leader, bool is_ending,
+                                                   Clock::time_point now) {
+  const std::optional<std::int64_t> byte = position_beside(sender, leader, senders_.reach());
+  if (!byte) return std::nullopt;
+  if (starts_late(*sender.sequencer, *byte)) {
+    starter_.set_alignment(sender, Alignment::own_count, sender.arrived_at_byte);
+    return std::nullopt;
+  }
+  // A few packets that no more have followed were only delayed.
+  const bool is_short_burst = sender.is_aligned() && is_behind(&sender) &&
+                              !sender.sequencer->stray_filter().has_enough() &&
+                              (is_ending || (is_live_ && now - sender.waiting_since.value_or(now) >= max_sender_wait));
+  return is_short_burst || senders_.can_join(sender, leader, *byte) ? byte : std::nullopt;
 }
 
 /// Lets the senders that are within reach of the leader join it, and hands the rest to FarSenders.
@@ -118,12 +157,8 @@ bool Aligner::position_waiting_senders(bool is_ending, Clock::time_point now) {
       sender.taken_before_wait.clear();
       for (const SenderState& each : senders_) sender.taken_before_wait.push_back(each.sequencer->taken_bytes());
     }
-    std::optional<std::int64_t> byte =
-        leader != nullptr ? position_beside(sender, *leader, senders_.reach()) : std::nullopt;
-    if (byte && starts_late(sequencer, *byte)) {
-      starter_.set_alignment(sender, Alignment::own_count, sender.arrived_at_byte);
-      byte.reset();
-    }
+    const std::optional<std::int64_t> byte =
+        leader != nullptr ? place_to_join(sender, *leader, is_ending, now) : std::nullopt;
     // An unaligned sender whose socket has overflowed has nothing to gain by waiting, and would only lose more.
     const bool goes_on = has_aligned && !sender.is_aligned() && sequencer.has_overflowed();
     if (!byte && !goes_on) {

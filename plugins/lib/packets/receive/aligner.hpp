@@ -11,10 +11,11 @@
 namespace millrace {
 
 /// Gives each suspended Sequencer its position: the byte at which its held packets belong. A sender waits for one at
-/// the start, after a gap longer than `max_gap`, and after a restart. The leader is the aligned sender that has got
-/// furthest.
+/// the start, after a long gap, after a restart, and when the stream has gone on without it. The leader is the aligned
+/// sender that has got furthest.
 ///
-/// - If its count or time puts it within reach of the leader, it joins at once.
+/// - If its count or time puts it where it can keep step with the leader, it joins at once. That is no further ahead
+///   than the window and its socket hold, and not behind unless it is catching up.
 /// - Otherwise it is far, and FarSenders decides. One that goes on unaligned is aligned again as soon as its count or
 ///   time allows.
 ///
@@ -41,10 +42,14 @@ class Aligner {
  private:
   void update_raw(bool is_ending);
   void confirm_lone_packets(bool is_ending);
-  void suspend_to_realign();
+  void limit_skew(SenderState& sender);
+  bool suspend_to_realign();
   bool fill_short_gaps();
+  std::optional<std::int64_t> place_to_join(SenderState& sender, const Sequencer& leader, bool is_ending,
+                                            Clock::time_point now);
   bool position_waiting_senders(bool is_ending, Clock::time_point now);
 
+  const ReaderThreads& readers_;
   const ReceiveWindow& window_;
   const ReceivePolicy& policy_;
   TimeMarker& time_marker_;

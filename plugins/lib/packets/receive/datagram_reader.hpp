@@ -37,6 +37,8 @@ class DatagramReader {
   virtual void close() {}
   /// The most bytes that may have arrived and not been taken yet.
   virtual std::int64_t capacity_bytes() const { return 0; }
+  /// The memory that is taken by datagrams that have arrived and not been read.
+  virtual std::int64_t queued_bytes() const { return 0; }
   /// Whether datagrams will soon be dropped unless it reads on.
   virtual bool is_nearly_full() const { return false; }
   /// The latest time, on the clock of Arrival, by which it had read all that had come.

@@ -26,12 +26,15 @@ bool FarSenders::position(const Senders& far, bool is_ending, Clock::time_point 
       starter_.start_unaligned(*sender, senders_.frame_byte_from(sender->arrived_at_byte));
     return true;
   }
-  if (std::exchange(has_begun_, true)) starter_.count_resyncs(1);
+  const bool resumes = knows_gap(successors[0]) && !is_behind(successors[0]);
+  const auto is_filled = [](const SenderState* sender) { return sender->sequencer->has_short_gap(); };
+  if (std::exchange(has_begun_, true) && !(resumes && std::ranges::all_of(successors, is_filled)))
+    starter_.count_resyncs(1);
   // From the start on, what a sender holds while it waits may become its lead.
   for (const SenderState& sender : senders_) {
     if (sender.shares_reader) sender.sequencer->stray_filter().hold_at_most(senders_.shared_lead());
   }
-  knows_gap(successors[0]) ? starter_.resume_together(successors) : starter_.start_together(successors);
+  resumes ? starter_.resume_together(successors) : starter_.start_together(successors);
   return true;
 }
 
@@ -42,7 +45,8 @@ bool FarSenders::make_way(SenderState& sender) {
   Sequencer& sequencer = *sender.sequencer;
   senders_.note_arrival(sender);
   // The others may yet come to the same gap, and then its packets belong after all that they have now.
-  if (!has_restarted(&sender) && !senders_.runs_beside_others(sender)) sender.arrived_at_byte = senders_.end_byte();
+  if (!has_restarted(&sender) && !is_behind(&sender) && !senders_.runs_beside_others(sender))
+    sender.arrived_at_byte = senders_.end_byte();
   const std::int64_t own = sequencer.position_by_own_count().value_or(INT64_MAX);
   const bool may_resume = sender.is_aligned() && own >= sequencer.filled();
   sequencer.give_up(may_resume ? std::min(own, sender.arrived_at_byte) : sender.arrived_at_byte, senders_.usual_size());
@@ -79,9 +83,11 @@ bool FarSenders::is_wait_over(const Senders& far, Clock::time_point now) const {
            std::ranges::any_of(far,
                                [](const SenderState* sender) { return sender->sequencer->stray_filter().is_full(); });
   return is_live_ && std::ranges::any_of(far, [&](SenderState* sender) {
-           // One that has restarted can be lined up later, so it need not risk its socket while the others go on.
-           const bool is_left_behind = has_restarted(sender) && sender->sequencer->stray_filter().is_full() &&
-                                       !have_others_stopped({sender}, false, now);
+           // One that has restarted or is behind can be lined up later, so it need not risk its socket while the others
+           // go on.
+           const bool is_left_behind =
+               sender->sequencer->stray_filter().is_full() &&
+               (is_behind(sender) || (has_restarted(sender) && !have_others_stopped({sender}, false, now)));
            return is_left_behind || now - sender->waiting_since.value_or(now) >= max_sender_wait ||
                   readers_.is_about_to_overflow(sender->reader);
          });
@@ -93,13 +99,20 @@ Senders FarSenders::choose_successors(const Senders& far) {
   Senders aligned;
   Senders restarted;
   Senders unaligned;
+  Senders behind;
   const std::int64_t earliest = senders_.end_byte() - senders_.reach();
   for (SenderState* sender : far) {
     const std::optional<std::int64_t> own = sender->sequencer->position_by_own_count();
     if (!own) restarted.push_back(sender);
-    if (own && *own >= earliest) (sender->is_aligned() ? aligned : unaligned).push_back(sender);
+    if (sender->is_aligned() && is_behind(sender)) {
+      behind.push_back(sender);
+    } else if (own && *own >= earliest && (!is_behind(sender) || senders_.find_leader() == nullptr)) {
+      (sender->is_aligned() ? aligned : unaligned).push_back(sender);
+    }
   }
   if (!aligned.empty()) return aligned;
+  // One that is behind cannot resume at its place, and starts the stream anew only if there is no other to follow.
+  if (restarted.empty() && !behind.empty() && senders_.find_leader() == nullptr) return behind;
   if (restarted.empty()) return unaligned;
   for (SenderState& other : senders_) {
     if (has_restarted_before(other, *restarted[0])) restarted.push_back(&other);

@@ -10,8 +10,8 @@ namespace millrace {
 /// it filled in instead. Then one of these follows:
 ///
 /// - The others have stopped, or are fewer. The far senders carry the stream on. After a gap of known length they
-///   resume, and the frames that all have missed are left out. After a restart they start a new capture, in line with
-///   any that restarted up to 1 s before.
+///   resume, and the frames that all have missed are left out, or filled up to `max_gap`. After a restart they start a
+///   new capture, in line with any that restarted up to 1 s before.
 /// - The others go on. The far senders go on beside them from where they arrived, unaligned: their samples are kept,
 ///   and marked as flawed.
 ///

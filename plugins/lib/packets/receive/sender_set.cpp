@@ -1,6 +1,12 @@
 #include "lib/packets/receive/sender_set.hpp"
 
 namespace millrace {
+namespace {
+
+/// About what the kernel charges a socket for each datagram, beyond its payload.
+constexpr std::int64_t datagram_overhead = 768;
+
+}  // namespace
 
 SenderSet::SenderSet(const ReaderThreads& readers, const ReceiveWindow& window, const ReceivePolicy& policy,
                      std::chrono::duration<double> latency)
@@ -14,6 +20,8 @@ SenderSet::SenderSet(const ReaderThreads& readers, const ReceiveWindow& window, 
       }
     }
   }
+  // The kernel may charge twice the size for each packet, and some room must be left.
+  if (readers.size() > 1) socket_lead_ = readers.reader(0).capacity_bytes() / 3 / senders_per_reader();
 }
 
 const Sequencer* SenderSet::find_leader() const {
@@ -25,8 +33,8 @@ const Sequencer* SenderSet::find_leader() const {
   return leader;
 }
 
-/// Returns the most senders whose origins are within reach of one of them. In a tie, the sender that is listed first
-/// wins.
+/// Returns the most senders whose origins are within `max_lead` of one of them. In a tie, the sender that is listed
+/// first wins.
 Senders SenderSet::largest_group(const Senders& senders) const {
   std::vector<Packet> origins;
   for (const SenderState* sender : senders) origins.push_back(sender->origin());
@@ -34,7 +42,7 @@ Senders SenderSet::largest_group(const Senders& senders) const {
   for (std::size_t centre = 0; centre < senders.size() && largest.size() < senders.size(); ++centre) {
     Senders group{senders[centre]};
     for (std::size_t i = 0; i < senders.size(); ++i) {
-      if (i != centre && senders[centre]->sequencer->bytes_between(origins[centre], origins[i], reach()))
+      if (i != centre && senders[centre]->sequencer->bytes_between(origins[centre], origins[i], max_lead()))
         group.push_back(senders[i]);
     }
     if (group.size() > largest.size()) largest = std::move(group);
@@ -96,7 +104,7 @@ void SenderSet::note_arrival(SenderState& sender) const {
   for (const SenderState& other : senders_) {
     if (goes_on_after(*other.sequencer, origin)) end = std::min(end, other.sequencer->end_byte());
   }
-  const std::int64_t held_bytes = std::ssize(sequencer.stray_filter().packets()) * origin.payload_bytes;
+  const std::int64_t held_bytes = sequencer.held_packets() * origin.payload_bytes;
   sender.arrived_at_byte = std::max(sender.arrived_at_byte, end - held_bytes);
 }
 
@@ -106,6 +114,35 @@ bool SenderSet::has_enough_packets(const SenderState& sender, Clock::time_point 
   return filter.has_enough() || filter.is_full() ||
          (sender.shares_reader && readers_.state(sender.reader) == DatagramReader::State::blocked) ||
          (is_live_ && now - sender.waiting_since.value_or(now) >= latency_ / 4);
+}
+
+/// Whether a waiting sender whose count puts it at `byte` can keep step with the leader from there.
+bool SenderSet::can_join(const SenderState& sender, const Sequencer& leader, std::int64_t byte) const {
+  const Sequencer& sequencer = *sender.sequencer;
+  const StrayFilter& filter = sequencer.stray_filter();
+  const Packet origin = filter.origin();
+  const std::int64_t by_count = sequencer.bytes_between(origin, filter.packets().back().packet, reach()).value_or(0);
+  const std::int64_t held_bytes = std::ssize(filter.packets()) * origin.payload_bytes;
+  if (sequencer.filled() - byte > filter.near_packets() * origin.payload_bytes) {
+    const std::int64_t end = byte + std::max(held_bytes, by_count + origin.payload_bytes);
+    return has_caught_up(sender, leader, end, std::max(sender.arrived_at_byte, sequencer.filled()) - byte);
+  }
+  // The leader goes on while it waits, so it is its latest packet that shows its lead.
+  const std::int64_t leader_end = std::max(leader.end_byte(), leader.placed_end());
+  return byte <= leader_end || byte + held_bytes - leader_end <= max_lead();
+}
+
+/// Whether a sender that was `lag` behind the leader has made up much of that, so that its packets were only delayed.
+/// Its count puts the end of those that it has read at `end`.
+bool SenderSet::has_caught_up(const SenderState& sender, const Sequencer& leader, std::int64_t end,
+                              std::int64_t lag) const {
+  if (leader.has_backlog()) return false;
+  const auto queued = [&](const SenderState& each) { return readers_.reader(each.reader).queued_bytes(); };
+  const SenderState& leading = senders_[leader.index()];
+  const std::int64_t memory = sender.reader == leading.reader ? 0 : queued(sender) - queued(leading);
+  const std::int64_t size = leader.latest().payload_bytes;
+  const std::int64_t unread = memory / (size + datagram_overhead) * size / senders_per_reader();
+  return 2 * (end + unread + lag - leader.placed_end()) >= std::min(lag, max_lead());
 }
 
 std::int64_t SenderSet::end_byte() const {

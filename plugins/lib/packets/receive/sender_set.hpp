@@ -22,6 +22,7 @@ class SenderSet {
   auto begin() const { return senders_.begin(); }
   auto end() const { return senders_.end(); }
   bool empty() const { return senders_.empty(); }
+  std::size_t size() const { return senders_.size(); }
 
   /// The aligned sender that has got furthest, if any is running.
   const Sequencer* find_leader() const;
@@ -35,7 +36,12 @@ class SenderSet {
   bool runs_beside_others(const SenderState& sender) const;
   void note_arrival(SenderState& sender) const;
 
-  /// How far apart senders may be, and still be lined up.
+  bool can_join(const SenderState& sender, const Sequencer& leader, std::int64_t byte) const;
+  bool has_caught_up(const SenderState& sender, const Sequencer& leader, std::int64_t end, std::int64_t lag) const;
+
+  /// How far ahead of the others a sender can stay: the window and its socket must hold the difference.
+  std::int64_t max_lead() const { return std::clamp(socket_lead_, window_.end - window_.begin, reach()); }
+  /// Counts that are further apart than this say nothing of each other.
   std::int64_t reach() const { return std::max(policy_.max_gap_bytes, window_.end - window_.begin); }
   /// How far ahead of the others a sender may be placed without keeping a reader that they share from reading on.
   std::int64_t shared_lead() const { return (window_.end - window_.begin) / 2; }
@@ -49,12 +55,15 @@ class SenderSet {
   void set_usual_size(std::int64_t bytes) { usual_size_ = bytes; }
 
  private:
+  std::int64_t senders_per_reader() const { return window_.planes / static_cast<std::int64_t>(readers_.size()); }
+
   const ReaderThreads& readers_;
   const ReceiveWindow& window_;
   const ReceivePolicy& policy_;
   bool is_live_;
   std::chrono::duration<double> latency_;
   std::vector<SenderState> senders_;
+  std::int64_t socket_lead_ = 0;
   std::int64_t usual_size_ = 1;
 };
 

@@ -12,21 +12,36 @@ SenderStarter::SenderStarter(SenderSet& senders, const ReceiveWindow& window, co
     resyncs_ = start.counter("resyncs", "a sender started again, or had a gap that is too long to fill");
 }
 
+/// Whether a waiting sender has far to go to `later`, which is another's first packet, and yet is in step with that
+/// one: it has a long gap before it, or started earlier. The other then goes on waiting, until this one gets there.
+bool SenderStarter::leads_to(const SenderState& sender, const Packet& later) const {
+  const Sequencer& sequencer = *sender.sequencer;
+  const StrayFilter& filter = sequencer.stray_filter();
+  if (filter.packets().empty() || sequencer.bytes_between(filter.origin(), later, senders_.max_lead())) return false;
+  if (const std::optional<std::int64_t> bytes = sequencer.bytes_between(filter.origin(), later, senders_.reach())) {
+    const auto beside = std::ranges::find_if(
+        filter.packets(), [&](const HeldPacket& held) { return held.packet.arrival.time_ns >= later.arrival.time_ns; });
+    return *bytes > 0 &&
+           (beside == filter.packets().end() || sequencer.bytes_between(beside->packet, later, senders_.max_lead()));
+  }
+  return std::ranges::any_of(filter.packets(),
+                             [&](const HeldPacket& held) { return filter.are_near(held.packet, later); });
+}
+
+/// After a gap, a waiting sender's first packet may begin inside a frame. Returns how far.
+std::int64_t SenderStarter::phase_of(const SenderState& sender) const {
+  const std::int64_t phase = sender.sequencer->position_by_own_count().value_or(0) % window_.period();
+  return (phase + window_.period()) % window_.period();
+}
+
 /// Starts the stream, or a new capture of it, with senders whose counts say nothing of what came before. The largest
 /// group of them is lined up, and every other sender that has packets becomes unaligned. Members that are running have
 /// gone on from this restart already: what they have placed stays flawed, and the rest is put off until it is in line.
 void SenderStarter::start_together(Senders senders) {
-  // One that begins only after a long gap in another's packets goes on waiting, until that one gets there.
-  const auto leads_to = [&](const SenderState* sender, const Packet& later) {
-    const StrayFilter& filter = sender->sequencer->stray_filter();
-    const auto is_near = [&](const HeldPacket& held) { return filter.are_near(held.packet, later); };
-    return std::ranges::any_of(filter.packets(), is_near) &&
-           !sender->sequencer->bytes_between(filter.origin(), later, senders_.reach());
-  };
   if (senders_.largest_group(senders).size() < senders.size()) {
     for (std::int64_t i = std::ssize(senders); i-- > 0;) {
       const Packet origin = senders[i]->origin();
-      const auto leads = [&](const SenderState* each) { return each != senders[i] && leads_to(each, origin); };
+      const auto leads = [&](const SenderState* each) { return each != senders[i] && leads_to(*each, origin); };
       if (std::ranges::any_of(senders, leads)) senders.erase(senders.begin() + i);
     }
   }
@@ -60,6 +75,7 @@ void SenderStarter::start_together(Senders senders) {
   time_marker_.start_at(window_.frames_in(byte), group[first]->sequencer->protocol().time_ns(origins[first]),
                         origins[first].arrival.time_ns);
 
+  const std::int64_t phase = phase_of(*group[first]);
   const bool is_restart = std::ranges::any_of(group, has_restarted);
   for (SenderState& other : senders_) {
     if (is_member(other) && !other.sequencer->is_running()) continue;
@@ -69,13 +85,14 @@ void SenderStarter::start_together(Senders senders) {
   }
   for (std::size_t i = 0; i < group.size(); ++i) {
     Sequencer& sequencer = *group[i]->sequencer;
-    const std::int64_t place = byte + offsets[i] - offsets[first];
+    const std::int64_t place = byte + phase + offsets[i] - offsets[first];
     set_alignment(*group[i], Alignment::aligned, is_running(i) ? std::max(byte, sequencer.end_byte()) : byte);
     is_running(i) ? sequencer.postpone(place - sequencer.origin_byte()) : start_at(*group[i], place, byte);
   }
 }
 
-/// Goes on after a gap whose length these senders know. The frames before the earliest of them are left out.
+/// Goes on after a gap whose length these senders know. If it is too long to fill, the frames before the earliest of
+/// them are left out.
 void SenderStarter::resume_together(const Senders& senders) {
   const auto position = [](const SenderState* sender) {
     return sender->sequencer->position_by_own_count().value_or(0);
@@ -83,7 +100,7 @@ void SenderStarter::resume_together(const Senders& senders) {
   const SenderState* const first = std::ranges::min(senders, {}, position);
   const std::int64_t byte = senders_.next_frame_byte();
   const std::int64_t bytes = std::max<std::int64_t>(0, position(first) - byte) / window_.period() * window_.period();
-  if (bytes > 0) {
+  if (bytes > 0 && (policy_.skips || !first->sequencer->has_short_gap())) {
     const std::int64_t frame = window_.frames_in(byte);
     time_marker_.skip(frame, window_.frames_in(bytes), policy_.skips ? MR_JUMP_DROPPED : MR_JUMP_LOST);
     const Packet origin = first->sequencer->stray_filter().origin();
@@ -96,8 +113,9 @@ void SenderStarter::resume_together(const Senders& senders) {
     }
   }
   // After an overload they may be far apart. The later ones then go on waiting, until these get there.
+  const std::int64_t last = position(first) + std::min(policy_.max_gap_bytes, senders_.max_lead());
   for (SenderState* sender : senders) {
-    if (position(sender) - byte <= policy_.max_gap_bytes + window_.period()) start_at(*sender, position(sender));
+    if (position(sender) <= last) start_at(*sender, position(sender));
   }
 }
 
@@ -107,9 +125,7 @@ void SenderStarter::start_unaligned(SenderState& sender, std::int64_t byte) {
   const bool has_own_count =
       sender.alignment == Alignment::own_count || (sequencer.has_started() && !sequencer.has_jumped());
   set_alignment(sender, has_own_count ? Alignment::own_count : Alignment::too_far, byte);
-  // After a gap, its first packet may begin inside a frame.
-  const std::int64_t phase = sequencer.position_by_own_count().value_or(0) % window_.period();
-  start_at(sender, byte + (phase + window_.period()) % window_.period());
+  start_at(sender, byte + phase_of(sender));
 }
 
 /// `start` is where a new count begins, if that is before `byte`.

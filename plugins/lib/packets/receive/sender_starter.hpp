@@ -29,6 +29,9 @@ class SenderStarter {
   std::optional<std::int64_t> first_break() const { return first_break_; }
 
  private:
+  bool leads_to(const SenderState& sender, const Packet& later) const;
+  std::int64_t phase_of(const SenderState& sender) const;
+
   SenderSet& senders_;
   const ReceiveWindow& window_;
   const ReceivePolicy& policy_;

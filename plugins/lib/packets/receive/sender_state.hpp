@@ -37,8 +37,9 @@ struct SenderState {
   bool is_silent = false;  ///< The stream goes on without it.
   std::int64_t progress = 0;
   Clock::time_point last_packet{};
-  Clock::time_point last_level{};  ///< When it last had a packet, or was not behind the others.
-  std::int64_t holes_end = 0;      ///< Holes before this byte have been open since `holes_since`.
+  Clock::time_point last_level{};    ///< When it last had a packet, or was not behind the others.
+  Clock::time_point last_in_step{};  ///< When it last was not keeping another's socket nearly full.
+  std::int64_t holes_end = 0;        ///< Holes before this byte have been open since `holes_since`.
   Clock::time_point holes_since{};
   std::optional<Clock::time_point> time_check_since{};
 
@@ -56,6 +57,11 @@ inline bool goes_on_after(const Sequencer& sequencer, const Packet& packet) {
 }
 
 inline bool knows_gap(const SenderState* sender) { return sender->sequencer->position_by_own_count().has_value(); }
+
+/// Whether the stream has gone past the place that a waiting sender's own count gives it.
+inline bool is_behind(const SenderState* sender) {
+  return sender->sequencer->position_by_own_count().value_or(INT64_MAX) < sender->sequencer->filled();
+}
 
 /// Whether a waiting sender has begun a count of its own, so that only its packets' arrival says where they belong.
 inline bool has_restarted(const SenderState* sender) {

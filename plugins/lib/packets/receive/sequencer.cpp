@@ -93,6 +93,14 @@ bool Sequencer::take(const Packet& packet, const char* payload) {
     if (is_open) return place(packet, slot, payload);
     // The packet is the next in its sequence, but the stream has gone on without this sender.
     if (slot < committed_ && slot >= last_slot_ && (slot < 0 || slot > last_slot_)) {
+      if (holds_late_ && committed_ - slot > near_packets_) {
+        suspend_here();
+        stray_filter_.add({packet, payload});
+        // It follows its sequence, so it is not a stray.
+        stray_filter_.confirm();
+        ++progress_;
+        return true;
+      }
       ++counts_.late;
       ++progress_;
       taken_bytes_ += payload_bytes_;
@@ -242,8 +250,8 @@ bool Sequencer::is_outage(const Packet& packet, std::int64_t packets) const {
   return packets <= longest_outage_packets && !is_from_zero;
 }
 
-/// Moves the latest run of misfits to the backlog, to be taken again. After a gap of up to `max_gap` they continue the
-/// sequence. After anything else the sequencer is suspended.
+/// Moves the latest run of misfits to the backlog, to be taken again. After a gap that is filled at once they continue
+/// the sequence. After anything else the sequencer is suspended.
 void Sequencer::accept_misfits() {
   const Packet first = misfits_.end()[-misfit_run_].packet;
   const Packet newest = misfits_.back().packet;
@@ -251,7 +259,8 @@ void Sequencer::accept_misfits() {
   const bool is_ahead = misfits_.back().misfit == Misfit::ahead;
   const std::int64_t packets = slot_of(first) - end_;
   const bool is_known = is_ahead && is_outage(first, packets);
-  const bool stops = !is_known || packets > max_gap();
+  const bool stops =
+      !is_known || packets > max_gap() || !believes_jump(packets * payload_bytes_, first.drops.count > 0);
   if (!stops) accepted_end_ = slot_of(newest) + near_packets_;
   SocketDrops drops;
   for (std::int64_t back = 0; !misfits_.empty(); ++back, misfits_.pop_back()) {
@@ -355,6 +364,11 @@ std::optional<std::int64_t> Sequencer::position_by_own_count() const {
   return byte_of(end_) + jump_->bytes + *bytes - missed_bytes_;
 }
 
+std::int64_t Sequencer::gap_bytes() const {
+  const std::optional<std::int64_t> byte = position_by_own_count();
+  return byte ? *byte + missed_bytes_ - end_byte() : INT64_MAX;
+}
+
 void Sequencer::start_at(std::int64_t byte, std::int64_t start) {
   const Packet origin = stray_filter_.origin();
   began_alone_ = !has_started() && stray_filter_.packets().size() == 1;
@@ -376,6 +390,7 @@ void Sequencer::start_at(std::int64_t byte, std::int64_t start) {
   clock_check_.start(origin);
   jump_.reset();
   running_ = true;
+  holds_late_ = false;
   for (std::deque<HeldPacket> held = stray_filter_.take(); !held.empty(); held.pop_back())
     backlog_.push_front(std::move(held.back()));
   flush_backlog();

@@ -23,8 +23,9 @@ namespace millrace {
 /// - A packet whose time disagrees with its count is held with those after it, until ClockCheck can tell a jump from
 ///   jitter.
 ///
-/// It is suspended at first, and after a restart, a jump in time, or a gap longer than `max_gap`. Its packets then go
-/// into a StrayFilter, until the Aligner calls `start_at` to say where they belong.
+/// It is suspended at first, and after a restart, a jump in time, or a gap longer than `max_gap`. Among several
+/// senders it is also suspended when it may have got too far ahead of the others, or behind. Its packets then go into a
+/// StrayFilter, until the Aligner calls `start_at` to say where they belong.
 class Sequencer final : public PayloadWriter {
  public:
   Sequencer(std::int64_t index, const ReceiveWindow& window, const ReceivePolicy& policy, PacketCounts& counts,
@@ -37,6 +38,8 @@ class Sequencer final : public PayloadWriter {
   bool flush_backlog();
 
   bool has_backlog() const { return !backlog_.empty(); }
+  /// While it is suspended: how many packets it has taken and not placed.
+  std::int64_t held_packets() const { return std::ssize(stray_filter_.packets()) + std::ssize(backlog_); }
 
   bool has_started() const override { return payload_bytes_ > 0; }
   std::uint32_t stream() const override { return last_.stream; }
@@ -53,8 +56,14 @@ class Sequencer final : public PayloadWriter {
   std::optional<std::int64_t> position_by_own_count() const;
   /// Whether it is suspended for a jump in time, which is surer evidence than a count.
   bool has_jumped_in_time() const { return jump_ && jump_->is_by_time; }
-  /// The longest gap that is filled.
-  std::int64_t max_gap_bytes() const { return max_gap() * payload_bytes_; }
+  /// While it needs a position: whether the gap is known, and no longer than `max_gap`.
+  bool has_short_gap() const { return gap_bytes() <= max_gap() * payload_bytes_; }
+  /// Whether that gap is also filled whatever the other senders do.
+  bool has_sure_gap() const { return has_short_gap() && believes_jump(gap_bytes(), has_overflowed()); }
+  /// A longer jump of its count suspends it, unless its own socket caused the gap.
+  void believe_jumps_up_to(std::int64_t bytes) { max_jump_bytes_ = bytes; }
+  /// Until the next `start_at`, a packet that is too late to be near its place suspends it, and is kept.
+  void hold_late_packets() { holds_late_ = true; }
   /// Starts running, with its origin at `byte`. It must need a position. After a restart, the holes before `start` are
   /// not counted as lost: that is where its new count begins.
   void start_at(std::int64_t byte, std::int64_t start);
@@ -129,6 +138,9 @@ class Sequencer final : public PayloadWriter {
            protocol_.distance(last_, packet, std::max({end_ - last_slot_, packet.drops.count, std::int64_t{0}}));
   }
   std::int64_t max_gap() const { return std::min<std::int64_t>(policy_.max_gap_bytes / payload_bytes_, 1 << 20); }
+  bool believes_jump(std::int64_t bytes, bool has_drops) const { return has_drops || bytes <= max_jump_bytes_; }
+  /// While it needs a position: the length of the gap, or INT64_MAX if that is not known.
+  std::int64_t gap_bytes() const;
   std::int64_t whole_frames(double packets, std::int64_t size) const;
   bool needs_time_check(const Packet& packet, std::int64_t slot) const {
     return clock_check_.disagrees(last_, packet, slot - last_slot_) && !packet.is_time_checked;
@@ -162,6 +174,8 @@ class Sequencer final : public PayloadWriter {
 
   bool running_ = false;
   bool began_alone_ = false;  ///< It started on one packet that no other confirmed.
+  bool holds_late_ = false;
+  std::int64_t max_jump_bytes_ = INT64_MAX;
   std::int64_t payload_bytes_ = 0;
   std::int64_t base_ = 0;  ///< The byte of slot 0.
   std::int64_t committed_ = 0;

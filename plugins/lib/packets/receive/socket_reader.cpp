@@ -207,6 +207,8 @@ std::int64_t SocketReader::capacity_bytes() const {
   return memory_info(socket_)[SK_MEMINFO_RCVBUF] + max_messages * message_bytes;
 }
 
+std::int64_t SocketReader::queued_bytes() const { return memory_info(socket_)[SK_MEMINFO_RMEM_ALLOC]; }
+
 bool SocketReader::is_nearly_full() const {
   const auto info = memory_info(socket_);
   return info[SK_MEMINFO_RMEM_ALLOC] > info[SK_MEMINFO_RCVBUF] / 4 * 3;

@@ -21,6 +21,7 @@ class SocketReader final : public DatagramReader {
   State read(const ReadRound& round) override;
   void close() override;
   std::int64_t capacity_bytes() const override;
+  std::int64_t queued_bytes() const override;
   bool is_nearly_full() const override;
   std::int64_t caught_up_ns() const override { return caught_up_ns_; }
   bool is_live() const override { return true; }

@@ -53,7 +53,14 @@ void Timeouts::expire(std::span<SenderState> senders, std::int64_t usual_size, C
     if (has_packets || sequencer.filled() >= furthest) sender.last_level = now;
     sender.is_silent =
         !has_packets && (sender.is_silent || (is_idle && is_silence_over_limit(now - sender.last_level)));
-    if (sender.is_silent && !sequencer.needs_position()) sequencer.give_up(furthest, usual_size);
+    // One that has fallen behind little by little is left behind like a silent one, before another loses packets.
+    const auto overflows = [&](const SenderState& other) {
+      return other.can_lead() && readers_.is_about_to_overflow(other.reader);
+    };
+    const bool is_near = furthest - sequencer.filled() <= sequencer.stray_filter().near_packets() * usual_size;
+    if (is_near || std::ranges::none_of(senders, overflows)) sender.last_in_step = now;
+    const bool is_left_behind = sender.is_silent || (is_idle && now - sender.last_in_step >= min_silence);
+    if (is_left_behind && !sequencer.needs_position()) sequencer.give_up(furthest, usual_size);
   }
 }
 
