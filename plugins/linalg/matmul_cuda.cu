@@ -97,9 +97,11 @@ class MatmulCuda : public Matmul {
     fusion_.configure(setup.input(), setup.output());
     const WeightOrder order = DirectBeamformer::weight_order(layout_);
     order_weights(setup, order);
+    setup.batch(
+        std::max<std::int64_t>(DirectBeamformer::batch(work_), may_use_tensor_cores() ? TensorPlan::max_slots : 0));
     if (!may_use_tensor_cores()) return;
     const std::int64_t more = TensorBeamformer::weight_bytes(layout_, dtype_) - order.length * dtype_.bytes();
-    setup.allocates(more).allocates_on_host(more).batch(TensorPlan::max_slots);
+    setup.allocates(more).allocates_on_host(more);
     setup.scratch(scratch(work_).bytes, scratch(work_).bytes_per_step);
   }
 
@@ -144,7 +146,7 @@ class MatmulCuda : public Matmul {
     BeamWork work = work_;
     work.count = count.text() == "all" ? MR_WHOLE_STREAM : count.integer();
     work.depth = TensorBeamformer::quickest_depth(layout_, work.count);
-    if (!suits_tensor_cores(work)) work.depth = DirectBeamformer::depth(work.count);
+    if (!suits_tensor_cores(work)) work.depth = DirectBeamformer::depth(work);
     if (!integrate_.absorb(neighbour, work.depth, scratch(work).bytes, scratch(work).bytes_per_step)) return false;
     work_ = work;
     return true;

@@ -63,13 +63,4 @@ struct BeamJob {
   FragmentArguments load, store;
 };
 
-/// A bit for each frame of the part that its sum takes.
-MILLRACE_ANYWHERE inline std::uint32_t frames_taken(const RowFilter& filter, FramePart part, std::int64_t element) {
-  auto taken = static_cast<std::uint32_t>((std::uint64_t{1} << part.length) - 1);
-  for (int i = 0; filter.shares != nullptr && i < part.length; ++i) {
-    if (!filter.takes(part.first + i, element)) taken ^= 1U << i;
-  }
-  return taken;
-}
-
 }  // namespace millrace

@@ -11,7 +11,7 @@ namespace millrace {
 class DirectBeamformer {
  public:
   static WeightOrder weight_order(MatmulLayout layout) {
-    layout.out = pieces_of(layout.out, beams_per_thread(layout)) * beams_per_thread(layout);
+    layout.out = tiles(layout) * beams_per_thread(layout);
     return WeightOrder::bins_last(layout);
   }
 
@@ -24,40 +24,49 @@ class DirectBeamformer {
     return std::max(inputs * beams * (work.dtype.is_complex() ? 0.3 : 0.12), loads);
   }
 
-  static std::int64_t depth(std::int64_t count) {
-    return std::bit_ceil<std::uint32_t>(std::min(count, BeamWork::max_depth));
+  /// With many inputs, sums cost little beside the samples, and shallow ones give more threads.
+  static std::int64_t depth(const BeamWork& work) {
+    return std::bit_ceil<std::uint32_t>(std::min(work.count, work.layout.in >= 32 ? max_frames : BeamWork::max_depth));
   }
 
-  DirectBeamformer(const BeamWork& work, const std::string& fragments, const Host& host) : work_(work) {
+  /// A thread goes through all inputs, so where they are many, a usual block would have too few threads.
+  static std::int64_t batch(const BeamWork& work) {
+    if (work.layout.in <= 64) return 0;
+    return std::bit_ceil<std::uint32_t>(pieces_of(8192, work.series() * tiles(work.layout)) * max_frames);
+  }
+
+  DirectBeamformer(const BeamWork& work, const std::string& fragments, const Start& start) : work_(work) {
     const MatmulLayout& layout = work.layout;
     // More frames use each weight more often. With few weights, more threads matter more.
-    frames_ = layout.in * layout.out <= 64 || work.dtype.bits() == 64 ? 2 : 4;
+    frames_ = layout.in * layout.out <= 64 || work.dtype.bits() == 64 ? 2 : max_frames;
     if (layout.inner < 4 && layout.in * layout.out <= 64) frames_ = 1;
-    if (work.depth > 0) frames_ = std::min(frames_, work.depth);
+    frames_ = std::clamp<std::int64_t>(work.depth > 0 ? work.depth : start.max_steps(), 1, frames_);
     const std::int64_t ahead = std::min(layout.in, (work.dtype.bits() == 64 ? 4 : 8) / frames_);
     // A strip is a warp wide, unless that would leave many threads idle, or all series have the same weights.
     const std::int64_t series = work.series();
-    strip_ = layout.bins == 1 || (series < 256 && series % 32 != 0) ? series : 32;
+    const bool has_few_frames = start.max_steps() < 8 * std::max(work.depth, frames_);
+    strip_ = layout.bins == 1 || has_few_frames || (series < 256 && series % 32 != 0) ? series : 32;
     // A small matrix stays in registers while frames are added up, and doubles need twice as many.
     const int min_blocks = (work.depth > 0 && layout.in <= ahead) || work.dtype.bits() == 64 ? 1 : 2;
     kernel_ =
         RuntimeKernel({"lib/dsp/matmul/direct_beams.rtc.cuh", fragments,
                        text("DirectBeams<", work.shape_type(), ", Load, Store, ", work.depth, ", ",
                             beams_per_thread(layout), ", ", frames_, ", ", ahead, ", ", strip_, ", ", min_blocks, ">")},
-                      host);
+                      start);
   }
 
   void launch(const BeamJob& job, CUstream stream) const {
     const std::int64_t items = work_.depth > 0 ? job.parts.count : pieces_of(job.frames, frames_);
-    const std::int64_t tiles = pieces_of(work_.layout.out, beams_per_thread(work_.layout));
-    kernel_.launch(pieces_of(items * strip_, kernel_.threads()) * pieces_of(work_.series(), strip_) * tiles, job,
-                   stream);
+    kernel_.launch(
+        pieces_of(items * strip_, kernel_.threads()) * pieces_of(work_.series(), strip_) * tiles(work_.layout), job,
+        stream);
   }
 
  private:
-  static std::int64_t beams_per_thread(const MatmulLayout& layout) {
-    return pieces_of(layout.out, pieces_of(layout.out, 8));
-  }
+  static constexpr std::int64_t max_frames = 4;
+
+  static std::int64_t tiles(const MatmulLayout& layout) { return pieces_of(layout.out, 8); }
+  static std::int64_t beams_per_thread(const MatmulLayout& layout) { return pieces_of(layout.out, tiles(layout)); }
 
   BeamWork work_;
   std::int64_t frames_ = 1;

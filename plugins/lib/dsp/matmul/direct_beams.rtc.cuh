@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/dsp/complex.hpp"
-#include "lib/dsp/matmul/beam_job.hpp"
+#include "lib/dsp/matmul/frames_taken.rtc.cuh"
 
 namespace millrace {
 
@@ -68,20 +68,18 @@ struct DirectBeams {
 
   static __device__ void store_sums(const Job& job, std::int64_t series, std::int64_t beam, FramePart part) {
     const std::int64_t element = Shape::first_beam(series) + beam * Shape::inner;
-    std::array<std::uint32_t, Beams> taken;
-#pragma unroll
-    for (int b = 0; b < Beams; ++b)
-      taken[b] = exists(beam + b) ? frames_taken(job.filter, part, element + b * Shape::inner) : 0;
     std::array<Result, Beams> sums{};
 #pragma unroll 1
     for (int done = 0; done < part.length; done += Frames) {
-      const Tile tile = multiply(job, series, beam, part.first + done);
+      const FramePart piece{part.first + done, std::min(part.length - done, Frames), part.row};
+      const Tile tile = multiply(job, series, beam, piece.first);
 #pragma unroll
-      for (int f = 0; f < Frames; ++f) {
+      for (int b = 0; b < Beams; ++b) {
+        const std::uint32_t taken = exists(beam + b) ? frames_taken(job.filter, piece, element + b * Shape::inner) : 0;
 #pragma unroll
-        for (int b = 0; b < Beams; ++b) {
-          if ((taken[b] >> done >> f & 1) == 0) continue;
-          const Result value = Store::apply(tile[f][b], part.first + done + f, element + b * Shape::inner, job.store);
+        for (int f = 0; f < Frames; ++f) {
+          if ((taken >> f & 1) == 0) continue;
+          const Result value = Store::apply(tile[f][b], piece.first + f, element + b * Shape::inner, job.store);
           sums[b] = sums[b] + value * (1.0F / Depth);
         }
       }

@@ -3,6 +3,7 @@
 
 #include "lib/dsp/complex.hpp"
 #include "lib/dsp/matmul/beam_tiles.hpp"
+#include "lib/dsp/matmul/frames_taken.rtc.cuh"
 #include "lib/dsp/matmul/half_mma.rtc.cuh"
 
 namespace millrace {
