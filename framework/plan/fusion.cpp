@@ -35,13 +35,10 @@ bool offer_neighbour(PlannedPipeline& pipeline, int index, int other, StageKind 
   } catch (const std::runtime_error& reason) {
     fail("stage '", stage.name, "' cannot absorb '", neighbour.name, "': ", reason.what());
   }
-  if (neighbour.is_fragment) {
-    // A kernel that pads the stream's start with zeros of its own needs the block's position.
-    stage.traits.replayable &=
-        neighbour.traits.replayable && (kind == StageKind::fused_after || stage.steps().lead == 0);
-  } else {
-    pipeline.instances.stages[other].reset();
-  }
+  if (neighbour.is_fragment) stage.traits.replayable &= neighbour.traits.replayable;
+  if (!neighbour.is_fragment) pipeline.instances.stages[other].reset();
+  // The kernel must now make the zeros before the stream's start itself, so it needs the block's position.
+  if (kind == StageKind::fused_before && stage.steps().lead > 0) stage.traits.replayable = false;
   stage.absorbed.insert(kind == StageKind::fused_after ? stage.absorbed.end() : stage.absorbed.begin(), other);
   // The stage needs the same tables or totals to do that work. One that is fused after it stays in the chain, where
   // its own block sizes still count for it.

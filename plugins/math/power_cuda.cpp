@@ -13,7 +13,8 @@ class PowerCuda : public Power {
 
  protected:
   Fragment fragment() const {
-    return {db_ ? "return shares != nullptr && is_lost(shares, frame, element) ? 0 : 10 * log10(power_of(x));"
+    return {db_ ? "return may_have_gaps && shares != nullptr && is_lost(shares, frame, element) ? 0 : 10 * "
+                  "log10(power_of(x));"
                 : "return power_of(x);",
             "const SpanTableView<float>* shares;"};
   }

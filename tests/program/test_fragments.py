@@ -40,7 +40,7 @@ def test_a_kernel_takes_a_run_of_fragments_on_each_side(gpu, heavy):
         {"name": "shift", "type": "mix", "frequency": 123.4},
         {"name": "weigh", "type": "map", "expr": "x * w + 0.5", "constants": {"w": [1, 2, 3, -4, 5, 6]}},
     ]
-    after = [{"name": "square"} | POWER, {"name": "root", "type": "map", "expr": "sqrt(x) + 1"}]
+    after = [{"name": "square"} | POWER, {"name": "root", "type": "map", "expr": "sqrt(x) + cos(x * 1e-9)"}]
     stages = [raw(gpu, noise((1503, 8, 6), np.uint8), "ci4", [8, 6]), *before, {"name": "heavy"} | HEAVY[heavy], *after]
     gpu.run([*stages, SINK], engine={"backend": "cpu"})
     expected = wide(gpu.load())
@@ -144,6 +144,16 @@ def test_what_a_stage_declares_serves_as_its_fragment(gpu):
     ]
     gpu.run([*stages, SINK], FUSING)
     assert_close(gpu.load(), (3 * (wide(x) - 1)).swapaxes(1, 2) ** 2 + 2)
+
+
+@with_cuda
+def test_a_filter_that_has_absorbed_a_declared_operation_is_not_replayed(cpu):
+    # A graph would hold the first block's zeros in place of later blocks' history.
+    claims = {"type": "claims", "operation": "convert", "params": "{scale: 3, offset: 1}"}
+    stages = [{"type": "signal_source", "dtype": "f32"}, claims, {"type": "fir", "taps": [1, 2]}, SINK]
+    cpu.write("job.yaml", json.dumps({"engine": {"backend": "cuda", "graphs": True}, "stages": stages}).encode())
+    assert "claims+fir" in cpu.call("check", "job.yaml", FUSING)
+    assert "stage 'fir' cannot be replayed" in cpu.log
 
 
 def test_a_fragment_that_does_not_compile_is_named_with_the_cause(gpu):

@@ -33,9 +33,7 @@ class ElementwiseStage : public Rules {
     Rules::start(start);
     if (start.is_fragment()) return;
     const std::string definitions = fusion_.definitions() + own_.source("Own");
-    // A long formula is bound by arithmetic, and copies of it would only take longer to compile.
-    constexpr std::size_t long_source = 6000;
-    depth_ = definitions.size() > long_source ? 1 : fusion_.load.stored().bytes() < 8 ? 8 : 4;
+    depth_ = fusion_.load.stored().bytes() < 8 ? 8 : 4;
     const std::string type = text("Elementwise<Load, Own, Store, ", elements_, ", ", depth_, ", ", reads_input_, ">");
     kernel_ = RuntimeKernel({"lib/gpu/elementwise.rtc.cuh", definitions, type}, start);
   }

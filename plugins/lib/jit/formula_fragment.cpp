@@ -40,8 +40,9 @@ std::string value_of(const Instruction& step, const std::vector<Operand>& operan
 
 Fragment formula_fragment(const Program& program, const std::vector<Operand>& operands, bool single,
                           const Stream& out) {
-  std::string body = text("using R = ", single ? "float" : "double", ";\n",
-                          "if (formula.shares != nullptr && is_lost(formula.shares, frame, element)) return {};\n");
+  std::string body =
+      text("using R = ", single ? "float" : "double", ";\n",
+           "if (may_have_gaps && formula.shares != nullptr && is_lost(formula.shares, frame, element)) return {};\n");
   for (int i = 0; i < std::ssize(operands); ++i) {
     if (program.loads(i))
       body += text("const auto operand", i, " = ", element_of(operands[i], i, out.elements()), ";\n");

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <regex>
 #include <utility>
 
 #include "lib/configure/fusion.hpp"
@@ -12,6 +13,13 @@ namespace {
 
 std::int64_t padded_bytes(const Fragment& fragment) {
   return (fragment.argument_bytes + MR_FRAGMENT_ALIGNMENT - 1) / MR_FRAGMENT_ALIGNMENT * MR_FRAGMENT_ALIGNMENT;
+}
+
+/// A kernel applies its fragments in dozens of places. Copies of a long one would take many seconds to compile, and
+/// gain little, since its own work outweighs a call.
+bool is_long(const Fragment& fragment) {
+  static const std::regex long_function(R"(\b(a?(sin|cos|tan)\w*|powf?|fmodf?)\()");
+  return fragment.body.size() > 2500 || std::regex_search(fragment.body, long_function);
 }
 
 /// A decoder's input is bytes, of which each element has the same number.
@@ -74,20 +82,25 @@ std::string FragmentChain::source(const char* name) const {
   for (int i = 0; const auto& [fragment, in, out] : links_) {
     const std::string type = text("Fragment", i);
     structs +=
-        text("struct ", type, " {\n", types(in, out), fragment.members,
-             "\nOut apply(In x, std::int64_t frame, std::int64_t element) const {\n", fragment.body, "\n}\n};\n");
-    structs += text("static_assert(sizeof(", type, ") == ", std::max<std::int64_t>(fragment.argument_bytes, 1), " || ",
-                    fragment.members.empty(), ", \"the members differ from the fragment_arguments\");\n");
+        text("struct ", type, " {\n", types(in, out), fragment.members, "\n", is_long(fragment) ? "__noinline__ " : "",
+             "Out apply(In x, std::int64_t frame, std::int64_t element) const {\n", fragment.body, "\n}\n};\n");
+    if (!fragment.members.empty()) {
+      structs += text("static_assert(sizeof(", type, ") == ", fragment.argument_bytes,
+                      ", \"the members differ from the fragment_arguments\");\n");
+    }
     calls += text("const auto x", i + 1, " = reinterpret_cast<const ", type, "*>(arguments.bytes.data() + ", offset,
                   ")->apply(x", i, ", frame, element);\n");
     offset += padded_bytes(fragment);
     ++i;
   }
-  return text("struct ", name, " {\n", empty() ? types(own_, own_) : types(links_.front().in, links_.back().out),
-              "static constexpr bool is_identity = ", empty(), ";\n", structs,
+  const std::string chain = text(name, "Chain");
+  const bool minds_gaps = structs.find("may_have_gaps") != std::string::npos;
+  return text("template <bool may_have_gaps> struct ", chain, " {\n",
+              empty() ? types(own_, own_) : types(links_.front().in, links_.back().out), "using Gapless = ", chain,
+              "<false>;\nstatic constexpr bool is_identity = ", empty(), ";\n", structs,
               "static __forceinline__ Out apply(In x0, std::int64_t frame, std::int64_t element, "
               "const FragmentArguments& arguments) {\n",
-              calls, "return x", links_.size(), ";\n}\n};\n");
+              calls, "return x", links_.size(), ";\n}\n};\nusing ", name, " = ", chain, "<", minds_gaps, ">;\n");
 }
 
 FragmentArguments FragmentChain::arguments_from(const void* given) const {

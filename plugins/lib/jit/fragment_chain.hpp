@@ -35,6 +35,8 @@ class FragmentChain {
 
   /// Defines a struct with the types In and Out, the constant is_identity, and
   /// `static Out apply(In x, std::int64_t frame, std::int64_t element, const FragmentArguments&)`.
+  /// Its type Gapless is for blocks with no gap: there a fragment's constant `may_have_gaps` is false. Asking whether a
+  /// value is lost is a branch, which makes a thread wait for each load in turn. If none asks, it is the same type.
   std::string source(const char* name) const;
   /// `given` has the members of all fragments, laid out as in mr_port.fragment_arguments.
   FragmentArguments arguments_from(const void* given) const;

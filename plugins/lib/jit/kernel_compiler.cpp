@@ -46,8 +46,8 @@ std::string compiler_input(const KernelSource& source, int arch, bool as_ptx) {
     for (const KernelHeader& header : kernel_headers()) all += header.text;
     return std::hash<std::string>()(all);
   }();
-  return text("NVRTC ", major, ".", minor, " ", architecture_option(arch, as_ptx), ", headers ",
-              headers_hash, "\n", source.text());
+  return text("NVRTC ", major, ".", minor, " ", architecture_option(arch, as_ptx), ", headers ", headers_hash, "\n",
+              source.text());
 }
 
 std::string compile_kernel(const KernelSource& source, int arch, bool as_ptx) {

@@ -67,7 +67,7 @@ struct FftJob {
   FragmentArguments store;
 };
 
-/// Whether the block can go through `Chain::Gapless`. See source_with_gapless.
+/// Whether the block can go through `Chain::Gapless`. See FragmentChain::source.
 template <class Chain>
 MILLRACE_ANYWHERE bool is_gapless(const FftJob& job) {
   return std::is_same_v<Chain, typename Chain::Gapless> || !job.has_gaps;

@@ -3,7 +3,6 @@
 
 #include <optional>
 
-#include "lib/dsp/fft/gapless_source.hpp"
 #include "lib/dsp/fft/sweep_plan.hpp"
 #include "lib/dsp/fft/twiddle_table.hpp"
 #include "lib/jit/runtime_kernel.hpp"
@@ -48,8 +47,8 @@ class FftSweeps {
       const bool sums = is_last && neighbours.sums;
       const KernelSource source{
           sums ? "lib/dsp/fft/summing_sweep.rtc.cuh" : "lib/dsp/fft/fft_sweep.rtc.cuh",
-          source_with_gapless(sweeps_.empty() ? neighbours.load : none, "Load") +
-              (neighbours.middle ? source_with_gapless(*neighbours.middle, "Middle") : "using Middle = void;\n") +
+          (sweeps_.empty() ? neighbours.load : none).source("Load") +
+              (neighbours.middle ? neighbours.middle->source("Middle") : "using Middle = void;\n") +
               (is_last ? neighbours.store : none).source("Store") + plan.definition(),
           text(sums ? "SummingFftSweep" : "FftSweep", "<Load, Middle, Store, Plan>")};
       const auto upload = [&](const std::vector<Complex<float>>& table) {

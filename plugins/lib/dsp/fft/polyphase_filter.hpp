@@ -3,7 +3,6 @@
 
 #include "lib/dsp/fft/fft_job.hpp"
 #include "lib/dsp/fft/fft_layout.hpp"
-#include "lib/dsp/fft/gapless_source.hpp"
 #include "lib/jit/runtime_kernel.hpp"
 
 namespace millrace {
@@ -26,7 +25,7 @@ class PolyphaseFilter {
       : width_(layout.in.advance),
         // A thread keeps its sums in 32 registers.
         steps_(128 / layout.in_dtype.bytes()),
-        kernel_({"lib/dsp/fft/polyphase_sums.rtc.cuh", source_with_gapless(load, "Load"),
+        kernel_({"lib/dsp/fft/polyphase_sums.rtc.cuh", load.source("Load"),
                  text("PolyphaseSums<Load, ", layout.in.length, ", ", layout.in.inner, ", ", layout.taps, ", ", steps_,
                       ">")},
                 start) {}
