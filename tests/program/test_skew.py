@@ -55,6 +55,12 @@ def test_senders_are_lined_up_again_when_the_other_pauses_as_long(cpu):
     assert levels[-500:].tolist() == [[level(tick)] * 2 for tick in range(4500, 5000)]
 
 
+def test_passing_a_dead_sender_is_not_catching_up(cpu):
+    paused = counting(0, 1500) | counting(2700, 5000, -1200)
+    senders = paused, counting(0, 1200), counting(0, 5000, 10**9)
+    assert_all_kept(replay(cpu, senders, SIZE, 4000)[0], *senders)
+
+
 @pytest.mark.parametrize("lost", [[1], [0, 1]])
 def test_a_real_loss_that_is_longer_than_the_window_is_filled_in_at_its_place(cpu, lost):
     senders = [counting(0, 300) | counting(2300 if index in lost else 300, 3000) for index in range(2)]

@@ -136,7 +136,8 @@ bool SenderSet::can_join(const SenderState& sender, const Sequencer& leader, std
 /// Its count puts the end of those that it has read at `end`.
 bool SenderSet::has_caught_up(const SenderState& sender, const Sequencer& leader, std::int64_t end,
                               std::int64_t lag) const {
-  if (leader.has_backlog()) return false;
+  // A leader that is held up, or is being filled in, does not show where the present is.
+  if (leader.has_backlog() || leader.filled() > leader.placed_end()) return false;
   const auto queued = [&](const SenderState& each) { return readers_.reader(each.reader).queued_bytes(); };
   const SenderState& leading = senders_[leader.index()];
   const std::int64_t memory = sender.reader == leading.reader ? 0 : queued(sender) - queued(leading);
