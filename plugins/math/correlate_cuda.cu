@@ -1,10 +1,10 @@
 // The correlate stage on the GPU.
 #include <millrace/stage.hpp>
 
-#include "lib/dsp/correlate/float_correlator.cuh"
-#include "lib/dsp/correlate/integer_correlator.cuh"
 #include "lib/jit/kernel_fusion.hpp"
 #include "math/correlate.hpp"
+#include "math/correlate_cuda_floats.cuh"
+#include "math/correlate_cuda_integers.cuh"
 #include "math/time_reduction_cuda.cuh"
 
 namespace millrace {

@@ -3,6 +3,7 @@
 
 #include "lib/dsp/reduce/row_filter.hpp"
 #include "lib/dsp/reduce/row_runs.hpp"
+#include "lib/dsp/rounding.hpp"
 #include "lib/jit/fragment_arguments.hpp"
 
 namespace millrace {
@@ -21,8 +22,8 @@ struct FloatTiling {
   constexpr int tile() const { return inputs <= 2 ? 2 : 4; }
   constexpr int cell_side() const { return inputs <= 4 ? 1 : 2; }
   constexpr int cell_inputs() const { return tile() * cell_side(); }
-  constexpr int panels() const { return (inputs + 31) / 32; }
-  constexpr int panel_cells() const { return panels() > 1 ? 4 : (inputs + cell_inputs() - 1) / cell_inputs(); }
+  constexpr int panels() const { return divide_up(inputs, 32); }
+  constexpr int panel_cells() const { return panels() > 1 ? 4 : divide_up(inputs, cell_inputs()); }
   constexpr int panel_inputs() const { return panel_cells() * cell_inputs(); }
   constexpr int panel_pairs() const { return panels() * (panels() + 1) / 2; }
   constexpr int cells() const {
@@ -31,10 +32,10 @@ struct FloatTiling {
   constexpr int slot_threads() const { return cells() * cell_side() * cell_side(); }
   /// For about 128 threads, but at least 4, so that loads fill sectors of 32 bytes.
   constexpr int slots() const { return std::max(1, 32 / slot_threads()) * 4; }
-  constexpr int threads() const { return (slots() * slot_threads() + 31) / 32 * 32; }
+  constexpr int threads() const { return pad_to(slots() * slot_threads(), 32); }
   /// The samples of each frame that a block needs, and those that a thread loads.
   constexpr int samples() const { return (panels() > 1 ? 2 : 1) * panel_inputs() * slots(); }
-  constexpr int loads() const { return (samples() + threads() - 1) / threads(); }
+  constexpr int loads() const { return divide_up(samples(), threads()); }
   /// The frames in each of the two buffers in shared memory.
   constexpr int frames() const {
     int frames = sample_bytes == 16 ? 4 : 8;

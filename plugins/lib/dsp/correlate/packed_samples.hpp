@@ -3,6 +3,7 @@
 
 #include "lib/dsp/reduce/row_filter.hpp"
 #include "lib/dsp/reduce/row_runs.hpp"
+#include "lib/dsp/rounding.hpp"
 #include "lib/jit/fragment_arguments.hpp"
 
 namespace millrace {
@@ -30,8 +31,8 @@ struct PackedShape {
   int parts = 1;  ///< 2 for complex samples.
   int bytes = 1;  ///< Of each part.
 
-  constexpr int groups() const { return (inputs + 7) / 8; }
-  constexpr int fours() const { return (inputs + 3) / 4; }
+  constexpr int groups() const { return divide_up(inputs, 8); }
+  constexpr int fours() const { return divide_up(inputs, 4); }
   constexpr int chunk_bytes() const { return bytes * parts * plane_bytes; }
   constexpr int group_bytes() const { return slab_chunks * chunk_bytes(); }
   constexpr std::int64_t slab_bytes() const { return matrices * groups() * group_bytes(); }
@@ -46,9 +47,7 @@ struct PackedShape {
 struct SlabRuns {
   RowRuns runs;
 
-  static constexpr std::int64_t slabs_in(std::int64_t frames) {
-    return (frames + PackedShape::slab_frames - 1) / PackedShape::slab_frames;
-  }
+  static constexpr std::int64_t slabs_in(std::int64_t frames) { return divide_up(frames, PackedShape::slab_frames); }
   /// Of the longest run.
   MILLRACE_ANYWHERE std::int64_t most() const { return slabs_in(std::min(runs.count, runs.rows)); }
   MILLRACE_ANYWHERE std::int64_t length(std::int64_t run) const { return slabs_in(runs.end(run) - runs.begin(run)); }
@@ -70,8 +69,8 @@ struct ProductTiling {
   PackedShape packed;
 
   constexpr int stack_matrices() const { return std::max(1, tile_groups / packed.groups()); }
-  constexpr std::int64_t stacks() const { return (packed.matrices + stack_matrices() - 1) / stack_matrices(); }
-  constexpr int across() const { return (packed.groups() + tile_groups - 1) / tile_groups; }
+  constexpr std::int64_t stacks() const { return divide_up(packed.matrices, stack_matrices()); }
+  constexpr int across() const { return divide_up(packed.groups(), tile_groups); }
   constexpr std::int64_t stack_tiles() const { return PackedShape::cell_at(across(), 0); }
   constexpr std::int64_t tiles() const { return stacks() * stack_tiles(); }
   /// Of one slab of a tile's rows, or of its columns.

@@ -3,11 +3,11 @@
 
 #include <bit>
 
-#include "lib/dsp/correlate/correlator_cuda.cuh"
 #include "lib/dsp/correlate/correlator_shape.hpp"
 #include "lib/dsp/correlate/float_tiling.hpp"
 #include "lib/gpu/accumulator.cuh"
 #include "lib/jit/runtime_kernel.hpp"
+#include "math/correlate_cuda.cuh"
 
 namespace millrace {
 
@@ -56,7 +56,7 @@ class FloatCorrelator final : public GpuCorrelator {
                                is_direct ? divisor(runs) / static_cast<double>(runs.count) : 1,
                                filter,
                                load};
-    kernel_.launch((slots + tiling_.slots() - 1) / tiling_.slots() * tiling_.panel_pairs(), job, block.stream());
+    kernel_.launch(divide_up(slots, tiling_.slots()) * tiling_.panel_pairs(), job, block.stream());
   }
 
   void finish(const GpuBlock& block, const RunOutput& to, void* scratch) const override {
@@ -78,7 +78,7 @@ class FloatCorrelator final : public GpuCorrelator {
   }
 
   std::int64_t piece_frames(const RowRuns& runs) const {
-    return runs.rows > 0 ? (std::min(runs.count, runs.rows) - 1) / rule_.pieces(runs) + 1 : 0;
+    return runs.rows > 0 ? divide_up(std::min(runs.count, runs.rows), rule_.pieces(runs)) : 0;
   }
 
   /// A piece's sums are divided by at least its length, so that they overflow only if a product does.

@@ -1,10 +1,10 @@
 // Exact correlation of i8, i16, ci8 and ci16 on the tensor cores.
 #pragma once
 
-#include "lib/dsp/correlate/correlator_cuda.cuh"
 #include "lib/dsp/correlate/finish_products.cuh"
 #include "lib/dsp/sample_conversion.hpp"
 #include "lib/jit/runtime_kernel.hpp"
+#include "math/correlate_cuda.cuh"
 
 namespace millrace {
 
@@ -44,7 +44,7 @@ class IntegerCorrelator final : public GpuCorrelator {
     const Lane& lane = lanes_[block.lane()];
     const SlabRuns slabs{runs};
     const std::int64_t threads = slabs.size() * PackedShape::slab_chunks * packed_.matrices * packed_.fours() * 4;
-    pack_.launch((threads + pack_.threads() - 1) / pack_.threads(),
+    pack_.launch(divide_up(threads, pack_.threads()),
                  PackJob{block.input().data, lane.packed, slabs, slabs.size(), filter, load}, block.stream());
     const std::int64_t pieces = rule_.pieces(runs);
     products_.launch(runs.size() * pieces * ProductTiling{packed_}.tiles(),

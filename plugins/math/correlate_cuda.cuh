@@ -3,6 +3,7 @@
 
 #include <millrace/stage.hpp>
 
+#include "lib/dsp/rounding.hpp"
 #include "lib/gpu/accumulator.cuh"
 #include "lib/jit/fragment_chain.hpp"
 
@@ -22,8 +23,8 @@ class GpuCorrelator {
   virtual void finish(const GpuBlock& block, const RunOutput& to, void* scratch) const = 0;
 
  protected:
-  /// The lanes that a chain usually has. Memory that grows with the block can only be declared for all of them
-  /// together.
+  /// The lanes that a chain usually has. Memory that grows with a block's frames can only be declared for all lanes
+  /// together, and scratch will not do, since it grows by whole runs.
   static constexpr std::int64_t usual_lanes = 4;
 };
 
@@ -37,13 +38,13 @@ struct PieceRule {
   std::int64_t pieces(const RowRuns& runs) const {
     if (runs.rows == 0) return 0;
     const std::int64_t frames = std::min(runs.count, runs.rows);
-    return std::max((frames - 1) / most_frames + 1, std::min(wanted / runs.size(), frames / least_frames));
+    return std::max(divide_up(frames, most_frames), std::min(wanted / runs.size(), frames / least_frames));
   }
 
   /// In all, of any block up to this one.
   std::int64_t most_pieces(const RowRuns& worst) const {
     const std::int64_t frames = std::min(worst.count, worst.rows);
-    return std::max(worst.size() * ((frames - 1) / most_frames + 1),
+    return std::max(worst.size() * divide_up(frames, most_frames),
                     std::min(wanted, worst.size() * (frames / least_frames)));
   }
 };
