@@ -2,12 +2,12 @@
 #include <optional>
 
 #include "lib/configure/fusion.hpp"
-#include "lib/dsp/matmul/cublas_gemm.hpp"
-#include "lib/dsp/matmul/direct_beamformer.hpp"
-#include "lib/dsp/matmul/tensor_beamformer.hpp"
 #include "lib/gpu/fused_integrate.cuh"
 #include "lib/jit/kernel_fusion.hpp"
+#include "linalg/cublas_gemm.hpp"
+#include "linalg/direct_beamformer.hpp"
 #include "linalg/matmul.hpp"
+#include "linalg/tensor_beamformer.hpp"
 
 namespace millrace {
 namespace {

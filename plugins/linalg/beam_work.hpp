@@ -9,10 +9,9 @@
 #include "lib/dsp/matmul/beam_job.hpp"
 #include "lib/dsp/matmul/per_bin.hpp"
 #include "lib/dsp/reduce/partial_sums.hpp"
+#include "lib/dsp/rounding.hpp"
 
 namespace millrace {
-
-inline std::int64_t pieces_of(std::int64_t length, std::int64_t piece) { return (length + piece - 1) / piece; }
 
 struct BeamWork {
   static constexpr std::int64_t max_depth = 16;
@@ -34,9 +33,11 @@ struct BeamWork {
     const RowRuns& runs = sums.runs;
     if (runs.size() * sums.parts * depth > INT32_MAX) fail("a block is too large for its kernel; lower engine.block");
     const auto clear_after_parts = [&](std::int64_t run) {
-      const std::int64_t used = pieces_of(runs.end(run) - runs.begin(run), depth);
+      const std::int64_t used = divide_up(runs.end(run) - runs.begin(run), depth);
       const std::size_t bytes = (sums.parts - used) * runs.width * sizeof(float);
-      if (bytes > 0) cudaMemsetAsync(sums.out + (run * sums.parts + used) * runs.width, 0, bytes, stream);
+      float* const unused = sums.out + (run * sums.parts + used) * runs.width;
+      const cudaError_t status = bytes > 0 ? cudaMemsetAsync(unused, 0, bytes, stream) : cudaSuccess;
+      if (status != cudaSuccess) fail(cudaGetErrorString(status));
       return used;
     };
     const std::int64_t last = runs.size() - 1;

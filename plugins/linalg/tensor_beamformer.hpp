@@ -2,9 +2,9 @@
 #pragma once
 
 #include "lib/dsp/matmul/beam_tiles.hpp"
-#include "lib/dsp/matmul/beam_work.hpp"
 #include "lib/dsp/matmul/tensor_plan.hpp"
 #include "lib/jit/runtime_kernel.hpp"
+#include "linalg/beam_work.hpp"
 
 namespace millrace {
 
@@ -45,7 +45,7 @@ class TensorBeamformer {
   static std::int64_t quickest_depth(const MatmulLayout& layout, std::int64_t count) {
     count = std::min(count, long_run);
     return std::ranges::min({BeamWork::max_depth, 8L, 4L, 2L, 1L}, {},
-                            [&](std::int64_t depth) { return pieces_of(count, depth) * (depth * layout.in + 256); });
+                            [&](std::int64_t depth) { return divide_up(count, depth) * (depth * layout.in + 256); });
   }
 
   /// For the packed samples and the unturned results, on any card.
@@ -54,11 +54,11 @@ class TensorBeamformer {
     const std::int64_t slot_bytes = std::max(small.slot_bytes(), large.slot_bytes()) + unturned_bytes(work);
     const std::int64_t count = std::clamp<std::int64_t>(work.count, 1, long_run);
     const std::int64_t slots_per_run =
-        work.depth > 0 ? pieces_of(count, work.depth) * work.depth + (count == long_run ? work.depth : 0) : 1;
+        work.depth > 0 ? divide_up(count, work.depth) * work.depth + (count == long_run ? work.depth : 0) : 1;
     // Each series is padded to whole tiles. Where that would take too much, they take turns.
     const std::int64_t padding = (TensorPlan::max_slots + 2 * work.depth) * slot_bytes;
     return {std::min(series_of(work), std::max(strip, (std::int64_t{64} << 20) / padding)) * padding,
-            pieces_of(work.series() * slot_bytes * slots_per_run, count)};
+            divide_up(work.series() * slot_bytes * slots_per_run, count)};
   }
 
   TensorBeamformer(const BeamWork& work, const TensorFormat& format, const std::string& fragments, const Start& start)
@@ -93,7 +93,7 @@ class TensorBeamformer {
     const std::int64_t series = series_of(work_);
     const std::int64_t rows = work_.depth > 0 ? job.parts.count : job.frames * (work_.series() / series);
     if (rows == 0) return;
-    job.tiles = static_cast<unsigned>(pieces_of(rows * std::max<std::int64_t>(work_.depth, 1), plan_.slots));
+    job.tiles = static_cast<unsigned>(divide_up(rows * std::max<std::int64_t>(work_.depth, 1), plan_.slots));
     const std::int64_t slots = std::int64_t{job.tiles} * plan_.slots;
     const std::int64_t fitting = scratch_bytes_ / (slots * (plan_.slot_bytes() + unturned_bytes(work_)));
     const std::int64_t at_once = fitting >= series ? series : fitting / strip * strip;
@@ -104,7 +104,7 @@ class TensorBeamformer {
       pack(job, slots, stream);
       multiply(job, stream);
       if (turn_)
-        turn_.launch(pieces_of(rows * pieces_of(work_.layout.out, 8) * job.series, turn_.threads()), job, stream);
+        turn_.launch(divide_up(rows * divide_up(work_.layout.out, 8) * job.series, turn_.threads()), job, stream);
     }
   }
 
@@ -126,23 +126,23 @@ class TensorBeamformer {
   static std::int64_t series_of(const BeamWork& work) { return is_mixed(work) ? 1 : work.series(); }
   /// These two are for one slot.
   static std::int64_t result_bytes(const BeamWork& work) {
-    return pieces_of(pieces_of(work.layout.out, 8) * 8 * work.result.bytes(), std::max<std::int64_t>(work.depth, 1));
+    return divide_up(divide_up(work.layout.out, 8) * 8 * work.result.bytes(), std::max<std::int64_t>(work.depth, 1));
   }
   static std::int64_t unturned_bytes(const BeamWork& work) { return is_turned(work) ? result_bytes(work) : 0; }
 
   void pack(const BeamJob& job, std::int64_t slots, CUstream stream) const {
     const auto [series, across, eights] = pack_sizes_;
-    pack_.launch(dim3(pieces_of(job.series, series) * pieces_of(slots * series * across, pack_.threads()),
-                      pieces_of(plan_.chunks * plan_.steps * 2, across * eights)),
+    pack_.launch(dim3(divide_up(job.series, series) * divide_up(slots * series * across, pack_.threads()),
+                      divide_up(plan_.chunks * plan_.steps * 2, across * eights)),
                  job, stream);
   }
 
   void multiply(const BeamJob& job, CUstream stream) const {
     const std::int64_t together = std::min(series_of(work_), series_together);
-    const std::int64_t blocks = pieces_of(job.series, together) * together * job.tiles;
+    const std::int64_t blocks = divide_up(job.series, together) * together * job.tiles;
     // With too few tiles to fill the card, several blocks share each one's beams.
     const std::int64_t shares =
-        std::clamp<std::int64_t>(multiply_.resident_blocks() / blocks, 1, pieces_of(plan_.groups(), plan_.teams));
+        std::clamp<std::int64_t>(multiply_.resident_blocks() / blocks, 1, divide_up(plan_.groups(), plan_.teams));
     multiply_.launch(dim3(blocks, shares), job, stream);
   }
 

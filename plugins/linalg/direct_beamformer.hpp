@@ -3,8 +3,8 @@
 
 #include <bit>
 
-#include "lib/dsp/matmul/beam_work.hpp"
 #include "lib/jit/runtime_kernel.hpp"
+#include "linalg/beam_work.hpp"
 
 namespace millrace {
 
@@ -32,7 +32,7 @@ class DirectBeamformer {
   /// A thread goes through all inputs, so where they are many, a usual block would have too few threads.
   static std::int64_t batch(const BeamWork& work) {
     if (work.layout.in <= 64) return 0;
-    return std::bit_ceil<std::uint32_t>(pieces_of(8192, work.series() * tiles(work.layout)) * max_frames);
+    return std::bit_ceil<std::uint32_t>(divide_up(8192, work.series() * tiles(work.layout)) * max_frames);
   }
 
   DirectBeamformer(const BeamWork& work, const std::string& fragments, const Start& start) : work_(work) {
@@ -56,17 +56,17 @@ class DirectBeamformer {
   }
 
   void launch(const BeamJob& job, CUstream stream) const {
-    const std::int64_t items = work_.depth > 0 ? job.parts.count : pieces_of(job.frames, frames_);
+    const std::int64_t items = work_.depth > 0 ? job.parts.count : divide_up(job.frames, frames_);
     kernel_.launch(
-        pieces_of(items * strip_, kernel_.threads()) * pieces_of(work_.series(), strip_) * tiles(work_.layout), job,
+        divide_up(items * strip_, kernel_.threads()) * divide_up(work_.series(), strip_) * tiles(work_.layout), job,
         stream);
   }
 
  private:
   static constexpr std::int64_t max_frames = 4;
 
-  static std::int64_t tiles(const MatmulLayout& layout) { return pieces_of(layout.out, 8); }
-  static std::int64_t beams_per_thread(const MatmulLayout& layout) { return pieces_of(layout.out, tiles(layout)); }
+  static std::int64_t tiles(const MatmulLayout& layout) { return divide_up(layout.out, 8); }
+  static std::int64_t beams_per_thread(const MatmulLayout& layout) { return divide_up(layout.out, tiles(layout)); }
 
   BeamWork work_;
   std::int64_t frames_ = 1;
