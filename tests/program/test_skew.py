@@ -8,7 +8,7 @@ import wire
 from program import SINK, wait_until
 from receive import counted, listen, receive, send, written
 from test_alignment import RECORDING, assert_all_kept, assert_unmarked_samples_line_up, counting, level, queued
-from test_lone_senders import COUNTER, LARGE, assert_kept_in_time, play, recorded, replay, wait_until_read
+from test_lone_senders import COUNTER, LARGE, assert_kept_in_time, play, recorded, replay
 from wire import Datagram
 
 # The receive window holds about 500 of these.
@@ -119,7 +119,7 @@ def test_a_sender_that_starts_later_with_the_count_of_its_time_is_in_line(cpu):
 def start(program, latency, sample_rate=1e6):
     if os.geteuid() != 0:
         pytest.skip("needs large socket buffers")
-    settings = COUNTER | {"idle_timeout": None, "buffer": "8MiB", "sample_rate": sample_rate}
+    settings = COUNTER | {"idle_timeout": 6, "buffer": "8MiB", "sample_rate": sample_rate}
     return listen(program, settings, SINK, RECORDING, ports=2, engine={"latency": latency})
 
 
@@ -130,9 +130,7 @@ def play_unhurried(ports, senders, ticks):
         wait_until(lambda: min(map(queued, ports)) == 0)
 
 
-def stop(program, process, ports, size=LARGE):
-    wait_until_read(ports)
-    process.terminate()
+def finish(program, process, size=LARGE):
     program.finish(process)
     return recorded(program, size)
 
@@ -142,7 +140,7 @@ def test_a_live_count_that_is_further_ahead_than_its_socket_holds_costs_no_packe
     senders = counting(0, 800), counting(0, at) | counting(at, 800, 4000)
     process, ports = start(cpu, "2s")
     play_unhurried(ports, senders, range(800))
-    levels, marks = stop(cpu, process, ports)
+    levels, marks = finish(cpu, process)
     assert not {"kernel_drops", "ring_drops"} & cpu.counts().keys()
     assert_kept_in_time(cpu, levels, marks, senders, 20)
 
@@ -160,7 +158,7 @@ def test_a_live_sender_that_pauses_and_counts_on_loses_nothing(cpu):
     senders = counting(0, 700), counting(0, 100) | counting(300, 700, -200)
     process, ports = paused(cpu, senders)
     play_unhurried(ports, senders, range(300, 700))
-    levels, marks = stop(cpu, process, ports)
+    levels, marks = finish(cpu, process)
     assert_kept_in_time(cpu, levels, marks, senders, 20)
     assert "packets_lost" not in cpu.counts()
 
@@ -176,15 +174,17 @@ def test_small_packets_that_wait_in_the_socket_are_not_taken_for_catching_up(cpu
         for port, counts in zip(ports, senders, strict=True):
             if tick in counts:
                 send(port, [counted(counts[tick], bytes([level(tick)]) * size)])
-    assert_all_kept(stop(cpu, process, ports, size)[0], *senders)
+    assert_all_kept(finish(cpu, process, size)[0], *senders)
 
 
 def test_a_live_burst_that_catches_up_is_late(cpu):
     senders = counting(0, 500), counting(0, 100) | counting(300, 500)
     process, ports = paused(cpu, senders)
     send(ports[1], [counted(n, bytes([level(n)]) * LARGE) for n in range(100, 300)])
-    play_unhurried(ports, senders, range(300, 500))
-    levels, marks = stop(cpu, process, ports)
+    play(ports, senders, range(300, 320))
+    wait_until(lambda: written(cpu, "out.sigmf-data") >= 2 * 310 * LARGE)
+    play_unhurried(ports, senders, range(320, 500))
+    levels, marks = finish(cpu, process)
     assert_unmarked_samples_line_up(levels, marks)
     assert not marks[-100:].any()
     assert cpu.counts()["packets_late"] == 200
@@ -198,7 +198,7 @@ def test_a_live_sender_that_falls_behind_little_by_little_does_not_make_the_othe
         play(ports, senders, range(first, first + 10))
         # The kernel doubles the buffer, and the first socket is relieved once it is three quarters full.
         wait_until(lambda: queued(ports[0]) < 0.85 * (16 << 20))
-    levels, marks = stop(cpu, process, ports)
+    levels, marks = finish(cpu, process)
     assert not {"kernel_drops", "ring_drops", "packets_late"} & cpu.counts().keys()
     assert_all_kept(levels, *senders)
     assert marks.any(axis=0).tolist() == [False, True]

@@ -132,17 +132,23 @@ bool SenderSet::can_join(const SenderState& sender, const Sequencer& leader, std
   return byte <= leader_end || byte + held_bytes - leader_end <= max_lead();
 }
 
+/// About how much of a sender's samples is in its socket.
+std::int64_t SenderSet::unread_bytes(const SenderState& sender) const {
+  const std::int64_t datagrams = readers_.reader(sender.reader).queued_bytes() / (usual_size_ + datagram_overhead);
+  // The kernel goes on charging for those that have been read, until the socket is empty or they are many.
+  return std::max<std::int64_t>(0, datagrams / senders_per_reader() - sender.sequencer->held_packets()) * usual_size_;
+}
+
 /// Whether a sender that was `lag` behind the leader has made up much of that, so that its packets were only delayed.
 /// Its count puts the end of those that it has read at `end`.
 bool SenderSet::has_caught_up(const SenderState& sender, const Sequencer& leader, std::int64_t end,
                               std::int64_t lag) const {
   // A leader that is held up, or is being filled in, does not show where the present is.
   if (leader.has_backlog() || leader.filled() > leader.placed_end()) return false;
-  const auto queued = [&](const SenderState& each) { return readers_.reader(each.reader).queued_bytes(); };
   const SenderState& leading = senders_[leader.index()];
-  const std::int64_t memory = sender.reader == leading.reader ? 0 : queued(sender) - queued(leading);
-  const std::int64_t size = leader.latest().payload_bytes;
-  const std::int64_t unread = memory / (size + datagram_overhead) * size / senders_per_reader();
+  const bool has_queue = readers_.state(sender.reader) == DatagramReader::State::blocked && !is_blocked(leading);
+  const std::int64_t unread =
+      sender.reader == leading.reader ? 0 : (has_queue ? unread_bytes(sender) : 0) - unread_bytes(leading);
   return 2 * (end + unread + lag - leader.placed_end()) >= std::min(lag, max_lead());
 }
 

@@ -55,6 +55,7 @@ class SenderSet {
   void set_usual_size(std::int64_t bytes) { usual_size_ = bytes; }
 
  private:
+  std::int64_t unread_bytes(const SenderState& sender) const;
   std::int64_t senders_per_reader() const { return window_.planes / static_cast<std::int64_t>(readers_.size()); }
 
   const ReaderThreads& readers_;
