@@ -66,7 +66,7 @@ def test_stored_samples_are_decoded_in_the_kernel_that_reads_them(gpu, dtype, sh
 @pytest.mark.parametrize("heavy", ["fft", "fir", "long_fir", "matmul", "transpose"])
 def test_what_a_fused_convert_clips_is_counted_once(gpu, heavy):
     x = noise((1503, 8, 6))
-    x[700, 3, 2] = 1e9
+    x[700, 3, 2] = 1e9 + 1e9j
     stages = [HEAVY[heavy], {"name": "narrow", "type": "convert", "to": "ci8", "scale": 40}]
     apart = gpu.apply(x, *stages, engine={"fuse": False})
     clipped = gpu.counts("narrow")["clipped"]
