@@ -1,6 +1,6 @@
 #include <millrace/stage.hpp>
 
-#include "lib/dsp/copy/copy_kernel.hpp"
+#include "shape/copy_kernel.hpp"
 #include "shape/frame.hpp"
 
 namespace millrace {

@@ -1,7 +1,7 @@
 // The transpose and slice stages on the GPU. Both copy through a strided view.
 #include <millrace/stage.hpp>
 
-#include "lib/dsp/copy/copy_kernel.hpp"
+#include "shape/copy_kernel.hpp"
 #include "shape/slice.hpp"
 #include "shape/transpose.hpp"
 
