@@ -4,17 +4,12 @@
 #include "lib/dsp/fir/gpu_taps.hpp"
 #include "lib/dsp/fir/gpu_tiles.hpp"
 #include "lib/formats/weights/array.hpp"
+#include "lib/jit/braced.hpp"
 
 namespace millrace {
 namespace {
 
 constexpr const char* direct_header = "lib/dsp/fir/direct_fir.rtc.cuh";
-
-/// Such as "Type{1, 2}".
-template <class First, class... Rest>
-std::string braced(const char* type, First first, Rest... rest) {
-  return text(type, "{", first, text(", ", rest)..., "}");
-}
 
 }  // namespace
 
@@ -77,7 +72,7 @@ void CompiledFir::start(TapSpan taps, Start& start) {
 void CompiledFir::compile(const char* header, const char* name, const std::string& sizes, std::int64_t shared_bytes,
                           Start& start) {
   const std::string shape =
-      braced("FirShape", filter_.taps, filter_.up, filter_.down, filter_.consume, filter_.produce, filter_.elements);
+      "FirShape" + braced(filter_.taps, filter_.up, filter_.down, filter_.consume, filter_.produce, filter_.elements);
   const std::string type = text(name, "<Load, Store, ", element_type(tap_dtype_), ", ", shape, ", ", sizes, ">");
   start.debug(text("fir runs as ", type));
   kernel_ = RuntimeKernel({header, fusion_.definitions(), type}, start, shared_bytes);
@@ -93,15 +88,15 @@ void CompiledFir::start_convolution(TapSpan taps, const Bank& bank, Start& start
   job_.gains = {start.upload(weights), static_cast<float>(profile.noise_gain),
                 static_cast<float>(profile.largest_gain)};
   compile("lib/dsp/fir/convolution_fir.rtc.cuh", "ConvolutionFir",
-          text(braced("ConvolutionTile", tile.points, tile.fresh, tile.slots, tile.rows), ", ",
-               braced("CheckShape", profile.chunk_bits, profile.keeps_sign)),
+          text("ConvolutionTile" + braced(tile.points, tile.fresh, tile.slots, tile.rows), ", ",
+               "CheckShape" + braced(profile.chunk_bits, profile.keeps_sign)),
           shared_bytes(tile), start);
 }
 
 void CompiledFir::start_tiled(const Bank& bank, Start& start) {
   job_.block.taps = upload_as(tap_dtype_, tiled_taps(bank, filter_, DirectLayout(filter_, tile_)), start);
   compile(direct_header, "TiledFir",
-          braced("DirectTile", tile_.threads, tile_.elements, tile_.runs, tile_.run, tile_.phases, tile_.slices),
+          "DirectTile" + braced(tile_.threads, tile_.elements, tile_.runs, tile_.run, tile_.phases, tile_.slices),
           shared_bytes(work(start), tile_), start);
 }
 
@@ -127,14 +122,14 @@ void CompiledFir::filter(const GpuBlock& block) const {
                job_.block.taps,
                fusion_.load.arguments(block),
                fusion_.store.arguments(block)};
-  const std::int64_t steps = pieces_of(out_frames, filter_.produce);
+  const std::int64_t steps = divide_up(out_frames, filter_.produce);
   if (convolution_.points > 0) {
     kernel_.launch(thread_blocks(filter_, convolution_, static_cast<int>(dtype_.components()), steps), job,
                    block.stream());
   } else if (tile_.threads > 0) {
     kernel_.launch(thread_blocks(filter_, tile_, steps), job.block, block.stream());
   } else {
-    kernel_.launch(pieces_of(out_frames * filter_.elements * untiled_lanes_, kernel_.threads()), job.block,
+    kernel_.launch(divide_up(out_frames * filter_.elements * untiled_lanes_, kernel_.threads()), job.block,
                    block.stream());
   }
 }

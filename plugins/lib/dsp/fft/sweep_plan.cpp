@@ -2,12 +2,12 @@
 
 #include <bit>
 #include <cmath>
-#include <locale>
 #include <millrace/stage/error.hpp>
 #include <optional>
-#include <sstream>
 
 #include "lib/dsp/fft/twiddle_table.hpp"
+#include "lib/dsp/rounding.hpp"
+#include "lib/jit/braced.hpp"
 
 namespace millrace {
 namespace {
@@ -30,7 +30,7 @@ int registers_for(const FftPasses& passes) {
   const int slots = most_slots(passes);
   return slots <= 12 ? 64 : slots <= 16 ? 80 : slots <= 20 ? 96 : 128;
 }
-int whole_warps(int threads) { return (threads + 31) / 32 * 32; }
+int whole_warps(int threads) { return pad_to(threads, 32); }
 int max_threads(const FftPasses& passes) {
   return std::min(1024, registers_per_multiprocessor / registers_for(passes) / 128 * 128);
 }
@@ -61,7 +61,7 @@ std::optional<FftPasses> cheapest_passes(int length, bool is_contiguous) {
   const auto consider = [&](FftPasses passes) {
     for (int pass = 0; pass < passes.count; ++pass) {
       for (int butterflies = 1; butterflies * passes.radices[pass] <= max_slots; ++butterflies) {
-        passes.threads = (passes.spacing(pass) + butterflies - 1) / butterflies;
+        passes.threads = divide_up(passes.spacing(pass), butterflies);
         if (most_slots(passes) > max_slots || passes.threads > max_threads(passes)) continue;
         if (!best || cost_of(passes, is_contiguous) < cost_of(*best, is_contiguous) * 0.9999) best = passes;
       }
@@ -147,15 +147,6 @@ std::vector<SweepPlan> split(const SweepPlan& whole, std::int64_t first, bool is
   plans[1].out.spread = first;
   plans[1].out.firsts = bins;
   return plans;
-}
-
-template <class... Values>
-std::string braced(const Values&... values) {
-  std::ostringstream list;
-  list.imbue(std::locale::classic());
-  list << std::hexfloat << std::boolalpha << '{';
-  ((list << values << ','), ...);
-  return list.str() + '}';
 }
 
 int output_slots(const SweepPlan& plan) { return plan.passes.slots(plan.passes.count - 1); }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "lib/dsp/fir/fir_job.hpp"
+#include "lib/dsp/rounding.hpp"
 
 namespace millrace {
 
@@ -46,8 +47,6 @@ inline bool may_convolve(const FirShape& filter, int real_bytes) {
          filter.produce <= max_convolution_branches;
 }
 
-constexpr std::int64_t pieces_of(std::int64_t whole, std::int64_t piece) { return (whole + piece - 1) / piece; }
-
 inline std::int64_t shared_bytes(const FirWork& work, const DirectTile& tile) {
   const DirectLayout layout(work.filter, tile);
   return (std::int64_t{layout.input_values} + layout.sum_values) * work.sample_bytes();
@@ -57,12 +56,12 @@ inline std::int64_t shared_bytes(const ConvolutionTile& tile) {
 }
 
 inline std::int64_t thread_blocks(const FirShape& filter, const DirectTile& tile, std::int64_t steps) {
-  return pieces_of(steps, std::int64_t{tile.runs} * tile.run) * pieces_of(filter.elements, tile.elements);
+  return divide_up(steps, std::int64_t{tile.runs} * tile.run) * divide_up(filter.elements, tile.elements);
 }
 inline std::int64_t thread_blocks(const FirShape& filter, const ConvolutionTile& tile, int sample_parts,
                                   std::int64_t steps) {
-  return pieces_of((steps - 1) * filter.consume + 1, tile.fresh * 2 / sample_parts) * filter.produce *
-         pieces_of(filter.elements, tile.rows);
+  return divide_up((steps - 1) * filter.consume + 1, tile.fresh * 2 / sample_parts) * filter.produce *
+         divide_up(filter.elements, tile.rows);
 }
 
 namespace fir_cost {
@@ -95,7 +94,7 @@ inline int bank_conflicts(const FirWork& work, const DirectTile& tile, const Dir
 inline double clocks(const FirWork& work, const DirectTile& tile) {
   const FirShape& filter = work.filter;
   const DirectLayout layout(filter, tile);
-  const auto loads = static_cast<double>(pieces_of(layout.used_phases, tile.phases));
+  const auto loads = static_cast<double>(divide_up(layout.used_phases, tile.phases));
   const double words = work.sample_bytes() / 4.0;
   const int columns = tile.phases * tile.elements;
   const int items = tile.elements * tile.runs * tile.slices * filter.produce;
@@ -105,12 +104,11 @@ inline double clocks(const FirWork& work, const DirectTile& tile) {
   const double products = depth * tile.run * work.sample_parts * work.tap_parts * work.real_bytes / 4;
   const double issuing = (products + reads + depth / layout.packed + 16) / 4;
   const double reading = reads * words * bank_conflicts(work, tile, layout) + depth * work.tap_parts / 2;
-  const auto phases = static_cast<double>(pieces_of(std::min(tile.phases, layout.used_phases), tile.slices));
-  const double warps =
-      static_cast<double>(pieces_of(items, 32) * 32 + pieces_of(items, tile.threads) * tile.threads) / 64;
+  const auto phases = static_cast<double>(divide_up(std::min(tile.phases, layout.used_phases), tile.slices));
+  const double warps = static_cast<double>(pad_to(items, 32) + pad_to(items, tile.threads)) / 64;
   const double summing = warps * (phases * std::max(issuing, reading) + tile.run * words * 2 + 8);
   const int rows_at_once = std::max(tile.threads / columns, 1);
-  const auto passes = static_cast<double>(pieces_of(layout.rows, rows_at_once) * pieces_of(columns, tile.threads));
+  const auto passes = static_cast<double>(divide_up(layout.rows, rows_at_once) * divide_up(columns, tile.threads));
   const double loading = tile.threads / 32.0 * (passes * 2.5 + 15);
   const double results = 1.0 * layout.steps * filter.produce * tile.elements;
   const double computing = loads * (loading + summing) + results / 32 * 4;
@@ -148,7 +146,7 @@ inline double clocks(const FirWork& work, const ConvolutionTile& tile) {
 inline std::vector<int> piece_sizes(std::int64_t whole, int most) {
   std::vector<int> sizes;
   for (int size = 1; size <= most && size < 2 * whole; size *= 2) {
-    sizes.push_back(static_cast<int>(pieces_of(whole, pieces_of(whole, size))));
+    sizes.push_back(static_cast<int>(divide_up(whole, divide_up(whole, size))));
     if (size < whole && sizes.back() != size) sizes.push_back(size);
   }
   return sizes;
