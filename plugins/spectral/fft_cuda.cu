@@ -2,20 +2,19 @@
 #include <millrace/stage.hpp>
 #include <optional>
 
-#include "lib/dsp/fft/cufft_rows.hpp"
-#include "lib/dsp/fft/fft_sweeps.hpp"
-#include "lib/dsp/fft/polyphase_filter.hpp"
+#include "lib/dsp/rounding.hpp"
 #include "lib/gpu/fused_integrate.cuh"
 #include "lib/jit/kernel_fusion.hpp"
+#include "spectral/fft_cuda_cufft.hpp"
+#include "spectral/fft_cuda_sweeps.hpp"
 #include "spectral/pfb.hpp"
+#include "spectral/pfb_cuda_filter.hpp"
 
 namespace millrace {
 namespace {
 
 /// The most spectra that one thread adds up, since it does so in single precision.
 constexpr std::int64_t depth = 16;
-
-std::int64_t rounded_up(std::int64_t bytes, std::int64_t unit) { return (bytes + unit - 1) / unit * unit; }
 
 /// A filter bank with many taps runs its filter first. The transform is by FftSweeps if they can do it, or else by
 /// cuFFT.
@@ -30,28 +29,26 @@ class FftCuda : public Fft {
     most_sweeps_ = plan_sweeps(layout_, least_shared_bytes).size();
     if (most_sweeps_ > 0) {
       setup.allocates(FftSweeps::table_bytes(layout_));
-      step_bytes_ = FftSweeps::scratch_bytes(layout_);
+      transform_bytes_ = FftSweeps::scratch_bytes(layout_);
     } else {
       setup.allocates(0, 0, layout_.rows_per_step * CufftPlan::work_bytes_per_row(layout_));
-      step_bytes_ = CufftRows::scratch_bytes(layout_);
+      transform_bytes_ = CufftRows::scratch_bytes(layout_);
     }
-    if (PolyphaseFilter::is_needed(layout_)) step_bytes_ += PolyphaseFilter::step_bytes(layout_);
-    setup.scratch(padding_bytes(), step_bytes_);
+    setup.scratch(padding_bytes(), step_bytes());
   }
 
   bool absorb(Neighbour& neighbour) {
-    if (!neighbour.is_after()) return fusion_.absorb(neighbour);
-    // If cuFFT writes the output itself, fragments would add a pass. The next stage may take them for nothing.
-    if (integrate_ || (most_sweeps_ == 0 && layout_.writes_directly())) return false;
-    if (const std::optional<Fragment> fragment = neighbour.fragment()) {
+    if (!neighbour.is_after()) {
       if (!fusion_.absorb(neighbour)) return false;
-      store_counts_ |= fragment->counts;
-      store_argument_bytes_ += rounded_up(fragment->argument_bytes, MR_FRAGMENT_ALIGNMENT);
+      neighbour.scratch(padding_bytes(), step_bytes());
       return true;
     }
+    // If cuFFT writes the output itself, fragments would add a pass. The next stage may take them for nothing.
+    if (integrate_ || (most_sweeps_ == 0 && layout_.writes_directly())) return false;
+    if (fusion_.absorb(neighbour)) return true;
     // The partial sums of windows that overlap more than this would be many times the size of the block.
     const bool can_sum = most_sweeps_ > 0 && 8 * layout_.step_elements() >= layout_.rows_per_step * layout_.points;
-    return absorb_inverse(neighbour) || (can_sum && integrate_.absorb(neighbour, depth, padding_bytes(), step_bytes_));
+    return absorb_inverse(neighbour) || (can_sum && integrate_.absorb(neighbour, depth, padding_bytes(), step_bytes()));
   }
 
   void start(Start& start) {
@@ -60,9 +57,9 @@ class FftCuda : public Fft {
     if (integrate_) integrate_.start(start);
     FftLayout layout = layout_;
     FragmentChain load = fusion_.load;
-    if (PolyphaseFilter::is_needed(layout)) {
+    if (filters_apart()) {
       filter_kernel_.emplace(layout, std::exchange(load, FragmentChain(layout.in_dtype)), start);
-      filtered_bytes_ = rounded_up(PolyphaseFilter::step_bytes(layout) * start.max_steps(), alignment);
+      filtered_bytes_ = pad_to(PolyphaseFilter::step_bytes(layout) * start.max_steps(), alignment);
       layout = PolyphaseFilter::rest_of(layout);
     }
     if (most_sweeps_ == 0) {
@@ -84,19 +81,22 @@ class FftCuda : public Fft {
  private:
   static constexpr std::int64_t alignment = CufftRows::alignment;
 
-  std::int64_t padding_bytes() const { return step_bytes_ > 0 ? 2 * alignment : 0; }
+  bool filters_apart() const { return PolyphaseFilter::is_needed(layout_, fusion_.load); }
+  /// The scratch that the filter and the transform need: for each step, and to align their parts.
+  std::int64_t step_bytes() const {
+    return transform_bytes_ + (filters_apart() ? PolyphaseFilter::step_bytes(layout_) : 0);
+  }
+  std::int64_t padding_bytes() const { return step_bytes() > 0 ? 2 * alignment : 0; }
 
   /// Takes an inverse transform along the same axis, as in a matched filter, so that the spectrum stays in registers.
   bool absorb_inverse(const Neighbour& neighbour) {
     const std::optional<double> scale = scale_of_inverse(neighbour);
     // Spare threads pass bins through the fragments too, which would spoil a count.
-    if (!scale || most_sweeps_ != 1 || middle_ || store_counts_ || fusion_.store.stored() != layout_.out_dtype)
+    if (!scale || most_sweeps_ != 1 || middle_ || fusion_.store.counts() || fusion_.store.stored() != layout_.out_dtype)
       return false;
     inverse_scale_ = *scale;
     middle_ = fusion_.store;
-    // The arguments of later fragments follow those of the middle's, so the new chain starts by skipping them.
-    fusion_.store = {FragmentChain(layout_.out_dtype)};
-    fusion_.store.append({.body = "return x;", .argument_bytes = store_argument_bytes_}, layout_.out_dtype);
+    fusion_.store = {middle_->sequel()};
     return true;
   }
 
@@ -131,13 +131,11 @@ class FftCuda : public Fft {
     if (cufft_) cufft_->launch(job, scratch, block.lane(), block.stream());
   }
 
-  std::size_t most_sweeps_ = 0;      ///< On any card; 0 for cuFFT.
-  std::int64_t step_bytes_ = 0;      ///< Of the scratch that the transform and the filter need.
-  std::int64_t filtered_bytes_ = 0;  ///< The filter's part of that, for a full block.
+  std::size_t most_sweeps_ = 0;       ///< On any card; 0 for cuFFT.
+  std::int64_t transform_bytes_ = 0;  ///< The transform's scratch, for one step.
+  std::int64_t filtered_bytes_ = 0;   ///< The filter's, for a full block.
 
   KernelFusion fusion_;
-  bool store_counts_ = false;
-  std::int64_t store_argument_bytes_ = 0;
   std::optional<FragmentChain> middle_;
   double inverse_scale_ = 1;
   FusedIntegrate integrate_;

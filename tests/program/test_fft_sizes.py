@@ -178,3 +178,11 @@ def test_formulas_in_the_kernels_leave_what_was_lost_at_zero(program):
     assert_close(program.load("bank.npy"), np.fft.fft(windows(x, 6, 1).sum(axis=-1)))
     assert_close(program.load("plain.npy"), np.fft.fft(x))
     assert_close(program.load("matched.npy"), np.fft.ifft(np.fft.fft(x - 1) + 1) * there)
+
+
+def test_a_filter_bank_of_few_taps_takes_a_long_formula(program):
+    x = noise((96 * 50, 2))
+    bank = {"type": "pfb", "channels": 96, "coefficients": [1] * 96 * 3}
+    found = program.apply(x, {"type": "map", "expr": "exp(1j * angle(x))"}, bank)
+    rows = windows(wide(x) / abs(x), 96)
+    assert_close(found, forward(rows[:-2] + rows[1:-1] + rows[2:]))

@@ -67,6 +67,16 @@ void FragmentChain::append(const Fragment& fragment, Dtype out) {
   argument_bytes_ += padded_bytes(fragment);
 }
 
+FragmentChain FragmentChain::sequel() const {
+  FragmentChain chain(stored_);
+  chain.first_byte_ = chain.argument_bytes_ = argument_bytes_;
+  return chain;
+}
+
+bool FragmentChain::counts() const { return std::ranges::any_of(links_, &Fragment::counts, &Link::fragment); }
+
+bool FragmentChain::has_long_fragment() const { return std::ranges::any_of(links_, is_long, &Link::fragment); }
+
 double FragmentChain::take_gain() {
   if (gain_ != 1) links_.back().fragment.body = text("return centred<Out>(x, ", double_literal(offset_), ");");
   return std::exchange(gain_, 1);
@@ -78,7 +88,7 @@ std::string FragmentChain::source(const char* name) const {
   };
   std::string structs;
   std::string calls;
-  std::int64_t offset = 0;
+  std::int64_t offset = first_byte_;
   for (int i = 0; const auto& [fragment, in, out] : links_) {
     const std::string type = text("Fragment", i);
     structs +=

@@ -26,7 +26,14 @@ class FragmentChain {
   /// Adds a fragment that follows all others.
   void append(const Fragment& fragment, Dtype out);
 
+  /// An empty chain for the fragments that follow these on the same port, if the kernel has work to do in between.
+  FragmentChain sequel() const;
+
   bool empty() const { return links_.empty(); }
+  /// Whether a fragment adds to a counter, and so must be applied just once to each value.
+  bool counts() const;
+  /// Whether a fragment is so much work that it is called, and not inlined.
+  bool has_long_fragment() const;
   /// What lies in memory. Packed samples count as unsigned integers of an element's size.
   Dtype stored() const { return stored_; }
   /// If the kernel's input comes straight from a convert to floats, returns its scale, which the kernel must then
@@ -49,7 +56,8 @@ class FragmentChain {
   };
 
   std::deque<Link> links_;
-  std::int64_t argument_bytes_ = 0;
+  std::int64_t first_byte_ = 0;      ///< Of its own arguments, among the port's.
+  std::int64_t argument_bytes_ = 0;  ///< Up to the end of those.
   Dtype stored_;
   Dtype own_;
   double gain_ = 1;

@@ -5,6 +5,8 @@
 
 #include "lib/dsp/fft/sweep_plan.hpp"
 #include "lib/dsp/fft/twiddle_table.hpp"
+#include "lib/dsp/rounding.hpp"
+#include "lib/jit/fragment_chain.hpp"
 #include "lib/jit/runtime_kernel.hpp"
 
 namespace millrace {
@@ -81,7 +83,7 @@ class FftSweeps {
       job.roots = roots;
       job.unpacking_roots = unpacking_roots;
       job.sweep_roots = sweep_roots;
-      kernel.launch((job.out_frames * plan.in.rows_per_step + plan.tile.rows - 1) / plan.tile.rows, job, stream);
+      kernel.launch(divide_up(job.out_frames * plan.in.rows_per_step, plan.tile.rows), job, stream);
     }
   };
 

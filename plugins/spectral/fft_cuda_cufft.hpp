@@ -5,6 +5,7 @@
 
 #include "lib/dsp/fft/cufft_plan.hpp"
 #include "lib/dsp/fft/sweep_plan.hpp"
+#include "lib/dsp/rounding.hpp"
 #include "lib/jit/fragment_chain.hpp"
 #include "lib/jit/runtime_kernel.hpp"
 
@@ -40,7 +41,7 @@ class CufftRows {
     const bool is_whole = !layout_.is_padded || job.in_frames >= job.steps * layout_.in.length;
     const bool gathers = !reads_directly_ || !is_whole || !is_usable(job.in);
     const bool scatters = !writes_directly_ || !is_usable(job.out);
-    void* const transformed = scratch + (gathered_bytes(layout_) * max_steps_ + alignment - 1) / alignment * alignment;
+    void* const transformed = scratch + pad_to(gathered_bytes(layout_) * max_steps_, alignment);
     if (gathers) copy(gather_, job, job.in, scratch, layout_.in.length, stream);
     plans_[lane].execute(gathers ? scratch : job.in, scatters ? transformed : job.out, layout_.inverse, stream);
     if (scatters) copy(scatter_, job, transformed, job.out, layout_.out.length, stream);
@@ -57,7 +58,7 @@ class CufftRows {
     constexpr std::int64_t points_per_block = 1024;
     job.in = from;
     job.out = to;
-    kernel.launch((job.steps * layout_.rows_per_step * length + points_per_block - 1) / points_per_block, job, stream);
+    kernel.launch(divide_up(job.steps * layout_.rows_per_step * length, points_per_block), job, stream);
   }
 
   FftLayout layout_;

@@ -3,14 +3,19 @@
 
 #include "lib/dsp/fft/fft_job.hpp"
 #include "lib/dsp/fft/fft_layout.hpp"
+#include "lib/dsp/rounding.hpp"
+#include "lib/jit/fragment_chain.hpp"
 #include "lib/jit/runtime_kernel.hpp"
 
 namespace millrace {
 
 class PolyphaseFilter {
  public:
-  /// With few taps, reading the input again for each costs less than a trip through memory.
-  static bool is_needed(const FftLayout& layout) { return layout.taps > 4; }
+  /// With few taps, reading the input again for each costs less than a trip through memory, unless it is much work to
+  /// load.
+  static bool is_needed(const FftLayout& layout, const FragmentChain& load) {
+    return layout.taps > (load.has_long_fragment() ? 1 : 4);
+  }
   /// The size of one step's sums.
   static std::int64_t step_bytes(const FftLayout& layout) { return layout.in.advance * layout.in_dtype.bytes(); }
   /// The work that is left for the transform.
@@ -32,8 +37,8 @@ class PolyphaseFilter {
 
   void launch(FftJob job, void* sums, CUstream stream) const {
     job.out = sums;
-    const std::int64_t threads = (job.steps + steps_ - 1) / steps_ * width_;
-    kernel_.launch((threads + kernel_.threads() - 1) / kernel_.threads(), job, stream);
+    const std::int64_t threads = divide_up(job.steps, steps_) * width_;
+    kernel_.launch(divide_up(threads, kernel_.threads()), job, stream);
   }
 
  private:
