@@ -141,10 +141,9 @@ class MatmulCuda : public Matmul {
   }
 
   bool absorb_integrate(Neighbour& neighbour) {
-    const Value count = neighbour.param("count");
-    if (!neighbour.is("integrate", {"count", "op", "tail", "weights"}) || !count) return false;
     BeamWork work = work_;
-    work.count = count.text() == "all" ? MR_WHOLE_STREAM : count.integer();
+    work.count = FusedIntegrate::count_of(neighbour);
+    if (work.count == 0) return false;
     work.depth = TensorBeamformer::quickest_depth(layout_, work.count);
     if (!suits_tensor_cores(work)) work.depth = DirectBeamformer::depth(work);
     if (!integrate_.absorb(neighbour, work.depth, scratch(work).bytes, scratch(work).bytes_per_step)) return false;

@@ -15,18 +15,22 @@ class FusedIntegrate {
   explicit operator bool() const { return count_ > 0; }
   std::int64_t count() const { return count_; }
 
+  /// The frames in each of the neighbour's runs, or 0 if it is no integrate that follows.
+  static std::int64_t count_of(const Neighbour& neighbour) {
+    // The host keeps the tail or drops it, whichever is asked.
+    if (!neighbour.is_after() || !neighbour.is("integrate", {"count", "op", "tail", "weights"})) return 0;
+    const Value count = neighbour.param("count");
+    return count.text() == "all" ? MR_WHOLE_STREAM : count.integer();
+  }
+
   /// Takes a mean or a sum of single-precision values. `depth`, a power of two, is the most frames that the kernel adds
   /// up. The last two arguments are the scratch that the stage needs for itself.
   bool absorb(Neighbour& neighbour, std::int64_t depth, std::int64_t own_bytes = 0,
               std::int64_t own_bytes_per_step = 0) {
-    // The host keeps the tail or drops it, whichever is asked.
-    if (!neighbour.is_after() || !neighbour.is("integrate", {"count", "op", "tail", "weights"}) ||
-        neighbour.input().dtype.real() != dtype_of<float>())
-      return false;
+    if (count_of(neighbour) == 0 || neighbour.input().dtype.real() != dtype_of<float>()) return false;
     const std::string op = neighbour.param("op") ? neighbour.param("op").text() : "mean";
     if (op != "mean" && op != "sum") return false;
-    const Value count = neighbour.param("count");
-    count_ = count.text() == "all" ? MR_WHOLE_STREAM : count.integer();
+    count_ = count_of(neighbour);
     depth_ = depth;
     width_ = neighbour.input().elements() * neighbour.input().dtype.components();
     policy_ = GapPolicy::of(op, neighbour.input(), neighbour.output());
