@@ -121,6 +121,39 @@ TEST_P(Live, MatmulWeightsChangeWholeAtTheFrameReported) {
   }
 }
 
+TEST_P(Live, ManyBeamsTakeWeightsOfAnotherRange) {
+  constexpr int inputs = 64;
+  constexpr int beams = 128;
+  constexpr int frames = 128;
+  std::vector<std::int8_t> samples(std::size_t{frames} * inputs);
+  for (int i = 0; i < std::ssize(samples); ++i)
+    samples[i] = static_cast<std::int8_t>(i % inputs == 7 ? 0 : i * 37 % 127 + 1);
+  // The tensor cores need another split of the weights if the dead input's is huge.
+  const auto weights = [](float gain, float of_dead_input) {
+    std::vector<std::vector<float>> rows(beams, std::vector<float>(inputs));
+    for (int i = 0; i < beams * inputs; ++i)
+      rows[i / inputs][i % inputs] = i % inputs == 7 ? of_dead_input : gain / static_cast<float>(1 + i % 101);
+    return rows;
+  };
+  Pipeline pipeline = make(
+      "{type: app_source, dtype: i8, shape: [64], max_frames: 128}, {type: matmul}, "
+      "{type: power}, {type: app_sink, max_frames: 128}",
+      "block: 8KiB, streams: 1");
+  pipeline.set("matmul.weights", weights(3, 1));
+  pipeline.start();
+  for (const auto& rows : {weights(1, 1), weights(2, 1e20F), weights(1, 1)}) {
+    pipeline.set("matmul.weights", rows);
+    push(pipeline.source(), samples);
+    const auto loan = pipeline.sink().acquire<float>(frames);
+    for (int i = 0; i < frames * beams; ++i) {
+      const std::vector<float>& row = rows[i % beams];
+      const double sum =
+          std::inner_product(row.begin(), row.end(), &samples[std::size_t{inputs} * (i / beams)], 0.0) / 128;
+      ASSERT_NEAR(loan.samples()[i], sum * sum, 1e-5 * sum * sum) << i;
+    }
+  }
+}
+
 TEST_P(Live, ARefusedValueChangesNothingAndTheRunGoesOn) {
   Pipeline pipeline = started(
       "{type: app_source, dtype: f32, shape: [2]}, {name: w, type: matmul, weights: [[1, 10]]}, {type: app_sink}");

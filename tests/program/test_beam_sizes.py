@@ -150,23 +150,3 @@ def test_a_mean_of_beams_leaves_out_lost_packets(program, beams):
 
 def test_frames_may_have_more_bins_than_fit_in_the_scratch_at_once(program):
     check(program, "ci8", (1, 64, 1, 9001), 64, is_shared=True, count=16, frames=5)
-
-
-def test_weights_of_another_range_reach_blocks_that_are_replayed(program, tmp_path):
-    from test_python import OUT, into, millrace  # noqa: PLC0415 - it skips all where there is no module
-
-    samples, usual = noise((128, 40, 3), np.int8), noise((3, 70, 40), np.float32)
-    samples[:, 7] = 0
-    extreme = usual * 2
-    extreme[:, :, 7] = 1e20
-    np.save(tmp_path / "w.npy", usual)
-    stage = {"type": "matmul", "axis": 0, "weights": str(tmp_path / "w.npy")}
-    engine = {"backend": program.backend, "block": samples.nbytes, "streams": 1, "graphs": True}
-    ends = {"max_frames": len(samples)}
-    with millrace.Pipeline({"engine": engine, "stages": [into("i8", shape=[40, 3], **ends), stage, OUT | ends]}) as run:
-        for weights in usual, extreme, usual:
-            np.save(tmp_path / "w.npy", weights)
-            run.set("matmul.weights", stage["weights"])
-            for _ in range(5):
-                run.source().push(samples)
-                assert_close(run.sink().read(len(samples)), np.einsum("boi,tib->tob", wide(weights), samples / 128))
