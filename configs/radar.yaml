@@ -1,10 +1,11 @@
 # A pulse-Doppler radar at 3 GHz: a pulse of 4 us each millisecond, sampled at 1 MHz.
 # One target is 45 km away (300 us there and back) and closing at 12.5 m/s (a Doppler shift of 250 Hz).
 #
-# targets.npy has a row of (time, index, power) for each cell that stands out. From the index:
+# targets.npy has a row of (time, index, power) for each cell that stands out. With the sizes below:
 #   range = index // 64 * 150 m        speed = (index % 64 - 32) * 15.625 Hz * 0.05 m
 #
-# A map of 10,000 ranges of 15 m by 512 speeds. The pulse is still four samples long, and `ranges` are a millisecond's:
+# A map of 10,000 ranges of 15 m by 512 speeds, where range = index // 512 * 15 m.
+# The pulse is still four samples long, and `ranges` are a millisecond's:
 #   pipeline configs/radar.yaml --set vars.rate=10MHz --set vars.width=0.4us --set vars.ranges=10k --set vars.pulses=512 --set vars.frames=20.48M
 vars: {rate: 1 MHz, width: 4us, ranges: 1000, pulses: 64, frames: 256k}
 stages:

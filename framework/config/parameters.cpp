@@ -75,7 +75,9 @@ std::string unknown_parameter(const Node& item, const std::string& owner, const 
   const std::string message = text("unknown parameter '", item.key, "' of ", owner);
   // Inside { }, "rate: 2,4" is a rate of 2 and a key 4, and "size:8" is one key.
   if (item.kind == Node::Kind::null && parse_quantity(item.key)) {
-    return message + "; if this is part of the number before it, write that without a comma";
+    return message +
+           "; if this is part of the number before it, write that without a comma; a formula that has commas needs "
+           "quotes";
   }
   if (item.key.find(':') != std::string::npos) return message + "; put a space after the colon";
   return message + (names.empty() ? ", which has none" : suggest(item.key, names));

@@ -212,6 +212,16 @@ PlannedPipeline configure_stages(const Config& config, const Registry& registry,
   return pipeline;
 }
 
+void warn_of_empty_results(const Plan& plan, const Log& log) {
+  for (const PlannedStage& stage : plan.stages) {
+    const std::int64_t frames = plan.total_frames(stage);
+    if (stage.inputs.empty() || stage.outputs.empty() || frames <= 0 || plan.edges[stage.outputs[0]].stream.frames != 0)
+      continue;
+    log(MR_LOG_WARNING, text("stage '", stage.name, "' will give nothing: one result needs ",
+                             stage.steps().window - stage.steps().lead, " frames, and its input has only ", frames));
+  }
+}
+
 void warn_of_missing_graphs(const Plan& plan, const Log& log) {
   for (const Chain& chain : plan.chains) {
     const std::string obstacle = chain.executor == Executor::gpu ? obstacle_to_replay(plan, chain) : "";
@@ -242,6 +252,7 @@ PlannedPipeline make_plan(const Config& config, const Registry& registry, const 
   } catch (const std::runtime_error& reason) {
     throw ConfigError({config.file}, reason.what());
   }
+  warn_of_empty_results(plan, log);
   if (plan.engine.graphs.value_or(false)) warn_of_missing_graphs(plan, log);
   return pipeline;
 }

@@ -1,6 +1,7 @@
 #include "registry/stage_instance.hpp"
 
 #include <algorithm>
+#include <iomanip>
 #include <utility>
 
 #include "config/dtype_names.hpp"
@@ -159,6 +160,8 @@ mr_host StageInstance::host_functions() {
       Fragment fragment = detail::from_abi(read_sized(theirs));
       fragment.argument_bytes = stage.type_.fragment_arguments != nullptr ? stage.type_.argument_bytes : 0;
       if (fragment.argument_bytes < 0) fail("the plugin declares a size below 0");
+      // The compiler's messages then name the stage, in whichever kernel it ends up.
+      fragment.body = text("#line 1 ", std::quoted(text("the fragment of ", stage.type_.name)), "\n", fragment.body);
       // A stage with code for both places may offer one wherever it runs.
       if (stage.code_ == MR_CUDA) stage.fragment_ = std::move(fragment);
     };

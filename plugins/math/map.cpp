@@ -4,7 +4,7 @@
 
 #include "lib/configure/memory.hpp"
 #include "lib/jit/declared_work.hpp"
-#include "lib/jit/parser.hpp"
+#include "lib/jit/formula_parser.hpp"
 #include "math/map_output.hpp"
 
 namespace millrace {

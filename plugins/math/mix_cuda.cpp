@@ -14,14 +14,14 @@ class MixCuda : public Mix {
 
   void change(Change& change) {
     refuse_shift_beyond_band();
-    std::vector<Tuning> earlier = earlier_;
+    std::vector<OscillatorSetting> earlier = earlier_;
     earlier.push_back(latest_);
     // No block reads frames before those of the last one.
-    const auto needed = std::ranges::upper_bound(earlier, oldest_frame_.load(), {}, &Tuning::since);
+    const auto needed = std::ranges::upper_bound(earlier, oldest_frame_.load(), {}, &OscillatorSetting::since);
     earlier.erase(earlier.begin(), std::prev(needed));
     earlier.front().since = INT64_MIN;
     DeviceBuffer buffer;
-    auto* const copy = static_cast<Tuning*>(buffer.reserve(earlier.size() * sizeof(Tuning)));
+    auto* const copy = static_cast<OscillatorSetting*>(buffer.reserve(earlier.size() * sizeof(OscillatorSetting)));
     change.store(copy, earlier);
 
     Mix::change(change);
@@ -44,10 +44,10 @@ class MixCuda : public Mix {
   }
 
  private:
-  Tuning latest_{{}, INT64_MIN};
-  std::vector<Tuning> earlier_;
+  OscillatorSetting latest_{{}, INT64_MIN};
+  std::vector<OscillatorSetting> earlier_;
   DeviceBuffer earlier_on_gpu_;
-  const Tuning* last_earlier_ = nullptr;
+  const OscillatorSetting* last_earlier_ = nullptr;
   std::atomic<std::int64_t> oldest_frame_ = INT64_MIN;
 };
 

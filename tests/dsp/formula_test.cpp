@@ -1,7 +1,7 @@
 #include <array>
 
+#include "lib/jit/formula_parser.hpp"
 #include "lib/jit/interpreter.hpp"
-#include "lib/jit/parser.hpp"
 #include "reference.hpp"
 
 namespace millrace {

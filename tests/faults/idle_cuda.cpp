@@ -16,7 +16,7 @@ cudaError_t allocate(void** memory, std::size_t bytes) {
 
 CUresult succeed() { return CUDA_SUCCESS; }
 CUresult refuse() { return CUDA_ERROR_NOT_SUPPORTED; }
-CUresult give_handle(void** handle) { return *handle = handle, CUDA_SUCCESS; }
+CUresult give_handle(void** handle) { return *handle = static_cast<void*>(handle), CUDA_SUCCESS; }
 CUresult give_count(int* count) { return *count = 2, CUDA_SUCCESS; }
 CUresult give_attribute(int* value, CUfunction_attribute attribute) {
   return *value = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 256 : 0, CUDA_SUCCESS;

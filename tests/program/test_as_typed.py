@@ -210,3 +210,17 @@ def test_what_is_beyond_a_limit_is_refused_in_little_memory(cpu, cause):
     command, data = BEYOND_LIMITS[cause]
     cpu.call(command, cpu.write("input", data), status=2, preexec_fn=cap)
     assert cause in cpu.log
+
+
+def test_a_formula_with_commas_is_said_to_need_quotes(cpu):
+    config = "stages: [{type: signal_source}, {type: map, expr: clip(real(x), 0, 1)}, {type: null_sink}]"
+    cpu.call("check", cpu.write("job.yaml", config.encode()), status=2)
+    assert "needs quotes" in cpu.log
+
+
+def test_a_stage_that_cannot_give_one_result_is_named_before_the_run(cpu):
+    config = "stages: [{type: signal_source, frames: 80}, {type: fft, size: 10}, {type: integrate, count: 9}, {type: null_sink}]"
+    cpu.call("check", cpu.write("job.yaml", config.encode()))
+    assert "stage 'integrate' will give nothing: one result needs 9 frames, and its input has only 8" in cpu.log
+    cpu.call("check", "job.yaml", "--set=integrate.tail=keep")
+    assert "nothing" not in cpu.log

@@ -156,12 +156,6 @@ def test_a_filter_that_has_absorbed_a_declared_operation_is_not_replayed(cpu):
     assert "stage 'fir' cannot be replayed" in cpu.log
 
 
-def test_a_fragment_that_does_not_compile_is_named_with_the_cause(gpu):
-    stages = [{"type": "signal_source", "dtype": "f32"}, {"type": "ramp", "body": "return gian * x;"}, POWER, SINK]
-    gpu.run(stages, FUSING, status=1)
-    assert 'identifier "gian" is undefined' in gpu.log
-
-
 @pytest.mark.parametrize(
     ("between", "expected"),
     [

@@ -70,6 +70,22 @@ def test_a_socket_opens_only_once_the_kernels_are_ready(tmp_path):
     assert program.log.index("compiling") < program.log.index("listening on")
 
 
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("return gian * x;", '"gian" is undefined'),
+        ("if (x > 0) return x;", "missing return"),
+        ("return;", "return a value"),
+    ],
+)
+def test_a_faulty_fragment_is_named_with_the_cause(tmp_path, body, cause):
+    stages = [{"type": "signal_source", "dtype": "f32"}, {"type": "ramp", "body": body}, POWER, {"type": "null_sink"}]
+    with Program(tmp_path, "cuda") as program:
+        program.run(stages, f"--plugin-dir={BUILD}/tests/fusing", env={"LD_PRELOAD": str(IDLE)}, status=1)
+    assert "the fragment of ramp(1)" in program.log
+    assert cause in program.log
+
+
 @pytest.mark.skipif("MILLRACE_TEST_NVRTC" not in os.environ, reason="MILLRACE_TEST_NVRTC names no older libnvrtc")
 @pytest.mark.parametrize(("arch", "target"), [("75", "sm_75"), ("86", "sm_87"), ("90", "sm_90a")])
 def test_each_kernel_compiles_with_an_older_nvrtc(tmp_path, arch, target):

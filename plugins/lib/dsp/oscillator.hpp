@@ -6,7 +6,7 @@
 namespace millrace {
 
 /// A phase, and the frame of the stream from which it holds.
-struct Tuning {
+struct OscillatorSetting {
   Phase phase;
   std::int64_t since;
 };
@@ -15,7 +15,7 @@ struct Tuning {
 class Oscillator {
  public:
   /// `last_earlier` is the end of an array in GPU memory, whose first holds for any frame.
-  Oscillator(const Tuning& latest, const Tuning* last_earlier, std::int64_t position)
+  Oscillator(const OscillatorSetting& latest, const OscillatorSetting* last_earlier, std::int64_t position)
       : phase_(latest.phase.from(position)),
         since_(latest.since > position ? latest.since - position : 0),
         last_earlier_(last_earlier),
@@ -29,15 +29,15 @@ class Oscillator {
   }
 
  private:
-  __attribute__((noinline)) static MILLRACE_ANYWHERE std::int64_t earlier_fraction(const Tuning* tuning,
+  __attribute__((noinline)) static MILLRACE_ANYWHERE std::int64_t earlier_fraction(const OscillatorSetting* setting,
                                                                                    std::int64_t frame) {
-    while (frame < tuning->since) --tuning;
-    return tuning->phase.fraction(frame);
+    while (frame < setting->since) --setting;
+    return setting->phase.fraction(frame);
   }
 
   Phase phase_;
   std::int64_t since_;
-  const Tuning* last_earlier_;
+  const OscillatorSetting* last_earlier_;
   std::int64_t position_;
 };
 

@@ -1,8 +1,8 @@
 // Makes a GPU stage of one that only gives a fragment.
 #pragma once
 
-#include <cstring>
 #include <millrace/stage/setup.hpp>
+#include <new>
 
 #include "lib/gpu/elementwise_job.hpp"
 #include "lib/jit/kernel_fusion.hpp"
@@ -47,8 +47,7 @@ class ElementwiseStage : public Rules {
                        fusion_.load.arguments(block),
                        {},
                        fusion_.store.arguments(block)};
-    const auto own = Rules::arguments(block, block.output());
-    std::memcpy(job.own.bytes.data(), &own, sizeof own);
+    new (job.own.bytes.data()) auto(Rules::arguments(block, block.output()));
     const std::int64_t per_block = std::int64_t{ElementwiseJob::threads} * depth_;
     kernel_.launch((job.count + per_block - 1) / per_block, job, block.stream());
   }

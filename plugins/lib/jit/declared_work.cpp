@@ -2,8 +2,8 @@
 
 #include "lib/configure/fusion.hpp"
 #include "lib/jit/formula_fragment.hpp"
+#include "lib/jit/formula_parser.hpp"
 #include "lib/jit/fragment_chain.hpp"
-#include "lib/jit/parser.hpp"
 
 namespace millrace {
 

@@ -96,7 +96,7 @@ std::string FragmentChain::source(const char* name) const {
              "Out apply(In x, std::int64_t frame, std::int64_t element) const {\n", fragment.body, "\n}\n};\n");
     if (!fragment.members.empty()) {
       structs += text("static_assert(sizeof(", type, ") == ", fragment.argument_bytes,
-                      ", \"the members differ from the fragment_arguments\");\n");
+                      ", \"fragment_arguments() must return the members, of the same size\");\n");
     }
     calls += text("const auto x", i + 1, " = reinterpret_cast<const ", type, "*>(arguments.bytes.data() + ", offset,
                   ")->apply(x", i, ", frame, element);\n");

@@ -31,8 +31,10 @@ std::string architecture_option(int arch, bool as_ptx) {
 }  // namespace
 
 std::string KernelSource::text() const {
+  // The pragma makes errors of the two warnings about a function that returns no value.
   return millrace::text("#include \"lib/jit/fragment_support.rtc.cuh\"\n#include \"", header,
-                        "\"\nnamespace millrace {\n", definitions, "\nusing Kernel = ", type,
+                        "\"\n#pragma nv_diag_error 117, 940\nnamespace millrace {\n", definitions,
+                        "\nusing Kernel = ", type,
                         ";\nextern \"C\" __global__ void __launch_bounds__(Kernel::threads, Kernel::min_blocks)\n"
                         "run(const __grid_constant__ Kernel::Job job) { Kernel::run(job); }\n}\n");
 }
@@ -68,7 +70,8 @@ std::string compile_kernel(const KernelSource& source, int arch, bool as_ptx) {
     check(nvrtcGetProgramLogSize(program, &size));
     std::string log(size, '\0');
     check(nvrtcGetProgramLog(program, log.data()));
-    log.resize(std::min<std::size_t>(size - 1, 2000));
+    // What follows the first error lists the templates that led to it.
+    log.resize(std::min({size - 1, log.find("detected during"), std::size_t{2000}}));
     fail("NVRTC cannot compile its kernel: ", log);
   }
   check(nvrtcGetCUBINSize(program, &size));

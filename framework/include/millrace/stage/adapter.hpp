@@ -3,7 +3,6 @@
 
 #include <millrace/plugin.h>
 
-#include <cstring>
 #include <exception>
 #include <memory>
 #include <millrace/stage/block.hpp>
@@ -11,6 +10,7 @@
 #include <millrace/stage/description.hpp>
 #include <millrace/stage/neighbour.hpp>
 #include <millrace/stage/setup.hpp>
+#include <new>
 
 namespace millrace::detail {
 
@@ -207,12 +207,12 @@ struct Adapter {
     if constexpr (HasFragmentArguments<T>) {
       using Arguments = decltype(std::declval<T&>().fragment_arguments(std::declval<GpuBlock>()));
       static_assert(std::is_trivially_copyable_v<Arguments>, "a fragment's arguments are copied to the GPU as bytes");
+      static_assert(alignof(Arguments) <= MR_FRAGMENT_ALIGNMENT);
       abi.argument_bytes = sizeof(Arguments);
       abi.fragment_arguments = [](void* self, const mr_block* block, void* to) {
         return guard(of(self).host, [&] {
           bool ended = false;
-          const Arguments arguments = of(self).stage.fragment_arguments(GpuBlock(*block, ended));
-          std::memcpy(to, &arguments, sizeof arguments);
+          new (to) Arguments(of(self).stage.fragment_arguments(GpuBlock(*block, ended)));
           return MR_OK;
         });
       };

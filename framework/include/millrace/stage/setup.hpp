@@ -286,7 +286,7 @@ class Start : public Host {
   template <class T>
   T* upload(const std::vector<T>& values) {
     const auto bytes = static_cast<std::int64_t>(values.size() * sizeof(T));
-    return static_cast<T*>(checked(host_->allocate(host_, bytes, values.data())));
+    return static_cast<T*>(checked(host_->allocate(host_, bytes, static_cast<const void*>(values.data()))));
   }
 
   /// Users see `warning`, if there is one, once the count is above 0.

@@ -6,7 +6,7 @@ namespace millrace {
 namespace {
 
 constexpr std::int64_t max_tile_elements = 4096;
-constexpr std::int64_t max_tile_bytes = 16 << 10;
+constexpr std::int64_t max_copy_tile_bytes = 16 << 10;
 // Rows that are this long at both ends are copied as they are, with no turn.
 constexpr std::int64_t long_row_bytes = 256;
 
@@ -25,7 +25,7 @@ CopyTiling::CopyTiling(const StridedView& view, std::int64_t stored_bytes, std::
   if (std::abs(view.row_stride()) != 1 || view.row_length() * stored_bytes < long_row_bytes)
     std::ranges::stable_sort(input_order_, {}, [&](int axis) { return std::abs(axes_[axis].in_stride); });
 
-  const std::int64_t most = std::min(max_tile_elements, max_tile_bytes / std::max(stored_bytes, value_bytes));
+  const std::int64_t most = std::min(max_tile_elements, max_copy_tile_bytes / std::max(stored_bytes, value_bytes));
   for (bool has_grown = true; has_grown;) {
     const bool is_input_first = run_along(input_order_) < run_along(output_order_);
     has_grown = grow_along(is_input_first ? input_order_ : output_order_, most) ||

@@ -31,7 +31,7 @@ int registers_for(const FftPasses& passes) {
   return slots <= 12 ? 64 : slots <= 16 ? 80 : slots <= 20 ? 96 : 128;
 }
 int whole_warps(int threads) { return pad_to(threads, 32); }
-int max_threads(const FftPasses& passes) {
+int max_block_threads(const FftPasses& passes) {
   return std::min(1024, registers_per_multiprocessor / registers_for(passes) / 128 * 128);
 }
 
@@ -62,7 +62,7 @@ std::optional<FftPasses> cheapest_passes(int length, bool is_contiguous) {
     for (int pass = 0; pass < passes.count; ++pass) {
       for (int butterflies = 1; butterflies * passes.radices[pass] <= max_slots; ++butterflies) {
         passes.threads = divide_up(passes.spacing(pass), butterflies);
-        if (most_slots(passes) > max_slots || passes.threads > max_threads(passes)) continue;
+        if (most_slots(passes) > max_slots || passes.threads > max_block_threads(passes)) continue;
         if (!best || cost_of(passes, is_contiguous) < cost_of(*best, is_contiguous) * 0.9999) best = passes;
       }
     }
@@ -76,8 +76,8 @@ std::optional<FftPasses> cheapest_passes(int length, bool is_contiguous) {
 double cost_of_block(const FftPasses& passes, int rows) {
   const double threads = rows * passes.threads;
   const int taken = whole_warps(rows * passes.threads);
-  const int blocks = max_threads(passes) / taken;
-  const double unused = 1 - static_cast<double>(blocks * taken) / max_threads(passes);
+  const int blocks = max_block_threads(passes) / taken;
+  const double unused = 1 - static_cast<double>(blocks * taken) / max_block_threads(passes);
   return taken / threads + unused + 0.5 / std::min(blocks, 3) + 0.06 * std::abs(std::log2(threads / 256));
 }
 
@@ -95,12 +95,12 @@ bool fit(SweepPlan& plan, bool is_real, int shared_bytes) {
   plan.passes = *passes;
 
   const int points = std::max(passes->shared_points(), tile.is_packed ? passes->length() + 1 : 0);
-  const int most_rows = std::min(max_threads(*passes) / passes->threads, shared_bytes / 8 / (points + 15));
+  const int most_rows = std::min(max_block_threads(*passes) / passes->threads, shared_bytes / 8 / (points + 15));
   if (most_rows == 0) return false;
   // Long rows come in small groups, so that a multiprocessor has room for two blocks.
   const std::int64_t interleaved = std::min<std::int64_t>(std::max(interleaved_in, interleaved_out), 32);
   int group = static_cast<int>(std::min(std::bit_ceil<unsigned>(interleaved), std::bit_floor<unsigned>(most_rows)));
-  while (group > 4 && 2 * whole_warps(group * passes->threads) > max_threads(*passes)) group /= 2;
+  while (group > 4 && 2 * whole_warps(group * passes->threads) > max_block_threads(*passes)) group /= 2;
   tile.load_group = interleaved_in > 1 ? group : 1;
   tile.store_group = interleaved_out > 1 ? group : 1;
 
@@ -115,7 +115,7 @@ bool fit(SweepPlan& plan, bool is_real, int shared_bytes) {
   const int banks = group > 1 ? std::max(1, 16 / group) : passes->threads;
   tile.pitch = points == 0 ? 0 : points + ((banks - points) & 15);
   const int by_shared = shared_bytes / std::max(1, plan.shared_bytes());
-  tile.min_blocks = std::clamp(max_threads(*passes) / whole_warps(tile.rows * passes->threads), 1, by_shared);
+  tile.min_blocks = std::clamp(max_block_threads(*passes) / whole_warps(tile.rows * passes->threads), 1, by_shared);
   return true;
 }
 

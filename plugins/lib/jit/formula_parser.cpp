@@ -1,4 +1,4 @@
-#include "lib/jit/parser.hpp"
+#include "lib/jit/formula_parser.hpp"
 
 #include <algorithm>
 #include <cctype>
