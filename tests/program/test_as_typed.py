@@ -219,7 +219,8 @@ def test_a_formula_with_commas_is_said_to_need_quotes(cpu):
 
 
 def test_a_stage_that_cannot_give_one_result_is_named_before_the_run(cpu):
-    config = "stages: [{type: signal_source, frames: 80}, {type: fft, size: 10}, {type: integrate, count: 9}, {type: null_sink}]"
+    stages = "{type: signal_source, frames: 80}, {type: fft, size: 10}, {type: integrate, count: 9}"
+    config = f"stages: [{stages}, {{type: null_sink}}]"
     cpu.call("check", cpu.write("job.yaml", config.encode()))
     assert "stage 'integrate' will give nothing: one result needs 9 frames, and its input has only 8" in cpu.log
     cpu.call("check", "job.yaml", "--set=integrate.tail=keep")

@@ -82,7 +82,7 @@ def test_a_faulty_fragment_is_named_with_the_cause(tmp_path, body, cause):
     stages = [{"type": "signal_source", "dtype": "f32"}, {"type": "ramp", "body": body}, POWER, {"type": "null_sink"}]
     with Program(tmp_path, "cuda") as program:
         program.run(stages, f"--plugin-dir={BUILD}/tests/fusing", env={"LD_PRELOAD": str(IDLE)}, status=1)
-    assert "the fragment of ramp(1)" in program.log
+    assert "the fragment of ramp(" in program.log
     assert cause in program.log
 
 

@@ -3,6 +3,8 @@
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
+#include <list>
+#include <mutex>
 
 #include "lib/jit/kernel_cache.hpp"
 
@@ -21,7 +23,11 @@ Function* driver_function(const char* name) {
   if (function == nullptr) fail("the NVIDIA driver lacks ", name);
   return reinterpret_cast<Function*>(function);
 }
-#define MILLRACE_DRIVER(function) driver_function<decltype(function)>(#function)
+#define MILLRACE_DRIVER(function)                                              \
+  [] {                                                                         \
+    static auto* const found = driver_function<decltype(function)>(#function); \
+    return found;                                                              \
+  }()
 
 void check(CUresult status) {
   const char* reason = "unknown error";
@@ -46,6 +52,44 @@ std::string binary_of(const KernelSource& source, const GpuCard& card, const Hos
   return binary;
 }
 
+/// Unique in the process, even after a context has been reset. 0 if this thread has none.
+unsigned long long current_context() {
+  unsigned long long id = 0;
+  return MILLRACE_DRIVER(cuCtxGetId)(nullptr, &id) == CUDA_SUCCESS ? id : 0;
+}
+
+/// The kernels that were loaded last. The driver never frees a few hundred bytes for each run that loads one, so a
+/// program that starts the same pipeline again and again must not load it again. Any thread may call.
+class RecentKernels {
+ public:
+  /// It is never destroyed, since CUDA may have gone by then.
+  static RecentKernels& instance() {
+    static auto* const all = new RecentKernels;
+    return *all;
+  }
+
+  RuntimeKernel find(const std::string& key) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = std::ranges::find(entries_, key, &Entry::first);
+    if (found == entries_.end()) return {};
+    entries_.splice(entries_.begin(), entries_, found);
+    return found->second;
+  }
+
+  void add(const std::string& key, const RuntimeKernel& kernel) {
+    const std::scoped_lock lock(mutex_);
+    entries_.emplace_front(key, kernel);
+    if (entries_.size() > capacity) entries_.pop_back();
+  }
+
+ private:
+  using Entry = std::pair<std::string, RuntimeKernel>;
+  static constexpr std::size_t capacity = 32;
+
+  std::mutex mutex_;
+  std::list<Entry> entries_;
+};
+
 }  // namespace
 
 GpuCard current_card() {
@@ -63,12 +107,23 @@ GpuCard current_card() {
   return {forced, card.multiprocessors, std::min(card.shared_bytes, (forced < 80 ? 64 : 99) << 10), true};
 }
 
-RuntimeKernel::RuntimeKernel(const KernelSource& source, const Host& host, std::int64_t shared_bytes)
-    : launch_(MILLRACE_DRIVER(cuLaunchKernel)), shared_bytes_(static_cast<int>(shared_bytes)) {
+RuntimeKernel::RuntimeKernel(const KernelSource& source, const Host& host, std::int64_t shared_bytes) {
   const GpuCard card = current_card();
+  const std::string key = text(current_context(), " ", card.arch, " ", shared_bytes, " ", source.text());
+  *this = RecentKernels::instance().find(key);
+  if (function_ != nullptr) return;
+  load(binary_of(source, card, host), card, shared_bytes);
+  RecentKernels::instance().add(key, *this);
+}
+
+void RuntimeKernel::load(const std::string& binary, const GpuCard& card, std::int64_t shared_bytes) {
+  shared_bytes_ = static_cast<int>(shared_bytes);
   CUmodule module = nullptr;
-  check(MILLRACE_DRIVER(cuModuleLoadData)(&module, binary_of(source, card, host).data()));
-  module_.reset(module, MILLRACE_DRIVER(cuModuleUnload));
+  check(MILLRACE_DRIVER(cuModuleLoadData)(&module, binary.data()));
+  // Its context may have been reset by then, which has unloaded it.
+  module_.reset(module, [context = current_context(), unload = MILLRACE_DRIVER(cuModuleUnload)](CUmodule loaded) {
+    if (current_context() == context) unload(loaded);
+  });
   check(MILLRACE_DRIVER(cuModuleGetFunction)(&function_, module, "run"));
 
   const auto get_attribute = MILLRACE_DRIVER(cuFuncGetAttribute);
@@ -87,7 +142,8 @@ RuntimeKernel::RuntimeKernel(const KernelSource& source, const Host& host, std::
 void RuntimeKernel::launch_with(dim3 blocks, const void* job, CUstream stream) const {
   if (blocks.x == 0 || blocks.y == 0 || blocks.z == 0) return;
   void* argument = const_cast<void*>(job);
-  check(launch_(function_, blocks.x, blocks.y, blocks.z, threads_, 1, 1, shared_bytes_, stream, &argument, nullptr));
+  check(MILLRACE_DRIVER(cuLaunchKernel)(function_, blocks.x, blocks.y, blocks.z, threads_, 1, 1, shared_bytes_, stream,
+                                        &argument, nullptr));
 }
 
 }  // namespace millrace

@@ -46,11 +46,11 @@ class RuntimeKernel {
   }
 
  private:
+  void load(const std::string& binary, const GpuCard& card, std::int64_t shared_bytes);
   void launch_with(dim3 blocks, const void* job, CUstream stream) const;
 
   std::shared_ptr<CUmod_st> module_;
   CUfunction function_ = nullptr;
-  decltype(&cuLaunchKernel) launch_ = nullptr;
   int threads_ = 0;
   int shared_bytes_ = 0;
   int resident_blocks_ = 0;
