@@ -44,8 +44,10 @@ class TensorBeamformer {
   /// A run is padded to whole parts, and each part's sum costs about as much as multiplying 256 samples by its beam.
   static std::int64_t quickest_depth(const MatmulLayout& layout, std::int64_t count) {
     count = std::min(count, long_run);
-    return std::ranges::min({BeamWork::max_depth, 8L, 4L, 2L, 1L}, {},
-                            [&](std::int64_t depth) { return divide_up(count, depth) * (depth * layout.in + 256); });
+    const auto cost = [&](std::int64_t depth) { return divide_up(count, depth) * (depth * layout.in + 256); };
+    std::int64_t best = BeamWork::max_depth;
+    for (const std::int64_t depth : {8, 4, 2, 1}) best = cost(depth) < cost(best) ? depth : best;
+    return best;
   }
 
   /// For the packed samples and the unturned results, on any card.
