@@ -68,13 +68,13 @@ def fft(shape: Shape, dtype: str) -> Call:
     is_complex = Dtype(dtype).components == 2
     x = frames_of(shape, is_complex)
     if len(shape) > 1:
-        return Call("cuFFT", x.size, partial(cp.fft.fftn, x, axes=tuple(range(1, x.ndim))))
-    return Call("cuFFT", x.size, partial(cp.fft.fft if is_complex else cp.fft.rfft, x))
+        return Call("cuFFT through CuPy", x.size, partial(cp.fft.fftn, x, axes=tuple(range(1, x.ndim))))
+    return Call("cuFFT through CuPy", x.size, partial(cp.fft.fft if is_complex else cp.fft.rfft, x))
 
 
 def fft_and_inverse(points: int) -> Call:
     x = frames_of((points,))
-    return Call("cuFFT, both ways", x.size, lambda: cp.fft.ifft(cp.fft.fft(x), norm="forward"))
+    return Call("cuFFT through CuPy, both ways", x.size, lambda: cp.fft.ifft(cp.fft.fft(x), norm="forward"))
 
 
 def beams(inputs: int, bins: int, outputs: int) -> Call:
