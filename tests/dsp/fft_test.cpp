@@ -10,7 +10,7 @@ TEST(TiledFft, ConvertsWindowsAndShiftsInterleavedRowsAsADftDoes) {
   constexpr std::int64_t channels = 3;
   constexpr std::int64_t steps = 5;
   constexpr double offset = 0.5;
-  for (const std::int64_t points : {1, 37, 64, 300}) {
+  for (const std::int64_t points : {1, 37, 64, 256, 300}) {
     for (const std::int64_t taps : {1, 4}) {
       FftLayout layout = FftLayout::plain(dtype_of<float>().complex(), points, false);
       layout.in = {points, channels, points * channels};
@@ -38,6 +38,33 @@ TEST(TiledFft, ConvertsWindowsAndShiftsInterleavedRowsAsADftDoes) {
       EXPECT_TRUE(is_close(out, expected)) << points << " " << taps;
     }
   }
+}
+
+void expect_as_fftw_in_double_precision(bool uses_avx512) {
+  for (std::int64_t points = 256; points <= 1 << 18; points *= 2) {
+    for (const bool inverse : {false, true}) {
+      const auto in = noise<Complex<float>>(points);
+      std::vector<Exact> wide;
+      for (const Complex<float> x : in) wide.push_back(exact(x));
+      std::vector<Exact> expected(points);
+      FftwPlan(FftLayout::plain(dtype_of<double>().complex(), points, inverse), 1)
+          .execute(wide.data(), expected.data());
+      auto out = poisoned<Complex<float>>(points);
+      std::vector<char> scratch(VectorFft::scratch_bytes(points));
+      VectorFft(points, inverse, uses_avx512).transform(in.data(), out.data(), scratch.data());
+      EXPECT_TRUE(is_close(out, expected)) << points << " " << inverse;
+    }
+  }
+}
+
+TEST(VectorFft, TransformsEachPowerOfTwoBothWaysWithAvx2) {
+  if (!has_avx2()) GTEST_SKIP() << "this CPU has no AVX2";
+  expect_as_fftw_in_double_precision(false);
+}
+
+TEST(VectorFft, TransformsEachPowerOfTwoBothWaysWithAvx512) {
+  if (!has_avx512()) GTEST_SKIP() << "this CPU has no AVX-512";
+  expect_as_fftw_in_double_precision(true);
 }
 
 }  // namespace

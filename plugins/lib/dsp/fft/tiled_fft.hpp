@@ -3,9 +3,11 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <span>
 
 #include "lib/dsp/fft/fftw_plan.hpp"
+#include "lib/dsp/fft/vector_fft.hpp"
 #include "lib/dsp/vectorise.hpp"
 
 namespace millrace {
@@ -46,11 +48,20 @@ class TiledFft {
         offset_(offset),
         weights_(weights),
         tile_rows_(tile_rows(layout)),
-        gathered_bytes_(gathered_bytes(layout)),
-        plan_(layout, tile_rows_, measure) {}
+        gathered_bytes_(gathered_bytes(layout)) {
+    if (VectorFft::suits(layout)) {
+      vector_fft_.emplace(layout.points, layout.inverse);
+    } else {
+      fftw_.emplace(layout, tile_rows_, measure);
+    }
+  }
 
+  static std::int64_t table_bytes(const FftLayout& layout) {
+    return VectorFft::suits(layout) ? VectorFft::table_bytes(layout.points) : FftwPlan::table_bytes(layout);
+  }
   static std::int64_t scratch_bytes(const FftLayout& layout) {
-    return gathered_bytes(layout) + tile_rows(layout) * layout.out.length * layout.out_dtype.bytes();
+    const std::int64_t working = VectorFft::suits(layout) ? VectorFft::scratch_bytes(layout.points) : 0;
+    return gathered_bytes(layout) + tile_rows(layout) * layout.out.length * layout.out_dtype.bytes() + working;
   }
 
   /// In is the floating-point type that the input becomes. Rows that reach beyond the input are padded with zeros.
@@ -68,7 +79,7 @@ class TiledFft {
         from = gathered;
       }
       const bool direct = layout_.writes_directly() && count == tile_rows_ && is_aligned(to);
-      plan_.execute(from, direct ? to : transformed);
+      transform_tile(from, direct ? to : transformed, transformed + tile_rows_ * layout_.out.length);
       for (std::int64_t i = 0; !direct && i < count; ++i)
         scatter(transformed + i * layout_.out.length, out + layout_.out.start(first + i));
     }
@@ -84,6 +95,13 @@ class TiledFft {
   }
   static bool is_aligned(const void* address) {
     return reinterpret_cast<std::uintptr_t>(address) % FftwPlan::alignment == 0;
+  }
+
+  void transform_tile(const void* in, void* out, void* scratch) const {
+    if (fftw_) return fftw_->execute(in, out);
+    for (std::int64_t at = 0; at < tile_rows_ * layout_.points; at += layout_.points)
+      vector_fft_->transform(static_cast<const Complex<float>*>(in) + at, static_cast<Complex<float>*>(out) + at,
+                             scratch);
   }
 
   template <class From, class T>
@@ -133,7 +151,9 @@ class TiledFft {
   const void* weights_;
   std::int64_t tile_rows_;
   std::int64_t gathered_bytes_;
-  FftwPlan plan_;
+  // One of these does the transforms.
+  std::optional<VectorFft> vector_fft_;
+  std::optional<FftwPlan> fftw_;
 };
 
 }  // namespace millrace
