@@ -42,9 +42,9 @@ class CaseRow:
 
 
 @cache
-def copy_rate(program: str, way: str) -> float:
-    """In GB/s; the way is `memory` or `link`."""
-    return float(subprocess.check_output([program, way]))
+def copy_rate(program: str, *way: str) -> float:
+    """In GB/s; see link_rate.cpp for the ways."""
+    return float(subprocess.check_output([program, *way]))
 
 
 def source_of(bench: Bench, case: Case) -> tuple[Stage, Samples]:
@@ -90,12 +90,15 @@ def run_once(bench: Bench, case: Case, row: CaseRow) -> Dtype:
 
 def add_limit_and_target(bench: Bench, case: Case, row: CaseRow, result: Dtype) -> None:
     program, stored = str(bench.build / "bin/link_rate"), Dtype(case.dtype).bytes
+    written = result.bytes * math.prod(case.result) / math.prod(case.shape) / case.hop
     if case.is_from_file:
+        both_ways = copy_rate(program, "both", str(written / stored)) / stored
+        row.library = f"bare copies, {written / stored:.0%} back: {figure([both_ways])}"
         row.limit = "the link", copy_rate(program, "link") / stored
         row.target = case.target and case.target * row.limit[1]
         return
     # Each sample is read once, and each result is written once.
-    traffic = stored + result.bytes * math.prod(case.result) / math.prod(case.shape) / case.hop
+    traffic = stored + written
     memory = copy_rate(program, "memory")
     row.limit = "memory", memory / traffic
     if case.operations / (H200_HALF if case.is_product else H200_FLOAT) < traffic / H200_MEMORY:
