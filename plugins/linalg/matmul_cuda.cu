@@ -62,8 +62,10 @@ class MatmulCuda : public Matmul {
       return cublas_->start(start);
     }
     if (integrate_) integrate_.start(start);
-    if (integer_bits_ > 0) gain_ = fusion_.load.take_gain();
-    if (suits_tensor_cores(work_) && TensorBeamformer::runs_on(current_card())) {
+    const bool uses_tensor_cores = suits_tensor_cores(work_) && TensorBeamformer::runs_on(current_card());
+    // DirectBeams does not scale its rows, so the gain of 16-bit samples would leave tiny weights with too few bits.
+    if (integer_bits_ > 0 && (uses_tensor_cores || integer_bits_ <= 8)) gain_ = fusion_.load.take_gain();
+    if (uses_tensor_cores) {
       tensor_.emplace(work_, format(integer_bits_), fusion_.definitions(), start);
       weights_ = start.upload(tensor_->plan().split_weights(take_weights(start).values, gain_));
     } else {

@@ -82,7 +82,7 @@ class TensorBeamformer {
                                 ", ", pack_sizes_.eights, ">")},
                           start);
     multiply_ = RuntimeKernel({"lib/dsp/matmul/tensor_beams.rtc.cuh", fragments,
-                               text("TensorBeams<", tiles, ", Store, ", plan_.teams, ", ", plan_.ahead, ">")},
+                               text("TensorBeams<", tiles, ", Load, Store, ", plan_.teams, ", ", plan_.ahead, ">")},
                               start, plan_.chunk_bytes() + plan_.slots * std::int64_t{sizeof(FramePart)});
     if (is_turned(work))
       turn_ =

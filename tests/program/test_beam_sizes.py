@@ -89,6 +89,91 @@ def test_a_huge_weight_on_a_dead_input_does_not_spoil_the_others(program, dtype,
     assert_each_beam_is_close((found / sizes).astype(np.complex64), beams_of(weights, samples) / sizes)
 
 
+def assert_each_is_exact(found, weights, samples):
+    """Each result against the size of its own terms."""
+    sizes = np.sqrt(beams_of(abs(wide(weights)) ** 2, abs(samples) ** 2))
+    assert np.all(abs(found - beams_of(weights, samples)) <= 1e-5 * sizes)
+
+
+def floats_of(values, dtype):
+    """Like samples_of, for these values."""
+    samples = values.astype(np.complex64) if dtype == "cf32" else values.real.astype(np.float32)
+    return samples[..., None] if dtype == "cf32" else samples, wide(samples)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "sample", "weight"),
+    [
+        ("cf32", 1e-37, 1),
+        ("cf32", 1e-43, 1e30),
+        ("f32", 1e-40, 1e10),
+        ("cf32", 1e-28, 2e-10),
+        ("cf32", 1e37, 1e-42),
+        ("f32", 1, 3e-38),
+    ],
+)
+def test_floats_of_any_size_keep_their_precision(program, dtype, sample, weight):
+    stored, samples = floats_of(wide(noise((70, 1, 150, 1, 2))) * sample, dtype)
+    weights = floats_of(wide(noise((2, 130, 150), seed=1)) * weight, dtype)[1]
+    assert_each_is_exact(form_beams(program, stored, dtype, weights), weights, samples)
+
+
+def test_so_does_the_largest_float(program):
+    signs = np.sign(noise((70, 1, 150, 1, 2), np.float32))
+    stored, samples = floats_of(signs * np.finfo(np.float32).max, "f32")
+    weights = noise((2, 130, 150), np.float32, seed=1) / 100
+    assert_each_is_exact(form_beams(program, stored, "f32", weights), weights, samples)
+
+
+@pytest.mark.parametrize(("arch", "inputs", "shape"), [(90, 70, (3, 70)), (90, 300, (190,)), (80, 70, (3, 70))])
+def test_each_input_may_have_a_range_of_its_own(program, arch, inputs, shape):
+    sizes = 10 ** np.random.default_rng(2).uniform(-38, 37, inputs)
+    stored, samples = floats_of(noise((70, 1, inputs, 1, 3)) * sizes[:, None, None], "cf32")
+    weights = (noise((*shape, inputs), seed=1) / sizes).astype(np.complex64)
+    weights[..., ::2, :] *= sizes < 1e-33
+    found = form_beams(program, stored, "cf32", weights, env={"MILLRACE_GPU_ARCH": str(arch)})
+    assert_each_is_exact(found, weights, samples)
+
+
+@pytest.mark.parametrize(("dtype", "beams"), [("ci8", 80), ("ci16", 80), ("cf32", 80), ("ci16", 4)])
+def test_a_row_may_have_both_the_largest_and_the_smallest_weights(program, dtype, beams):
+    stored, samples = samples_of((70, 1, 128, 1, 3), dtype)
+    stored[::2, :, 5] = samples[::2, :, 5] = 0
+    weights = noise((3, beams, 128), seed=1) * np.float32(1e-37)
+    weights[:, 1::2, 5] = 3e37
+    assert_each_is_exact(form_beams(program, stored, dtype, weights), weights, samples)
+
+
+def test_frames_of_any_size_are_averaged(program):
+    sizes = 10 ** np.random.default_rng(2).uniform(-40, 0, (30, 1, 1, 1, 3)).repeat(5, 0)
+    stored, samples = floats_of(noise((150, 1, 70, 1, 3)) * sizes, "cf32")
+    weights = noise((3, 70, 70), seed=1) * np.float32(1e25)
+    expected = means(beams_of(weights, samples), 5)
+    found = form_beams(program, stored, "cf32", weights, {"type": "integrate", "count": 5})
+    assert_close((found / sizes[::5] / 1e25).astype(np.complex64), expected / sizes[::5] / 1e25)
+
+
+def test_frames_of_any_size_give_the_same_bits_in_blocks_of_any_size(gpu):
+    sizes = 10 ** np.random.default_rng(2).uniform(-44, 35, (300, 1, 1, 1, 3))
+    stored, _ = floats_of(noise((300, 1, 70, 1, 3)) * sizes, "cf32")
+    weights = noise((3, 130, 70), seed=1)
+    small, large = (form_beams(gpu, stored, "cf32", weights, engine={"block": size}) for size in ("200KiB", "8MiB"))
+    assert np.array_equal(small, large)
+
+
+def test_an_infinity_stays_one(program):
+    stored, samples = samples_of((70, 1, 150, 1, 2), "f32")
+    weights = noise((2, 130, 150), np.float32, seed=1)
+    stored[3, 0, 7, 0, 1] = samples[3, 0, 7, 0, 1] = np.inf
+    stored[5, 0, 149, 0, 0] = samples[5, 0, 149, 0, 0] = np.nan
+    weights[0, 129, 9], weights[1, 0, 7] = -np.inf, 0
+    with np.errstate(invalid="ignore"):
+        expected = np.einsum("kbi,toink->tobnk", weights, samples)
+    found, is_finite = form_beams(program, stored, "f32", weights), np.isfinite(expected)
+    assert np.array_equal(found[~is_finite], expected[~is_finite], equal_nan=True)
+    assert_close(found[is_finite], expected[is_finite])
+
+
 @pytest.mark.parametrize(("dtype", "inputs"), [("ci8", 256), ("ci16", 256), ("cf32", 256), ("ci8", 3000)])
 def test_rounding_does_not_build_up_in_a_beam_that_points_at_a_source(program, dtype, inputs):
     stored, samples = samples_of((1, 1, inputs, 1, 2), dtype)

@@ -3,6 +3,7 @@
 
 #include "lib/dsp/matmul/beam_job.hpp"
 #include "lib/dsp/matmul/split_products.hpp"
+#include "lib/dsp/rounding.hpp"
 
 namespace millrace {
 
@@ -22,7 +23,7 @@ struct BeamTiles {
 
   static constexpr std::int64_t series = Mixed ? 1 : Shape::series;
   static constexpr bool is_turned = Turned;
-  static constexpr std::int64_t beam_eights = (Shape::beams + 7) / 8;
+  static constexpr std::int64_t beam_eights = divide_up(Shape::beams, 8);
 
   /// In units of 16 bytes.
   static constexpr int plane_size = Steps * mma_inputs / 8 * Slots;

@@ -6,6 +6,7 @@
 // each 8.
 #pragma once
 
+#include "lib/dsp/matmul/split_products.hpp"
 #include "lib/gpu/shared_memory.rtc.cuh"
 #include "lib/jit/portable.hpp"
 
@@ -13,6 +14,8 @@ namespace millrace {
 
 /// [column / 8][row / 8][column % 2]
 using MmaTile = std::array<float, 32>;
+
+__device__ inline bool is_tiny(float x) { return (x != 0) & (std::fabs(x) < least_split); }
 
 /// Two floats, rounded and side by side in a word.
 __device__ inline std::uint32_t pair_of_halves(float low, float high, bool is_bfloat) {

@@ -16,7 +16,7 @@ struct PackBeamSamples {
 
   static __device__ void run(const Job& job) {
     constexpr int eights_in_chunk = Tiles::steps * mma_inputs / 8;
-    const unsigned strips = (job.series + Strip - 1) / Strip;
+    const unsigned strips = divide_up(job.series, Strip);
     const std::uint64_t index = std::uint64_t{blockIdx.x / strips} * threads + threadIdx.x;
     const std::int64_t series = blockIdx.x % strips * Strip + static_cast<int>(index % Strip);
     const auto first_eight = static_cast<int>(blockIdx.y * Across + index / Strip % Across) * Eights;
@@ -64,15 +64,25 @@ struct PackBeamSamples {
  private:
   using Shape = typename Tiles::Shape;
 
+  static __device__ bool has_tiny_value(const std::array<float, 8>& values) {
+    bool found = false;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) found |= is_tiny(values[i]);
+    return found;
+  }
+
   static __device__ void store_terms(std::array<float, 8> rest, bool is_bfloat, uint4* to) {
-    // Cutting bits off cannot overflow, as rounding can.
-    const std::uint32_t kept_bits = is_bfloat ? 0xffff0000 : 0xffffe000;
+    // A NaN has TensorBeams work out this frame's results in double precision.
+    if (Tiles::terms == 3 && has_tiny_value(rest)) rest[0] = __uint_as_float(0x7fc00000);
+    // Halves too keep only 8 bits, as the tensor cores cut less off a short product when they add it. Floats are not
+    // rounded, since that can overflow.
+    const std::uint32_t rounding = is_bfloat ? 0 : 0x8000;
 #pragma unroll
     for (int term = 0; term < Tiles::terms; ++term) {
       std::array<float, 8> x = rest;
 #pragma unroll
       for (int i = 0; i < 8 && term + 1 < Tiles::terms; ++i) {
-        x[i] = __uint_as_float(__float_as_uint(x[i]) & kept_bits);
+        x[i] = __uint_as_float((__float_as_uint(x[i]) + rounding) & 0xffff0000);
         rest[i] -= x[i];
       }
       to[term * Tiles::planes * Tiles::plane_size] = {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/dsp/complex.hpp"
+#include "lib/dsp/matmul/beam_in_double.rtc.cuh"
 #include "lib/dsp/matmul/beam_tiles.hpp"
 #include "lib/dsp/matmul/frames_taken.rtc.cuh"
 #include "lib/dsp/matmul/half_mma.rtc.cuh"
@@ -13,7 +14,7 @@ namespace millrace {
 /// so one stores results while another multiplies. The blocks along y share out the beams.
 ///
 /// The weights' terms are [bin][beam / 64][term][step][plane][thread].
-template <class Tiles, class Store, int Teams, int Ahead>
+template <class Tiles, class Load, class Store, int Teams, int Ahead>
 struct TensorBeams {
   using Job = BeamJob;
   static constexpr int threads = Teams * mma_threads, min_blocks = 1;
@@ -36,6 +37,9 @@ struct TensorBeams {
     const auto weights_of = [&](int group, int chunk) {
       return weights + std::min(group, groups - 1) * group_size + chunk * Tiles::steps * step_size;
     };
+    const auto first_weights_of = [&](int group) {
+      return load(weights_of(group, 0) + products.weight_term(0) * term_size);
+    };
     const uint4* packed =
         static_cast<const uint4*>(job.packed) + (index * tiles + tile) * Tiles::chunks * Tiles::chunk_size;
     auto* parts = shared_memory<FramePart>(Tiles::chunk_size * sizeof(uint4));
@@ -43,7 +47,7 @@ struct TensorBeams {
     // The shuffle tells the compiler that a warp's threads stay together.
     const int team = Teams == 1 ? 0 : __shfl_sync(~0U, threadIdx.x / mma_threads, 0);
     const int stride = gridDim.y * Teams;
-    Weights next = load(weights_of(blockIdx.y * Teams + team, 0) + products.weight_term(0) * term_size);
+    Weights next = first_weights_of(blockIdx.y * Teams + team);
     if constexpr (Tiles::depth > 0) {
       constexpr int count = Tiles::slots / Tiles::depth;
       if (threadIdx.x < count) parts[threadIdx.x] = job.parts.at(tile * count + threadIdx.x, Tiles::depth);
@@ -54,7 +58,7 @@ struct TensorBeams {
       if (Tiles::chunks == 1 && group >= groups) return;
       const int beam = group * mma_beams + threadIdx.x % mma_threads / 32 * 16 + threadIdx.x % 32 / 4;
       const float* scale = scales + bin * groups * mma_beams + std::min(beam, groups * mma_beams - 9);
-      const std::array<float, 2> scale_of_row{scale[0], scale[8]};
+      std::array<float, 2> scale_of_row{scale[0], scale[8]};
       Sums totals{};
       if constexpr (Tiles::chunks == 1) {
         multiply(totals, next, products, weights_of(group, 0), weights_of(group + stride, 0));
@@ -69,6 +73,15 @@ struct TensorBeams {
           unrolled<mma_tiles * 32>([&](auto i) { totals[i / 32][i % 32] += sums[i / 32][i % 32]; });
         }
       }
+      if (products.has_any_range()) {
+        if (const std::uint64_t doubtful = out_of_range(totals); doubtful != 0) {
+          redo(job, totals, doubtful, scale_of_row, weights_of(group, 0) - threadIdx.x % mma_threads, beam, series,
+               tile);
+          // Loading these again frees their registers meanwhile.
+          next = first_weights_of(group + stride);
+        }
+        __syncwarp();
+      }
       if constexpr (Tiles::depth == 0) {
         store_frames(job, totals, scale_of_row, beam, series, tile);
       } else {
@@ -81,7 +94,7 @@ struct TensorBeams {
   using Shape = typename Tiles::Shape;
   using Result = typename Store::Out;
 
-  static constexpr int groups = (Shape::beams + mma_beams - 1) / mma_beams;
+  static constexpr int groups = divide_up(Shape::beams, mma_beams);
   static constexpr int step_size = Tiles::planes * mma_threads;
   static constexpr std::int64_t term_size = std::int64_t{Tiles::chunks} * Tiles::steps * step_size;
   static constexpr int mma_tiles = Tiles::slots / mma_frames * Tiles::planes;
@@ -136,14 +149,57 @@ struct TensorBeams {
     unrolled<mma_tiles>([&](auto i) { pin(sums[i]); });
   }
 
-  /// One of a thread's two beams, at one of its slots.
+  /// One plane of one of a thread's two beams, at one of its slots.
+  template <class AnySums>
+  static __device__ __forceinline__ auto& part_of(AnySums& sums, int row, int index, int plane) {
+    return sums[index / 16 * Tiles::planes + plane][index % 16 / 2 * 4 + row * 2 + index % 2];
+  }
+
   static __device__ __forceinline__ typename Store::In result(const Sums& sums, int row, int index, float scale) {
-    const int tile = index / 16 * Tiles::planes, at = index % 16 / 2 * 4 + row * 2 + index % 2;
     if constexpr (Tiles::planes == 2) {
-      return {sums[tile][at] * scale, sums[tile + 1][at] * scale};
+      return {part_of(sums, row, index, 0) * scale, part_of(sums, row, index, 1) * scale};
     } else {
-      return sums[tile][at] * scale;
+      return part_of(sums, row, index, 0) * scale;
     }
+  }
+
+  /// A bit for each result that is tiny or not finite, at 2 * index + row.
+  static __device__ __forceinline__ std::uint64_t out_of_range(const Sums& sums) {
+    std::uint64_t found = 0;
+#pragma unroll
+    for (int bit = 0; bit < 2 * slots_per_thread; ++bit) {
+      float size = std::fabs(part_of(sums, bit % 2, bit / 2, 0));
+      if constexpr (Tiles::planes == 2) size += std::fabs(part_of(sums, bit % 2, bit / 2, 1));
+      // With a branch here, the kernel would spill registers.
+      if (is_tiny(size) | !isfinite(size)) found |= std::uint64_t{1} << bit;
+    }
+    return found;
+  }
+
+  /// Works out in double precision the results whose bits are in `left`. All are scaled, since those may not fit
+  /// otherwise.
+  static __device__ __forceinline__ void redo(const Job& job, Sums& sums, std::uint64_t left,
+                                              std::array<float, 2>& scales, const uint4* weights, int beam,
+                                              std::int64_t series, std::int64_t tile) {
+    unrolled<mma_tiles * 32>([&](auto i) { sums[i / 32][i % 32] *= scales[i / 2 % 2]; });
+    BeamInDouble<Tiles, Load> in_double;
+    for (; left != 0; left &= left - 1) {
+      const int bit = __ffsll(left) - 1, row = bit % 2;
+      const auto place = Tiles::place(job, series, tile * Tiles::slots + Tiles::slot_of(threadIdx.x % 4, bit / 2));
+      if (place.frame >= job.frames || beam + 8 * row >= Shape::beams) continue;
+      const Complex<double> sum = in_double.sum(job, weights, beam + 8 * row, place);
+      const auto value = with_precision<Complex<float>>(sum * (row == 0 ? scales[0] : scales[1]));
+      // Registers take only a constant index.
+#pragma unroll
+      for (int i = 0; i < 2 * slots_per_thread; ++i) {
+#pragma unroll
+        for (int plane = 0; plane < Tiles::planes; ++plane) {
+          float& part = part_of(sums, i % 2, i / 2, plane);
+          part = i != bit ? part : plane == 0 ? value.re : value.im;
+        }
+      }
+    }
+    scales = {1, 1};
   }
 
   /// Where a result goes: `row` counts the rows of the output, and `line` those of them that have frames.

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <limits>
 #include <utility>
 
 namespace millrace {
@@ -25,10 +26,17 @@ double largest_weight(std::span<const std::complex<double>> row) {
   return largest;
 }
 
-/// The power of two that a row is divided by, to bring its largest weight near 2^target.
-int row_exponent(double largest, int target) {
-  return largest == 0 ? 0 : std::clamp(std::ilogb(largest) - target, -126, 127);
+/// Of those that are not 0, and no less than a float can be.
+double smallest_weight(std::span<const std::complex<double>> row) {
+  double smallest = std::numeric_limits<float>::max();
+  for (const std::complex<double> weight : row) {
+    if (weight != 0.0) smallest = std::min(smallest, larger_part(weight));
+  }
+  return std::max<double>(smallest, std::numeric_limits<float>::denorm_min());
 }
+
+/// The power of two that a row is divided by, to bring a weight of this size near 2^target.
+int row_exponent(double size, int target) { return size == 0 ? 0 : std::clamp(std::ilogb(size) - target, -126, 127); }
 
 /// Every weight must be held well, since the inputs of all the larger ones may be dead.
 bool fits_halves(std::span<const std::complex<double>> row, double gain) {
@@ -64,6 +72,18 @@ std::uint16_t take_half(float& rest) {
   return sign | ((rounded >> 13) - ((127 - 15) << 10));
 }
 
+std::array<std::uint16_t, 3> terms_of(double weight, const SplitProducts& products) {
+  if (products.has_any_range() && std::abs(weight) > std::numeric_limits<float>::max()) {
+    const auto bits = std::bit_cast<std::uint32_t>(static_cast<float>(weight / huge_weight_unit));
+    return {huge_weight_mark, static_cast<std::uint16_t>(bits >> 16), static_cast<std::uint16_t>(bits)};
+  }
+  std::array<std::uint16_t, 3> terms{};
+  auto rest = static_cast<float>(weight);
+  for (std::uint32_t term = 0; term < products.weight_terms; ++term)
+    terms[term] = products.is_bfloat != 0 ? take_bfloat(rest) : take_half(rest);
+  return terms;
+}
+
 /// Leaves out the products that are no larger than what the weights' last term misses.
 SplitProducts list_products(bool is_bfloat, std::uint32_t weight_terms, std::uint32_t sample_terms) {
   SplitProducts products{is_bfloat ? 1U : 0U, weight_terms, 0, 0};
@@ -83,12 +103,12 @@ int TensorFormat::sample_terms() const {
 
 TensorPlan::TensorPlan(const MatmulLayout& layout, const TensorFormat& format, std::int64_t shared_bytes)
     : layout_(layout), format_(format) {
-  const std::int64_t all_steps = (layout.in + mma_inputs - 1) / mma_inputs;
+  const std::int64_t all_steps = divide_up(layout.in, mma_inputs);
   const auto most_steps = [&] { return std::min(max_chunk_steps, shared_bytes / slots / step_bytes()); };
   // With several chunks, half of the registers hold their totals.
   if (all_steps > most_steps()) slots = mma_frames;
-  chunks = (all_steps + most_steps() - 1) / most_steps();
-  steps = static_cast<int>((all_steps + chunks - 1) / chunks);
+  chunks = divide_up(all_steps, most_steps());
+  steps = static_cast<int>(divide_up(all_steps, chunks));
   if (steps > 4 && steps % 3 != 0) steps += steps % 2;
   ahead = steps % 4 == 0 ? 4 : steps % 3 == 0 ? 3 : std::min(steps, 2);
   // Where two blocks fit, one loads its samples while the other multiplies.
@@ -101,12 +121,6 @@ std::int64_t TensorPlan::header_bytes() const {
 
 std::int64_t TensorPlan::weight_bytes() const {
   return header_bytes() + layout_.bins * groups() * format_.weight_terms() * term_length() * 2;
-}
-
-std::int64_t TensorPlan::index_in_term(std::int64_t beam, std::int64_t input) const {
-  const std::int64_t thread = beam % mma_beams / 16 * 32 + beam % 8 * 4 + input % 8 / 2;
-  const std::int64_t word = input % mma_inputs / 8 * 2 + beam % 16 / 8;
-  return (input / mma_inputs * format_.planes * mma_threads + thread) * 8 + word * 2 + input % 2;
 }
 
 std::vector<std::uint16_t> TensorPlan::split_weights(std::span<const std::complex<double>> weights, double gain) const {
@@ -125,8 +139,13 @@ std::vector<std::uint16_t> TensorPlan::split_weights(std::span<const std::comple
     const std::int64_t beam = row % layout_.out;
     // Sums of integers cannot overflow at 2^80. Floats have no room to spare, so only tiny rows are raised.
     const double largest = largest_weight(row_at(row)) * std::abs(gain);
-    const int exponent = format_.integer_bits == 0 ? std::min(row_exponent(largest, -40), 0)
-                                                   : row_exponent(largest, is_bfloat ? 80 : top_half_exponent);
+    int exponent = format_.integer_bits == 0 ? std::min(row_exponent(largest, -40), 0)
+                                             : row_exponent(largest, is_bfloat ? 80 : top_half_exponent);
+    // The smallest weight must keep all its bits, even if sums then overflow, since those are worked out again.
+    if (products.has_any_range()) {
+      const double smallest = smallest_weight(row_at(row)) * std::abs(gain);
+      exponent = std::min(exponent, row_exponent(smallest, std::ilogb(least_split)));
+    }
     const float scale = std::ldexp(1.0F, exponent);
     std::memcpy(&split[sizeof products / 2 + 2 * (bin * groups() * mma_beams + beam)], &scale, sizeof scale);
 
@@ -136,10 +155,9 @@ std::vector<std::uint16_t> TensorPlan::split_weights(std::span<const std::comple
     for (std::int64_t input = 0; input < layout_.in; ++input) {
       const std::complex<double> weight = row_at(row)[input] * factor;
       for (std::int64_t plane = 0; plane < format_.planes; ++plane) {
-        auto rest = static_cast<float>(plane == 0 ? weight.real() : weight.imag());
-        std::uint16_t* const to = group + index_in_term(beam, input) + plane * mma_threads * 8;
-        for (int term = 0; term < terms; ++term)
-          to[term * term_length()] = is_bfloat ? take_bfloat(rest) : take_half(rest);
+        const auto values = terms_of(plane == 0 ? weight.real() : weight.imag(), products);
+        std::uint16_t* const to = group + index_in_term(beam, input, format_.planes) + plane * plane_length;
+        for (int term = 0; term < terms; ++term) to[term * term_length()] = values[term];
       }
     }
   }

@@ -8,6 +8,7 @@
 
 #include "lib/dsp/matmul/per_bin.hpp"
 #include "lib/dsp/matmul/split_products.hpp"
+#include "lib/dsp/rounding.hpp"
 
 namespace millrace {
 
@@ -31,7 +32,7 @@ class TensorPlan {
 
   TensorPlan(const MatmulLayout& layout, const TensorFormat& format, std::int64_t shared_bytes);
 
-  std::int64_t groups() const { return (layout_.out + mma_beams - 1) / mma_beams; }
+  std::int64_t groups() const { return divide_up(layout_.out, mma_beams); }
   /// What one frame of one series takes once it is packed.
   std::int64_t slot_bytes() const { return chunks * steps * step_bytes(); }
   std::int64_t chunk_bytes() const { return std::int64_t{slots} * steps * step_bytes(); }
@@ -48,10 +49,8 @@ class TensorPlan {
 
  private:
   std::int64_t step_bytes() const { return std::int64_t{2} * mma_inputs * format_.planes * format_.sample_terms(); }
-  std::int64_t term_length() const { return chunks * steps * format_.planes * mma_beams * mma_inputs; }
+  std::int64_t term_length() const { return chunks * steps * format_.planes * plane_length; }
   std::int64_t header_bytes() const;
-  /// Where a weight's real part goes in a term of its group.
-  std::int64_t index_in_term(std::int64_t beam, std::int64_t input) const;
 
   MatmulLayout layout_;
   TensorFormat format_;
