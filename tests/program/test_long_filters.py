@@ -56,6 +56,14 @@ def test_likewise_when_resampling_several_channels(program, length, up, down):
     assert_each_is_exact(fir(program, taps, samples, "1MiB", up=up, down=down), taps, samples, up, down)
 
 
+@pytest.mark.parametrize("length", [1001, 5001])
+@pytest.mark.parametrize(("sample", "tap"), [(1e-43, 1e30), (1e30, 1e-40)])
+def test_tiny_samples_or_taps_keep_their_accuracy(program, length, sample, tap):
+    samples = (wide(noise(12_000)) * sample).astype(np.complex64)
+    taps = wide((noise(length, np.float64, seed=1) * tap).astype(np.float32))
+    assert_close(fir(program, taps, samples), direct(taps, samples))
+
+
 def test_complex_taps_take_a_nan_to_both_parts(program):
     samples, taps = noise(20_000), noise(500, np.complex128)
     samples[[3000, 12_000]] = [np.nan, 1e9j]

@@ -181,8 +181,12 @@ struct FftAccuracy {
 
     const bool may_overflow = 2.0 * top * static_cast<double>(plan.points) * std::max(taps.largest_gain, 1.0) >=
                               std::numeric_limits<R>::max();
+    // The samples, the taps and their product must each stay clear of the denormal numbers, once divided by the points.
+    const bool may_underflow = top > 0 && taps.noise_gain > 0 &&
+                               std::min<double>(top, 1) * std::min(taps.noise_gain, 1.0) <
+                                   static_cast<double>(plan.points) * std::numeric_limits<R>::min();
     const R level = top > 0 ? top * std::sqrt(energy / static_cast<R>(end - first)) : 0;
-    const R least = may_overflow ? std::numeric_limits<R>::infinity() : level / tolerance;
+    const R least = may_overflow || may_underflow ? std::numeric_limits<R>::infinity() : level / tolerance;
     const bool is_finite = (flags & any_not_finite) == 0;
     return {least,
             least * static_cast<R>(taps.noise_gain),

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "lib/dsp/fir/fir_access.rtc.cuh"
+#include "lib/dsp/rounding.hpp"
 
 namespace millrace {
 
@@ -148,7 +149,7 @@ class SegmentCheck {
  private:
   static constexpr float tolerance = 16;
   static constexpr int frames = (parts - 1) * Tile.fresh + Tile.points;
-  static constexpr int chunks = (frames + chunk - 1) / chunk;
+  static constexpr int chunks = divide_up(frames, chunk);
 
   struct Chunk {
     float peak;  ///< Its largest finite size.
@@ -167,10 +168,10 @@ class SegmentCheck {
         value, [](unsigned a, unsigned b) { return std::max(a, b); }, [&](unsigned most) { atomicMax(&total, most); });
   }
 
-  /// Whether the transforms neither overflow nor lose digits to underflow.
+  /// Whether the transforms, and that of the taps, neither overflow nor lose digits to underflow.
   __device__ bool is_in_range() const {
     return top_ * std::max(gains_.largest_gain, 1.0F) < largest_float / (4.0F * Tile.points) &&
-           (top_ == 0 || top_ * std::min(gains_.noise_gain, 1.0F) > 1e-32F);
+           (top_ == 0 || std::min(top_, 1.0F) * std::min(gains_.noise_gain, 1.0F) > 1e-32F);
   }
 
   template <class Read>
