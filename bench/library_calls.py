@@ -8,7 +8,9 @@ from functools import cache, partial
 from typing import Any
 
 import cupy as cp
+import numpy as np
 from cases import Dtype, Shape
+from cupyx.scipy.fftpack import get_fft_plan
 
 SAMPLES = 1 << 26
 
@@ -63,18 +65,40 @@ def operations_rate(in_half: bool) -> float:
     return rates(Call("", 2 * side**3, run), 1)[1][0]
 
 
+def verify(found: Any, expected: Any) -> None:
+    if not np.linalg.norm(found.get() - expected) < 1e-5 * np.linalg.norm(expected):
+        raise RuntimeError("the output of cuFFT is wrong")
+
+
+def planned_fft(x: Any) -> tuple[Any, Any]:
+    """A plan for each frame's axes, and the output that it has filled. cupy.fft would take about twice as long."""
+    is_complex = x.dtype.kind == "c"
+    axes = tuple(range(1, x.ndim))
+    plan = get_fft_plan(x, axes=axes, value_type="C2C" if is_complex else "R2C")
+    y = cp.zeros(x.shape if is_complex else (*x.shape[:-1], x.shape[-1] // 2 + 1), cp.complex64)
+    plan.fft(x, y, cp.cuda.cufft.CUFFT_FORWARD)
+    verify(y[-1], (np.fft.fftn if is_complex else np.fft.rfftn)(x[-1].get()))
+    return plan, y
+
+
 def fft(shape: Shape, dtype: str) -> Call:
     """Over all the axes of `shape`."""
-    is_complex = Dtype(dtype).components == 2
-    x = frames_of(shape, is_complex)
-    if len(shape) > 1:
-        return Call("cuFFT through CuPy", x.size, partial(cp.fft.fftn, x, axes=tuple(range(1, x.ndim))))
-    return Call("cuFFT through CuPy", x.size, partial(cp.fft.fft if is_complex else cp.fft.rfft, x))
+    x = frames_of(shape, Dtype(dtype).components == 2)
+    plan, y = planned_fft(x)
+    return Call("cuFFT", x.size, partial(plan.fft, x, y, cp.cuda.cufft.CUFFT_FORWARD))
 
 
 def fft_and_inverse(points: int) -> Call:
     x = frames_of((points,))
-    return Call("cuFFT through CuPy, both ways", x.size, lambda: cp.fft.ifft(cp.fft.fft(x), norm="forward"))
+    plan, y = planned_fft(x)
+
+    def run() -> None:
+        plan.fft(x, y, cp.cuda.cufft.CUFFT_FORWARD)
+        plan.fft(y, y, cp.cuda.cufft.CUFFT_INVERSE)
+
+    run()
+    verify(y[-1], points * x[-1].get())
+    return Call("cuFFT, both ways", x.size, run)
 
 
 def beams(inputs: int, bins: int, outputs: int) -> Call:
