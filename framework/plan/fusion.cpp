@@ -79,12 +79,17 @@ bool absorb_before(PlannedPipeline& pipeline, int index) {
   return true;
 }
 
-/// The stage that alone reads `index`, if it is sure to join the same chain; or -1.
-int sole_follower(const Plan& plan, int index) {
+/// The stage that alone reads `index`, or -1.
+int sole_reader(const Plan& plan, int index) {
   const std::vector<int>& outputs = plan.stages[index].outputs;
   if (outputs.size() != 1 || plan.edges[outputs[0]].readers.size() != 1) return -1;
-  const int next = plan.edges[outputs[0]].readers[0].stage;
-  return plan.stages[next].steps().hop() == 1 && follows_directly(plan, plan.stages[next]) ? next : -1;
+  return plan.edges[outputs[0]].readers[0].stage;
+}
+
+/// That stage, if it is sure to join the same chain; or -1.
+int sole_follower(const Plan& plan, int index) {
+  const int next = sole_reader(plan, index);
+  return next >= 0 && plan.stages[next].steps().hop() == 1 && follows_directly(plan, plan.stages[next]) ? next : -1;
 }
 
 bool offers_fragment(const PlannedPipeline& pipeline, int index) {
@@ -97,16 +102,14 @@ int first_fragment_to_leave(const PlannedPipeline& pipeline, int index) {
   const Plan& plan = pipeline.plan;
   std::int64_t least_bytes = INT64_MAX;
   int first = -1;
-  for (int last = index; plan.stages[last].outputs.size() == 1;) {
-    const Edge& edge = plan.edges[plan.stages[last].outputs[0]];
-    if (edge.readers.size() != 1) break;
-    last = edge.readers[0].stage;
-    const bool is_fragment = offers_fragment(pipeline, last);
-    if (edge.stream.frame_bytes() <= least_bytes) {
-      least_bytes = edge.stream.frame_bytes();
-      first = is_fragment ? last : -1;
+  for (int last = index, next = sole_reader(plan, last); next >= 0; last = next, next = sole_reader(plan, next)) {
+    const std::int64_t bytes = plan.edges[plan.stages[last].outputs[0]].stream.frame_bytes();
+    const bool is_fragment = offers_fragment(pipeline, next);
+    if (bytes <= least_bytes) {
+      least_bytes = bytes;
+      first = is_fragment ? next : -1;
     }
-    if (!is_fragment) return plan.stages[last].is_called() && pipeline.instances[last].absorbs() ? first : -1;
+    if (!is_fragment) return plan.stages[next].is_called() && pipeline.instances[next].absorbs() ? first : -1;
   }
   return -1;
 }

@@ -50,16 +50,16 @@ void StageLifecycle::start_stage(int index, RunMemory& memory) const {
   if (options_.show) services.show = [this, index](const mr_spectrum& row) { options_.show(index, row); };
   const PlannedStage& worker = plan_.worker_of(stage);
   const auto lanes = static_cast<std::uint32_t>(plan_.chains[worker.chain].lanes);
-  mr_start start{MR_START_SIZE,
-                 lanes,
-                 stage.max_steps,
-                 stage.max_frames,
-                 plan_.engine.latency_s,
-                 0,
-                 1,
-                 0,
-                 nullptr,
-                 stage.is_fragment ? 1U : 0U};
+  mr_start start{.size = MR_START_SIZE,
+                 .lanes = lanes,
+                 .max_steps = stage.max_steps,
+                 .max_frames = stage.max_frames,
+                 .latency_s = plan_.engine.latency_s,
+                 .part = 0,
+                 .parts = 1,
+                 .job = 0,
+                 .whole = nullptr,
+                 .is_fragment = stage.is_fragment ? 1U : 0U};
   if (stage.kind == StageKind::fused_before) start.max_steps = start.max_frames = worker.max_frames;
   if (stage.is_split) {
     start.part = plan_.rank_info.rank;
