@@ -4,6 +4,7 @@
 
 #include "events/detect.hpp"
 #include "lib/dsp/detect/detect_job.hpp"
+#include "lib/dsp/rounding.hpp"
 #include "lib/gpu/device_buffer.cuh"
 #include "lib/jit/kernel_fusion.hpp"
 #include "lib/jit/runtime_kernel.hpp"
@@ -19,12 +20,10 @@ constexpr std::int64_t group_words = event_group_size / 32;
 /// A group's bits and its count.
 constexpr std::int64_t group_bytes = (group_words + 1) * sizeof(unsigned);
 
-std::int64_t parts_of(std::int64_t length, std::int64_t part) { return (length + part - 1) / part; }
-
 /// Nothing if no tile fits in shared memory.
 std::optional<CfarTiling> tiling_for(const Detector& detector, std::int64_t value_bytes) {
   for (int most = max_tile_columns; detector.cfar && most >= 1; most /= 2) {
-    const auto columns = static_cast<int>(parts_of(detector.inner, parts_of(detector.inner, most)));
+    const auto columns = static_cast<int>(divide_up(detector.inner, divide_up(detector.inner, most)));
     const CfarTiling tiling{detector.length, detector.inner, detector.guard, detector.train, columns};
     if (tiling.tile_cells() * value_bytes <= max_tile_bytes && tiling.pitch() <= INT32_MAX) return tiling;
   }
@@ -44,7 +43,8 @@ class DetectCuda : public Detect {
   bool absorb(Neighbour& neighbour) { return !neighbour.is_after() && fusion_.absorb(neighbour); }
 
   void start(Start& start) {
-    const std::int64_t groups = parts_of(start.max_frames() * detector_.elements, event_group_size);
+    Detect::start(start);
+    const std::int64_t groups = divide_up(start.max_frames() * detector_.elements, event_group_size);
     flags_ = start.allocate<unsigned>(groups * (group_words + 1));
     const std::string cells = text(fusion_.definitions(), "using Cells = LoadedCells<Load, ", detector_.elements, ">;");
     constexpr const char* header = "lib/dsp/detect/cfar.rtc.cuh";
@@ -62,7 +62,7 @@ class DetectCuda : public Detect {
   void process(GpuBlock block) {
     const mr_port& in = block.input();
     const std::int64_t count = in.frames * detector_.elements;
-    const std::int64_t groups = parts_of(count, event_group_size);
+    const std::int64_t groups = divide_up(count, event_group_size);
     if (groups == 0) return;
     DetectJob job{detector_for(block),
                   in.data,
@@ -73,12 +73,12 @@ class DetectCuda : public Detect {
                   block.out<DetectedEvent>().data(),
                   block.output().produced,
                   fusion_.load.arguments(block)};
-    if (has_gaps(in)) job.detector.shares = shares_.upload(shares_of(in, shape_), block.stream());
+    if (has_gaps(in)) job.detector.shares = shares_.upload(shares_to_search(block), block.stream());
     if (const cudaError_t status = cudaMemsetAsync(flags_, 0, groups * group_bytes, block.stream()))
       fail(cudaGetErrorString(status));
     flag_.launch(
-        tiling_ ? tiling_->tiles(count) : parts_of(count, std::int64_t{detect_threads} * elements_for_each_thread), job,
-        block.stream());
+        tiling_ ? tiling_->tiles(count) : divide_up(count, std::int64_t{detect_threads} * elements_for_each_thread),
+        job, block.stream());
     pack_.launch(groups, job, block.stream());
   }
 

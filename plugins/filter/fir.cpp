@@ -5,6 +5,7 @@
 
 #include "lib/configure/memory.hpp"
 #include "lib/dsp/center_frequency.hpp"
+#include "lib/dsp/rounding.hpp"
 
 namespace millrace {
 namespace {
@@ -87,7 +88,7 @@ void Fir::configure_output(Setup& setup) {
   stream.band_offset = band_offset_after(stream);
   dtype_ = stream.dtype;
   filter_.elements = stream.elements();
-  filter_.span = (taps + filter_.up - 1) / filter_.up;
+  filter_.span = divide_up(taps, filter_.up);
   overlap_save_ = plan_overlap_save(filter_, taps, stream.frames);
   // A block that is shorter than a segment still pays for a whole one.
   setup.batch(overlap_save_.fresh / filter_.up);

@@ -1,6 +1,7 @@
 // The kernels that decode stored samples on the GPU.
 #pragma once
 
+#include "lib/dsp/rounding.hpp"
 #include "lib/dsp/unpack.hpp"
 #include "lib/gpu/launch.cuh"
 
@@ -45,7 +46,7 @@ template <class Decoder>
 void launch_unpack(cudaStream_t stream, const TileLayout& tiling, const Decoder& decoder, const std::uint8_t* in,
                    typename Decoder::Result* out, std::int64_t frames) {
   if (tiling.is_flat()) return launch_each(stream, frames * tiling.values, UnpackFlat<Decoder>{decoder, in, out});
-  launch_each(stream, (frames + unpack_strip_frames - 1) / unpack_strip_frames * tiling.values,
+  launch_each(stream, divide_up(frames, unpack_strip_frames) * tiling.values,
               UnpackStrip<Decoder>{tiling, decoder, in, out, frames, tiling.tile == 1 ? frames : tiling.tile});
 }
 

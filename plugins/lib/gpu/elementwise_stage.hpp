@@ -4,6 +4,7 @@
 #include <millrace/stage/setup.hpp>
 #include <new>
 
+#include "lib/dsp/rounding.hpp"
 #include "lib/gpu/elementwise_job.hpp"
 #include "lib/jit/kernel_fusion.hpp"
 #include "lib/jit/runtime_kernel.hpp"
@@ -49,7 +50,7 @@ class ElementwiseStage : public Rules {
                        fusion_.store.arguments(block)};
     new (job.own.bytes.data()) auto(Rules::arguments(block, block.output()));
     const std::int64_t per_block = std::int64_t{ElementwiseJob::threads} * depth_;
-    kernel_.launch((job.count + per_block - 1) / per_block, job, block.stream());
+    kernel_.launch(divide_up(job.count, per_block), job, block.stream());
   }
 
  private:

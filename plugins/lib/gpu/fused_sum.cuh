@@ -3,6 +3,7 @@
 
 #include "lib/dsp/reduce/passes.cuh"
 #include "lib/dsp/reduce/sum_rows_job.hpp"
+#include "lib/dsp/rounding.hpp"
 #include "lib/jit/kernel_fusion.hpp"
 #include "lib/jit/runtime_kernel.hpp"
 
@@ -34,7 +35,7 @@ class FusedSum {
     const RowRuns summed = even_runs(to.runs, rows_after_pass(to.runs));
     auto* const totals = static_cast<double*>(summed.count > 1 ? scratch : spare);
     const SumRowsJob job{block.input().data, totals, to.runs, summed.count, to.filter, fusion_.load.arguments(block)};
-    kernel_.launch((summed.rows * columns_ + SumRowsJob::threads - 1) / SumRowsJob::threads, job, block.stream());
+    kernel_.launch(divide_up(summed.rows * columns_, SumRowsJob::threads), job, block.stream());
     reduce_runs(block.stream(), FloatSum<float>{is_mean_}, ColumnReader<FloatSum<float>, false>{totals, summed},
                 totals + summed.rows * summed.width, to);
   }

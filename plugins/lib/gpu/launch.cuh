@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "lib/dsp/rounding.hpp"
+
 namespace millrace {
 
 constexpr int warp_size = 32;
@@ -23,7 +25,7 @@ void launch_each(cudaStream_t stream, std::int64_t count, Body body) {
   // Enough to fill a large GPU twice over; each thread then takes several indices.
   constexpr std::int64_t max_blocks = 2048;
   if (count == 0) return;
-  each_index<<<std::min((count + threads - 1) / threads, max_blocks), threads, 0, stream>>>(count, body);
+  each_index<<<std::min(divide_up(count, threads), max_blocks), threads, 0, stream>>>(count, body);
 }
 
 }  // namespace millrace

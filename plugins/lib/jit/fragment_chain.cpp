@@ -6,14 +6,13 @@
 #include <utility>
 
 #include "lib/configure/fusion.hpp"
+#include "lib/dsp/rounding.hpp"
 #include "lib/jit/declared_work.hpp"
 
 namespace millrace {
 namespace {
 
-std::int64_t padded_bytes(const Fragment& fragment) {
-  return (fragment.argument_bytes + MR_FRAGMENT_ALIGNMENT - 1) / MR_FRAGMENT_ALIGNMENT * MR_FRAGMENT_ALIGNMENT;
-}
+std::int64_t padded_bytes(const Fragment& fragment) { return pad_to(fragment.argument_bytes, MR_FRAGMENT_ALIGNMENT); }
 
 /// A kernel applies its fragments in dozens of places. Copies of a long one would take many seconds to compile, and
 /// gain little, since its own work outweighs a call.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lib/dsp/rounding.hpp"
+
 namespace millrace {
 namespace {
 
@@ -9,8 +11,6 @@ constexpr std::int64_t max_tile_elements = 4096;
 constexpr std::int64_t max_copy_tile_bytes = 16 << 10;
 // Rows that are this long at both ends are copied as they are, with no turn.
 constexpr std::int64_t long_row_bytes = 256;
-
-std::int64_t parts_of(std::int64_t length, std::int64_t part) { return (length + part - 1) / part; }
 
 }  // namespace
 
@@ -63,8 +63,8 @@ bool CopyTiling::grow_along(const std::vector<int>& order, std::int64_t most) {
 /// Powers of two keep rows aligned and make indexing cheap, but not at the price of tiles that are much empty.
 void CopyTiling::even_out() {
   for (CopyAxis& axis : axes_) {
-    const std::int64_t tiles = parts_of(axis.length, axis.extent);
-    if (8 * tiles * axis.extent > 9 * axis.length) axis.extent = static_cast<int>(parts_of(axis.length, tiles));
+    const std::int64_t tiles = divide_up(axis.length, axis.extent);
+    if (8 * tiles * axis.extent > 9 * axis.length) axis.extent = static_cast<int>(divide_up(axis.length, tiles));
   }
 }
 
@@ -74,7 +74,7 @@ void CopyTiling::lay_out_shared(std::int64_t value_bytes) {
   std::int64_t stride = 1;
   for (const int index : output_order_) {
     CopyAxis& axis = axes_[index];
-    if (axis.extent > 1 && stride > 2 * unit) stride = (parts_of(stride, unit) | 1) * unit;
+    if (axis.extent > 1 && stride > 2 * unit) stride = (divide_up(stride, unit) | 1) * unit;
     axis.shared_stride = static_cast<int>(stride);
     stride *= axis.extent;
   }
@@ -83,7 +83,7 @@ void CopyTiling::lay_out_shared(std::int64_t value_bytes) {
 
 std::int64_t CopyTiling::tiles(std::int64_t frames) const {
   std::int64_t count = 1;
-  for (const CopyAxis& axis : axes_) count *= parts_of(axis.length > 0 ? axis.length : frames, axis.extent);
+  for (const CopyAxis& axis : axes_) count *= divide_up(axis.length > 0 ? axis.length : frames, axis.extent);
   return count;
 }
 

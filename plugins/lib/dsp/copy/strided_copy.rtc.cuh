@@ -3,6 +3,8 @@
 #pragma once
 
 #include "lib/dsp/copy/copy_job.hpp"
+#include "lib/dsp/rounding.hpp"
+#include "lib/gpu/sample_word.rtc.cuh"
 #include "lib/gpu/shared_memory.rtc.cuh"
 
 namespace millrace {
@@ -13,12 +15,10 @@ struct StridedCopy {
   using Job = CopyJob;
   using In = typename Load::In;
   using Value = typename Load::Out;
-  /// Narrow complex samples wait in one register, not two.
-  using Held =
-      std::conditional_t<sizeof(In) == 2, std::uint16_t, std::conditional_t<sizeof(In) == 4, std::uint32_t, In>>;
+  using Held = SampleWord<In>;
   using Offset = typename Layout::Offset;
   static constexpr int threads = copy_threads, min_blocks = 4;
-  static constexpr int rank = Layout::rank, each = (Layout::volume + threads - 1) / threads;
+  static constexpr int rank = Layout::rank, each = divide_up(Layout::volume, threads);
 
   struct Tile {
     std::int64_t in, out;             ///< Where it starts.
@@ -39,7 +39,7 @@ struct StridedCopy {
     unrolled<rank>([&](auto step) {
       constexpr int which = rank - 1 - step;
       constexpr CopyAxis axis = Layout::axes[which];
-      constexpr unsigned tiles = which == 0 ? ~0U : (axis.length + axis.extent - 1) / axis.extent;
+      constexpr unsigned tiles = which == 0 ? ~0U : divide_up(axis.length, axis.extent);
       const std::int64_t first = std::int64_t{which == 0 ? index : index % tiles} * axis.extent;
       index /= tiles;
       tile.in += first * axis.in_stride;
@@ -73,8 +73,7 @@ struct StridedCopy {
 
   static __device__ Value loaded(const Job& job, const Tile& tile, const Place& place, Held held) {
     if (place.is_padding) return *reinterpret_cast<const Value*>(job.padding.data());
-    In stored;
-    memcpy(&stored, &held, sizeof stored);
+    const In stored = sample_of<In>(held);
     const std::uint64_t at = tile.in + place.in;
     return Load::apply(stored, at / Layout::in_frame, at % Layout::in_frame, job.load);
   }

@@ -6,6 +6,7 @@
 #include "lib/dsp/correlate/byte_products_cpu.hpp"
 #include "lib/dsp/matmul/blas.hpp"
 #include "lib/dsp/reduce/totals_cpu.hpp"
+#include "lib/dsp/rounding.hpp"
 
 namespace millrace {
 namespace {
@@ -138,7 +139,7 @@ class MatrixProducts {
       std::fill_n(triangle, count, 0);
       for (std::int64_t done = 0; done < rows; done += ByteProducts<parts>::max_frames) {
         ByteProducts<parts>(samples + done * pitch * parts, std::min(ByteProducts<parts>::max_frames, rows - done),
-                            shape_.inputs, pitch, triangle + (count + 7) / 8 * 8)
+                            shape_.inputs, pitch, triangle + pad_to(count, 8))
             .add_to(triangle, gain_);
       }
     }

@@ -3,6 +3,7 @@
 
 #include "lib/dsp/complex.hpp"
 #include "lib/dsp/correlate/packed_samples.hpp"
+#include "lib/gpu/sample_word.rtc.cuh"
 
 namespace millrace {
 
@@ -20,9 +21,6 @@ struct PackSamples {
   static constexpr int frames = PackedShape::chunk_frames;
   static constexpr std::int64_t elements = Outer * Inputs * Inner;
 
-  /// A sample as one integer, which the compiler does not take apart into bytes.
-  using Bits = std::conditional_t<sizeof(Sample) == 1, std::uint8_t,
-                                  std::conditional_t<sizeof(Sample) == 2, std::uint16_t, std::uint32_t>>;
   using Words = std::array<unsigned, frames>;
 
   static __device__ void run(const Job& job) {
@@ -71,7 +69,7 @@ struct PackSamples {
 
   /// All loads are started before any is used.
   static __device__ Words load(const Job& job, std::int64_t first, std::int64_t element, unsigned taken) {
-    using Stored = std::conditional_t<Load::is_identity, Bits, In>;
+    using Stored = std::conditional_t<Load::is_identity, SampleWord<Sample>, In>;
     const auto* const in = static_cast<const Stored*>(job.in) + first * elements + element;
     std::array<std::conditional_t<Load::is_identity, unsigned, In>, frames> stored{};
 #pragma unroll

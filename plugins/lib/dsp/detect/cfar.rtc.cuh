@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/dsp/detect/events.rtc.cuh"
+#include "lib/dsp/rounding.hpp"
 #include "lib/gpu/shared_memory.rtc.cuh"
 
 namespace millrace {
@@ -45,8 +46,8 @@ struct FlagCfar {
 
   static __device__ void load_tile(const Cells& cells, const Origin& origin, Value* tile) {
     // A batch's loads are all in flight at once.
-    constexpr int loads = (tile_cells + threads - 1) / threads;
-    constexpr int batches = (loads + 9) / 10, batch = (loads + batches - 1) / batches;
+    constexpr int loads = divide_up(tile_cells, threads);
+    constexpr int batches = divide_up(loads, 10), batch = divide_up(loads, batches);
 #pragma unroll 1
     for (unsigned first = threadIdx.x; first < tile_cells; first += batch * threads) {
       std::array<std::int64_t, batch> at;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/dsp/detect/detector.hpp"
+#include "lib/dsp/rounding.hpp"
 #include "lib/jit/fragment_arguments.hpp"
 
 namespace millrace {
@@ -38,9 +39,9 @@ struct CfarTiling {
   MILLRACE_ANYWHERE constexpr int rows() const { return detect_threads / columns * cfar_strip; }
   /// With the training cells beyond its first and last rows.
   MILLRACE_ANYWHERE constexpr std::int64_t tile_cells() const { return (rows() + 2 * reach()) * columns; }
-  MILLRACE_ANYWHERE constexpr std::int64_t tiles_across() const { return (inner + columns - 1) / columns; }
+  MILLRACE_ANYWHERE constexpr std::int64_t tiles_across() const { return divide_up(inner, columns); }
   MILLRACE_ANYWHERE constexpr std::int64_t tiles(std::int64_t elements) const {
-    return (elements / (length * inner) * pitch() + rows() - 1) / rows() * tiles_across();
+    return divide_up(elements / (length * inner) * pitch(), rows()) * tiles_across();
   }
 };
 

@@ -1,6 +1,7 @@
 // How a group of GPU threads shares one transform, for the host and for kernels alike.
 #pragma once
 
+#include "lib/dsp/rounding.hpp"
 #include "lib/jit/portable.hpp"
 
 namespace millrace {
@@ -35,7 +36,7 @@ struct FftPasses {
   /// The number of a pass's butterflies, and the distance between the points of one.
   MILLRACE_ANYWHERE constexpr int spacing(int pass) const { return length() / radices[pass]; }
   /// How many of them a thread does. Some threads may have no last one.
-  MILLRACE_ANYWHERE constexpr int butterflies(int pass) const { return (spacing(pass) + threads - 1) / threads; }
+  MILLRACE_ANYWHERE constexpr int butterflies(int pass) const { return divide_up(spacing(pass), threads); }
   MILLRACE_ANYWHERE constexpr int slots(int pass) const { return butterflies(pass) * radices[pass]; }
   /// Which point thread 0 has in a slot, before a pass. After the last pass, likewise which bin.
   MILLRACE_ANYWHERE constexpr int point(int pass, int slot) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/dsp/fft/fft_rows.rtc.cuh"
+#include "lib/dsp/rounding.hpp"
 
 namespace millrace {
 
@@ -19,8 +20,8 @@ struct RowWalk {
   template <class Read, class Write>
   static __device__ __forceinline__ void copy(std::int64_t rows, Read read, Write write) {
     constexpr std::uint64_t patch = rows_at_once * points_at_once;
-    constexpr std::uint64_t patches = (Length + points_at_once - 1) / points_at_once;
-    const std::uint64_t count = (rows + rows_at_once - 1) / rows_at_once * patches * patch;
+    constexpr std::uint64_t patches = divide_up(Length, points_at_once);
+    const std::uint64_t count = divide_up(rows, rows_at_once) * patches * patch;
     for (std::uint64_t first = std::uint64_t{blockIdx.x} * threads * turns + threadIdx.x; first < count;
          first += std::uint64_t{gridDim.x} * threads * turns) {
       std::array<std::int64_t, turns> row, point;

@@ -5,6 +5,7 @@
 #include "lib/dsp/fft/register_fft.rtc.cuh"
 #include "lib/dsp/fir/segment_check.rtc.cuh"
 #include "lib/dsp/fir/segment_sums.rtc.cuh"
+#include "lib/dsp/rounding.hpp"
 #include "lib/gpu/shared_memory.rtc.cuh"
 
 namespace millrace {
@@ -70,7 +71,7 @@ class ConvolutionFir {
 
   static __device__ Row own_row() {
     constexpr FirShape filter = Filter;
-    constexpr auto across = static_cast<unsigned>((filter.elements + Tile.rows - 1) / Tile.rows);
+    constexpr auto across = static_cast<unsigned>(divide_up(filter.elements, Tile.rows));
     const auto branch = static_cast<int>(blockIdx.x / across % filter.produce);
     const std::int64_t start = std::int64_t{blockIdx.x / across / filter.produce} * (parts * Tile.fresh);
     return {static_cast<int>(threadIdx.x / Tile.rows),
@@ -140,7 +141,7 @@ class ConvolutionFir {
     }
     const auto size = [&](int part, int slot) { return size_of(value(x[slot], part)); };
     const auto beyond_block = [&](int part) {
-      const int used = (present.first + present.count - row.place(part, 0) + Fft::threads - 1) / Fft::threads;
+      const int used = divide_up(present.first + present.count - row.place(part, 0), Fft::threads);
       return used < Tile.slots ? ~0U << std::max(used, 0) : 0;
     };
     if (!check.look_at_samples(size, beyond_block)) {
@@ -171,7 +172,7 @@ class ConvolutionFir {
 
   /// The wanted windows start before this place.
   static __device__ int wanted_end(const FirBlock& block, const Row& row) {
-    const std::int64_t steps = (block.out_frames - row.branch + Filter.produce - 1) / Filter.produce - row.first_step;
+    const std::int64_t steps = divide_up(block.out_frames - row.branch, Filter.produce) - row.first_step;
     return static_cast<int>(
         exists(row) ? std::clamp<std::int64_t>(steps * Filter.consume - row.lag, 0, parts * Tile.fresh) : 0);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/dsp/fir/fft_accuracy.hpp"
+#include "lib/dsp/rounding.hpp"
 #include "lib/gpu/launch.cuh"
 
 namespace millrace {
@@ -142,6 +143,6 @@ struct PickResults {
 };
 
 /// All of a warp's threads must take part in its shuffles.
-inline std::int64_t whole_warps(std::int64_t threads) { return (threads + warp_size - 1) / warp_size * warp_size; }
+inline std::int64_t whole_warps(std::int64_t threads) { return pad_to(threads, warp_size); }
 
 }  // namespace millrace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/dsp/fir/fir_access.rtc.cuh"
+#include "lib/dsp/rounding.hpp"
 #include "lib/gpu/shared_memory.rtc.cuh"
 
 namespace millrace {
@@ -15,7 +16,7 @@ struct TiledFir {
   static constexpr int min_blocks = 512 / threads;
 
   static __device__ void run(const Job& block) {
-    constexpr auto across = static_cast<unsigned>((Filter.elements + Tile.elements - 1) / Tile.elements);
+    constexpr auto across = static_cast<unsigned>(divide_up(Filter.elements, Tile.elements));
     const std::int64_t step = std::int64_t{blockIdx.x / across} * layout.steps;
     const std::int64_t element = std::int64_t{blockIdx.x % across} * Tile.elements;
     T* const inputs = shared_memory<T>();
@@ -46,10 +47,10 @@ struct TiledFir {
   // A thread loads one column, so that its addresses differ by constants, and has a batch of loads in flight.
   static constexpr int columns = Tile.phases * Tile.elements;
   static constexpr int rows_at_once = std::max(threads / columns, 1);
-  static constexpr int passes = (layout.rows + rows_at_once - 1) / rows_at_once;
+  static constexpr int passes = divide_up(layout.rows, rows_at_once);
   static constexpr int most_in_flight = sizeof(typename Load::In) > 8 ? 12 : 24;
-  static constexpr int batches = (passes + most_in_flight - 1) / most_in_flight;
-  static constexpr int batch = (passes + batches - 1) / batches;
+  static constexpr int batches = divide_up(passes, most_in_flight);
+  static constexpr int batch = divide_up(passes, batches);
 
   static __device__ void load_tile(const Job& block, std::int64_t step, std::int64_t element, int phase, T* inputs) {
     constexpr int frames = batches * batch * rows_at_once * Filter.consume;

@@ -3,6 +3,7 @@
 
 #include "lib/dsp/complex.hpp"
 #include "lib/dsp/fft/fft_passes.hpp"
+#include "lib/dsp/rounding.hpp"
 #include "lib/jit/fragment_arguments.hpp"
 
 namespace millrace {
@@ -18,7 +19,7 @@ struct FirShape {
   std::int64_t elements = 1;
 
   /// The frames in a window, which is also the length of a row of the bank.
-  MILLRACE_ANYWHERE constexpr int span() const { return (taps + up - 1) / up; }
+  MILLRACE_ANYWHERE constexpr int span() const { return divide_up(taps, up); }
   /// A branch's row of the bank.
   MILLRACE_ANYWHERE constexpr int row(int branch) const { return static_cast<int>(std::int64_t{branch} * down % up); }
   /// Where a branch's window starts, in frames from the start of the step.

@@ -7,6 +7,7 @@
 #include "lib/dsp/fir/design.hpp"
 #include "lib/dsp/fir/direct_fir.hpp"
 #include "lib/dsp/fir/segment_convolver.hpp"
+#include "lib/dsp/rounding.hpp"
 
 namespace millrace {
 
@@ -75,8 +76,8 @@ class OverlapSaveFir {
     for (std::int64_t row = 0; row < plan_.segments(out_frames) * filter.elements; ++row) {
       const T* const input = copy_input(accuracy, row, scratch);
       const std::int64_t first = row / filter.elements * fresh;
-      const std::int64_t end = std::min(out_frames, (first + fresh + filter.down - 1) / filter.down);
-      for (std::int64_t m = (first + filter.down - 1) / filter.down; m < end; ++m) {
+      const std::int64_t end = std::min(out_frames, divide_up(first + fresh, filter.down));
+      for (std::int64_t m = divide_up(first, filter.down); m < end; ++m) {
         const std::int64_t at = m * filter.down;
         out[m * filter.elements + row % filter.elements] =
             direct_sum(at % filter.up * filter.span, input + (at / filter.up - plan_.first_window(row)), filter.span);
@@ -92,9 +93,9 @@ class OverlapSaveFir {
     accuracy.add_inverse_error(results, segment, OneThread{});
 
     const std::int64_t first = row / filter.elements * fresh;
-    const std::int64_t end = std::min(out_frames, (first + fresh + filter.down - 1) / filter.down);
+    const std::int64_t end = std::min(out_frames, divide_up(first + fresh, filter.down));
     const std::int64_t shift = points - fresh - first;
-    std::int64_t m = (first + filter.down - 1) / filter.down;
+    std::int64_t m = divide_up(first, filter.down);
     // Ordinary data needs only this loop.
     if (segment.is_uniform && (segment.is_signed || !accuracy.taps.keeps_sign)) {
       for (; m < end; ++m) out[m * filter.elements] = results[m * filter.down + shift];

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "lib/dsp/element.hpp"
+#include "lib/dsp/rounding.hpp"
 
 namespace millrace {
 
@@ -32,15 +33,13 @@ struct OverlapSave {
     return row / filter.elements * fresh - (points - fresh) + (filter.span - 1) * filter.up;
   }
   /// The input frames that a row covers. The block may end before them.
-  MILLRACE_ANYWHERE std::int64_t first_frame(std::int64_t row) const {
-    return (origin(row) + filter.up - 1) / filter.up;
-  }
+  MILLRACE_ANYWHERE std::int64_t first_frame(std::int64_t row) const { return divide_up(origin(row), filter.up); }
   /// The frame where a row's first window starts. That may be one before first_frame, under a zero that pads the bank.
   MILLRACE_ANYWHERE std::int64_t first_window(std::int64_t row) const {
     return row / filter.elements * fresh / filter.up;
   }
   MILLRACE_ANYWHERE std::int64_t end_frame(std::int64_t row) const {
-    return (origin(row) + points + filter.up - 1) / filter.up;
+    return divide_up(origin(row) + points, filter.up);
   }
 };
 

@@ -4,6 +4,8 @@
 
 #include "lib/dsp/complex.hpp"
 #include "lib/dsp/matmul/frames_taken.rtc.cuh"
+#include "lib/dsp/rounding.hpp"
+#include "lib/gpu/sample_word.rtc.cuh"
 
 namespace millrace {
 
@@ -17,8 +19,8 @@ struct DirectBeams {
   static constexpr int threads = 256, min_blocks = MinBlocks;
 
   static __device__ void run(const Job& job) {
-    constexpr unsigned tiles = (Shape::beams + Beams - 1) / Beams;
-    constexpr unsigned strips = (Shape::series + Strip - 1) / Strip;
+    constexpr unsigned tiles = divide_up(Shape::beams, Beams);
+    constexpr unsigned strips = divide_up(Shape::series, Strip);
     const std::uint64_t index = std::uint64_t{blockIdx.x / tiles / strips} * threads + threadIdx.x;
     const std::int64_t series = blockIdx.x / tiles % strips * Strip + static_cast<std::int64_t>(index % Strip);
     const std::int64_t beam = std::int64_t{blockIdx.x % tiles} * Beams;
@@ -36,17 +38,13 @@ struct DirectBeams {
   using Result = typename Store::Out;
   using Tile = std::array<std::array<T, Beams>, Frames>;
   using In = typename Load::In;
-  /// A short sample is held as a word, or the compiler would wait for its load in order to take it apart.
-  using Word =
-      std::conditional_t<sizeof(In) == 2, std::uint16_t, std::conditional_t<sizeof(In) == 4, std::uint32_t, In>>;
+  using Word = SampleWord<In>;
   using Held = std::conditional_t<sizeof(In) == 2, std::uint32_t, Word>;
   using Samples = std::array<std::array<Held, Frames>, Ahead>;
 
   static __device__ In sample_in(Held held) {
     if constexpr (std::is_same_v<Held, std::uint32_t>) asm("" : "+r"(held));
-    In sample;
-    memcpy(&sample, &held, sizeof sample);
-    return sample;
+    return sample_of<In>(held);
   }
 
   static __device__ bool exists(std::int64_t beam) { return Shape::beams % Beams == 0 || beam < Shape::beams; }

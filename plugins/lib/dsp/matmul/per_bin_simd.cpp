@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "lib/dsp/rounding.hpp"
 #include "lib/dsp/vectorise.hpp"
 
 // A row is the samples of all inputs at one time. A tile is the sums of one strip for a few rows and a few outputs. A
@@ -20,8 +21,6 @@ constexpr std::int64_t tile_outs = 2;
 constexpr std::int64_t batch_rows = 8 * tile_rows;
 /// The strips whose samples are made floats together.
 constexpr std::int64_t band_strips = 4;
-
-constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 /// The bytes of one strip of a batch of floats, with a cache line more so that strips do not compete for one set.
 constexpr std::int64_t packed_strip_bytes(std::int64_t inputs) { return batch_rows * inputs * strip_bytes + 64; }
@@ -103,11 +102,11 @@ class Batch {
 
   /// Multiplies the pair of packed strips that begins at `bin`.
   void multiply(const char* weights, std::int64_t bin, T* output) const {
-    const std::int64_t panels = ceil_div(layout_.out, tile_outs);
+    const std::int64_t panels = divide_up(layout_.out, tile_outs);
     const std::int64_t panel_bytes = layout_.in * tile_outs * pair_bytes;
-    const std::int64_t all_panels = ceil_div(layout_.bins, 2 * strip_bins) * panels;
-    const std::int64_t tiles = ceil_div(rows_, tile_rows);
-    const std::int64_t share = ceil_div(panel_bytes / 64, tiles) * 64;
+    const std::int64_t all_panels = divide_up(layout_.bins, 2 * strip_bins) * panels;
+    const std::int64_t tiles = divide_up(rows_, tile_rows);
+    const std::int64_t share = divide_up(panel_bytes / 64, tiles) * 64;
     for (std::int64_t out = 0, panel = bin / (2 * strip_bins) * panels; out < layout_.out; out += tile_outs, ++panel) {
       const char* const next = weights + std::min(panel + 1, all_panels - 1) * panel_bytes;
       for (std::int64_t tile = 0; tile < tiles; ++tile) {
@@ -132,9 +131,9 @@ class Batch {
     using R = RealOf<T>;
     const MatmulLayout layout = layout_;
     const std::int64_t count = bins * (is_complex<T> ? 2 : 1);
-    const std::int64_t strips = ceil_div(bins, strip_bins);
+    const std::int64_t strips = divide_up(bins, strip_bins);
     alignas(strip_bytes) std::array<R, band_strips * strip_bytes / sizeof(R)> floats{};
-    for (std::int64_t row = 0; row < ceil_div(rows_, tile_rows) * tile_rows; ++row) {
+    for (std::int64_t row = 0; row < pad_to(rows_, tile_rows); ++row) {
       const From* const from = input + in_starts_[row];
       char* const to = packed_row(row);
       for (std::int64_t k = 0; k < layout.in; ++k) {
@@ -187,9 +186,9 @@ std::int64_t PerBinSimd::scratch_bytes() const { return band_strips * packed_str
 
 WeightOrder PerBinSimd::weight_order() const {
   const std::int64_t bins = strip_bytes / samples_.dtype.floating().bytes();
-  const std::int64_t panels = ceil_div(layout_.out, tile_outs);
+  const std::int64_t panels = divide_up(layout_.out, tile_outs);
   const std::int64_t inputs = layout_.in;
-  return {ceil_div(layout_.bins, 2 * bins) * panels * 2 * inputs * tile_outs * bins,
+  return {divide_up(layout_.bins, 2 * bins) * panels * 2 * inputs * tile_outs * bins,
           [=](std::int64_t bin, std::int64_t out, std::int64_t in) {
             const std::int64_t half_panel = (bin / (2 * bins) * panels + out / tile_outs) * 2 + bin / bins % 2;
             return ((half_panel * inputs + in) * tile_outs + out % tile_outs) * bins + bin % bins;

@@ -7,6 +7,7 @@
 #include "lib/dsp/reduce/reducer.hpp"
 #include "lib/dsp/reduce/row_filter.hpp"
 #include "lib/dsp/reduce/row_runs.hpp"
+#include "lib/dsp/rounding.hpp"
 #include "lib/gpu/device_buffer.cuh"
 #include "lib/gpu/launch.cuh"
 
@@ -16,7 +17,7 @@ constexpr std::int64_t rows_per_thread = 32;
 
 /// How many rows are left of a run after one pass.
 inline std::int64_t rows_after_pass(const RowRuns& runs, std::int64_t merged = rows_per_thread) {
-  return std::max<std::int64_t>(1, (std::min(runs.count, runs.rows) + merged - 1) / merged);
+  return std::max<std::int64_t>(1, divide_up(std::min(runs.count, runs.rows), merged));
 }
 
 /// Runs that all have `rows` rows, as a pass leaves them.
