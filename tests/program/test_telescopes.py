@@ -1,5 +1,7 @@
 """PSRDADA, GUPPI raw, VDIF and SIGPROC filterbank."""
 
+import struct
+
 import make
 import numpy as np
 import pytest
@@ -219,6 +221,61 @@ def test_vdif_with_loss_disorder_and_invalid_frames(program, piped, seed):
         assert_same(program.read(data, start=33_333, format="vdif", sample_rate=2400), values[33_333:])
 
 
+def fast_vdif(threads, slots, khz=32):
+    """Packets of 64 samples, 1000 to the second, and their values."""
+    codes = noise((slots * 64, threads, 1, 1), np.uint8) >> 6
+    return make.vdif_packets(codes, 2, 64, 1000, first=700, khz=khz), make.vdif_levels(2)[codes[..., 0]]
+
+
+def arriving(packets, when):
+    return b"".join(packets[key] for key in sorted(packets, key=lambda key: when(*key)))
+
+
+ORDERS = {
+    "a lag of 100": lambda slot, thread: slot + 100 * thread * (slot > 3),
+    "a lead of 300": lambda slot, thread: slot - 300 * thread,
+    "runs of 200": lambda slot, thread: (slot // 200, thread, slot),
+}
+
+
+@both_ways
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("threads", [2, 3])
+def test_vdif_threads_that_are_far_apart_are_lined_up(cpu, piped, order, threads):
+    packets, values = fast_vdif(threads, 2000, khz=32 if piped else None)
+    del packets[1234, 1]
+    values[1234 * 64 : 1235 * 64, 1] = 0
+    assert_same(cpu.read(arriving(packets, ORDERS[order]), piped, SMALL), values)
+    assert cpu.counts() == {"frames_filled": 64}
+
+
+def test_a_vdif_thread_that_falls_behind_later_is_lined_up_in_a_file_and_fails_in_a_pipe(cpu):
+    packets, values = fast_vdif(2, 8000)
+    data = arriving(packets, lambda slot, thread: slot + 2000 * thread * (slot > 3000))
+    assert_same(cpu.read(data, engine=SMALL), values)
+    assert_same(cpu.read(data, start=300_000), values[300_000:])
+    assert "frames out of order" in cpu.read(data, piped=True, status=1)
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("slot", "arrives"), [(100, 2500), (2500, 100), (1000, 4000), (0, 1500), (2999, 1500), (511, 1023.5)]
+)
+def test_a_vdif_frame_that_is_far_from_its_place_is_not_filled_in(cpu, piped, slot, arrives):
+    packets, _ = fast_vdif(1, 3000)
+    data = arriving(packets, lambda own, _: arrives if own == slot else own)
+    assert "more than 64 frames out of order" in cpu.read(data, piped, SMALL, status=1)
+
+
+@both_ways
+def test_a_second_copy_of_a_vdif_frame_is_passed_over_wherever_it_is(cpu, piped):
+    packets, values = fast_vdif(2, 3000)
+    packets[2000, 2], packets[50, 2] = packets[100, 1], packets[2500, 0]
+    del packets[1500, 1]
+    values[1500 * 64 : 1501 * 64, 1] = 0
+    assert_same(cpu.read(arriving(packets, lambda slot, _: slot), piped, SMALL), values)
+
+
 @both_ways
 @pytest.mark.parametrize(("bits", "dtype"), [(1, "u1"), (2, "u1"), (4, "u1"), (8, "u1"), (16, "u2"), (32, "f4")])
 def test_sigproc(program, piped, bits, dtype):
@@ -236,6 +293,28 @@ def test_a_second_sigproc_header_is_not_taken_for_samples(cpu, piped, channels, 
         channels = len(make.sigproc(b"", nchans=1, nbits=8))
     one = make.sigproc(noise(50 * channels, np.uint8).tobytes(), nchans=channels, nbits=8)
     assert "joined with cat" in cpu.read(one[: len(one) - cut] + one, piped, status=1)
+
+
+def sigproc_with_table(*megahertz):
+    table = b"".join(struct.pack("<i8sd", 8, b"fchannel", each) for each in megahertz)
+    data = bytes(range(10 * len(megahertz)))
+    return make.sigproc(data, nchans=len(megahertz), nbits=8, FREQUENCY_START=table, FREQUENCY_END=b"")
+
+
+def test_a_sigproc_table_gives_the_frequencies(cpu):
+    found = cpu.info(sigproc_with_table(900, 898, 896))
+    assert (found["first_channel"], found["channel_spacing"]) == (900e6, -2e6)
+    assert cpu.info(sigproc_with_table(900))["center_frequency"] == 900e6
+
+
+def test_uneven_sigproc_channels_never_get_a_false_frequency(cpu):
+    source = {"type": "file_source", "path": cpu.write("in.fil", sigproc_with_table(1500, 1499, 1498, 1400))}
+    copy = {"type": "file_sink", "path": "out.fil"}
+    cpu.run([source, copy], status=2)
+    assert "not evenly spaced, which a stream cannot describe; center_frequency: 0 reads them" in cpu.log
+    cpu.run([source | {"center_frequency": 0}, copy])
+    assert not cpu.info("out.fil").get("center_frequency")
+    assert np.array_equal(cpu.read("out.fil"), np.arange(40).reshape(10, 4))
 
 
 def test_sigproc_that_is_short_of_its_nsamples(cpu):

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <millrace/stage/stream.hpp>
 #include <optional>
 #include <vector>
@@ -19,9 +20,9 @@ constexpr std::int64_t unlimited = std::int64_t{1} << 61;
 struct FrameLocation {
   std::int64_t first = 0;
   std::int64_t frames = 0;
-  std::vector<std::int64_t> offsets;  ///< The byte offset of the first frame in each plane, or `absent`.
-  std::int64_t needed_from = 0;       ///< Neither these frames nor later ones need the input before this.
-  std::int64_t hint = -1;             ///< The layout's own note of where to look next.
+  std::vector<std::int64_t> offsets;        ///< The byte offset of the first frame in each plane, or `absent`.
+  std::int64_t needed_from = 0;             ///< Neither these frames nor later ones need the input before this.
+  std::shared_ptr<const void> keeps_alive;  ///< What the layout has worked out for frames near these.
 
   bool holds(std::int64_t frame) const { return frame >= first && frame - first < frames; }
 };

@@ -104,19 +104,23 @@ FileHeader read_sigproc(ByteInput& input, const ReaderContext& context) {
   double first = fields.get("fch1");
   double step = fields.get("foff");
   bool even = true;
-  if (const std::vector<double>& table = fields.frequencies; std::ssize(table) == channels && channels > 1) {
+  if (const std::vector<double>& table = fields.frequencies; std::ssize(table) == channels) {
     first = table[0];
-    step = (table.back() - first) / static_cast<double>(channels - 1);
+    step = (table.back() - first) / std::max(1.0, static_cast<double>(channels - 1));
     for (std::int64_t i = 0; i < channels; ++i)
       even &= std::abs(first + step * static_cast<double>(i) - table[i]) <= 1e-3 * std::abs(step);
   }
-  if (!even) context.host.warn("the channels are not evenly spaced, so the stream has only the middle of their band");
+  if (!even && context.params.center_frequency != 0) {
+    fail("its channels are not evenly spaced, which a stream cannot describe; center_frequency: 0 reads them with no ",
+         "frequencies");
+  }
+  if (!even) first = step = 0;
   FileHeader header;
   header.encoding.stored = sample_type(fields, context);
   header.encoding.keeps_counts = true;
   Stream& stream = header.stream;
   stream.value_unit = MR_UNIT_COUNTS;
-  stream.axes = squeezed({{inputs, {}}, channel_axis(channels, even ? step * 1e6 : 0)});
+  stream.axes = squeezed({{inputs, {}}, channel_axis(channels, step * 1e6)});
   stream.center_frequency = (first + step * static_cast<double>(channels - 1) / 2) * 1e6;
   stream.frame_rate = rate_of(fields.get("tsamp"));
   stream.start_ns = from_mjd(fields.get("tstart"));

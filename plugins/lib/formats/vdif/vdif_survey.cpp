@@ -2,11 +2,16 @@
 
 #include <cmath>
 #include <span>
+#include <utility>
 
 namespace millrace {
 namespace {
 
+/// The window is this wide unless threads are seen to be far apart.
 constexpr std::int64_t window_per_thread = 64;
+constexpr std::int64_t max_file_window = 1 << 16;
+/// The number of places at which a file is looked into.
+constexpr std::int64_t probes = 64;
 /// Threads, and the first and last time, are looked for this far from the ends.
 constexpr std::int64_t survey_packets = 2048;
 constexpr std::int64_t survey_bytes = 64 << 20;
@@ -35,6 +40,46 @@ std::vector<VdifPacket> from_end(ByteInput& input, const VdifPackets& packets, s
   });
   if (found.empty()) fail("it has no whole frame");
   return found;
+}
+
+/// The most slots by which one thread is behind another in a run of packets. Only packets that follow on from their
+/// thread's last one count, which leaves out stray time stamps and a clock that starts again.
+std::int64_t thread_lag(const std::vector<VdifPacket>& run) {
+  // The rate may not be known yet.
+  std::int64_t per_second = 1;
+  for (const VdifPacket& packet : run) {
+    if (packet.is_sound()) per_second = std::max(per_second, packet.number() + 1);
+  }
+  std::map<int, std::int64_t> latest;
+  std::map<int, std::int64_t> steady;
+  std::int64_t lag = 0;
+  for (const VdifPacket& packet : run) {
+    if (!packet.is_sound()) continue;
+    const std::int64_t slot = packet.second() * per_second + packet.number();
+    const bool follows_on = std::exchange(latest[packet.thread()], slot) == slot - 1;
+    steady.erase(packet.thread());
+    if (!follows_on) continue;
+    for (const auto& [thread, other] : steady) {
+      if (other - slot <= max_gap_s * per_second) lag = std::max(lag, other - slot);
+    }
+    steady[packet.thread()] = slot;
+  }
+  return lag;
+}
+
+/// The greatest lag of a thread at the start, and at places all through a file.
+std::int64_t survey_lag(ByteInput& input, const VdifPackets& packets, const std::vector<VdifPacket>& head,
+                        std::int64_t threads) {
+  if (threads == 1) return 0;
+  std::int64_t lag = thread_lag(head);
+  for (std::int64_t probe = 1; probe < probes; ++probe) {
+    const std::int64_t first = packets.count() * probe / probes;
+    std::vector<VdifPacket> run;
+    for (std::int64_t index = first; index < std::min(packets.count(), first + 4 * threads); ++index)
+      run.push_back(packets.read(input, index).value());
+    lag = std::max(lag, thread_lag(run));
+  }
+  return lag;
 }
 
 /// One more than the highest number around the first few turns of a second; 0 if there is no turn.
@@ -79,15 +124,13 @@ std::int64_t choose_per_second(const VdifPacket& model, std::int64_t counted, bo
 }
 
 void check_order(ByteInput& input, const VdifPackets& packets, const VdifSurvey& survey) {
-  constexpr std::int64_t probes = 64;
   std::int64_t latest = 0;
   for (std::int64_t probe = 0; probe < probes; ++probe) {
     const std::int64_t index = packets.count() * probe / probes;
     const std::optional<VdifPacket> packet =
         packets.typical(input, index, std::min(packets.count(), index + survey.window));
     if (!packet) continue;
-    if (survey.slot_of(*packet) < latest - survey.window)
-      fail("its time stamps go back, before byte ", index * packet->bytes(), "; read each scan by itself");
+    if (survey.slot_of(*packet) < latest - survey.window) fail_for_going_back(packets, index);
     latest = std::max(latest, survey.slot_of(*packet));
   }
 }
@@ -141,6 +184,27 @@ std::int64_t VdifPackets::partition(ByteInput& input, const std::function<bool(c
 
 std::int64_t VdifSurvey::max_gap() const { return per_second > 0 ? max_gap_s * per_second : max_per_second; }
 
+std::optional<VdifPacket> VdifSurvey::read_checked(ByteInput& input, const VdifPackets& packets,
+                                                   std::int64_t index) const {
+  const std::optional<VdifPacket> packet = packets.read(input, index);
+  if (!packet || !packet->is_sound()) return packet;
+  if (!planes.contains(packet->thread()))
+    fail("thread ", packet->thread(), " first appears at byte ", index * packet->bytes(),
+         ", too late to get a place in the stream");
+  if (per_second > 0 ? packet->number() >= per_second : packet->second() != origin.second())
+    fail("the time stamp at byte ", index * packet->bytes(), " does not fit the rate; give the true sample_rate");
+  return packet;
+}
+
+void VdifSurvey::fail_for_order(const VdifPacket& packet, std::int64_t index) const {
+  fail("the frame of thread ", packet.thread(), " at byte ", index * packet.bytes(), " is more than ", window,
+       " frames out of order, too far to be put in its place; sort the frames by time");
+}
+
+void fail_for_going_back(const VdifPackets& packets, std::int64_t index) {
+  fail("its time stamps go back, before byte ", index * packets.model().bytes(), "; read each scan by itself");
+}
+
 VdifSurvey::VdifSurvey(ByteInput& input, const VdifPackets& packets, const ReaderContext& context) {
   const std::int64_t reach = std::clamp<std::int64_t>(survey_bytes / packets.model().bytes(), 4, survey_packets);
   const std::vector<VdifPacket> head = from_end(input, packets, reach, true);
@@ -152,7 +216,9 @@ VdifSurvey::VdifSurvey(ByteInput& input, const VdifPackets& packets, const Reade
       fail("the time stamps of threads ", head[0].thread(), " and ", thread, " are ", apart,
            " s apart, so they cannot be lined up");
   }
-  window = std::min(reach, window_per_thread * threads());
+  // The lag may be greater between the places that were seen. A pipe holds its window in memory.
+  window = std::clamp(2 * survey_lag(input, packets, head, threads()) * threads(),
+                      std::min(reach, window_per_thread * threads()), input.is_pipe() ? 4 * reach : max_file_window);
   // A stray time stamp further in is not taken for the first or the last.
   const auto near_end = [&](const std::vector<VdifPacket>& all) {
     return std::span(all).first(std::min(std::ssize(all), window));

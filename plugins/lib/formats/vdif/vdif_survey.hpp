@@ -17,6 +17,8 @@ class VdifPackets {
   const VdifPacket& model() const { return model_; }
   /// The number of packets, or 0 for a pipe.
   std::int64_t count() const { return count_; }
+  /// The byte at which a packet's samples start.
+  std::int64_t samples_offset(std::int64_t index) const { return index * model_.bytes() + model_.header_bytes(); }
   /// Reads a packet's header. Returns nothing for an index beyond either end.
   std::optional<VdifPacket> read(ByteInput& input, std::int64_t index) const;
   /// The packet with the median time among the next few sound ones, so that a stray time stamp or two do not matter.
@@ -38,8 +40,13 @@ struct VdifSurvey {
   std::int64_t slot_of(const VdifPacket& packet) const {
     return (packet.second() - origin.second()) * per_second + packet.number() - origin.number();
   }
+  std::int64_t plane_of(const VdifPacket& packet) const { return planes.at(packet.thread()); }
   /// The most slots that may be missing in a row. Beyond that the clock must have jumped.
   std::int64_t max_gap() const;
+  /// Reads a packet's header, and throws if it is sound but its thread or its time stamp does not fit the survey.
+  std::optional<VdifPacket> read_checked(ByteInput& input, const VdifPackets& packets, std::int64_t index) const;
+  /// Throws for a sound packet that lies outside the window, and would be left out.
+  [[noreturn]] void fail_for_order(const VdifPacket& packet, std::int64_t index) const;
 
   VdifPacket origin;
   std::map<int, std::int64_t> planes;  ///< The plane of each thread ID.
@@ -49,5 +56,8 @@ struct VdifSurvey {
   std::int64_t slots = MR_UNKNOWN;
   std::int64_t window = 0;  ///< How far out of order a packet may be, in packets.
 };
+
+/// Throws for a recording whose clock has started again before this packet.
+[[noreturn]] void fail_for_going_back(const VdifPackets& packets, std::int64_t index);
 
 }  // namespace millrace
