@@ -84,6 +84,27 @@ def test_indices_are_exact_and_count_from_the_offset(cpu, first, lost):
     assert cpu.counts() == ({"frames_skipped": lost} if lost else {})
 
 
+@pytest.mark.parametrize("written", ["2024-01-01 12:00:00 UTC", "2024-01-01T12:00:00.000 UTC"])
+def test_a_time_may_end_in_utc(cpu, written):
+    path = record(cpu, bytes(4), make.sigmf("ru8", [{"sample_start": 0, "datetime": written}]))
+    assert cpu.info(path)["start_time"] == "2024-01-01T12:00:00.000000000Z"
+
+
+@pytest.mark.parametrize("extensions", [[{"name": "packed", "version": "1", "optional": False}], {"packed": "v1"}])
+def test_an_extension_that_is_needed_and_unknown_is_refused(cpu, extensions):
+    path = record(cpu, bytes(4), make.sigmf("ru8", extensions=extensions))
+    assert "it needs the extension 'packed'" in cpu.read(path, status=2)
+
+
+@pytest.mark.parametrize(
+    "extensions",
+    [[{"name": "packed", "optional": True}, {"name": "antenna", "optional": False}], {"packed": "optional"}],
+)
+def test_an_extension_that_is_optional_or_only_describes_is_passed_over(cpu, extensions):
+    assert len(cpu.read(record(cpu, bytes(4), make.sigmf("ru8", extensions=extensions)))) == 4
+    assert "warning" not in cpu.log
+
+
 def test_a_recording_cannot_name_a_file_in_another_folder(cpu):
     elsewhere = cpu.folder / cpu.write("other.dat", bytes(4))
     assert "with no folder" in cpu.read(record(cpu, b"", make.sigmf("ru8", dataset=str(elsewhere))), status=2)

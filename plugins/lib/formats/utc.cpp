@@ -43,6 +43,7 @@ std::int64_t parse_utc(const std::string& written) {
     ++rest;
     for (long double place = 0.1L; *rest >= '0' && *rest <= '9'; place /= 10, ++rest) seconds += (*rest - '0') * place;
   }
+  if (std::string_view(rest) == " UTC") rest = "";
   if (*rest != '\0') rest = strptime(*rest == 'z' ? "Z" : rest, "%z", &fields);
   if (rest == nullptr || *rest != '\0') return 0;
   return from_date(fields.tm_year + 1900, fields.tm_mon + 1, fields.tm_mday, seconds - fields.tm_gmtoff);

@@ -15,7 +15,7 @@ std::int64_t from_date(int year, unsigned month, unsigned day, long double secon
 std::int64_t from_mjd(long double days);
 double to_mjd(std::int64_t ns);
 
-/// Reads 2021-06-18T23:17:51.16Z, also with '-' or ' ' for the T, and with +02:00 or nothing for the Z.
+/// Reads 2021-06-18T23:17:51.16Z, also with '-' or ' ' for the T, and with +02:00, " UTC" or nothing for the Z.
 std::int64_t parse_utc(const std::string& written);
 std::string format_utc(std::int64_t ns);
 /// Fills in the date and time of day, and returns the fraction of a second, in nanoseconds.

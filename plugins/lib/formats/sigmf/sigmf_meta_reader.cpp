@@ -1,5 +1,6 @@
 #include "lib/formats/sigmf/sigmf_meta_reader.hpp"
 
+#include <array>
 #include <utility>
 
 #include "lib/formats/sigmf/json_fields.hpp"
@@ -101,6 +102,26 @@ std::int64_t find_origin(const Json& captures, const Json& annotations, std::int
   return std::ranges::any_of(annotations, is_before) ? 0 : offset;
 }
 
+/// An extension that is not optional may change what the samples mean, as ntia-algorithm makes them spectra.
+void check_extensions(const Json& global) {
+  // These are SigMF's own, and only describe the equipment or what was received.
+  constexpr std::array<std::string_view, 7> descriptive{
+      "adsb", "antenna", "capture_details", "signal", "spatial", "traceability", "wifi"};
+  const Json extensions = global.value("core:extensions", Json::array());
+  for (const auto& [key, extension] : extensions.items()) {
+    // Before version 1 this was a map from each name to "optional", or to the version that is needed.
+    const bool is_old = extensions.is_object() && extension.is_string();
+    const bool is_needed =
+        is_old ? extension != "optional" : extension.is_object() && extension.value("optional", Json(true)) == false;
+    if (!is_needed) continue;
+    const std::string name = is_old ? key : text_field(extension, "name");
+    if (std::ranges::count(descriptive, name) == 0) {
+      fail("it needs the extension ", quote_for_message(name), ", which is not known here and may change what its ",
+           "samples mean; if it does not, mark it as optional in core:extensions");
+    }
+  }
+}
+
 SigmfMeta interpret_meta(const Json& root, const Host& host) {
   const Json* global = json_field(root, "global", &Json::is_object, "an object");
   if (global == nullptr) fail("it has no 'global'");
@@ -118,12 +139,7 @@ SigmfMeta interpret_meta(const Json& root, const Host& host) {
   if (meta.dataset.find('/') != std::string::npos)
     fail("its core:dataset, ", quote_for_message(meta.dataset),
          ", must be the name of a file beside it, with no folder");
-  // Before version 1 this was a map, which says nothing that matters here.
-  for (const Json& extension : global->value("core:extensions", Json::array())) {
-    if (extension.is_object() && extension.value("optional", Json(true)) == false)
-      host.warn(text("the recording says that it needs the extension ",
-                     quote_for_message(text_field(extension, "name")), ", which is ignored"));
-  }
+  check_extensions(*global);
   const Json& captures = list_field(root, "captures");
   const auto listed = root.find("annotations");
   const Json none = Json::array();
