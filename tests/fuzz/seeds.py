@@ -22,12 +22,13 @@ def vdif(bits, threads, channels, parts, **options):
 def recordings():
     captures = [{"sample_start": 0, "frequency": 1e6, "datetime": "2020-01-01T00:00:00.5Z", "header_bytes": 4}]
     captures += [{"sample_start": 3, "global_index": 9, "datetime": "2020-01-01T00:00:01+01:00", "header_bytes": 2}]
-    extensions = [{"name": "x", "optional": False}]
+    extensions = [{"name": "antenna", "optional": False}, {"name": "x", "optional": True}]
     meta = make.sigmf(
         "ci16_be", captures, sample_rate=10, num_channels=2, trailing_bytes=1, offset=0, extensions=extensions
     )
     members = {"é" * 60 + "/a.sigmf-data": SAMPLES.tobytes(), "é" * 60 + "/a.sigmf-meta": meta}
     long_size = make.chunk(b"ds64", struct.pack("<3QI", 0, 18, 0, 0))
+    comment = "Millrace: sample_rate=8000.25 center_frequency=5.8e9 zero=128"
     voltages = noise((20, 2, 4, 2), np.int8)
     cards = [
         {},
@@ -39,6 +40,7 @@ def recordings():
         "wav": [
             make.wav(SAMPLES, before=make.auxi(1, 2020, 1, 1, 1, 1, 1, 1, 1), after=make.chunk(b"data", b"abcde")),
             make.wav(SAMPLES.astype(np.float32), before=make.chunk(b"auxi", XML.encode()), size=0),
+            make.wav(SAMPLES.astype(np.uint8), before=make.comment(comment)) * 2,
             make.riff(long_size, make.wav_format(3, 3), make.chunk(b"data", bytes(18), size=2**32 - 1), kind=b"RF64"),
             make.riff(
                 make.wav_format(1, 5, order=">", extensible=True), make.chunk(b"data", bytes(15), ">"), kind=b"RIFX"

@@ -48,6 +48,10 @@ def auxi(frequency, *start):
     return chunk(b"auxi", struct.pack("<8H16xI", *start, frequency).ljust(164, b"\0"))
 
 
+def comment(text):
+    return chunk(b"LIST", b"INFO" + chunk(b"ISFT", b"odd") + chunk(b"ICMT", text.encode() + b"\0"))
+
+
 def sigmf(datatype, captures=(), **fields):
     core = {"core:datatype": datatype, "core:version": "1.2.0"} | {f"core:{key}": fields[key] for key in fields}
     segments = [{f"core:{key}": value for key, value in capture.items()} for capture in captures]

@@ -64,8 +64,8 @@ def test_wav_of_unknown_length_goes_down_a_pipe(cpu):
     samples = noise(999)
     source = {"type": "file_source", "path": "-", "dtype": "cf32", "sample_rate": 5000.5, "center_frequency": 1e10}
     data = cpu.run([source, sink("-", format="wav")], feed=samples.tobytes())
-    assert "5000.5 Hz is rounded" in cpu.log
-    assert "cannot hold a centre frequency" in cpu.log
+    assert "warning" not in cpu.log
+    assert cpu.info(data).items() >= {"sample_rate": 5000.5, "center_frequency": 1e10}.items()
     assert np.array_equal(cpu.read(data, piped=True, iq=True), samples)
 
 

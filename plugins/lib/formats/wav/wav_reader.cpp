@@ -6,6 +6,7 @@
 #include "lib/formats/binary_fields.hpp"
 #include "lib/formats/text_fields.hpp"
 #include "lib/formats/utc.hpp"
+#include "lib/formats/wav/comment_chunk.hpp"
 #include "lib/formats/wav/harp_chunk.hpp"
 
 namespace millrace {
@@ -101,6 +102,7 @@ class WavChunkReader {
       if (head.starts_with("ds64"))
         long_size_ = std::min<std::uint64_t>(load<std::uint64_t>(body(input, size), 8), unlimited);
       if (head.starts_with("auxi") && !std::exchange(file_.has_auxi, true)) take_auxi(input, size);
+      if (head.starts_with("LIST") && !file_.listed) read_comment_chunk(body(input, size), file_.comment);
       if (head.starts_with("harp")) file_.harp = input.bytes(at_, std::min(size, max_harp_bytes));
       at_ += size;
       skip_pad(input, size);
@@ -112,6 +114,7 @@ class WavChunkReader {
   /// What is known of the file that is being read, which is one of several if they were joined.
   struct RiffFile {
     RecordedCapture stated;
+    WavComment comment;
     std::string harp;
     std::optional<std::size_t> listed;  ///< Its capture's place among those found, from its first data chunk on.
     int data_chunks = 0;
@@ -124,7 +127,26 @@ class WavChunkReader {
     if (file_.listed && !input.is_pipe()) read_auxi(body(input, size), captures_->at(*file_.listed));
   }
 
+  /// A program that changes a file may keep its comment, so that counts only where it still fits the other fields.
+  void follow_comment(Stream& stream) {
+    const WavComment& comment = file_.comment;
+    double& center = file_.stated.center_frequency;
+    if (comment.center_frequency && (center == 0 || center == std::round(*comment.center_frequency)))
+      center = *comment.center_frequency;
+    const bool fits_rate = comment.sample_rate && whole_rate_ > 0 && std::round(*comment.sample_rate) == whole_rate_;
+    const double rate = fits_rate ? *comment.sample_rate : whole_rate_;
+    const bool zero_is_128 = comment.zero_is_128 && frame_bytes_ == channels_;
+    if (!has_data_) {
+      stream.frame_rate = rate_ = commented_rate_ = rate;
+      zero_is_128_ = zero_is_128;
+      if (zero_is_128) stream.value_unit = MR_UNIT_OFFSET_BINARY;
+    } else if (zero_is_128 != zero_is_128_ || (rate != commented_rate_ && !rate_is_given_)) {
+      fail("by its comment, its rate or the zero of its samples changes at byte ", at_);
+    }
+  }
+
   void list_captures(Stream& stream) {
+    follow_comment(stream);
     file_.listed = captures_->size();
     std::vector<RecordedCapture> own = read_harp(file_.harp, channels_, frame_bytes_);
     // The table's rate is the true one.
@@ -212,7 +234,7 @@ class WavChunkReader {
     frame_bytes_ = align;
     stream.axes = squeezed({{channels, {}}});
     channels_ = channels;
-    stream.frame_rate = rate_ = load<std::uint32_t>(body, 4, big_endian_);
+    whole_rate_ = load<std::uint32_t>(body, 4, big_endian_);
   }
 
   /// The true size of a data chunk that states `size`, or `unlimited` if the samples run to the end of the input.
@@ -257,7 +279,10 @@ class WavChunkReader {
   std::int64_t frames_ = 0;  ///< In the data chunks so far.
   std::int64_t channels_ = 0;
   std::int64_t frame_bytes_ = 0;
-  double rate_ = 0;
+  double whole_rate_ = 0;      ///< As the fmt chunk has it.
+  double commented_rate_ = 0;  ///< With any fraction that the first file's comment adds.
+  double rate_ = 0;            ///< The stream's, which a harp chunk may give instead.
+  bool zero_is_128_ = false;
   std::int64_t long_size_ = 0;
   std::string format_;
   bool has_data_ = false;

@@ -7,15 +7,17 @@
 #include "lib/formats/binary_fields.hpp"
 #include "lib/formats/sideband_converter.hpp"
 #include "lib/formats/utc.hpp"
+#include "lib/formats/wav/comment_chunk.hpp"
 
 namespace millrace {
 namespace {
 
 constexpr std::uint32_t no_size = UINT32_MAX;
 constexpr std::int64_t auxi_bytes = 164;
-/// Room for the chunks that a header may gain as its file grows: ds64, auxi, and the JUNK that fills the rest. JUNK has
-/// at least 8 bytes, or libsndfile stops there. With auxi and no ds64 it has a multiple of 8, as SDRangel needs.
-constexpr std::int64_t spare_bytes = (8 + 28) + (8 + auxi_bytes) + (8 + 12);
+/// Room for the chunks that a header may gain as its file grows: ds64, auxi, LIST, and the JUNK that fills the rest.
+/// JUNK has at least 8 bytes, or libsndfile stops there. With auxi and no ds64 it has a multiple of 8, as SDRangel
+/// needs.
+constexpr std::int64_t spare_bytes = (8 + 28) + (8 + auxi_bytes) + comment_chunk_bytes + (8 + 12);
 
 template <class... T>
 std::string shorts(T... values) {
@@ -32,8 +34,10 @@ std::string chunk(const char* id, const std::string& body) { return id + longs(b
 std::int64_t channels_of(const Stream& stream) { return stream.elements() * stream.dtype.components(); }
 bool fits_auxi(double frequency) { return frequency >= 0 && frequency < no_size; }
 
-/// The relative error of a rate that is rounded to whole hertz, as the fmt chunk has it.
-double rounding_of(double rate) { return std::abs(rate - std::round(rate)) / rate; }
+/// The relative error of rounding to whole hertz, as the fmt and auxi chunks do.
+double rounding_of(double hertz) { return hertz == 0 ? 0 : std::abs(1 - std::round(hertz) / hertz); }
+/// Less than this comes from arithmetic.
+bool has_fraction(double hertz) { return rounding_of(hertz) > 1e-12; }
 
 void check_rate(double rate) {
   if (rate < 0.5 || rate >= no_size) fail("WAV cannot hold a rate of ", rate, " Hz; write SigMF");
@@ -83,9 +87,18 @@ std::string auxi_chunk(const Stream& contents, double center) {
   return chunk("auxi", body);
 }
 
+WavComment comment_for(double rate, double center, bool zero_is_128) {
+  WavComment comment;
+  if (has_fraction(rate)) comment.sample_rate = rate;
+  if (!fits_auxi(center) || has_fraction(center)) comment.center_frequency = center;
+  comment.zero_is_128 = zero_is_128;
+  return comment;
+}
+
 class WavWriter final : public FormatWriter {
  public:
-  WavWriter(SidebandConverter band, Dtype stored) : band_(std::move(band)), stored_(stored) {}
+  WavWriter(SidebandConverter band, Dtype stored, bool states_zero)
+      : band_(std::move(band)), stored_(stored), states_zero_(states_zero) {}
 
   void start(Start& start) override { band_.start(start, "WAV"); }
 
@@ -101,7 +114,8 @@ class WavWriter final : public FormatWriter {
     if (is_long)
       chunks = chunk("ds64", little_endian_bytes(riff_bytes, data_bytes, contents.frames) + longs(0)) +
                format_chunk(contents);
-    chunks += auxi_chunk(contents, band_.center(contents.center_frequency, contents.frame_rate));
+    const double center = band_.center(contents.center_frequency, contents.frame_rate);
+    chunks += auxi_chunk(contents, center) + comment_chunk(comment_for(contents.frame_rate, center, states_zero_));
     chunks += chunk("JUNK", std::string(chunk_bytes - chunks.size() - 8, '\0'));
     const bool fits = known && !is_long;
     return (is_long ? "RF64" : "RIFF") + longs(fits ? riff_bytes : no_size) + "WAVE" + chunks + "data" +
@@ -124,6 +138,7 @@ class WavWriter final : public FormatWriter {
  private:
   SidebandConverter band_;
   Dtype stored_;
+  bool states_zero_;
 };
 
 /// WAV's 8-bit samples are unsigned about 128, and its wider ones signed. Samples have their middle moved, which loses
@@ -150,16 +165,14 @@ std::unique_ptr<FormatWriter> wav_writer(Setup& setup) {
   if (stream.frame_rate == 0) fail("WAV needs a sample rate; give the source a sample_rate");
   check_rate(stream.frame_rate);
   if (dtype.is_unsigned() && dtype.bits() == 64) fail("WAV cannot hold ", dtype, "; write .npy");
-  if (rounding_of(stream.frame_rate) > 1e-12) {
-    setup.warn(text("WAV holds whole rates only, so ", stream.frame_rate, " Hz is rounded; SigMF would keep it"));
-  }
   const SidebandConverter band(stream);
-  if (const double center = band.center(stream.center_frequency, stream.frame_rate); !fits_auxi(center))
-    setup.warn(text("WAV cannot hold a centre frequency of ", center, " Hz; SigMF would keep it"));
+  // Two 8-bit channels may be read as cu8, whose zero is otherwise 127.5.
+  const bool states_zero = dtype.bits() == 8 && channels_of(stream) == 2 &&
+                           (!dtype.is_unsigned() || stream.value_unit == MR_UNIT_OFFSET_BINARY);
   stream = as_wav_type(setup);
   if (stream.frame_bytes() > UINT16_MAX)
     fail("a WAV frame holds at most 65535 bytes, not ", stream.frame_bytes(), "; write .npy");
-  return std::make_unique<WavWriter>(band, stream.dtype);
+  return std::make_unique<WavWriter>(band, stream.dtype, states_zero && stream.dtype.bits() == 8);
 }
 
 }  // namespace millrace

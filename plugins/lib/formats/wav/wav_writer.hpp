@@ -1,4 +1,5 @@
-// Writes WAV files: RIFF, or RF64 from 4 GiB, with the time and frequency in an auxi chunk.
+// Writes WAV files: RIFF, or RF64 from 4 GiB, with the time and frequency in an auxi chunk, and in a comment
+// what no field can hold.
 #pragma once
 
 #include <memory>
