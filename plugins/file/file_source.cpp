@@ -1,12 +1,10 @@
 // The file_source stage: opens a Recording, describes its stream, and hands blocks to FilePlayback or PipePlayback.
 #include <millrace/stage.hpp>
 
-#include "lib/formats/sigmf/sigmf_paths.hpp"
 #include "lib/formats/sigproc/joined_files.hpp"
 #include "lib/playback/file_playback.hpp"
 #include "lib/playback/pipe_playback.hpp"
 #include "lib/playback/recording_file.hpp"
-#include "lib/recorder/file_sequence.hpp"
 
 namespace millrace {
 namespace {
@@ -38,10 +36,6 @@ class FileSource {
       throw;
     } catch (const std::runtime_error& reason) {
       throw ParamError("path", reason.what());
-    }
-    for (const std::string& path : params_.paths) {
-      if (is_unfinished(has_sigmf_name(path) ? SigmfPaths(path).data : path))
-        setup.warn(text("a job of several ranks has not finished '", path, "', so it may have stretches of zeros"));
     }
     if (range_.first > unlimited) throw ParamError("start", "start is beyond the end of any file");
     Stream stream = recording_.stream;

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 
+import make
 import numpy as np
 import pytest
 import receive
@@ -204,6 +205,21 @@ def test_the_note_that_a_file_is_unfinished_goes_where_the_file_does(cpu):
         cpu.write(".out.i16.unfinished", b"1")
         cpu.run([stored(cpu), sink("out.i16", if_exists=if_exists)])
         assert list(contents(cpu.folder, ".*")) == notes
+
+
+def test_an_unfinished_file_is_refused_however_it_is_reached(cpu):
+    cpu.write("part.sigmf-meta", make.sigmf("ri16_le"))
+    cpu.write("other.sigmf-meta", make.sigmf("ri16_le", dataset="part.sigmf-data"))
+    for name in (cpu.write("part.sigmf-data", bytes(20)), cpu.save("part.npy", np.ones(5, np.float32))):
+        cpu.write(f".{name}.unfinished", b"1")
+    (cpu.folder / "link.npy").symlink_to("part.npy")
+    for path in ("part", "part.sigmf-meta", "other.sigmf-meta", "p*.npy", "link.npy"):
+        assert "has not finished" in cpu.read(path, status=2)
+    with (cpu.folder / "part.npy").open("rb") as redirected:
+        cpu.run([{"name": "in", "type": "file_source", "path": "-"}, sink("out.npy")], stdin=redirected, status=2)
+    assert "has not finished" in cpu.log
+    cpu.run([stored(cpu), {"type": "fir", "taps": "part.npy"}, {"type": "null_sink"}], status=2)
+    assert "has not finished" in cpu.log
 
 
 def rewrite(program, name, **settings):

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "lib/io/pipe_input.hpp"
+#include "lib/io/unfinished_note.hpp"
 
 namespace millrace {
 
@@ -10,6 +11,7 @@ OpenedInput::OpenedInput(const std::string& path, std::int64_t pipe_skip) {
   // Without O_NONBLOCK, opening a FIFO would wait for its writer.
   File file(path, O_RDONLY | O_NONBLOCK);
   if (const std::int64_t position = file.position(); position >= 0) {
+    refuse_if_unfinished(path);
     range = {path, position};
     narrow(0, file.size() - position);
   } else {

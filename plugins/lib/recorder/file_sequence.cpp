@@ -10,13 +10,13 @@
 #include "lib/formats/sigmf/sigmf_paths.hpp"
 #include "lib/formats/text_fields.hpp"
 #include "lib/io/output_path.hpp"
+#include "lib/io/unfinished_note.hpp"
 
 namespace millrace {
 namespace {
 
 std::string continued_file_of(const std::string& path) { return hidden_beside(path, ".continued"); }
 std::string limit_file_of(const std::string& path) { return hidden_beside(path, ".limit"); }
-std::string unfinished_file_of(const std::string& path) { return hidden_beside(path, ".unfinished"); }
 
 bool is_name_taken(const std::string& path) {
   struct stat status{};
@@ -53,8 +53,6 @@ void remove_named_files(std::vector<std::string> paths) {
 }
 
 }  // namespace
-
-bool is_unfinished(const std::string& output) { return access(unfinished_file_of(output).c_str(), F_OK) == 0; }
 
 FileSequence::FileSequence(std::string path, OutputPolicy policy, bool has_meta_file, bool rolls)
     : path_(std::move(path)), policy_(std::move(policy)), has_meta_file_(has_meta_file), rolls_(rolls), names_(path_) {}
@@ -182,9 +180,9 @@ void FileSequence::clear_unrolled(const EmptyOutput& blank, const Host& host) {
   } else if (policy_.keeps() && !may_truncate_) {
     paths.insert(paths.begin(), path_);
     const std::string kept = keep_earlier_output(with_meta_files(paths), host);
-    if (!kept.empty() && is_unfinished(path_)) rename_if_free(unfinished_file_of(path_), unfinished_file_of(kept));
+    if (!kept.empty() && is_unfinished(path_)) rename_if_free(unfinished_note_of(path_), unfinished_note_of(kept));
   }
-  if (path_ != "-") remove_if_there(unfinished_file_of(path_));
+  if (path_ != "-") remove_if_there(unfinished_note_of(path_));
 }
 
 void FileSequence::remove_replaced_files() {

@@ -66,7 +66,4 @@ class FileSequence {
   bool may_truncate_ = false;  ///< Whether the first file may exist already, and be emptied.
 };
 
-/// Whether version 1.0 has left its note that a job did not finish this file.
-bool is_unfinished(const std::string& output);
-
 }  // namespace millrace
