@@ -68,6 +68,12 @@ class Detect {
     setup.steps(1, detector_.elements).stateless().variable().output(stream);
   }
 
+  void start(Start& start) {
+    unsearched_ = start.counter("frames_unsearched",
+                                "values were made from windows with a hole in them, where leakage would pass for "
+                                "events, so none were looked for there");
+  }
+
  protected:
   template <class Body>
   void with_input(const Block& block, Body body) const {
@@ -83,10 +89,25 @@ class Detect {
     return detector;
   }
 
+  /// The block's shares, with 0 for each value whose window had a hole in it. Counts the frames that have any.
+  SpanTable<float> shares_to_search(const Block& block) const {
+    SpanTable<float> shares = shares_of(block.input(), shape_);
+    const auto has_hole = [](float share) { return share > 0 && share < MR_SHARE_FLAWED; };
+    std::int64_t first = 0;
+    for (const FrameSpan& span : shares.spans) {
+      const auto values = std::span(shares.values).subspan(span.offset, Shares::count(shape_, span.axes));
+      if (std::ranges::any_of(values, has_hole)) unsearched_.add(span.end - first);
+      first = span.end;
+    }
+    std::ranges::replace_if(shares.values, has_hole, 0.0F);
+    return shares;
+  }
+
   Detector detector_;
-  Shape shape_;
 
  private:
+  Shape shape_;
+  Counter unsearched_;
   bool has_rate_ = false;
   std::string method_ = "level";
   Defaulted<std::int64_t> axis_{-1};

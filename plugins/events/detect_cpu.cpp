@@ -8,7 +8,7 @@ namespace {
 struct DetectCpu : Detect {
   void process(CpuBlock block) const {
     if (!has_gaps(block.input())) return detect(block, nullptr);
-    const SpanTable<float> shares = shares_of(block.input(), shape_);
+    const SpanTable<float> shares = shares_to_search(block);
     const SpanTableView<float> lookup = shares.lookup();
     detect(block, &lookup);
   }

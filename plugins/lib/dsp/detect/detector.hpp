@@ -21,14 +21,14 @@ struct Detector {
   std::int64_t elements = 1;
   double rate = 1;
   double skipped = 0;
-  const SpanTableView<float>* shares = nullptr;  ///< If the block has gaps.
+  const SpanTableView<float>* shares = nullptr;  ///< If the block has gaps. Cells with a share of 0 are left out.
 
   template <class Cells>
   MILLRACE_ANYWHERE bool is_event(const Cells& in, std::int64_t i) const {
     return exceeds(in, i) && survives_gaps(in, i);
   }
 
-  /// For an element that has passed `exceeds`. A lost one is never an event, whatever value stands in its place.
+  /// For an element that has passed `exceeds`. One that is left out is never an event, whatever its value.
   template <class Cells>
   MILLRACE_ANYWHERE bool survives_gaps(const Cells& in, std::int64_t i) const {
     return shares == nullptr || (is_valid(i) && (!cfar || exceeds_valid_cells(in, i)));
@@ -36,8 +36,8 @@ struct Detector {
 
   MILLRACE_ANYWHERE bool is_valid(std::int64_t i) const { return shares->at(i / elements, i % elements) > 0; }
 
-  /// The CFAR test without the lost training cells. Those are zeros, which lower the mean, so only a cell that has
-  /// passed `exceeds` needs it.
+  /// The CFAR test without the training cells that are left out. Lost ones are zeros, which lower the mean, so only a
+  /// cell that has passed `exceeds` needs it.
   template <class Cells>
   MILLRACE_ANYWHERE bool exceeds_valid_cells(const Cells& in, std::int64_t i) const {
     const std::int64_t cell = i / inner % length;
