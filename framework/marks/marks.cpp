@@ -195,6 +195,9 @@ void Marks::mark_across_capture(const BlockMarks& block, bool of_retunes) {
   if (steps.window == 1) return;
   // A mean across a jump in time is still a right mean of the frames that were there.
   const bool is_harmless = !of_retunes && block.stage.traits.marks_gaps && steps.accumulates;
+  // Ranks' means are merged by their shares, which only a restored mark leaves as they are.
+  const bool is_merged = block.stage.merges() && plan_.rank_info.ranks > 1;
+  const bool is_restored = is_harmless || (is_merged && block.stage.traits.merge == MR_MERGE_MEAN);
   std::vector<Gap> gaps;
   std::int64_t marked = block.range.out_first;
   for_each_capture(block.inputs[0], [&](const Timebase& capture) {
@@ -206,7 +209,7 @@ void Marks::mark_across_capture(const BlockMarks& block, bool of_retunes) {
     const std::int64_t end =
         std::min((across.first + across.frames) * steps.produce, block.range.out_first + block.range.out_frames);
     if (first >= end) return;
-    gaps.push_back({first, end, is_harmless ? everywhere(1, true) : everywhere(MR_SHARE_FLAWED)});
+    gaps.push_back({first, end, everywhere(is_harmless ? 1 : MR_SHARE_FLAWED, is_restored)});
     if (of_retunes && block.output == block.stage.outputs[0]) block.state.across_retunes += end - first;
     marked = end;
   });

@@ -1,15 +1,18 @@
 """Jobs whose ranks share a recording."""
 
+import itertools
 import json
 import random
 import shutil
 import subprocess
 
+import make
 import numpy as np
 import pytest
 from job import BY_TIME, INSTRUMENTS, MPIRUN, NEEDS_MPI, SAMPLES, TROUBLED, all_counts, on, source
 from PIL import Image
 from program import ROOT, SINK, assert_close, noise
+from test_captures import note, stamp
 
 pytestmark = NEEDS_MPI
 
@@ -35,7 +38,7 @@ def random_stage(rng):
     tail = rng.choice(["keep", "drop"])
     return rng.choice(
         [
-            [{"type": "mix", "frequency": rng.uniform(-400, 400)}],
+            [{"type": "mix", "frequency": rng.uniform(-0.04, 0.04)}],
             [
                 {
                     "type": "fir",
@@ -54,37 +57,81 @@ def random_stage(rng):
     )
 
 
+def damaged_recording(program, rng, stem, samples):
+    """With gaps, retunes and jumps in time at random places."""
+    starts = sorted(rng.sample(range(1, len(samples)), min(len(samples) // 2, 6)))
+    captures = [{"sample_start": 0, "frequency": 1e6, "datetime": stamp(0)}]
+    for start in starts[::2]:
+        jump = {"datetime": stamp(10 * len(captures))} if rng.random() < 0.5 else {}
+        captures.append({"sample_start": start, "frequency": rng.choice([1e6, 2e6])} | jump)
+    gaps = [
+        note(start, min(rng.choice([1, 30, 2000]), end - start), "gap", comment="Lost")
+        for start, end in itertools.pairwise([*starts[1::2], len(samples)])
+    ]
+    meta = json.loads(make.sigmf("cf64_le", captures, sample_rate=1000)) | {"annotations": gaps}
+    program.write(f"{stem}.sigmf-data", samples.tobytes())
+    return program.write(f"{stem}.sigmf-meta", json.dumps(meta).encode())
+
+
+def with_sums_for_merged_means(stages, before):
+    """Each rank decides for itself whether a merged mean takes windows with holes. A sum takes them all."""
+    has_holes = any(stage["type"] in ("fir", "fft") for stage in before)
+    for stage in stages:
+        may_merge = stage["type"] == "integrate" and stage.get("tail") != "drop"
+        yield stage | {"op": "sum"} if has_holes and may_merge else stage
+        has_holes |= stage["type"] in ("fir", "fft")
+
+
+def counts_that_add_up(program):
+    """Of those that two ranks may both count, only the names."""
+    shared = ("frames_filled", "frames_skipped", "frames_across_retune")
+    return {(stage, name, name in shared or count) for stage, name, count in all_counts(program)}
+
+
+def recordings_made(program):
+    """The samples of each, and its captures and gaps."""
+    return {
+        path.name: (np.fromfile(path.with_suffix(".sigmf-data")), json.loads(path.read_text()))
+        for path in program.folder.glob("out*.sigmf-meta")
+    }
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_random_graphs_split_by_time_give_the_same_results_and_counts(program, seed):
     rng = random.Random(seed)
     stages = []
     for branch in range(12):
         samples = noise(rng.choice([0, 1, 4, 97, 5003]), np.complex128, branch)
-        stages.append(
-            {
-                "name": f"in{branch}",
-                "type": "file_source",
-                "path": program.save(f"in{branch}.npy", samples),
-                "sample_rate": 1000,
-            }
-        )
-        stages += [*random_stage(rng), {"name": f"fork{branch}", "type": "map", "expr": "x"}]
-        for fork in range(2):
+        is_damaged = len(samples) > 1 and branch % 4 != 0
+        if is_damaged:
+            settings = {"path": damaged_recording(program, rng, f"in{branch}", samples)}
+        else:
+            settings = {"path": program.save(f"in{branch}.npy", samples), "sample_rate": 1000}
+        stages.append({"name": f"in{branch}", "type": "file_source"} | settings)
+        trunk = random_stage(rng)
+        stages += [*trunk, {"name": f"fork{branch}", "type": "map", "expr": "x"}]
+        for ending in ("npy", "sigmf-meta"):
             more = [stage for _ in range(rng.randint(1, 2)) for stage in random_stage(rng)]
             more += [{"type": "integrate", "count": "all"}] * (rng.random() < 0.3)
+            more = list(with_sums_for_merged_means(more, trunk)) if is_damaged else more
             stages += [
                 more[0] | {"from": f"fork{branch}"},
                 *more[1:],
-                {"type": "file_sink", "path": f"out{branch}_{fork}.npy"},
+                {"type": "file_sink", "path": f"out{branch}.{ending}"},
             ]
     program.run(stages)
     expected = {path.name: np.load(path) for path in program.folder.glob("out*.npy")}
-    counts = all_counts(program)
+    recordings = recordings_made(program)
+    counts = counts_that_add_up(program)
     on(program, rng.choice([2, 3, 5])).run(stages, engine=BY_TIME | {"block": rng.choice([100, 3000, "auto"])})
+    # The shares that weigh a merged mean are in single precision.
     for name, values in expected.items():
         assert program.load(name).shape == values.shape, name
-        assert np.allclose(program.load(name), values, 1e-9, 1e-9), name
-    assert all_counts(program) == counts
+        assert np.allclose(program.load(name), values, 1e-6, 1e-6), name
+    for name, (values, meta) in recordings_made(program).items():
+        assert meta == recordings[name][1], name
+        assert np.allclose(values, recordings[name][0], 1e-6, 1e-6), name
+    assert counts_that_add_up(program) == counts
 
 
 def test_count_all_is_reduced_across_ranks(program):
@@ -178,10 +225,21 @@ def test_ranks_that_see_other_files_are_refused(cpu):
     assert "rank 1 has in of 299999 frames" in cpu.log
 
 
-def test_a_file_that_a_job_has_not_finished_is_warned_of(cpu):
+def test_a_file_that_a_job_has_not_finished_is_refused(cpu):
     cpu.write(".in.npy.unfinished", b"1")
-    cpu.run([source(cpu), SINK])
+    cpu.run([source(cpu), SINK], status=2)
     assert "has not finished 'in.npy'" in cpu.log
+    assert "delete '.in.npy.unfinished' to read it" in cpu.log
+    (cpu.folder / ".in.npy.unfinished").unlink()
+    cpu.run([source(cpu), SINK])
+
+
+def test_ranks_write_the_comment_of_a_wav_file(cpu):
+    samples = noise((30_000, 2), np.int8)
+    stages = [source(cpu, samples, sample_rate=7812.5, center_frequency=5.8e9, iq=True), SINK | {"path": "out.wav"}]
+    on(cpu, 3).run(stages, engine=BY_TIME)
+    assert on(cpu, 0).info("out.wav").items() >= {"sample_rate": 7812.5, "center_frequency": 5.8e9}.items()
+    assert np.array_equal(cpu.read("out.wav"), samples + 128.0)
 
 
 def test_a_job_split_by_time_that_is_stopped_leaves_a_first_part(cpu):

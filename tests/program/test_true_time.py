@@ -112,6 +112,13 @@ def test_a_merged_result_is_marked_if_a_retune_lies_just_between_two_ranks(progr
     assert program.counts("s") == {"frames_across_retune": 1}
 
 
+@NEEDS_MPI
+def test_a_rank_with_a_retune_still_counts_by_how_much_data_it_had(cpu):
+    path = record(cpu, np.repeat([1, 0, 7], [1200, 900, 1900]), RETUNED, [note(1200, 800, "gap", comment="Lost")])
+    play(on(cpu, 2), path, {"type": "integrate", "count": "all"}, SINK, engine=BY_TIME)
+    assert np.allclose(cpu.load(), (1200 + 7 * 1900) / 3200)
+
+
 def test_a_slice_of_a_spectrum_keeps_its_frequencies_through_an_inverse_transform(program):
     source = {"type": "signal_source", "frames": 64, "sample_rate": 64, "center_frequency": 1000, "tones": [21]}
     narrow = {"type": "slice", "start": 16, "stop": 24}, {"type": "fft", "axis": 0, "inverse": True}
