@@ -33,7 +33,7 @@ inline FrameFacts damage_at(std::int64_t position) {
   return facts;
 }
 
-/// Frames of fewer than three elements along their first axis lose all or nothing.
+/// Frames of one element along their first axis lose all or nothing.
 inline void mark_gaps(const Host& host, std::int64_t first, std::int64_t end, std::int64_t first_axis) {
   for (std::int64_t next = first; first < end; first = next) {
     next = std::min(end, (first / loss_frames + 1) * loss_frames);
@@ -41,7 +41,9 @@ inline void mark_gaps(const Host& host, std::int64_t first, std::int64_t end, st
     if (facts.shares[0] == 0) {
       host.mark_gap(first, next - first);
     } else if (facts.shares[1] == 0 && first_axis > 1) {
-      host.mark_shares(first, next - first, 1, std::span(facts.shares).first(first_axis));
+      std::vector<float> shares(first_axis, 1);
+      shares[1] = 0;
+      host.mark_shares(first, next - first, 1, shares);
     }
   }
 }

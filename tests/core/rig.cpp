@@ -178,7 +178,7 @@ struct CollectDoubles {
   bool is_single = false;
 
   void describe(Description& stage) { stage.sink().param("id", id, ""); }
-  void configure(Setup& setup) { is_single = setup.input().dtype.bits() == 32; }
+  void configure(Setup& setup) { is_single = setup.input_as(setup.input().dtype.floating()).dtype.bits() == 32; }
   void process(CpuBlock block) const {
     const std::scoped_lock lock(collection_mutex);
     const auto keep = [&](auto values) { doubles[id].insert(doubles[id].end(), values.begin(), values.end()); };

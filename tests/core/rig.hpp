@@ -31,7 +31,7 @@ Values source_values(std::int64_t frames);
 ///   holds
 ///                           the block with frame `hold` until the sink has a frame
 ///   collect {id, slow}      a sink
-///   collect_doubles {id}    a sink for floating-point streams
+///   collect_doubles {id}    a sink that takes any stream as floats
 /// `backend` is cpu, checking or cuda.
 PlannedPipeline pipeline_for(const std::string& backend, const std::string& yaml);
 Plan plan_for(const std::string& backend, const std::string& yaml);

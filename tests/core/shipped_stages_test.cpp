@@ -7,17 +7,49 @@
 namespace millrace::testing {
 namespace {
 
-/// A random graph of the shipped stages, in double precision so that rounding stays far below any fault.
+/// A stage that is large enough for one of the GPU's single-precision kernels, and the shape of its input.
+struct HeavyStage {
+  const char* shape;
+  std::string stage;
+};
+
+std::string beam_weights(int beams, int inputs) {
+  std::minstd_rand random(1);
+  Strings rows;
+  for (int beam = 0; beam < beams; ++beam) {
+    Strings row;
+    for (int input = 0; input < inputs; ++input)
+      row.push_back(text("0.0", random() % 100, "+0.0", random() % 100, "j"));
+    rows.push_back(text("[", join(row), "]"));
+  }
+  return text("[", join(rows), "]");
+}
+
+const std::vector<HeavyStage>& heavy_stages() {
+  static const std::vector<HeavyStage> all{{"[3]", "fft, size: 64, hop: 48, window: hann"},
+                                           {"[8, 4]", "correlate, axis: 0, count: 50"},
+                                           {"[2]", "fir, lowpass: 100, length: 301"},
+                                           {"[48]", "matmul, weights: " + beam_weights(40, 48)},
+                                           {"[2]", "pfb, channels: 16, taps: 4"},
+                                           {"[4, 8]", "matmul, axis: 0, weights: " + beam_weights(3, 4)},
+                                           {"[3]", "fir, lowpass: 100, length: 24, down: 4"}};
+  return all;
+}
+
+/// A random graph of the shipped stages. Double precision keeps rounding far below any fault, but the GPU has other
+/// kernels for `single_dtype`.
 class Instrument {
  public:
-  Instrument(std::uint64_t seed, bool is_damaged) : random_(seed) {
-    const char* dtype = one_of({"f64", "cf64"});
-    stages = text("stages:\n- {name: s0, type: signal_source, sample_rate: 1000, noise: 1, dtype: ", dtype,
-                  ", shape: ", one_of({"[]", "[3]", "[2, 4]"}),
-                  ", frames: ", one_of({"0", "1", "5", "1009", "3001", "3001", "4096"}), "}\n");
-    if (is_damaged) {
-      stages.replace(stages.find("s0"), 2, text("clean, center_frequency: ", first_frequency));
-      stages += "- {name: s0, type: damage}\n";
+  Instrument(std::uint64_t seed, bool is_damaged, const char* single_dtype) : random_(seed) {
+    if (single_dtype != nullptr) {
+      const HeavyStage& heavy = heavy_stages()[seed % heavy_stages().size()];
+      add_source(text("noise: 0.3, dtype: ", single_dtype, ", shape: ", heavy.shape, ", frames: 3001"), is_damaged);
+      add_fusable(heavy.stage);
+    } else {
+      const char* dtype = one_of({"f64", "cf64"});
+      add_source(text("noise: 1, dtype: ", dtype, ", shape: ", one_of({"[]", "[3]", "[2, 4]"}),
+                      ", frames: ", one_of({"0", "1", "5", "1009", "3001", "3001", "4096"})),
+                 is_damaged);
     }
     // Drawing blindly and keeping what the planner accepts needs no second copy of the shape rules.
     for (int tries = 0, wanted = draw(2, 7); count < wanted && tries < 100; ++tries) {
@@ -49,6 +81,23 @@ class Instrument {
   int draw(int low, int high) { return low + static_cast<int>(random_() % (high - low + 1)); }
   const char* one_of(const std::vector<const char*>& choices) { return choices[random_() % choices.size()]; }
   bool is_read(int stage) const { return stages.find(text("from: [s", stage, "]")) != std::string::npos; }
+
+  void add_source(const std::string& settings, bool is_damaged) {
+    stages =
+        text("stages:\n- {type: signal_source, sample_rate: 1000, ", settings,
+             is_damaged ? text(", center_frequency: ", first_frequency, "}\n- {type: damage") : "", ", name: s0}\n");
+  }
+
+  /// Adds a stage and some neighbours that it may absorb. Only the last has a name, so nothing else reads the others.
+  void add_fusable(const std::string& stage) {
+    Strings row{stage};
+    if (draw(0, 3) == 0) row.insert(row.begin(), one_of({"mix, frequency: 123", "map, expr: x + 0.25"}));
+    if (draw(0, 3) != 0) row.emplace_back(one_of({"power", "power", "map, expr: abs(x) + 1"}));
+    if (draw(0, 2) != 0) row.push_back(text("integrate, tail: keep, count: ", one_of({"3", "20", "all"})));
+    row.front() += ", from: [s0]";
+    row.back() += text(", name: s", count++);
+    for (const std::string& each : row) stages += text("- {type: ", each, "}\n");
+  }
 
   static bool is_sound(const std::string& yaml) {
     try {
@@ -91,9 +140,12 @@ class Instrument {
 
 using ShippedStages = OnEachBackend;
 
-void expect_one_shot_answers(const std::string& backend, bool is_damaged) {
-  for (int seed = 0; seed < graphs_to_draw() && !::testing::Test::HasFailure(); ++seed) {
-    const Instrument graph(seed, is_damaged);
+void expect_one_shot_answers(const std::string& backend, bool is_damaged, const char* single_dtype = nullptr) {
+  const double tolerance = single_dtype != nullptr ? 1e-5 : 1e-11;
+  // Those are larger, and a GPU compiles more for each.
+  const int graphs = single_dtype != nullptr ? (graphs_to_draw() + 2) / 3 : graphs_to_draw();
+  for (int seed = 0; seed < graphs && !::testing::Test::HasFailure(); ++seed) {
+    const Instrument graph(seed, is_damaged, single_dtype);
     SCOPED_TRACE(text("seed ", seed, "\n", graph.engine, graph.stages));
     ASSERT_EQ(finish(*start_run("cpu", "engine: {block: 16MiB, streams: 1}\n" + graph.stages)).error, "");
     std::vector<std::vector<double>> expected(graph.count);
@@ -104,13 +156,17 @@ void expect_one_shot_answers(const std::string& backend, bool is_damaged) {
             .error,
         "");
     for (int id = 0; id < graph.count; ++id)
-      EXPECT_LT(relative_error(collected_doubles(id), expected[id]), 1e-11) << "s" << id;
+      EXPECT_LT(relative_error(collected_doubles(id), expected[id]), tolerance) << "s" << id;
   }
 }
 
 TEST_P(ShippedStages, StreamToTheOneShotAnswerInRandomGraphs) { expect_one_shot_answers(GetParam(), false); }
 
 TEST_P(ShippedStages, DoSoWithGapsAndCapturesToo) { expect_one_shot_answers(GetParam(), true); }
+
+TEST_P(ShippedStages, DoSoWithGapsAndCapturesInSinglePrecision) { expect_one_shot_answers(GetParam(), true, "cf32"); }
+
+TEST_P(ShippedStages, DoSoWithGapsAndCapturesIn8BitSamples) { expect_one_shot_answers(GetParam(), true, "ci8"); }
 
 // Streaming that far would take hours, so the stage is handed a block at that position.
 TEST_P(ShippedStages, MixKeepsItsPhaseAtFrame10To12) {

@@ -7,6 +7,10 @@ import pytest
 from program import PIPELINE, ROOT, Program
 
 
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if not (item.get_closest_marker("cpu_only") and item.get_closest_marker("gpu"))]
+
+
 @functools.cache
 def has_gpu():
     done = subprocess.run(

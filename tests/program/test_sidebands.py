@@ -49,29 +49,29 @@ def test_dada(program, keys, cycles, bins, sky):
     assert np.array_equal(program.read(data), samples.squeeze())
 
 
-def channel_of_tone(cpu, data, channel):
-    path = cpu.write("recording", data)
+def channel_of_tone(program, data, channel):
+    path = program.write("recording", data)
     pick = {"type": "slice", "axis": -1, "start": channel, "stop": channel + 1}
     stages = [pick, {"type": "fft", "size": 16}, {"type": "power"}, {"type": "file_sink", "path": "out.fil"}]
-    cpu.run([{"type": "file_source", "path": path}, *stages])
-    found = cpu.info("out.fil")
-    return (found["first_channel"] + found["channel_spacing"] * cpu.read("out.fil")[0].argmax()) / 1e6
+    program.run([{"type": "file_source", "path": path}, *stages])
+    found = program.info("out.fil")
+    return (found["first_channel"] + found["channel_spacing"] * program.read("out.fil")[0].argmax()) / 1e6
 
 
 @pytest.mark.parametrize(("width", "sky"), [(16, 1399), (-16, 1401)])
-def test_a_channel_of_guppi(cpu, width, sky):
+def test_a_channel_of_guppi(program, width, sky):
     samples = np.zeros((256, 1, 4, 2), np.int8)
     samples[:, 0, 1] = tone(4, 2)
     (data,) = make.guppi_blocks(samples, 256, NPOL=1, OBSFREQ=1400.0, OBSBW=width, TBIN=2.5e-7)
-    assert channel_of_tone(cpu, data, 1) == pytest.approx(sky)
+    assert channel_of_tone(program, data, 1) == pytest.approx(sky)
 
 
 @pytest.mark.parametrize(("width", "sky"), [(32, 1395), (-32, 1405)])
-def test_a_channel_of_real_samples_starts_at_its_edge(cpu, width, sky):
+def test_a_channel_of_real_samples_starts_at_its_edge(program, width, sky):
     samples = np.zeros((256, 4), np.int8)
     samples[:, 1:2] = tone(3, 1)
     data = make.dada(samples.tobytes(), NDIM=1, NPOL=1, NCHAN=4, BW=width, TSAMP=0.0625)
-    assert channel_of_tone(cpu, data, 1) == pytest.approx(sky)
+    assert channel_of_tone(program, data, 1) == pytest.approx(sky)
 
 
 def test_powers_whose_channels_fall_have_no_sideband(cpu):

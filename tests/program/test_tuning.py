@@ -10,6 +10,7 @@ from wire import context, pcap, vita49
 
 RADIO = {"name": "in", "type": "signal_source", "sample_rate": 1e6, "center_frequency": 433e6, "frames": 4000}
 TONE = RADIO | {"tones": [100e3]}
+CPU_ONLY = pytest.mark.cpu_only
 
 
 def mix(frequency):
@@ -83,67 +84,66 @@ def test_without_a_centre_a_shift_may_reach_another_nyquist_zone(cpu):
     assert_close(np.fromfile(cpu.folder / "out.sigmf-data", np.complex64), np.ones(100))
 
 
-@pytest.mark.parametrize(("sideband", "sky"), [("upper", 433.1e6), ("lower", 432.9e6)])
+@pytest.mark.parametrize(("sideband", "sky"), [pytest.param("upper", 433.1e6, marks=CPU_ONLY), ("lower", 432.9e6)])
 @pytest.mark.parametrize(
     "stages",
     [
-        [mix(-130e3)],
+        pytest.param([mix(-130e3)], marks=CPU_ONLY),
         [mix(-80e3), {"type": "fir", "lowpass": 50e3, "down": 5}, mix(30e3)],
-        [{"type": "fir", "lowpass": 200e3, "up": 2}],
+        pytest.param([{"type": "fir", "lowpass": 200e3, "up": 2}], marks=CPU_ONLY),
         [formula("2j * x + 0.1"), mix(50e3)],
-        [formula("x / abs(x)")],
+        pytest.param([formula("x / abs(x)")], marks=CPU_ONLY),
         [{"type": "fft", "size": 8}, {"type": "slice", "start": 1, "stop": 2}],
     ],
 )
-def test_a_tone_keeps_its_true_frequency(cpu, sideband, sky, stages):
-    assert strongest(cpu, recorded(cpu, sideband, 100e3), *stages) == pytest.approx(sky, abs=1)
+def test_a_tone_keeps_its_true_frequency(program, sideband, sky, stages):
+    assert strongest(program, recorded(program, sideband, 100e3), *stages) == pytest.approx(sky, abs=1)
 
 
 @pytest.mark.parametrize(("sideband", "sky"), [("upper", 433.1e6), ("lower", 432.9e6)])
-def test_likewise_along_the_axis_that_frame_makes(cpu, sideband, sky):
+def test_likewise_along_the_axis_that_frame_makes(program, sideband, sky):
     transform = [{"type": "frame", "size": 100, "hop": 30}, {"type": "fft", "axis": 0}]
-    assert strongest(cpu, recorded(cpu, sideband, 100e3), transform=transform) == pytest.approx(sky, abs=1)
+    assert strongest(program, recorded(program, sideband, 100e3), transform=transform) == pytest.approx(sky, abs=1)
 
 
-@pytest.fixture
-def one_sided(cpu):
+def one_sided(program):
     """Complex samples of 1399 to 1401 MHz that start at 0 Hz, with a tone at 1400.6 MHz."""
     tone = np.rint(100 * np.exp(2j * np.pi * 0.8 * np.arange(4000))).view("(2,)f8").astype(np.int8)
-    return {"type": "file_source", "path": cpu.write("in.dada", dada(tone.tobytes(), NPOL=1, DSB=0))}
+    return {"type": "file_source", "path": program.write("in.dada", dada(tone.tobytes(), NPOL=1, DSB=0))}
 
 
 @pytest.mark.parametrize(
     "stages",
     [
-        [mix(-200e3)],
-        [mix(-1e6)],
+        pytest.param([mix(-200e3)], marks=CPU_ONLY),
+        pytest.param([mix(-1e6)], marks=CPU_ONLY),
         [mix(-1.5e6), {"type": "fir", "lowpass": 200e3, "down": 4}],
         [{"type": "fir", "taps": [str(np.exp(1.5j * np.pi * n))[1:-1] for n in range(1, 5)], "down": 2}],
     ],
 )
-def test_likewise_in_a_band_that_starts_at_0_hz(cpu, one_sided, stages):
-    assert strongest(cpu, one_sided, *stages) == pytest.approx(1400.6e6, abs=1)
+def test_likewise_in_a_band_that_starts_at_0_hz(program, stages):
+    assert strongest(program, one_sided(program), *stages) == pytest.approx(1400.6e6, abs=1)
 
 
-def test_resampling_does_not_join_the_ends_of_such_a_band(cpu, one_sided):
-    cpu.run([one_sided, {"type": "fir", "lowpass": 200e3, "down": 4}, SINK], status=2)
+def test_resampling_does_not_join_the_ends_of_such_a_band(cpu):
+    cpu.run([one_sided(cpu), {"type": "fir", "lowpass": 200e3, "down": 4}, SINK], status=2)
     assert "{type: mix, frequency: -1 MHz}" in cpu.log
 
 
 @pytest.mark.parametrize(
     "stages",
     [
-        [formula("abs(x)")],
-        [formula("angle(x)")],
-        [formula("real(x)", to="cf32")],
-        [formula("x * conj(x)")],
+        pytest.param([formula("abs(x)")], marks=CPU_ONLY),
+        pytest.param([formula("angle(x)")], marks=CPU_ONLY),
+        pytest.param([formula("real(x)", to="cf32")], marks=CPU_ONLY),
+        pytest.param([formula("x * conj(x)")], marks=CPU_ONLY),
         [{"type": "power"}],
         [{"type": "pfb", "channels": 10}, {"type": "slice", "start": 1, "stop": 2}, formula("imag(x)")],
         [{"name": "late", "type": "fir", "taps": [0, 1]}, formula("x * conj(y)", **{"from": ["in", "late"]})],
     ],
 )
-def test_what_is_demodulated_has_no_centre(cpu, stages):
-    assert centre(cpu, TONE, *stages) == 0
+def test_what_is_demodulated_has_no_centre(program, stages):
+    assert centre(program, TONE, *stages) == 0
 
 
 def test_real_samples_lose_their_centre_only_with_their_sign(cpu):
