@@ -148,6 +148,12 @@ void EmbeddedPipeline::stop(bool discard) {
   forward_stop();
 }
 
+void EmbeddedPipeline::stop_when_read() {
+  Run& started = ready_run();
+  started.stop_when_read();
+  for (AppEndpoint& endpoint : started.endpoints()) endpoint.close();
+}
+
 Run& EmbeddedPipeline::run() {
   const std::scoped_lock lock(mutex_);
   if (phase_ != Phase::started) throw ConfigError("the pipeline has not been started");

@@ -34,6 +34,8 @@ class EmbeddedPipeline {
 
   void start();
   void stop(bool discard);
+  /// See stop_when_read.hpp.
+  void stop_when_read();
   /// Returns false at the time-out.
   bool wait(std::chrono::duration<double> timeout);
   Statistics statistics() { return run().statistics(); }

@@ -292,6 +292,9 @@ std::vector<int> PlanBuilder::configure(NewStage added, Place output_place) {
   check_join(stage);
   const bool is_live = stage.inputs.empty() ? stage.is_live() && (setup.flags & MR_REPEATABLE) == 0
                                             : std::ranges::any_of(inputs, &mr_stream::is_live);
+  // One that plays a file in order may not know its length beforehand.
+  const bool plays_file = stage.is_live() && !files.empty();
+  stage.is_finite = stage.inputs.empty() && !is_live && (plays_file || outputs.at(0).frames >= 0);
   for (mr_stream& output : outputs) {
     output.is_live = is_live ? 1 : 0;
     stage.outputs.push_back(add_edge(stage, detail::from_abi(output), output_place));

@@ -65,6 +65,7 @@ struct PlannedStage {
   bool is_shipped = false;  ///< Its plugin comes with Millrace.
   bool lossy = false;       ///< The config gives it `overflow: drop`, so it has a dropper in front.
   bool is_split = false;    ///< Every rank runs it, on a range of the stream.
+  bool is_finite = false;   ///< It is a source that is not live, and comes to an end by itself.
 
   std::vector<StageInput> inputs;
   std::vector<int> outputs;  ///< Edges.

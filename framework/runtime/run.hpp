@@ -58,6 +58,8 @@ class Run {
   // These need the run to be ready.
 
   std::deque<AppEndpoint>& endpoints() { return execution_->dispatcher().endpoints(); }
+  /// See Schedule::stop_when_read.
+  void stop_when_read() { stop_control_.stop_when_read(); }
   /// See LiveParameters::set.
   std::optional<std::int64_t> change(const Override& setting);
 

@@ -8,6 +8,7 @@ import gc
 import json
 import logging
 import os
+import sys
 import threading
 import time
 import weakref
@@ -126,28 +127,23 @@ class Pipeline:
         return self.report()
 
     def close(self) -> None:
-        """Closes its app_sinks, lets an array or list be fed to its end, stops it, and waits. Raises RunError."""
+        """Closes its app_sinks, stops its sources, and waits. Raises RunError.
+
+        An array or list is first fed to its end, and a finite source is read to its end for any other sink.
+        """
         if self._start is None or not self._start.done():
             self._core.stop(True)
             return
         try:
-            feeds = [each.feed for each in self._sources.values() if each.feed and each.is_finite]
-            for stage in self.report()["stages"] if feeds else []:
-                if stage["type"] == "app_sink":
-                    self.sink(stage["name"]).close()
-            self._wait_unless_held(lambda seconds: not concurrent.futures.wait(feeds, seconds).not_done)
-        finally:
+            self._finish_feeds()
+            self._core.stop_when_read()
+            self._wait_for_end()
+        except BufferError:
             self._core.stop(True)
-        try:
-            for state in self._sinks.values():
-                state.drop_partial()
-            with self._errors.with_stage_traceback():
-                self._wait_unless_held(self._core.wait)
-            self._errors.raise_feed_error()
-        except RunError:
-            self._functions.release()
             raise
-        self._functions.release()
+        except BaseException:
+            self._abort()
+            raise
 
     def report(self) -> Report:
         """The figures so far, as --report writes them."""
@@ -174,10 +170,34 @@ class Pipeline:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is None:
             self.close()
-            return
+        else:
+            self._abort()
+
+    def _finish_feeds(self) -> None:
+        feeds = [each.feed for each in self._sources.values() if each.feed and each.is_finite]
+        for stage in self.report()["stages"] if feeds else []:
+            if stage["type"] == "app_sink":
+                self.sink(stage["name"]).close()
+        self._wait_unless_held(lambda seconds: not concurrent.futures.wait(feeds, seconds).not_done)
+
+    def _abort(self) -> None:
+        """Stops it at once and waits, without hiding the exception that is the reason."""
         self._core.stop(True)
-        with contextlib.suppress(Error, BufferError):
-            self.close()
+        if self._start is not None and self._start.done():
+            with contextlib.suppress(Error, BufferError):
+                self._wait_for_end()
+
+    def _wait_for_end(self) -> None:
+        try:
+            for state in self._sinks.values():
+                state.drop_partial()
+            with self._errors.with_stage_traceback():
+                self._wait_unless_held(self._core.wait, self._frames_passed)
+            self._errors.raise_feed_error()
+        except RunError:
+            self._functions.release()
+            raise
+        self._functions.release()
 
     def _load(self, config: Config) -> None:
         if isinstance(config, str) and _is_yaml(config):
@@ -191,11 +211,16 @@ class Pipeline:
             for entry in self._functions.replace_in(self._core, entries):
                 self._core.add_stage(self._encoder.encode(entry))
 
-    def _wait_unless_held(self, is_over: Callable[[float], bool]) -> None:
+    def _wait_unless_held(self, is_over: Callable[[float], bool], progress: Callable[[], int] = lambda: 0) -> None:
         while not any(is_over(seconds) for seconds in Deadline(_sink.MAX_HOLD_SECONDS).slices()):
             gc.collect()
-            if any(sink.lent for sink in self._sinks.values()) and not is_over(1):
-                raise BufferError(f"the run cannot end, since {_sink.KEPT_TOO_LONG}")
+            if any(sink.lent for sink in self._sinks.values()):
+                before = progress()
+                if not is_over(1) and progress() == before:
+                    raise BufferError(f"the run cannot end, since {_sink.KEPT_TOO_LONG}")
+
+    def _frames_passed(self) -> int:
+        return sum(stage["frames_in"] for stage in self.report()["stages"])
 
 
 def run(
@@ -216,9 +241,14 @@ def run(
 @atexit.register
 def _close_all() -> None:
     """Closes the pipelines at exit, so that their files are finished while Python stages can still run."""
+    # Python sets last_value when it prints an uncaught exception, and ps1 at a prompt, where that ends nothing.
+    has_failed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
     for pipeline in list(_started_pipelines):
-        with contextlib.suppress(Error, BufferError):
-            pipeline.close()
+        try:
+            with contextlib.suppress(Error, BufferError):
+                pipeline._abort() if has_failed else pipeline.close()
+        except KeyboardInterrupt:
+            has_failed = True
     while _core.pipelines_ending():
         time.sleep(POLL_SECONDS)
     _core.mark_exiting()

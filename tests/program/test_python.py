@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -31,6 +32,10 @@ def make(program):
     return lambda *stages, **engine: millrace.Pipeline(
         {"engine": {"backend": program.backend} | engine, "stages": stages}
     )
+
+
+def on_cpu(*stages):
+    return millrace.Pipeline(stages, set={"engine.backend": "cpu"})
 
 
 def into(dtype, **more):
@@ -186,6 +191,84 @@ def test_closing_lets_an_array_be_fed_to_its_end(make, tmp_path, closes_source):
         if closes_source:
             pipeline.source().close()
     assert np.array_equal(np.load(tmp_path / "out.npy"), samples)
+
+
+# Far more than the rings hold, and than is read in the moment that a `with` takes to end.
+FRAMES = 20_000_000
+FINITE = {"name": "finite", "type": "signal_source", "dtype": "f32", "tones": [0], "frames": FRAMES}
+VAST = FINITE | {"frames": 10**15}
+COUNTED = {"name": "counted", "type": "null_sink"}
+
+
+def test_closing_lets_a_file_be_read_to_its_end(make, tmp_path):
+    np.save(tmp_path / "in.npy", np.ones(1 << 22, np.complex64))
+    source = {"type": "file_source", "path": tmp_path / "in.npy"}
+    with make(source, {"type": "fft", "size": 1024}, {"type": "file_sink", "path": tmp_path / "out.npy"}) as pipeline:
+        pass
+    assert np.load(tmp_path / "out.npy").shape == (4096, 1024)
+    assert pipeline.report()["status"] == "ok"
+
+
+def test_likewise_a_file_of_packets(tmp_path):
+    (tmp_path / "in.pcap").write_bytes(wire.pcap([counted(number, bytes(1000)) for number in range(20_000)]))
+    with on_cpu(
+        {"type": "udp_source", "pcap": tmp_path / "in.pcap", "protocol": "counter", "dtype": "i8"}, COUNTED
+    ) as p:
+        pass
+    assert p.statistic("counted", "frames_in") == FRAMES
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        [ENDLESS, {"type": "null_sink"}],
+        [VAST | {"name": "vast"}, OUT],
+        [OUT | {"from": "finite"}],
+        [into("f32"), {"type": "map", "expr": "x + y", "from": ["finite", "in"]}, {"type": "null_sink"}],
+        [
+            {"name": "silent", "type": "udp_source", "listen": "127.0.0.1:0", "dtype": "f32"},
+            {"type": "map", "expr": "x + y", "from": ["finite", "silent"]},
+            {"type": "null_sink"},
+        ],
+    ],
+    ids=["endless", "read by the program", "also read by the program", "joined to the program", "joined to a socket"],
+)
+def test_closing_waits_for_a_finite_source_and_for_no_other(others):
+    with on_cpu(FINITE, COUNTED, *others) as pipeline:
+        pass
+    assert pipeline.statistic("counted", "frames_in") == FRAMES
+
+
+def test_an_endless_source_goes_on_for_as_long_as_a_finite_one_needs_it():
+    endless = [ENDLESS | {"name": "endless"}, {"type": "null_sink"}]
+    with on_cpu(*endless, FINITE, {"type": "map", "expr": "x * y", "from": ["finite", "endless"]}, COUNTED) as pipeline:
+        pass
+    assert pipeline.statistic("counted", "frames_in") == FRAMES
+
+
+def test_a_finite_source_ends_early_on_a_stop_an_exception_or_leaving_its_only_sink():
+    with on_cpu(VAST, COUNTED) as stopped:
+        stopped.stop()
+    with pytest.raises(KeyError), on_cpu(VAST, COUNTED) as raised:
+        raise KeyError
+    with on_cpu(VAST, OUT) as left:
+        next(iter(left.sink()))
+    assert [each.report()["status"] for each in (stopped, raised, left)] == ["stopped"] * 3
+
+
+def test_a_view_that_is_kept_does_not_cut_another_branch_short(monkeypatch):
+    monkeypatch.setattr(millrace._sink, "MAX_HOLD_SECONDS", 0.01)
+    slow = millrace.stage(lambda x: time.sleep(1.5 * len(x) / FRAMES), sink=True)
+    with on_cpu(FINITE, {"name": "counted", "type": slow}, ENDLESS, OUT) as pipeline:
+        view = pipeline.sink().borrow()
+    assert len(view) > 0 and pipeline.statistic("counted", "frames_in") == FRAMES
+
+
+def test_a_view_that_keeps_a_finite_source_from_its_end_is_an_error_and_not_a_hang(monkeypatch):
+    monkeypatch.setattr(millrace._sink, "MAX_HOLD_SECONDS", 0.01)
+    with pytest.raises(BufferError), on_cpu(VAST, COUNTED, OUT | {"from": "finite"}) as pipeline:
+        view = pipeline.sink().borrow()
+    assert len(view) > 0
 
 
 def test_an_endless_feed_and_a_broken_read_are_warned_of(make, caplog):
@@ -363,6 +446,8 @@ def test_a_pipeline_that_is_dropped_ends():
         "with Pipeline([IN, OUT]) as p: ready(); p.sink().read()",
         "with Pipeline([IN, OUT]) as p: ready(); p.source().push(np.zeros(10**8, 'i1'))",
         "run([{'type': 'signal_source'}, stage(lambda x: ready(), sink=True)])",
+        "with Pipeline([{'type': 'signal_source', 'frames': 10**15}, {'type': 'null_sink'}]):\n"
+        "    threading.Timer(0.3, ready).start()",
         "os.mkfifo('pipe'); threading.Timer(0.3, ready).start(); run([{'type': 'file_source', 'path': 'pipe'}, OUT])",
     ],
 )
@@ -384,6 +469,15 @@ def test_a_pipeline_left_running_at_exit_finishes_its_file(tmp_path):
     with python(["-c", script], cwd=tmp_path) as process:
         assert (process.communicate(timeout=TIMEOUT), process.returncode) == (("", ""), 0)
     assert np.load(tmp_path / "out.npy").tolist() == [-1, -2]
+
+
+@pytest.mark.parametrize(("frames", "ending"), [(FRAMES, "pass"), (10**15, "raise KeyError")])
+def test_at_exit_a_finite_source_is_read_to_its_end_unless_the_script_has_failed(tmp_path, frames, ending):
+    mean = [{"type": "integrate", "count": "all"}, {"type": "file_sink", "path": "out.npy"}]
+    script = f"import millrace; p = millrace.Pipeline({[FINITE | {'frames': frames}, *mean]}).start(); {ending}"
+    with python(["-c", script], cwd=tmp_path) as process:
+        process.communicate(timeout=TIMEOUT)
+    assert np.load(tmp_path / "out.npy").tolist() == ([1] if ending == "pass" else [])
 
 
 def test_the_example_and_the_command():

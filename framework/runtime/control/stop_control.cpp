@@ -31,6 +31,11 @@ void StopControl::stop(bool is_urgent) {
   change_schedule([&] { dispatcher_->schedule().stop(); });
 }
 
+void StopControl::stop_when_read() {
+  const std::scoped_lock lock(mutex_);
+  if (!has_ended_) change_schedule([&] { dispatcher_->schedule().stop_when_read(); });
+}
+
 void StopControl::fail(const std::string& reason) {
   const std::scoped_lock lock(mutex_);
   if (error_.empty()) error_ = reason;

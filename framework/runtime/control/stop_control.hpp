@@ -23,6 +23,8 @@ class StopControl {
 
   /// Ends the sources, and lets what they have given drain. After an urgent stop, a stall fails the run.
   void stop(bool is_urgent);
+  /// See Schedule::stop_when_read. Only for a run that is attached.
+  void stop_when_read();
   /// Ends the run as a stage's failure would.
   void fail(const std::string& reason);
   /// Fails a run that is attached. Once all else has drained, a call of this ends it without the `stalled` chains.

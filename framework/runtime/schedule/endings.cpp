@@ -16,6 +16,7 @@ void Schedule::finish(int chain) {
     edges_[output].broken = broken;
   }
   stop_unwanted_sources();
+  if (stops_when_read_) stop_sources_that_no_ending_sink_needs();
 }
 
 /// A stage with two inputs ends with the shorter one. If the other has no end, it would run for ever.
@@ -67,6 +68,35 @@ void Schedule::stop() {
   // What another rank has given drains too, so a link ends when that rank ends it.
   for (int chain = 0; chain < std::ssize(chains_); ++chain)
     chains_[chain].stopping |= head(chain).inputs.empty() && !head(chain).link;
+}
+
+void Schedule::stop_when_read() {
+  stops_when_read_ = true;
+  stop_sources_that_no_ending_sink_needs();
+}
+
+void Schedule::stop_sources_that_no_ending_sink_needs() {
+  const auto count = static_cast<int>(chains_.size());
+  const auto for_each_reader = [&](int chain, auto body) {
+    for (const int output : tail(chain).outputs) {
+      for (const EdgeReader& reader : plan_.edges[output].readers) body(plan_.stages[reader.stage].chain);
+    }
+  };
+  const auto must_stop = [&](int chain) { return head(chain).is_live() && !head(chain).is_finite; };
+  // A join ends with its shorter input, so one that ends is enough.
+  std::vector<bool> ends(count);
+  for (int chain = 0; chain < count; ++chain) {
+    if (head(chain).is_finite || must_stop(chain)) ends[chain] = true;
+    if (ends[chain]) for_each_reader(chain, [&](int reader) { ends[reader] = true; });
+  }
+  std::vector<bool> is_needed(count);
+  for (int chain = count - 1; chain >= 0; --chain) {
+    if (chains_[chain].finished) continue;
+    is_needed[chain] = ends[chain] && tail(chain).outputs.empty() && tail(chain).kind != StageKind::app;
+    for_each_reader(chain, [&](int reader) { is_needed[chain] = is_needed[chain] || is_needed[reader]; });
+    if (head(chain).inputs.empty() && (must_stop(chain) || !is_needed[chain]))
+      chains_[chain].stopping = has_cut_off_source_ = true;
+  }
 }
 
 void Schedule::fail() {

@@ -87,6 +87,9 @@ class Schedule {
   void stop();
   /// Likewise, but the streams count as broken off, so no tail is padded.
   void fail();
+  /// Ends live sources now, and each other one once no sink that will come to an end needs it. The program's own sinks
+  /// do not count.
+  void stop_when_read();
   /// Whether this chain is a source that has been told to end.
   bool stopping(int chain) const { return chains_[chain].stopping; }
   /// Lets the frames that sources have given so far move on, in part-filled blocks. Returns false if they have given
@@ -178,6 +181,7 @@ class Schedule {
   void track_latency(int chain, std::int64_t frame, Clock::time_point read);
   void finish(int chain);
   void stop_unwanted_sources();
+  void stop_sources_that_no_ending_sink_needs();
 
   const Plan& plan_;
   const Marks& marks_;
@@ -189,6 +193,7 @@ class Schedule {
   int unfinished_;
   bool serial_;  ///< The CPU and the GPU take turns, for `streams: 1`.
   bool is_stopped_ = false;
+  bool stops_when_read_ = false;
   bool failed_ = false;
   bool has_cut_off_source_ = false;
 };
