@@ -53,6 +53,17 @@ std::int64_t merge_integers(std::uint32_t how, const Stream& stream, const std::
                                     : merge_as<Signed, __int128_t>(how, stream, partials, result);
 }
 
+/// A maximum that is not right on one rank is not right when merged. A rank that had nothing does not count.
+Shares least_shares(const Shape& shape, std::uint32_t axes, const std::vector<PartialResult>& partials) {
+  Shares least{axes, std::vector<float>(Shares::count(shape, axes))};
+  for (const PartialResult& partial : partials) {
+    const Shares shares = partial.gap.value_or(Shares{0, {1}}).usable().widened(shape, axes);
+    std::ranges::transform(least.values, shares.values, least.values.begin(),
+                           [](float a, float b) { return a == 0 || b == 0 ? std::max(a, b) : std::min(a, b); });
+  }
+  return least;
+}
+
 }  // namespace
 
 std::int64_t merge_partials(std::uint32_t how, const Stream& stream, const std::vector<PartialResult>& partials,
@@ -78,6 +89,8 @@ std::optional<Shares> merge_gaps(std::uint32_t how, const Shape& shape, const st
     axes |= partial.gap ? partial.gap->axes : 0;
     frames += static_cast<double>(partial.weight);
   }
+  const auto is_wrong = [](const PartialResult& partial) { return partial.gap && !partial.gap->is_restored; };
+  if (how == MR_MERGE_MAX && std::ranges::any_of(partials, is_wrong)) return least_shares(shape, axes, partials);
   std::vector<double> present(Shares::count(shape, axes));
   for (const PartialResult& partial : partials) {
     const Shares shares = partial.gap.value_or(Shares{0, {1}}).widened(shape, axes);

@@ -14,6 +14,11 @@ namespace {
 constexpr std::int64_t sliding_hops = 16;
 constexpr double sliding_levels = 128;
 
+/// However small a hole is, it leaks. So rounding must not make its share MR_SHARE_FLAWED, which says nothing of one.
+constexpr float largest_partial_share = MR_SHARE_FLAWED - 0x1p-24F;
+
+bool has_hole(float share) { return share < MR_SHARE_FLAWED; }
+
 std::int64_t steps_up_to(__int128_t frames, const Steps& steps) {
   return frames <= 0 ? 0 : static_cast<std::int64_t>((frames + steps.consume - 1) / steps.consume);
 }
@@ -35,15 +40,17 @@ Shares weighed(const Shares& shares, const Shape& shape, std::uint32_t kept, con
   const std::int64_t length = Shares::count(shape, along);
   Shares out = mixed(shares, shape, kept);
   std::vector<double> there(out.values.size());
+  std::vector<float> most(out.values.size(), MR_SHARE_FLAWED);
   for (std::int64_t cell = 0; cell < std::ssize(shares.values); ++cell) {
     const std::int64_t index = Shares::narrowed(shape, shares.axes, cell, along);
-    there[Shares::narrowed(shape, shares.axes, cell, kept)] +=
-        taper.power(index, index + 1, length) * shares.values[cell];
+    const std::int64_t result = Shares::narrowed(shape, shares.axes, cell, kept);
+    there[result] += taper.power(index, index + 1, length) * shares.values[cell];
+    if (has_hole(shares.values[cell])) most[result] = largest_partial_share;
   }
   const double whole = taper.power(0, length, length);
   for (std::size_t cell = 0; cell < there.size(); ++cell) {
     float& share = out.values[cell];
-    if (share < 1 && whole > 0) share = std::min(static_cast<float>(there[cell] / whole), MR_SHARE_FLAWED);
+    if (share < 1 && whole > 0) share = std::min(static_cast<float>(there[cell] / whole), most[cell]);
   }
   return out;
 }
@@ -76,17 +83,20 @@ class WindowShares {
     const auto power = [&](std::int64_t from, std::int64_t to) {
       return taper_.power(std::max(from, start) - start, std::min(to, end) - start, steps_.window);
     };
-    lost_.assign(wide_[0].size(), -1);
+    lost_.assign(wide_[0].size(), 0);
+    shares_.assign(wide_[0].size(), 1);
     for (auto gap = first_gap(step); gap != gaps_.end() && gap->first < end; ++gap) {
       const double part = power(gap->first, gap->end);
       const std::vector<float>& shares = wide_[gap - gaps_.begin()];
       for (std::size_t cell = 0; cell < shares.size(); ++cell) {
-        if (shares[cell] < 1) lost_[cell] = std::max(lost_[cell], 0.0) + part * (1 - shares[cell]);
+        lost_[cell] += part * (1 - shares[cell]);
+        shares_[cell] = std::min(shares_[cell], has_hole(shares[cell]) ? largest_partial_share : shares[cell]);
       }
     }
     const double whole = power(0, end);
-    shares_.clear();
-    for (const double lost : lost_) shares_.push_back(lost < 0 ? 1 : rounded(whole > 0 ? 1 - lost / whole : 0));
+    for (std::size_t cell = 0; cell < shares_.size(); ++cell) {
+      if (shares_[cell] < 1) shares_[cell] = std::min(shares_[cell], rounded(whole > 0 ? 1 - lost_[cell] / whole : 0));
+    }
     return shares_;
   }
 
@@ -117,7 +127,7 @@ class WindowShares {
   float rounded(double share) const {
     if (share < 1e-9) return 0;
     if (slides_) share = std::max(0.5, std::round(share * sliding_levels)) / sliding_levels;
-    return std::min(static_cast<float>(share), MR_SHARE_FLAWED);
+    return static_cast<float>(share);
   }
 
   const std::vector<Gap>& gaps_;
@@ -127,7 +137,7 @@ class WindowShares {
   bool slides_;
   std::uint32_t axes_ = 0;
   std::vector<std::vector<float>> wide_;  ///< By gap.
-  std::vector<double> lost_;              ///< Below 0 where no loss has touched it.
+  std::vector<double> lost_;
   std::vector<float> shares_;
 };
 
@@ -199,8 +209,9 @@ std::shared_ptr<const Shares> through_axes(const Shares& shares, const Shape& in
 
 Shares raised(Shares shares, double exponent) {
   for (float& share : shares.values) {
-    if (share > 0 && share < MR_SHARE_FLAWED)
-      share = std::min(exponent > 0 ? static_cast<float>(std::pow(share, exponent)) : 1, MR_SHARE_FLAWED);
+    if (share > 0 && has_hole(share))
+      share = exponent > 0 ? std::min(static_cast<float>(std::pow(share, exponent)), largest_partial_share)
+                           : MR_SHARE_FLAWED;
   }
   return shares;
 }

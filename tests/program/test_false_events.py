@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from program import noise
+from job import BY_TIME, NEEDS_MPI, on
+from program import SINK, noise
+from test_captures import note, play, record
 from test_means import through
 
 # Two senders of 20 spectra, with a tone in bin 40. A packet is 16 samples.
@@ -52,6 +54,43 @@ def test_a_filters_transient_at_a_hole_is_no_event(program, stages):
     expected = places(through(program, TONES, without(), *STOPPED, *stages))
     assert places(through(program, TONES, without(170, 171, 172), *STOPPED, *stages)) == expected
     assert program.counts("find")["frames_unsearched"] > 0
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        [{"type": "map", "expr": "x - 0.5"}],
+        [{"type": "map", "expr": "x - 0.5"}, {"type": "fir", "taps": [1, 1e-3]}],
+        [{"type": "integrate", "count": 4, "op": "max"}],
+        [{"type": "integrate", "count": 4, "op": "sum"}],
+        [{"type": "map", "expr": "x - 0.01"}, {"type": "integrate", "count": 4, "op": "sum"}],
+    ],
+    ids=["formula", "smoothed", "max", "sum", "sum of a formula"],
+)
+def test_what_is_made_from_a_spectrum_with_a_hole_gives_no_event(program, after):
+    found = through(program, TONES, without(85), *SPECTRA, *after, LEVEL)
+    if after[-1]["type"] == "integrate":
+        frames, unsearched = 5, [1]
+    else:
+        frames, unsearched = 20, [5, 6][: len(after)]
+    assert places(found) == tone_in(range(frames), but=unsearched)
+    assert program.counts("find") == {"frames_unsearched": len(unsearched)}
+
+
+def test_a_hole_at_the_very_end_of_a_window_gives_no_event(program):
+    sliding = {"type": "fft", "size": 4096, "hop": 193}, {"type": "power"}
+    found = through(program, TONES, without(268), *sliding, LEVEL)
+    assert {index % 4096 for _, index in places(found)} == {640}
+
+
+@NEEDS_MPI
+def test_nor_does_a_maximum_that_ranks_have_merged(cpu):
+    tone = np.cos(2 * np.pi * 40 / 256 * np.arange(20 * 256))
+    tone[1400:1416] = 0
+    path = record(cpu, tone, (), [note(1400, 16, "gap", comment="Lost")])
+    play(on(cpu, 2), path, *SPECTRA, {"type": "integrate", "count": "all", "op": "max"}, LEVEL, SINK, engine=BY_TIME)
+    assert len(cpu.load()) == 0
+    assert cpu.counts("find") == {"frames_unsearched": 1}
 
 
 def test_a_mean_of_what_was_there_is_searched(program):

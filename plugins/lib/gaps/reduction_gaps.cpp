@@ -19,6 +19,12 @@ constexpr float flawed_only_share_scale = 0x1p-80F;
 /// term is made only of its whole terms.
 constexpr float meaningless_product = -1;
 
+/// The largest partial share. It tells of a hole in a value's window, but of no factor that corrects the value, so here
+/// such a value is flawed.
+constexpr float leaked_share = MR_SHARE_FLAWED - 0x1p-24F;
+
+bool is_flawed(float share) { return share >= leaked_share && share < 1; }
+
 /// These give the new mask of axes when `axis` is taken out, or becomes two.
 std::uint32_t without_axis(std::uint32_t axes, int axis) {
   return (axes & ((1U << axis) - 1)) | axes >> (axis + 1) << axis;
@@ -49,8 +55,8 @@ GapCorrection correction_along_axis(const GapPolicy& policy, const std::vector<f
   bool is_whole = true;
   for (const float share : shares) {
     if (share == 0) continue;
-    correction.divisor += policy.is_in_decibels || share >= MR_SHARE_FLAWED ? 1 : share;
-    decibels -= share < MR_SHARE_FLAWED ? 10 * std::log10(share) : 0;
+    correction.divisor += policy.is_in_decibels || share >= leaked_share ? 1 : share;
+    decibels -= share < leaked_share ? 10 * std::log10(share) : 0;
     is_whole &= share == 1;
   }
   if (policy.op != "mean" || most == 0) return correction;
@@ -74,14 +80,13 @@ Shares GapPolicy::terms(const SpanTable<float>& shares, const FrameSpan& span) c
   for (std::int64_t i = 0; i < count / inner; ++i) {
     for (std::int64_t j = i - i % inputs; j < i - i % inputs + inputs; ++j) {
       for (std::int64_t k = 0; k < inner; ++k) {
-        if (i != j && has_whole &&
-            (values[i * inner + k] == MR_SHARE_FLAWED || values[j * inner + k] == MR_SHARE_FLAWED)) {
+        if (i != j && has_whole && (is_flawed(values[i * inner + k]) || is_flawed(values[j * inner + k]))) {
           pairs.values.push_back(meaningless_product);
           continue;
         }
         // Two senders lose their packets independently.
         const float both = i == j ? values[i * inner + k] : values[i * inner + k] * values[j * inner + k];
-        pairs.values.push_back(both < 1 && both >= MR_SHARE_FLAWED * MR_SHARE_FLAWED ? MR_SHARE_FLAWED : both);
+        pairs.values.push_back(both < 1 && both >= leaked_share * leaked_share ? MR_SHARE_FLAWED : both);
       }
     }
   }
@@ -105,7 +110,8 @@ void ValidCounts::add(const Shape& shape, const Shares& terms, std::int64_t fram
                                                        : Shares::narrowed(shape, axes_, cell, terms.axes)];
     Counts& counts = counts_[cell];
     counts.takes_only_whole |= share == meaningless_product;
-    if (share >= MR_SHARE_FLAWED) {
+    counts.has_holes |= share > 0 && share < MR_SHARE_FLAWED;
+    if (share >= leaked_share) {
       (share == 1 ? counts.whole : counts.flawed) += count;
     } else if (share > 0) {
       counts.partial += count;
@@ -128,6 +134,7 @@ std::vector<GapCorrection> ValidCounts::corrections(const GapPolicy& policy) con
     correction.takes_partial =
         !counts.takes_only_whole && counts.flawed + counts.partial > 0 &&
         (takes_all || counts.whole == 0 || counts.partial_shares > partial_to_whole_limit * counts.whole);
+    correction.has_leaked = takes_all && counts.has_holes;
     correction.has_only_flawed = !takes_all && counts.whole + counts.partial == 0;
     if (correction.takes_partial) correction.divisor += counts.flawed + counts.partial_shares;
     correction.share =
@@ -144,11 +151,16 @@ void ReductionGaps::mark(const GapPolicy& policy, const Host& host, const Block&
   for (std::size_t index = 0; index < is_marked.size(); first = corrections.spans[index++].end) {
     if (!is_marked[index]) continue;
     const FrameSpan& span = corrections.spans[index];
-    Shares shares{span.axes, std::vector<float>(Shares::count(corrections.shape, span.axes)), is_restored};
-    for (std::size_t cell = 0; cell < shares.values.size(); ++cell) {
-      const GapCorrection& correction = corrections.values[span.offset + cell];
-      shares.values[cell] =
-          correction.share * (policy.is_merged && correction.has_only_flawed ? flawed_only_share_scale : 1);
+    const auto cells = std::span(corrections.values).subspan(span.offset, Shares::count(corrections.shape, span.axes));
+    Shares shares{span.axes, {}, is_restored};
+    for (const GapCorrection& correction : cells)
+      shares.values.push_back(correction.share *
+                              (policy.is_merged && correction.has_only_flawed ? flawed_only_share_scale : 1));
+    if (std::ranges::any_of(cells, &GapCorrection::has_leaked)) {
+      shares = shares.usable();
+      for (std::size_t cell = 0; cell < cells.size(); ++cell) {
+        if (cells[cell].has_leaked) shares.values[cell] = std::min(shares.values[cell], leaked_share);
+      }
     }
     host.mark_shares(block.output().position + first, span.end - first, shares);
   }

@@ -48,6 +48,7 @@ class ValidCounts {
     double partial_shares = 0;
     double partial_decibels = 0;
     bool takes_only_whole = false;
+    bool has_holes = false;
   };
 
   std::uint32_t axes_ = 0;

@@ -9,7 +9,8 @@ struct GapCorrection {
   float decibels = 0;            ///< Added to a mean of dB values, since no factor would correct that.
   float share = 0;               ///< The result's own share, for its gap mark.
   bool takes_partial = false;    ///< Values with a share below 1 are part of the result too.
-  bool has_only_flawed = false;  ///< All of its values have the share MR_SHARE_FLAWED.
+  bool has_only_flawed = false;  ///< All of its values are flawed.
+  bool has_leaked = false;       ///< It is a sum or maximum, and takes what a window with a hole in it has leaked.
 };
 
 }  // namespace millrace
