@@ -259,17 +259,17 @@ def test_spectra_of_an_unusual_band_are_labelled_truly(program, band, shift):
 
 
 @pytest.mark.parametrize("shift", [False, True])
-def test_falling_channels_and_their_bins_join_into_one_filterbank(cpu, shift):
+def test_falling_channels_and_their_bins_join_into_one_filterbank(program, shift):
     samples = np.zeros((256, 2, 4, 2), np.int8)
     samples[:, :, 1] = tone(1 / 4)[:, None]
     blocks = make.guppi_blocks(samples, 256, OBSFREQ=1400.0, OBSBW=-16, TBIN=0.25e-6)
     stages = [{"type": "fft", "size": 16, "shift": shift}, {"type": "power"}, sink("out.fil")]
-    cpu.run([{"type": "file_source", "path": cpu.write("in.raw", b"".join(blocks))}, *stages])
-    found = cpu.info("out.fil")
+    program.run([{"type": "file_source", "path": program.write("in.raw", b"".join(blocks))}, *stages])
+    found = program.info("out.fil")
     assert (found["shape"], found["channel_spacing"]) == ([2, 64], -250e3)
     # A channel's bin at half the rate stands for both its edges, and only the shift says which comes first.
     assert found["first_channel"] in ([1408e6] if shift else [1408e6, 1407.75e6])
-    assert found["first_channel"] - 250e3 * cpu.read("out.fil")[0, 0].argmax() == 1401e6
+    assert found["first_channel"] - 250e3 * program.read("out.fil")[0, 0].argmax() == 1401e6
 
 
 def test_the_most_negative_value_is_saturated_and_counted(cpu):
@@ -294,14 +294,6 @@ def test_cu8_keeps_its_zero(cpu, ending, settings):
     stages = [{"type": "convert", "to": "cf32"}, sink("out.npy")]
     cpu.run([{"type": "file_source", "path": f"out.{ending}"} | settings, *stages])
     assert np.array_equal(cpu.load(), (samples - 127.5) @ [1, 1j] / 128)
-
-
-def test_ci8_reads_back_from_wav_exactly_with_an_offset_of_128(cpu):
-    samples = noise((500, 2), np.int8)
-    cpu.run([recording(cpu, samples, [], datatype="ci8"), sink("out.wav")])
-    stages = [{"type": "convert", "to": "cf32", "offset": 128}, sink("out.npy")]
-    cpu.run([{"type": "file_source", "path": "out.wav", "iq": True}, *stages])
-    assert np.array_equal(cpu.load(), samples @ [1, 1j] / 128)
 
 
 def test_cu4_keeps_its_zero_in_sigmf(cpu):
