@@ -1,6 +1,7 @@
 """A sender that stays further from the others than can be held goes on unaligned, and nobody loses a packet."""
 
 import os
+import time
 
 import numpy as np
 import pytest
@@ -190,16 +191,62 @@ def test_a_live_burst_that_catches_up_is_late(cpu):
     assert cpu.counts()["packets_late"] == 200
 
 
-@pytest.mark.xfail(reason="on a loaded machine, some packets of the slow sender are lost as late", strict=False)
-def test_a_live_sender_that_falls_behind_little_by_little_does_not_make_the_other_overflow(cpu):
-    ticks = [tick for tick in range(1200) if tick < 100 or tick >= 900 or tick % 10 < 3]
-    senders = counting(0, 1200), {tick: count for count, tick in enumerate(ticks)}
-    process, ports = start(cpu, "5s")
-    for first in range(0, 1200, 10):
+def test_a_live_sender_that_pauses_and_counts_on_with_few_packets_a_second_loses_nothing(cpu):
+    senders = counting(0, 500), counting(0, 100) | counting(300, 500, -200)
+    process, ports = paused(cpu, senders)
+    for tick in range(300, 330):
+        play(ports, senders, [tick])
+        time.sleep(0.05)
+    play_unhurried(ports, senders, range(330, 500))
+    assert_only_the_second_is_unaligned(cpu, *finish(cpu, process), senders)
+
+
+def assert_only_the_second_is_unaligned(program, levels, marks, senders):
+    assert not {"kernel_drops", "ring_drops", "packets_late"} & program.counts().keys()
+    assert_all_kept(levels, *senders)
+    assert marks.any(axis=0).tolist() == [False, True]
+
+
+def falling_behind(bunch, period, end, until=None):
+    """From tick 100 to `until`, the second sender sends in only the first `bunch` ticks of each `period`."""
+    ticks = [tick for tick in range(end) if not 100 <= tick < (until or end) or tick % period < bunch]
+    return counting(0, end), {tick: count for count, tick in enumerate(ticks)}
+
+
+def play_without_overflow(ports, senders, ticks):
+    for first in ticks[::10]:
         play(ports, senders, range(first, first + 10))
         # The kernel doubles the buffer, and the first socket is relieved once it is three quarters full.
         wait_until(lambda: queued(ports[0]) < 0.85 * (16 << 20))
-    levels, marks = finish(cpu, process)
-    assert not {"kernel_drops", "ring_drops", "packets_late"} & cpu.counts().keys()
-    assert_all_kept(levels, *senders)
-    assert marks.any(axis=0).tolist() == [False, True]
+
+
+def test_a_live_sender_that_falls_behind_little_by_little_does_not_make_the_other_overflow(cpu):
+    senders = falling_behind(3, 10, 1200, until=900)
+    process, ports = start(cpu, "5s")
+    play_without_overflow(ports, senders, range(1200))
+    assert_only_the_second_is_unaligned(cpu, *finish(cpu, process), senders)
+
+
+@pytest.mark.parametrize("bunch", [3, 120])
+def test_a_live_sender_that_fell_behind_keeps_a_bunch_that_comes_after_it_was_filled_in(cpu, bunch):
+    slow = falling_behind(3, 10, 400)[1]
+    slow |= counting(800, 800 + bunch, len(slow) - 800)
+    slow |= counting(920, 1000, len(slow) - 920)
+    senders = counting(0, 1000), slow
+    process, ports = start(cpu, "5s")
+    play_unhurried(ports, senders, range(400))
+    play_without_overflow(ports, senders, range(400, 800))
+    wait_until(lambda: written(cpu, "out.sigmf-data") >= 2 * 795 * LARGE)
+    play(ports[1:], senders[1:], range(800, 920))
+    # For longer than a sender waits for its place.
+    time.sleep(1.5)
+    play(ports[:1], senders[:1], range(800, 920))
+    play_without_overflow(ports, senders, range(920, 1000))
+    assert_only_the_second_is_unaligned(cpu, *finish(cpu, process), senders)
+
+
+@pytest.mark.parametrize("size", [SIZE, LARGE])
+@pytest.mark.parametrize(("bunch", "period"), [(1, 10), (3, 10), (30, 100)])
+def test_a_replayed_sender_that_falls_behind_little_by_little_keeps_all_its_packets(cpu, size, bunch, period):
+    senders = falling_behind(bunch, period, 1500)
+    assert_only_the_second_is_unaligned(cpu, *replay(cpu, senders, size, 4000), senders)

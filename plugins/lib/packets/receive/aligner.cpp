@@ -17,6 +17,7 @@ Aligner::Aligner(const ReaderThreads& readers, const ReceiveWindow& window, cons
       senders_(readers, window, policy, latency_),
       starter_(senders_, window, policy, time_marker, start),
       far_senders_(senders_, starter_, readers),
+      slow_senders_(senders_, starter_, readers),
       timeouts_(readers, window, latency_),
       raw_(dynamic_cast<RawWriter*>(readers.reader(0).demuxes()[0]->writers()[0].get())) {}
 
@@ -29,6 +30,7 @@ bool Aligner::update(bool is_ending) {
     if (is_live_) timeouts_.expire_time_check(sender, now);
     if (is_ending) sender.sequencer->decide_held_packets();
   }
+  if (senders_.size() > 1 && !is_ending) slow_senders_.update();
   const bool has_suspended = !is_ending && suspend_to_realign();
   confirm_lone_packets(is_ending);
   const bool has_positioned = fill_short_gaps() || position_waiting_senders(is_ending, now);
@@ -73,7 +75,8 @@ void Aligner::confirm_lone_packets(bool is_ending) {
 void Aligner::limit_skew(SenderState& sender) {
   sender.sequencer->believe_jumps_up_to(senders_.max_lead());
   // One that has been found to be catching up is not asked again until it has read what has come.
-  if (!is_live_ || readers_.state(sender.reader) != DatagramReader::State::busy) sender.sequencer->hold_late_packets();
+  if (!is_live_ || readers_.state(sender.reader) != DatagramReader::State::busy)
+    sender.sequencer->hold_packets_later_than(sender.is_aligned() ? senders_.near_bytes(sender) : 0);
 }
 
 /// Suspends each unaligned sender that has come within reach of the leader, so that its next packets join it. Half the
@@ -95,9 +98,8 @@ bool Aligner::suspend_to_realign() {
     const std::int64_t lag = sequencer.placed_end() - end;
     // A jump of its count may be what ends that.
     if (lag > 0) sequencer.believe_jumps_up_to(std::min(lag / 2, senders_.max_lead()));
-    const bool is_near = lag > sequencer.stray_filter().near_packets() * latest.payload_bytes
-                             ? senders_.has_caught_up(sender, *leader, end, lag)
-                             : end - leader->placed_end() <= senders_.max_lead() / 2;
+    const bool is_near = lag > senders_.near_bytes(sender) ? senders_.has_caught_up(sender, *leader, end, lag)
+                                                           : end - leader->placed_end() <= senders_.max_lead() / 2;
     if (is_near) sequencer.suspend_here();
     any |= is_near;
   }
@@ -124,18 +126,16 @@ bool Aligner::fill_short_gaps() {
 }
 
 /// Returns the byte at which a waiting sender can join the leader now, if there is one.
-std::optional<std::int64_t> Aligner::place_to_join(SenderState& sender, const Sequencer& leader, bool is_ending,
-                                                   Clock::time_point now) {
+std::optional<std::int64_t> Aligner::place_to_join(SenderState& sender, const Sequencer& leader, bool is_ending) {
   const std::optional<std::int64_t> byte = position_beside(sender, leader, senders_.reach());
   if (!byte) return std::nullopt;
   if (starts_late(*sender.sequencer, *byte)) {
     starter_.set_alignment(sender, Alignment::own_count, sender.arrived_at_byte);
     return std::nullopt;
   }
-  // A few packets that no more have followed were only delayed.
-  const bool is_short_burst = sender.is_aligned() && is_behind(&sender) &&
-                              !sender.sequencer->stray_filter().has_enough() &&
-                              (is_ending || (is_live_ && now - sender.waiting_since.value_or(now) >= max_sender_wait));
+  // The last few packets of a sender that was in step were only delayed. Before the end, few prove only a low rate.
+  const bool is_short_burst = is_ending && sender.is_aligned() && !sender.is_slow && is_behind(&sender) &&
+                              !sender.sequencer->stray_filter().has_enough();
   return is_short_burst || senders_.can_join(sender, leader, *byte) ? byte : std::nullopt;
 }
 
@@ -158,7 +158,7 @@ bool Aligner::position_waiting_senders(bool is_ending, Clock::time_point now) {
       for (const SenderState& each : senders_) sender.taken_before_wait.push_back(each.sequencer->taken_bytes());
     }
     const std::optional<std::int64_t> byte =
-        leader != nullptr ? place_to_join(sender, *leader, is_ending, now) : std::nullopt;
+        leader != nullptr ? place_to_join(sender, *leader, is_ending) : std::nullopt;
     // An unaligned sender whose socket has overflowed has nothing to gain by waiting, and would only lose more.
     const bool goes_on = has_aligned && !sender.is_aligned() && sequencer.has_overflowed();
     if (!byte && !goes_on) {

@@ -5,6 +5,7 @@
 
 #include "lib/packets/receive/far_senders.hpp"
 #include "lib/packets/receive/raw_writer.hpp"
+#include "lib/packets/receive/slow_senders.hpp"
 #include "lib/packets/receive/timeouts.hpp"
 #include "lib/sockets/time_marker.hpp"
 
@@ -45,8 +46,7 @@ class Aligner {
   void limit_skew(SenderState& sender);
   bool suspend_to_realign();
   bool fill_short_gaps();
-  std::optional<std::int64_t> place_to_join(SenderState& sender, const Sequencer& leader, bool is_ending,
-                                            Clock::time_point now);
+  std::optional<std::int64_t> place_to_join(SenderState& sender, const Sequencer& leader, bool is_ending);
   bool position_waiting_senders(bool is_ending, Clock::time_point now);
 
   const ReaderThreads& readers_;
@@ -58,6 +58,7 @@ class Aligner {
   SenderSet senders_;
   SenderStarter starter_;
   FarSenders far_senders_;
+  SlowSenders slow_senders_;
   Timeouts timeouts_;
   RawWriter* raw_;  ///< With `protocol: raw`, this is the only writer, and `senders_` is empty.
   bool has_raw_begun_ = false;

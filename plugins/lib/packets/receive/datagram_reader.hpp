@@ -39,6 +39,8 @@ class DatagramReader {
   virtual std::int64_t capacity_bytes() const { return 0; }
   /// The memory that is taken by datagrams that have arrived and not been read.
   virtual std::int64_t queued_bytes() const { return 0; }
+  /// Whether a datagram has arrived and not been read.
+  virtual bool has_unread() const { return false; }
   /// Whether datagrams will soon be dropped unless it reads on.
   virtual bool is_nearly_full() const { return false; }
   /// The latest time, on the clock of Arrival, by which it had read all that had come.

@@ -27,6 +27,10 @@ class ReaderThreads {
 
   std::size_t size() const { return workers_.size(); }
   DatagramReader& reader(std::size_t index) const { return *workers_[index].reader; }
+  /// Whether a reader has read all that has come by now. Its state alone may be old, since any thread can be held up.
+  bool is_drained(std::size_t index) const {
+    return state(index) == DatagramReader::State::drained && !reader(index).has_unread();
+  }
   /// Whether a reader is blocked, and its socket nearly full.
   bool is_about_to_overflow(std::size_t index) const {
     return state(index) == DatagramReader::State::blocked && reader(index).is_nearly_full();

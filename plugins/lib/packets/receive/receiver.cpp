@@ -72,10 +72,12 @@ void Receiver::close() {
 bool Receiver::has_input_ended(bool has_packets) {
   if (has_packets) last_packet_ = Clock::now();
   if (readers_.state(0) == DatagramReader::State::ended) return true;
+  if (!config_.idle_timeout_s || !last_packet_ || Clock::now() - *last_packet_ < *config_.idle_timeout_s * 1s)
+    return false;
   for (std::size_t reader = 0; reader < readers_.size(); ++reader) {
-    if (readers_.state(reader) != DatagramReader::State::drained) return false;
+    if (!readers_.is_drained(reader)) return false;
   }
-  return config_.idle_timeout_s && last_packet_ && Clock::now() - *last_packet_ >= *config_.idle_timeout_s * 1s;
+  return true;
 }
 
 /// The longest that a round may last. With one socket, a round ends as soon as packets have come, so an idle source

@@ -62,8 +62,7 @@ bool SenderSet::blocks_reader_of(const SenderState& other) const {
 bool SenderSet::has_older_packets(const SenderState& other, const SenderState& waiting) const {
   const Sequencer& sequencer = *other.sequencer;
   if (!other.is_aligned() || !sequencer.has_started() || sequencer.needs_position()) return false;
-  const bool has_unread =
-      is_live_ && readers_.state(other.reader) != DatagramReader::State::drained && !blocks_reader_of(other);
+  const bool has_unread = is_live_ && !readers_.is_drained(other.reader) && !blocks_reader_of(other);
   const std::int64_t queued =
       readers_.reader(other.reader).capacity_bytes() + 2 * max_held_packets * sequencer.latest().payload_bytes;
   return (has_unread || (sequencer.is_running() && sequencer.has_backlog())) &&
@@ -123,7 +122,7 @@ bool SenderSet::can_join(const SenderState& sender, const Sequencer& leader, std
   const Packet origin = filter.origin();
   const std::int64_t by_count = sequencer.bytes_between(origin, filter.packets().back().packet, reach()).value_or(0);
   const std::int64_t held_bytes = std::ssize(filter.packets()) * origin.payload_bytes;
-  if (sequencer.filled() - byte > filter.near_packets() * origin.payload_bytes) {
+  if (sequencer.filled() - byte > near_bytes(sender)) {
     const std::int64_t end = byte + std::max(held_bytes, by_count + origin.payload_bytes);
     return has_caught_up(sender, leader, end, std::max(sender.arrived_at_byte, sequencer.filled()) - byte);
   }
@@ -132,7 +131,13 @@ bool SenderSet::can_join(const SenderState& sender, const Sequencer& leader, std
   return byte <= leader_end || byte + held_bytes - leader_end <= max_lead();
 }
 
-/// About how much of a sender's samples is in its socket.
+std::int64_t SenderSet::near_bytes(const SenderState& sender) const {
+  const Sequencer& sequencer = *sender.sequencer;
+  const std::int64_t size = sequencer.has_started() ? sequencer.latest().payload_bytes : usual_size_;
+  // A slow sender is filled in by half a window or more, which may be only a few packets.
+  return std::min(sequencer.stray_filter().near_packets() * size, sender.is_slow ? shared_lead() / 2 : INT64_MAX);
+}
+
 std::int64_t SenderSet::unread_bytes(const SenderState& sender) const {
   const std::int64_t datagrams = readers_.reader(sender.reader).queued_bytes() / (usual_size_ + datagram_overhead);
   // The kernel goes on charging for those that have been read, until the socket is empty or they are many.
@@ -149,7 +154,10 @@ bool SenderSet::has_caught_up(const SenderState& sender, const Sequencer& leader
   const bool has_queue = readers_.state(sender.reader) == DatagramReader::State::blocked && !is_blocked(leading);
   const std::int64_t unread =
       sender.reader == leading.reader ? 0 : (has_queue ? unread_bytes(sender) : 0) - unread_bytes(leading);
-  return 2 * (end + unread + lag - leader.placed_end()) >= std::min(lag, max_lead());
+  const std::int64_t gain = end + unread + lag - leader.placed_end();
+  // A slow sender gains with each bunch of packets, so it must make up all of it, or as much as its socket can hold.
+  if (sender.is_slow && !sender.shares_reader) return gain >= std::min(lag - near_bytes(sender), max_lead());
+  return 2 * gain >= std::min(lag, max_lead());
 }
 
 std::int64_t SenderSet::end_byte() const {

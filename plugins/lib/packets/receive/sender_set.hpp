@@ -45,6 +45,10 @@ class SenderSet {
   std::int64_t reach() const { return std::max(policy_.max_gap_bytes, window_.end - window_.begin); }
   /// How far ahead of the others a sender may be placed without keeping a reader that they share from reading on.
   std::int64_t shared_lead() const { return (window_.end - window_.begin) / 2; }
+  /// A sender that is no further than this behind its place loses those packets, and stays in line.
+  std::int64_t near_bytes(const SenderState& sender) const;
+  /// About how much of a sender's samples is in its socket.
+  std::int64_t unread_bytes(const SenderState& sender) const;
   /// The end of the plane that has got furthest.
   std::int64_t end_byte() const;
   /// The first byte at or after this one that starts a frame.
@@ -55,7 +59,6 @@ class SenderSet {
   void set_usual_size(std::int64_t bytes) { usual_size_ = bytes; }
 
  private:
-  std::int64_t unread_bytes(const SenderState& sender) const;
   std::int64_t senders_per_reader() const { return window_.planes / static_cast<std::int64_t>(readers_.size()); }
 
   const ReaderThreads& readers_;

@@ -1,4 +1,4 @@
-// What the Aligner and the Timeouts know of each sender.
+// What the Aligner and its parts know of each sender.
 #pragma once
 
 #include <optional>
@@ -33,13 +33,18 @@ struct SenderState {
   std::int64_t arrived_at_byte = 0;  ///< Where the stream stood when the first packet that it now holds came.
   std::optional<Restart> restart{};  ///< If it has been running since one.
 
+  // Set by the SlowSenders.
+  bool is_slow = false;  ///< Its latest packet came while it was far behind, or it is unaligned since one did.
+  std::int64_t taken_bytes = 0;
+  std::int64_t behind_since_ns = INT64_MAX;
+  bool was_drained_behind = false;  ///< Its socket has been empty since then.
+
   // Set by the Timeouts.
   bool is_silent = false;  ///< The stream goes on without it.
   std::int64_t progress = 0;
   Clock::time_point last_packet{};
-  Clock::time_point last_level{};    ///< When it last had a packet, or was not behind the others.
-  Clock::time_point last_in_step{};  ///< When it last was not keeping another's socket nearly full.
-  std::int64_t holes_end = 0;        ///< Holes before this byte have been open since `holes_since`.
+  Clock::time_point last_level{};  ///< When it last had a packet, or was not behind the others.
+  std::int64_t holes_end = 0;      ///< Holes before this byte have been open since `holes_since`.
   Clock::time_point holes_since{};
   std::optional<Clock::time_point> time_check_since{};
 

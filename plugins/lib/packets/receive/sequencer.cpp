@@ -93,7 +93,7 @@ bool Sequencer::take(const Packet& packet, const char* payload) {
     if (is_open) return place(packet, slot, payload);
     // The packet is the next in its sequence, but the stream has gone on without this sender.
     if (slot < committed_ && slot >= last_slot_ && (slot < 0 || slot > last_slot_)) {
-      if (holds_late_ && committed_ - slot > near_packets_) {
+      if ((committed_ - slot) * payload_bytes_ > max_late_bytes_) {
         suspend_here();
         stray_filter_.add({packet, payload});
         // It follows its sequence, so it is not a stray.
@@ -390,7 +390,7 @@ void Sequencer::start_at(std::int64_t byte, std::int64_t start) {
   clock_check_.start(origin);
   jump_.reset();
   running_ = true;
-  holds_late_ = false;
+  max_late_bytes_ = INT64_MAX;
   for (std::deque<HeldPacket> held = stray_filter_.take(); !held.empty(); held.pop_back())
     backlog_.push_front(std::move(held.back()));
   flush_backlog();

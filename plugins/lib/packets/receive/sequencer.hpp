@@ -62,8 +62,8 @@ class Sequencer final : public PayloadWriter {
   bool has_sure_gap() const { return has_short_gap() && believes_jump(gap_bytes(), has_overflowed()); }
   /// A longer jump of its count suspends it, unless its own socket caused the gap.
   void believe_jumps_up_to(std::int64_t bytes) { max_jump_bytes_ = bytes; }
-  /// Until the next `start_at`, a packet that is too late to be near its place suspends it, and is kept.
-  void hold_late_packets() { holds_late_ = true; }
+  /// Until the next `start_at`, a packet whose place is more than this far back suspends it, and is kept.
+  void hold_packets_later_than(std::int64_t bytes) { max_late_bytes_ = bytes; }
   /// Starts running, with its origin at `byte`. It must need a position. After a restart, the holes before `start` are
   /// not counted as lost: that is where its new count begins.
   void start_at(std::int64_t byte, std::int64_t start);
@@ -174,7 +174,7 @@ class Sequencer final : public PayloadWriter {
 
   bool running_ = false;
   bool began_alone_ = false;  ///< It started on one packet that no other confirmed.
-  bool holds_late_ = false;
+  std::int64_t max_late_bytes_ = INT64_MAX;
   std::int64_t max_jump_bytes_ = INT64_MAX;
   std::int64_t payload_bytes_ = 0;
   std::int64_t base_ = 0;  ///< The byte of slot 0.

@@ -22,6 +22,7 @@ class SocketReader final : public DatagramReader {
   void close() override;
   std::int64_t capacity_bytes() const override;
   std::int64_t queued_bytes() const override;
+  bool has_unread() const override { return interrupt_.await(socket_, POLLIN, 0); }
   bool is_nearly_full() const override;
   std::int64_t caught_up_ns() const override { return caught_up_ns_; }
   bool is_live() const override { return true; }

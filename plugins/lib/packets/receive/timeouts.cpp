@@ -8,9 +8,9 @@ constexpr std::chrono::seconds time_check_wait{1};
 
 }  // namespace
 
-/// Nothing is given up for being overdue while it may still be in the socket.
-bool Timeouts::is_drained(const SenderState& sender) const {
-  return readers_.state(sender.reader) == DatagramReader::State::drained;
+/// Nothing is given up for being overdue while it may still be in the socket, or in the time check.
+bool Timeouts::is_idle(const SenderState& sender) const {
+  return sender.sequencer->packets_in_time_check() == 0 && readers_.is_drained(sender.reader);
 }
 
 /// The others wait for a silent sender for the latency, but not until their own sockets overflow.
@@ -27,7 +27,7 @@ void Timeouts::expire_time_check(SenderState& sender, Clock::time_point now) con
   const std::int64_t packets = sender.sequencer->packets_in_time_check();
   if (packets == 0) return sender.time_check_since.reset();
   const auto waited = now - *(sender.time_check_since = sender.time_check_since.value_or(now));
-  if (!is_drained(sender) || waited < latency_ / 4 || (packets < 4 && waited < time_check_wait)) return;
+  if (waited < latency_ / 4 || (packets < 4 && waited < time_check_wait) || !readers_.is_drained(sender.reader)) return;
   sender.sequencer->end_time_check();
   sender.time_check_since.reset();
 }
@@ -40,11 +40,10 @@ void Timeouts::expire(std::span<SenderState> senders, std::int64_t usual_size, C
   }
   for (SenderState& sender : senders) {
     Sequencer& sequencer = *sender.sequencer;
-    const bool is_idle = is_drained(sender) && sequencer.packets_in_time_check() == 0;
     if (sequencer.filled() >= sender.holes_end) {
       sender.holes_end = sequencer.end_byte();
       sender.holes_since = now;
-    } else if (is_idle && now - sender.holes_since >= latency_ / 4) {
+    } else if (now - sender.holes_since >= latency_ / 4 && is_idle(sender)) {
       sequencer.give_up(std::min(std::exchange(sender.holes_end, 0), sequencer.end_byte()), usual_size);
     }
 
@@ -52,15 +51,8 @@ void Timeouts::expire(std::span<SenderState> senders, std::int64_t usual_size, C
     if (has_packets) sender.last_packet = now;
     if (has_packets || sequencer.filled() >= furthest) sender.last_level = now;
     sender.is_silent =
-        !has_packets && (sender.is_silent || (is_idle && is_silence_over_limit(now - sender.last_level)));
-    // One that has fallen behind little by little is left behind like a silent one, before another loses packets.
-    const auto overflows = [&](const SenderState& other) {
-      return other.can_lead() && readers_.is_about_to_overflow(other.reader);
-    };
-    const bool is_near = furthest - sequencer.filled() <= sequencer.stray_filter().near_packets() * usual_size;
-    if (is_near || std::ranges::none_of(senders, overflows)) sender.last_in_step = now;
-    const bool is_left_behind = sender.is_silent || (is_idle && now - sender.last_in_step >= min_silence);
-    if (is_left_behind && !sequencer.needs_position()) sequencer.give_up(furthest, usual_size);
+        !has_packets && (sender.is_silent || (is_silence_over_limit(now - sender.last_level) && is_idle(sender)));
+    if (sender.is_silent && !sequencer.needs_position()) sequencer.give_up(furthest, usual_size);
   }
 }
 

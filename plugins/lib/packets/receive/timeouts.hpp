@@ -19,13 +19,13 @@ class Timeouts {
 
   /// Ends a sender's time check if its packets come too slowly to complete it.
   void expire_time_check(SenderState& sender, Clock::time_point now) const;
-  /// Gives up holes that are overdue, and fills in for senders that are silent, or too far behind to wait for.
+  /// Gives up holes that are overdue, and fills in for senders that are silent.
   void expire(std::span<SenderState> senders, std::int64_t usual_size, Clock::time_point now) const;
   /// Gives up the holes that keep a full window from moving, if their packets could come only through a blocked reader.
   void unblock(std::span<SenderState> senders, std::int64_t usual_size) const;
 
  private:
-  bool is_drained(const SenderState& sender) const;
+  bool is_idle(const SenderState& sender) const;
   bool is_silence_over_limit(std::chrono::duration<double> silence) const;
 
   const ReaderThreads& readers_;
