@@ -26,6 +26,9 @@ namespace millrace {
 /// It is suspended at first, and after a restart, a jump in time, or a gap longer than `max_gap`. Among several
 /// senders it is also suspended when it may have got too far ahead of the others, or behind. Its packets then go into a
 /// StrayFilter, until the Aligner calls `start_at` to say where they belong.
+///
+/// sequencer.cpp has the path of a packet that fits, sequencer_misfits.cpp that of one that is held back, and
+/// sequencer_position.cpp suspending and starting.
 class Sequencer final : public PayloadWriter {
  public:
   Sequencer(std::int64_t index, const ReceiveWindow& window, const ReceivePolicy& policy, PacketCounts& counts,
@@ -116,6 +119,8 @@ class Sequencer final : public PayloadWriter {
   // A slot's state is one of these. That of a hole is its LossCause.
   static constexpr std::uint8_t present = 3;
   static constexpr std::uint8_t invalid = 4;
+  /// A count that jumps further than this has most likely started again, unless there was a pause to match.
+  static constexpr std::int64_t longest_outage_packets = 100'000'000;
 
   enum class Misfit : std::uint8_t { ahead, late, duplicate, out_of_range, size };
 
@@ -131,6 +136,10 @@ class Sequencer final : public PayloadWriter {
     bool is_by_time = false;
   };
 
+  static std::uint64_t add_to_fingerprint(std::uint64_t fingerprint, const char* bytes, std::int64_t count) {
+    for (std::int64_t i = 0; i < count; ++i) fingerprint = fingerprint << 8U | static_cast<std::uint8_t>(bytes[i]);
+    return fingerprint;
+  }
   std::int64_t byte_of(std::int64_t slot) const { return base_ + slot * payload_bytes_; }
   std::uint8_t& state(std::int64_t slot) { return states_[slot & (std::ssize(states_) - 1)]; }
   std::int64_t slot_of(const Packet& packet) const {

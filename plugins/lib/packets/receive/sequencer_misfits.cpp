@@ -1,0 +1,139 @@
+// Decides what the packets that a Sequencer holds back show: nothing, a gap, or a restart.
+#include <algorithm>
+#include <utility>
+
+#include "lib/packets/receive/sequencer.hpp"
+
+namespace millrace {
+
+Sequencer::Misfit Sequencer::classify(const Packet& packet, std::int64_t slot, const char* payload) {
+  if (packet.payload_bytes != payload_bytes_) return Misfit::size;
+  if (slot >= end_) return Misfit::ahead;
+  if (end_ - slot >= std::ssize(states_) || slot < -near_packets_) return Misfit::out_of_range;
+  if (slot < 0 || state(slot) < present) return Misfit::late;
+  return fingerprints_[slot % std::ssize(fingerprints_)] ==
+                 add_to_fingerprint(0, payload, std::min<std::int64_t>(payload_bytes_, 8))
+             ? Misfit::duplicate
+             : Misfit::out_of_range;
+}
+
+void Sequencer::reject_misfit(const MisfitPacket& held) {
+  if (held.misfit == Misfit::late) return void(++counts_.late);
+  if (held.misfit == Misfit::duplicate) return void(++counts_.duplicate);
+  counts_.reject(held.misfit == Misfit::size ? other_length : count_out_of_range);
+}
+
+/// Holds a misfit, and accepts the latest run of them if it is long enough.
+void Sequencer::hold_misfit(const Packet& packet, std::int64_t slot, const char* payload) {
+  const Misfit misfit = classify(packet, slot, payload);
+  misfit_run_ = misfit_run_ > 0 && stray_filter_.are_near(misfits_.back().packet, packet) ? misfit_run_ + 1 : 1;
+  misfits_.push_back({{packet, payload}, misfit, arrivals_});
+  const bool is_likely = misfit == Misfit::ahead &&
+                         (slot - end_ <= short_jump_packets || misfits_.end()[-misfit_run_].packet.drops.count > 0 ||
+                          clock_check_.pause_matches(last_, packet, slot - last_slot_));
+  // A whole batch may come late or twice.
+  const std::int64_t needed =
+      misfit == Misfit::late || misfit == Misfit::duplicate ? near_packets_ + 1 : restart_packets;
+  if (misfit_run_ >= (is_likely ? 2 : needed) && (misfit != Misfit::size || policy_.payload_bytes == 0)) {
+    accept_misfits();
+  } else if (std::ssize(misfits_) > near_packets_ + restart_packets) {
+    reject_misfit(misfits_.front());
+    misfits_.pop_front();
+    misfit_run_ = std::min(misfit_run_, std::ssize(misfits_));
+  }
+}
+
+/// Whether a count that is this many packets ahead has gone on through a gap, rather than started again.
+bool Sequencer::is_outage(const Packet& packet, std::int64_t packets) const {
+  // A first packet that none has followed may have been a stray after all.
+  if (packets >= max_distance / 2 || (began_alone_ && last_slot_ == first_slot_)) return false;
+  if (packets <= short_jump_packets || packet.drops.count > 0 || clock_check_.pause_matches(last_, packet, packets))
+    return true;
+  const bool is_from_zero = protocol_.sent_before(packet) < restart_packets && packet.count < last_.count;
+  return packets <= longest_outage_packets && !is_from_zero;
+}
+
+/// Moves the latest run of misfits to the backlog, to be taken again. After a gap that is filled at once they continue
+/// the sequence. After anything else the sequencer is suspended.
+void Sequencer::accept_misfits() {
+  const Packet first = misfits_.end()[-misfit_run_].packet;
+  const Packet newest = misfits_.back().packet;
+  protocol_.check_break(last_, first);
+  const bool is_ahead = misfits_.back().misfit == Misfit::ahead;
+  const std::int64_t packets = slot_of(first) - end_;
+  const bool is_known = is_ahead && is_outage(first, packets);
+  const bool stops =
+      !is_known || packets > max_gap() || !believes_jump(packets * payload_bytes_, first.drops.count > 0);
+  if (!stops) accepted_end_ = slot_of(newest) + near_packets_;
+  SocketDrops drops;
+  for (std::int64_t back = 0; !misfits_.empty(); ++back, misfits_.pop_back()) {
+    MisfitPacket& held = misfits_.back();
+    const bool goes_with_it = is_ahead && held.misfit == Misfit::ahead && stray_filter_.are_near(held.packet, newest);
+    if (back >= misfit_run_ && !goes_with_it) {
+      reject_misfit(held);
+      continue;
+    }
+    if (stops && held.packet.drops.count > 0) {
+      drops = {drops.count + held.packet.drops.count, held.packet.drops.cause};
+      held.packet.drops = {};
+    }
+    backlog_.push_front(std::move(held));
+  }
+  misfit_run_ = 0;
+  if (!stops) return;
+  suspend(is_known ? std::optional(Jump{first, packets * payload_bytes_}) : std::nullopt, drops);
+  has_jumped_ = is_ahead;
+}
+
+/// Moves the packets in the time check to the backlog. Unless their times were only jitter, the sequencer is suspended.
+void Sequencer::decide_time_check() {
+  Packet& first = time_check_.front().packet;
+  const std::int64_t slot = slot_of(first);
+  const ClockCheck::Result result = clock_check_.judge(last_, time_check_, slot - last_slot_);
+  first.is_time_checked = true;
+  if (result.kind != ClockCheck::Result::Kind::jitter) {
+    const double packets = static_cast<double>(slot - end_) + result.packets;
+    const bool is_known = result.kind == ClockCheck::Result::Kind::jump &&
+                          packets >= static_cast<double>(last_slot_ + 1 - end_) &&
+                          packets < static_cast<double>(max_distance) / 4 && is_outage(first, std::llround(packets));
+    const SocketDrops drops = std::exchange(first.drops, {});
+    suspend(is_known ? std::optional(Jump{first, whole_frames(packets, payload_bytes_), true}) : std::nullopt, drops);
+  }
+  for (; !time_check_.empty(); time_check_.pop_back()) backlog_.push_front(std::move(time_check_.back()));
+}
+
+void Sequencer::end_time_check() {
+  while (flush_backlog() && !time_check_.empty()) decide_time_check();
+}
+
+void Sequencer::decide_held_packets() {
+  end_time_check();
+  if (!running_ || misfit_run_ < 2 || !backlog_.empty()) return;
+  const Misfit misfit = misfits_.back().misfit;
+  const bool is_new = misfit == Misfit::out_of_range || (misfit == Misfit::size && policy_.payload_bytes == 0);
+  if (misfit != Misfit::ahead && (!is_new || misfit_run_ < 3)) return;
+  accept_misfits();
+  end_time_check();
+}
+
+/// The stream's last packet may be short, or come after a long gap, with no second one to confirm it.
+bool Sequencer::place_last() {
+  const auto last = std::ranges::find_if(misfits_, [&](const MisfitPacket& held) {
+    const std::int64_t ahead = slot_of(held.packet) - end_;
+    const bool is_short = held.packet.payload_bytes < payload_bytes_ && ahead == 0;
+    return is_short || (held.misfit == Misfit::ahead && ahead >= 0 && ahead <= std::min(short_jump_packets, max_gap()));
+  });
+  if (last == misfits_.end()) return true;
+  const HeldPacket& held = *last;
+  const std::int64_t slot = slot_of(held.packet);
+  if (!open_slots(slot, held.packet.drops.cause) || !commit_to(slot) ||
+      filled_ + held.packet.payload_bytes > window_.end)
+    return false;
+  store(filled_, held.payload.data(), held.packet.payload_bytes);
+  filled_ += held.packet.payload_bytes;
+  base_ += held.packet.payload_bytes;
+  misfits_.erase(last);
+  return true;
+}
+
+}  // namespace millrace
