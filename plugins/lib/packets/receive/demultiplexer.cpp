@@ -11,6 +11,7 @@ constexpr std::size_t max_early_contexts = 1024;
 Demultiplexer::Demultiplexer(const PacketFraming& framing, const PacketSamples& samples, const Shape& streams,
                              std::int64_t first_plane, const ReceiveWindow& window, const ReceivePolicy& policy)
     : window_(window), samples_(samples), protocol_(make_protocol(framing, samples)) {
+  if (streams.empty()) census_.emplace();
   for (const std::int64_t id : streams.empty() ? Shape{any_stream} : streams) {
     const std::int64_t index = first_plane + std::ssize(streams_);
     streams_.push_back({id});
@@ -37,6 +38,14 @@ void Demultiplexer::adopt_chosen_stream() {
   streams_[0].id = writers_[0]->stream();
   streams_[0].context = early_contexts_[writers_[0]->stream()];
   early_contexts_.clear();
+}
+
+void Demultiplexer::check_streams(bool has_ended) const {
+  if (!census_ || streams_[0].id == any_stream) return;
+  Shape ids = census_->lasting_from_start(has_ended ? std::optional(writers_[0]->filled()) : std::nullopt);
+  std::erase(ids, streams_[0].id);
+  ids.push_back(streams_[0].id);
+  if (ids.size() > 1) fail(several_streams_message(ids));
 }
 
 const StreamContext& Demultiplexer::context() {
@@ -95,13 +104,18 @@ bool Demultiplexer::offer(std::string_view datagram, const Arrival& arrival) {
       payload = mirrored_.data();
     }
     if (!writers_[*stream]->offer(packet, payload)) return false;
+    if (streams_[*stream].id == any_stream) census_->add(packet);
     if (!has_started_) has_stamps_ = std::isfinite(protocol_->packets_between(packet, packet));
     count(packet, *stream, std::ssize(datagram));
     return true;
   }
   ++counts_.received;
   if (packet.fault != nullptr) counts_.reject(packet.fault);
-  if (packet.has_samples) counts_.reject(other_stream);
+  if (packet.has_samples) {
+    counts_.reject(other_stream);
+    packet.arrival = arrival;
+    if (census_) census_->add(packet);
+  }
   if (stream) read_context(datagram, packet, streams_[*stream]);
   return true;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "lib/packets/receive/sequencer.hpp"
+#include "lib/packets/receive/stream_census.hpp"
 
 namespace millrace {
 
@@ -31,8 +32,7 @@ class Demultiplexer {
   };
 
   /// It has a writer for each of `streams`, from `first_plane` on. With none listed, one writer takes the first stream
-  /// that
-  /// is not a stray.
+  /// that is not a stray.
   Demultiplexer(const PacketFraming& framing, const PacketSamples& samples, const Shape& streams,
                 std::int64_t first_plane, const ReceiveWindow& window, const ReceivePolicy& policy);
   Demultiplexer(const Demultiplexer&) = delete;
@@ -54,6 +54,8 @@ class Demultiplexer {
   const StreamContext& context();
   /// Whether a writer has yet to tell its stream from strays, for which it needs to know their senders.
   bool is_starting();
+  /// Throws if no stream is listed, and another than the one that was taken has lasted from the start.
+  void check_streams(bool has_ended) const;
   /// Whether a gap may have to be measured by times of arrival.
   bool needs_arrival_times() const { return protocol_->count_range() != 0 && !has_stamps_; }
 
@@ -81,6 +83,7 @@ class Demultiplexer {
   std::size_t latest_ = 0;
   Layout layout_;
   std::map<std::uint32_t, StreamContext> early_contexts_;  ///< By stream, until one is chosen.
+  std::optional<StreamCensus> census_;  ///< Only if no stream is listed.
   bool has_context_ = false;
   bool has_stamps_ = false;  ///< In the packets that it began with.
   bool has_started_ = false;

@@ -61,6 +61,7 @@ bool FramePublisher::collect_counts() {
     duplicate_.add(counts.duplicate);
     malformed_.add(counts.malformed);
     unread_.add(counts.unread_bytes);
+    leftover_.add(counts.leftover_bytes);
     for (std::size_t cause = 0; cause < drops_by_cause_.size(); ++cause) {
       lost_.add(counts.lost[cause]);
       drops_by_cause_[cause].add(counts.lost[cause]);

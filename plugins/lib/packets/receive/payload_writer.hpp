@@ -28,6 +28,7 @@ struct PacketCounts {
   std::int64_t duplicate = 0;
   std::int64_t malformed = 0;
   std::int64_t unread_bytes = 0;
+  std::int64_t leftover_bytes = 0;
   std::array<std::int64_t, 3> lost{};  ///< By LossCause.
   const char* fault = nullptr;         ///< Why the first malformed one was rejected.
 

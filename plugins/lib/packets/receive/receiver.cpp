@@ -27,7 +27,7 @@ std::vector<Demultiplexer*> Receiver::make_demuxes() {
 std::vector<std::unique_ptr<DatagramReader>> Receiver::open_readers(const Host& host) {
   std::vector<std::unique_ptr<DatagramReader>> readers;
   if (config_.pcap_path) {
-    readers.push_back(std::make_unique<PcapReader>(*config_.pcap_path, config_.routes, demuxes_, host));
+    readers.push_back(std::make_unique<PcapReader>(*config_.pcap_path, config_.routes, config_.framing, demuxes_, host));
     return readers;
   }
   std::int64_t granted_bytes = config_.sockets.buffer_bytes;
@@ -104,6 +104,7 @@ void Receiver::fill(const CpuBlock& block) {
   const std::int64_t frames = publisher_.publish(is_over, aligner_.first_break());
   block.produced(frames);
   if (publisher_.must_fail() && block.last()) fail("a packet was lost, and on_loss is fail");
+  for (const Demultiplexer* demux : demuxes_) demux->check_streams(is_over);
   if (is_over && !publisher_.must_fail()) return block.end();
   is_ending_ |= has_input_ended(has_packets);
   bool is_blocked = false;

@@ -28,10 +28,11 @@ bool SenderStarter::leads_to(const SenderState& sender, const Packet& later) con
                              [&](const HeldPacket& held) { return filter.are_near(held.packet, later); });
 }
 
-/// After a gap, a waiting sender's first packet may begin inside a frame. Returns how far.
+/// A waiting sender's first packet may begin inside a frame. Returns how far.
 std::int64_t SenderStarter::phase_of(const SenderState& sender) const {
-  const std::int64_t phase = sender.sequencer->position_by_own_count().value_or(0) % window_.period();
-  return (phase + window_.period()) % window_.period();
+  const std::int64_t period = window_.period();
+  const std::optional<std::int64_t> byte = sender.sequencer->position_by_own_count();
+  return byte ? (*byte % period + period) % period : sender.sequencer->protocol().frame_phase(sender.origin(), period);
 }
 
 /// Starts the stream, or a new capture of it, with senders whose counts say nothing of what came before. The largest
@@ -75,7 +76,9 @@ void SenderStarter::start_together(Senders senders) {
   time_marker_.start_at(window_.frames_in(byte), group[first]->sequencer->protocol().time_ns(origins[first]),
                         origins[first].arrival.time_ns);
 
-  const std::int64_t phase = phase_of(*group[first]);
+  std::int64_t phase = phase_of(*group[first]);
+  // The stream begins with a whole frame.
+  if (byte == 0 && phase > 0) phase -= window_.period();
   const bool is_restart = std::ranges::any_of(group, has_restarted);
   for (SenderState& other : senders_) {
     if (is_member(other) && !other.sequencer->is_running()) continue;

@@ -83,6 +83,10 @@ bool Sequencer::take(const Packet& packet, const char* payload) {
     const bool is_open = slot >= end_ ? slot < std::max(end_ + near_packets_ + dropped, accepted_end_)
                                       : slot >= committed_ && state(slot) < present;
     if (is_open) return place(packet, slot, payload);
+    if (slot < 0 && filled_ == 0 && byte_of(slot) < 0 && byte_of(slot) > -window_.period()) {
+      pass_over(packet, slot, payload);
+      return true;
+    }
     // The packet is the next in its sequence, but the stream has gone on without this sender.
     if (slot < committed_ && slot >= last_slot_ && (slot < 0 || slot > last_slot_)) {
       if ((committed_ - slot) * payload_bytes_ > max_late_bytes_) {
@@ -102,6 +106,19 @@ bool Sequencer::take(const Packet& packet, const char* payload) {
   }
   hold_misfit(packet, slot, payload);
   return true;
+}
+
+/// Takes a packet that begins in the frame before the stream's first, and keeps only what lies after that frame.
+void Sequencer::pass_over(const Packet& packet, std::int64_t slot, const char* payload) {
+  const std::int64_t kept = std::max<std::int64_t>(0, byte_of(slot + 1));
+  if (kept > 0 && !packet.is_invalid) {
+    store(0, payload + payload_bytes_ - kept, kept);
+    filled_ = kept;
+  }
+  counts_.leftover_bytes += payload_bytes_ - kept;
+  ++progress_;
+  taken_bytes_ += payload_bytes_;
+  if (slot >= last_slot_) track_latest(packet, slot);
 }
 
 /// Adds holes up to slot `end`, and commits the slots that are then too old to wait for. False if the window is full.

@@ -157,6 +157,7 @@ class Sequencer final : public PayloadWriter {
 
   bool take(const Packet& packet, const char* payload);
   bool place(const Packet& packet, std::int64_t slot, const char* payload);
+  void pass_over(const Packet& packet, std::int64_t slot, const char* payload);
   bool open_slots(std::int64_t end, LossCause cause);
   void track_latest(const Packet& packet, std::int64_t slot);
   void track_tuning(const Packet& packet, std::int64_t slot);

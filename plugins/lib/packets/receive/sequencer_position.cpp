@@ -1,5 +1,6 @@
 // Suspends a Sequencer, works out where its packets belong, and starts it there.
 #include <cmath>
+#include <ranges>
 
 #include "lib/packets/receive/sequencer.hpp"
 
@@ -83,8 +84,13 @@ void Sequencer::start_at(std::int64_t byte, std::int64_t start) {
   jump_.reset();
   running_ = true;
   max_late_bytes_ = INT64_MAX;
-  for (std::deque<HeldPacket> held = stray_filter_.take(); !held.empty(); held.pop_back())
-    backlog_.push_front(std::move(held.back()));
+  std::deque<HeldPacket> held = stray_filter_.take();
+  // The packets that the stream's first frame begins in cannot be placed after later ones.
+  if (byte < 0 && byte > -window_.period()) {
+    const auto early = held | std::views::take(reorder_ + 1);
+    std::ranges::stable_sort(early, {}, [&](const HeldPacket& each) { return std::min<std::int64_t>(slot_of(each.packet), 0); });
+  }
+  for (; !held.empty(); held.pop_back()) backlog_.push_front(std::move(held.back()));
   flush_backlog();
 }
 

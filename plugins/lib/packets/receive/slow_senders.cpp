@@ -12,7 +12,8 @@ void SlowSenders::update() {
   std::int64_t front_end = 0;
   for (const SenderState& sender : senders_) {
     if (!sender.can_lead()) continue;
-    const std::int64_t end = sender.sequencer->placed_end() + senders_.unread_bytes(sender);
+    const bool is_held_up = readers_.state(sender.reader) == DatagramReader::State::blocked;
+    const std::int64_t end = sender.sequencer->placed_end() + (is_held_up ? senders_.unread_bytes(sender) : 0);
     if (front == nullptr || end > front_end) std::tie(front, front_end) = std::pair(&sender, end);
   }
   for (SenderState& sender : senders_) {
