@@ -22,7 +22,7 @@ class FftCpu : public Fft {
     measures_ = static_cast<double>(in.frames) * static_cast<double>(in.elements()) >= points_worth_measuring &&
                 layout_.points <= max_measured_points;
     setup.scratch(TiledFft::scratch_bytes(layout_));
-    setup.allocates(TiledFft::table_bytes(layout_), FftwPlan::buffer_bytes(layout_));
+    setup.allocates(FftwPlan::table_bytes(layout_), FftwPlan::buffer_bytes(layout_));
     declare_window_memory(setup, layout_.in_dtype.components());
   }
 

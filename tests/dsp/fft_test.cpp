@@ -50,7 +50,7 @@ void expect_as_fftw_in_double_precision(bool uses_avx512) {
       FftwPlan(FftLayout::plain(dtype_of<double>().complex(), points, inverse), 1)
           .execute(wide.data(), expected.data());
       auto out = poisoned<Complex<float>>(points);
-      std::vector<char> scratch(VectorFft::scratch_bytes(points));
+      std::vector<Complex<float>> scratch(points);
       VectorFft(points, inverse, uses_avx512).transform(in.data(), out.data(), scratch.data());
       EXPECT_TRUE(is_close(out, expected)) << points << " " << inverse;
     }

@@ -56,12 +56,8 @@ class TiledFft {
     }
   }
 
-  static std::int64_t table_bytes(const FftLayout& layout) {
-    return VectorFft::suits(layout) ? VectorFft::table_bytes(layout.points) : FftwPlan::table_bytes(layout);
-  }
   static std::int64_t scratch_bytes(const FftLayout& layout) {
-    const std::int64_t working = VectorFft::suits(layout) ? VectorFft::scratch_bytes(layout.points) : 0;
-    return gathered_bytes(layout) + tile_rows(layout) * layout.out.length * layout.out_dtype.bytes() + working;
+    return gathered_bytes(layout) + tile_rows(layout) * layout.out.length * layout.out_dtype.bytes();
   }
 
   /// In is the floating-point type that the input becomes. Rows that reach beyond the input are padded with zeros.
@@ -79,7 +75,7 @@ class TiledFft {
         from = gathered;
       }
       const bool direct = layout_.writes_directly() && count == tile_rows_ && is_aligned(to);
-      transform_tile(from, direct ? to : transformed, transformed + tile_rows_ * layout_.out.length);
+      transform_tile(count, from, direct ? to : transformed, gathered);
       for (std::int64_t i = 0; !direct && i < count; ++i)
         scatter(transformed + i * layout_.out.length, out + layout_.out.start(first + i));
     }
@@ -97,11 +93,12 @@ class TiledFft {
     return reinterpret_cast<std::uintptr_t>(address) % FftwPlan::alignment == 0;
   }
 
-  void transform_tile(const void* in, void* out, void* scratch) const {
+  void transform_tile(std::int64_t rows, const void* in, void* out, void* gathered) const {
     if (fftw_) return fftw_->execute(in, out);
-    for (std::int64_t at = 0; at < tile_rows_ * layout_.points; at += layout_.points)
-      vector_fft_->transform(static_cast<const Complex<float>*>(in) + at, static_cast<Complex<float>*>(out) + at,
-                             scratch);
+    using Point = Complex<float>;
+    for (std::int64_t at = 0; at < rows * layout_.points; at += layout_.points)
+      vector_fft_->transform(static_cast<const Point*>(in) + at, static_cast<Point*>(out) + at,
+                             static_cast<Point*>(gathered) + at);
   }
 
   template <class From, class T>

@@ -4,16 +4,9 @@
 #include "lib/dsp/fft/vector_butterfly.hpp"
 
 namespace millrace {
-namespace {
-
-constexpr int narrow_lanes = 8;
-constexpr int wide_lanes = 16;
-
-}  // namespace
 
 /// Decimation in frequency, in place in the scratch. A pass has a radix of Lanes, which about fills the registers, and
-/// splits its rows into that many parts. After the first, each part is followed by a spare row, or all would fall in
-/// the same sets of the cache.
+/// splits its rows into that many parts.
 template <int Lanes>
 class VectorFft::Passes {
  public:
@@ -25,23 +18,28 @@ class VectorFft::Passes {
   static void run(const VectorFft& fft, const Vector* in, Vector* out, Vector* rows) {
     const std::int64_t part = fft.rows_ / Lanes;
     const Complex<float>* twiddles = fft.pass_twiddles_.data();
-    split(in, rows, part, part + 1, twiddles, [](Vector& x) {
+    split(in, rows, part, twiddles, [](Vector& x) {
       x.deinterleave();
       if constexpr (Inverse) x = {x.im, x.re};
     });
-    for (int i = 0; i < Lanes; ++i) transform_columns(rows + i * (part + 1), part, twiddles + part * (Lanes - 1));
+    for (int i = 0; i < Lanes; ++i) transform_columns(rows + i * part, part, twiddles + part * (Lanes - 1));
 
+    // A square's twiddles are a factor for each row and lane, the same in all squares, times one for each column. The
+    // latter are those of the first pass. A table of their products would crowd the row out of the cache.
     const auto* factors = reinterpret_cast<const Vector*>(fft.lane_twiddles_.data());
     const std::int32_t* row_of_bin = fft.row_of_bin_.data();
-    for (std::int64_t square = 0; square < part; ++square, factors += Lanes, row_of_bin += Lanes) {
+    for (std::int64_t square = 0; square < part; ++square, twiddles += Lanes - 1, row_of_bin += Lanes) {
       Square x;
       Square y;
       unrolled<Lanes>([&](auto i) {
         Vector& row = y[lane_of_number(i, Lanes)] = rows[row_of_bin[i]];
-        row.rotate(factors[i].re, factors[i].im);
+        if constexpr (i > 0) row.rotate(factors[i].re, factors[i].im);
       });
       transpose_lanes<Lanes>(y);
-      unrolled<Lanes>([&](auto i) { x[i] = y[lane_of_number(i, Lanes)]; });
+      unrolled<Lanes>([&](auto i) {
+        x[i] = y[lane_of_number(i, Lanes)];
+        if constexpr (i > 0) x[i].rotate(twiddles[i - 1].re, twiddles[i - 1].im);
+      });
       transform_lanes(x, y);
       unrolled<Lanes>([&](auto i) {
         if constexpr (Inverse) y[i] = {y[i].im, y[i].re};
@@ -52,10 +50,10 @@ class VectorFft::Passes {
   }
 
  private:
-  /// One pass, which makes Lanes parts of `part` rows, `stride` apart.
+  /// One pass, which makes Lanes parts of `part` rows.
   template <class Prepare>
-  static void split(const Vector* from, Vector* to, std::int64_t part, std::int64_t stride,
-                    const Complex<float>* twiddles, Prepare prepare) {
+  static void split(const Vector* from, Vector* to, std::int64_t part, const Complex<float>* twiddles,
+                    Prepare prepare) {
     for (std::int64_t row = 0; row < part; ++row, twiddles += Lanes - 1) {
       Square x;
       Square y;
@@ -63,7 +61,7 @@ class VectorFft::Passes {
       transform_lanes(x, y);
       unrolled<Lanes>([&](auto i) {
         if constexpr (i > 0) y[i].rotate(twiddles[i - 1].re, twiddles[i - 1].im);
-        to[row + i * stride] = y[i];
+        to[row + i * part] = y[i];
       });
     }
   }
@@ -72,7 +70,7 @@ class VectorFft::Passes {
     std::int64_t length = count;
     for (; length > Lanes; length /= Lanes, twiddles += length * (Lanes - 1)) {
       for (Vector* at = rows; at < rows + count; at += length)
-        split(at, at, length / Lanes, length / Lanes, twiddles, [](Vector& /*x*/) {});
+        split(at, at, length / Lanes, twiddles, [](Vector& /*x*/) {});
     }
     unrolled<std::bit_width(unsigned{Lanes}), 1>([&](auto bits) {
       if (length == 1 << bits) finish_columns<1 << bits>(rows, count);
@@ -96,34 +94,23 @@ bool VectorFft::suits(const FftLayout& layout) {
          layout.has_only_factors_up_to(2) && layout.points >= wide_lanes * wide_lanes && layout.points <= 1 << 30;
 }
 
-/// A twiddle for each point, and up to a quarter as much again for the rows.
-std::int64_t VectorFft::table_bytes(std::int64_t points) {
-  return points * std::int64_t{sizeof(Complex<float>)} * 5 / 4;
-}
-
-std::int64_t VectorFft::scratch_bytes(std::int64_t points) {
-  return (points + wide_lanes * wide_lanes) * std::int64_t{sizeof(Complex<float>)};
-}
-
 VectorFft::VectorFft(std::int64_t points, bool inverse, bool uses_avx512)
-    : lanes_(uses_avx512 ? wide_lanes : narrow_lanes),
-      rows_(points / lanes_),
-      inverse_(inverse),
-      lane_twiddles_(points * sizeof(Complex<float>) / sizeof(CacheLine)) {
+    : lanes_(uses_avx512 ? wide_lanes : narrow_lanes), rows_(points / lanes_), inverse_(inverse) {
   for (std::int64_t length = rows_; length == rows_ || length > lanes_; length /= lanes_) {
     for (std::int64_t row = 0; row < length / lanes_; ++row) {
       for (int i = 1; i < lanes_; ++i) pass_twiddles_.push_back(root_of_unity(row * i, length));
     }
   }
-  auto* factors = reinterpret_cast<float*>(lane_twiddles_.data());
-  for (std::int64_t bin = 0; bin < rows_; ++bin, factors += 2 * lanes_) {
+  for (int row = 0; row < lanes_; ++row) {
     for (int lane = 0; lane < lanes_; ++lane) {
-      const Complex<float> root = root_of_unity(bin * number_in_lane(lane, lanes_), points);
-      factors[lane] = root.re;
-      factors[lanes_ + lane] = root.im;
+      const Complex<float> root = root_of_unity(std::int64_t{row} * number_in_lane(lane, lanes_), points);
+      lane_twiddles_[2 * row * lanes_ + lane] = root.re;
+      lane_twiddles_[(2 * row + 1) * lanes_ + lane] = root.im;
     }
-    // Each pass has sorted the bins by their next digit, starting with the lowest.
-    std::int64_t row = bin % lanes_;
+  }
+  // Each pass sorts the bins by their next digit, starting with the lowest.
+  for (std::int64_t bin = 0; bin < rows_; ++bin) {
+    std::int64_t row = 0;
     for (std::int64_t rest = bin, length = rows_; length > 1; rest /= lanes_) {
       length = std::max<std::int64_t>(length / lanes_, 1);
       row += rest % lanes_ * length;
@@ -132,12 +119,12 @@ VectorFft::VectorFft(std::int64_t points, bool inverse, bool uses_avx512)
   }
 }
 
-void VectorFft::transform(const Complex<float>* in, Complex<float>* out, void* scratch) const {
+void VectorFft::transform(const Complex<float>* in, Complex<float>* out, Complex<float>* scratch) const {
   const auto run = [&]<int Lanes>(std::integral_constant<int, Lanes>) {
     using Vector = ComplexVector<Lanes>;
     const auto* from = reinterpret_cast<const Vector*>(in);
     auto* const to = reinterpret_cast<Vector*>(out);
-    auto* const rows = static_cast<Vector*>(scratch);
+    auto* const rows = reinterpret_cast<Vector*>(scratch);
     inverse_ ? Passes<Lanes>::template run<true>(*this, from, to, rows)
              : Passes<Lanes>::template run<false>(*this, from, to, rows);
   };

@@ -18,29 +18,27 @@ namespace millrace {
 class VectorFft {
  public:
   static bool suits(const FftLayout& layout);
-  static std::int64_t table_bytes(std::int64_t points);
-  static std::int64_t scratch_bytes(std::int64_t points);
 
   VectorFft(std::int64_t points, bool inverse, bool uses_avx512 = has_avx512());
 
-  /// One row, unscaled. The scratch is quickest when it is aligned to a cache line.
-  void transform(const Complex<float>* in, Complex<float>* out, void* scratch) const;
+  /// One row, unscaled. The scratch is as long, and may be `in` itself, which is quickest.
+  void transform(const Complex<float>* in, Complex<float>* out, Complex<float>* scratch) const;
 
  private:
   template <int Lanes>
   class Passes;
-  struct alignas(64) CacheLine {
-    std::array<float, 16> values;
-  };
+  static constexpr std::int64_t narrow_lanes = 8;
+  static constexpr std::int64_t wide_lanes = 16;
 
+  /// For each row of a square, a vector of cosines and one of sines.
+  alignas(64) std::array<float, 2 * wide_lanes * wide_lanes> lane_twiddles_{};
+  /// For each pass over the columns but the last, the factors of its butterflies in order.
+  std::vector<Complex<float>> pass_twiddles_;
+  /// Where each bin of the columns' transforms lies in the scratch.
+  std::vector<std::int32_t> row_of_bin_;
   int lanes_;
   std::int64_t rows_;
   bool inverse_;
-  /// For each pass over the columns but the last, the factors of its butterflies in order.
-  std::vector<Complex<float>> pass_twiddles_;
-  /// For each bin of the columns' transforms: a vector of cosines and one of sines, and its row in the scratch.
-  std::vector<CacheLine> lane_twiddles_;
-  std::vector<std::int32_t> row_of_bin_;
 };
 
 }  // namespace millrace
