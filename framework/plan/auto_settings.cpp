@@ -43,6 +43,10 @@ std::int64_t cached_block_bytes(const Target& target) {
   return std::clamp<std::int64_t>(target.cache_bytes / 8, 256 << 10, 512 << 10);
 }
 
+/// One core is left for the thread that drives the GPU. Where they are plenty, so is one for sinks and the rest of the
+/// program, since a reader that loses its core holds up the block, and with it all other readers.
+int count_gpu_feeders(int cores) { return std::clamp(cores - (cores >= 12 ? 2 : 1), 1, max_gpu_feeders); }
+
 void settle_engine(Plan& plan) {
   EngineSettings& engine = plan.engine;
   const Target& target = plan.target;
@@ -54,9 +58,8 @@ void settle_engine(Plan& plan) {
     return;
   }
   if (engine.block_bytes == 0) engine.block_bytes = gpu_block_bytes(plan);
-  // One core is left for the thread that drives the GPU.
   const int cores = target.near_cpus.empty() ? target.cores : std::min<int>(target.cores, std::ssize(target.near_cpus));
-  if (engine.threads == 0) engine.threads = engine.streams == 1 ? 1 : std::clamp(cores - 1, 1, max_gpu_feeders);
+  if (engine.threads == 0) engine.threads = engine.streams == 1 ? 1 : count_gpu_feeders(cores);
   plan.chain_streams = engine.streams != 0 ? engine.streams : chain_streams;
 }
 

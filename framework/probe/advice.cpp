@@ -80,7 +80,7 @@ void advise_on_reads(const Measurements& measured, Strings& all) {
       measured.host, [&](const HostRates& rates) { return rates.file_read >= same_rate_ratio * link; });
   if (measured.gpu && enough != measured.host.end()) {
     all.push_back(text("A cached file is read about as fast as the link takes it with ", threads(enough->threads),
-                       ". Keep engine.threads near that or above; auto is all cores but one, up to 15."));
+                       ". Keep engine.threads near that or above; auto is nearly all cores, up to 15."));
   } else {
     all.push_back(text("A cached file is read at ", rate(best.file_read), " at best, with ", threads(best.threads),
                        measured.gpu ? ". That, and not the link, limits a pipeline that reads a file." : "."));

@@ -95,6 +95,8 @@ TEST(Tuning, ShrinksAutoBlocksToFitAndRefusesWhatCannot) {
 TEST(Tuning, FollowsTheCoresAndTheirCache) {
   Target target{"checking", "", MR_CPU, 64};
   EXPECT_EQ(plan_for(target, spectra).engine.threads, 15);
+  target.cores = 16;
+  EXPECT_EQ(plan_for(target, spectra).engine.threads, 14);
   target.near_cpus = {0, 1, 2, 3, 4, 5, 6, 7};
   EXPECT_EQ(plan_for(target, spectra).engine.threads, 7);
   target.cores = 3;
