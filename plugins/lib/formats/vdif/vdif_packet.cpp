@@ -1,6 +1,7 @@
 #include "lib/formats/vdif/vdif_packet.hpp"
 
 #include "lib/formats/file_header.hpp"
+#include "lib/formats/leap_seconds.hpp"
 #include "lib/formats/utc.hpp"
 
 namespace millrace {
@@ -24,12 +25,8 @@ std::int64_t VdifPacket::second() const {
 }
 
 std::int64_t VdifPacket::utc_ns() const {
-  std::int64_t utc = second();
-  // The midnights that followed a leap second, from 2006 to 2017.
-  for (const std::int64_t leap : {1136073600, 1230768000, 1341100800, 1435708800, 1483228800}) {
-    if (leap > second() - bits(0, 0, 30) && utc > leap) --utc;
-  }
-  return utc * ns_per_second;
+  const std::int64_t elapsed = bits(0, 0, 30);
+  return unix_second_after(second() - elapsed, elapsed) * ns_per_second;
 }
 
 void VdifPacket::check() const {
