@@ -49,9 +49,10 @@ class UdpSource {
     stage.param("senders", senders_,
                 "HOST or HOST:PORT of each sender to one port. They make an axis, and others are not heard.");
     stage
-        .param("streams", streams_,
-               "VITA 49 stream IDs or VDIF thread IDs, which make an axis. If not given, the first that lasts, or all "
-               "VDIF threads of a capture.")
+        .param(
+            "streams", streams_,
+            "VITA 49 stream IDs or VDIF thread IDs, of which several make an axis. If not given, the only one, or all "
+            "VDIF threads of a capture.")
         .range(0, UINT32_MAX);
     stage.param("reorder", reorder_, "How many later packets may come before one is given up for lost.")
         .range(0, 16384);
@@ -91,7 +92,7 @@ class UdpSource {
     choose_policy(encoding.planes);
     // With several senders, the start time is known only once they are lined up.
     if (config_.pcap_path && encoding.planes == 1 && !config_.streams.empty()) {
-      stream.start_ns = first_stamp_ns(*config_.pcap_path, config_.routes[0], config_.streams[0],
+      stream.start_ns = first_stamp_ns(*config_.pcap_path, config_.routes[0], config_.framing, config_.streams[0],
                                        *make_protocol(config_.framing, config_.samples), config_.policy);
     }
     lay_out(encoding, stream, setup);
@@ -159,10 +160,11 @@ class UdpSource {
       stream.frame_rate = params_.sample_rate.value_or(context.tuning.sample_rate);
       stream.center_frequency = params_.center_frequency.value_or(context.tuning.center_frequency);
       if (context.tuning.is_inverted.value_or(false)) stream.sideband = MR_LOWER_SIDEBAND;
-      if (!streams_ && is("vdif")) config_.streams = found.streams;
-      // On each of several ports, the stream may have another ID.
-      if (!streams_ && is("vita49") && config_.routes.size() == 1 && !found.streams.empty())
-        config_.streams = {found.stream};
+      if (streams_ || !(is("vita49") || is("vdif"))) return;
+      // On each of several ports, a lone stream may have another ID.
+      if (config_.routes.size() == 1 && !found.streams.empty()) config_.streams = {found.stream};
+      if (is("vdif") && found.streams.size() > 1) config_.streams = found.streams;
+      refuse_other_streams(path, config_.routes, config_.framing, config_.streams);
     } catch (const ParamError&) {
       throw;
     } catch (const std::runtime_error& reason) {

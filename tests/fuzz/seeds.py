@@ -67,11 +67,18 @@ def captures():
     numbers = [1, 0, 2, 2, 5, 900, 6, 200, 201, *range(10)]
     fragments = [part for version in (4, 6) for part in wire.ip_packets(bytes(30), 5, 1, version, 16)]
     signal = [wire.vita49(bytes(12), n, n * 4 * 10**9, trailer=0) for n in numbers]
+    counted = [struct.pack(">H", n) + b"abc" for n in numbers]
+    threads = [wire.vdif(np.zeros(32), n, 125, k, khz=2) for n in numbers for k in (0, 1)]
+
+    def merged(packets):
+        return wire.pcap((1, b"".join(packets[at : at + 3])) for at in range(0, len(packets), 3))
+
     return {
         "pcap": [wire.pcap_of(wire.ethernet(part, True) for part in fragments), wire.pcapng_of(fragments, 101)],
-        "counter": [wire.pcap((port, struct.pack(">H", n) + b"abc") for n in numbers for port in (1, 2))],
-        "vita49": [wire.pcap([wire.context(bits, 1000, 5), *signal]) for bits in (8, 12)],
-        "vdif_udp": [wire.pcap(wire.vdif(np.zeros(32), n, 125, k, khz=2) for n in numbers for k in (0, 1))],
+        "counter": [wire.pcap((port, packet) for packet in counted for port in (1, 2)), merged(counted[9:])],
+        "vita49": [wire.pcap([wire.context(bits, 1000, 5), *signal]) for bits in (8, 12)]
+        + [merged([wire.context(8, 1000, 5), *signal])],
+        "vdif_udp": [wire.pcap(threads), merged(threads)],
     }
 
 

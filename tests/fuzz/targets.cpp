@@ -243,7 +243,7 @@ const std::map<std::string, std::function<void(std::string_view)>>& targets() {
       {"sigproc", recording("sigproc")},
       {"sigmf", sigmf},
       {"pcap", packets("dtype: ci16, header_bytes: 2")},
-      {"counter", packets("protocol: counter, counter: {bytes: 2}, dtype: u8, listen: [1, 2], reorder: 3")},
+      {"counter", packets("protocol: counter, counter: {bytes: 2, first: 3}, dtype: i16, listen: [1, 2], reorder: 3")},
       {"vita49", packets("protocol: vita49, reorder: 3, on_loss: skip")},
       {"vdif_udp", packets("protocol: vdif, reorder: 3")},
       {"array", stage("{type: matmul, weights: INPUT}", true)},

@@ -22,7 +22,7 @@ def counter_case(rng, count):
     packets = [
         b"abc" + ((n - 40) % 256**width).to_bytes(width, order) + b"d" + payloads[n].tobytes() for n in range(count)
     ]
-    framing = {"header_bytes": width + 4, "counter": {"offset": 3, "bytes": width, "endian": order}}
+    framing = {"header_bytes": width + 4, "counter": {"offset": 3, "bytes": width, "endian": order, "first": -40}}
     return packets, payloads, {"protocol": "counter", "dtype": "i16", "channels": 3} | framing, 3
 
 
@@ -244,7 +244,8 @@ def test_vita49_without_time_stamps_goes_by_its_count_and_keeps_to_one_stream(cp
         for stream in (1, 2)
     ]
     payloads[50:52] = 0
-    assert np.array_equal(receive(cpu, datagrams, {"protocol": "vita49", "dtype": "ci8"}).ravel(), payloads.ravel())
+    found = receive(cpu, datagrams, {"protocol": "vita49", "dtype": "ci8", "streams": [1]})
+    assert np.array_equal(found.ravel(), payloads.ravel())
     assert "list those that are wanted in 'streams'" in cpu.log
 
 

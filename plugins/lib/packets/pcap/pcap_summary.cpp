@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "lib/packets/receive/stream_census.hpp"
+
 namespace millrace {
 namespace {
 
@@ -34,8 +36,7 @@ struct PacketSeries {
   std::int64_t steps = 0;  ///< Packets that went on from the one before.
 
   void add(const Packet& packet) {
-    const bool goes_on = packet.count != last.count || packet.second != last.second;
-    steps += packets++ > 0 && goes_on && std::abs(packet.second - last.second) <= 1 ? 1 : 0;
+    steps += packets++ > 0 && packet.goes_on_from(last) ? 1 : 0;
     last = packet;
   }
   auto format() const { return std::tuple(last.payload_bytes, context.stored.code, context.channels); }
@@ -58,9 +59,8 @@ PcapSummary::PcapSummary(const std::string& path, std::vector<Route>& routes, co
     const std::uint16_t port = busiest_port(path, host);
     for (Route& route : routes) route.listen.port = port;
   }
-  const PcapReader::Filter filter(routes[0]);
   const std::unique_ptr<Protocol> protocol = make_protocol(framing, {});
-  PcapFile file(path);
+  PcapPackets file(path, {routes[0]}, framing);
   std::vector<PacketSeries> series;
   std::map<std::int64_t, StreamContext> contexts;
   const auto read = [&](const PcapDatagram& datagram, bool wants_series) {
@@ -79,14 +79,10 @@ PcapSummary::PcapSummary(const std::string& path, std::vector<Route>& routes, co
     (known != series.end() ? *known : series.emplace_back(next)).add(packet);
   };
   std::int64_t count = 0;
-  std::optional<PcapDatagram> datagram;
-  while (count < scanned_datagrams && (datagram = file.next())) {
-    if (!filter.takes(*datagram)) continue;
-    ++count;
-    read(*datagram, true);
-  }
+  std::optional<PcapPacket> datagram;
+  for (; count < scanned_datagrams && (datagram = file.next()); ++count) read(*datagram, true);
   if (count == 0)
-    fail("'", path, "' has no datagram to port ", filter.port,
+    fail("'", path, "' has no datagram to port ", routes[0].listen.port,
          routes[0].sender ? " from " + routes[0].sender->name() : "");
   if (series.empty()) return;
 
@@ -100,24 +96,40 @@ PcapSummary::PcapSummary(const std::string& path, std::vector<Route>& routes, co
   streams.assign(ids.begin(), ids.end());
   const StreamContext& announced = contexts[stream];
   while (framing.protocol == "vita49" && announced.stored.code == 0 && announced.fault.empty() &&
-         (datagram = file.next())) {
-    if (filter.takes(*datagram)) read(*datagram, false);
-  }
+         (datagram = file.next()))
+    read(*datagram, false);
   context = main.context;
   context.fill_from(announced);
   if (!context.fault.empty()) fail(context.fault);
 }
 
-std::int64_t first_stamp_ns(const std::string& path, const Route& route, std::int64_t stream, Protocol& protocol,
-                            const ReceivePolicy& policy) {
-  const PcapReader::Filter filter(route);
-  PcapFile file(path);
+void refuse_other_streams(const std::string& path, const std::vector<Route>& routes, const PacketFraming& framing,
+                          const Shape& taken) {
+  const std::unique_ptr<Protocol> protocol = make_protocol(framing, {});
+  PcapPackets file(path, routes, framing);
+  std::vector<StreamCensus> censuses(routes.size());
+  while (const std::optional<PcapPacket> datagram = file.next()) {
+    const Packet packet = protocol->parse(datagram->bytes);
+    if (packet.has_samples) censuses[datagram->route].add(packet);
+  }
+  for (const StreamCensus& census : censuses) {
+    Shape ids = census.lasting();
+    for (const std::int64_t id : taken) {
+      if (std::ranges::count(ids, id) == 0) ids.push_back(id);
+    }
+    if (ids.size() > std::max<std::size_t>(taken.size(), 1)) fail(several_streams_message(ids));
+  }
+}
+
+std::int64_t first_stamp_ns(const std::string& path, const Route& route, const PacketFraming& framing,
+                            std::int64_t stream, Protocol& protocol, const ReceivePolicy& policy) {
+  PcapPackets file(path, {route}, framing);
   PacketCounts ignored;
   StrayFilter stray_filter(protocol, policy, ignored);
-  std::optional<PcapDatagram> datagram;
+  std::optional<PcapPacket> datagram;
   for (int count = 0; count < 16 * scanned_datagrams && !stray_filter.has_enough() && (datagram = file.next());
        ++count) {
-    if (!filter.takes(*datagram) || datagram->is_cut) continue;
+    if (datagram->is_cut) continue;
     Packet packet = protocol.parse(datagram->bytes);
     packet.arrival = datagram->arrival();
     if (packet.has_samples && packet.stream == stream)

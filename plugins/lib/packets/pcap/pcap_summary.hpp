@@ -17,8 +17,13 @@ struct PcapSummary {
   Shape streams;            ///< The IDs of all streams with its format, in order.
 };
 
+/// Reads the whole file, and throws if a route has a stream that lasts and is not among `taken`. If that is empty, each
+/// route may have any one stream.
+void refuse_other_streams(const std::string& path, const std::vector<Route>& routes, const PacketFraming& framing,
+                          const Shape& taken);
+
 /// The time stamp of a stream's first packet; 0 if it has none.
-std::int64_t first_stamp_ns(const std::string& path, const Route& route, std::int64_t stream, Protocol& protocol,
-                            const ReceivePolicy& policy);
+std::int64_t first_stamp_ns(const std::string& path, const Route& route, const PacketFraming& framing,
+                            std::int64_t stream, Protocol& protocol, const ReceivePolicy& policy);
 
 }  // namespace millrace

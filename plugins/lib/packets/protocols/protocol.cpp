@@ -6,6 +6,11 @@
 namespace millrace {
 namespace {
 
+/// A counter of this size does not come round in years.
+constexpr int endless_counter_bytes = 6;
+/// A sender that is known to count from 0, and starts again below this, has done so from 0.
+constexpr std::uint64_t max_lost_at_start = 8;
+
 /// A fixed header with a packet number in it. It serves `protocol: raw` too, with a number of no bytes.
 class CounterProtocol final : public Protocol {
  public:
@@ -27,6 +32,28 @@ class CounterProtocol final : public Protocol {
     return packet;
   }
 
+  std::int64_t frame_phase(const Packet& packet, std::int64_t period) override {
+    const auto phase_after = [&](__uint128_t packets) {
+      return static_cast<std::int64_t>(packets * packet.payload_bytes % period);
+    };
+    if (phase_after(1) == 0) return 0;
+    const __uint128_t range = __uint128_t{1} << (8 * bytes_);
+    has_begun_at_zero_ |= packet.count == 0;
+    if (!framing_.counter_first && !(has_begun_at_zero_ && packet.count < max_lost_at_start)) {
+      const std::string problem = text("its packets of ", packet.payload_bytes, " bytes do not hold whole frames of ",
+                                       period, ", and the first to come is numbered ", packet.count);
+      if (packet.count == 1)
+        fail(problem,
+             ", so it is not clear where a frame begins; set counter: {first: 1} if the sender counts from 1, "
+             "or {first: 0} if packet 0 was missed");
+      if (bytes_ < endless_counter_bytes && phase_after(range) != 0)
+        fail(problem,
+             " by a count that may have come round, so it is not clear where a frame begins; start the receiver "
+             "before the sender, or set counter: {first: 0} if it has not come round since packet 0");
+    }
+    return phase_after((packet.count - framing_.counter_first.value_or(0)) % range);
+  }
+
   std::int64_t distance(const Packet& from, const Packet& to, std::int64_t expected) const override {
     return unwrap(to.count - from.count, 8 * framing_.counter_bytes, expected);
   }
@@ -39,6 +66,7 @@ class CounterProtocol final : public Protocol {
  private:
   const PacketFraming& framing_;
   int bytes_;
+  bool has_begun_at_zero_ = false;
 };
 
 }  // namespace
@@ -54,7 +82,7 @@ void PacketFraming::describe(Description& stage) {
       .range(0, 65000);
   stage.param("counter", counter_,
               "Where the packet number is in the header: {offset: 0, bytes: 8, endian: big} if not given. It has 1 to "
-              "8 bytes, and may wrap.");
+              "8 bytes, and may wrap. first is the number of the sender's first packet, which starts a frame.");
 }
 
 void PacketFraming::validate() {
@@ -73,8 +101,10 @@ void PacketFraming::validate() {
       counter_big_endian = word == "big" || word == "be";
       if (!counter_big_endian && word != "little" && word != "le")
         item.reject("endian must be big or little, not '", word, "'");
+    } else if (item.key() == "first") {
+      counter_first = item.integer();
     } else {
-      item.reject("unknown key '", item.key(), "'; it has offset, bytes and endian");
+      item.reject("unknown key '", item.key(), "'; it has offset, bytes, endian and first");
     }
   }
   if (given_header_bytes_ && protocol == "vita49")

@@ -75,6 +75,11 @@ struct Packet {
   SocketDrops drops;
   Arrival arrival;
   bool is_time_checked = false;  ///< Its time disagreed with its count, and that has been dealt with.
+
+  /// Whether it may be a later packet of the same stream, as a repeated or a wild one is not.
+  bool goes_on_from(const Packet& last) const {
+    return (count != last.count || second != last.second) && std::abs(second - last.second) <= 1;
+  }
 };
 
 /// A stream's format and tuning, from VITA 49 context packets or a VDIF header. A field that is not given is 0.
@@ -126,6 +131,11 @@ class Protocol {
 
   /// Reads only the header and the trailer.
   virtual Packet parse(std::string_view datagram) const = 0;
+  /// The length that the header at the start of `bytes` gives its datagram; 0 if it gives none.
+  virtual std::size_t stated_bytes(std::string_view /*bytes*/) const { return 0; }
+  /// How far into a frame the first packet of a sequence begins, where `period` bytes make whole frames. Throws if its
+  /// count cannot say.
+  virtual std::int64_t frame_phase(const Packet& /*packet*/, std::int64_t /*period*/) { return 0; }
   /// How many packets on from `from` is `to`. Of the answers that a wrapping count allows, the one nearest to
   /// `expected`.
   virtual std::int64_t distance(const Packet& from, const Packet& to, std::int64_t expected) const = 0;
@@ -173,6 +183,7 @@ struct PacketFraming {
   std::int64_t counter_offset = 0;
   int counter_bytes = 8;
   bool counter_big_endian = true;
+  std::optional<std::uint64_t> counter_first;  ///< The number of the sender's first packet, which starts a frame.
 
   void describe(Description& stage);
   /// Checks the parameters, and sets the public fields from them.

@@ -54,6 +54,11 @@ class VdifProtocol final : public Protocol {
     return packet;
   }
 
+  std::size_t stated_bytes(std::string_view bytes) const override {
+    const VdifPacket header(after(bytes, prefix_bytes_));
+    return header.bytes() > header.header_bytes() ? prefix_bytes_ + header.bytes() : 0;
+  }
+
   std::int64_t distance(const Packet& from, const Packet& to, std::int64_t /*expected*/) const override {
     const std::int64_t seconds = to.second - from.second;
     const bool is_unknown = seconds != 0 && static_cast<double>(from.count) >= per_second(from);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "lib/formats/binary_fields.hpp"
+#include "lib/formats/leap_seconds.hpp"
 #include "lib/formats/utc.hpp"
 
 namespace millrace {
@@ -15,7 +16,7 @@ namespace {
 enum : std::uint8_t { no_seconds = 0, gps_seconds = 2 };
 enum : std::uint8_t { no_fraction = 0, samples_in_second = 1, picoseconds = 2, free_running = 3 };
 
-constexpr std::int64_t gps_minus_unix_s = 315964800 - 18;
+constexpr std::int64_t gps_epoch_s = 315964800;
 constexpr std::uint32_t context_type = 4;
 
 std::uint32_t word(std::string_view datagram, std::int64_t at) { return load<std::uint32_t>(datagram, at, true); }
@@ -88,6 +89,18 @@ class Vita49Protocol final : public Protocol {
     packet.has_samples = used > 0 && (used % 8 == 0 || cell_bits == 0);
     if (!packet.has_samples) packet.fault = "its samples do not make a whole number of bytes";
     return packet;
+  }
+
+  std::size_t stated_bytes(std::string_view bytes) const override {
+    return bytes.size() >= 4 ? 4 * bits(word(bytes, 0), 0, 16) : 0;
+  }
+
+  std::int64_t frame_phase(const Packet& packet, std::int64_t period) override {
+    if (packet.count != 0 && 16 * packet.payload_bytes % period != 0)
+      fail("its packets of ", packet.payload_bytes, " bytes do not hold whole frames of ", period,
+           ", and VITA 49's count is too short to say where a frame begins; check dtype and channels, or start the "
+           "receiver before the sender");
+    return static_cast<std::int64_t>(packet.count) * packet.payload_bytes % period;
   }
 
   /// The count is right but has only four bits. The time stamps say which of its values is meant, even if they jitter
@@ -165,7 +178,8 @@ class Vita49Protocol final : public Protocol {
     const double rate = rate_of(packet);
     // Seconds since a sender was switched on are no date.
     if (packet.second < 500'000'000 || (kind != picoseconds && (kind != samples_in_second || rate == 0))) return 0;
-    const std::int64_t second = packet.second + (seconds_kind(packet) == gps_seconds ? gps_minus_unix_s : 0);
+    const std::int64_t second =
+        seconds_kind(packet) == gps_seconds ? unix_second_after(gps_epoch_s, packet.second) : packet.second;
     return from_date(1970, 1, 1, second + packet.fraction / (kind == picoseconds ? 1e12L : rate));
   }
 

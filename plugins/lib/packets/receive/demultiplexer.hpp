@@ -83,7 +83,7 @@ class Demultiplexer {
   std::size_t latest_ = 0;
   Layout layout_;
   std::map<std::uint32_t, StreamContext> early_contexts_;  ///< By stream, until one is chosen.
-  std::optional<StreamCensus> census_;  ///< Only if no stream is listed.
+  std::optional<StreamCensus> census_;                     ///< Only if no stream is listed.
   bool has_context_ = false;
   bool has_stamps_ = false;  ///< In the packets that it began with.
   bool has_started_ = false;

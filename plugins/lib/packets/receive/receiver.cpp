@@ -27,7 +27,8 @@ std::vector<Demultiplexer*> Receiver::make_demuxes() {
 std::vector<std::unique_ptr<DatagramReader>> Receiver::open_readers(const Host& host) {
   std::vector<std::unique_ptr<DatagramReader>> readers;
   if (config_.pcap_path) {
-    readers.push_back(std::make_unique<PcapReader>(*config_.pcap_path, config_.routes, config_.framing, demuxes_, host));
+    readers.push_back(
+        std::make_unique<PcapReader>(*config_.pcap_path, config_.routes, config_.framing, demuxes_, host));
     return readers;
   }
   std::int64_t granted_bytes = config_.sockets.buffer_bytes;

@@ -87,8 +87,10 @@ void Sequencer::start_at(std::int64_t byte, std::int64_t start) {
   std::deque<HeldPacket> held = stray_filter_.take();
   // The packets that the stream's first frame begins in cannot be placed after later ones.
   if (byte < 0 && byte > -window_.period()) {
-    const auto early = held | std::views::take(reorder_ + 1);
-    std::ranges::stable_sort(early, {}, [&](const HeldPacket& each) { return std::min<std::int64_t>(slot_of(each.packet), 0); });
+    const std::int64_t range = protocol_.count_range();
+    const auto early = held | std::views::take(range != 0 ? std::min(reorder_ + 1, range / 2) : reorder_ + 1);
+    std::ranges::stable_sort(early, {},
+                             [&](const HeldPacket& each) { return std::min<std::int64_t>(slot_of(each.packet), 0); });
   }
   for (; !held.empty(); held.pop_back()) backlog_.push_front(std::move(held.back()));
   flush_backlog();

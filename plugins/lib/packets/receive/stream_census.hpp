@@ -15,8 +15,8 @@ class StreamCensus {
 
   /// The IDs that last, when all of a capture has been added.
   Shape lasting() const;
-  /// The IDs that a socket has had from its start, and that last. Once the run has ended, `recorded_bytes` is the length
-  /// of the stream that was taken.
+  /// The IDs that a socket has had from its start, and that last. Once the run has ended, `recorded_bytes` is the
+  /// length of the stream that was taken.
   Shape lasting_from_start(std::optional<std::int64_t> recorded_bytes) const;
 
  private:

@@ -23,9 +23,10 @@ class CounterPacker final : public Packer {
     char* const header = sender.add(framing_.header_bytes, chunk.bytes);
     std::memset(header, 0, framing_.header_bytes);
     const int bytes = counts() ? framing_.counter_bytes : 0;
+    const std::uint64_t number = framing_.counter_first.value_or(0) + chunk.number;
     for (int i = 0; i < bytes; ++i)
       header[framing_.counter_offset + (framing_.counter_big_endian ? bytes - 1 - i : i)] =
-          static_cast<char>(chunk.number >> (8 * i));
+          static_cast<char>(number >> (8 * i));
     return 0;
   }
 
