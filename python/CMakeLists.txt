@@ -4,7 +4,6 @@ find_package(nanobind 3.1 CONFIG REQUIRED)
 
 nanobind_add_module(millrace_python NB_SUPPRESS_WARNINGS binding/module.cpp binding/python_stage.cpp binding/arrays.cpp)
 target_link_libraries(millrace_python PRIVATE millrace::millrace)
-target_include_directories(millrace_python PRIVATE ${PROJECT_SOURCE_DIR}/framework)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/millrace)
 set_target_properties(millrace_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
 

@@ -34,7 +34,7 @@ class EmbeddedPipeline {
 
   void start();
   void stop(bool discard);
-  /// See stop_when_read.hpp.
+  /// For MR_FINISH. The pipeline must have started.
   void stop_when_read();
   /// Returns false at the time-out.
   bool wait(std::chrono::duration<double> timeout);

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "api/embedded_pipeline.hpp"
-#include "api/stop_when_read.hpp"
 #include "config/config_file.hpp"
 #include "registry/sized_struct.hpp"
 #include "report/run_report.hpp"
@@ -138,8 +137,8 @@ int mr_pipeline_start(mr_pipeline* pipeline) {
 
 int mr_pipeline_stop(mr_pipeline* pipeline, uint32_t how) {
   return guard([&] {
-    if (how == millrace::stop_when_read) return checked(pipeline)->stop_when_read();
-    if (how > MR_DISCARD) throw ConfigError("a stop is MR_DRAIN or MR_DISCARD");
+    if (how == MR_FINISH) return checked(pipeline)->stop_when_read();
+    if (how > MR_DISCARD) throw ConfigError("a stop is MR_DRAIN, MR_DISCARD or MR_FINISH");
     checked(pipeline)->stop(how == MR_DISCARD);
   });
 }

@@ -7,7 +7,6 @@
 
 #include <thread>
 
-#include "api/stop_when_read.hpp"
 #include "arrays.hpp"
 #include "python_stage.hpp"
 
@@ -115,8 +114,7 @@ void bind_pipeline(nb::module_& module) {
       .def("start", [](const PipelineHandle& self) { without_gil([&] { self.pipeline->start(); }); })
       .def("stop", [](const PipelineHandle& self,
                       bool discard) { without_gil([&] { self.pipeline->stop(discard ? MR_DISCARD : MR_DRAIN); }); })
-      .def("stop_when_read",
-           [](const PipelineHandle& self) { without_gil([&] { self.pipeline->stop(stop_when_read); }); })
+      .def("stop_when_read", [](const PipelineHandle& self) { without_gil([&] { self.pipeline->stop(MR_FINISH); }); })
       .def("wait", [](const PipelineHandle& self,
                       double seconds) { return without_gil([&] { return self.pipeline->wait(Timeout(seconds)); }); })
       .def("report", [](const PipelineHandle& self) { return without_gil([&] { return self.pipeline->report(); }); })

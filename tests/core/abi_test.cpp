@@ -156,7 +156,7 @@ TEST(Abi, ConstantsKeepTheirValues) {
   EXPECT_EQ((Numbers{MR_COPIES_TO_GPU, MR_COPIES_TO_CPU, MR_INTERNAL, MR_SPILLS, MR_LENDS}),
             (Numbers{0x100, 0x200, 0x400, 0x800, 0x1000}));
   EXPECT_EQ((Numbers{MR_TIMEOUT, MR_INVALID}), (Numbers{2, -2}));
-  EXPECT_EQ((Numbers{MR_DRAIN, MR_DISCARD}), (Numbers{0, 1}));
+  EXPECT_EQ((Numbers{MR_DRAIN, MR_DISCARD, MR_FINISH}), (Numbers{0, 1, 2}));
   EXPECT_EQ(MR_FOREVER, -1);
   EXPECT_EQ(reinterpret_cast<std::intptr_t>(MR_ANY_STREAM), -1);  // NOLINT(bugprone-casting-through-void)
 }

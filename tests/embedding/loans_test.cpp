@@ -88,6 +88,16 @@ TEST_P(Loans, WhatComesAfterTheEndIsCounted) {
   EXPECT_EQ(pipeline.statistic("out", "frames_dropped"), 30);
 }
 
+TEST_P(Loans, FinishingClosesTheSinkAndReadsAFiniteSourceToItsEnd) {
+  Pipeline pipeline = started(
+      "{name: in, type: signal_source, dtype: f32, frames: 100000}, {type: app_sink, max_frames: 10},"
+      "{name: all, type: null_sink, from: in}",
+      "block: 400");
+  pipeline.stop(MR_FINISH);
+  EXPECT_TRUE(pipeline.wait());
+  EXPECT_EQ(pipeline.statistic("all", "frames_in"), 100000);
+}
+
 TEST_P(Loans, KeepTheirValuesWhenTheSinkIsClosed) {
   for (const char* between : {"", "{type: power, place: cpu},", "{type: power},"}) {
     Pipeline pipeline =

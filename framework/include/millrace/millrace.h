@@ -66,8 +66,9 @@ int mr_pipeline_set(mr_pipeline* pipeline, const char* key, const char* value, i
 int mr_pipeline_start(mr_pipeline* pipeline);
 
 enum {
-  MR_DRAIN = 0,  /* all that the sources have given is passed on, so each app_sink must still be read */
-  MR_DISCARD = 1 /* likewise, but each app_sink is closed */
+  MR_DRAIN = 0,   /* all that the sources have given is passed on, so each app_sink must still be read */
+  MR_DISCARD = 1, /* likewise, but each app_sink is closed */
+  MR_FINISH = 2   /* as MR_DISCARD, but a finite source is first read to its end for any other sink */
 };
 /* Ends the sources, and does not wait. Before the start, it ends them as soon as they have started. */
 int mr_pipeline_stop(mr_pipeline* pipeline, uint32_t how);
