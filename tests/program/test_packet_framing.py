@@ -12,6 +12,7 @@ from receive import counted, listen, receive, send
 
 COUNTER = {"protocol": "counter", "dtype": "i16"}
 VITA49 = {"protocol": "vita49", "dtype": "ci8"}
+FROM_ZERO = COUNTER | {"counter": {"first": 0}}
 SAMPLES = noise(84_000, np.int16)
 
 
@@ -28,7 +29,7 @@ def whole_frames(start, channels):
 @pytest.mark.parametrize(("start", "channels"), [(0, 3), (2, 3), (3, 3), (4, 3), (2, 4000)])
 def test_a_stream_that_is_joined_in_a_frame_starts_at_the_next(cpu, way, start, channels):
     numbers = [start + 1, start, *range(start + 2, 120)]
-    found = receive(cpu, packets(numbers), COUNTER | {"channels": channels}, way=way)
+    found = receive(cpu, packets(numbers), FROM_ZERO | {"channels": channels}, way=way)
     assert np.array_equal(found, whole_frames(700 * start, channels))
     assert {"leftover_bytes": 0} | cpu.counts() == {
         "packets_received": 120 - start,
@@ -38,7 +39,14 @@ def test_a_stream_that_is_joined_in_a_frame_starts_at_the_next(cpu, way, start, 
 
 @pytest.mark.parametrize(
     ("width", "start", "first", "reason"),
-    [(8, 1, 0, "is numbered 1"), (8, 0, 1, "is numbered 1"), (1, 5, 0, "come round"), (4, 5, 0, "come round")],
+    [
+        (8, 1, 0, "is numbered 1"),
+        (8, 0, 1, "is numbered 1"),
+        (8, 0, 1000, "is numbered 1000"),
+        (8, 3, 1, "is numbered 4"),
+        (1, 5, 0, "come round"),
+        (4, 5, 0, "come round"),
+    ],
 )
 def test_a_count_that_cannot_say_where_frames_begin_is_refused_until_first_does(cpu, width, start, first, reason):
     datagrams = packets(range(start, 120), width=width, first=first)
@@ -50,8 +58,16 @@ def test_a_count_that_cannot_say_where_frames_begin_is_refused_until_first_does(
 
 
 def test_a_narrow_count_is_enough_if_each_turn_is_whole_frames(cpu):
-    found = receive(cpu, packets(range(5, 120), width=1), COUNTER | {"channels": 8, "counter": {"bytes": 1}})
-    assert np.array_equal(found, whole_frames(3500, 8))
+    found = receive(cpu, packets(range(6, 120), width=1), COUNTER | {"channels": 8, "counter": {"bytes": 1}})
+    assert np.array_equal(found, whole_frames(4200, 8))
+
+
+def test_a_new_start_whose_first_packets_are_lost_does_not_end_the_recording(cpu):
+    numbers = [*range(3000), *range(10, 200)]
+    datagrams = [n.to_bytes(4, "big") + ((np.arange(10) + 10 * n) % 3 + 1).astype("<i2").tobytes() for n in numbers]
+    found = receive(cpu, datagrams, COUNTER | {"channels": 3, "counter": {"bytes": 4}})
+    assert ((found == [1, 2, 3]) | (found == 0)).all()
+    assert (found != 0).sum() + cpu.counts()["leftover_bytes"] // 2 == 10 * len(numbers)
 
 
 def test_udp_sink_numbers_from_first(cpu):
@@ -74,7 +90,7 @@ def test_udp_sink_numbers_from_first(cpu):
 def test_channels_keep_their_places_for_each_sender_and_after_a_new_start(cpu, counts):
     arrivals = sorted((at, port, n) for port, each in enumerate(counts, 1) for at, n in enumerate(each))
     datagrams = [(port, counted(n, ((np.arange(10) + 10 * n) % 3 + 1).astype("<i2"))) for _, port, n in arrivals]
-    found = receive(cpu, datagrams, COUNTER | {"channels": 3, "listen": [1, 2]})
+    found = receive(cpu, datagrams, FROM_ZERO | {"channels": 3, "listen": [1, 2]})
     assert ((found == [1, 2, 3]) | (found == 0)).all()
     assert (found != 0).sum() + cpu.counts()["leftover_bytes"] // 2 >= 10 * len(datagrams)
 

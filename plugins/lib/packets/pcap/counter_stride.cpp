@@ -26,7 +26,7 @@ void CounterStride::add(std::string_view packet) {
 
 CounterStride::Steps CounterStride::steps_in(std::string_view datagram, std::size_t stride) const {
   // GRO merges what arrives, so there may be loss or disorder inside.
-  const std::int64_t near = counter_bytes_ == 1 ? 4 : 64;
+  const std::int64_t near = counter_bytes_ == 1 ? 16 : 64;
   Steps steps;
   bool are_near = true;
   for (std::size_t at = stride; at < datagram.size(); at += stride) {
@@ -37,7 +37,7 @@ CounterStride::Steps CounterStride::steps_in(std::string_view datagram, std::siz
     steps.by_one += apart == 1 ? 1 : 0;
     are_near &= apart != 0 && std::abs(apart) <= near;
   }
-  steps.are_plausible = steps.all > 0 && (are_near || 2 * steps.by_one >= steps.all);
+  steps.are_plausible = steps.all > 0 && (are_near || 2 * steps.by_one + (counter_bytes_ < 4 ? 0 : 1) > steps.all);
   return steps;
 }
 
@@ -77,8 +77,8 @@ std::size_t CounterStride::find(std::span<const std::string_view> datagrams) con
   if (length_ > 0 && evidence_for(length_) > 0) return length_;
   std::size_t best = first.size();
   std::int64_t most = 0;
-  // If the first has a loss inside, the stride may show only in the second.
-  for (const std::string_view datagram : datagrams.first(std::min<std::size_t>(datagrams.size(), 2))) {
+  // If the first has a loss inside, the stride may show only in one of the next few.
+  for (const std::string_view datagram : datagrams.first(std::min<std::size_t>(datagrams.size(), 4))) {
     for (std::size_t stride = header_bytes_ + 1; stride + header_bytes_ < datagram.size(); ++stride) {
       const std::int64_t bytes = step(datagram, datagram.substr(stride)) == 1 ? evidence_for(stride) : 0;
       if (bytes > most) std::tie(best, most) = std::pair(stride, bytes);

@@ -1,5 +1,7 @@
 #include "lib/packets/protocols/protocol.hpp"
 
+#include <utility>
+
 #include "lib/packets/protocols/vdif.hpp"
 #include "lib/packets/protocols/vita49.hpp"
 
@@ -8,8 +10,6 @@ namespace {
 
 /// A counter of this size does not come round in years.
 constexpr int endless_counter_bytes = 6;
-/// A sender that is known to count from 0, and starts again below this, has done so from 0.
-constexpr std::uint64_t max_lost_at_start = 8;
 
 /// A fixed header with a packet number in it. It serves `protocol: raw` too, with a number of no bytes.
 class CounterProtocol final : public Protocol {
@@ -38,18 +38,16 @@ class CounterProtocol final : public Protocol {
     };
     if (phase_after(1) == 0) return 0;
     const __uint128_t range = __uint128_t{1} << (8 * bytes_);
-    has_begun_at_zero_ |= packet.count == 0;
-    if (!framing_.counter_first && !(has_begun_at_zero_ && packet.count < max_lost_at_start)) {
-      const std::string problem = text("its packets of ", packet.payload_bytes, " bytes do not hold whole frames of ",
-                                       period, ", and the first to come is numbered ", packet.count);
-      if (packet.count == 1)
-        fail(problem,
-             ", so it is not clear where a frame begins; set counter: {first: 1} if the sender counts from 1, "
-             "or {first: 0} if packet 0 was missed");
-      if (bytes_ < endless_counter_bytes && phase_after(range) != 0)
-        fail(problem,
-             " by a count that may have come round, so it is not clear where a frame begins; start the receiver "
-             "before the sender, or set counter: {first: 0} if it has not come round since packet 0");
+    const bool may_have_come_round = bytes_ < endless_counter_bytes && phase_after(range) != 0;
+    // A new start must not end a recording, so only the first is in doubt.
+    const bool is_in_doubt = !std::exchange(has_started_, true) && !framing_.counter_first && packet.count != 0;
+    if (is_in_doubt && (may_have_come_round || phase_after(packet.count) != 0)) {
+      fail("its packets of ", packet.payload_bytes, " bytes do not hold whole frames of ", period,
+           ", and the first to come is numbered ", packet.count,
+           ", so it is not clear where a frame begins; give the number of the sender's first packet, as in "
+           "counter: {first: 0}",
+           may_have_come_round ? ", or if the count may have come round since, start the receiver before the sender"
+                               : "");
     }
     return phase_after((packet.count - framing_.counter_first.value_or(0)) % range);
   }
@@ -66,7 +64,7 @@ class CounterProtocol final : public Protocol {
  private:
   const PacketFraming& framing_;
   int bytes_;
-  bool has_begun_at_zero_ = false;
+  bool has_started_ = false;
 };
 
 }  // namespace
