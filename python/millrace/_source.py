@@ -88,7 +88,9 @@ class Source(Endpoint):
                 try:
                     self._push(piece, Deadline(None))
                 except RunError as error:
-                    logger.warning("a feed was cut short: %s", error)
+                    logger.warning(
+                        "a feed was cut short: %s; to have a generator fed to its end, call wait() first", error
+                    )
                     return
         except BaseException as error:
             self._errors.feed_error = self._errors.feed_error or error

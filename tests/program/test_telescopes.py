@@ -268,6 +268,17 @@ def test_a_vdif_frame_that_is_far_from_its_place_is_not_filled_in(cpu, piped, sl
 
 
 @both_ways
+@pytest.mark.parametrize(("slot", "seconds"), [(500, -1), (2500, 1)])
+def test_a_vdif_frame_whose_time_is_outside_the_recording_is_filled_in(cpu, piped, slot, seconds):
+    packets, values = fast_vdif(1, 3000)
+    (word,) = struct.unpack_from("<I", packets[slot, 0])
+    packets[slot, 0] = struct.pack("<I", word + seconds) + packets[slot, 0][4:]
+    values[slot * 64 : (slot + 1) * 64] = 0
+    assert_same(cpu.read(arriving(packets, lambda own, _: own), piped, SMALL), values)
+    assert cpu.counts() == {"frames_filled": 64}
+
+
+@both_ways
 def test_a_second_copy_of_a_vdif_frame_is_passed_over_wherever_it_is(cpu, piped):
     packets, values = fast_vdif(2, 3000)
     packets[2000, 2], packets[50, 2] = packets[100, 1], packets[2500, 0]
@@ -305,6 +316,8 @@ def test_a_sigproc_table_gives_the_frequencies(cpu):
     found = cpu.info(sigproc_with_table(900, 898, 896))
     assert (found["first_channel"], found["channel_spacing"]) == (900e6, -2e6)
     assert cpu.info(sigproc_with_table(900))["center_frequency"] == 900e6
+    rounded = sigproc_with_table(*np.round(1500 - 0.09765625 * np.arange(24), 3))
+    assert cpu.info(rounded)["channel_spacing"] == pytest.approx(-97656.25, rel=1e-3)
 
 
 def test_uneven_sigproc_channels_never_get_a_false_frequency(cpu):

@@ -157,7 +157,7 @@ class RecordingBuilder {
       fail("its rate is ", next.frame_rate, " Hz, and that of ", first_, " is ", ours.frame_rate,
            "; a sample_rate would replace both");
     if (next.sideband != ours.sideband || next.band_offset != ours.band_offset || next.value_unit != ours.value_unit)
-      fail("its sideband or its kind of samples is not that of ", first_);
+      fail("its sideband, or the kind or the zero of its samples, is not that of ", first_, "; read them apart");
     for (int axis = 0; axis < ours.rank(); ++axis) {
       if (differ(next.axes[axis].scale.step, ours.axes[axis].scale.step))
         fail("its channels are spaced differently from those of ", first_);
@@ -198,7 +198,8 @@ void check_dtype(const Recording& recording, Dtype given) {
   const bool same_kind = given.is_complex() == dtype.is_complex() || given.is_complex() == stored.is_complex();
   if (recording.format->name != "raw" && (!same_parts || !same_kind)) {
     throw ParamError("dtype", "dtype is ", given, " but the file's header says ", stored,
-                     "; leave it out, or set format: raw");
+                     given.is_complex() && !stored.is_complex() ? "; leave it out, and for I and Q set iq: true"
+                                                                : "; leave it out, or set format: raw");
   }
 }
 

@@ -107,8 +107,9 @@ FileHeader read_sigproc(ByteInput& input, const ReaderContext& context) {
   if (const std::vector<double>& table = fields.frequencies; std::ssize(table) == channels) {
     first = table[0];
     step = (table.back() - first) / std::max(1.0, static_cast<double>(channels - 1));
+    // Tables are often rounded.
     for (std::int64_t i = 0; i < channels; ++i)
-      even &= std::abs(first + step * static_cast<double>(i) - table[i]) <= 1e-3 * std::abs(step);
+      even &= std::abs(first + step * static_cast<double>(i) - table[i]) <= 0.05 * std::abs(step);
   }
   if (!even && context.params.center_frequency != 0) {
     fail("its channels are not evenly spaced, which a stream cannot describe; center_frequency: 0 reads them with no ",

@@ -117,8 +117,8 @@ VdifFileSearch::Table VdifFileSearch::tabulate_and_check(ByteInput& input, std::
     if (slot < group * group_slots_ && ++stale > survey_.window) fail_for_going_back(packets_, index);
     if (is_inside && std::exchange(other_group, its) != its)
       other_table = tabulate(input, its, {start_of(its), start_of(its + 1)}, nullptr);
-    // A time far from the recording's is junk, and a second copy of a packet is not needed.
-    const bool is_near = slot >= -survey_.max_gap() && slot < survey_.slots + survey_.max_gap();
+    // A time that is not next to the recording's is junk, and a second copy of a packet is not needed.
+    const bool is_near = slot >= -survey_.window && slot < survey_.slots + survey_.window;
     if (is_inside ? other_table[entry_of(packet)] == absent : is_near) survey_.fail_for_order(packet, index);
   };
   return tabulate(input, group, {start_of(group), start_of(group + 1)}, check);

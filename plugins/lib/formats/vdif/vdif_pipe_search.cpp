@@ -10,7 +10,7 @@ constexpr std::size_t max_early_packets = 1 << 16;
 
 /// What comes just before the start is left out as a hole is.
 VdifPipeSearch::VdifPipeSearch(const VdifPackets& packets, const VdifSurvey& survey)
-    : packets_(packets), survey_(survey), holes_(survey.threads(), {Hole{-survey.max_gap(), 0}}) {}
+    : packets_(packets), survey_(survey), holes_(survey.threads(), {Hole{-survey.window, 0}}) {}
 
 std::int64_t VdifPipeSearch::find(std::int64_t slot, ByteInput& input, FrameLocation& location) {
   skip_earlier(input, slot);
@@ -24,7 +24,7 @@ std::int64_t VdifPipeSearch::find(std::int64_t slot, ByteInput& input, FrameLoca
     fail("its first second has only half the frames that its header's rate gives; set sample_rate, to ",
          packets_.model().sample_rate() / 2, " if none was lost");
   }
-  const std::int64_t slots = std::clamp<std::int64_t>(gap, 1, survey_.max_gap());
+  const std::int64_t slots = has_ended ? survey_.window : std::max<std::int64_t>(gap, 1);
   for (std::int64_t plane = 0; plane < survey_.threads(); ++plane) {
     if (location.offsets[plane] == absent) note_hole(plane, {slot, slot + slots});
   }

@@ -42,7 +42,7 @@ bool has_fraction(double hertz) { return rounding_of(hertz) > 1e-12; }
 void check_rate(double rate) {
   if (rate < 0.5 || rate >= no_size) fail("WAV cannot hold a rate of ", rate, " Hz; write SigMF");
   if (rounding_of(rate) > 1e-4) {
-    fail("WAV holds whole rates only, and rounding ", rate,
+    fail("other programs read only whole rates from WAV, and rounding ", rate,
          " Hz would make times wrong by more than 1 part in 10,000; write SigMF, or resample to a whole rate");
   }
 }
