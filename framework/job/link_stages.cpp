@@ -229,6 +229,7 @@ class LinkReceiver : LinkEnd {
     }
     block.end();
     if (partials.empty() || state_.is_broken || is_unwanted_) return;
+    leave_out_leaked(link_.merge, stream_.shape(), partials);
     if (const std::int64_t clipped = merge_partials(link_.merge, stream_, partials, result); clipped > 0)
       clipped_.add(clipped);
     if (const std::optional<Shares> gap = merge_gaps(link_.merge, stream_.shape(), partials))

@@ -16,6 +16,10 @@ struct PartialResult {
   std::optional<Shares> gap{};
 };
 
+/// A maximum or minimum leaves out what has leaked, if there is anything else. So this marks a rank's leaked values as
+/// lost wherever another rank has a value that has not leaked.
+void leave_out_leaked(std::uint32_t how, const Shape& shape, std::vector<PartialResult>& partials);
+
 /// Merges the results element by element, leaving out ranks that had no data for an element. `how` is an MR_MERGE
 /// value. Returns how many values were saturated.
 std::int64_t merge_partials(std::uint32_t how, const Stream& stream, const std::vector<PartialResult>& partials,

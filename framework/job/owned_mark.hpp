@@ -23,7 +23,7 @@ inline void to_json(nlohmann::json& out, const Timebase& timebase) { out = plain
 inline void from_json(const nlohmann::json& in, Timebase& timebase) {
   timebase = from_plain_bytes<Timebase>(in.get<std::string>());
 }
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shares, axes, values, is_restored)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shares, axes, values, is_restored, has_leaked)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OwnedMark, kind, position, frames, timebase, shares, text)
 
 /// Appends copies of the marks to `copies`. A gap of no frames is left out, since the capture beside it says the same.

@@ -14,10 +14,8 @@ namespace {
 constexpr std::int64_t sliding_hops = 16;
 constexpr double sliding_levels = 128;
 
-/// However small a hole is, it leaks. So rounding must not make its share MR_SHARE_FLAWED, which says nothing of one.
-constexpr float largest_partial_share = MR_SHARE_FLAWED - 0x1p-24F;
-
-bool has_hole(float share) { return share < MR_SHARE_FLAWED; }
+/// A flawed value has its level, so it makes no hole in a window.
+bool is_hole(float share) { return share < MR_SHARE_FLAWED; }
 
 std::int64_t steps_up_to(__int128_t frames, const Steps& steps) {
   return frames <= 0 ? 0 : static_cast<std::int64_t>((frames + steps.consume - 1) / steps.consume);
@@ -25,7 +23,7 @@ std::int64_t steps_up_to(__int128_t frames, const Steps& steps) {
 
 /// What is made of several values is flawed if they differ, and lost only if all are.
 Shares mixed(const Shares& shares, const Shape& shape, std::uint32_t kept) {
-  Shares out{kept, std::vector<float>(Shares::count(shape, kept), -1)};
+  Shares out{kept, std::vector<float>(Shares::count(shape, kept), -1), false, shares.has_leaked};
   for (std::int64_t cell = 0; cell < std::ssize(shares.values); ++cell) {
     float& share = out.values[Shares::narrowed(shape, shares.axes, cell, kept)];
     const float other = shares.values[cell];
@@ -40,17 +38,16 @@ Shares weighed(const Shares& shares, const Shape& shape, std::uint32_t kept, con
   const std::int64_t length = Shares::count(shape, along);
   Shares out = mixed(shares, shape, kept);
   std::vector<double> there(out.values.size());
-  std::vector<float> most(out.values.size(), MR_SHARE_FLAWED);
   for (std::int64_t cell = 0; cell < std::ssize(shares.values); ++cell) {
     const std::int64_t index = Shares::narrowed(shape, shares.axes, cell, along);
     const std::int64_t result = Shares::narrowed(shape, shares.axes, cell, kept);
     there[result] += taper.power(index, index + 1, length) * shares.values[cell];
-    if (has_hole(shares.values[cell])) most[result] = largest_partial_share;
+    out.has_leaked |= is_hole(shares.values[cell]) && out.values[result] > 0;
   }
   const double whole = taper.power(0, length, length);
   for (std::size_t cell = 0; cell < there.size(); ++cell) {
     float& share = out.values[cell];
-    if (share < 1 && whole > 0) share = std::min(static_cast<float>(there[cell] / whole), most[cell]);
+    if (share < 1 && whole > 0) share = std::min(static_cast<float>(there[cell] / whole), MR_SHARE_FLAWED);
   }
   return out;
 }
@@ -65,43 +62,45 @@ class WindowShares {
         taper_(taper),
         input_end_(input_end),
         slides_(taper.is_flat() && steps.window / sliding_hops > steps.consume) {
-    for (const Gap& gap : gaps) axes_ |= gap.shares->axes;
-    for (const Gap& gap : gaps) wide_.push_back(gap.shares->widened(shape, axes_).values);
+    for (const Gap& gap : gaps) shares_.axes |= gap.shares->axes;
+    for (const Gap& gap : gaps) wide_.push_back(gap.shares->widened(shape, shares_.axes).values);
   }
-
-  std::uint32_t axes() const { return axes_; }
 
   /// The first gap that ends after the step's window begins.
   std::vector<Gap>::const_iterator first_gap(std::int64_t step) const {
     return std::ranges::upper_bound(gaps_, start_of(step), {}, &Gap::end);
   }
 
-  const std::vector<float>& of(std::int64_t step) {
+  const Shares& of(std::int64_t step) {
     const std::int64_t start = start_of(step);
     // The zeros before a stream's start and after its end are no loss, and do not make up for one.
     const std::int64_t end = std::min(start + steps_.window, input_end_);
     const auto power = [&](std::int64_t from, std::int64_t to) {
       return taper_.power(std::max(from, start) - start, std::min(to, end) - start, steps_.window);
     };
-    lost_.assign(wide_[0].size(), 0);
-    shares_.assign(wide_[0].size(), 1);
+    lost_.assign(wide_[0].size(), -1);
+    has_hole_.assign(wide_[0].size(), false);
     for (auto gap = first_gap(step); gap != gaps_.end() && gap->first < end; ++gap) {
       const double part = power(gap->first, gap->end);
       const std::vector<float>& shares = wide_[gap - gaps_.begin()];
       for (std::size_t cell = 0; cell < shares.size(); ++cell) {
-        lost_[cell] += part * (1 - shares[cell]);
-        shares_[cell] = std::min(shares_[cell], has_hole(shares[cell]) ? largest_partial_share : shares[cell]);
+        if (shares[cell] < 1) lost_[cell] = std::max(lost_[cell], 0.0) + part * (1 - shares[cell]);
+        if ((steps_.window > 1 && is_hole(shares[cell])) || (gap->shares->has_leaked && shares[cell] < 1))
+          has_hole_[cell] = true;
       }
     }
     const double whole = power(0, end);
-    for (std::size_t cell = 0; cell < shares_.size(); ++cell) {
-      if (shares_[cell] < 1) shares_[cell] = std::min(shares_[cell], rounded(whole > 0 ? 1 - lost_[cell] / whole : 0));
+    shares_.values.clear();
+    shares_.has_leaked = false;
+    for (std::size_t cell = 0; cell < lost_.size(); ++cell) {
+      shares_.values.push_back(lost_[cell] < 0 ? 1 : rounded(whole > 0 ? 1 - lost_[cell] / whole : 0));
+      shares_.has_leaked |= has_hole_[cell] && shares_.values.back() > 0;
     }
     return shares_;
   }
 
   /// The end of the run of steps that have the same shares as this one, up to `limit`.
-  std::int64_t run_end(std::int64_t step, const std::vector<float>& shares, std::int64_t limit) {
+  std::int64_t run_end(std::int64_t step, const Shares& shares, std::int64_t limit) {
     const std::int64_t start = start_of(step);
     const auto gap = first_gap(step);
     if (gap->first <= std::max<std::int64_t>(start, 0) && gap->end >= start + steps_.window)
@@ -127,7 +126,7 @@ class WindowShares {
   float rounded(double share) const {
     if (share < 1e-9) return 0;
     if (slides_) share = std::max(0.5, std::round(share * sliding_levels)) / sliding_levels;
-    return static_cast<float>(share);
+    return std::min(static_cast<float>(share), MR_SHARE_FLAWED);
   }
 
   const std::vector<Gap>& gaps_;
@@ -135,10 +134,10 @@ class WindowShares {
   const Taper& taper_;
   std::int64_t input_end_;
   bool slides_;
-  std::uint32_t axes_ = 0;
   std::vector<std::vector<float>> wide_;  ///< By gap.
-  std::vector<double> lost_;
-  std::vector<float> shares_;
+  std::vector<double> lost_;              ///< Below 0 where no loss has touched it.
+  std::vector<bool> has_hole_;            ///< In this window, or in one that it is made from.
+  Shares shares_;
 };
 
 }  // namespace
@@ -171,6 +170,7 @@ Shares compacted(Shares shares, const Shape& shape) {
 Shares lower_of(const Shares& a, const Shares& b, const Shape& shape) {
   if (a.is_restored != b.is_restored) return lower_of(a.usable(), b.usable(), shape);
   Shares lower = a.widened(shape, b.axes);
+  lower.has_leaked |= b.has_leaked;
   std::ranges::transform(lower.values, b.widened(shape, a.axes).values, lower.values.begin(), std::ranges::min);
   return compacted(std::move(lower), shape);
 }
@@ -203,15 +203,15 @@ std::shared_ptr<const Shares> through_axes(const Shares& shares, const Shape& in
     }
     to.values[cell] = from.values[source];
   }
+  to.has_leaked = from.has_leaked && std::ranges::any_of(to.values, Shares::is_incomplete);
   if (std::ranges::min(to.values) == 1 && std::ranges::min(usable.values) < 1) return nullptr;
   return std::make_shared<const Shares>(compacted(std::move(to), out));
 }
 
 Shares raised(Shares shares, double exponent) {
   for (float& share : shares.values) {
-    if (share > 0 && has_hole(share))
-      share = exponent > 0 ? std::min(static_cast<float>(std::pow(share, exponent)), largest_partial_share)
-                           : MR_SHARE_FLAWED;
+    if (share > 0 && share < MR_SHARE_FLAWED)
+      share = std::min(exponent > 0 ? static_cast<float>(std::pow(share, exponent)) : 1, MR_SHARE_FLAWED);
   }
   return shares;
 }
@@ -234,8 +234,8 @@ std::vector<Gap> through_windows(const std::vector<Gap>& gaps, const Shape& shap
       step = first;
       continue;
     }
-    Shares shares{windows.axes(), windows.of(step)};
-    const std::int64_t next = windows.run_end(step, shares.values, end);
+    Shares shares = windows.of(step);
+    const std::int64_t next = windows.run_end(step, shares, end);
     out.push_back({step * steps.produce, std::min(next * steps.produce, range.out_first + range.out_frames),
                    std::make_shared<const Shares>(compacted(std::move(shares), shape))});
     step = next;

@@ -38,7 +38,7 @@ Shares raised(Shares shares, double exponent);
 Span steps_touching(std::int64_t first, std::int64_t end, const Steps& steps);
 
 /// The gaps of a block's output, from those of its input, whose shares are already of the output's `shape`.
-/// A step's share is the mean of those in its window.
+/// A step's share is the mean of those in its window, and it has leaked if that has a hole.
 std::vector<Gap> through_windows(const std::vector<Gap>& gaps, const Shape& shape, const Steps& steps,
                                  const Taper& taper, const BlockRange& range, std::int64_t input_end);
 

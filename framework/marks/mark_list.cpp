@@ -46,6 +46,7 @@ void AbiMarks::show(const MarkList& list) {
     mark.shares = gap.shares->values.data();
     mark.axes = gap.shares->axes;
     mark.is_restored = gap.shares->is_restored ? 1 : 0;
+    mark.has_leaked = gap.shares->has_leaked ? 1 : 0;
   }
   for (const Annotation& annotation : list.annotations) {
     marks_.push_back(make_mark(MR_MARK_ANNOTATION, annotation.position, annotation.frames));

@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::int64_t max_position = std::int64_t{1} << 62;
 
-std::shared_ptr<const Shares> everywhere(float share, bool is_restored = false) {
-  return std::make_shared<const Shares>(Shares{0, {share}, is_restored});
+std::shared_ptr<const Shares> everywhere(float share, bool is_restored = false, bool has_leaked = false) {
+  return std::make_shared<const Shares>(Shares{0, {share}, is_restored, has_leaked});
 }
 
 std::shared_ptr<const Shares> checked_shares(const mr_mark& gap, const Shape& shape) {
@@ -178,7 +178,7 @@ void Marks::carry_gaps(const BlockMarks& block) {
       for (Gap& gap : gaps) {
         const Span touched = steps_touching(gap.first, gap.end, steps);
         gap = {touched.first * steps.produce, (touched.first + touched.frames) * steps.produce,
-               everywhere(MR_SHARE_FLAWED)};
+               everywhere(MR_SHARE_FLAWED, false, gap.shares->has_leaked)};
       }
     } else if (steps.window > 1 || steps.consume > 1 || steps.produce > 1) {
       const Span read = block.stage.input_span(input, block.range);

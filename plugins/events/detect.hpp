@@ -89,17 +89,18 @@ class Detect {
     return detector;
   }
 
-  /// The block's shares, with 0 for each value whose window had a hole in it. Counts the frames that have any.
-  SpanTable<float> shares_to_search(const Block& block) const {
-    SpanTable<float> shares = shares_of(block.input(), shape_);
-    const auto has_hole = [](float share) { return share > 0 && share < MR_SHARE_FLAWED; };
+  /// The block's shares, with 0 for each value that has leaked. Counts the frames that have any.
+  InputShares shares_to_search(const Block& block) const {
+    InputShares shares = shares_of(block.input(), shape_);
     std::int64_t first = 0;
     for (const FrameSpan& span : shares.spans) {
       const auto values = std::span(shares.values).subspan(span.offset, Shares::count(shape_, span.axes));
-      if (std::ranges::any_of(values, has_hole)) unsearched_.add(span.end - first);
+      if (shares.has_leaked(span) && std::ranges::any_of(values, Shares::is_incomplete)) {
+        unsearched_.add(span.end - first);
+        std::ranges::replace_if(values, Shares::is_incomplete, 0.0F);
+      }
       first = span.end;
     }
-    std::ranges::replace_if(shares.values, has_hole, 0.0F);
     return shares;
   }
 

@@ -21,7 +21,7 @@ void Frame::configure(Setup& setup) {
 }
 
 /// The shares of the window that starts at frame `first`. The padding of a kept tail does not count as lost.
-Shares Frame::shares_of_window(const SpanTable<float>& shares, std::int64_t first) const {
+Shares Frame::shares_of_window(const InputShares& shares, std::int64_t first) const {
   const std::int64_t end = std::min(first + rows_.length, shares.end());
   const std::span spans(shares.span_at(first), shares.span_at(end - 1) + 1);
   std::uint32_t axes = 0;
@@ -35,6 +35,7 @@ Shares Frame::shares_of_window(const SpanTable<float>& shares, std::int64_t firs
       std::fill_n(&window.values[cell * rows_.length + frame - first], count,
                   shares.values[span.offset + Shares::narrowed(shape_, axes, cell, span.axes)]);
     }
+    window.has_leaked |= shares.has_leaked(span);
     frame += count;
   }
   return window;
@@ -43,7 +44,7 @@ Shares Frame::shares_of_window(const SpanTable<float>& shares, std::int64_t firs
 void Frame::mark_gaps(const Block& block) const {
   const mr_port& in = block.input();
   if (!has_gaps(in)) return;
-  const SpanTable<float> shares = shares_of(in, shape_);
+  const InputShares shares = shares_of(in, shape_);
   const std::int64_t hop = rows_.advance / rows_.inner;
   std::int64_t step = 0;
   for (const mr_mark* gap : block.marks()) {

@@ -31,7 +31,7 @@ class Frame {
   StridedRows rows_;
 
  private:
-  Shares shares_of_window(const SpanTable<float>& shares, std::int64_t first) const;
+  Shares shares_of_window(const InputShares& shares, std::int64_t first) const;
 
   Host host_;
   Shape shape_;  ///< The shape of the input's frames.

@@ -92,7 +92,7 @@ TEST(Abi, AppendedFieldsDoToo) {
       {FIELD(start_ns), 24, 8}, {FIELD(skipped), 32, 8}, {FIELD(frame_rate), 40, 8}, {FIELD(center_frequency), 48, 8},
       {FIELD(continuous_from), 56, 8}, {FIELD(tuned_from), 64, 8});
   PIN(mr_mark, {FIELD(timebase), 48, 8}, {FIELD(shares), 56, 8}, {FIELD(axes), 64, 4}, {FIELD(is_restored), 68, 4},
-      {FIELD(skipped), 72, 8}, {FIELD(jump), 80, 4}, {FIELD(text), 88, 8});
+      {FIELD(skipped), 72, 8}, {FIELD(jump), 80, 4}, {FIELD(text), 88, 8}, {FIELD(has_leaked), 96, 4});
   PIN(mr_param, {FIELD(adds_output), 72, 4});
   PIN(mr_setup, {FIELD(share_exponent), 112, 8}, {FIELD(batch), 120, 8});
   PIN(mr_port, {FIELD(timebase), 64, 8}, {FIELD(fragment_arguments), 72, 8});

@@ -33,7 +33,7 @@ TEST(RankMessage, KeepsTextThatIsNotUtf8) {
 }
 
 TEST(RankMessage, KeepsAMarkWhole) {
-  OwnedMark mark{MR_MARK_GAP, 1LL << 60, 7, {}, {1, {0, MR_SHARE_FLAWED}, true}, "{}"};
+  OwnedMark mark{MR_MARK_GAP, 1LL << 60, 7, {}, {1, {0, MR_SHARE_FLAWED}, true, true}, "{}"};
   mark.timebase.time_ns = 1'700'000'000'123'456'789;
   const OwnedMark received = as_received(mark);
   EXPECT_EQ(std::tie(received.kind, received.position, received.frames, received.shares, received.text),

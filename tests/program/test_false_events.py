@@ -13,6 +13,7 @@ SPECTRA = [{"type": "fft", "size": 256, "window": "hann"}, {"type": "power"}]
 STOPPED = [{"type": "fir", "taps": np.hanning(101).tolist()}, {"type": "power"}]
 LEVEL = {"name": "find", "type": "detect", "threshold": 1}
 CFAR = LEVEL | {"method": "cfar", "threshold": 30}
+FORMULA = {"type": "map", "expr": "x - 0.01"}
 
 
 def without(*packets):
@@ -61,11 +62,10 @@ def test_a_filters_transient_at_a_hole_is_no_event(program, stages):
     [
         [{"type": "map", "expr": "x - 0.5"}],
         [{"type": "map", "expr": "x - 0.5"}, {"type": "fir", "taps": [1, 1e-3]}],
-        [{"type": "integrate", "count": 4, "op": "max"}],
         [{"type": "integrate", "count": 4, "op": "sum"}],
-        [{"type": "map", "expr": "x - 0.01"}, {"type": "integrate", "count": 4, "op": "sum"}],
+        [FORMULA, {"type": "integrate", "count": 4, "op": "sum"}],
     ],
-    ids=["formula", "smoothed", "max", "sum", "sum of a formula"],
+    ids=["formula", "smoothed", "sum", "sum of a formula"],
 )
 def test_what_is_made_from_a_spectrum_with_a_hole_gives_no_event(program, after):
     found = through(program, TONES, without(85), *SPECTRA, *after, LEVEL)
@@ -83,14 +83,100 @@ def test_a_hole_at_the_very_end_of_a_window_gives_no_event(program):
     assert {index % 4096 for _, index in places(found)} == {640}
 
 
-@NEEDS_MPI
-def test_nor_does_a_maximum_that_ranks_have_merged(cpu):
+@pytest.mark.parametrize("block", [3000, "auto"])
+@pytest.mark.cpu_only
+def test_a_sum_that_only_lacks_terms_is_searched(program, block):
+    samples = (0.01 * noise((1, 64_000))).astype(np.complex64)
+    samples[0, 10_500] = 100
+    kept = np.ones((1, 4000), bool)
+    kept[0, 10_000 // 16] = False
+    summed = {"type": "power"}, {"type": "integrate", "count": 1000, "op": "sum"}
+    assert places(through(program, samples, kept, *summed, LEVEL, block=block)) == [(10, 0)]
+    assert not program.counts("find")
+
+
+@pytest.mark.parametrize(("count", "frames"), [("all", 1), pytest.param(4, 5, marks=pytest.mark.cpu_only)])
+def test_a_peak_hold_leaves_out_a_spectrum_with_a_hole(program, count, frames):
+    held = {"type": "integrate", "count": count, "op": "max"}
+    assert places(through(program, TONES, without(85), *SPECTRA, held, LEVEL)) == tone_in(range(frames))
+    assert not program.counts("find")
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("engine", [{}, {"fuse": False, "block": 3000}], ids=["fused", "unfused"])
+@pytest.mark.parametrize(
+    "stages",
+    [
+        *[[*SPECTRA, {"type": "reduce", "op": op, "axis": 0}] for op in ("max", "sum", "mean")],
+        [SPECTRA[0], {"type": "matmul", "weights": [[1, 1]], "axis": 0}, SPECTRA[1]],
+    ],
+    ids=["max", "sum", "mean", "beam"],
+)
+def test_what_joins_the_spectra_of_senders_keeps_the_leak_of_one(program, stages, engine):
+    found = through(program, TONES, without(85), *stages, LEVEL, engine=engine)
+    assert places(found) == [(frame, at) for frame in range(20) if frame != 5 for at in (39, 40, 41)]
+    assert program.counts("find") == {"frames_unsearched": 1}
+
+
+@pytest.mark.parametrize("op", ["mean", pytest.param("max", marks=pytest.mark.cpu_only)])
+def test_a_result_with_no_whole_term_gives_no_event(program, op):
+    found = through(program, TONES, without(85), *SPECTRA, {"type": "integrate", "count": 1, "op": op}, LEVEL)
+    assert places(found) == tone_in(range(20), but=[5])
+    assert program.counts("find") == {"frames_unsearched": 1}
+
+
+@pytest.mark.cpu_only
+def test_one_senders_mean_is_searched_beside_anothers_that_has_leaked(program):
+    kept = without(70, 85)
+    kept[0, 70] = False
+    found = through(program, TONES, kept, *SPECTRA, {"type": "integrate", "count": 2}, LEVEL)
+    assert places(found) == tone_in(range(10), but=[2])
+
+
+@pytest.mark.cpu_only
+def test_a_transform_along_an_axis_leaks_too(program):
+    spectra = {"type": "frame", "size": 256}, {"type": "fft", "axis": -1, "window": "hann"}, {"type": "power"}
+    assert places(through(program, TONES, without(85), *spectra, LEVEL)) == tone_in(range(20), but=[5])
+
+
+def tone_with_holes(cpu, spectra):
+    """A recording of 20 spectra, with a hole in each of these."""
     tone = np.cos(2 * np.pi * 40 / 256 * np.arange(20 * 256))
-    tone[1400:1416] = 0
-    path = record(cpu, tone, (), [note(1400, 16, "gap", comment="Lost")])
-    play(on(cpu, 2), path, *SPECTRA, {"type": "integrate", "count": "all", "op": "max"}, LEVEL, SINK, engine=BY_TIME)
-    assert len(cpu.load()) == 0
-    assert cpu.counts("find") == {"frames_unsearched": 1}
+    holes = [256 * spectrum + 120 for spectrum in spectra]
+    for hole in holes:
+        tone[hole : hole + 16] = 0
+    return record(cpu, tone, (), [note(hole, 16, "gap", comment="Lost") for hole in holes])
+
+
+@NEEDS_MPI
+@pytest.mark.parametrize(
+    ("before", "op", "holes", "is_searched"),
+    [
+        ([FORMULA], "sum", [5], False),
+        ([], "sum", [5], False),
+        ([], "max", [5], True),
+        ([], "max", range(10), True),
+        ([], "max", range(20), False),
+        ([], "mean", range(10), True),
+        ([FORMULA], "mean", range(10), True),
+        ([], "mean", range(20), False),
+    ],
+)
+def test_ranks_find_the_same_events_as_one(cpu, before, op, holes, is_searched):
+    stages = *SPECTRA, *before, {"type": "integrate", "count": "all", "op": op}, LEVEL, SINK
+    path = tone_with_holes(cpu, holes)
+    for ranks in (0, 2):
+        play(on(cpu, ranks), path, *stages, engine=BY_TIME)
+        assert places(cpu.load()) == [(0, at) for at in (39, 40, 41) if is_searched]
+        assert cpu.counts("find") == ({} if is_searched else {"frames_unsearched": 1})
+
+
+def test_a_sigmf_recording_tells_what_has_leaked(cpu):
+    play(cpu, tone_with_holes(cpu, [5]), STOPPED[0], {"type": "file_sink", "path": "filtered.sigmf-meta"})
+    play(cpu, "filtered.sigmf-meta", STOPPED[1], LEVEL | {"threshold": 0.1}, SINK)
+    # The filter also rings where the stream starts.
+    assert cpu.load()[:, 0].max() < 0.101
+    assert cpu.counts("find")["frames_unsearched"] > 100
 
 
 def test_a_mean_of_what_was_there_is_searched(program):

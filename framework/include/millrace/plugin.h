@@ -156,8 +156,11 @@ typedef struct mr_mark {
   double skipped;
   uint32_t jump;
   const char* text; /* an annotation: a JSON object of SigMF's fields, but for its start and count */
+  /* A gap: its values with a share between 0 and 1 hold what a window with a hole in it has leaked, such as a line
+   * that is spread over other frequencies. Where gaps overlap, this holds if it does for either. */
+  uint32_t has_leaked;
 } mr_mark;
-#define MR_MARK_SIZE MR_SIZE_THROUGH(mr_mark, text)
+#define MR_MARK_SIZE MR_SIZE_THROUGH(mr_mark, has_leaked)
 
 /* ---- Parameters ---- */
 

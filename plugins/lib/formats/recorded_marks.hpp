@@ -55,6 +55,7 @@ struct RecordedGap {
   std::int64_t frames = 0;
   float share = 0;
   std::vector<std::int64_t> channels{};  ///< The affected indices along the first stored axis. Empty means all of them.
+  bool has_leaked = false;
 };
 
 }  // namespace millrace

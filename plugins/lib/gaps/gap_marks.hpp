@@ -17,15 +17,27 @@ inline std::span<const mr_mark* const> marks_of(const mr_port& port) {
 inline bool has_gaps(const mr_port& port) { return std::ranges::any_of(marks_of(port), is_filled_gap); }
 
 /// The usable shares of all of an input's frames.
-inline SpanTable<float> shares_of(const mr_port& port, const Shape& shape) {
-  SpanTable<float> table{shape};
+struct InputShares : SpanTable<float> {
+  std::vector<bool> leaked{};  ///< By span.
+
+  /// See mr_mark.has_leaked. `span` must be one of `spans`, and no copy.
+  bool has_leaked(const FrameSpan& span) const { return leaked[&span - spans.data()]; }
+
+  void add(std::int64_t until, const Shares& shares) {
+    append(until, shares.axes, shares.values);
+    leaked.resize(spans.size(), shares.has_leaked);
+  }
+};
+
+inline InputShares shares_of(const mr_port& port, const Shape& shape) {
+  const Shares whole{0, {1}};
+  InputShares table{{shape}};
   for (const mr_mark* mark : marks_of(port)) {
     if (!is_filled_gap(mark)) continue;
-    const Shares shares = Shares::of(*mark, shape).usable();
-    table.append(mark->position - port.position, 0, {1});
-    table.append(mark->position + mark->frames - port.position, shares.axes, shares.values);
+    table.add(mark->position - port.position, whole);
+    table.add(mark->position + mark->frames - port.position, Shares::of(*mark, shape).usable());
   }
-  table.append(std::max<std::int64_t>(port.frames, 1), 0, {1});
+  table.add(std::max<std::int64_t>(port.frames, 1), whole);
   return table;
 }
 

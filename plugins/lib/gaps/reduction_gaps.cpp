@@ -9,21 +9,15 @@ namespace {
 /// A spectrum with a hole in it has the right total, once that is divided by its share, but its lines have leaked.
 /// So a mean keeps to whole values, unless the others hold this many times as much of the signal.
 constexpr double partial_to_whole_limit = 7;
-/// When ranks merge their results, each counts by its share. A result made only of flawed values must count only if no
-/// rank has anything better, yet a share of 0 would mean that it is lost. So its share is multiplied by this tiny
-/// number.
-constexpr float flawed_only_share_scale = 0x1p-80F;
+/// When ranks merge their results, each counts by its share. A result that has leaked, or is made only of flawed
+/// values, must count only if no rank has anything better, yet a share of 0 would mean that it is lost. So its share is
+/// multiplied by this tiny number.
+constexpr float last_resort_share_scale = 0x1p-80F;
 
 /// In place of a share, for the product of two inputs of which one is flawed while some input is whole. That flaw is
 /// the sender's own, as when it is not aligned with the others, so the product means nothing. A result that has such a
 /// term is made only of its whole terms.
 constexpr float meaningless_product = -1;
-
-/// The largest partial share. It tells of a hole in a value's window, but of no factor that corrects the value, so here
-/// such a value is flawed.
-constexpr float leaked_share = MR_SHARE_FLAWED - 0x1p-24F;
-
-bool is_flawed(float share) { return share >= leaked_share && share < 1; }
 
 /// These give the new mask of axes when `axis` is taken out, or becomes two.
 std::uint32_t without_axis(std::uint32_t axes, int axis) {
@@ -55,8 +49,8 @@ GapCorrection correction_along_axis(const GapPolicy& policy, const std::vector<f
   bool is_whole = true;
   for (const float share : shares) {
     if (share == 0) continue;
-    correction.divisor += policy.is_in_decibels || share >= leaked_share ? 1 : share;
-    decibels -= share < leaked_share ? 10 * std::log10(share) : 0;
+    correction.divisor += policy.is_in_decibels || share >= MR_SHARE_FLAWED ? 1 : share;
+    decibels -= share < MR_SHARE_FLAWED ? 10 * std::log10(share) : 0;
     is_whole &= share == 1;
   }
   if (policy.op != "mean" || most == 0) return correction;
@@ -67,11 +61,12 @@ GapCorrection correction_along_axis(const GapPolicy& policy, const std::vector<f
 
 }  // namespace
 
-Shares GapPolicy::terms(const SpanTable<float>& shares, const FrameSpan& span) const {
+Shares GapPolicy::terms(const InputShares& shares, const FrameSpan& span) const {
   const float* values = &shares.values[span.offset];
   const std::int64_t count = Shares::count(in, span.axes);
-  if (paired_axis < 0) return {span.axes, {values, values + count}};
-  Shares pairs{with_axis_twice(span.axes, paired_axis), {values, values + count}};
+  const bool has_leaked = shares.has_leaked(span);
+  if (paired_axis < 0) return {span.axes, {values, values + count}, false, has_leaked};
+  Shares pairs{with_axis_twice(span.axes, paired_axis), {values, values + count}, false, has_leaked};
   if (!Shares::has(span.axes, paired_axis)) return pairs;
   const std::int64_t inputs = in[paired_axis];
   const std::int64_t inner = Shares::count(in, span.axes >> (paired_axis + 1) << (paired_axis + 1));
@@ -80,13 +75,14 @@ Shares GapPolicy::terms(const SpanTable<float>& shares, const FrameSpan& span) c
   for (std::int64_t i = 0; i < count / inner; ++i) {
     for (std::int64_t j = i - i % inputs; j < i - i % inputs + inputs; ++j) {
       for (std::int64_t k = 0; k < inner; ++k) {
-        if (i != j && has_whole && (is_flawed(values[i * inner + k]) || is_flawed(values[j * inner + k]))) {
+        if (i != j && has_whole &&
+            (values[i * inner + k] == MR_SHARE_FLAWED || values[j * inner + k] == MR_SHARE_FLAWED)) {
           pairs.values.push_back(meaningless_product);
           continue;
         }
         // Two senders lose their packets independently.
         const float both = i == j ? values[i * inner + k] : values[i * inner + k] * values[j * inner + k];
-        pairs.values.push_back(both < 1 && both >= leaked_share * leaked_share ? MR_SHARE_FLAWED : both);
+        pairs.values.push_back(both < 1 && both >= MR_SHARE_FLAWED * MR_SHARE_FLAWED ? MR_SHARE_FLAWED : both);
       }
     }
   }
@@ -110,8 +106,8 @@ void ValidCounts::add(const Shape& shape, const Shares& terms, std::int64_t fram
                                                        : Shares::narrowed(shape, axes_, cell, terms.axes)];
     Counts& counts = counts_[cell];
     counts.takes_only_whole |= share == meaningless_product;
-    counts.has_holes |= share > 0 && share < MR_SHARE_FLAWED;
-    if (share >= leaked_share) {
+    counts.has_leaked |= terms.has_leaked && Shares::is_incomplete(share);
+    if (share >= MR_SHARE_FLAWED) {
       (share == 1 ? counts.whole : counts.flawed) += count;
     } else if (share > 0) {
       counts.partial += count;
@@ -126,19 +122,20 @@ bool ValidCounts::has_partial() const {
 }
 
 std::vector<GapCorrection> ValidCounts::corrections(const GapPolicy& policy) const {
-  // A value that is too low does no harm to a sum or a maximum, and may hold the burst that the user is looking for.
-  const bool takes_all = policy.op == "sum" || policy.op == "max";
   std::vector<GapCorrection> corrections;
   for (const Counts& counts : counts_) {
+    // A value that is too low does no harm to a sum or a maximum, and may hold the burst that the user is looking for.
+    // But a maximum would hold one window's leakage for good.
+    const bool takes_all = policy.op == "sum" || (policy.op == "max" && !counts.has_leaked);
     GapCorrection& correction = corrections.emplace_back(GapCorrection{counts.whole});
     correction.takes_partial =
         !counts.takes_only_whole && counts.flawed + counts.partial > 0 &&
         (takes_all || counts.whole == 0 || counts.partial_shares > partial_to_whole_limit * counts.whole);
-    correction.has_leaked = takes_all && counts.has_holes;
+    correction.has_leaked = correction.takes_partial && counts.has_leaked;
     correction.has_only_flawed = !takes_all && counts.whole + counts.partial == 0;
     if (correction.takes_partial) correction.divisor += counts.flawed + counts.partial_shares;
-    correction.share =
-        std::min(static_cast<float>(correction.divisor / frames_), correction.has_only_flawed ? MR_SHARE_FLAWED : 1.0F);
+    correction.share = std::min(static_cast<float>(correction.divisor / frames_),
+                                correction.has_only_flawed || correction.has_leaked ? MR_SHARE_FLAWED : 1.0F);
     if (!correction.takes_partial || policy.op != "mean" || !policy.is_in_decibels) continue;
     correction.divisor = counts.whole + counts.flawed + counts.partial;
     correction.decibels = static_cast<float>(-counts.partial_decibels / correction.divisor);
@@ -152,15 +149,13 @@ void ReductionGaps::mark(const GapPolicy& policy, const Host& host, const Block&
     if (!is_marked[index]) continue;
     const FrameSpan& span = corrections.spans[index];
     const auto cells = std::span(corrections.values).subspan(span.offset, Shares::count(corrections.shape, span.axes));
-    Shares shares{span.axes, {}, is_restored};
-    for (const GapCorrection& correction : cells)
-      shares.values.push_back(correction.share *
-                              (policy.is_merged && correction.has_only_flawed ? flawed_only_share_scale : 1));
-    if (std::ranges::any_of(cells, &GapCorrection::has_leaked)) {
-      shares = shares.usable();
-      for (std::size_t cell = 0; cell < cells.size(); ++cell) {
-        if (cells[cell].has_leaked) shares.values[cell] = std::min(shares.values[cell], leaked_share);
-      }
+    Shares shares{span.axes, {}, is_restored, std::ranges::any_of(cells, &GapCorrection::has_leaked)};
+    // A right result is marked as whole, lest it pass for one of those that leaked; unless a merge weighs by its share.
+    const bool hides_loss = shares.has_leaked && is_restored && !(is_merged && policy.op == "mean");
+    for (const GapCorrection& cell : cells) {
+      const bool is_last_resort = is_merged && is_restored && (cell.has_only_flawed || cell.has_leaked);
+      const float share = cell.share * (is_last_resort ? last_resort_share_scale : 1);
+      shares.values.push_back(hides_loss && !cell.has_leaked && share > 0 ? 1 : share);
     }
     host.mark_shares(block.output().position + first, span.end - first, shares);
   }
@@ -170,6 +165,7 @@ ReductionGaps gaps_over_time(const GapPolicy& policy, const mr_port& input, cons
                              std::optional<ValidCounts>& open) {
   // A sum is not scaled up for what was lost, so its mark tells a later mean to do that.
   ReductionGaps gaps{shares_of(input, policy.in), {policy.out}, {}, policy.op != "sum"};
+  gaps.is_merged = policy.is_merged && runs.count == MR_WHOLE_STREAM;
   const std::vector<const mr_mark*> marks = gaps_of(input);
   for (std::int64_t run = 0; run < runs.size();) {
     bool is_marked = open.has_value();
@@ -207,6 +203,7 @@ ReductionGaps gaps_along_axis(const GapPolicy& policy, const mr_port& input, int
       for (std::int64_t k = 0; k < length; ++k)
         along[k] = gaps.shares.values[span.offset + (cell / inner * length + k) * inner + cell % inner];
       corrections.push_back(correction_along_axis(policy, along));
+      corrections.back().has_leaked = gaps.shares.has_leaked(span) && std::ranges::any_of(along, Shares::is_incomplete);
       corrections.back().divisor *= static_cast<double>(policy.in[axis]) / static_cast<double>(length);
     }
     gaps.is_marked.push_back(touches_gap(marks, input.position, gaps.corrections.end(), span.end));

@@ -1,6 +1,7 @@
 // How a reduction handles gaps: which values it takes, what it divides by, and how it marks its results. A share is the
 // part of a value that really arrived. A value is whole (share 1), lost (0), partial (its level is too low by its
 // share) or flawed (MR_SHARE_FLAWED: its level is right, but it was made from incomplete input).
+// Partial and flawed values may also have leaked, which their mark tells.
 #pragma once
 
 #include <millrace/stage/block.hpp>
@@ -28,7 +29,7 @@ struct GapPolicy {
   }
 
   /// The shares of the terms that a span of the input adds to each result.
-  Shares terms(const SpanTable<float>& shares, const FrameSpan& span) const;
+  Shares terms(const InputShares& shares, const FrameSpan& span) const;
 };
 
 /// Counts the whole, flawed and partial values that each element of a run over time has had so far.
@@ -48,7 +49,7 @@ class ValidCounts {
     double partial_shares = 0;
     double partial_decibels = 0;
     bool takes_only_whole = false;
-    bool has_holes = false;
+    bool has_leaked = false;
   };
 
   std::uint32_t axes_ = 0;
@@ -58,10 +59,11 @@ class ValidCounts {
 
 /// The gaps of one block of a reduction, and the corrections on the results that end in it.
 struct ReductionGaps {
-  SpanTable<float> shares;
+  InputShares shares;
   SpanTable<GapCorrection> corrections;
   std::vector<bool> is_marked;  ///< For each span of the corrections, whether its input had a gap.
   bool is_restored = false;
+  bool is_merged = false;    ///< Its one result is this rank's part of the whole stream's.
   bool has_partial = false;  ///< There are partial values in the block, or earlier in the run that it continues.
 
   /// Puts gap marks on the block's first output.

@@ -161,7 +161,6 @@ bool ignores_sign(const Formula& formula, int input) {
 double share_exponent(const Formula& formula) {
   if (gives_decibels(formula)) return 1;
   constexpr int trials = 16;
-  constexpr double no_factor = 1e-12;
   std::optional<double> degree;
   bool is_odd = true;
   bool takes_negatives = true;
@@ -176,7 +175,7 @@ double share_exponent(const Formula& formula) {
     if (plain == 0.0) continue;
     const double found = std::log2(std::abs(result_for(2) / plain));
     // The result is not a power of its inputs, or does not rise with them.
-    if (!(found > 1e-9) || std::abs(found - degree.value_or(found)) > 1e-9) return no_factor;
+    if (!(found > 1e-9) || std::abs(found - degree.value_or(found)) > 1e-9) return -1;
     degree = found;
     is_odd &= result_for(-1) == -plain;
     takes_negatives &= is_finite(result_for(-1));

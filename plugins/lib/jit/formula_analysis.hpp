@@ -31,8 +31,7 @@ CarrierEffect effect_on_carrier(const Formula& formula, const std::vector<int>& 
 bool ignores_sign(const Formula& formula, int input);
 
 /// The value for Setup::share_exponent: how the result's level follows a share of its input. It is 1 for x and for dB
-/// values, 0.5 for sqrt(x), and nearly 0 if no factor would correct the result, whose share then tells only that it
-/// had a hole.
+/// values, 0.5 for sqrt(x), and -1 if no factor would correct the result.
 double share_exponent(const Formula& formula);
 
 /// Whether, for inputs in [-1, 1), the result has fractions and spans fewer than `levels` integers.

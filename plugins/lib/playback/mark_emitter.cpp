@@ -82,11 +82,11 @@ void MarkEmitter::mark_gap(const RecordedGap& gap, std::int64_t position, std::i
   if (gap.channels.empty() || stream.rank() == 0) {
     // Two channels may have become the I and Q of one.
     const float share = gap.channels.size() == 1 ? MR_SHARE_FLAWED : gap.share;
-    return host_.mark_shares(position, frames, 0, {&share, 1});
+    return host_.mark_shares(position, frames, Shares{0, {share}, false, gap.has_leaked});
   }
   std::vector<float> shares(stream.axes[0].length, 1);
   for (const std::int64_t channel : gap.channels) shares.at(channel) = gap.share;
-  host_.mark_shares(position, frames, 1, shares);
+  host_.mark_shares(position, frames, Shares{1, std::move(shares), false, gap.has_leaked});
 }
 
 void MarkEmitter::mark_gaps(const PlayedFrames& played) const {

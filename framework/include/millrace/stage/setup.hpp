@@ -58,6 +58,7 @@ class Host {
     gap.axes = shares.axes;
     gap.shares = shares.values.data();
     gap.is_restored = shares.is_restored ? 1 : 0;
+    gap.has_leaked = shares.has_leaked ? 1 : 0;
     mark(gap, output);
   }
   /// This many frames were left out just before `position`, so all from there on are that much later.

@@ -14,12 +14,17 @@ struct Shares {
   std::uint32_t axes = 0;
   std::vector<float> values{0};
   bool is_restored = false;
+  bool has_leaked = false;
 
   /// Of a gap on frames of this shape.
   static Shares of(const mr_mark& gap, const Shape& shape) {
     if (gap.shares == nullptr) return {};
-    return {gap.axes, {gap.shares, gap.shares + count(shape, gap.axes)}, gap.is_restored != 0};
+    const bool has_leaked = gap.size >= MR_SIZE_THROUGH(mr_mark, has_leaked) && gap.has_leaked != 0;
+    return {gap.axes, {gap.shares, gap.shares + count(shape, gap.axes)}, gap.is_restored != 0, has_leaked};
   }
+
+  /// Neither whole nor lost. These are the values that `has_leaked` tells of.
+  static bool is_incomplete(float share) { return share > 0 && share < 1; }
 
   static bool has(std::uint32_t axes, std::size_t axis) { return (axes >> axis & 1U) != 0; }
 
@@ -51,16 +56,19 @@ struct Shares {
   /// The same, written out over more axes.
   Shares widened(const Shape& shape, std::uint32_t more) const {
     if ((axes | more) == axes) return *this;
-    Shares wide{axes | more, std::vector<float>(count(shape, axes | more)), is_restored};
+    Shares wide{axes | more, std::vector<float>(count(shape, axes | more)), is_restored, has_leaked};
     for (std::int64_t cell = 0; cell < std::ssize(wide.values); ++cell)
       wide.values[cell] = values[narrowed(shape, wide.axes, cell, axes)];
     return wide;
   }
 
   /// As a stage that computes with the values should take them: a restored one is whole, unless it has nothing.
+  /// If it has leaked, it is flawed.
   Shares usable() const {
-    Shares plain{axes, values};
-    for (float& share : plain.values) share = is_restored && share > 0 ? 1 : share;
+    Shares plain{axes, values, false, has_leaked};
+    for (float& share : plain.values) {
+      if (is_restored && is_incomplete(share)) share = has_leaked ? MR_SHARE_FLAWED : 1;
+    }
     return plain;
   }
 

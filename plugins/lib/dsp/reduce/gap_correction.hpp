@@ -10,7 +10,7 @@ struct GapCorrection {
   float share = 0;               ///< The result's own share, for its gap mark.
   bool takes_partial = false;    ///< Values with a share below 1 are part of the result too.
   bool has_only_flawed = false;  ///< All of its values are flawed.
-  bool has_leaked = false;       ///< It is a sum or maximum, and takes what a window with a hole in it has leaked.
+  bool has_leaked = false;       ///< It takes what a window with a hole in it has leaked.
 };
 
 }  // namespace millrace

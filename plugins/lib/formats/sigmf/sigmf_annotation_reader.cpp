@@ -11,11 +11,12 @@ constexpr std::size_t most_marks_of_release_1 = 10'000;
 
 bool is_gap(const Json& note) { return note.is_object() && note.value("core:label", Json()) == "gap"; }
 
-/// Reads "Lost" or "Affected by a loss", either perhaps with ": channels 1, 3". False for any other comment.
+/// Reads "Lost", "Affected by a loss" or "Leakage from a loss", each perhaps with ": channels 1, 3". False for any
+/// other comment.
 bool read_comment(std::string_view comment, std::int64_t channels, RecordedGap& gap) {
   constexpr std::string_view lead = ": channels ";
   const std::string_view kind = comment.substr(0, comment.find(lead));
-  if (kind != "Lost" && kind != "Affected by a loss") return false;
+  if (kind != "Lost" && kind != "Affected by a loss" && kind != "Leakage from a loss") return false;
   std::vector<std::int64_t> listed;
   for (std::size_t at = kind.size() + lead.size(); at <= comment.size();) {
     const std::size_t end = std::min(comment.find(',', at), comment.size());
@@ -25,6 +26,7 @@ bool read_comment(std::string_view comment, std::int64_t channels, RecordedGap& 
     at = end + 1;
   }
   gap.share = kind == "Lost" ? 0 : MR_SHARE_FLAWED;
+  gap.has_leaked = kind == "Leakage from a loss";
   if (channels > 1) gap.channels = std::move(listed);
   return true;
 }
