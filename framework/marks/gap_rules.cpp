@@ -14,7 +14,7 @@ namespace {
 constexpr std::int64_t sliding_hops = 16;
 constexpr double sliding_levels = 128;
 
-/// A flawed value has its level, so it makes no hole in a window.
+/// A flawed value has its level, so it makes no hole in a window. But a window leaks at a step from whole to flawed.
 bool is_hole(float share) { return share < MR_SHARE_FLAWED; }
 
 std::int64_t steps_up_to(__int128_t frames, const Steps& steps) {
@@ -42,7 +42,7 @@ Shares weighed(const Shares& shares, const Shape& shape, std::uint32_t kept, con
     const std::int64_t index = Shares::narrowed(shape, shares.axes, cell, along);
     const std::int64_t result = Shares::narrowed(shape, shares.axes, cell, kept);
     there[result] += taper.power(index, index + 1, length) * shares.values[cell];
-    out.has_leaked |= is_hole(shares.values[cell]) && out.values[result] > 0;
+    out.has_leaked |= shares.values[cell] != MR_SHARE_FLAWED && Shares::is_incomplete(out.values[result]);
   }
   const double whole = taper.power(0, length, length);
   for (std::size_t cell = 0; cell < there.size(); ++cell) {
@@ -80,13 +80,15 @@ class WindowShares {
     };
     lost_.assign(wide_[0].size(), -1);
     has_hole_.assign(wide_[0].size(), false);
+    whole_frames_.assign(wide_[0].size(), end - std::max<std::int64_t>(start, 0));
     for (auto gap = first_gap(step); gap != gaps_.end() && gap->first < end; ++gap) {
       const double part = power(gap->first, gap->end);
       const std::vector<float>& shares = wide_[gap - gaps_.begin()];
       for (std::size_t cell = 0; cell < shares.size(); ++cell) {
-        if (shares[cell] < 1) lost_[cell] = std::max(lost_[cell], 0.0) + part * (1 - shares[cell]);
-        if ((steps_.window > 1 && is_hole(shares[cell])) || (gap->shares->has_leaked && shares[cell] < 1))
-          has_hole_[cell] = true;
+        if (shares[cell] == 1) continue;
+        lost_[cell] = std::max(lost_[cell], 0.0) + part * (1 - shares[cell]);
+        whole_frames_[cell] -= std::min(gap->end, end) - std::max(gap->first, start);
+        if ((steps_.window > 1 && is_hole(shares[cell])) || gap->shares->has_leaked) has_hole_[cell] = true;
       }
     }
     const double whole = power(0, end);
@@ -94,7 +96,8 @@ class WindowShares {
     shares_.has_leaked = false;
     for (std::size_t cell = 0; cell < lost_.size(); ++cell) {
       shares_.values.push_back(lost_[cell] < 0 ? 1 : rounded(whole > 0 ? 1 - lost_[cell] / whole : 0));
-      shares_.has_leaked |= has_hole_[cell] && shares_.values.back() > 0;
+      shares_.has_leaked |=
+          (has_hole_[cell] || whole_frames_[cell] > 0) && Shares::is_incomplete(shares_.values.back());
     }
     return shares_;
   }
@@ -137,6 +140,7 @@ class WindowShares {
   std::vector<std::vector<float>> wide_;  ///< By gap.
   std::vector<double> lost_;              ///< Below 0 where no loss has touched it.
   std::vector<bool> has_hole_;            ///< In this window, or in one that it is made from.
+  std::vector<std::int64_t> whole_frames_;
   Shares shares_;
 };
 

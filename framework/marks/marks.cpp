@@ -189,7 +189,7 @@ void Marks::carry_gaps(const BlockMarks& block) {
   }
 }
 
-/// Marks the results whose windows hold a retune, or else a jump in time.
+/// Marks the results whose windows hold a retune, or else a jump in time. A transform or a filter leaks at either.
 void Marks::mark_across_capture(const BlockMarks& block, bool of_retunes) {
   const Steps steps = steps_for_marks(block.stage, 0);
   if (steps.window == 1) return;
@@ -209,7 +209,7 @@ void Marks::mark_across_capture(const BlockMarks& block, bool of_retunes) {
     const std::int64_t end =
         std::min((across.first + across.frames) * steps.produce, block.range.out_first + block.range.out_frames);
     if (first >= end) return;
-    gaps.push_back({first, end, everywhere(is_harmless ? 1 : MR_SHARE_FLAWED, is_restored)});
+    gaps.push_back({first, end, everywhere(is_harmless ? 1 : MR_SHARE_FLAWED, is_restored, !steps.accumulates)});
     if (of_retunes && block.output == block.stage.outputs[0]) block.state.across_retunes += end - first;
     marked = end;
   });

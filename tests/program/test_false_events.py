@@ -139,6 +139,25 @@ def test_a_transform_along_an_axis_leaks_too(program):
     assert places(through(program, TONES, without(85), *spectra, LEVEL)) == tone_in(range(20), but=[5])
 
 
+@pytest.mark.cpu_only
+def test_a_spectrum_across_frames_that_were_left_out_gives_no_event(program):
+    found = through(program, TONES[1:], without(85, 86, 87)[1:], *SPECTRA, LEVEL, on_loss="skip")
+    assert places(found) == [(frame, at) for frame in [*range(5), *range(6, 19)] for at in (39, 40, 41)]
+    assert program.counts("find") == {"frames_unsearched": 1}
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("block", [3000, "auto"])
+@pytest.mark.parametrize(
+    "spectra", [SPECTRA, [{"type": "frame", "size": 256}, {"type": "fft", "axis": -1, "window": "hann"}, SPECTRA[1]]]
+)
+def test_a_beam_leaks_only_where_a_sender_goes_or_comes_back(program, spectra, block):
+    beam = {"type": "matmul", "weights": [[1, 1]], "axis": 0}
+    found = through(program, TONES, without(*range(85, 150)), beam, *spectra, LEVEL, block=block)
+    assert places(found) == [(frame, at) for frame in range(20) if frame not in (5, 9) for at in (39, 40, 41)]
+    assert program.counts("find") == {"frames_unsearched": 2}
+
+
 def tone_with_holes(cpu, spectra):
     """A recording of 20 spectra, with a hole in each of these."""
     tone = np.cos(2 * np.pi * 40 / 256 * np.arange(20 * 256))

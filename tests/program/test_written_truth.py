@@ -160,7 +160,7 @@ def test_annotations_are_cut_to_each_rolled_file(cpu):
 def test_a_result_across_a_retune_is_annotated(program):
     stages = [recording(program, noise(200), RETUNED), {"type": "fft", "size": 10}, sink("out.sigmf-meta")]
     program.run(stages)
-    assert meta_of(program)["annotations"] == [gap(6, 1, "Affected by a loss")]
+    assert meta_of(program)["annotations"] == [gap(6, 1, "Leakage from a loss")]
 
 
 @pytest.mark.parametrize(("captures", "seconds"), [(RETUNED, 0.064), (JUMPED, 3600)])
