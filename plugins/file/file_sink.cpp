@@ -61,6 +61,7 @@ class FileSink {
       throw ParamError("dataset", "dataset is for HDF5 files, and this is ", format_named(*format_).title);
     settings_.writer = format_named(*format_).make_writer(setup, writer_params_);
     settings_.stream = setup.input();
+    settings_.host_bytes = setup.host_bytes();
     if (format_ == "sigmf") {
       if (path_ == "-") throw ParamError("path", "SigMF is two files, so it cannot go to standard output");
       path_ = SigmfPaths(path_).data;
@@ -132,7 +133,7 @@ class FileSink {
 
   void plan_direct(std::int64_t folders, Setup& setup) {
     if (path_ == "-") throw ParamError("direct", "direct is for files that the sink opens, and not standard output");
-    settings_.direct_bytes = DirectWriter::buffer_bytes_for(folders);
+    settings_.direct_bytes = DirectWriter::buffer_bytes_for(folders, settings_.host_bytes);
     setup.allocates_on_host(folders * settings_.direct_bytes);
   }
 

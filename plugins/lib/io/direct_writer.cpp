@@ -9,8 +9,6 @@
 #include <system_error>
 #include <utility>
 
-#include "lib/io/memory_limit.hpp"
-
 namespace millrace {
 namespace {
 
@@ -26,9 +24,8 @@ std::int64_t direct_page_bytes() { return sysconf(_SC_PAGESIZE); }
 
 }  // namespace
 
-std::int64_t DirectWriter::buffer_bytes_for(std::int64_t writers) {
-  const std::int64_t share =
-      std::clamp(memory_limit_bytes() / 8 / writers, min_direct_buffer_bytes, max_direct_buffer_bytes);
+std::int64_t DirectWriter::buffer_bytes_for(std::int64_t writers, std::int64_t host_bytes) {
+  const std::int64_t share = std::clamp(host_bytes / 8 / writers, min_direct_buffer_bytes, max_direct_buffer_bytes);
   return static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(share));
 }
 

@@ -26,8 +26,8 @@ class DirectWriter {
   /// Is given each run of bytes once it is in the file, on the writer's thread.
   using OnWritten = std::function<void(std::string_view)>;
 
-  /// The size of buffer for each of that many writers.
-  static std::int64_t buffer_bytes_for(std::int64_t writers);
+  /// The size of buffer for each of that many writers, in a process that may have `host_bytes` of memory.
+  static std::int64_t buffer_bytes_for(std::int64_t writers, std::int64_t host_bytes);
 
   DirectWriter(std::int64_t buffer_bytes, const Host& host);
   ~DirectWriter();

@@ -5,7 +5,6 @@
 #include <system_error>
 
 #include "lib/io/file_names.hpp"
-#include "lib/io/memory_limit.hpp"
 
 namespace millrace {
 namespace {
@@ -14,8 +13,6 @@ namespace {
 constexpr std::int64_t round_bytes = 256 << 20;
 /// For larger files. It is enough for all threads to share the copying.
 constexpr std::int64_t copied_batch_bytes = 32 << 20;
-
-std::int64_t max_backlog_bytes() { return std::min(std::int64_t{2} << 30, memory_limit_bytes() / 8); }
 
 /// About how many bytes of frames a file has.
 std::int64_t rolled_bytes(const RecorderSettings& settings, std::int64_t header_bytes) {
@@ -42,12 +39,13 @@ void plan_folders(const std::vector<std::string>& paths, std::int64_t header_byt
   if (folders == 1) return;
   const std::int64_t file_frames = std::max<std::int64_t>(rolled_bytes(settings, header_bytes) / frame_bytes, 1);
   const std::int64_t file_bytes = file_frames * frame_bytes;
-  if (file_bytes > 2 * max_backlog_bytes()) {
+  const std::int64_t max_backlog_bytes = std::min(std::int64_t{2} << 30, settings.host_bytes / 8);
+  if (file_bytes > 2 * max_backlog_bytes) {
     return setup.info(text("files of ", file_bytes >> 20, " MiB are too large to be in memory together, so they are ",
                            "written one at a time; for more speed, roll them at 256 MiB or less"));
   }
   // When all folders are at work, their files are on average half written.
-  settings.backlog_bytes = std::min(folders * file_bytes / 2, max_backlog_bytes());
+  settings.backlog_bytes = std::min(folders * file_bytes / 2, max_backlog_bytes);
   setup.allocates_on_host(settings.backlog_bytes);
   if (settings.writer->writes_lines()) return;
   setup.batch(folders * file_bytes <= round_bytes ? folders * file_frames : copied_batch_bytes / frame_bytes + 1);

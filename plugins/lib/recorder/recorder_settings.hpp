@@ -12,6 +12,7 @@ struct RecorderSettings {
   std::optional<std::int64_t> roll_bytes;
   std::optional<double> roll_s;
   bool is_direct = false;
+  std::int64_t host_bytes = 0;     ///< The most memory that the process may have, which sizes the next two.
   std::int64_t direct_bytes = 0;   ///< The buffer of each folder's DirectWriter.
   std::int64_t backlog_bytes = 0;  ///< Of the WriteQueue, if there are several folders.
   Stream stream;
