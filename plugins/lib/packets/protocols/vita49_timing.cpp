@@ -36,7 +36,7 @@ double Vita49Timing::packets_between(const Packet& from, const Packet& to) const
   if (is_too_coarse_) return NAN;
   const StampPace* pace = find_pace(from);
   const double time = elapsed(from, to);
-  return pace != nullptr ? pace->packets_in(time) : time / kind_of(from).stated();
+  return pace != nullptr ? pace->packets_in(time) : time / kind_of(from).stated_period();
 }
 
 double Vita49Timing::stamp_grain(const Packet& from, const Packet& to) const {
@@ -109,8 +109,8 @@ void Vita49Timing::note_findings(const StampPace& pace, const Packet& packet) {
     std::string message =
         "the sender's time stamps are rounded or jitter, so a gap is only as exact as they are, and a shorter loss "
         "is not seen";
-    const StampPace::Kind kind = kind_of(packet);
-    if (pace.is_exact() && kind.is_picoseconds && kind.rate > 0 && pace.period() != kind.stated())
+    const StampKind kind = kind_of(packet);
+    if (pace.is_exact() && kind.is_picoseconds && kind.rate > 0 && pace.period() != kind.stated_period())
       message +=
           text("; or else they are exact, and the rate is ", std::llround(kind.frames * 1e12 / pace.period()), " Hz");
     note({StampFinding::Kind::inexact, message});
@@ -132,27 +132,26 @@ double Vita49Timing::elapsed(const Packet& from, const Packet& to) const {
   return to.second > from.second ? sample_clock_.elapsed(from, to) : -sample_clock_.elapsed(to, from);
 }
 
-StampPace::Kind Vita49Timing::kind_of(const Packet& packet) const {
+StampKind Vita49Timing::kind_of(const Packet& packet) const {
   // Until the size of a frame is known, the stamps are taken for times at an unknown rate.
   if (samples_.cell_bits == 0) return {static_cast<double>(packet.payload_bytes), 0, true};
   return {frames_in(packet), rate_of(packet), fraction_kind(packet) == picoseconds};
 }
 
+/// Where the packet's pace is in `paces_`; their number if it has none yet.
+std::size_t Vita49Timing::pace_index(const Packet& packet) const {
+  return std::ranges::find(paces_, key_of(packet), &KeyedPace::first) - paces_.begin();
+}
+
 const StampPace* Vita49Timing::find_pace(const Packet& packet) const {
-  const PaceKey key = key_of(packet);
-  for (const auto& [each, pace] : paces_) {
-    if (each == key) return &pace;
-  }
-  return nullptr;
+  const std::size_t index = pace_index(packet);
+  return index < paces_.size() ? &paces_[index].second : nullptr;
 }
 
 StampPace& Vita49Timing::pace_of(const Packet& packet) {
-  const PaceKey key = key_of(packet);
-  for (auto& [each, pace] : paces_) {
-    if (each == key) return pace;
-  }
+  if (const std::size_t index = pace_index(packet); index < paces_.size()) return paces_[index].second;
   if (paces_.size() == max_paces) paces_.pop_back();
-  return paces_.emplace(paces_.begin(), key, kind_of(packet))->second;
+  return paces_.emplace(paces_.begin(), key_of(packet), kind_of(packet))->second;
 }
 
 }  // namespace millrace

@@ -35,9 +35,11 @@ class Vita49Timing : public Protocol {
  private:
   /// Packets that differ in any of these have a pace of their own.
   using PaceKey = std::tuple<std::int64_t, std::uint32_t, double>;
+  using KeyedPace = std::pair<PaceKey, StampPace>;
 
   PaceKey key_of(const Packet& packet) const { return {packet.payload_bytes, packet.clock, rate_of(packet)}; }
-  StampPace::Kind kind_of(const Packet& packet) const;
+  StampKind kind_of(const Packet& packet) const;
+  std::size_t pace_index(const Packet& packet) const;
   const StampPace* find_pace(const Packet& packet) const;
   StampPace& pace_of(const Packet& packet);
   double packets_between_any(const Packet& from, const Packet& to) const;
@@ -47,7 +49,7 @@ class Vita49Timing : public Protocol {
   void note_findings(const StampPace& pace, const Packet& packet);
   double tolerance(const Packet& from, const Packet& to) const;
 
-  std::vector<std::pair<PaceKey, StampPace>> paces_;  ///< The newest first.
+  std::vector<KeyedPace> paces_;  ///< The newest first.
   bool is_exact_ = false;
   std::int64_t repeats_ = 0;    ///< Packets that had the stamp of the one before.
   bool is_too_coarse_ = false;  ///< Half a turn of the count can have one stamp, so the stamps cannot tell the turns.
