@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <millrace/stage/error.hpp>
 
+#include "report/folders_advice.hpp"
 #include "report/units.hpp"
 
 namespace millrace {
@@ -93,7 +94,6 @@ constexpr double clearly_faster = 1.25;
 std::string file_rate(double bytes_per_s) { return with_prefix(bytes_per_s, "B/s", 3); }
 
 std::string advice_on_reading(const FolderRates& folder, double link) {
-  const std::string cores = text(folder.threads, folder.threads == 1 ? " core" : " cores");
   const double cached = link > 0 ? std::min(link, folder.cached_read_all) : folder.cached_read_all;
   std::string advice = text("Reading from '", folder.path, "': ");
   if (folder.disk_read > 0 && folder.disk_read * clearly_faster < cached)
@@ -102,7 +102,7 @@ std::string advice_on_reading(const FolderRates& folder, double link) {
   if (cached < folder.cached_read_all) return text(advice, "the link to the GPU is the limit.");
   const bool scales = folder.cached_read_all >= 0.6 * folder.threads * folder.cached_read_one;
   return text(
-      advice, "the limit is ", file_rate(cached), ", on ", cores,
+      advice, "the limit is ", file_rate(cached), ", on ", count_of_cores(folder.threads),
       scales ? "; more cores should read faster." : text("; one reads ", file_rate(folder.cached_read_one), "."));
 }
 
@@ -110,19 +110,17 @@ std::string advice_on_writing(const FolderRates& folder) {
   const std::string lead = text("Writing to '", folder.path, "': ");
   const bool has_disk = folder.disk_write > 0;
   if (has_disk && folder.disk_write < clearly_faster * folder.write_one_file) {
-    if (folder.disk_write > folder.write_one_file) {
-      return text(lead, "one file and the disk both take about ", file_rate(folder.write_one_file),
-                  ". For more, set `folders` to a folder on each of several disks.");
-    }
-    return text(lead, "the disk limits a long recording to ", file_rate(folder.disk_write),
-                ". For more, set `folders` to a folder on each of several disks.");
+    const std::string finding = folder.disk_write > folder.write_one_file
+                                    ? text("one file and the disk both take about ", file_rate(folder.write_one_file))
+                                    : text("the disk limits a long recording to ", file_rate(folder.disk_write));
+    return text(lead, finding, ". For more, ", folders_on_disks_advice, ".");
   }
   const std::string one_file = text(lead, "one file is limited to ", file_rate(folder.write_one_file));
   const double several = has_disk ? std::min(folder.disk_write, folder.write_files) : folder.write_files;
   const std::string direct =
       has_disk ? text(" The disk takes ", file_rate(folder.disk_write), ", so try `direct: true`.") : "";
   if (several >= clearly_faster * folder.write_one_file)
-    return text(one_file, ". Set `folders` to write several at once, at up to ", file_rate(several), ".", direct);
+    return text(one_file, ". ", folders_for_files_advice, ", at up to ", file_rate(several), ".", direct);
   return text(one_file, folder.threads == 1 ? ", on the one core that is allowed." : ", and several take little more.",
               direct);
 }

@@ -23,9 +23,8 @@ std::string probe_table(const Measurements& measured) {
   std::vector<Strings> rows{{"threads", "copy", "cached file"}};
   for (const HostRates& rates : measured.host)
     rows.push_back({text(rates.threads), cell(rates.copy), cell(rates.file_read)});
-  std::string page = text("host: ", measured.cpu, "; this process may use ", measured.cores,
-                          measured.cores == 1 ? " core and " : " cores and ", binary_size(measured.host_bytes),
-                          ". In GB/s:\n", format_table(rows, "rrr", "  "));
+  std::string page = text("host: ", measured.cpu, "; this process may use ", count_of_cores(measured.cores), " and ",
+                          binary_size(measured.host_bytes), ". In GB/s:\n", format_table(rows, "rrr", "  "));
   if (measured.gpu) {
     rows = {{"", "pinned", "", "", "pageable"}, {"size", "h2d", "d2h", "both", "h2d", "d2h", "both", "on the GPU"}};
     for (const auto& [bytes, pinned, pageable, on_gpu] : measured.gpu->transfers) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "report/folders_advice.hpp"
 #include "report/units.hpp"
 
 namespace millrace {
@@ -28,12 +29,10 @@ struct Suspect {
   std::string name() const { return "'" + stage.name + "'"; }
 };
 
-std::string count_of_cores(double count) { return fmt::format("{:.3g} {}", count, count == 1 ? "core" : "cores"); }
-
 std::string faster_disk_advice(const StageActivity& seen) {
   if (!seen.offers_folders) return "Write to a faster disk";
   return seen.has_folders ? "Add a folder on another disk to `folders`"
-                          : "Write to a faster disk, or set `folders` to a folder on each of several disks";
+                          : text("Write to a faster disk, or ", folders_on_disks_advice);
 }
 
 RunLimit limit_by_sync(const Suspect& sink, const std::string& finding) {
@@ -88,7 +87,7 @@ RunLimit limit_by_own_threads(const Suspect& end) {
   }
   if (writes_files && seen.busy_threads == 1) {
     return {"files", text(end.name(), " writes one file at a time with one thread, which kept a core busy. ",
-                          seen.offers_folders ? "Set `folders` to write several files at once, each on its own core."
+                          seen.offers_folders ? text(folders_for_files_advice, ", each on its own core.")
                                               : "Several files, each with a sink of its own, would take more.")};
   }
   return {"stage_threads", text(end.name(), " takes one block at a time, and kept ", count_of_cores(seen.busy_threads),

@@ -22,6 +22,10 @@ std::string binary_size(std::int64_t bytes) {
   return fmt::format("{:.4g} {}", value, units[power]);
 }
 
+std::string count_of_cores(double count) {
+  return fmt::format("{:.{}g} {}", count, count < 999.5 ? 3 : 6, count == 1 ? "core" : "cores");
+}
+
 std::string short_time(double seconds) {
   if (seconds < 999.5e-6) return fmt::format("{:.3g} us", seconds * 1e6);
   return seconds < 0.9995 ? fmt::format("{:.3g} ms", seconds * 1e3) : fmt::format("{:.1f} s", seconds);

@@ -1,4 +1,4 @@
-// Formats rates, sizes and times for people.
+// Formats rates, sizes, counts and times for people.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,8 @@ namespace millrace {
 std::string with_prefix(double value, const std::string& unit, int digits = 4);
 /// "4 MiB".
 std::string binary_size(std::int64_t bytes);
+/// "1 core", "2.5 cores".
+std::string count_of_cores(double count);
 /// "35 us", "1.2 ms", "4 s".
 std::string short_time(double seconds);
 /// "1:05", "2:03:40".
