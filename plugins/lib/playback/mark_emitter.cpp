@@ -82,6 +82,7 @@ void MarkEmitter::mark_captures(const PlayedFrames& played, bool starts_block) c
 }
 
 void MarkEmitter::mark_gap(const RecordedGap& gap, std::int64_t position, std::int64_t frames) const {
+  if (filled_) filled_->add(frames);
   const Stream& stream = recording_.stream;
   if (gap.channels.empty() || stream.rank() == 0) {
     // Two channels may have become the I and Q of one.
@@ -101,7 +102,6 @@ void MarkEmitter::mark_gaps(const PlayedFrames& played) const {
     const std::int64_t end = std::min(gap->frame + gap->frames, played.end);
     if (first >= end) continue;
     mark_gap(*gap, first + played.shift, end - first);
-    if (filled_) filled_->add(end - first);
   }
 }
 

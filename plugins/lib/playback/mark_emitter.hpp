@@ -27,7 +27,7 @@ class MarkEmitter {
 
   /// Emits all marks that the recording has for these frames of the stream.
   void mark(std::int64_t position, std::int64_t frames) const;
-  /// Marks this many frames of `gap`, at this position in the stream.
+  /// Marks this many frames of `gap`, at this position in the stream, and counts them if the reader has filled them.
   void mark_gap(const RecordedGap& gap, std::int64_t position, std::int64_t frames) const;
 
  private:

@@ -49,10 +49,7 @@ std::int64_t PipePlayback::take_frames(char* to, std::int64_t room, std::int64_t
 
 std::int64_t PipePlayback::take_tile(char* to, std::int64_t most) {
   const std::int64_t frames = tiles_.add(position_, most);
-  for (const RecordedGap& gap : tiles_.fill(to)) {
-    counters_.filled.add(gap.frames);
-    marks_.mark_gap(gap, position_ - range_.first + gap.frame, gap.frames);
-  }
+  for (const RecordedGap& gap : tiles_.fill(to)) marks_.mark_gap(gap, position_ - range_.first + gap.frame, gap.frames);
   pipe_.forget(tiles_.needed_from(position_ + frames));
   return frames;
 }

@@ -4,12 +4,10 @@
 
 namespace millrace {
 
-ReadLossCounters::ReadLossCounters(Start& start, const Recording& recording)
+ReadLossCounters::ReadLossCounters(Start& start, const Recording& /*recording*/)
     : missing(start.counter("frames_missing",
                             "the input is cut short of the frames that its header claims or 'frames' asks for")),
-      leftover(leftover_bytes_counter(start)) {
-  if (recording.format->fills_gaps) filled = frames_filled_counter(start);
-}
+      leftover(leftover_bytes_counter(start)) {}
 
 void ReadLossCounters::add(const ReadLosses& losses) const {
   missing.add(losses.frames_missing);

@@ -11,7 +11,6 @@ struct ReadLossCounters {
 
   Counter missing;
   Counter leftover;
-  Counter filled;
 };
 
 }  // namespace millrace
