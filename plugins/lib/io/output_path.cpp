@@ -44,6 +44,11 @@ bool is_named_file(const std::string& path) {
   return fs::is_regular_file(follow_links(path), ignored);
 }
 
+bool is_name_taken(const std::string& path) {
+  struct stat status{};
+  return lstat(path.c_str(), &status) == 0;
+}
+
 std::string hidden_beside(const std::string& path, const std::string& ending) {
   const auto [folder, name] = split_path(path);
   return folder + "." + name + ending;
@@ -101,6 +106,10 @@ void remove_file(const std::string& path) {
   if (unlink(path.c_str()) == 0 || errno == ENOENT) return;
   const std::error_code reason(errno, std::generic_category());
   throw std::system_error(reason, text("cannot remove '", path, "'"));
+}
+
+void remove_if_there(const std::string& path) {
+  if (is_name_taken(path)) remove_file(path);
 }
 
 }  // namespace millrace

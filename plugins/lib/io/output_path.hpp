@@ -15,6 +15,9 @@ std::string follow_links(const std::string& path);
 /// Whether the path leads to an ordinary file by its name, and not to nothing, a device, a pipe or a descriptor.
 bool is_named_file(const std::string& path);
 
+/// Whether anything has this name, even a link that leads nowhere.
+bool is_name_taken(const std::string& path);
+
 /// The name of a hidden file beside another: a/b.c and ".d" give a/.b.c.d.
 std::string hidden_beside(const std::string& path, const std::string& ending);
 
@@ -32,5 +35,7 @@ File open_output(const std::string& path, bool may_truncate, const Host& host);
 bool rename_if_free(const std::string& from, const std::string& to);
 /// Removes a file if it is there. Throws if it cannot.
 void remove_file(const std::string& path);
+/// The same, but a name that cannot be looked up, as one that is too long, is no failure.
+void remove_if_there(const std::string& path);
 
 }  // namespace millrace

@@ -1,11 +1,12 @@
 #include "lib/io/rolled_names.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <filesystem>
 #include <iomanip>
+#include <millrace/stage/error.hpp>
 
 #include "lib/io/file_names.hpp"
-#include "lib/io/output_path.hpp"
 
 namespace millrace {
 
@@ -71,7 +72,5 @@ std::vector<std::string> paths_in_folders(const std::string& path, const std::ve
   }
   return paths;
 }
-
-std::string last_note_of(const std::string& path) { return hidden_beside(path, ".last"); }
 
 }  // namespace millrace

@@ -36,7 +36,4 @@ std::optional<RolledName> parse_rolled_name(const std::string& name);
 /// folders, or if the path cannot lie in them.
 std::vector<std::string> paths_in_folders(const std::string& path, const std::vector<std::string>& folders);
 
-/// The hidden file in which a run that has ended leaves the name of its last file, in each of its folders.
-std::string last_note_of(const std::string& path);
-
 }  // namespace millrace

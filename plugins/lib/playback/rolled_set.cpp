@@ -2,13 +2,13 @@
 
 #include <fnmatch.h>
 
-#include <fstream>
 #include <functional>
 #include <map>
 
 #include "lib/formats/sigmf/sigmf_paths.hpp"
 #include "lib/io/file_names.hpp"
 #include "lib/io/rolled_names.hpp"
+#include "lib/io/sequence_notes.hpp"
 
 namespace millrace {
 namespace {
@@ -44,10 +44,8 @@ std::string describe_holes(const RolledSet& set, const IsWanted& is_wanted) {
 
 /// The number of the last file that the sink wrote, by its note beside `file`, or -1 if it has left none.
 std::int64_t noted_last_number(const std::string& file) {
-  std::string name;
   const std::string path = parse_rolled_name(file).value_or(RolledName{}).path;
-  std::getline(std::ifstream(last_note_of(has_sigmf_name(path) ? SigmfPaths(path).data : path)), name);
-  return parse_rolled_name(name).value_or(RolledName{{}, -1}).number;
+  return SequenceNotes(has_sigmf_name(path) ? SigmfPaths(path).data : path).last_number();
 }
 
 /// Describes the first file that follows the end of a recording, or is empty. A run that goes on from a file removes

@@ -1,16 +1,12 @@
 #include "lib/recorder/file_sequence.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
-#include <fstream>
 #include <functional>
 #include <set>
 #include <utility>
 
 #include "lib/formats/sigmf/sigmf_paths.hpp"
-#include "lib/formats/text_fields.hpp"
-#include "lib/io/file_names.hpp"
 #include "lib/io/output_path.hpp"
 #include "lib/io/unfinished_note.hpp"
 #include "lib/recorder/rolled_draft.hpp"
@@ -18,55 +14,11 @@
 namespace millrace {
 namespace {
 
-std::string continued_file_of(const std::string& path) { return hidden_beside(path, ".continued"); }
-std::string limit_file_of(const std::string& path) { return hidden_beside(path, ".limit"); }
-
-bool is_name_taken(const std::string& path) {
-  struct stat status{};
-  return lstat(path.c_str(), &status) == 0;
-}
-
 /// Whether it is an ordinary file that may be written, and is neither a link nor has another hard link.
 bool is_plain_output(const std::string& path) {
   struct stat status{};
   return lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1 &&
          access(path.c_str(), W_OK) == 0;
-}
-
-void remove_if_there(const std::string& path) {
-  if (is_name_taken(path)) remove_file(path);
-}
-
-void write_line(const std::string& path, int flags, const std::string& line) {
-  File file(path, O_WRONLY | O_CREAT | O_NOFOLLOW | flags);
-  std::int64_t written = 0;
-  file.write((line + '\n').data(), std::ssize(line) + 1, written);
-  file.close();
-}
-
-/// A line of .NAME.continued or .NAME.last, which identifies a file. It has the time too, since inode numbers are
-/// reused, and a file that is written again keeps its own.
-std::string list_entry(std::int64_t number, const struct stat& status) {
-  return text(number, ' ', status.st_ino, ' ', status.st_size, ' ', status.st_mtim.tv_sec, ' ', status.st_mtim.tv_nsec);
-}
-
-/// The number that a line starts with, or -1.
-std::int64_t first_number(std::string_view line) {
-  return parse_number<std::int64_t>(line.substr(0, line.find(' '))).value_or(-1);
-}
-
-/// The numbers of the files in a list that are still as they were then.
-std::set<std::int64_t> listed_numbers(const std::string& list, const RolledNames& names) {
-  std::set<std::int64_t> numbers;
-  if (!is_name_taken(list)) return numbers;
-  std::ifstream lines(list);
-  for (std::string line; std::getline(lines, line);) {
-    const std::int64_t number = first_number(line);
-    struct stat status{};
-    if (number >= 0 && lstat(names.name(number).c_str(), &status) == 0 && line == list_entry(number, status))
-      numbers.insert(number);
-  }
-  return numbers;
 }
 
 /// Removes those paths that are ordinary files, unless another run is writing one. Of a link, only the link is removed.
@@ -84,7 +36,8 @@ FileSequence::FileSequence(std::vector<std::string> paths, OutputPolicy policy, 
       policy_(std::move(policy)),
       has_meta_file_(has_meta_file),
       rolls_(rolls),
-      names_(paths_.begin(), paths_.end()) {}
+      names_(paths_.begin(), paths_.end()),
+      notes_(paths_.begin(), paths_.end()) {}
 
 /// In the folder that has a file with this number, or else in the one whose turn it is.
 std::string FileSequence::name_of(std::int64_t number) const {
@@ -121,10 +74,8 @@ bool FileSequence::is_taken(std::int64_t number) const {
 /// The number of a file that is not this sink's and that an earlier run counted up to, or -1.
 std::int64_t FileSequence::foreign_number() const {
   std::int64_t least = -1;
-  for (const std::string& path : paths_) {
-    std::string line;
-    std::getline(std::ifstream(limit_file_of(path)), line);
-    const std::int64_t number = first_number(line);
+  for (const SequenceNotes& notes : notes_) {
+    const std::int64_t number = notes.limit();
     if (number >= 0 && is_taken(number) && (least < 0 || number < least)) least = number;
   }
   return least;
@@ -136,7 +87,7 @@ std::vector<std::int64_t> FileSequence::earlier_run(const std::vector<std::int64
   const std::int64_t end = foreign_number();
   std::set<std::int64_t> own;
   for (std::int64_t at = 0; at < std::ssize(numbers) && numbers[at] == at && at != end; ++at) own.insert(at);
-  for (const std::string& path : paths_) own.merge(listed_numbers(last_note_of(path), RolledNames(path)));
+  for (const SequenceNotes& notes : notes_) own.merge(notes.numbers_of_ended_run());
   return {own.begin(), own.end()};
 }
 
@@ -144,7 +95,7 @@ std::vector<std::int64_t> FileSequence::earlier_run(const std::vector<std::int64
 std::vector<std::string> FileSequence::continuation_files() const {
   std::vector<std::string> paths;
   if (path_ == "-") return paths;
-  for (const std::int64_t number : listed_numbers(continued_file_of(path_), names_[0])) {
+  for (const std::int64_t number : notes_[0].continued_numbers()) {
     if (number > 0) paths.push_back(name_of(number));
   }
   return paths;
@@ -177,14 +128,14 @@ void FileSequence::claim(Setup& setup) {
 
 void FileSequence::clear_earlier_output(const EmptyOutput& blank, const Host& host) {
   rolls_ ? clear_rolled(blank, host) : clear_unrolled(blank, host);
-  for (int folder = 0; rolls_ && folder < folders(); ++folder) remove_if_there(last_note_of(paths_[folder]));
-  if (path_ != "-") remove_if_there(continued_file_of(path_));
+  if (rolls_) std::ranges::for_each(notes_, &SequenceNotes::remove_last);
+  if (path_ != "-") notes_[0].remove_continued();
 }
 
 void FileSequence::clear_rolled(const EmptyOutput& blank, const Host& host) {
   remove_drafts();
   std::vector<std::int64_t> numbers = rolled_numbers();
-  if (foreign_number() < 0) std::ranges::for_each(paths_, remove_if_there, limit_file_of);
+  if (foreign_number() < 0) std::ranges::for_each(notes_, &SequenceNotes::remove_limit);
   // Pipes and devices hold nothing, and are written when their turn comes.
   while (!numbers.empty() && !is_taken(numbers.back())) numbers.pop_back();
   if (numbers.empty()) return;
@@ -252,7 +203,7 @@ void FileSequence::guard_foreign_files() const {
   const std::int64_t other = next_number_ + (is_reached ? 0 : 1);
   if (!is_taken(other)) return;
   if (foreign_number() < 0 || other < foreign_number()) {
-    for (const std::string& path : paths_) write_line(limit_file_of(path), O_TRUNC, text(other));
+    for (const SequenceNotes& notes : notes_) notes.write_limit(other);
   }
   if (!is_reached) return;
   // This fails before either file of a SigMF pair is made.
@@ -277,7 +228,7 @@ const std::string& FileSequence::advance() {
 }
 
 void FileSequence::note_finished(const struct stat& status) const {
-  if (!rolls_ && current_ != path_) write_line(continued_file_of(path_), O_APPEND, list_entry(next_number_, status));
+  if (!rolls_ && current_ != path_) notes_[0].add_continued(next_number_, status);
 }
 
 void FileSequence::note_last() const {
@@ -286,14 +237,7 @@ void FileSequence::note_last() const {
   const auto end = std::ranges::lower_bound(numbers, next_number_);
   if (end == numbers.begin()) return;
   const std::vector<std::int64_t> own = earlier_run({numbers.begin(), end});
-  for (int folder = 0; folder < folders(); ++folder) {
-    std::string note = split_path(names_[folder].name(*std::prev(end))).second;
-    for (const std::int64_t number : own) {
-      struct stat status{};
-      if (lstat(names_[folder].name(number).c_str(), &status) == 0) note += '\n' + list_entry(number, status);
-    }
-    write_line(last_note_of(paths_[folder]), O_TRUNC, note);
-  }
+  for (const SequenceNotes& notes : notes_) notes.write_last(*std::prev(end), own);
 }
 
 bool FileSequence::allows_draft() const { return folders() > 1 && !is_name_taken(current_); }

@@ -8,6 +8,7 @@
 #include "lib/io/atomic_file.hpp"
 #include "lib/io/output_policy.hpp"
 #include "lib/io/rolled_names.hpp"
+#include "lib/io/sequence_notes.hpp"
 
 namespace millrace {
 
@@ -17,8 +18,7 @@ namespace millrace {
 /// .out.wav.limit says is another's. Any other owns out.wav, and may have to go on in out_0001.wav. That name could as
 /// well be the user's own, so the files that it has made are identified in .out.wav.continued.
 ///
-/// With several folders, the numbers go round them. An earlier run's files are found in whichever they are. The
-/// .out.wav.last of each folder identifies the set's files in it, since a later run may not have all the folders.
+/// With several folders, the numbers go round them. An earlier run's files are found in whichever they are.
 class FileSequence {
  public:
   /// `paths` names the file of samples, in each folder. For SigMF, a metadata file goes with each of those.
@@ -77,6 +77,7 @@ class FileSequence {
   bool has_meta_file_;
   bool rolls_;
   std::vector<RolledNames> names_;
+  std::vector<SequenceNotes> notes_;
   int folder_ = 0;
   std::int64_t next_number_ = 0;
   std::string current_;
