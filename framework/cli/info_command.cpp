@@ -4,6 +4,16 @@
 #include "report/recording_report.hpp"
 
 namespace millrace {
+namespace {
+
+/// A stage's message speaks of settings as a config has them.
+std::string hint_on_setting(std::string_view message) {
+  const auto has = [&](std::string_view words) { return message.find(words) != std::string_view::npos; };
+  if (has("set folders")) return " (info takes settings as --set 'folders=[/disk0, /disk1]')";
+  return has("dtype") ? " (info takes settings as --set dtype=cf32)" : "";
+}
+
+}  // namespace
 
 std::string describe_recording(const Options& options, const Log& log) {
   const std::string type = "file_source";
@@ -27,8 +37,7 @@ std::string describe_recording(const Options& options, const Log& log) {
   try {
     builder.append(std::move(source));
   } catch (const std::runtime_error& reason) {
-    const bool names_setting = std::string_view(reason.what()).find("dtype") != std::string_view::npos;
-    throw ConfigError(text(reason.what(), names_setting ? " (info takes settings as --set dtype=cf32)" : ""));
+    throw ConfigError(text(reason.what(), hint_on_setting(reason.what())));
   }
   return (options.json ? recording_json : recording_table)(planned.plan.stages[0], planned.plan.edges[0].decoded());
 }

@@ -299,6 +299,20 @@ def test_a_missing_part_or_folder_is_named(cpu):
     assert "'rec_0004.npy' is missing" in cpu.read("rec.npy", folders=FOLDERS, status=2)
 
 
+@pytest.mark.parametrize("has_note", [True, False])
+def test_info_on_one_of_the_folders_says_how_to_name_the_whole_set(cpu, has_note):
+    small_set(cpu)
+    if not has_note:
+        (cpu.folder / "b/.rec.npy.last").unlink()
+    cpu.call("info", "b", status=2)
+    assert "name 'rec.npy', and set folders" in cpu.log
+    assert "--set 'folders=[" in cpu.log
+    for path in parts(cpu):
+        path.rename(cpu.folder / "b" / path.name)
+    cpu.call("info", "b", status=2)
+    assert "as in 'b/*'" in cpu.log
+
+
 def test_a_pattern_names_what_a_rolled_set_lacks(cpu):
     cpu.run([stored(cpu, FEW), sink("rec.npy", roll_time=2)])
     for number in (4, 5):

@@ -14,7 +14,6 @@ namespace {
 
 /// Higher numbers are ignored, so that counting on from any of them cannot overflow.
 constexpr std::int64_t max_number = std::int64_t{1} << 62;
-constexpr int max_folders = 64;
 
 std::string rolled_digits(std::int64_t number) { return text(std::setfill('0'), std::setw(4), number); }
 

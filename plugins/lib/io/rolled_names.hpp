@@ -8,6 +8,8 @@
 
 namespace millrace {
 
+constexpr int max_folders = 64;
+
 /// The names of the files that a sink rolls over to: out.npy gives out_0000.npy, out_0001.npy and so on.
 class RolledNames {
  public:

@@ -10,6 +10,7 @@
 #include "lib/formats/sigmf/sigmf_files.hpp"
 #include "lib/formats/sigmf/sigmf_paths.hpp"
 #include "lib/formats/vdif/vdif_reader.hpp"
+#include "lib/playback/rolled_set.hpp"
 
 namespace millrace {
 namespace {
@@ -18,10 +19,16 @@ namespace fs = std::filesystem;
 
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
+[[noreturn]] void refuse_folder(const std::string& path) {
+  const std::string output = output_spread_from(path);
+  if (output.empty()) fail("'", path, "' is a folder; name its files, as in '", (fs::path(path) / "*").string(), "'");
+  fail("'", path, "' is a folder, with only a part of a recording that is spread over several; name '", output,
+       "', and set folders to all of them");
+}
+
 RecordingFile open_bytes(const std::string& path, std::int64_t pipe_skip, Setup& setup) {
   setup.reads_file(path == "-" ? "/dev/stdin" : path);
-  if (std::error_code ignored; path != "-" && fs::is_directory(path, ignored))
-    fail("'", path, "' is a folder; name its files, as in '", (fs::path(path) / "*").string(), "'");
+  if (std::error_code ignored; path != "-" && fs::is_directory(path, ignored)) refuse_folder(path);
   return {path, pipe_skip};
 }
 

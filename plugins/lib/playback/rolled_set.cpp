@@ -2,8 +2,10 @@
 
 #include <fnmatch.h>
 
+#include <filesystem>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "lib/formats/sigmf/sigmf_paths.hpp"
 #include "lib/io/file_names.hpp"
@@ -94,6 +96,15 @@ RolledSet as_rolled_set(const std::vector<std::string>& paths) {
   return is_dense || set.begin()->first < max_low_number ? set : RolledSet{};
 }
 
+/// Whether the numbers are those of one of several folders, as 1, 4 and 7 are of the second of three.
+bool is_dealt_round(const std::set<std::int64_t>& numbers) {
+  if (numbers.size() < 2) return false;
+  const std::int64_t first = *numbers.begin();
+  const std::int64_t folders = *std::next(numbers.begin()) - first;
+  return folders > 1 && folders <= max_folders && first < folders &&
+         std::ranges::all_of(numbers, [&](std::int64_t number) { return number % folders == first; });
+}
+
 }  // namespace
 
 std::vector<std::string> files_in_folders(const std::string& path, const std::vector<std::string>& folders,
@@ -134,6 +145,21 @@ std::vector<std::string> files_of_pattern(const std::string& pattern, const Host
   if (const std::string stray = describe_stray(set); !stray.empty()) host.warn(text(stray, "; they are joined"));
   warn_of_missing_ends(set, matches, host);
   return paths_of(set);
+}
+
+std::string output_spread_from(const std::string& folder) {
+  std::map<std::string, std::set<std::int64_t>> outputs;
+  std::error_code ignored;
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder, ignored)) {
+    if (const std::optional<RolledName> name = parse_rolled_name(entry.path()))
+      outputs[name->path].insert(name->number);
+  }
+  for (const auto& [path, numbers] : outputs) {
+    // A run that was killed has left no note. With one, the files may since have been gathered here.
+    const std::int64_t last = SequenceNotes(path).last_number();
+    if (last >= 0 ? std::ssize(numbers) <= last : is_dealt_round(numbers)) return split_path(path).second;
+  }
+  return {};
 }
 
 void check_listed_files(const std::vector<std::string>& paths, const Host& host) {

@@ -16,6 +16,10 @@ std::vector<std::string> files_in_folders(const std::string& path, const std::ve
 /// it warns of any that are missing.
 std::vector<std::string> files_of_pattern(const std::string& pattern, const Host& host);
 
+/// The `path` of a file_sink that wrote a part of its files into this folder, and the rest into others. It is empty if
+/// there is no sign of one.
+std::string output_spread_from(const std::string& folder);
+
 /// A list is taken as written. This warns if it is a rolled set out of order or with holes, as a shell's pattern gives.
 void check_listed_files(const std::vector<std::string>& paths, const Host& host);
 
