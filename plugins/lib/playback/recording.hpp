@@ -27,6 +27,7 @@ struct RecordingParams : ReaderParams {
 struct Recording {
   const FileFormat* format = nullptr;
   std::int64_t files = 1;
+  std::int64_t files_missing = 0;  ///< From between those of a rolled set.
   /// `frames` is what a pipe's header claims, if it does. The time and frequency are in `timeline`.
   Stream stream;
   Encoding encoding;

@@ -7,6 +7,7 @@
 #include "lib/formats/sigmf/sigmf_paths.hpp"
 #include "lib/formats/text_fields.hpp"
 #include "lib/io/file_names.hpp"
+#include "lib/playback/missing_files.hpp"
 #include "lib/playback/named_files.hpp"
 #include "lib/playback/recording_file.hpp"
 #include "lib/playback/rolled_set.hpp"
@@ -16,31 +17,37 @@ namespace {
 
 constexpr std::size_t max_files = 1'000'000;
 
-std::vector<std::string> files_of(const std::string& pattern, const RecordingParams& params, const Host& host) {
+std::vector<FoundFile> files_of(const std::string& pattern, const RecordingParams& params, const Host& host) {
   if (params.folders.empty()) return files_of_pattern(pattern, host);
   return files_in_folders(params.format == "sigmf" ? SigmfPaths(pattern).data : pattern, params.folders, host);
 }
 
-std::vector<std::string> list_files(const RecordingParams& params, const Host& host) {
+std::vector<FoundFile> list_files(const RecordingParams& params, const Host& host) {
   if (params.paths.size() > 1) check_listed_files(params.paths, host);
-  std::vector<std::string> paths;
+  std::vector<FoundFile> files;
   for (const std::string& pattern : params.paths) {
-    const std::size_t before = paths.size();
-    for (const std::string& path : files_of(pattern, params, host)) {
-      if (paths.size() > before && is_note_beside(path, paths.back())) continue;
+    const std::size_t before = files.size();
+    for (const FoundFile& file : files_of(pattern, params, host)) {
+      if (files.size() > before && is_note_beside(file.path, files.back().path)) continue;
       // A pattern may match both files of one SigMF recording.
-      if (paths.size() == before || !has_sigmf_name(path) || SigmfPaths(path).data != paths.back())
-        paths.push_back(path);
+      if (files.size() == before || !has_sigmf_name(file.path) || SigmfPaths(file.path).data != files.back().path)
+        files.push_back(file);
     }
-    if (paths.size() > max_files) fail("there are more than ", max_files, " files");
+    if (files.size() > max_files) fail("there are more than ", max_files, " files");
   }
-  return paths;
+  return files;
 }
 
 /// Reads the header of each file in turn, and checks that the files fit together.
 class RecordingBuilder {
  public:
   RecordingBuilder(const RecordingParams& params, Setup& setup) : params_(params), setup_(setup), raw_(params, setup) {}
+
+  /// That many files are missing before the next one.
+  void add_missing(std::int64_t files) {
+    recording_.files_missing += files;
+    missing_since_last_ += files;
+  }
 
   void add(RecordingFile file, bool alone) {
     if (!alone && file.input->is_pipe()) fail(file.input->name(), " is a pipe, so it cannot be one of several files");
@@ -54,6 +61,7 @@ class RecordingBuilder {
       fail(file.input->name(), " is ", file.format->title, " but ", first_, " is ", recording_.format->title,
            recording_.format->concatenates ? "; if they are pieces of one file, set format" : "");
     }
+    starts_.push_back({recording_.layout ? recording_.layout->frames() : 0, std::exchange(missing_since_last_, 0)});
     if (file.format->name == "raw") raw_.add(file, base_);
     if (!file.format->concatenates) read_header(*file.input, std::move(file.header));
     base_ += file.range.bytes;
@@ -69,6 +77,7 @@ class RecordingBuilder {
     if (!recording_.input) recording_.input = std::make_unique<FileInput>(std::move(ranges_));
     base_ = 0;
     if (recording_.format->concatenates) read_header(*recording_.input, std::nullopt);
+    if (recording_.files_missing > 0) mark_missing_files();
     if (recording_.layout->frames() != 0) drop_captures_from(recording_.layout->frames());
     recording_.stream.center_frequency = captures_[0].center_frequency;
     recording_.timeline =
@@ -119,6 +128,16 @@ class RecordingBuilder {
       append_ranges(header.gaps, first, frames, recording_.gaps);
       if (input.is_pipe() && recording_.format->has_later_headers) recording_.later_captures = header.captures;
     });
+  }
+
+  void mark_missing_files() {
+    if (recording_.format->name == "raw") {
+      // They have been read as one, with a capture for each.
+      for (std::size_t file = 0; file < starts_.size(); ++file) starts_[file].frame = captures_[file].frame;
+    } else if (recording_.format->concatenates) {
+      return;  // The headers among the samples show what is missing.
+    }
+    jump_over_missing_files(starts_, captures_, setup_);
   }
 
   /// Captures of an empty file, or beyond the end of one that is cut short, describe no frame.
@@ -205,6 +224,8 @@ class RecordingBuilder {
   std::string last_path_;
   std::vector<RecordedCapture> captures_;
   std::vector<FileRange> ranges_;
+  std::vector<FileStart> starts_;
+  std::int64_t missing_since_last_ = 0;
   std::int64_t base_ = 0;
   bool has_other_meta_ = false;
 };
@@ -213,11 +234,12 @@ class RecordingBuilder {
 
 Recording build_recording(const RecordingParams& params, Setup& setup) {
   if (params.offset > unlimited) throw ParamError("offset", "offset is beyond the end of any file");
-  const std::vector<std::string> paths = list_files(params, setup);
+  const std::vector<FoundFile> files = list_files(params, setup);
   RecordingBuilder builder(params, setup);
   ReaderParams next = params;
-  for (const std::string& path : paths) {
-    builder.add(open_recording_file(path, params.format, params.offset, next, setup), paths.size() == 1);
+  for (const auto& [path, missing_before] : files) {
+    builder.add_missing(missing_before);
+    builder.add(open_recording_file(path, params.format, params.offset, next, setup), files.size() == 1);
     next.rate_of_earlier_files = builder.frame_rate();
   }
   return builder.finish();

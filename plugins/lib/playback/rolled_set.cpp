@@ -25,9 +25,14 @@ RolledNames bare_names(const RolledSet& set) {
   return RolledNames(split_path(parse_rolled_name(set.begin()->second).value_or(RolledName{}).path).second);
 }
 
-/// Says which are missing from `first` up to `end`, or is empty if neither end of that range is wanted.
+/// Whether the absence of the files from `first` up to `end` is a loss: there are some, and both ends are wanted.
+bool is_hole(std::int64_t first, std::int64_t end, const IsWanted& is_wanted) {
+  return first < end && is_wanted(first) && is_wanted(end - 1);
+}
+
+/// Says which are missing from `first` up to `end`, or is empty if that is no hole.
 std::string describe_missing(const RolledSet& set, std::int64_t first, std::int64_t end, const IsWanted& is_wanted) {
-  if (first >= end || !is_wanted(first) || !is_wanted(end - 1)) return {};
+  if (!is_hole(first, end, is_wanted)) return {};
   const RolledNames names = bare_names(set);
   return end - first == 1 ? text("'", names.name(first), "' is missing")
                           : text("'", names.name(first), "' to '", names.name(end - 1), "' are missing");
@@ -71,10 +76,14 @@ void warn_of_missing_ends(const RolledSet& set, const IsWanted& is_wanted, const
   if (!after.empty()) host.warn(text(after, ", so the stream ends early, with '", path, "'"));
 }
 
-std::vector<std::string> paths_of(const RolledSet& set) {
-  std::vector<std::string> paths;
-  for (const auto& [number, path] : set) paths.push_back(path);
-  return paths;
+std::vector<FoundFile> files_of_set(const RolledSet& set, const IsWanted& is_wanted) {
+  std::vector<FoundFile> files;
+  std::int64_t next = set.begin()->first;
+  for (const auto& [number, path] : set) {
+    files.push_back({path, is_hole(next, number, is_wanted) ? number - next : 0});
+    next = number + 1;
+  }
+  return files;
 }
 
 /// Empty unless the names differ only in their folders and numbers, and no number comes twice. Numbers that start high
@@ -107,8 +116,8 @@ bool is_dealt_round(const std::set<std::int64_t>& numbers) {
 
 }  // namespace
 
-std::vector<std::string> files_in_folders(const std::string& path, const std::vector<std::string>& folders,
-                                          const Host& host) {
+std::vector<FoundFile> files_in_folders(const std::string& path, const std::vector<std::string>& folders,
+                                        const Host& host) {
   RolledSet set;
   const std::string samples = has_sigmf_name(path) ? SigmfPaths(path).data : path;
   for (const std::string& each : paths_in_folders(samples, folders)) {
@@ -128,23 +137,27 @@ std::vector<std::string> files_in_folders(const std::string& path, const std::ve
   if (const std::string holes = describe_holes(set, all); !holes.empty())
     fail(holes, "; give every folder, or to read the files that there are, list them as path");
   warn_of_missing_ends(set, all, host);
-  return paths_of(set);
+  return files_of_set(set, all);
 }
 
-std::vector<std::string> files_of_pattern(const std::string& pattern, const Host& host) {
-  std::vector<std::string> paths = expand_pattern(pattern);
+std::vector<FoundFile> files_of_pattern(const std::string& pattern, const Host& host) {
+  const std::vector<std::string> paths = expand_pattern(pattern);
   const RolledSet set = paths[0] == pattern ? RolledSet{} : as_rolled_set(paths);
-  if (set.empty()) return paths;
+  if (set.empty()) {
+    std::vector<FoundFile> files;
+    std::ranges::transform(paths, std::back_inserter(files), [](const std::string& path) { return FoundFile{path}; });
+    return files;
+  }
   const auto matches = [&](std::int64_t number) {
     // Numbers with no zero in front, such as years, need not have been counted from 0.
     if (number == 0 && set.begin()->first >= 1000) return false;
     return fnmatch(split_path(pattern).second.c_str(), bare_names(set).name(number).c_str(), 0) == 0;
   };
   if (const std::string holes = describe_holes(set, matches); !holes.empty())
-    host.warn(text(holes, "; the files on either side are joined"));
+    host.warn(text(holes, "; the files on either side are joined, with a jump in time"));
   if (const std::string stray = describe_stray(set); !stray.empty()) host.warn(text(stray, "; they are joined"));
   warn_of_missing_ends(set, matches, host);
-  return paths_of(set);
+  return files_of_set(set, matches);
 }
 
 std::string output_spread_from(const std::string& folder) {

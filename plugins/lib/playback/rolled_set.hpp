@@ -7,14 +7,19 @@
 
 namespace millrace {
 
+struct FoundFile {
+  std::string path;
+  std::int64_t missing_before = 0;  ///< Files of its set that were asked for and are missing, since the one before.
+};
+
 /// The files that a file_sink with this `path` and these `folders` has written. Throws if one between them is missing,
 /// and warns of any before the first or after the last.
-std::vector<std::string> files_in_folders(const std::string& path, const std::vector<std::string>& folders,
-                                          const Host& host);
+std::vector<FoundFile> files_in_folders(const std::string& path, const std::vector<std::string>& folders,
+                                        const Host& host);
 
 /// The files that a pattern matches. Those of one rolled set are in order of their numbers, whatever their folders, and
 /// it warns of any that are missing.
-std::vector<std::string> files_of_pattern(const std::string& pattern, const Host& host);
+std::vector<FoundFile> files_of_pattern(const std::string& pattern, const Host& host);
 
 /// The `path` of a file_sink that wrote a part of its files into this folder, and the rest into others. It is empty if
 /// there is no sign of one.

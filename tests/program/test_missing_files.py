@@ -1,0 +1,61 @@
+"""Times and counts when a pattern reads a rolled set that lacks a file."""
+
+import json
+
+import numpy as np
+import pytest
+
+RATE = 1000
+# Each sample is its own number, so it says what its time must be.
+NUMBERS = np.arange(9500, dtype=np.float32)
+DATE = "2024-01-01T00:00:00Z"
+
+
+def write_set(program, ending, missing, roll_time=1, **settings):
+    source = {"type": "file_source", "path": program.save("in.npy", NUMBERS), "sample_rate": RATE} | settings
+    program.run([source, {"type": "file_sink", "path": f"rec.{ending}", "roll_time": roll_time, "sync": False}])
+    for number in missing:
+        for path in program.folder.glob(f"rec_{number:04}.*"):
+            path.unlink()
+
+
+def read_set(program, pattern, **settings):
+    """The samples, and the captures of a SigMF copy."""
+    source = {"name": "in", "type": "file_source", "path": pattern, "sample_rate": RATE} | settings
+    program.run([source, {"type": "file_sink", "path": "copy.sigmf-meta", "sync": False}])
+    captures = json.loads((program.folder / "copy.sigmf-meta").read_text())["captures"]
+    return np.fromfile(program.folder / "copy.sigmf-data", np.float32), captures
+
+
+@pytest.mark.parametrize("settings", [{}, {"start_time": DATE}], ids=["undated", "dated"])
+@pytest.mark.parametrize("ending", ["npy", "f32", "wav", "sigmf-meta"])
+def test_frames_after_a_missing_file_keep_their_times_and_the_loss_is_counted(cpu, ending, settings):
+    missing = [1, 4, 5, 7]
+    write_set(cpu, ending, missing, **settings)
+    samples, captures = read_set(cpu, f"rec_*.{ending}")
+    assert np.array_equal(samples, NUMBERS[~np.isin(NUMBERS // RATE, missing)])
+    jumps = [(capture["core:sample_start"], capture["core:global_index"]) for capture in captures[1:]]
+    assert jumps == [(1000, 2000), (3000, 6000), (4000, 8000)]
+    assert cpu.counts() == {"files_missing": 4, "frames_skipped": 4000}
+
+
+def test_files_that_differ_by_a_frame_give_the_length_of_a_missing_one(cpu):
+    write_set(cpu, "npy", [3], roll_time=1.0005)
+    samples, captures = read_set(cpu, "rec_*.npy")
+    assert abs(captures[1]["core:global_index"] - samples[captures[1]["core:sample_start"]]) <= 1
+
+
+def test_a_hole_among_files_of_unlike_lengths_ends_the_dates(cpu):
+    for number, frames in ((0, 100), (1, 300), (3, 100)):
+        cpu.save(f"rec_000{number}.npy", NUMBERS[:frames])
+    _, captures = read_set(cpu, "rec_*.npy", start_time=DATE)
+    assert [(each["core:sample_start"], "core:datetime" in each) for each in captures] == [(0, True), (400, False)]
+    assert cpu.counts() == {"files_missing": 1}
+
+
+@pytest.mark.parametrize("path", ["rec_000[02].npy", ["rec_0000.npy", "rec_0002.npy"]])
+def test_files_that_were_not_asked_for_make_no_jump(cpu, path):
+    write_set(cpu, "npy", [])
+    _, captures = read_set(cpu, path)
+    assert len(captures) == 1
+    assert not cpu.counts()
