@@ -1,29 +1,11 @@
 """How the CPU spectrometer scales from one core to eight, beside hand-written C."""
 
-import os
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import cpu_jobs
-from harness import Bench
+from harness import Bench, on_cores
 from table import Row, in_turns
-
-
-def first_sibling(cpu: int) -> int:
-    """Of the threads that share its core."""
-    siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
-    return int(re.split("[,-]", siblings.read_text())[0]) if siblings.exists() else cpu
-
-
-def on_cores(count: int, job: Callable[[], float]) -> float:
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(allowed, key=lambda cpu: (first_sibling(cpu) != cpu, cpu))[:count])
-    try:
-        return job()
-    finally:
-        os.sched_setaffinity(0, allowed)
 
 
 def measure(bench: Bench) -> Iterator[Row]:

@@ -3,11 +3,13 @@
 import importlib.util
 import json
 import os
+import re
 import subprocess
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +21,7 @@ COUNT = 1024
 Array = NDArray[Any]
 Report = dict[str, Any]
 Stage = dict[str, Any]
+Result = TypeVar("Result")
 SINK: Stage = {"name": "out", "type": "file_sink", "path": "out.npy"}
 HANN = np.hanning(POINTS + 1)[:-1]
 
@@ -44,6 +47,21 @@ def save_hdf5(path: Path, parts: Array, **storage: object) -> None:
 
     with h5py.File(path, "w") as file:
         file.create_dataset("data", data=parts.view([("r", "<i2"), ("i", "<i2")]), chunks=(1 << 18,), **storage)
+
+
+def first_sibling(cpu: int) -> int:
+    """Of the threads that share its core."""
+    siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+    return int(re.split("[,-]", siblings.read_text())[0]) if siblings.exists() else cpu
+
+
+def on_cores(count: int, job: Callable[[], Result]) -> Result:
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed, key=lambda cpu: (first_sibling(cpu) != cpu, cpu))[:count])
+    try:
+        return job()
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def has_ended(process: "subprocess.Popen[bytes]") -> bool:

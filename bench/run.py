@@ -19,6 +19,7 @@ FAMILIES = ["correlators", "beams", "transforms", "filters", "radar", "light_sta
 # What each needs. Its module has the same name, and its table lies between two comments with that name in one of PAGES.
 NEEDS: dict[str, set[str]] = {
     "files": {"gpu", "cupy"},
+    "few_cores": {"gpu"},
     "small_blocks": {"gpu"},
     "resident": {"gpu", "cupy"},
     **{family: {"gpu", "cupy", "torch"} for family in FAMILIES},

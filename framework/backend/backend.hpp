@@ -82,6 +82,8 @@ class Backend {
   /// Allocates at least `bytes`, mapped twice in a row. Only the first `reach` bytes of the second copy will be used.
   /// Returns null if the system refuses.
   virtual std::unique_ptr<Memory> mirror(MemorySpace space, std::int64_t bytes, std::int64_t reach) = 0;
+  /// Pins a file's pages for as long as the result lives, so that queues can copy from them. Throws if it is refused.
+  virtual std::unique_ptr<Memory> pin_read_only(std::unique_ptr<Memory> pages) { return pages; }
   virtual std::unique_ptr<Queue> make_queue() = 0;
   virtual std::unique_ptr<Event> make_event(bool timed) = 0;
   /// Blocks until the device is idle. Not for the data path.

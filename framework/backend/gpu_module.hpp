@@ -15,6 +15,7 @@ struct GpuInfo {
   int architecture = 0;  ///< 87 for compute capability 8.7.
   /// The driver is no older than the toolkit that Millrace was built with, so it can compile that toolkit's PTX.
   bool compiles_ptx = true;
+  bool can_pin_files = false;
 };
 
 /// What the CUDA back end's library exports. It is a library of its own so that a CPU run loads no

@@ -33,6 +33,20 @@ class Pages final : public Memory {
   void* reserved_;
 };
 
+class FilePages final : public Memory {
+ public:
+  bool map(int descriptor, std::int64_t offset, std::int64_t bytes) {
+    void* const mapped = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, descriptor, offset);
+    if (mapped == MAP_FAILED) return false;
+    data_ = static_cast<std::byte*>(mapped);
+    size_ = bytes;
+    return true;
+  }
+  ~FilePages() override {
+    if (data_ != nullptr) munmap(data_, size_);
+  }
+};
+
 /// A large ring is filled with half the CPU time in huge pages. Most systems give a memfd none unless
 /// asked in this way, which Linux has had since 6.1 and which needs a page in each to start from.
 void ask_for_huge_pages(std::byte* data, std::int64_t bytes) {
@@ -51,6 +65,11 @@ std::unique_ptr<Memory> map_pages(std::int64_t bytes) {
   auto pages = std::make_unique<Pages>(size, size, huge ? huge_page : getpagesize(), PROT_READ | PROT_WRITE);
   if (huge) madvise(pages->data(), size, MADV_HUGEPAGE);
   return pages;
+}
+
+std::unique_ptr<Memory> map_file(int descriptor, std::int64_t offset, std::int64_t bytes) {
+  auto pages = std::make_unique<FilePages>();
+  return pages->map(descriptor, offset, whole_pages(bytes)) ? std::move(pages) : nullptr;
 }
 
 std::int64_t quickest_ring_size(std::int64_t bytes) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/chains.hpp"
+#include "plan/file_access.hpp"
 #include "plan/memory_use.hpp"
 #include "plan/sizing.hpp"
 
@@ -22,6 +23,10 @@ constexpr std::int64_t resident_block_bytes = 64 << 20;
 
 // The slowest hosts read 2 GB/s on each core, and memory bandwidth runs out about here.
 constexpr int max_gpu_feeders = 15;
+// With more cores than this, one that polls the GPU is not missed.
+constexpr int few_cores = 8;
+// Blocks that are smaller are over before a thread that sleeps would notice.
+constexpr std::int64_t min_slept_block_bytes = 1 << 20;
 constexpr std::int64_t min_block_bytes = 64 << 10;
 constexpr std::int64_t max_batch_bytes = 256 << 20;
 
@@ -43,6 +48,12 @@ std::int64_t cached_block_bytes(const Target& target) {
   return std::clamp<std::int64_t>(target.cache_bytes / 8, 256 << 10, 512 << 10);
 }
 
+/// An embedding program's thread waits for each result, which spinning brings sooner.
+bool should_share_cores(const Plan& plan, int cores) {
+  return cores <= few_cores && plan.engine.block_bytes >= min_slept_block_bytes && !is_resident(plan) &&
+         std::ranges::count(plan.stages, StageKind::app, &PlannedStage::kind) == 0;
+}
+
 /// One core is left for the thread that drives the GPU. Where they are plenty, so is one for sinks and the rest of the
 /// program, since a reader that loses its core holds up the block, and with it all other readers.
 int count_gpu_feeders(int cores) { return std::clamp(cores - (cores >= 12 ? 2 : 1), 1, max_gpu_feeders); }
@@ -57,13 +68,21 @@ void settle_engine(Plan& plan) {
     if (engine.streams == 0) engine.streams = engine.threads;
     return;
   }
-  if (engine.block_bytes == 0) engine.block_bytes = gpu_block_bytes(plan);
-  const int cores = target.near_cpus.empty() ? target.cores : std::min<int>(target.cores, std::ssize(target.near_cpus));
-  if (engine.threads == 0) engine.threads = engine.streams == 1 ? 1 : count_gpu_feeders(cores);
+  const bool is_block_auto = engine.block_bytes == 0;
+  if (is_block_auto) engine.block_bytes = gpu_block_bytes(plan);
+  const int cores = target.cores_near_gpu();
+  plan.shares_cores = should_share_cores(plan, cores);
+  if (engine.threads == 0 && engine.streams == 1) engine.threads = 1;
+  if (engine.threads == 0) engine.threads = plan.shares_cores ? cores : count_gpu_feeders(cores);
+  plan_file_access(plan);
+  // The ring of a mapped source is filled past the cache, so its size does not matter there.
+  if (is_block_auto && std::ranges::any_of(plan.stages, [](const PlannedStage& stage) { return stage.is_mapped(); }))
+    engine.block_bytes = 2 * copied_block_bytes;
   plan.chain_streams = engine.streams != 0 ? engine.streams : chain_streams;
 }
 
 MemoryUse size_and_count(Plan& plan) {
+  plan_file_access(plan);
   form_chains(plan);
   size_plan(plan);
   return memory_use(plan);
@@ -105,9 +124,9 @@ void settle_auto_settings(Plan& plan) {
   while (!leaves_room(size_and_count(plan), plan.target) && is_auto && plan.engine.block_bytes > min_block_bytes)
     plan.engine.block_bytes /= 2;
   if (is_auto && std::ranges::any_of(plan.stages, &PlannedStage::batch)) grant_batches(plan);
-  const auto gpu_chains = static_cast<int>(std::ranges::count(plan.chains, Executor::gpu, &Chain::executor));
-  if (plan.engine.streams == 0)
-    plan.engine.streams = std::clamp(gpu_chains * chain_streams, chain_streams, max_streams);
+  int streams = 0;
+  for (const Chain& chain : plan.chains) streams += chain.executor == Executor::gpu ? most_streams(plan, chain) : 0;
+  if (plan.engine.streams == 0) plan.engine.streams = std::clamp(streams, chain_streams, max_streams);
   refuse_excess("host", memory_use(plan).host, plan.target.host_bytes);
   refuse_excess("GPU", memory_use(plan).gpu, plan.target.gpu_bytes);
 }

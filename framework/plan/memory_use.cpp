@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plan/file_access.hpp"
+
 namespace millrace {
 namespace {
 
@@ -34,6 +36,10 @@ MemoryUse memory_use(const Plan& plan) {
     add_saturating(chain.executor == Executor::gpu ? use.gpu : use.host, chain.lanes, lane_bytes(plan, chain));
     for (const int index : chain.stages) {
       const PlannedStage& stage = plan.stages[index];
+      if (stage.file_access == FileAccess::pin) {
+        for (std::int64_t* total : {&use.host, &use.pinned})
+          add_saturating(*total, max_pinned_windows, window_bytes(plan, stage));
+      }
       add_saturating(use.host_fixed, 1, stage.host_allocation.fixed);
       add_saturating(use.gpu_fixed, 1, stage.gpu_allocation.fixed);
       add_saturating(use.host, 1, stage.allocation_for_lanes(Place::cpu, chain.lanes));

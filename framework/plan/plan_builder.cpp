@@ -314,6 +314,7 @@ std::vector<int> PlanBuilder::configure(NewStage added, Place output_place) {
         (is_on_gpu ? stage.gpu_allocation : stage.host_allocation).add({bytes, per_lane, per_step});
       }};
   mr_setup setup{};
+  setup.host_bytes = plan_.target.host_bytes;
   setup.input_count = inputs.size();
   setup.output_count = outputs.size();
   setup.inputs = pointers.data();

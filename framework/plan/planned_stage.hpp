@@ -9,6 +9,7 @@
 #include "config/config.hpp"
 #include "plan/link.hpp"
 #include "plan/steps.hpp"
+#include "plan/target.hpp"
 #include "registry/stage_instance.hpp"
 
 namespace millrace {
@@ -42,6 +43,7 @@ struct StageTraits {
   bool splits = false;
   bool keeps_samples = false;
   bool marks_gaps = false;
+  bool fills_from_files = false;
   bool prepares = false;  ///< It has a prepare callback.
   std::uint32_t merge = MR_MERGE_NONE;
   double share_exponent = 1;
@@ -86,6 +88,8 @@ struct PlannedStage {
   std::int64_t room = 0;   ///< See mr_setup.
   std::int64_t batch = 0;  ///< Likewise. Plan::batch_frames says how much of it is granted.
 
+  FileAccess file_access = FileAccess::read;  ///< Of a source: the furthest that the run may go.
+
   int chain = -1;
   std::int64_t first = 0;       ///< Its first position on this rank.
   std::int64_t max_steps = 0;   ///< In one block.
@@ -102,6 +106,8 @@ struct PlannedStage {
   bool merges() const { return is_split && traits.merge != MR_MERGE_NONE; }
   /// Whether it is a source that gives frames as they come, rather than any span on demand.
   bool is_live() const { return inputs.empty() && !traits.stateless; }
+
+  bool is_mapped() const { return file_access != FileAccess::read; }
 
   std::int64_t scratch_bytes() const { return scratch.fixed + scratch.per_step * max_steps; }
   /// What it allocates in a place for this many lanes and their blocks, apart from Allocation::fixed.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "plan/file_access.hpp"
 #include "plan/lags.hpp"
 #include "plan/memory_use.hpp"
 
@@ -72,7 +73,9 @@ bool crosses(const Plan& plan, const Edge& edge) {
 std::int64_t count_pieces(const Plan& plan, const Chain& chain) {
   const PlannedStage& source = plan.head(chain);
   if (chain.executor != Executor::workers || chain.stages.size() > 1 || source.outputs.size() != 1) return 1;
-  if (!crosses(plan, plan.edges[source.outputs[0]]) || plan.engine.threads < min_pieces) return 1;
+  if (!crosses(plan, plan.edges[source.outputs[0]])) return 1;
+  // A reader that is busy with a whole block would be late to start the next pinned window.
+  if (plan.engine.threads < min_pieces && source.file_access != FileAccess::pin) return 1;
   return std::clamp(plan.engine.block_bytes / piece_bytes, min_pieces, max_pieces);
 }
 
@@ -128,7 +131,7 @@ int count_lanes(const Plan& plan, const Chain& chain) {
   const PlannedStage& head = plan.head(chain);
   if (chain.executor == Executor::own_thread || head.traits.variable) return 1;
   if (chain.executor == Executor::program) return loans_at_once;
-  std::int64_t lanes = chain.executor == Executor::gpu ? plan.chain_streams : count_worker_lanes(plan, chain);
+  std::int64_t lanes = chain.executor == Executor::gpu ? most_streams(plan, chain) : count_worker_lanes(plan, chain);
   if (const std::int64_t total = plan.total_frames(head); total >= 0) {
     lanes = std::min(lanes, total / (chain.block_units * head.steps().hop()) + 1);
   }
@@ -195,6 +198,7 @@ void size_ring(Plan& plan, Edge& edge, const std::vector<double>& lags, bool is_
   }
   if (crosses(plan, edge)) edge.crossing = plan.engine.memory;
   edge.ring_frames = (plan.chains[producer.chain].lanes + 1) * edge.block_frames + for_readers;
+  if (&edge == &plan.edges[producer.outputs[0]]) edge.ring_frames += frames_for_file_access(plan, producer);
   if (producer.kind == StageKind::dropper) edge.ring_frames += dropper_slack_bytes / edge.stream.frame_bytes();
   if (edge.stream.frames >= 0) {
     // A live source is offered room even after its last frame, to find that it has ended.
@@ -213,11 +217,17 @@ void size_ring(Plan& plan, Edge& edge, const std::vector<double>& lags, bool is_
 
 }  // namespace
 
+int most_streams(const Plan& plan, const Chain& chain) {
+  // The blocks in flight must keep the link busy while the next window is pinned, which is at half its rate.
+  return plan.has_spare_lanes && reads_windows(plan, chain) ? 2 * window_blocks : plan.chain_streams;
+}
+
 std::string obstacle_to_replay(const Plan& plan, const Chain& chain) {
   for (const int index : chain.stages) {
     const PlannedStage& stage = plan.stages[index];
     if (!stage.traits.replayable) return text("stage '", stage.name, "' cannot be replayed");
   }
+  if (reads_windows(plan, chain)) return "its input comes from pinned windows of a file";
   const bool is_pinned = plan.engine.memory == TransferMemory::pinned || plan.engine.memory == TransferMemory::mapped;
   return is_pinned ? "" : "they need engine.memory to be pinned or mapped";
 }

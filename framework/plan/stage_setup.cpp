@@ -38,7 +38,7 @@ StageTraits read_traits(const mr_setup& setup, const Steps& steps) {
 void refuse_contradictions(const mr_setup& setup, const Steps& steps, const StageTraits& traits) {
   if (traits.ticks && (setup.output_count > 0 || traits.stateless || steps.lead != 0 || setup.place != MR_CPU))
     fail("the plugin asks for ticks, which only a CPU sink that is not stateless and has no lead can have");
-  if (setup.flags >= 2 * MR_REPEATABLE || setup.merge > MR_MERGE_MIN || setup.tail > MR_TAIL_TRIM)
+  if (setup.flags >= 2 * MR_FILLS_FROM_FILES || setup.merge > MR_MERGE_MIN || setup.tail > MR_TAIL_TRIM)
     fail("the plugin uses a setting that this Millrace does not know; upgrade Millrace");
   if (steps.window <= steps.lead) fail("the plugin declares a window no longer than its lead");
   if (steps.accumulates && (traits.stateless || !steps.has_no_overlap()))
@@ -57,6 +57,8 @@ void read_setup(const mr_setup& setup, PlannedStage& stage) {
   if (stage.inputs.empty()) {
     stage.source_steps = {steps.produce, steps.produce, steps.produce, 0, MR_TAIL_TRIM};
     stage.traits = {.stateless = stage.traits.stateless, .variable = !stage.traits.stateless};
+    stage.traits.fills_from_files = stage.traits.stateless && stage.place == Place::cpu && setup.output_count > 0 &&
+                                    (setup.flags & MR_FILLS_FROM_FILES) != 0;
   }
   const bool has_room = stage.is_live() || stage.kind == StageKind::app;
   stage.room = has_room ? std::clamp<std::int64_t>(setup.room, 0, max_stream_frames) : 0;

@@ -187,6 +187,15 @@ mr_host StageInstance::host_functions() {
     };
     return stage.serve(stage.configuring_, offer) ? MR_OK : MR_FAILED;
   };
+  host.read_file = [](const mr_host* table, const mr_block* block, void* to, std::int64_t bytes, int descriptor,
+                      std::int64_t offset, const char* name) -> int {
+    const std::optional<StartServices>& running = of(table).running_;
+    const auto fill = [&](const StartServices& services) {
+      const FileRead read{static_cast<std::byte*>(to), bytes, descriptor, offset, name != nullptr ? name : "a file"};
+      services.read_file ? services.read_file(*block, read) : read_whole(read);
+    };
+    return of(table).serve(running ? &*running : nullptr, fill) ? MR_OK : MR_FAILED;
+  };
   return host;
 }
 

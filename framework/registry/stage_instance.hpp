@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "config/parameters.hpp"
+#include "registry/file_read.hpp"
 #include "registry/log.hpp"
 
 namespace millrace {
@@ -56,7 +57,8 @@ struct ConfigureServices {
       allocates{};
 };
 
-/// The host's side of start, with `mark` and `show` of process, and with `store` of change. These may throw.
+/// The host's side of start, with `mark`, `show` and `read_file` of process, and with `store` of change. These may
+/// throw.
 struct StartServices {
   std::function<void*(std::int64_t bytes, const void* data)> allocate;
   std::function<std::int64_t*(const std::string& name, const std::string& warning, std::uint32_t place)> counter;
@@ -64,6 +66,8 @@ struct StartServices {
   std::function<void(void* to, const void* data, std::int64_t bytes)> store;
   std::function<void(const mr_spectrum& row)> show{};
   std::function<void(const std::vector<double>& powers)> taper{};
+  std::function<void(const mr_block& block, const FileRead& read)>
+      read_file{};  ///< If there is none, it is read_whole.
 };
 
 /// One instance of a stage type, behind the C boundary. Its failures come out as ParamError.

@@ -32,6 +32,7 @@ Json report_object(const Statistics& run) {
                  {"startup_s", run.startup_s},
                  {"run_s", run.run_s},
                  {"bottleneck", run.bottleneck}});
+  if (run.activity.seconds > 0) report["cores_used"] = run.activity.cores_used;
   if (const std::optional<RunLimit> limit = find_limit(run))
     report["limit"] = {{"stage", limit->stage}, {"cause", limit->cause}, {"advice", limit->advice}};
   if (const LatencyHistogram all = run.latency(); all.count() > 0) report["latency_s"] = percentiles(all);

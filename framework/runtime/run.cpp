@@ -69,7 +69,7 @@ void Run::start() {
                         std::ranges::count(plan_.chains, Executor::gpu, &Chain::executor) > 0;
   if (options_.samples_activity) sampler_.emplace(plan_, instances_);
   // The rings then lie on the GPU's NUMA node too, since a page goes where it is first touched.
-  if (uses_gpu && plan_.engine.threads < std::ssize(plan_.target.near_cpus)) set_cpu_affinity(plan_.target.near_cpus);
+  if (uses_gpu && plan_.engine.threads <= std::ssize(plan_.target.near_cpus)) set_cpu_affinity(plan_.target.near_cpus);
   if (uses_gpu) gpu_->attach();
   if (!uses_gpu) gpu_.reset();
   memory_ = std::make_unique<RunMemory>(plan_, gpu_.get(), options_.mirror, log_);

@@ -43,6 +43,7 @@ Target gpu_target(int device) {
     throw MissingCode("this Millrace has " + missing);
   Target target = with_gpu(gpu.name);
   target.gpu_bytes = gpu.bytes;
+  target.can_pin_files = gpu.can_pin_files;
   target.near_cpus = cpus_near(gpu.bus_id, allowed_cpus());
   return target;
 }

@@ -50,8 +50,7 @@ class FileSource {
     check_whole_pairs();
     Stream stream = recording_.stream;
     stream.frames = recording_.input->is_pipe() ? count_pipe() : count_files();
-    if (!recording_.input->is_pipe()) setup.stateless();
-    if (direct_) FilePlayback::plan_direct(recording_, setup);
+    if (!recording_.input->is_pipe()) FilePlayback::plan(recording_, direct_, setup);
     const Timebase first = MarkEmitter(recording_, range_, 0, setup).first_timebase();
     stream.center_frequency = first.center_frequency;
     params_.apply(stream);

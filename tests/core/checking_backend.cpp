@@ -32,6 +32,28 @@ struct Machine {
   }
 };
 
+/// A copy, since pinned pages outlive their file. A queue that reads it after it is unpinned crashes.
+class PinnedCopy final : public Memory {
+ public:
+  PinnedCopy(const Memory& file, MemoryLog* log) : pages_(map_pages(file.size())), log_(log) {
+    data_ = pages_->data();
+    size_ = pages_->size();
+    std::memcpy(data_, file.data(), size_);
+    count(1);
+  }
+  ~PinnedCopy() override { count(-1); }
+
+ private:
+  void count(int more) const {
+    if (log_ == nullptr) return;
+    const std::scoped_lock lock(log_->mutex);
+    log_->most_pinned_windows = std::max(log_->most_pinned_windows, log_->pinned_windows += more);
+  }
+
+  std::unique_ptr<Memory> pages_;
+  MemoryLog* log_;
+};
+
 struct CheckingGraph final : Graph {
   std::vector<std::function<void()>> jobs;
 };
@@ -160,6 +182,12 @@ class CheckingBackend final : public Backend {
   }
   std::unique_ptr<Memory> mirror(MemorySpace space, std::int64_t bytes, std::int64_t /*reach*/) override {
     return given(space, random_() % 2 == 0 && space != MemorySpace::managed ? map_mirrored_pages(bytes) : nullptr);
+  }
+  std::unique_ptr<Memory> pin_read_only(std::unique_ptr<Memory> pages) override {
+    machine_.call();
+    auto pinned = std::make_unique<PinnedCopy>(*pages, machine_.options.log);
+    if (machine_.options.on_pin) machine_.options.on_pin({pinned->data(), static_cast<std::size_t>(pinned->size())});
+    return pinned;
   }
   std::unique_ptr<Queue> make_queue() override {
     machine_.call();

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "backend/backend.hpp"
@@ -20,6 +22,8 @@ struct MemoryLog {
   std::mutex mutex;
   std::vector<Range> allocations;
   std::vector<Range> prefetches;
+  int pinned_windows = 0;
+  int most_pinned_windows = 0;
 };
 
 struct CheckingOptions {
@@ -31,6 +35,8 @@ struct CheckingOptions {
   bool refuses_to_pin = false;
   std::int64_t free_bytes = INT64_MAX;
   MemoryLog* log = nullptr;
+  /// Gets each window of a file once it is pinned. It may change the pages, or throw to refuse them.
+  std::function<void(std::span<std::byte>)> on_pin{};
 };
 
 /// Acts as a GPU does: each queue has a thread that runs its work later, after random delays, so a

@@ -98,9 +98,9 @@ TEST(Tuning, FollowsTheCoresAndTheirCache) {
   target.cores = 16;
   EXPECT_EQ(plan_for(target, spectra).engine.threads, 14);
   target.near_cpus = {0, 1, 2, 3, 4, 5, 6, 7};
-  EXPECT_EQ(plan_for(target, spectra).engine.threads, 7);
+  EXPECT_EQ(plan_for(target, spectra).engine.threads, 8);
   target.cores = 3;
-  EXPECT_EQ(plan_for(target, spectra).engine.threads, 2);
+  EXPECT_EQ(plan_for(target, spectra).engine.threads, 3);
   target.gpu_code = 0;
   EXPECT_EQ(plan_for(target, spectra).engine.threads, 3);
   target.cache_bytes = 512 << 10;

@@ -1,5 +1,7 @@
 #include "core/rig.hpp"
 
+#include <cstdio>
+#include <filesystem>
 #include <future>
 #include <millrace/stage.hpp>
 #include <random>
@@ -42,6 +44,56 @@ struct Ramp {
     if (!damaged) return;
     mark_gaps(host, block.output().position, position, 3);
     state_captures(host, Timebase(words(frames)), block.output().position, position);
+  }
+};
+
+struct Stored {
+  std::string path;
+  std::int64_t frames = MR_UNKNOWN;
+  std::int64_t offset = 0;
+  std::int64_t once = 0;
+  Host host;
+
+  void describe(Description& stage) {
+    stage.source().param("path", path, "");
+    stage.param("frames", frames, "");
+    stage.param("offset", offset, "");
+  }
+  void configure(Setup& setup) {
+    host = setup;
+    once = (static_cast<std::int64_t>(std::filesystem::file_size(path)) - offset) / std::int64_t{sizeof(Word)};
+    setup.fills_from_files().output(words(frames));
+  }
+  void process(CpuBlock block) const {
+    const mr_port& out = block.output();
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "r"), std::fclose);
+    std::mt19937 random(out.position);
+    for (std::int64_t done = 0; done < out.frames;) {
+      const std::int64_t first = (out.position + done) % once;
+      const std::int64_t count = std::min({out.frames - done, once - first, 1 + std::int64_t(random() % 300)});
+      if (random() % 8 == 0) {
+        for (int i = 0; i < count; ++i) block.out<Word>()[done + i] = Word::of(source_value(first + i));
+      } else {
+        host.read_file(block, block.out<char>().subspan(done * out.frame_bytes, count * out.frame_bytes),
+                       fileno(file.get()), offset + first * out.frame_bytes, "the file");
+      }
+      done += count;
+    }
+  }
+};
+
+struct StoredPair : Stored {
+  void describe(Description& stage) {
+    Stored::describe(stage);
+    stage.outputs(2);
+  }
+  void configure(Setup& setup) {
+    Stored::configure(setup);
+    setup.output(words(frames), 1);
+  }
+  void process(CpuBlock block) const {
+    Stored::process(block);
+    std::ranges::fill(block.out<Word>(1), Word::of(7));
   }
 };
 
@@ -187,12 +239,17 @@ struct CollectDoubles {
 };
 
 const Registry& registry() {
-  static const std::vector<mr_stage_type> own{
-      detail::Adapter<Ramp>::type("ramp"),       detail::Adapter<Drip>::type("drip"),
-      detail::Adapter<Trip>::type("trip"),       detail::Adapter<Lopsided>::type("lopsided"),
-      detail::Adapter<Collect>::type("collect"), detail::Adapter<CollectDoubles>::type("collect_doubles"),
-      detail::Adapter<Dawdle>::type("dawdle"),   detail::Adapter<Damage>::type("damage"),
-      detail::Adapter<Batcher>::type("batcher")};
+  static const std::vector<mr_stage_type> own{detail::Adapter<Ramp>::type("ramp"),
+                                              detail::Adapter<Drip>::type("drip"),
+                                              detail::Adapter<Trip>::type("trip"),
+                                              detail::Adapter<Lopsided>::type("lopsided"),
+                                              detail::Adapter<Collect>::type("collect"),
+                                              detail::Adapter<CollectDoubles>::type("collect_doubles"),
+                                              detail::Adapter<Dawdle>::type("dawdle"),
+                                              detail::Adapter<Damage>::type("damage"),
+                                              detail::Adapter<Batcher>::type("batcher"),
+                                              detail::Adapter<Stored>::type("stored"),
+                                              detail::Adapter<StoredPair>::type("stored_pair")};
   static const Registry all = [] {
     Registry made(plugin_search_path({library_dir() + "/../../tests/probes"}, {}));
     for (const mr_stage_type& type : own) made.add(&type);
@@ -213,21 +270,30 @@ Plan plan_for(const Target& target, const std::string& yaml) {
   return make_plan(parse_config(yaml, ""), registry(), target, ignore_log).plan;
 }
 
-PlannedPipeline pipeline_for(const std::string& backend, const std::string& yaml) {
+Target target_for(const std::string& backend) {
   Target target{backend, "", 0, 4, std::int64_t{1} << 36};
   if (backend != "cpu") target.gpu_code = backend == "cuda" ? MR_CUDA : MR_CPU;
-  return make_plan(parse_config(yaml, ""), registry(), target, ignore_log);
+  return target;
+}
+
+PlannedPipeline pipeline_for(const std::string& backend, const std::string& yaml) {
+  return make_plan(parse_config(yaml, ""), registry(), target_for(backend), ignore_log);
 }
 
 Plan plan_for(const std::string& backend, const std::string& yaml) { return pipeline_for(backend, yaml).plan; }
 
 std::unique_ptr<Run> start_run(const std::string& backend, const std::string& yaml, const CheckingOptions& options,
                                bool mirror) {
+  return start_run(target_for(backend), yaml, options, mirror);
+}
+
+std::unique_ptr<Run> start_run(const Target& target, const std::string& yaml, const CheckingOptions& options,
+                               bool mirror) {
   collection.clear();
   facts.clear();
   doubles.clear();
-  PlannedPipeline planned = pipeline_for(backend, yaml);
-  std::unique_ptr<Backend> gpu = backend == "checking" ? make_checking_backend(options) : open_gpu(planned.plan);
+  PlannedPipeline planned = make_plan(parse_config(yaml, ""), registry(), target, ignore_log);
+  std::unique_ptr<Backend> gpu = target.backend == "checking" ? make_checking_backend(options) : open_gpu(planned.plan);
   return std::make_unique<Run>(std::move(planned), std::move(gpu), ignore_log, RunOptions{true, mirror});
 }
 

@@ -23,6 +23,9 @@ Values source_values(std::int64_t frames);
 ///   ramp {frames}           a stateless source; endless without frames
 ///   drip {frames, linger}   a live source of uneven pieces; with linger, it then waits to be stopped
 ///                           With `damaged`, either marks the gaps and captures of damage.hpp.
+///   stored {path, frames, offset}  gives `frames` of a file, by read_file in uneven pieces, some of which it writes
+///                           itself. It starts again at the file's end, and is endless without frames.
+///   stored_pair             likewise, with a second output of sevens
 ///   damage                  passes frames on, and marks those on them
 ///   lopsided                a live source of two outputs, of which one gives nothing
 ///   trip {at}               passes frames on, and fails at that position
@@ -33,12 +36,15 @@ Values source_values(std::int64_t frames);
 ///   collect {id, slow}      a sink
 ///   collect_doubles {id}    a sink that takes any stream as floats
 /// `backend` is cpu, checking or cuda.
+Target target_for(const std::string& backend);
 PlannedPipeline pipeline_for(const std::string& backend, const std::string& yaml);
 Plan plan_for(const std::string& backend, const std::string& yaml);
 Plan plan_for(const Target& target, const std::string& yaml);
 
 /// Starts a run with poisoned outputs, and forgets what earlier runs collected.
 std::unique_ptr<Run> start_run(const std::string& backend, const std::string& yaml, const CheckingOptions& options = {},
+                               bool mirror = true);
+std::unique_ptr<Run> start_run(const Target& target, const std::string& yaml, const CheckingOptions& options = {},
                                bool mirror = true);
 Statistics finish(Run& run);
 

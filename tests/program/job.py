@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from program import BUILD, is_sanitized, noise
+from program import BUILD, VARYING, is_sanitized, noise
 
 NEEDS_MPI = pytest.mark.skipif(
     not (shutil.which("mpirun") and (BUILD / "lib/millrace/mpi_transport.so").exists()) or is_sanitized(),
@@ -44,7 +44,7 @@ def all_counts(program):
         (stage["name"], *count)
         for stage in program.report["stages"]
         for count in stage["counters"].items()
-        if count[1] and count[0] != "disk_bytes"
+        if count[1] and count[0] not in VARYING
     }
 
 

@@ -16,6 +16,8 @@ PIPELINE = BUILD / "bin/pipeline"
 # Such as "compute-sanitizer --error-exitcode 9".
 WRAPPER = shlex.split(os.environ.get("MILLRACE_TEST_WRAPPER", ""))
 TIMEOUT = 200
+# Counters that depend on the machine, and on what it has cached.
+VARYING = ("disk_bytes", "mapped_bytes", "pinned_bytes")
 FLOATS = [np.float32, np.float64, np.complex64, np.complex128]
 
 
@@ -105,8 +107,8 @@ class Program:
         return json.loads(self.call("info", "--json", path, *arguments))
 
     def counts(self, name="in"):
-        """The counters that are not 0, but for the one that depends on what the machine has cached."""
-        return {key: count for key, count in self.stage(name)["counters"].items() if count and key != "disk_bytes"}
+        """The counters that are not 0, but for those that vary."""
+        return {key: count for key, count in self.stage(name)["counters"].items() if count and key not in VARYING}
 
     def load(self, name="out.npy"):
         return np.load(self.folder / name)

@@ -168,6 +168,11 @@ class CudaBackend final : public Backend {
     }
   }
 
+  std::unique_ptr<Memory> pin_read_only(std::unique_ptr<Memory> pages) override {
+    const std::int64_t size = pages->size();
+    return pin(std::move(pages), size, cudaHostRegisterReadOnly);
+  }
+
   std::unique_ptr<Queue> make_queue() override { return std::make_unique<CudaQueue>(); }
   std::unique_ptr<Event> make_event(bool timed) override { return std::make_unique<CudaEvent>(timed); }
   void finish() override { synchronise_device(); }
@@ -200,8 +205,12 @@ GpuInfo describe(int device) {
                 properties.pciDeviceID);
   int driver = 0;
   check(cudaDriverGetVersion(&driver), "cannot query the NVIDIA driver");
-  return {properties.name, static_cast<std::int64_t>(properties.totalGlobalMem), bus_id.data(),
-          10 * properties.major + properties.minor, driver >= CUDART_VERSION};
+  return {properties.name,
+          static_cast<std::int64_t>(properties.totalGlobalMem),
+          bus_id.data(),
+          10 * properties.major + properties.minor,
+          driver >= CUDART_VERSION,
+          can_pin_files(device)};
 }
 
 std::unique_ptr<Backend> open_backend(int device) { return std::make_unique<CudaBackend>(device); }

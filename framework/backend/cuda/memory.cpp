@@ -1,6 +1,9 @@
 #include "backend/cuda/memory.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <string>
 #include <utility>
 
 #include "backend/cuda/check.hpp"
@@ -52,10 +55,10 @@ class MappedMemory final : public Memory {
 
 class PinnedMemory final : public Memory {
  public:
-  PinnedMemory(std::unique_ptr<Memory> pages, std::int64_t bytes) : pages_(std::move(pages)) {
+  PinnedMemory(std::unique_ptr<Memory> pages, std::int64_t bytes, unsigned flags) : pages_(std::move(pages)) {
     data_ = pages_->data();
     size_ = pages_->size();
-    check(cudaHostRegister(data_, bytes, cudaHostRegisterMapped), "cannot pin ", bytes, " bytes of host memory");
+    check(cudaHostRegister(data_, bytes, flags), "cannot pin ", bytes, " bytes of host memory");
   }
   ~PinnedMemory() override { cudaHostUnregister(data_); }
 
@@ -135,8 +138,18 @@ std::unique_ptr<Memory> mirror_device(int device, std::int64_t bytes) {
   return memory;
 }
 
-std::unique_ptr<Memory> pin(std::unique_ptr<Memory> pages, std::int64_t bytes) {
-  return std::make_unique<PinnedMemory>(std::move(pages), bytes);
+bool can_pin_files(int device) {
+  // Older kernel modules mark each page that they unpin as changed, so the file would be written to its disk again.
+  // The module may be older than the driver's library.
+  constexpr long first_clean_release = 580;
+  long release = 0;
+  std::ifstream version("/proc/driver/nvidia/version");
+  for (std::string word; release == 0 && version >> word;) release = std::strtol(word.c_str(), nullptr, 10);
+  return release >= first_clean_release && has_attribute(device, cudaDevAttrHostRegisterReadOnlySupported);
+}
+
+std::unique_ptr<Memory> pin(std::unique_ptr<Memory> pages, std::int64_t bytes, unsigned flags) {
+  return std::make_unique<PinnedMemory>(std::move(pages), bytes, flags);
 }
 
 }  // namespace millrace

@@ -21,7 +21,10 @@ void prefetch_managed(const void* data, std::int64_t bytes, bool to_device, cuda
 /// Mapped twice in a row; null if the driver cannot do that.
 std::unique_ptr<Memory> mirror_device(int device, std::int64_t bytes);
 
+/// Whether a read-only mapping of a file can be pinned, and is left as it was.
+bool can_pin_files(int device);
+
 /// Pins the first `bytes` of host pages for as long as the result lives.
-std::unique_ptr<Memory> pin(std::unique_ptr<Memory> pages, std::int64_t bytes);
+std::unique_ptr<Memory> pin(std::unique_ptr<Memory> pages, std::int64_t bytes, unsigned flags = cudaHostRegisterMapped);
 
 }  // namespace millrace

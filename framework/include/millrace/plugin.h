@@ -269,7 +269,9 @@ enum {
   /* It marks the gaps of its outputs itself, as a stage that averages round them must. The host carries none over. */
   MR_MARKS_GAPS = 128,
   /* A source that is not stateless, but would give the same frames in another run. Its stream is not live. */
-  MR_REPEATABLE = 256
+  MR_REPEATABLE = 256,
+  /* A stateless CPU source that gets most of its first output from host->read_file. */
+  MR_FILLS_FROM_FILES = 512
 };
 
 /* With MR_SPLITS, for a stage that makes one result of the whole stream: each process reduces its own range, counting
@@ -310,8 +312,9 @@ typedef struct mr_setup {
   double share_exponent;
   /* A hint: the stage is quickest on blocks of this many input frames, or of a multiple. It must work with any size. */
   int64_t batch;
+  int64_t host_bytes; /* set by the host: the most memory that this process may have, to size optional buffers by */
 } mr_setup;
-#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, batch)
+#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, host_bytes)
 
 typedef struct mr_start {
   uint32_t size;
@@ -497,8 +500,15 @@ typedef struct mr_host {
   /* In configure, for a stateless stage on the GPU that makes each element from the same one of its input. If a
    * neighbour takes the fragment, the stage has all its calls as usual, but fragment_arguments in place of process. */
   int (*offer_fragment)(const struct mr_host*, const mr_fragment* fragment);
+  /* In process: fills `bytes` at `to`, in the block's first output, from `offset` in an open file, and fails if the
+   * file ends first. `name` is the file's as messages should show it. The descriptor may be closed afterwards.
+   * With MR_FILLS_FROM_FILES the host may send the bytes to the GPU straight from the page cache, and leave `to` as it
+   * is. So the stage must neither look at them nor change them, there or in the file, where they may be fetched later.
+   */
+  int (*read_file)(const struct mr_host*, const mr_block* block, void* to, int64_t bytes, int descriptor,
+                   int64_t offset, const char* name);
 } mr_host;
-#define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, offer_fragment)
+#define MR_HOST_SIZE MR_SIZE_THROUGH(mr_host, read_file)
 
 /* Calls on one stage never overlap, except as noted. They may come on different threads. */
 typedef struct mr_stage_type {

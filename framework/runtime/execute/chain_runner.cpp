@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "plan/file_access.hpp"
 #include "runtime/execute/spin.hpp"
 
 namespace millrace {
@@ -33,6 +34,8 @@ ChainRunner::ChainRunner(const Plan& plan, const StageInstances& instances, int 
   const auto is_shipped = [](const StageCall& call) { return call.stage().is_shipped; };
   if (place_ == Place::gpu && !std::ranges::all_of(lanes_[0], is_shipped))
     fault_locator_.enable(memory, called_stages(), chain_.lanes);
+  if (reads_windows(plan, chain_))
+    windows_ = memory.file_reader(plan.input_edge(plan.head(chain_)).producer)->windows();
 }
 
 void ChainRunner::add_lane() {
@@ -84,9 +87,18 @@ template <class Body>
 void ChainRunner::attempt(Task& task, Body body) {
   try {
     body();
+  } catch (const SourceFailure& failure) {
+    if (task.error.empty()) task.error = failure.what();
+    fail_task(task, "");
   } catch (const std::exception& failure) {
     fail_task(task, detail::cause_of(failure));
   }
+}
+
+PinnedWindows::Range ChainRunner::input_bytes(const Task& task) const {
+  const std::int64_t frame_bytes = plan_.input_edge(plan_.head(chain_)).stream.frame_bytes();
+  const BlockRange& range = task.ranges[0];
+  return {range.in_first * frame_bytes, (range.in_first + range.in_frames) * frame_bytes};
 }
 
 /// See RunOptions::poison. With a queue, it fills the outputs that lie where the chain runs. Without one, it fills the
@@ -153,6 +165,11 @@ void ChainRunner::process_call(Task& task, int index, Queue& queue) {
   Turn* turn = turns_[index].get();
   attempt(task, [&] {
     if (!std::exchange(call.has_work, false)) return;
+    if (index == 0 && windows_ != nullptr && std::exchange(has_window_parts_, false)) {
+      call.carry_marks();
+      return windows_->copy(input_bytes(task), static_cast<std::byte*>(call.block().inputs[0]->data),
+                            static_cast<std::byte*>(call.block().outputs[0]->data), queue);
+    }
     if (turn != nullptr) queue.wait(*turn->previous);
     launch(task, index, call.process, queue);
     if (turn != nullptr) queue.record(*turn->previous);
@@ -163,6 +180,7 @@ void ChainRunner::process_call(Task& task, int index, Queue& queue) {
 }
 
 bool ChainRunner::issue(Task& task, Queue& queue) {
+  if (windows_ != nullptr) attempt(task, [&] { has_window_parts_ = windows_->prepare(input_bytes(task)); });
   const bool has_timing_events = timer_.begin_block(task.lane);
   task.is_replayed = !has_timing_events && graphs_.can_replay(task);
   if (task.is_replayed) {
@@ -209,6 +227,7 @@ void ChainRunner::collect(Task& task) {
     if (const auto error = std::exchange(call.error, std::nullopt))
       task.error = text("stage '", call.stage().name, "': ", *error);
   }
+  if (windows_ != nullptr) attempt(task, [&] { windows_->confirm(input_bytes(task)); });
   task.failed = failure_.covers(task.sequence);
   attempt(task, [&] {
     for (int index = 0; !task.failed && index < chain_.calls; ++index)

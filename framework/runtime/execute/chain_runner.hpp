@@ -19,7 +19,7 @@ namespace millrace {
 /// Carries out the tasks of one chain, on any back end.
 ///
 /// Threads: it has no lock. Only the thread that has taken a task may pass it in, and tasks on different lanes may run
-/// at once. At a stage with state, they take turns in the order of their blocks. has_turn() and fault_locator() are for
+/// at once. At a stage with state, they take turns in the order of their blocks. has_turn() and the accessors are for
 /// any thread. record_graphs() and drop_graphs() need the chain to have no task in flight.
 class ChainRunner {
  public:
@@ -40,6 +40,8 @@ class ChainRunner {
   /// Fails the task for a reason that cannot be traced to one stage, so the message names all of the chain's.
   void fail_task(Task& task, const std::string& reason);
 
+  /// Null unless the chain starts with a source whose files may be mapped.
+  const FileReader* file_reader() const { return memory_.file_reader(chain_.stages.front()); }
   const GpuFaultLocator& fault_locator() const { return fault_locator_; }
 
  private:
@@ -56,6 +58,7 @@ class ChainRunner {
   void launch(const Task& task, int index, Work& work, Queue& queue) const;
   void prepare_call(Task& task, int index, Queue& queue);
   void process_call(Task& task, int index, Queue& queue);
+  PinnedWindows::Range input_bytes(const Task& task) const;
   void poison_outputs(const StageCall& call, Queue* queue) const;
   void prefetch(const Task& task, bool to_device, Queue& queue) const;
   void copy_wrapped_frames(const Task& task, Queue& queue) const;
@@ -73,6 +76,8 @@ class ChainRunner {
   ChainTimer timer_;
   GpuFaultLocator fault_locator_;
   GraphReplay graphs_;
+  PinnedWindows* windows_ = nullptr;  ///< If the chain starts with the copy from a source that has them.
+  bool has_window_parts_ = false;     ///< Of the block that is being issued.
 };
 
 }  // namespace millrace

@@ -87,6 +87,8 @@ void Dispatcher::complete(Task& task) {
     first_read_ = Clock::now() - std::chrono::duration_cast<Clock::duration>(Seconds(task.busy_s[0]));
   const bool has_frames = std::ranges::any_of(task.spans, [](Span span) { return span.frames > 0; });
   if (has_frames && std::exchange(is_waiting_for_frames_, false)) supervisor_woken_.notify_all();
+  if (const FileReader* reader = runners_[task.chain].file_reader())
+    schedule_.limit_tasks(task.chain, reader->readers_wanted());
   schedule_.complete(task);
   if (is_paused(task.chain)) paused_chain_changed_.notify_all();
 }

@@ -27,7 +27,10 @@ void GpuDriver::run_tasks() {
     attach_error = failure.what();
   }
   const auto is_idle = [](const Lane& lane) { return lane.task == nullptr; };
+  if (plan_.shares_cores) ask_for_short_time_slices();
+  const Clock::duration spin = plan_.shares_cores ? Clock::duration() : spin_time;
   int chain = -1;
+  bool has_collected = false;
   Clock::time_point last_change = Clock::now();
   for (Dispatcher::Lock lock = dispatcher_.lock();;) {
     const auto free = std::ranges::find_if(lanes_, is_idle);
@@ -37,10 +40,10 @@ void GpuDriver::run_tasks() {
       free->task = task;
       chain = task->chain;
       current_work = {&plan_, chain};
-    } else if (std::ranges::all_of(lanes_, is_idle) && Clock::now() - last_change > spin_time) {
+    } else if (std::ranges::all_of(lanes_, is_idle) && Clock::now() - last_change >= spin) {
       dispatcher_.wait_for_gpu_task(lock, std::nullopt);
       continue;
-    } else if (Clock::now() - last_change > spin_time) {
+    } else if (!has_collected && Clock::now() - last_change >= spin) {
       dispatcher_.wait_for_gpu_task(lock, poll_period);
     }
     lock.unlock();
@@ -55,10 +58,11 @@ void GpuDriver::run_tasks() {
       ended = std::ranges::find_if(lanes_, [&](Lane& lane) { return !is_idle(lane) && try_collect(lane); });
       return ended != lanes_.end() || dispatcher_.has_new_gpu_task();
     };
-    spin_until(has_news, last_change + spin_time - Clock::now());
+    spin_until(has_news, last_change + spin - Clock::now());
 
     lock.lock();
-    if (ended == lanes_.end()) continue;
+    has_collected = ended != lanes_.end();
+    if (!has_collected) continue;
     dispatcher_.complete(*std::exchange(ended->task, nullptr));
     last_change = Clock::now();
   }

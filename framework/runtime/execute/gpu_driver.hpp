@@ -11,7 +11,8 @@
 namespace millrace {
 
 /// Has engine.streams lanes, each with one block in flight at most. It polls them, because a host callback would not
-/// run after a fault and a blocking wait is slower. It sleeps while nothing is in flight.
+/// run after a fault and a blocking wait is slower. It sleeps while nothing is in flight, and where it shares its
+/// core with the workers, between polls too.
 ///
 /// Threads: one thread calls start(), and later one calls join(). Any thread may call suspects(). The lanes belong to
 /// the driver's own thread, which issues and polls without the dispatcher's lock.

@@ -28,6 +28,10 @@ RunMemory::RunMemory(const Plan& plan, Backend* gpu, bool mirror, const Log& log
     }
     if (!ring) ring = make_ring(edge, edge.place == Place::gpu ? MemorySpace::device : MemorySpace::host, mirror);
   }
+  for (int stage = 0; stage < std::ssize(plan.stages); ++stage) {
+    const bool is_mapped = plan.stages[stage].is_mapped();
+    file_readers_.push_back(is_mapped ? std::make_unique<FileReader>(plan, stage, gpu, counters_) : nullptr);
+  }
 }
 
 void RunMemory::require_room_for_managed(std::int64_t bytes) const {
@@ -90,7 +94,9 @@ StartServices RunMemory::services(int stage) {
     marks_.post(plan_.stages[last].outputs.at(output), mark);
   };
   const auto taper = [this, stage](const std::vector<double>& powers) { marks_.set_taper(stage, powers); };
-  return {upload, counter, post, store, {}, taper};
+  StartServices services{upload, counter, post, store, {}, taper};
+  if (FileReader* reader = file_reader(stage)) services.read_file = std::bind_front(&FileReader::read, reader);
+  return services;
 }
 
 }  // namespace millrace

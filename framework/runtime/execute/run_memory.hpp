@@ -1,4 +1,4 @@
-// All the memory of one run: its rings, the buffers of lanes and stages, the marks and the counters.
+// All the memory of one run: its rings, the buffers of lanes and stages, the marks, the counters and mapped files.
 #pragma once
 
 #include <memory>
@@ -8,12 +8,13 @@
 #include "marks/marks.hpp"
 #include "memory/ring.hpp"
 #include "plan/plan.hpp"
+#include "runtime/files/file_reader.hpp"
 #include "runtime/observe/stage_counters.hpp"
 
 namespace millrace {
 
 /// Threads: it has no lock. It allocates only before the first block, for one thread at a time. After that any thread
-/// may call the const functions, and use the marks and the counters under their own rules.
+/// may call the const functions, and use the marks, the counters and the file readers under their own rules.
 class RunMemory {
  public:
   /// Allocates the rings. `gpu` may be null if the plan places nothing there. Without `mirror`, rings wrap by copying.
@@ -39,6 +40,8 @@ class RunMemory {
   /// The functions by which a stage gets memory and counters, and sets marks.
   StartServices services(int stage);
 
+  /// Null unless the stage is a source whose files may be mapped.
+  FileReader* file_reader(int stage) const { return file_readers_[stage].get(); }
   Marks& marks() { return marks_; }
   StageCounters& counters() { return counters_; }
 
@@ -52,6 +55,7 @@ class RunMemory {
   std::vector<std::unique_ptr<Memory>> buffers_;
   StageCounters counters_;  ///< After the buffers, which its queue copies between.
   Marks marks_{plan_};
+  std::vector<std::unique_ptr<FileReader>> file_readers_;  ///< By stage.
 };
 
 }  // namespace millrace

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
 #include <csignal>
+#include <cstdint>
 #include <string>
 #include <thread>
 #include <vector>
@@ -43,6 +46,22 @@ std::jthread named_thread(const std::string& name, const Body& body) {
     const SignalStack signal_stack;
     body();
   });
+}
+
+/// The calling thread then gets a core as soon as it wakes, and does not wait for another's time slice to end. Its
+/// share of the time stays the same. Linux has this since 6.12, and ignores it before.
+inline void ask_for_short_time_slices() {
+  // The kernel's sched_attr, which older C libraries lack.
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime_ns, deadline_ns, period_ns;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER) return;
+  attributes.runtime_ns = 100'000;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 /// Adds a named_thread. Its place is made first, so that no thread is running if there is no memory to keep it.

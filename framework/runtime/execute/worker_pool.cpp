@@ -18,25 +18,28 @@ void WorkerPool::start() {
     if (chain.executor == Executor::workers) lanes += chain.lanes;
     if (chain.executor == Executor::own_thread) start_thread(plan_.stages[chain.stages[0]].name, ++executor, 0, false);
   }
+  // The ring of a mapped source is long enough for its readers to sleep.
+  const bool may_spin =
+      has_gpu_chain && !plan_.shares_cores && std::ranges::none_of(plan_.stages, &PlannedStage::is_mapped);
   for (int lane = 0; lane < std::min(lanes, plan_.engine.threads); ++lane)
-    start_thread(text("worker ", lane), Schedule::workers, lane, has_gpu_chain);
+    start_thread(text("worker ", lane), Schedule::workers, lane, may_spin);
 }
 
-void WorkerPool::start_thread(const std::string& name, int executor, int lane, bool feeds_gpu) {
+void WorkerPool::start_thread(const std::string& name, int executor, int lane, bool may_spin) {
   add_named_thread(threads_, name,
-                   [this, executor, lane, feeds_gpu, queue = std::shared_ptr(cpu_backend().make_queue())] {
-                     run_tasks(executor, lane, feeds_gpu, *queue);
+                   [this, executor, lane, may_spin, queue = std::shared_ptr(cpu_backend().make_queue())] {
+                     run_tasks(executor, lane, may_spin, *queue);
                    });
 }
 
-void WorkerPool::run_tasks(int executor, int lane, bool feeds_gpu, Queue& queue) {
+void WorkerPool::run_tasks(int executor, int lane, bool may_spin, Queue& queue) {
   bool was_short_wait = false;
   int chain = -1;
   for (Dispatcher::Lock lock = dispatcher_.lock();;) {
     Task* task = dispatcher_.take(executor, chain, lane);
     if (task == nullptr && dispatcher_.schedule().finished()) return;
     if (task == nullptr) {
-      was_short_wait = dispatcher_.wait_for_task(lock, executor, feeds_gpu && was_short_wait);
+      was_short_wait = dispatcher_.wait_for_task(lock, executor, may_spin && was_short_wait);
       continue;
     }
     chain = task->chain;

@@ -25,8 +25,8 @@ class WorkerPool {
   void join() { threads_.clear(); }
 
  private:
-  void start_thread(const std::string& name, int executor, int lane, bool feeds_gpu);
-  void run_tasks(int executor, int lane, bool feeds_gpu, Queue& queue);
+  void start_thread(const std::string& name, int executor, int lane, bool may_spin);
+  void run_tasks(int executor, int lane, bool may_spin, Queue& queue);
 
   const Plan& plan_;
   Dispatcher& dispatcher_;

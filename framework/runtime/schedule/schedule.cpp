@@ -58,7 +58,8 @@ bool Schedule::has_free_slot(int executor) const {
 Task* Schedule::next_task(int chain) {
   ChainState& state = chains_[chain];
   const auto depth = std::ssize(state.tasks);
-  if (state.closing || state.paused || state.running == std::ssize(state.lane_busy) ||
+  if (state.closing || state.paused ||
+      state.running >= std::min<int>(state.most_running, std::ssize(state.lane_busy)) ||
       state.claimed - state.retired == depth)
     return nullptr;
   Task& task = state.tasks[state.claimed % depth];

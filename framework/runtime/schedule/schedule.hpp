@@ -62,6 +62,8 @@ class Schedule {
 
   /// While it is paused, no task of the chain is claimed.
   void pause(int chain, bool paused) { chains_[chain].paused = paused; }
+  /// No task of the chain is claimed while this many are running.
+  void limit_tasks(int chain, int most) { chains_[chain].most_running = most; }
   bool is_idle(int chain) const { return chains_[chain].running == 0; }
   bool has_finished(int chain) const { return chains_[chain].finished; }
   /// Of an idle chain's stage: the next frame of its input, or of a source's output.
@@ -128,6 +130,7 @@ class Schedule {
     LinkState* link = nullptr;  ///< If its first stage is the end of a link.
     int executor = 0;
     int running = 0;
+    int most_running = INT32_MAX;
     int parked = 0;  ///< Of the running tasks.
     std::int64_t claimed = 0;
     std::int64_t retired = 0;

@@ -28,6 +28,8 @@ class ByteInput {
   virtual std::int64_t reach(std::int64_t end) = 0;
   /// Copies bytes that `reach` has made readable.
   virtual void read(void* to, std::int64_t bytes, std::int64_t offset) = 0;
+  /// Likewise into a block's output, where the caller will not look at them. They may then never be on the host.
+  virtual void pass_on(void* to, std::int64_t bytes, std::int64_t offset) { read(to, bytes, offset); }
 
   /// Returns `count` bytes from `offset`, or fewer if the input ends first.
   std::string bytes(std::int64_t offset, std::int64_t count) {

@@ -75,14 +75,16 @@ std::int64_t FileInput::read_direct(char* to, std::int64_t bytes, std::int64_t o
 
 /// Reads the open range's file. Returns the number of bytes read, which may be less than was asked for, and is 0 only
 /// at the file's end.
-std::int64_t FileInput::read_some(char* to, std::int64_t bytes, std::int64_t offset, bool is_large) {
+std::int64_t FileInput::read_some(char* to, std::int64_t bytes, std::int64_t offset, bool is_large, bool is_passed_on) {
   if (decoder_) {
     decoder_->read(to, bytes, offset);
     return bytes;
   }
   if (!direct_) {
     if (shared_.cache_ahead != nullptr) shared_.cache_ahead->prepare(reader_, opened_, offset, bytes);
-    return file_.read_at(to, bytes, offset);
+    if (!is_passed_on) return file_.read_at(to, bytes, offset);
+    shared_.host.read_file(*block_, {to, static_cast<std::size_t>(bytes)}, file_.descriptor(), offset, file_.name());
+    return bytes;
   }
   if (is_large && misalignment(to) == offset % direct_read_unit) return read_direct(to, bytes, offset);
   bytes = std::min(bytes, chunk_bytes - offset % chunk_bytes);
@@ -90,17 +92,25 @@ std::int64_t FileInput::read_some(char* to, std::int64_t bytes, std::int64_t off
 }
 
 void FileInput::read(void* to, std::int64_t bytes, std::int64_t offset) {
+  read_ranges(static_cast<char*>(to), bytes, offset, false);
+}
+
+void FileInput::pass_on(void* to, std::int64_t bytes, std::int64_t offset) {
+  read_ranges(static_cast<char*>(to), bytes, offset, true);
+}
+
+void FileInput::read_ranges(char* to, std::int64_t bytes, std::int64_t offset, bool is_passed_on) {
   const std::vector<std::int64_t>& ends = ranges_->ends;
   const bool is_large = keep_disk_busy(shared_.readers, bytes);
-  for (char* at = static_cast<char*>(to); bytes > 0;) {
+  while (bytes > 0) {
     const auto index = static_cast<std::size_t>(std::ranges::upper_bound(ends, offset) - ends.begin());
     const FileRange& range = ranges_->files.at(index);
     if (index != opened_) open(index);
     const std::int64_t wanted = std::min(bytes, ends[index] - offset);
     const std::int64_t from = range.begin + range.bytes - (ends[index] - offset);
-    const std::int64_t got = read_some(at, wanted, from, is_large);
+    const std::int64_t got = read_some(to, wanted, from, is_large, is_passed_on);
     if (got == 0) fail(file_.name(), " became shorter while it was being read");
-    at += got;
+    to += got;
     offset += got;
     bytes -= got;
   }

@@ -27,6 +27,7 @@ class FileInput final : public ByteInput {
     DirectReadAhead* direct_ahead = nullptr;
     int readers = 1;  ///< How many there are.
     Counter disk_bytes{};
+    Host host{};
   };
 
   explicit FileInput(std::vector<FileRange> files);
@@ -36,6 +37,9 @@ class FileInput final : public ByteInput {
   std::int64_t size() const override { return ranges_->ends.back(); }
   std::int64_t reach(std::int64_t end) override { return std::min(end, size()); }
   void read(void* to, std::int64_t bytes, std::int64_t offset) override;
+  void pass_on(void* to, std::int64_t bytes, std::int64_t offset) override;
+  /// The block that `pass_on` fills from now on.
+  void set_block(const CpuBlock& block) { block_ = &block; }
 
   const std::vector<FileRange>& ranges() const { return ranges_->files; }
   bool is_direct() const { return direct_; }
@@ -47,11 +51,13 @@ class FileInput final : public ByteInput {
   };
 
   void open(std::size_t range);
-  std::int64_t read_some(char* to, std::int64_t bytes, std::int64_t offset, bool is_large);
+  void read_ranges(char* to, std::int64_t bytes, std::int64_t offset, bool is_passed_on);
+  std::int64_t read_some(char* to, std::int64_t bytes, std::int64_t offset, bool is_large, bool is_passed_on);
   std::int64_t read_direct(char* to, std::int64_t bytes, std::int64_t offset);
 
   std::shared_ptr<const Ranges> ranges_;
   Shared shared_;
+  const CpuBlock* block_ = nullptr;
   CacheReadAhead::Reader reader_;
   bool direct_ = false;  ///< Whether the open file has O_DIRECT.
   std::size_t opened_ = 0;

@@ -18,8 +18,8 @@ class FilePlayback {
  public:
   FilePlayback(const Recording& recording, const MarkEmitter& marks, PlayRange range, const ReadLosses& losses,
                bool direct, Start& start);
-  /// Declares the memory that `direct` takes.
-  static void plan_direct(const Recording& recording, Setup& setup);
+  /// Tells the planner how the files will be read.
+  static void plan(const Recording& recording, bool direct, Setup& setup);
 
   void fill(const CpuBlock& block);
 

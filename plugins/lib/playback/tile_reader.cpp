@@ -41,8 +41,10 @@ std::int64_t TileReader::add(std::int64_t first, std::int64_t count) {
 
 void TileReader::finish_read() {
   if (pending_bytes_ == 0) return;
-  input_.read(pending_to_, pending_bytes_, pending_offset_);
-  if (format_.check_samples != nullptr && !input_.is_pipe()) {
+  if (format_.check_samples == nullptr || input_.is_pipe()) {
+    input_.pass_on(pending_to_, pending_bytes_, pending_offset_);
+  } else {
+    input_.read(pending_to_, pending_bytes_, pending_offset_);
     format_.check_samples({reinterpret_cast<const char*>(pending_to_), static_cast<std::size_t>(pending_bytes_)},
                           input_, pending_offset_ + pending_bytes_);
   }

@@ -59,6 +59,8 @@ class Block {
   void end() const { *ended_ = true; }
 
  protected:
+  friend class Host;
+
   const mr_block* abi_;
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <millrace/stage/block.hpp>
 #include <millrace/stage/fragment.hpp>
 #include <millrace/stage/shares.hpp>
 #include <millrace/stage/stream.hpp>
@@ -87,6 +88,14 @@ class Host {
     mr_mark annotation = make_mark(MR_MARK_ANNOTATION, position, frames);
     annotation.text = json.c_str();
     mark(annotation, output);
+  }
+
+  /// In process: fills a part of the block's first output from a file. The stage must leave that part alone afterwards.
+  /// See mr_host.read_file.
+  void read_file(const CpuBlock& block, std::span<char> to, int descriptor, std::int64_t offset,
+                 const std::string& name) const {
+    if (host_->read_file(host_, block.abi_, to.data(), std::ssize(to), descriptor, offset, name.c_str()) != MR_OK)
+      fail("cannot read ", name);
   }
 
   /// Says that a long call is making progress, so that the watchdog does not report it as stalled.
@@ -178,6 +187,8 @@ class Setup : public Host {
   Setup& allocates_on_host(std::int64_t bytes, std::int64_t per_lane = 0, std::int64_t per_step = 0) {
     return allocates_in(MR_CPU, bytes, per_lane, per_step);
   }
+  /// The most memory that this process may have on the host.
+  std::int64_t host_bytes() const { return abi_.host_bytes; }
   /// Whether the stage's CUDA code will run.
   bool is_on_gpu() const { return abi_.place == MR_CUDA; }
   Setup& room(std::int64_t frames) {
@@ -200,6 +211,7 @@ class Setup : public Host {
   Setup& keeps_samples() { return flag(MR_KEEPS_SAMPLES); }
   Setup& marks_gaps() { return flag(MR_MARKS_GAPS); }
   Setup& repeatable() { return flag(MR_REPEATABLE); }
+  Setup& fills_from_files() { return flag(MR_STATELESS | MR_FILLS_FROM_FILES); }
   /// Along this axis, each index of the output is made from one of the input. See mr_host.keep_axis.
   Setup& keeps_axis(int from, int to, int input = 0, std::int64_t first = 0, std::int64_t step = 1) {
     if (host_->keep_axis(host_, input, from, to, first, step) != MR_OK) fail("cannot keep axis ", from);

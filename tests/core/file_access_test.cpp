@@ -1,0 +1,278 @@
+// Sources whose files are mapped or pinned, and how the run chooses between those ways.
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <random>
+
+#include "core/rig.hpp"
+#include "plugins/word.hpp"
+#include "runtime/files/access_chooser.hpp"
+#include "runtime/files/copy_past_cache.hpp"
+
+namespace millrace::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using FileAccessOn = OnEachBackend;
+
+constexpr std::int64_t stored_frames = 20'000;
+constexpr std::int64_t word_bytes = sizeof(probes::Word);
+constexpr double mib = 1 << 20;
+
+/// What `ramp` gives, after a header.
+class StoredFile {
+ public:
+  explicit StoredFile(std::int64_t header = 0) : header_(header) {
+    std::ofstream file(path_);
+    file << std::string(header, 'h');
+    for (const std::uint32_t value : source_values(stored_frames)) {
+      const probes::Word word = probes::Word::of(value);
+      file.write(reinterpret_cast<const char*>(&word), sizeof word);
+    }
+  }
+  StoredFile(const StoredFile&) = delete;
+  StoredFile& operator=(const StoredFile&) = delete;
+  ~StoredFile() { unlink(path_.c_str()); }
+
+  void cut_to(std::int64_t bytes) const { std::filesystem::resize_file(path_, bytes); }
+  std::string source(std::int64_t frames) const {
+    return text("{name: in, type: stored, path: '", path_, "', offset: ", header_, ", frames: ", frames, "}");
+  }
+  /// There and back.
+  std::string job(std::int64_t frames = stored_frames, const std::string& engine = "block: 4800") const {
+    return text("engine: {", engine, "}\nstages: [", source(frames), ", {type: h2d}, {type: d2h}, {type: collect}]");
+  }
+
+ private:
+  std::int64_t header_;
+  std::string path_ = text(::testing::TempDir(), "millrace_stored_", getpid());
+};
+
+Target with_access(const std::string& backend, FileAccess access, bool is_forced = true) {
+  Target target = target_for(backend);
+  target.file_access = access;
+  target.forces_file_access = is_forced;
+  target.can_pin_files = true;
+  return target;
+}
+
+Values played(std::int64_t frames) {
+  const Values once = source_values(stored_frames);
+  Values values(frames);
+  for (std::int64_t frame = 0; frame < frames; ++frame) values[frame] = once[frame % stored_frames];
+  return values;
+}
+
+TEST_P(FileAccessOn, EveryWayGivesTheSameFrames) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 18; ++trial) {
+    const auto access = static_cast<FileAccess>(trial % 3);
+    const StoredFile file(random() % 5000);
+    const std::int64_t frames = stored_frames + static_cast<std::int64_t>(random() % stored_frames);
+    const std::string job = file.job(frames, text("block: ", 600 + random() % 9000, ", threads: ", 1 + random() % 5,
+                                                  trial % 2 == 0 ? "" : text(", streams: ", 1 + random() % 6)));
+    SCOPED_TRACE(job);
+    const Statistics end = finish(*start_run(with_access(GetParam(), access), job, {.seed = random()}, trial % 4 < 2));
+    ASSERT_EQ(end.error, "");
+    ASSERT_EQ(collected(0), played(frames));
+    const StageStatistics& source = stage_named(end, "in");
+    EXPECT_EQ(count_of(source, "pinned_bytes") > 0, access == FileAccess::pin && GetParam() != "cpu");
+    EXPECT_EQ(count_of(source, "mapped_bytes") > 0, access != FileAccess::read);
+  }
+}
+
+TEST_P(FileAccessOn, WindowsAreOnlyOfTheFirstOutput) {
+  const StoredFile file;
+  std::string source = file.source(stored_frames);
+  source.replace(source.find("stored,"), 6, "stored_pair");
+  const Statistics end = finish(
+      *start_run(with_access(GetParam(), FileAccess::pin), text(R"(
+engine: {block: 4800}
+stages: [)",
+                                                                source, R"(, {type: h2d}, {type: d2h}, {type: collect},
+         {type: h2d, from: in.1}, {type: d2h}, {type: collect, id: 1}])")));
+  ASSERT_EQ(end.error, "");
+  EXPECT_EQ(collected(0), played(stored_frames));
+  EXPECT_EQ(collected(1), Values(stored_frames, 7));
+}
+
+MILLRACE_ON_EACH_BACKEND(FileAccessOn);
+
+TEST(PinnedWindows, AreNeverMoreThanTwo) {
+  const StoredFile file;
+  MemoryLog log;
+  finish(*start_run(with_access("checking", FileAccess::pin), file.job(5 * stored_frames), {.log = &log}));
+  EXPECT_EQ(log.most_pinned_windows, 2);
+  EXPECT_EQ(log.pinned_windows, 0);
+}
+
+TEST(PinnedWindows, ThatAreRefusedAreReadAfterAll) {
+  const StoredFile file(7);
+  for (const int granted : {0, 2}) {
+    int asked = 0;
+    const auto refuse = [&](std::span<std::byte> /*pages*/) {
+      if (++asked > granted) throw std::runtime_error("cannot pin");
+    };
+    const Statistics end = finish(*start_run(with_access("checking", FileAccess::pin), file.job(), {.on_pin = refuse}));
+    EXPECT_EQ(end.error, "");
+    EXPECT_EQ(collected(0), played(stored_frames));
+    EXPECT_EQ(asked, granted + 1);
+  }
+}
+
+TEST(PinnedWindows, OfAFileThatIsCutShortGiveAnErrorAndNoZeros) {
+  for (const bool is_refused : {false, true}) {
+    const StoredFile file;
+    const auto cut = [&](std::span<std::byte> pages) {
+      file.cut_to(1000);
+      if (is_refused) throw std::runtime_error("cannot pin");
+      std::ranges::fill(pages, std::byte{});
+    };
+    // The stream is one window long, so no reader can be the one to notice.
+    const Statistics end = finish(*start_run(with_access("checking", FileAccess::pin),
+                                             file.job(1600, "block: 4800, threads: 1"), {.on_pin = cut}));
+    EXPECT_EQ(end.error, "stage 'in': the file became shorter while it was being read");
+    EXPECT_EQ(collected(0), Values());
+  }
+}
+
+TEST(PinnedWindows, LoseNothingWhenAnyCallOfTheBackEndFails) {
+  const StoredFile file;
+  for (std::int64_t call = 0; call < 400; call += 3) {
+    const Statistics end =
+        finish(*start_run(with_access("checking", FileAccess::pin), file.job(6000), {.failing_call = call}));
+    const Values found = collected(0);
+    ASSERT_EQ(found, played(end.error.empty() ? 6000 : std::ssize(found))) << call;
+  }
+}
+
+TEST(MappedFile, ThatIsCutShortGivesAnErrorAndNoZeros) {
+  // In the last page no fault tells of it.
+  for (const std::int64_t left : {std::int64_t{0}, std::int64_t{50'000}, stored_frames * word_bytes - 100}) {
+    const StoredFile file;
+    const auto run = start_run(with_access("cpu", FileAccess::map), file.job(1'000'000'000));
+    ASSERT_TRUE(await_frames(stored_frames));
+    file.cut_to(left);
+    EXPECT_THAT(finish(*run).error, HasSubstr("stage 'in': the file became shorter"));
+    const Values found = collected(0);
+    EXPECT_EQ(found, played(std::ssize(found)));
+  }
+}
+
+TEST(CopyPastCache, CopiesJustItsBytesAtAnyAlignment) {
+  std::vector<std::byte> from(700);
+  std::ranges::generate(from, [random = std::mt19937(1)]() mutable { return std::byte(1 + random() % 255); });
+  for (int at = 0; at < 70; ++at) {
+    for (const int bytes : {0, 1, 63, 64, 65, 127, 600}) {
+      std::vector<std::byte> found(800);
+      std::vector<std::byte> expected(800);
+      copy_past_cache(found.data() + at, from.data() + at / 3, bytes);
+      std::copy_n(from.begin() + at / 3, bytes, expected.begin() + at);
+      ASSERT_EQ(found, expected);
+    }
+  }
+}
+
+TEST(FileAccessPlan, FollowsTheCoresTheLengthAndTheReaders) {
+  const StoredFile file;
+  const auto access = [&](int cores, const std::string& job, FileAccess allowed = FileAccess::pin) {
+    Target target = with_access("checking", allowed, false);
+    target.cores = cores;
+    return plan_for(target, job).stages[0].file_access;
+  };
+  const std::string job = file.job(1 << 30, "");
+  EXPECT_EQ(access(4, job), FileAccess::pin);
+  EXPECT_EQ(access(16, job), FileAccess::map);
+  EXPECT_EQ(access(4, job, FileAccess::read), FileAccess::read);
+  EXPECT_EQ(access(4, file.job(1 << 20, "")), FileAccess::read);
+  EXPECT_EQ(access(4, file.job(1 << 30, "graphs: true")), FileAccess::map);
+  EXPECT_EQ(access(4, file.job(1 << 30, "block: 512MiB")), FileAccess::map);
+  EXPECT_EQ(access(4, file.job(1 << 30, "memory: pageable")), FileAccess::read);
+  const std::string upload = text("stages: [", file.source(1 << 30), ", {type: h2d}, {type: d2h}, {type: collect}, ");
+  EXPECT_EQ(access(4, upload + "{type: collect, from: in, place: cpu}]"), FileAccess::read);
+  EXPECT_EQ(access(4, upload + "{type: drip}, {type: collect}]"), FileAccess::map);
+}
+
+TEST(FileAccessPlan, GivesEveryCoreAWorkerWhereTheyAreFew) {
+  const auto plan_on = [](int cores, const std::string& engine = "") {
+    Target target = target_for("checking");
+    target.cores = cores;
+    return plan_for(target,
+                    "engine: {" + engine + "}\nstages: [{type: ramp}, {type: h2d}, {type: d2h}, {type: collect}]");
+  };
+  EXPECT_EQ(plan_on(2).engine.threads, 2);
+  EXPECT_EQ(plan_on(8).engine.threads, 8);
+  EXPECT_TRUE(plan_on(8).shares_cores);
+  EXPECT_FALSE(plan_on(16).shares_cores);
+  EXPECT_FALSE(plan_on(2, "block: 32KiB").shares_cores);
+}
+
+/// A host, as the chooser sees it. Rates are in GB/s: of one reader, and of the whole stream.
+struct HostRates {
+  int readers = 4;
+  double read = 0;
+  double map = 0;
+  double pinning = 0;
+  double link = 50;
+};
+
+/// Plays that long on a clock of its own. Returns the share of the time in which each way was chosen.
+std::map<FileAccess, double> play(AccessChooser& chooser, const HostRates& machine, double seconds,
+                                  Clock::time_point& now) {
+  const auto lasting = [](double time) {
+    return std::chrono::round<Clock::duration>(std::chrono::duration<double>(time));
+  };
+  std::map<FileAccess, double> shares;
+  for (const Clock::time_point end = now + lasting(seconds); now < end;) {
+    const FileAccess copy = chooser.for_copy();
+    const double each = copy == FileAccess::map ? machine.map : machine.read;
+    const double step =
+        mib * 1e-9 / (chooser.pins() ? machine.pinning : std::min(machine.link, machine.readers * each));
+    shares[chooser.pins() ? FileAccess::pin : copy] += step / seconds;
+    now += lasting(step);
+    chooser.note(copy, 1 << 20, now - lasting(mib * 1e-9 / each), now);
+  }
+  return shares;
+}
+
+std::int64_t no_disk() { return 0; }
+
+TEST(AccessChooser, SettlesOnTheQuickestWayAndFollowsAChange) {
+  const std::vector<std::pair<HostRates, FileAccess>> machines{
+      {{.read = 3, .map = 5, .pinning = 30}, FileAccess::pin},
+      {{.read = 7, .map = 10, .pinning = 30}, FileAccess::map},
+      {{.read = 7, .map = 4, .pinning = 10}, FileAccess::read},
+      {{.read = 3, .map = 5, .pinning = 5, .link = 5}, FileAccess::map},
+      {{.read = 2, .map = 1, .pinning = 20}, FileAccess::pin}};
+  AccessChooser lasting(4, true, no_disk);
+  Clock::time_point now = Clock::now();
+  for (const auto& [machine, best] : machines) {
+    AccessChooser fresh(4, true, no_disk);
+    EXPECT_GT(play(fresh, machine, 0.5, now)[best], 0.85);
+    play(lasting, machine, 5, now);
+    EXPECT_GT(play(lasting, machine, 2, now)[best], 0.9);
+  }
+}
+
+TEST(AccessChooser, OnlyReadsWhileADiskIsInUse) {
+  std::int64_t from_disk = 0;
+  std::int64_t step = 20 << 20;
+  AccessChooser chooser(4, true, [&] { return from_disk += step; });
+  Clock::time_point now = Clock::now();
+  const HostRates machine{.read = 3, .map = 5, .pinning = 30};
+  EXPECT_GT(play(chooser, machine, 0.5, now)[FileAccess::read], 0.99);
+  step = 0;
+  EXPECT_GT(play(chooser, machine, 0.5, now)[FileAccess::pin], 0.8);
+}
+
+TEST(AccessChooser, DoesNotPinUnlessItMay) {
+  AccessChooser chooser(4, false, no_disk);
+  Clock::time_point now = Clock::now();
+  EXPECT_EQ(play(chooser, {.read = 3, .map = 5, .pinning = 30}, 0.5, now)[FileAccess::pin], 0);
+}
+
+}  // namespace
+}  // namespace millrace::testing
