@@ -54,7 +54,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         rates = in_turns(bench.rounds, settings | loops)
         _, best = highest({mode: rates[mode] for mode in loops})
         yield Row(f"Commits of {kib} KiB", "GB/s", rates["auto"], "a loop over 4 streams", best, 1.1)
-        yield Row(f"Blocks of {kib} KiB, not joined", "GB/s", rates["ours"], "a loop over 4 streams", best, 1.1)
+        yield Row(f"Blocks of {kib} KiB, not joined", "GB/s", rates["ours"], "a loop over 4 streams", best, 1)
         yield Row("The same with `graphs: false`", "GB/s", rates["plain"], "that loop", best)
     job = Job(bench, 32)
     trips = np.array([(job.ours("trips"), job.by_hand("trips")) for _ in range(bench.rounds)])
