@@ -6,6 +6,7 @@
 // calls never return instead.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -44,8 +45,15 @@ bool is_in_folder(long descriptor, std::string_view folder) {
   return readlink(link.data(), path.data(), path.size() - 1) > 0 && std::string_view(path.data()).starts_with(folder);
 }
 
+/// It makes more calls the longer a run takes, and tests need the count of one run to hold for the next.
+bool is_sampler() {
+  std::array<char, 17> name{};
+  return prctl(PR_GET_NAME, name.data()) == 0 && std::string_view(name.data()) == "sampler";
+}
+
 /// The log is how a failure is seen, and adding to an eventfd does not fail.
 bool is_spared(std::string_view call, long descriptor) {
+  if (is_sampler()) return true;
   if (only_folder != nullptr) return !is_in_folder(descriptor, only_folder);
   struct stat status{};
   if (!call.starts_with("write") || syscall(SYS_fstat, descriptor, &status) != 0) return false;
