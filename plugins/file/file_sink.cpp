@@ -48,8 +48,8 @@ class FileSink {
         .unit("s")
         .range(1e-9);
     stage.param("folders", folders_,
-                "Rolled files go round these folders, and are written side by side. With no roll_size or roll_time, a "
-                "file in each adds up to 256 MiB.");
+                "Rolled files go round these folders, and are written side by side. With no roll_size or roll_time, "
+                "two files in each add up to 256 MiB.");
     stage.param("direct", settings_.is_direct, "Write past the page cache (O_DIRECT), at the disk's own rate.");
   }
 

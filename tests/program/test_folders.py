@@ -117,7 +117,7 @@ def test_folders_alone_get_files_that_add_up_to_256_mib(program):
         (program.folder / folder).mkdir()
     program.run([stored(program, SAMPLES[:, :2], repeat=5), sink("rec.bin", folders=folders)])
     sizes = [(path.parent.name, path.stat().st_size >> 20) for path in parts(program)]
-    assert sizes == [("disk0", 8), ("disk1", 8), ("disk2", 4)]
+    assert sizes == [(f"disk{number}", 4) for number in range(5)]
     assert is_start_of_repeats(joined(program), SAMPLES[:, :2])
 
 

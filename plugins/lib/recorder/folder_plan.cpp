@@ -35,7 +35,7 @@ void plan_folders(const std::vector<std::string>& paths, std::int64_t header_byt
   const std::int64_t folders = std::ssize(paths);
   const std::int64_t frame_bytes = settings.stream.frame_bytes();
   if (!settings.roll_bytes && !settings.roll_s)
-    settings.roll_bytes = header_bytes + std::max(round_bytes / folders, frame_bytes);
+    settings.roll_bytes = header_bytes + std::max(round_bytes / (writers_per_folder * folders), frame_bytes);
   if (folders == 1) return;
   const std::int64_t file_frames = std::max<std::int64_t>(rolled_bytes(settings, header_bytes) / frame_bytes, 1);
   const std::int64_t file_bytes = file_frames * frame_bytes;
@@ -48,7 +48,8 @@ void plan_folders(const std::vector<std::string>& paths, std::int64_t header_byt
   settings.backlog_bytes = std::min(folders * file_bytes / 2, max_backlog_bytes);
   setup.allocates_on_host(settings.backlog_bytes);
   if (settings.writer->writes_lines()) return;
-  setup.batch(folders * file_bytes <= round_bytes ? folders * file_frames : copied_batch_bytes / frame_bytes + 1);
+  const std::int64_t rounds = std::min<std::int64_t>(round_bytes / (folders * file_bytes), writers_per_folder);
+  setup.batch(rounds > 0 ? rounds * folders * file_frames : copied_batch_bytes / frame_bytes + 1);
 }
 
 }  // namespace millrace

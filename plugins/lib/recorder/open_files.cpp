@@ -15,18 +15,21 @@ constexpr std::chrono::milliseconds write_lag_poll{10};
 }  // namespace
 
 OpenFiles::OpenFiles(const RecorderSettings& settings, FileSequence& names, const Host& host)
-    : settings_(settings), names_(names), host_(host) {
+    : settings_(settings),
+      names_(names),
+      host_(host),
+      writers_(names.folders() * (settings.is_direct ? 1 : writers_per_folder)) {
   for (const std::string& path : names.paths()) {
     syncers_.emplace_back(path, host, names.syncs(), names.folders());
     if (settings.is_direct) direct_.emplace_back(settings.direct_bytes, host);
   }
-  if (names.folders() > 1) queue_.emplace(names.folders(), settings.backlog_bytes, settings.direct_bytes, host);
+  if (names.folders() > 1) queue_.emplace(writers_, settings.backlog_bytes, settings.direct_bytes, host);
 }
 
 void OpenFiles::advance() {
   for (FileSyncer& each : syncers_) each.advance();
   names_.advance();
-  const int most = names_.allows_draft() ? 2 * names_.folders() : 0;
+  const int most = names_.allows_draft() ? 2 * writers_ : 0;
   while (std::ssize(entries_) > most) attend(queue_->wait_for_file());
   // It is made before its metadata, so that a kill leaves none that the next run does not know for a draft's.
   if (!entries_.empty()) next_draft_ = open_rolled_draft(names_.current());
@@ -36,16 +39,17 @@ OutputFile& OpenFiles::open(const Stream& contents, std::optional<File> given) {
   const bool is_draft = next_draft_.has_value();
   if (is_draft) given = std::exchange(next_draft_, std::nullopt);
   const int folder = names_.folder();
+  const auto writer = static_cast<int>((folder + opened_++ / names_.folders() * names_.folders()) % writers_);
   auto file = std::make_unique<OutputFile>(given ? std::move(*given) : names_.open_samples(host_), *settings_.writer,
                                            contents, direct_.empty() ? nullptr : &direct_[folder]);
-  entries_.push_back({std::move(file), names_.current(), folder, is_draft});
+  entries_.push_back({std::move(file), names_.current(), folder, writer, is_draft});
   return *entries_.back().file;
 }
 
 void OpenFiles::write(std::string_view data) {
   const Entry& newest = entries_.back();
   newest.file->accept(data);
-  queue_ ? queue_->add(newest.folder, *newest.file, data) : newest.file->write(data, host_);
+  queue_ ? queue_->add(newest.writer, *newest.file, data) : newest.file->write(data, host_);
 }
 
 void OpenFiles::release() {
@@ -75,7 +79,7 @@ bool OpenFiles::lags() {
 
 void OpenFiles::close() {
   const Entry& newest = entries_.back();
-  queue_ ? queue_->end_file(newest.folder, *newest.file) : complete_oldest();
+  queue_ ? queue_->end_file(newest.writer, *newest.file) : complete_oldest();
 }
 
 void OpenFiles::attend(WriteQueue::Event event) {
@@ -92,7 +96,7 @@ void OpenFiles::refresh() {
   complete_written();
   for (const DirectWriter& each : direct_) each.check();
   if (!entries_.empty()) {
-    auto& [file, path, folder, is_draft, synced_bytes] = entries_.front();
+    auto& [file, path, folder, writer, is_draft, synced_bytes] = entries_.front();
     file->check_not_deleted();
     file->refresh_header();
     if (syncers_[folder].is_due() && file->bytes() > synced_bytes)

@@ -62,6 +62,7 @@ class OpenFiles {
     std::unique_ptr<OutputFile> file;
     std::string path;
     int folder;
+    int writer;  ///< Of the queue.
     bool is_draft;
     std::int64_t synced_bytes = 0;
   };
@@ -75,6 +76,8 @@ class OpenFiles {
   const RecorderSettings& settings_;
   FileSequence& names_;
   Host host_;
+  int writers_;
+  std::int64_t opened_ = 0;         ///< How many files.
   std::deque<FileSyncer> syncers_;  ///< For each folder, so that the disks work side by side.
   std::optional<File> next_draft_;
   std::deque<Entry> entries_;

@@ -8,6 +8,10 @@
 
 namespace millrace {
 
+/// A core copies into the page cache far more slowly from a ring than from its own cache, so each of several folders
+/// has this many files written at once. With `direct` the disk sets the pace, and it has one.
+constexpr int writers_per_folder = 2;
+
 struct RecorderSettings {
   std::optional<std::int64_t> roll_bytes;
   std::optional<double> roll_s;

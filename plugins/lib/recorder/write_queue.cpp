@@ -10,19 +10,25 @@ namespace {
 
 constexpr std::int64_t queued_piece_bytes = 1 << 20;
 constexpr std::chrono::milliseconds queue_moment{350};
-/// A folder's backlog is no more than it can write in this time, which bounds what a kill loses.
+/// A writer's backlog is no more than it can write in this time, which bounds what a kill loses.
 constexpr double max_backlog_s = 0.5;
+
+/// The kernel's copy waits for memory far longer than this does.
+void fetch_into_cache(std::string_view data) {
+  constexpr std::size_t line = 64;
+  for (std::size_t at = 0; at < data.size(); at += line) __builtin_prefetch(&data[at], 0, 2);
+}
 
 }  // namespace
 
-WriteQueue::WriteQueue(int folders, std::int64_t backlog_bytes, std::int64_t buffered_bytes, const Host& host)
-    : host_(host), backlog_bytes_(backlog_bytes), folders_(folders) {
+WriteQueue::WriteQueue(int writers, std::int64_t backlog_bytes, std::int64_t buffered_bytes, const Host& host)
+    : host_(host), backlog_bytes_(backlog_bytes), writers_(writers) {
   if (backlog_bytes >= queued_piece_bytes) backlog_.emplace(backlog_bytes);
   for (std::int64_t piece = backlog_bytes / queued_piece_bytes; piece-- > 0;)
     free_copies_.push_back(backlog_->data() + piece * queued_piece_bytes);
-  for (Folder& folder : folders_) folder.recent_bytes = -static_cast<double>(buffered_bytes);
+  for (Writer& writer : writers_) writer.recent_bytes = -static_cast<double>(buffered_bytes);
   try {
-    for (Folder& folder : folders_) threads_.emplace_back([this, &folder] { serve(folder); });
+    for (Writer& writer : writers_) threads_.emplace_back([this, &writer] { serve(writer); });
   } catch (const std::exception&) {
     stop();
     throw;
@@ -34,12 +40,12 @@ WriteQueue::~WriteQueue() { stop(); }
 void WriteQueue::stop() {
   const Lock lock(mutex_);
   is_stopping_ = true;
-  for (Folder& folder : folders_) folder.has_work.notify_one();
+  for (Writer& writer : writers_) writer.has_work.notify_one();
 }
 
-void WriteQueue::add(int folder, OutputFile& file, std::string_view data) {
+void WriteQueue::add(int writer, OutputFile& file, std::string_view data) {
   const Lock lock(mutex_);
-  Folder& to = folders_[folder];
+  Writer& to = writers_[writer];
   to.has_work.notify_one();
   loan_bytes_ += std::ssize(data);
   while (!data.empty()) {
@@ -53,10 +59,10 @@ void WriteQueue::add(int folder, OutputFile& file, std::string_view data) {
   }
 }
 
-void WriteQueue::end_file(int folder, OutputFile& file) {
+void WriteQueue::end_file(int writer, OutputFile& file) {
   const Lock lock(mutex_);
-  folders_[folder].pieces.push_back({&file, {}});
-  folders_[folder].has_work.notify_one();
+  writers_[writer].pieces.push_back({&file, {}});
+  writers_[writer].has_work.notify_one();
 }
 
 WriteQueue::Event WriteQueue::release() {
@@ -81,7 +87,7 @@ WriteQueue::Event WriteQueue::wait_for_file() {
 
 void WriteQueue::drain() {
   Lock lock(mutex_);
-  for (const Folder& folder : folders_) has_news_.wait(lock, [&] { return folder.pieces.empty(); });
+  for (const Writer& writer : writers_) has_news_.wait(lock, [&] { return writer.pieces.empty(); });
 }
 
 void WriteQueue::check() const {
@@ -93,58 +99,59 @@ void WriteQueue::wake_copiers() {
   if (!is_copying_) return;
   has_news_.notify_one();
   if (lent_pieces_ < 2) return;
-  for (Folder& folder : folders_) folder.has_work.notify_one();
+  for (Writer& writer : writers_) writer.has_work.notify_one();
 }
 
-void WriteQueue::serve(Folder& folder) {
+void WriteQueue::serve(Writer& writer) {
   Lock lock(mutex_);
   while (!is_stopping_) {
-    if (!write_next(folder, lock) && !copy_next(lock)) folder.has_work.wait(lock);
+    if (!write_next(writer, lock) && !copy_next(lock)) writer.has_work.wait(lock);
   }
 }
 
-bool WriteQueue::write_next(Folder& folder, Lock& lock) {
-  if (folder.pieces.empty() || folder.pieces.front().is_being_copied) return false;
-  const Piece& piece = folder.pieces.front();
-  if (!folder.unclaimed.empty() && folder.unclaimed.front() == &piece) folder.unclaimed.pop_front();
+bool WriteQueue::write_next(Writer& writer, Lock& lock) {
+  if (writer.pieces.empty() || writer.pieces.front().is_being_copied) return false;
+  const Piece& piece = writer.pieces.front();
+  if (!writer.unclaimed.empty() && writer.unclaimed.front() == &piece) writer.unclaimed.pop_front();
   const bool is_end = piece.data.empty();
   const auto began = std::chrono::steady_clock::now();
   lock.unlock();
   try {
-    if (!folder.has_failed) is_end ? piece.file->end_writing() : piece.file->write(piece.data, host_);
+    fetch_into_cache(piece.data);
+    if (!writer.has_failed) is_end ? piece.file->end_writing() : piece.file->write(piece.data, host_);
     lock.lock();
   } catch (const std::exception&) {
     lock.lock();
-    folder.has_failed = true;
+    writer.has_failed = true;
     if (!failure_) failure_ = std::current_exception();
   }
   const double took_s = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
   const double fading = std::exp(-took_s / max_backlog_s);
-  folder.recent_bytes = folder.recent_bytes * fading + static_cast<double>(piece.data.size());
-  folder.recent_s = folder.recent_s * fading + took_s;
+  writer.recent_bytes = writer.recent_bytes * fading + static_cast<double>(piece.data.size());
+  writer.recent_s = writer.recent_s * fading + took_s;
   if (piece.copy != nullptr) {
     free_copies_.push_back(piece.copy);
-    folder.copied_bytes -= std::ssize(piece.data);
+    writer.copied_bytes -= std::ssize(piece.data);
   } else if (!is_end) {
     --lent_pieces_;
   }
-  folder.pieces.pop_front();
+  writer.pieces.pop_front();
   has_written_file_ |= is_end;
-  if (is_end || folder.pieces.empty() || lent_pieces_ == 0) has_news_.notify_one();
+  if (is_end || writer.pieces.empty() || lent_pieces_ == 0) has_news_.notify_one();
   wake_copiers();
   return true;
 }
 
 bool WriteQueue::copy_next(Lock& lock) {
   if (!is_copying_ || free_copies_.empty()) return false;
-  const auto folder = std::ranges::find_if(folders_, [](const Folder& each) {
+  const auto writer = std::ranges::find_if(writers_, [](const Writer& each) {
     return !each.unclaimed.empty() && each.unclaimed.back() != &each.pieces.front() &&
            static_cast<double>(each.copied_bytes) * each.recent_s < each.recent_bytes * max_backlog_s;
   });
-  if (folder == folders_.end()) return false;
-  Piece& piece = *folder->unclaimed.back();
-  folder->unclaimed.pop_back();
-  folder->copied_bytes += std::ssize(piece.data);
+  if (writer == writers_.end()) return false;
+  Piece& piece = *writer->unclaimed.back();
+  writer->unclaimed.pop_back();
+  writer->copied_bytes += std::ssize(piece.data);
   piece.copy = free_copies_.back();
   free_copies_.pop_back();
   piece.is_being_copied = true;
@@ -153,7 +160,7 @@ bool WriteQueue::copy_next(Lock& lock) {
   lock.lock();
   piece.data = {piece.copy, piece.data.size()};
   piece.is_being_copied = false;
-  folder->has_work.notify_one();
+  writer->has_work.notify_one();
   if (--lent_pieces_ == 0) has_news_.notify_one();
   return true;
 }
