@@ -75,6 +75,16 @@ def test_a_file_that_is_cut_short_is_an_ordinary_error(program, way, left):
     check_way(program, way)
 
 
+def test_a_later_file_that_is_replaced_is_an_ordinary_error(program):
+    paths = [program.write("in.raw", SAMPLES), program.write("later.raw", SAMPLES[:MIB])]
+    process = start(program, "", [SOURCE | {"path": paths}, PIPE], bufsize=0)
+    given = process.stdout.read(1)
+    os.replace(program.folder / program.write("other.raw", bytes(MIB)), program.folder / "later.raw")
+    given += program.finish(process, status=1)
+    assert "'later.raw' was replaced by another file" in program.log
+    assert_is_first_part(given)
+
+
 @each_way
 def test_a_stop_gives_all_that_was_read(program, way):
     process, given = start_held(program, way)

@@ -29,8 +29,14 @@ bool keep_disk_busy(int readers, std::int64_t bytes) {
 
 FileInput::FileInput(std::vector<FileRange> files) : ByteInput(name_of(files)) {
   std::vector<std::int64_t> ends;
-  for (const FileRange& range : files) ends.push_back((ends.empty() ? 0 : ends.back()) + range.bytes);
-  ranges_ = std::make_shared<Ranges>(Ranges{std::move(files), std::move(ends)});
+  std::vector<Identity> identities;
+  for (const FileRange& range : files) {
+    ends.push_back((ends.empty() ? 0 : ends.back()) + range.bytes);
+    struct stat status{};
+    identities.push_back(range.path != "-" && stat(range.path.c_str(), &status) == 0 ? Identity::of(status)
+                                                                                     : Identity{});
+  }
+  ranges_ = std::make_shared<Ranges>(Ranges{std::move(files), std::move(ends), std::move(identities)});
   open(0);
 }
 
@@ -47,6 +53,11 @@ void FileInput::open(std::size_t range) {
   const std::string& path = file.path;
   decoder_ = file.open_decoder ? file.open_decoder() : nullptr;
   file_ = File(path, O_RDONLY);
+  // Either alone may change: the time as a file grows, and the inode on some network file systems.
+  const Identity before = ranges_->identities[range];
+  const Identity now = Identity::of(file_.status());
+  if (before.inode != 0 && now.inode != before.inode && now.changed_ns != before.changed_ns)
+    fail(file_.name(), " was replaced by another file after the run began");
   opened_ = range;
   // Standard input shares its flags with whoever started us.
   direct_ =

@@ -45,9 +45,18 @@ class FileInput final : public ByteInput {
   bool is_direct() const { return direct_; }
 
  private:
+  struct Identity {
+    ino_t inode = 0;  ///< 0 if it is not known.
+    std::int64_t changed_ns = 0;
+
+    static Identity of(const struct stat& file) {
+      return {file.st_ino, file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec};
+    }
+  };
   struct Ranges {
     std::vector<FileRange> files;
     std::vector<std::int64_t> ends;
+    std::vector<Identity> identities;
   };
 
   void open(std::size_t range);

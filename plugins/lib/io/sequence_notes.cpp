@@ -27,9 +27,9 @@ std::string list_entry(std::int64_t number, const struct stat& status) {
 /// The number that a line starts with, or -1.
 std::int64_t first_number(std::string_view line) {
   const std::string_view word = line.substr(0, line.find(' '));
-  const char* const end = word.data() + word.size();
+  const char* const end = std::to_address(word.end());
   std::int64_t number = -1;
-  return std::from_chars(word.data(), end, number).ptr == end ? number : -1;
+  return std::from_chars(std::to_address(word.begin()), end, number).ptr == end ? number : -1;
 }
 
 std::string first_line_of(const std::string& note) {
