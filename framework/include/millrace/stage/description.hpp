@@ -95,7 +95,7 @@ class Param {
   }
   /// For a string, that it is a file name.
   Param& path() {
-    abi_.kind = MR_PARAM_PATH;
+    if (abi_.kind != MR_PARAM_TEXTS) abi_.kind = MR_PARAM_PATH;
     return *this;
   }
   /// For a Dtype, that it describes stored data, which may be big-endian or packed.
