@@ -1,6 +1,8 @@
 // What a source asks of mr_host.read_file, and the plain way to do it.
 #pragma once
 
+#include <millrace/plugin.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -15,9 +17,12 @@ struct FileRead {
   const char* name = "";  ///< As messages show it.
 };
 
+/// Where the read starts in the block's first output, in bytes. Throws unless it lies within that.
+std::int64_t place_in_output(const mr_block& block, const FileRead& read);
+
 /// With pread. Throws unless it gets all the bytes.
 void read_whole(const FileRead& read);
 
-[[noreturn]] void fail_as_cut_short(const std::string& name);
+[[noreturn]] void fail_as_cut_short(const std::string& name, std::int64_t needed_bytes);
 
 }  // namespace millrace

@@ -192,7 +192,9 @@ mr_host StageInstance::host_functions() {
     const std::optional<StartServices>& running = of(table).running_;
     const auto fill = [&](const StartServices& services) {
       const FileRead read{static_cast<std::byte*>(to), bytes, descriptor, offset, name != nullptr ? name : "a file"};
-      services.read_file ? services.read_file(*block, read) : read_whole(read);
+      const std::int64_t at = place_in_output(*block, read);
+      if (!services.read_file) return read_whole(read);
+      services.read_file(read, block->outputs[0]->position * block->outputs[0]->frame_bytes + at);
     };
     return of(table).serve(running ? &*running : nullptr, fill) ? MR_OK : MR_FAILED;
   };

@@ -66,8 +66,8 @@ struct StartServices {
   std::function<void(void* to, const void* data, std::int64_t bytes)> store;
   std::function<void(const mr_spectrum& row)> show{};
   std::function<void(const std::vector<double>& powers)> taper{};
-  std::function<void(const mr_block& block, const FileRead& read)>
-      read_file{};  ///< If there is none, it is read_whole.
+  /// If there is none, it is read_whole.
+  std::function<void(const FileRead& read, std::int64_t stream_byte)> read_file{};
 };
 
 /// One instance of a stage type, behind the C boundary. Its failures come out as ParamError.

@@ -134,7 +134,7 @@ TEST(PinnedWindows, OfAFileThatIsCutShortGiveAnErrorAndNoZeros) {
     // The stream is one window long, so no reader can be the one to notice.
     const Statistics end = finish(*start_run(with_access("checking", FileAccess::pin),
                                              file.job(1600, "block: 4800, threads: 1"), {.on_pin = cut}));
-    EXPECT_EQ(end.error, "stage 'in': the file became shorter while it was being read");
+    EXPECT_THAT(end.error, HasSubstr("stage 'in': the file became shorter while it was being read"));
     EXPECT_EQ(collected(0), Values());
   }
 }
@@ -162,13 +162,24 @@ TEST(MappedFile, ThatIsCutShortGivesAnErrorAndNoZeros) {
   }
 }
 
+TEST(ReadFile, BeyondTheOutputIsRefused) {
+  const StoredFile file;
+  for (const FileAccess access : {FileAccess::read, FileAccess::map}) {
+    for (const char* excess : {"excess: 1, ", "excess: -100000, "}) {
+      std::string job = file.job();
+      job.insert(job.find("offset"), excess);
+      EXPECT_THAT(finish(*start_run(with_access("cpu", access), job)).error, HasSubstr(" of an output of "));
+    }
+  }
+}
+
 TEST(CopyPastCache, CopiesJustItsBytesAtAnyAlignment) {
-  std::vector<std::byte> from(700);
+  std::vector<std::byte> from(40000);
   std::ranges::generate(from, [random = std::mt19937(1)]() mutable { return std::byte(1 + random() % 255); });
   for (int at = 0; at < 70; ++at) {
-    for (const int bytes : {0, 1, 63, 64, 65, 127, 600}) {
-      std::vector<std::byte> found(800);
-      std::vector<std::byte> expected(800);
+    for (const int bytes : {0, 1, 64, 4095, 4160, 16384, 16447, 39000}) {
+      std::vector<std::byte> found(40000);
+      std::vector<std::byte> expected(40000);
       copy_past_cache(found.data() + at, from.data() + at / 3, bytes);
       std::copy_n(from.begin() + at / 3, bytes, expected.begin() + at);
       ASSERT_EQ(found, expected);

@@ -51,6 +51,7 @@ struct Stored {
   std::string path;
   std::int64_t frames = MR_UNKNOWN;
   std::int64_t offset = 0;
+  std::int64_t excess = 0;
   std::int64_t once = 0;
   Host host;
 
@@ -58,6 +59,7 @@ struct Stored {
     stage.source().param("path", path, "");
     stage.param("frames", frames, "");
     stage.param("offset", offset, "");
+    stage.param("excess", excess, "");
   }
   void configure(Setup& setup) {
     host = setup;
@@ -74,8 +76,10 @@ struct Stored {
       if (random() % 8 == 0) {
         for (int i = 0; i < count; ++i) block.out<Word>()[done + i] = Word::of(source_value(first + i));
       } else {
-        host.read_file(block, block.out<char>().subspan(done * out.frame_bytes, count * out.frame_bytes),
-                       fileno(file.get()), offset + first * out.frame_bytes, "the file");
+        host.read_file(
+            block,
+            {&block.out<char>()[done * out.frame_bytes], static_cast<std::size_t>(count * out.frame_bytes + excess)},
+            fileno(file.get()), offset + first * out.frame_bytes, "the file");
       }
       done += count;
     }

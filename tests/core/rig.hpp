@@ -25,6 +25,7 @@ Values source_values(std::int64_t frames);
 ///                           With `damaged`, either marks the gaps and captures of damage.hpp.
 ///   stored {path, frames, offset}  gives `frames` of a file, by read_file in uneven pieces, some of which it writes
 ///                           itself. It starts again at the file's end, and is endless without frames.
+///                           It asks for `excess` bytes too many.
 ///   stored_pair             likewise, with a second output of sevens
 ///   damage                  passes frames on, and marks those on them
 ///   lopsided                a live source of two outputs, of which one gives nothing

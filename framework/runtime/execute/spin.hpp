@@ -29,6 +29,10 @@ bool spin_until(Condition condition, Clock::duration time = spin_time) {
     const Clock::duration spent = Clock::now() - began;
     if (spent >= time) return false;
     if (spent >= yield_after) std::this_thread::yield();
+#ifdef __x86_64__
+    // This leaves the core to its other hardware thread, which may be the one that is waited for.
+    __builtin_ia32_pause();
+#endif
   }
   return true;
 }

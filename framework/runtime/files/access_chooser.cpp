@@ -20,6 +20,8 @@ constexpr std::chrono::milliseconds phase_time{6};
 constexpr std::chrono::seconds max_trial_interval{4};
 /// Readers that are at work for less of their time than this are not what limits the stream.
 constexpr double busy_share = 0.7;
+/// Of those that do limit it. The rest of their cores goes to driving the GPU.
+constexpr double usual_busy_share = 0.95;
 
 }  // namespace
 
@@ -76,13 +78,16 @@ void AccessChooser::choose_copy(std::int64_t bytes) {
 void AccessChooser::judge(const Phase& phase, Clock::time_point now) {
   const double seconds = seconds_between(phase.began, now);
   const double measured = phase.bytes / seconds;
+  // A way that has not been timed yet has no cost.
+  const auto [lower, higher] = std::minmax(read_cost_.seconds_per_byte, map_cost_.seconds_per_byte);
+  const double by_readers = usual_busy_share * readers_ / (lower > 0 ? lower : higher);
   const double busy = phase.busy_s / seconds / readers_;
   const bool is_pinning = pins();
   double& rate = rates_[is_pinning ? 1 : 0];
-  rate = phase.follows_change ? measured : 0.75 * rate + 0.25 * measured;
+  // Readers are slow to get going, and a first window comes at once. So both ways start high, and are then corrected.
+  rate = phase.follows_change ? std::max(measured, is_pinning ? 0 : by_readers) : 0.75 * rate + 0.25 * measured;
 
-  const Cost& cost = for_copy() == FileAccess::map ? map_cost_ : read_cost_;
-  const bool may_gain = is_pinning ? rate * cost.seconds_per_byte < readers_ && cost.bytes > 0 : busy > busy_share;
+  const bool may_gain = is_pinning ? rate < by_readers : busy > busy_share;
   const bool is_trial = now >= next_trial_;
   if (!may_gain || (!is_trial && rates_[is_pinning ? 0 : 1] <= rate)) return;
   pins_.store(!is_pinning, std::memory_order_relaxed);

@@ -32,22 +32,14 @@ FileReader::FileReader(const Plan& plan, int source, Backend* gpu, StageCounters
     windows_.emplace(*gpu, stage.name, window_bytes(plan, stage), counters.add({source, "pinned_bytes", ""}).count);
 }
 
-bool FileReader::defer(const mr_block& block, const FileRead& read, const struct stat& file) {
-  const mr_port& out = *block.outputs[0];
-  const std::int64_t at = reinterpret_cast<std::intptr_t>(read.to) - reinterpret_cast<std::intptr_t>(out.data);
-  // A source may also read into a buffer of its own.
-  return at >= 0 && at + read.bytes <= out.frames * out.frame_bytes &&
-         windows_->defer(read, file, out.position * out.frame_bytes + at);
-}
-
-void FileReader::read(const mr_block& block, const FileRead& read) {
+void FileReader::read(const FileRead& read, std::int64_t stream_byte) {
   struct stat file{};
-  if (read.bytes < (is_forced_ ? 1 : min_mapped_read_bytes) || read.offset < 0 || fstat(read.descriptor, &file) != 0 ||
+  if (read.bytes < (is_forced_ ? 1 : min_mapped_read_bytes) || fstat(read.descriptor, &file) != 0 ||
       !S_ISREG(file.st_mode))
     return read_whole(read);
   const Clock::time_point began = Clock::now();
   FileAccess access = is_forced_ ? FileAccess::map : chooser_.for_copy();
-  if (pins() && defer(block, read, file)) {
+  if (pins() && windows_->defer(read, file, stream_byte)) {
     access = FileAccess::pin;
   } else if (access == FileAccess::map && copier_.copy(read, file)) {
     std::atomic_ref(mapped_bytes_).fetch_add(read.bytes, std::memory_order_relaxed);

@@ -1,8 +1,6 @@
 // Answers mr_host.read_file for a source whose files may be mapped.
 #pragma once
 
-#include <millrace/plugin.h>
-
 #include <optional>
 
 #include "plan/plan.hpp"
@@ -22,7 +20,8 @@ class FileReader {
   /// `gpu` may be null unless the source's access is FileAccess::pin.
   FileReader(const Plan& plan, int source, Backend* gpu, StageCounters& counters);
 
-  void read(const mr_block& block, const FileRead& read);
+  /// The read starts at that byte of the stream.
+  void read(const FileRead& read, std::int64_t stream_byte);
 
   /// Null if the plan has none.
   PinnedWindows* windows() { return windows_ ? &*windows_ : nullptr; }
@@ -31,7 +30,6 @@ class FileReader {
 
  private:
   bool pins() const { return windows_ && (is_forced_ || chooser_.pins()); }
-  bool defer(const mr_block& block, const FileRead& read, const struct stat& file);
 
   bool is_forced_;
   int readers_beside_pinning_;

@@ -117,7 +117,7 @@ void PinnedWindows::copy(Range block, std::byte* from, std::byte* to, Queue& que
   };
   for (auto part = block_parts_.begin(); part != block_parts_.end();) {
     auto [range, window] = *part;
-    while (++part != block_parts_.end() && part->window == window && part->range.first == range.end)
+    for (++part; part != block_parts_.end() && part->window == window && part->range.first == range.end; ++part)
       range.end = part->range.end;
     const std::int64_t bytes = range.end - range.first;
     if (!window->pages) {
@@ -139,8 +139,9 @@ void PinnedWindows::confirm(Range block) {
   for (const Window& window : windows_) {
     if (window.range.end <= block.first || window.range.first >= block.end) continue;
     struct stat now{};
-    if (fstat(window.descriptor, &now) != 0 || now.st_size < window.offset_of(std::min(block.end, window.range.end)))
-      on_behalf_of(source_, [&] { fail_as_cut_short(window.name); });
+    const std::int64_t needed = window.offset_of(std::min(block.end, window.range.end));
+    if (fstat(window.descriptor, &now) != 0 || now.st_size < needed)
+      on_behalf_of(source_, [&] { fail_as_cut_short(window.name, needed); });
   }
   // A window stays listed while it is pinned.
   while (!windows_.empty() && windows_.front().range.end <= block.end && !windows_.front().pages) windows_.pop_front();
