@@ -16,6 +16,8 @@ from table import Row, highest, in_turns
 
 FOLDERS = [f"disk{number}" for number in range(8)]
 POINTS = 1024
+# Long enough that filling the sink's first batch is a small part of it.
+FOLDERS_GIB = 8
 WEIGHTS = harness.ROOT / "configs/data/weights.npy"
 FIO_SETTINGS = [
     fio.Settings("io_uring", 1, 256, 64, 1),
@@ -65,8 +67,9 @@ def write_by_fio(bench: Bench, settings: fio.Settings, out: Path) -> float:
 
 
 def readme_job(bench: Bench, sink: Stage, out: Path) -> float:
+    passes = max(1, FOLDERS_GIB // bench.gib)
     stages = [
-        bench.source("cf32") | {"channels": 4},
+        bench.source("cf32", passes) | {"channels": 4},
         {"type": "h2d"},
         {"type": "fft", "size": POINTS, "window": "hann"},
         {"type": "matmul", "weights": str(WEIGHTS), "axis": 0},
@@ -78,17 +81,18 @@ def readme_job(bench: Bench, sink: Stage, out: Path) -> float:
     frames = 0
     for path in sorted(out.glob("*/beams_*.npy"), key=lambda path: path.name):
         found = np.load(path, "r")
-        spectra = np.fft.fft(stored[[frames, frames + len(found) - 1]].swapaxes(1, 2) * np.hanning(POINTS + 1)[:-1])
+        ends = stored.take([frames, frames + len(found) - 1], axis=0, mode="wrap")
+        spectra = np.fft.fft(ends.swapaxes(1, 2) * np.hanning(POINTS + 1)[:-1])
         harness.verify(path.name, found[[0, -1]], np.load(WEIGHTS) @ spectra)
         frames += len(found)
-    if frames != len(stored):
+    if frames != passes * len(stored):
         raise SystemExit("the output of folders is too short")
     return rate
 
 
 def threads(bench: Bench, piece: int, out: Path) -> float:
     """Python lets go of its lock in each call."""
-    pieces = (bench.gib << 30) // len(FOLDERS) // piece
+    pieces = (max(FOLDERS_GIB, bench.gib) << 30) // len(FOLDERS) // piece
     buffers = [np.random.default_rng(seed).bytes(piece) for seed in range(len(FOLDERS))]
 
     def write(folder: str, buffer: bytes) -> int:

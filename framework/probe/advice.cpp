@@ -21,9 +21,6 @@ double to_gpu(const TransferRates& copies) { return std::max(copies.pinned.to_gp
 const TransferRates& fastest(const GpuMeasurements& gpu) {
   return *std::ranges::max_element(gpu.transfers, {}, to_gpu);
 }
-const HostRates& fastest_reads(const Measurements& measured) {
-  return *std::ranges::max_element(measured.host, {}, &HostRates::file_read);
-}
 
 void advise_on_link(const GpuMeasurements& gpu, Strings& all) {
   const TransferRates& best = fastest(gpu);
@@ -73,18 +70,23 @@ void advise_on_pinning(const Measurements& measured, const GpuMeasurements& gpu,
 }
 
 void advise_on_reads(const Measurements& measured, Strings& all) {
-  const HostRates& best = fastest_reads(measured);
+  const auto from_file = [&](const HostRates& rates) {
+    return std::max(rates.file_read, measured.gpu ? rates.file_map : 0);
+  };
+  const HostRates& best = *std::ranges::max_element(measured.host, {}, from_file);
   if (best.file_read == 0)
     return all.push_back(text("File reads were not measured, since ", measured.no_file_reason, "."));
   const double link = measured.gpu ? to_gpu(fastest(*measured.gpu)) : 0;
   const auto enough = std::ranges::find_if(
-      measured.host, [&](const HostRates& rates) { return rates.file_read >= same_rate_ratio * link; });
+      measured.host, [&](const HostRates& rates) { return from_file(rates) >= same_rate_ratio * link; });
   if (measured.gpu && enough != measured.host.end()) {
     all.push_back(text("A cached file is read about as fast as the link takes it with ", threads(enough->threads),
                        ". Keep engine.threads near that or above; auto is nearly all cores, up to 15."));
   } else {
-    all.push_back(text("A cached file is read at ", rate(best.file_read), " at best, with ", threads(best.threads),
-                       measured.gpu ? ". That, and not the link, limits a pipeline that reads a file." : "."));
+    all.push_back(text("A cached file is read at ", rate(from_file(best)), " at best, with ", threads(best.threads),
+                       measured.gpu ? ". That, and not the link, limits a pipeline that reads a file, unless it is "
+                                      "quicker to pin the file's pages, which a run on few cores tries."
+                                    : "."));
   }
 }
 
@@ -103,7 +105,8 @@ std::string advice_on_reading(const FolderRates& folder, double link) {
   const bool scales = folder.cached_read_all >= 0.6 * folder.threads * folder.cached_read_one;
   return text(
       advice, "the limit is ", file_rate(cached), ", on ", count_of_cores(folder.threads),
-      scales ? "; more cores should read faster." : text("; one reads ", file_rate(folder.cached_read_one), "."));
+      scales ? "; more cores should read faster." : text("; one reads ", file_rate(folder.cached_read_one), "."),
+      link > 0 ? " A long file may reach the GPU faster than that, by being mapped or pinned." : "");
 }
 
 std::string advice_on_writing(const FolderRates& folder) {

@@ -12,6 +12,7 @@
 #include "probe/rate.hpp"
 #include "probe/scratch.hpp"
 #include "registry/registry.hpp"
+#include "runtime/files/mapped_copier.hpp"
 
 namespace millrace {
 namespace {
@@ -79,9 +80,18 @@ void measure_host(Measurements& measured) {
     return file->read(destination->data() + thread * host_copy_bytes, host_copy_bytes,
                       next++ % pieces * host_copy_bytes);
   };
+  MappedCopier copier;
+  struct stat status{};
+  if (file) fstat(file->descriptor(), &status);
+  const auto map = [&](int thread) {
+    const FileRead piece{destination->data() + thread * host_copy_bytes, host_copy_bytes, file->descriptor(),
+                         next++ % pieces * host_copy_bytes};
+    return copier.copy(piece, status) ? host_copy_bytes : 0;
+  };
   for (int threads = 1; measured.host.empty() || measured.host.back().threads < most;
        threads = std::min(2 * threads, most))
-    measured.host.push_back({threads, rate_of(threads, 100ms, copy), file ? rate_of(threads, 100ms, read) : 0});
+    measured.host.push_back({threads, rate_of(threads, 100ms, copy), file ? rate_of(threads, 100ms, read) : 0,
+                             file ? rate_of(threads, 100ms, map) : 0});
 }
 
 PciLink read_link(const std::string& bus_id) {

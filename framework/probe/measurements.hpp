@@ -43,6 +43,7 @@ struct HostRates {
   int threads = 0;
   double copy = 0;
   double file_read = 0;  ///< Reading a cached file; 0 if none could be made.
+  double file_map = 0;   ///< Copying it from a mapping, as for a GPU; 0 if that is refused.
 };
 
 struct Measurements {

@@ -20,11 +20,11 @@ Json link_json(const LinkRates& rates) {
 
 std::string probe_table(const Measurements& measured) {
   const auto cell = [](double value) { return value > 0 ? fmt::format("{:.2f}", value * 1e-9) : "-"; };
-  std::vector<Strings> rows{{"threads", "copy", "cached file"}};
+  std::vector<Strings> rows{{"threads", "copy", "cached file", "mapped"}};
   for (const HostRates& rates : measured.host)
-    rows.push_back({text(rates.threads), cell(rates.copy), cell(rates.file_read)});
+    rows.push_back({text(rates.threads), cell(rates.copy), cell(rates.file_read), cell(rates.file_map)});
   std::string page = text("host: ", measured.cpu, "; this process may use ", count_of_cores(measured.cores), " and ",
-                          binary_size(measured.host_bytes), ". In GB/s:\n", format_table(rows, "rrr", "  "));
+                          binary_size(measured.host_bytes), ". In GB/s:\n", format_table(rows, "rrrr", "  "));
   if (measured.gpu) {
     rows = {{"", "pinned", "", "", "pageable"}, {"size", "h2d", "d2h", "both", "h2d", "d2h", "both", "on the GPU"}};
     for (const auto& [bytes, pinned, pageable, on_gpu] : measured.gpu->transfers) {
@@ -53,7 +53,10 @@ std::string probe_json(const Measurements& measured) {
       {"schema", 1},           {"cpu", measured.cpu}, {"cores", measured.cores}, {"memory_bytes", measured.host_bytes},
       {"host", Json::array()}, {"gpu", nullptr},      {"folder", nullptr},       {"findings", tuning_advice(measured)}};
   for (const HostRates& rates : measured.host)
-    all["host"].push_back({{"threads", rates.threads}, {"copy", rates.copy}, {"file_read", rates.file_read}});
+    all["host"].push_back({{"threads", rates.threads},
+                           {"copy", rates.copy},
+                           {"file_read", rates.file_read},
+                           {"file_map", rates.file_map}});
   if (measured.gpu) {
     const PciLink& link = measured.gpu->link;
     all["gpu"] = {{"name", measured.gpu->name},

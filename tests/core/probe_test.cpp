@@ -33,6 +33,14 @@ TEST(Findings, NameTheLinkAndWhatFillsIt) {
                     Not(HasSubstr("slot")), Not(HasSubstr("pageable copies win"))));
 }
 
+TEST(Findings, CountOnAMappingOnlyForAGpu) {
+  Measurements measured = server();
+  measured.host = {{1, 10e9, 8e9, 12e9}, {4, 40e9, 30e9, 48e9}, {8, 70e9, 60e9, 90e9}};
+  EXPECT_THAT(join(tuning_advice(measured)), HasSubstr("with 4 threads. Keep engine.threads"));
+  measured.gpu.reset();
+  EXPECT_THAT(join(tuning_advice(measured)), HasSubstr("60.0 GB/s at best"));
+}
+
 TEST(Findings, ExplainASlowLinkAndWhyPinningDoesNotHelpIt) {
   Measurements measured = server();
   measured.gpu->link = {8, 4, 16, 16};

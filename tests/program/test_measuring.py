@@ -50,7 +50,7 @@ def test_probe_measures_the_machine_and_leaves_nothing_behind(program):
     assert list(program.folder.iterdir()) == []
     assert found["host"][0]["threads"] == 1
     assert found["host"][-1]["threads"] == min(found["cores"], 64) <= len(os.sched_getaffinity(0))
-    assert all(rates["copy"] > 0 and rates["file_read"] > 0 for rates in found["host"])
+    assert all(min(rates["copy"], rates["file_read"], rates["file_map"]) > 0 for rates in found["host"])
     if program.backend == "cpu":
         assert found["gpu"] is None
         assert found["findings"][0].startswith("No GPU was measured, since")
