@@ -147,8 +147,8 @@ class Network:
 
     def highest_rate(self, bare: float, seconds: float, count: int) -> float:
         """Bisects in short runs, then steps down until a rate holds for `seconds`. It is 0 if time runs out first."""
-        low, high = 0.51 * bare, 1.31 * bare
-        for _ in range(4):
+        low, high = 0.11 * bare, 1.31 * bare
+        for _ in range(5):
             middle = (low + high) / 2
             low, high = (middle, high) if self.holds(middle, 1.5, count) else (low, middle)
         # A rate that is a little too high fails only late, once the sockets' buffers are full.
