@@ -28,10 +28,10 @@ def check_way(program, way):
     assert counters["pinned_bytes" if is_pinned else "mapped_bytes"] > 0
 
 
-def start_held(program, way, sink=PIPE):
+def start_held(program, way, **options):
     """It has given some of the file, and waits for its output to be taken."""
     program.write("in.raw", SAMPLES)
-    process = start(program, way, [SOURCE | {"repeat": "forever"}, *THERE_AND_BACK, sink], bufsize=0)
+    process = start(program, way, [SOURCE | {"repeat": "forever"}, *THERE_AND_BACK, PIPE], bufsize=0, **options)
     given = b""
     while len(given) < 3 * MIB:
         more = process.stdout.read(MIB)
@@ -117,7 +117,7 @@ def test_a_full_disk_is_an_ordinary_error(program, way):
 
 
 def test_another_bus_error_is_still_a_crash(cpu):
-    process, _ = start_held(cpu, "map")
+    process, _ = start_held(cpu, "map", env=dict.fromkeys(["ASAN_OPTIONS", "TSAN_OPTIONS"], "handle_sigbus=0"))
     process.send_signal(signal.SIGBUS)
     cpu.finish(process, status=-signal.SIGBUS)
     assert "crashed: bus error" in cpu.log
