@@ -66,6 +66,16 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+def read_at_least(process, count):
+    """Of its standard output, which must be unbuffered, so that `finish` gets the rest."""
+    given = b""
+    while len(given) < count:
+        more = process.stdout.read(1 << 20)
+        assert more
+        given += more
+    return given
+
+
 class Program:
     def __init__(self, folder, backend, path=PIPELINE):
         self.path = path

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import sandbox
 from job import BY_TIME, NEEDS_MPI, on
-from program import BUILD, SINK, noise, wait_until
+from program import BUILD, SINK, noise, read_at_least, wait_until
 
 MIB = 1 << 20
 # More than the buffers of `direct` hold, and with a ragged end.
@@ -126,12 +126,7 @@ def test_direct_does_without_io_uring_where_that_is_forbidden(cpu, call):
 def start_held(program, direct, **options):
     """Returns a run that waits for its output to be read, with requests in flight, and what it has given so far."""
     process = program.start([SOURCE | {"direct": direct}, PIPE], engine=SMALL, bufsize=0, **options)
-    given = b""
-    while len(given) < 6 * MIB:
-        more = process.stdout.read(MIB)
-        assert more
-        given += more
-    return process, given
+    return process, read_at_least(process, 6 * MIB)
 
 
 @pytest.mark.parametrize(("direct", "limit"), [(False, None), (True, None), (True, sandbox.forbid_io_uring)])

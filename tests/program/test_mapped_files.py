@@ -5,7 +5,7 @@ import signal
 
 import numpy as np
 import pytest
-from program import SINK, assert_close, noise, wait_until, windows
+from program import SINK, assert_close, noise, read_at_least, wait_until, windows
 
 MIB = 1 << 20
 SAMPLES = noise(40 * MIB + 1234, np.uint8)
@@ -32,12 +32,7 @@ def start_held(program, way, **options):
     """It has given some of the file, and waits for its output to be taken."""
     program.write("in.raw", SAMPLES)
     process = start(program, way, [SOURCE | {"repeat": "forever"}, *THERE_AND_BACK, PIPE], bufsize=0, **options)
-    given = b""
-    while len(given) < 3 * MIB:
-        more = process.stdout.read(MIB)
-        assert more
-        given += more
-    return process, given
+    return process, read_at_least(process, 3 * MIB)
 
 
 def assert_is_first_part(given):
