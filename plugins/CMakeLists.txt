@@ -56,7 +56,7 @@ if(MILLRACE_HAS_CUDA)
   shipped_plugin(convert_cuda math/convert_cuda.cpp LINK millrace_lib_jit_cuda)
   shipped_plugin(linalg_cuda linalg/matmul_cuda.cu LINK CUDA::cublas millrace_lib_jit_cuda)
   shipped_plugin(shape_cuda shape/frame_cuda.cpp shape/transpose_slice_cuda.cpp LINK millrace_lib_jit_cuda)
-  shipped_plugin(transfer_cuda transfer/transfer_cuda.cpp LINK CUDA::cudart)
+  shipped_plugin(transfer_cuda transfer/transfer_cuda.cu)
 endif()
 
 shipped_plugin(reduce_cpu math/integrate_cpu.cpp math/reduce_cpu.cpp)

@@ -12,9 +12,6 @@ namespace {
 
 // Copies across PCIe reach the link's rate at about this size.
 constexpr std::int64_t copied_block_bytes = 4 << 20;
-// Blocks of twice copied_block_bytes read a file 8% faster, but only on hosts whose last-level cache has room for the
-// rings that they need.
-constexpr std::int64_t large_cache_bytes = 256 << 20;
 // Enough for a copy each way, a kernel and one in waiting. More make the rings outgrow the last-level cache.
 constexpr int chain_streams = 4;
 constexpr int max_streams = 16;
@@ -38,8 +35,8 @@ bool is_resident(const Plan& plan) {
 std::int64_t gpu_block_bytes(const Plan& plan) {
   if (is_resident(plan)) return resident_block_bytes;
   const bool is_recorded = std::ranges::none_of(plan.stages, &PlannedStage::is_live);
-  return is_recorded && plan.target.shared_cache_bytes >= large_cache_bytes ? 2 * copied_block_bytes
-                                                                            : copied_block_bytes;
+  // Larger blocks read a file 8% faster, but only if the rings that they need stay in the cache.
+  return is_recorded && has_large_cache(plan.target) ? 2 * copied_block_bytes : copied_block_bytes;
 }
 
 std::int64_t cached_block_bytes(const Target& target) {
@@ -61,7 +58,7 @@ int count_gpu_feeders(int cores) { return std::clamp(cores - (cores >= 12 ? 2 : 
 void settle_engine(Plan& plan) {
   EngineSettings& engine = plan.engine;
   const Target& target = plan.target;
-  plan.has_spare_lanes = engine.streams == 0;
+  plan.has_auto_streams = engine.streams == 0;
   if (std::ranges::count(plan.stages, Place::gpu, &PlannedStage::place) == 0 || target.gpu_code == 0) {
     if (engine.block_bytes == 0) engine.block_bytes = cached_block_bytes(target);
     if (engine.threads == 0) engine.threads = engine.streams != 0 ? engine.streams : target.cores;
@@ -75,7 +72,7 @@ void settle_engine(Plan& plan) {
   if (engine.threads == 0 && engine.streams == 1) engine.threads = 1;
   if (engine.threads == 0) engine.threads = plan.shares_cores ? cores : count_gpu_feeders(cores);
   plan_file_access(plan);
-  // The ring of a mapped source is filled past the cache, so its size does not matter there.
+  // Unless the cache is large, the ring of a mapped source is filled past it, so its size does not matter there.
   if (is_block_auto && std::ranges::any_of(plan.stages, [](const PlannedStage& stage) { return stage.is_mapped(); }))
     engine.block_bytes = 2 * copied_block_bytes;
   plan.chain_streams = engine.streams != 0 ? engine.streams : chain_streams;

@@ -9,10 +9,12 @@ namespace {
 constexpr double min_mapped_stream_bytes = 0x1p30;
 constexpr std::int64_t min_mapped_block_bytes = 4 << 20;
 constexpr std::int64_t max_windowed_block_bytes = 8 << 20;
+// With a large cache, this many readers are quicker without pinning, whose ring outgrows it.
+constexpr int cores_to_outrun_pinning = 8;
 // Mappings count against a limit on addresses.
 constexpr std::int64_t min_host_bytes_to_map = std::int64_t{4} << 30;
 
-/// Whether nothing on the host reads the frames. Only then does it pay to write them past the cache.
+/// Whether nothing on the host reads the frames. Only then may they be written past the cache, or left out.
 bool goes_only_to_gpu(const Plan& plan, const Edge& edge) {
   return plan.engine.memory == TransferMemory::pinned && edge.readers.size() == 1 &&
          plan.stages[edge.readers[0].stage].kind == StageKind::copy;
@@ -28,6 +30,7 @@ bool is_worth_mapping(const Plan& plan, const Edge& edge) {
 /// With more cores than a few, the readers are quicker without it.
 bool is_worth_pinning(const Plan& plan, const Edge& edge) {
   const auto is_source = [](const PlannedStage& stage) { return stage.inputs.empty(); };
+  if (has_large_cache(plan.target) && plan.target.cores_near_gpu() >= cores_to_outrun_pinning) return false;
   return plan.shares_cores && std::ranges::count_if(plan.stages, is_source) == 1 &&
          std::max(plan.engine.block_bytes, edge.stream.frame_bytes()) <= max_windowed_block_bytes;
 }
@@ -54,6 +57,12 @@ bool reads_windows(const Plan& plan, const Chain& chain) {
   if (head.inputs.empty()) return false;
   const PlannedStage& producer = plan.stages[plan.input_edge(head).producer];
   return producer.file_access == FileAccess::pin && head.inputs[0].edge == producer.outputs[0];
+}
+
+bool keeps_ring_in_cache(const Plan& plan, const PlannedStage& source) {
+  return source.file_access == FileAccess::map && has_large_cache(plan.target) &&
+         std::max(plan.engine.block_bytes, plan.edges[source.outputs[0]].stream.frame_bytes()) <=
+             max_windowed_block_bytes;
 }
 
 std::int64_t window_bytes(const Plan& plan, const PlannedStage& source) {

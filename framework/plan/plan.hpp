@@ -83,7 +83,7 @@ struct Plan {
   Target target;
   EngineSettings engine;             ///< With every auto settled.
   int chain_streams = 1;             ///< The most of engine.streams that one chain may use.
-  bool has_spare_lanes = false;      ///< A chain on the workers may have more lanes than there are threads.
+  bool has_auto_streams = false;     ///< The config leaves the number of each chain's lanes to the planner.
   bool shares_cores = false;         ///< Cores are too few to set one aside for the GPU's thread, so no thread spins.
   std::int64_t max_batch_bytes = 0;  ///< How far a block may grow for a stage's batch.
   std::vector<PlannedStage> stages;  ///< Each comes after those that it reads; edges and chains likewise.

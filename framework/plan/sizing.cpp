@@ -124,7 +124,7 @@ int count_worker_lanes(const Plan& plan, const Chain& chain) {
   if (std::ranges::all_of(chain.stages, is_stateless)) return threads;
   if (std::ranges::none_of(chain.stages, is_stateless) && std::ranges::none_of(chain.stages, prepares))
     return std::min<int>(threads, std::ssize(chain.stages));
-  return plan.has_spare_lanes && threads > 1 ? 2 * threads : threads;
+  return plan.has_auto_streams && threads > 1 ? 2 * threads : threads;
 }
 
 int count_lanes(const Plan& plan, const Chain& chain) {
@@ -148,6 +148,12 @@ int count_lanes(const Plan& plan, const Chain& chain) {
   return static_cast<int>(std::min(static_cast<double>(lanes), std::max(2.0, budget / bytes)));
 }
 
+bool has_small_blocks(const Plan& plan, const Chain& chain) {
+  const PlannedStage& head = plan.head(chain);
+  return !head.inputs.empty() &&
+         chain.block_units * head.steps().hop() * plan.input_edge(head).stream.frame_bytes() <= max_replayed_bytes;
+}
+
 bool should_replay(const Plan& plan, const Chain& chain) {
   const PlannedStage& head = plan.head(chain);
   if (chain.executor != Executor::gpu || !obstacle_to_replay(plan, chain).empty()) return false;
@@ -155,7 +161,7 @@ bool should_replay(const Plan& plan, const Chain& chain) {
   const std::int64_t total = plan.total_frames(head);
   // Recording takes a few milliseconds, which a short stream would not win back.
   return plan.engine.graphs.value_or(chain.calls > 1 && (total < 0 || total / frames > 1000) &&
-                                     frames * plan.input_edge(head).stream.frame_bytes() <= max_replayed_bytes);
+                                     has_small_blocks(plan, chain));
 }
 
 /// A graph holds addresses, so a replayed chain's rings are a power of two of its blocks long, and soon come round
@@ -218,8 +224,11 @@ void size_ring(Plan& plan, Edge& edge, const std::vector<double>& lags, bool is_
 }  // namespace
 
 int most_streams(const Plan& plan, const Chain& chain) {
+  if (!plan.has_auto_streams) return plan.chain_streams;
   // The blocks in flight must keep the link busy while the next window is pinned, which is at half its rate.
-  return plan.has_spare_lanes && reads_windows(plan, chain) ? 2 * window_blocks : plan.chain_streams;
+  if (reads_windows(plan, chain)) return 2 * window_blocks;
+  // A small block spends most of its time between its steps, and its rings are small anyway.
+  return (chain.is_replayed && has_small_blocks(plan, chain) ? 2 : 1) * plan.chain_streams;
 }
 
 std::string obstacle_to_replay(const Plan& plan, const Chain& chain) {
@@ -241,10 +250,10 @@ void size_plan(Plan& plan) {
   for (Chain& chain : plan.chains) {
     chain.is_batched = plan.has_large_batch(plan.head(chain));
     size_block(plan, chain);
+    chain.is_replayed = should_replay(plan, chain);
     chain.lanes = count_lanes(plan, chain);
     chain.lanes_at_work =
         chain.executor == Executor::workers ? std::min(chain.lanes, plan.engine.threads) : chain.lanes;
-    chain.is_replayed = should_replay(plan, chain);
   }
   const std::vector<double> lags = find_lags(plan);
   const std::vector<bool> is_after_fork = find_edges_after_forks(plan);

@@ -177,6 +177,19 @@ def test_test_plugin_holds_a_stage_to_what_it_declares(cpu, scale, verdict):
 
 
 @with_cuda
+@pytest.mark.parametrize("block", [1024, 256 << 10, 512 << 10])
+def test_blocks_that_are_replayed_cross_the_link_unchanged_at_any_size(program, block):
+    """Small ones are copied by a kernel, and the rest by the copy engines."""
+    if program.backend == "cpu":
+        pytest.skip("a copy does nothing without a GPU")
+    samples = noise(min(2000 * block, 120 << 20) + 5, np.uint8)
+    source = {"type": "file_source", "path": program.save("in.npy", samples)}
+    copies = [{"name": "up", "type": "h2d"}, {"type": "d2h"}]
+    program.run([source, *copies, SINK], engine={"block": f"{block}B", "graphs": True})
+    assert np.array_equal(program.load(), samples)
+    assert program.stage("up")["blocks_replayed"] > 0
+
+
 def test_graphs_that_are_asked_for_and_cannot_be_had_are_explained(cpu):
     check = ["check", "--set=engine.backend=cuda", "--set=engine.graphs=true"]
     assert "as graphs" in cpu.call(*check, ROOT / "configs/fft_stream.yaml")
