@@ -80,7 +80,7 @@ void measure_host(Measurements& measured) {
     return file->read(destination->data() + thread * host_copy_bytes, host_copy_bytes,
                       next++ % pieces * host_copy_bytes);
   };
-  MappedCopier copier;
+  MappedCopier copier(false);
   struct stat status{};
   if (file) fstat(file->descriptor(), &status);
   const auto map = [&](int thread) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <millrace/plugin.h>
+#include <sys/stat.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -16,6 +17,10 @@ struct FileRead {
   std::int64_t offset = 0;
   const char* name = "";  ///< As messages show it.
 };
+
+inline bool is_same_file(const struct stat& a, const struct stat& b) {
+  return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
 
 /// Where the read starts in the block's first output, in bytes. Throws unless it lies within that.
 std::int64_t place_in_output(const mr_block& block, const FileRead& read);

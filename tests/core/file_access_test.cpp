@@ -1,15 +1,15 @@
 // Sources whose files are mapped or pinned, and how the run chooses between those ways.
+#include "plan/file_access.hpp"
+
 #include <gmock/gmock.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
-#include <map>
 #include <random>
 
 #include "core/rig.hpp"
 #include "plugins/word.hpp"
-#include "runtime/files/access_chooser.hpp"
 #include "runtime/files/copy_past_cache.hpp"
 
 namespace millrace::testing {
@@ -207,6 +207,21 @@ TEST(FileAccessPlan, FollowsTheCoresTheLengthAndTheReaders) {
   EXPECT_EQ(access(4, upload + "{type: drip}, {type: collect}]"), FileAccess::map);
 }
 
+TEST(FileAccessPlan, KeepsTheRingInALargeCacheUnlessCoresAreSoFewThatItPins) {
+  const StoredFile file;
+  const auto plan_on = [&](int cores, std::int64_t cache_mib) {
+    Target target = with_access("checking", FileAccess::pin, false);
+    target.cores = cores;
+    target.shared_cache_bytes = cache_mib << 20;
+    return plan_for(target, file.job(1 << 30, ""));
+  };
+  const auto keeps = [](const Plan& plan) { return keeps_ring_in_cache(plan, plan.stages[0]); };
+  EXPECT_TRUE(keeps(plan_on(8, 300)));
+  EXPECT_FALSE(keeps(plan_on(16, 100)));
+  EXPECT_FALSE(keeps(plan_on(4, 300)));
+  EXPECT_EQ(plan_on(8, 100).stages[0].file_access, FileAccess::pin);
+}
+
 TEST(FileAccessPlan, GivesEveryCoreAWorkerWhereTheyAreFew) {
   const auto plan_on = [](int cores, const std::string& engine = "") {
     Target target = target_for("checking");
@@ -219,70 +234,6 @@ TEST(FileAccessPlan, GivesEveryCoreAWorkerWhereTheyAreFew) {
   EXPECT_TRUE(plan_on(8).shares_cores);
   EXPECT_FALSE(plan_on(16).shares_cores);
   EXPECT_FALSE(plan_on(2, "block: 32KiB").shares_cores);
-}
-
-/// A host, as the chooser sees it. Rates are in GB/s: of one reader, and of the whole stream.
-struct HostRates {
-  int readers = 4;
-  double read = 0;
-  double map = 0;
-  double pinning = 0;
-  double link = 50;
-};
-
-/// Plays that long on a clock of its own. Returns the share of the time in which each way was chosen.
-std::map<FileAccess, double> play(AccessChooser& chooser, const HostRates& machine, double seconds,
-                                  Clock::time_point& now) {
-  const auto lasting = [](double time) {
-    return std::chrono::round<Clock::duration>(std::chrono::duration<double>(time));
-  };
-  std::map<FileAccess, double> shares;
-  for (const Clock::time_point end = now + lasting(seconds); now < end;) {
-    const FileAccess copy = chooser.for_copy();
-    const double each = copy == FileAccess::map ? machine.map : machine.read;
-    const double step =
-        mib * 1e-9 / (chooser.pins() ? machine.pinning : std::min(machine.link, machine.readers * each));
-    shares[chooser.pins() ? FileAccess::pin : copy] += step / seconds;
-    now += lasting(step);
-    chooser.note(copy, 1 << 20, now - lasting(mib * 1e-9 / each), now);
-  }
-  return shares;
-}
-
-std::int64_t no_disk() { return 0; }
-
-TEST(AccessChooser, SettlesOnTheQuickestWayAndFollowsAChange) {
-  const std::vector<std::pair<HostRates, FileAccess>> machines{
-      {{.read = 3, .map = 5, .pinning = 30}, FileAccess::pin},
-      {{.read = 7, .map = 10, .pinning = 30}, FileAccess::map},
-      {{.read = 7, .map = 4, .pinning = 10}, FileAccess::read},
-      {{.read = 3, .map = 5, .pinning = 5, .link = 5}, FileAccess::map},
-      {{.read = 2, .map = 1, .pinning = 20}, FileAccess::pin}};
-  AccessChooser lasting(4, true, no_disk);
-  Clock::time_point now = Clock::now();
-  for (const auto& [machine, best] : machines) {
-    AccessChooser fresh(4, true, no_disk);
-    EXPECT_GT(play(fresh, machine, 0.5, now)[best], 0.85);
-    play(lasting, machine, 5, now);
-    EXPECT_GT(play(lasting, machine, 2, now)[best], 0.9);
-  }
-}
-
-TEST(AccessChooser, OnlyReadsWhileADiskIsInUse) {
-  std::int64_t from_disk = 0;
-  std::int64_t step = 20 << 20;
-  AccessChooser chooser(4, true, [&] { return from_disk += step; });
-  Clock::time_point now = Clock::now();
-  const HostRates machine{.read = 3, .map = 5, .pinning = 30};
-  EXPECT_GT(play(chooser, machine, 0.5, now)[FileAccess::read], 0.99);
-  step = 0;
-  EXPECT_GT(play(chooser, machine, 0.5, now)[FileAccess::pin], 0.8);
-}
-
-TEST(AccessChooser, DoesNotPinUnlessItMay) {
-  AccessChooser chooser(4, false, no_disk);
-  Clock::time_point now = Clock::now();
-  EXPECT_EQ(play(chooser, {.read = 3, .map = 5, .pinning = 30}, 0.5, now)[FileAccess::pin], 0);
 }
 
 }  // namespace

@@ -165,7 +165,7 @@ void ChainRunner::process_call(Task& task, int index, Queue& queue) {
   Turn* turn = turns_[index].get();
   attempt(task, [&] {
     if (!std::exchange(call.has_work, false)) return;
-    if (index == 0 && windows_ != nullptr && std::exchange(has_window_parts_, false)) {
+    if (index == 0 && windows_ != nullptr && windows_->has_parts()) {
       call.carry_marks();
       return windows_->copy(input_bytes(task), static_cast<std::byte*>(call.block().inputs[0]->data),
                             static_cast<std::byte*>(call.block().outputs[0]->data), queue);
@@ -180,7 +180,7 @@ void ChainRunner::process_call(Task& task, int index, Queue& queue) {
 }
 
 bool ChainRunner::issue(Task& task, Queue& queue) {
-  if (windows_ != nullptr) attempt(task, [&] { has_window_parts_ = windows_->prepare(input_bytes(task)); });
+  if (windows_ != nullptr) attempt(task, [&] { windows_->prepare(input_bytes(task)); });
   const bool has_timing_events = timer_.begin_block(task.lane);
   task.is_replayed = !has_timing_events && graphs_.can_replay(task);
   if (task.is_replayed) {

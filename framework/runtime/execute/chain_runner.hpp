@@ -77,7 +77,6 @@ class ChainRunner {
   GpuFaultLocator fault_locator_;
   GraphReplay graphs_;
   PinnedWindows* windows_ = nullptr;  ///< If the chain starts with the copy from a source that has them.
-  bool has_window_parts_ = false;     ///< Of the block that is being issued.
 };
 
 }  // namespace millrace

@@ -37,6 +37,7 @@ void AccessChooser::note(FileAccess access, std::int64_t bytes, Clock::time_poin
     // A mapping would wait for the disk in each fault, and pinning would hold up the GPU meanwhile.
     for_copy_.store(FileAccess::read, std::memory_order_relaxed);
     pins_.store(false, std::memory_order_relaxed);
+    most_readers_.store(INT32_MAX, std::memory_order_relaxed);
     phase_ = {};
     return;
   }
@@ -45,7 +46,11 @@ void AccessChooser::note(FileAccess access, std::int64_t bytes, Clock::time_poin
     (access == FileAccess::map ? map_cost_ : read_cost_).add(static_cast<double>(bytes), seconds);
     choose_copy(bytes);
   }
-  if (!may_pin_) return;
+  // Pinning is for few cores, which cannot use up the memory's bandwidth.
+  if (!may_pin_) {
+    limit_.note(bytes, seconds, ended);
+    return most_readers_.store(limit_.most(), std::memory_order_relaxed);
+  }
   if (!phase_) phase_ = Phase{.began = began, .follows_change = true};
   phase_->bytes += static_cast<double>(bytes);
   phase_->busy_s += seconds;

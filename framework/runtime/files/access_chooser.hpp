@@ -9,24 +9,26 @@
 
 #include "plan/target.hpp"
 #include "runtime/clock.hpp"
+#include "runtime/files/reader_limit.hpp"
 
 namespace millrace {
 
-/// Makes two choices. Readers copy by pread or from a mapping, whichever takes less time for each byte. Pinned windows
-/// are used beside them while the whole stream is quicker for it. Each loser is tried again now and then, since the
-/// answers change with the file, the size of its pages and the machine's other load. What comes from a disk is only
-/// read.
+/// Makes three choices. Readers copy by pread or from a mapping, whichever takes less time for each byte. Those that
+/// add nothing stop. Pinned windows are used beside them while the whole stream is quicker for it. Each loser is tried
+/// again now and then, since the answers change with the file, the size of its pages and the machine's other load. What
+/// comes from a disk is only read.
 ///
 /// Threads: any thread may call. note() takes `mutex_`, and the answers are atomic.
 class AccessChooser {
  public:
   /// `readers` is how many of them can copy at once. `disk_bytes` tells how much the process has had from disks so far.
   AccessChooser(int readers, bool may_pin, std::function<std::int64_t()> disk_bytes)
-      : readers_(readers), may_pin_(may_pin), disk_bytes_(std::move(disk_bytes)) {}
+      : readers_(readers), may_pin_(may_pin), disk_bytes_(std::move(disk_bytes)), limit_(readers) {}
 
   /// FileAccess::read or FileAccess::map.
   FileAccess for_copy() const { return for_copy_.load(std::memory_order_relaxed); }
   bool pins() const { return pins_.load(std::memory_order_relaxed); }
+  int most_readers() const { return most_readers_.load(std::memory_order_relaxed); }
 
   /// A reader has dealt with these bytes in this way.
   void note(FileAccess access, std::int64_t bytes, Clock::time_point began, Clock::time_point ended);
@@ -57,12 +59,14 @@ class AccessChooser {
   std::function<std::int64_t()> disk_bytes_;
   std::atomic<FileAccess> for_copy_ = FileAccess::map;
   std::atomic<bool> pins_ = false;
+  std::atomic<int> most_readers_ = INT32_MAX;
 
   std::mutex mutex_;
   Cost read_cost_;
   Cost map_cost_;
   std::int64_t stretch_bytes_ = 0;
   std::int64_t stretches_ = 0;
+  ReaderLimit limit_;
 
   Clock::time_point disk_checked_;
   std::int64_t disk_bytes_then_ = disk_bytes_();

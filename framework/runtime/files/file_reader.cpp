@@ -26,7 +26,8 @@ FileReader::FileReader(const Plan& plan, int source, Backend* gpu, StageCounters
       readers_beside_pinning_(std::max(1, plan.target.cores_near_gpu() - 1)),
       mapped_bytes_(counters.add({source, "mapped_bytes", ""}).count),
       chooser_(std::min(plan.chains[plan.stages[source].chain].lanes, plan.target.cores_near_gpu()),
-               plan.stages[source].file_access == FileAccess::pin, bytes_from_disks) {
+               plan.stages[source].file_access == FileAccess::pin, bytes_from_disks),
+      copier_(!keeps_ring_in_cache(plan, plan.stages[source])) {
   const PlannedStage& stage = plan.stages[source];
   if (stage.file_access == FileAccess::pin)
     windows_.emplace(*gpu, stage.name, window_bytes(plan, stage), counters.add({source, "pinned_bytes", ""}).count);

@@ -26,7 +26,9 @@ class FileReader {
   /// Null if the plan has none.
   PinnedWindows* windows() { return windows_ ? &*windows_ : nullptr; }
   /// How many of the source's blocks should run at once. Pinning needs a core too.
-  int readers_wanted() const { return windows_ && windows_->has_waiting() ? readers_beside_pinning_ : INT32_MAX; }
+  int readers_wanted() const {
+    return windows_ && windows_->has_waiting() ? readers_beside_pinning_ : chooser_.most_readers();
+  }
 
  private:
   bool pins() const { return windows_ && (is_forced_ || chooser_.pins()); }

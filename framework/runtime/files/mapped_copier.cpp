@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 #include <utility>
 
 #include "runtime/files/copy_past_cache.hpp"
@@ -44,10 +45,14 @@ void catch_bus_errors() {
   sigaction(SIGBUS, &action, &previous_bus_action);
 }
 
-bool copy_from(MappedCopier::Span& span, std::int64_t from, std::byte* to, std::int64_t bytes) {
+bool copy_from(MappedCopier::Span& span, std::int64_t from, std::byte* to, std::int64_t bytes, bool goes_past_cache) {
   span_in_copy = &span;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  copy_past_cache(to, span.pages->data() + from, bytes);
+  if (goes_past_cache) {
+    copy_past_cache(to, span.pages->data() + from, bytes);
+  } else {
+    std::memcpy(to, span.pages->data() + from, bytes);
+  }
   std::atomic_signal_fence(std::memory_order_seq_cst);
   span_in_copy = nullptr;
   return !span.has_faulted;
@@ -55,7 +60,7 @@ bool copy_from(MappedCopier::Span& span, std::int64_t from, std::byte* to, std::
 
 }  // namespace
 
-MappedCopier::MappedCopier() {
+MappedCopier::MappedCopier(bool goes_past_cache) : goes_past_cache_(goes_past_cache) {
   static std::once_flag once;
   std::call_once(once, catch_bus_errors);
 }
@@ -66,7 +71,7 @@ bool MappedCopier::copy(const FileRead& read, const struct stat& file) {
     if (!span) return false;
     const std::int64_t from = read.offset + done - span->offset;
     const std::int64_t bytes = std::min({read.bytes - done, span_bytes - from, max_touched_bytes});
-    if (!copy_from(*span, from, read.to + done, bytes)) return false;
+    if (!copy_from(*span, from, read.to + done, bytes, goes_past_cache_)) return false;
     let_go(*span, from, bytes);
     done += bytes;
   }

@@ -13,19 +13,14 @@
 
 namespace millrace {
 
-inline bool is_same_file(const struct stat& a, const struct stat& b) {
-  return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
-/// The stores go past the CPU's cache, which is quicker than the kernel's copy where the destination is not in it.
-///
 /// The first one that is made installs a handler for SIGBUS, which a mapping raises if its file has been cut short or
 /// its disk fails. So it is not for a run in another program's process.
 ///
 /// Threads: any thread may call. `mutex_` guards the list of spans and what has been touched in them.
 class MappedCopier {
  public:
-  MappedCopier();
+  /// Stores that go past the CPU's cache are quicker where the destination is not in it.
+  explicit MappedCopier(bool goes_past_cache);
 
   /// `file` is the status of the read's descriptor. Returns false if the file cannot be mapped or has not given all the
   /// bytes. A plain read then gets them, or finds out why not.
@@ -47,6 +42,7 @@ class MappedCopier {
   std::shared_ptr<Span> find_span(int descriptor, const struct stat& file, std::int64_t offset);
   void let_go(Span& span, std::int64_t from, std::int64_t bytes);
 
+  bool goes_past_cache_;
   std::mutex mutex_;
   std::deque<std::shared_ptr<Span>> spans_;
 };

@@ -7,8 +7,6 @@
 #include <atomic>
 #include <millrace/stage/error.hpp>
 
-#include "runtime/files/mapped_copier.hpp"
-
 namespace millrace {
 namespace {
 
@@ -63,7 +61,7 @@ bool PinnedWindows::open_window(const FileRead& read, const struct stat& file, s
   return true;
 }
 
-bool PinnedWindows::prepare(Range block) {
+void PinnedWindows::prepare(Range block) {
   block_parts_.clear();
   std::unique_lock lock(mutex_);
   for (Window& window : windows_) {
@@ -75,8 +73,7 @@ bool PinnedWindows::prepare(Range block) {
   lock.unlock();
   if (block_parts_.empty()) {
     // It seems that no other window is coming.
-    unpin_before(block.first - 4 * window_bytes_);
-    return false;
+    return unpin_before(block.first - 4 * window_bytes_);
   }
   std::ranges::sort(block_parts_, {}, [](const Part& part) { return part.range.first; });
   // Only the last window can be waiting.
@@ -85,7 +82,6 @@ bool PinnedWindows::prepare(Range block) {
     pin(last);
   }
   unpin_before(block.first);
-  return true;
 }
 
 void PinnedWindows::pin(Window& window) {

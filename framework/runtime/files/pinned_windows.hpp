@@ -49,8 +49,10 @@ class PinnedWindows {
   /// Whether a window has been started and is not pinned yet. Any thread may ask.
   bool has_waiting() const { return has_waiting_.load(std::memory_order_relaxed); }
 
-  /// Pins what the block needs. Returns whether it has bytes in a window, in which case copy() must follow.
-  bool prepare(Range block);
+  /// Pins what the block needs.
+  void prepare(Range block);
+  /// Whether that block has bytes in a window, in which case copy() must follow.
+  bool has_parts() const { return !block_parts_.empty(); }
   /// Queues the copy of that block, whose place in the ring is `from`.
   void copy(Range block, std::byte* from, std::byte* to, Queue& queue);
   /// Call it once the block's work is done. Throws if a file has been cut short meanwhile, since its pages may then
