@@ -94,6 +94,33 @@ RunLimit limit_by_own_threads(const Suspect& end) {
                                 " busy. More cores or `engine.threads` would not speed it up.")};
 }
 
+std::string pinned_cores_advice(const CoreLimits& cores) {
+  if (cores.quota > 0 && cores.quota < cores.allowed)
+    return text("its cgroup has a quota of ", count_of_cores(cores.quota), ". Raise that.");
+  if (cores.allowed == cores.online) return text("this machine has ", count_of_cores(cores.online), ". It needs more.");
+  return text("taskset or a cpuset allows the run ", cores.allowed, " of this machine's ", cores.online,
+              " cores. Allow it more.");
+}
+
+/// A source pins its files only while its readers cannot keep up. The thread that pins is in no stage, so then neither
+/// the stages nor all the cores need be busy.
+std::optional<RunLimit> limit_by_pinning(const Statistics& run) {
+  for (const StageStatistics& source : run.stages) {
+    const auto pinned = std::ranges::find(source.counters, "pinned_bytes", &CounterValue::name);
+    const auto is_full = [&](const StageStatistics& other) {
+      return &other != &source && run.utilization(other) >= fully;
+    };
+    if (pinned == source.counters.end() || pinned->value <= source.bytes() / 4 ||
+        std::ranges::any_of(run.stages, is_full))
+      continue;
+    const std::string finding = fmt::format(
+        "'{}' is short of cores, so {:.0f}% of its bytes went by pinning, which cannot fill the link: ", source.name,
+        100.0 * static_cast<double>(pinned->value) / static_cast<double>(source.bytes()));
+    return RunLimit{"cores", finding + pinned_cores_advice(run.activity.cores), source.name};
+  }
+  return {};
+}
+
 std::optional<RunLimit> limit_by_cores(const Suspect& end) {
   const RunActivity& run = end.run;
   const auto& [online, allowed, quota] = run.cores;
@@ -171,10 +198,13 @@ std::optional<RunLimit> find_limit(const Statistics& run) {
   }
   const auto slowest =
       std::ranges::find(ends, run.bottleneck, [&](const StageActivity& seen) { return run.stages[seen.stage].name; });
-  if (slowest == ends.end() || std::min(run.run_s, run.activity.seconds) < min_sampled_s) return {};
+  if (std::min(run.run_s, run.activity.seconds) < min_sampled_s) return {};
+  if (slowest == ends.end()) return limit_by_pinning(run);
   const Suspect end = suspect_of(run, *slowest);
   // Where stages are not timed, the bottleneck is not known.
-  return end.in_blocks > 0 ? named(limit_of_bottleneck(end), end) : std::nullopt;
+  if (end.in_blocks == 0) return {};
+  const std::optional<RunLimit> limit = named(limit_of_bottleneck(end), end);
+  return limit ? limit : limit_by_pinning(run);
 }
 
 }  // namespace millrace

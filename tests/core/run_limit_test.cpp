@@ -70,6 +70,17 @@ TEST_F(Limit, SaysHowManyCoresWereBusyAndWhatAllowedNoMore) {
   EXPECT_THAT(said(), HasSubstr("cgroup's quota of 1.5 cores"));
 }
 
+TEST_F(Limit, IsTheCoresWhereAFileIsMostlyPinnedAndNothingElseIsFull) {
+  run.activity.cores = {16, 2};
+  run.stages.emplace_back().name = run.bottleneck = "h2d";
+  run.stages[2].busy_s = 4;
+  EXPECT_EQ(said(), "");
+  run.stages[0].add({"pinned_bytes", 8'000'000'000, ""});
+  EXPECT_THAT(said(), AllOf(StartsWith("in cores:"), HasSubstr("80% of its bytes"), HasSubstr("2 of this machine's")));
+  run.stages[2].busy_s = 9.5;
+  EXPECT_EQ(said(), "");
+}
+
 TEST_F(Limit, BlamesOtherWorkForCoresThatTheRunDidNotGet) {
   keep_workers_busy(8);
   run.activity.cores_used = 3;
