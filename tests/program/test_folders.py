@@ -10,13 +10,10 @@ import time
 
 import numpy as np
 import pytest
+from folders import FEW, FOLDERS, SAMPLES, parts, sink, small_set, stored
 from outputs import calls, strace
 from program import BUILD, TIMEOUT, is_sanitized, noise, wait_until
 
-FOLDERS = ["a", "b", "c"]
-# No value is 0, so a hole cannot pass for samples.
-SAMPLES = noise((1 << 20, 3), np.int16) | 1
-FEW = SAMPLES[:20_000]
 MODES = {
     "folders": {"folders": FOLDERS, "roll_size": 700_001},
     "large files": {"folders": FOLDERS, "roll_size": "5MiB"},
@@ -26,22 +23,6 @@ MODES = {
 # All of SAMPLES reaches the sink at once, whenever its ticks come.
 ONE_BLOCK = {"block": "8MiB"}
 each_mode = pytest.mark.parametrize("mode", MODES.values(), ids=list(MODES))
-
-
-def stored(program, samples=SAMPLES, **settings):
-    for folder in FOLDERS:
-        (program.folder / folder).mkdir(exist_ok=True)
-    path = program.save("in.npy", samples)
-    return {"name": "in", "type": "file_source", "path": path, "sample_rate": 1000} | settings
-
-
-def sink(path, **settings):
-    return {"name": "rec", "type": "file_sink", "path": path, "sync": False} | settings
-
-
-def parts(program, pattern="rec*"):
-    """In order of their numbers, wherever they are."""
-    return sorted(program.folder.glob(f"**/{pattern}"), key=lambda path: path.name)
 
 
 def joined(program):
@@ -75,11 +56,6 @@ def start_held_up(program, mode):
     process = program.start([stored(program, repeat=100), sink("rec.npy", **mode), copy], engine={"block": "256KiB"})
     wait_until(lambda: any(path.stat().st_size > 128 for path in parts(program)))
     return process
-
-
-def small_set(program, **settings):
-    """Ten files of 2000 frames."""
-    program.run([stored(program, FEW), sink("rec.npy", roll_time=2, **{"folders": FOLDERS} | settings)])
 
 
 @pytest.mark.parametrize("direct", [False, True])
@@ -261,64 +237,6 @@ def test_a_second_run_on_one_of_the_folders_is_refused(cpu):
     wait_until(lambda: parts(cpu))
     cpu.run([source, sink("rec.npy", folders=["c", "b"])], status=2)
     assert "another run is writing" in cpu.log
-
-
-def test_a_pattern_across_folders_is_in_order_of_the_numbers(cpu):
-    small_set(cpu)
-    assert np.array_equal(cpu.read("[abc]/rec_*.npy"), FEW)
-    assert np.array_equal(cpu.read("[abc]/rec_000[136].npy"), FEW.reshape(10, -1, 3)[[1, 3, 6]].reshape(-1, 3))
-    assert "warning" not in cpu.log
-
-
-def test_a_list_across_folders_that_is_out_of_order_or_lacks_a_part_says_so(cpu):
-    small_set(cpu)
-    in_order = [str(path.relative_to(cpu.folder)) for path in parts(cpu)]
-    assert np.array_equal(cpu.read(in_order), FEW)
-    assert "warning" not in cpu.log
-    cpu.read(sorted(in_order[:4] + in_order[5:]))
-    assert "'b/rec_0001.npy' is listed after 'a/rec_0009.npy'" in cpu.log
-    assert "'rec_0004.npy' is missing after 'a/rec_0003.npy'" in cpu.log
-
-
-def test_folders_that_each_have_a_set_are_read_one_after_the_other(cpu):
-    for folder, samples in (("a", FEW[:5000]), ("b", FEW[5000:])):
-        cpu.run([stored(cpu, samples), sink(f"{folder}/rec.npy", roll_time=2)])
-    assert np.array_equal(cpu.read("[ab]/rec_*.npy"), FEW)
-
-
-def test_a_missing_part_or_folder_is_named(cpu):
-    small_set(cpu)
-    assert "'rec_0001.npy' is missing after 'a/rec_0000.npy'" in cpu.read("rec.npy", folders=["a", "c"], status=2)
-    assert "there is no folder 'd'" in cpu.read("rec.npy", folders=[*FOLDERS, "d"], status=2)
-    for name in ("a/rec_0009.npy", "a/rec_0000.npy"):
-        (cpu.folder / name).unlink()
-    assert np.array_equal(cpu.read("rec.npy", folders=FOLDERS), FEW[2000:18_000])
-    assert "'rec_0000.npy' is missing" in cpu.log
-    assert "'rec_0009.npy' is missing" in cpu.log
-    (cpu.folder / "b/rec_0004.npy").unlink()
-    assert "'rec_0004.npy' is missing" in cpu.read("rec.npy", folders=FOLDERS, status=2)
-
-
-@pytest.mark.parametrize("has_note", [True, False])
-def test_info_on_one_of_the_folders_says_how_to_name_the_whole_set(cpu, has_note):
-    small_set(cpu)
-    if not has_note:
-        (cpu.folder / "b/.rec.npy.last").unlink()
-    cpu.call("info", "b", status=2)
-    assert "name 'rec.npy', and set folders" in cpu.log
-    assert "--set 'folders=[" in cpu.log
-    for path in parts(cpu):
-        path.rename(cpu.folder / "b" / path.name)
-    cpu.call("info", "b", status=2)
-    assert "as in 'b/*'" in cpu.log
-
-
-def test_a_pattern_names_what_a_rolled_set_lacks(cpu):
-    cpu.run([stored(cpu, FEW), sink("rec.npy", roll_time=2)])
-    for number in (4, 5):
-        (cpu.folder / f"rec_000{number}.npy").unlink()
-    cpu.read("rec_*.npy")
-    assert "'rec_0004.npy' to 'rec_0005.npy' are missing after 'rec_0003.npy'" in cpu.log
 
 
 @each_mode

@@ -39,6 +39,17 @@ def test_frames_after_a_missing_file_keep_their_times_and_the_loss_is_counted(cp
     assert cpu.counts() == {"files_missing": 4, "frames_skipped": 4000}
 
 
+@pytest.mark.parametrize("ending", ["npy", "f32", "wav", "sigmf-data"])
+def test_a_file_that_was_left_empty_between_others_counts_as_missing(cpu, ending):
+    write_set(cpu, ending, [])
+    cpu.write(f"rec_0003.{ending}", b"")
+    samples, captures = read_set(cpu, f"rec_*.{ending}")
+    assert np.array_equal(samples, NUMBERS[NUMBERS // RATE != 3])
+    assert [(each["core:sample_start"], each["core:global_index"]) for each in captures[1:]] == [(3000, 4000)]
+    assert cpu.counts() == {"files_missing": 1, "frames_skipped": 1000}
+    assert f"'rec_0003.{ending}' is empty, so it counts as missing" in cpu.log
+
+
 def test_files_that_differ_by_a_frame_give_the_length_of_a_missing_one(cpu):
     write_set(cpu, "npy", [3], roll_time=1.0005)
     samples, captures = read_set(cpu, "rec_*.npy")

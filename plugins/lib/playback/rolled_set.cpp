@@ -76,6 +76,25 @@ void warn_of_missing_ends(const RolledSet& set, const IsWanted& is_wanted, const
   if (!after.empty()) host.warn(text(after, ", so the stream ends early, with '", path, "'"));
 }
 
+/// A power cut can leave a file empty. Between others that is a hole, and the files after it must keep their times.
+void drop_emptied_files(RolledSet& set, const Host& host) {
+  const auto has_bytes = [](const RolledSet::value_type& file) {
+    std::error_code ignored;
+    return std::filesystem::file_size(file.second, ignored) != 0;
+  };
+  const auto last = std::ranges::find_if(set.rbegin(), set.rend(), has_bytes);
+  if (last == set.rend()) return;
+  const std::int64_t last_number = last->first;
+  for (auto file = std::ranges::find_if(set, has_bytes); file->first < last_number;) {
+    const auto next = std::next(file);
+    if (!has_bytes(*file)) {
+      host.warn(text("'", file->second, "' is empty, so it counts as missing"));
+      set.erase(file);
+    }
+    file = next;
+  }
+}
+
 std::vector<FoundFile> files_of_set(const RolledSet& set, const IsWanted& is_wanted) {
   std::vector<FoundFile> files;
   std::int64_t next = set.begin()->first;
@@ -133,6 +152,7 @@ std::vector<FoundFile> files_in_folders(const std::string& path, const std::vect
   }
   if (const std::string stray = describe_stray(set); !stray.empty())
     fail(stray, "; give only the folders that file_sink was given, or move that file away");
+  drop_emptied_files(set, host);
   const auto all = [](std::int64_t) { return true; };
   if (const std::string holes = describe_holes(set, all); !holes.empty())
     fail(holes, "; give every folder, or to read the files that there are, list them as path");
@@ -142,12 +162,13 @@ std::vector<FoundFile> files_in_folders(const std::string& path, const std::vect
 
 std::vector<FoundFile> files_of_pattern(const std::string& pattern, const Host& host) {
   const std::vector<std::string> paths = expand_pattern(pattern);
-  const RolledSet set = paths[0] == pattern ? RolledSet{} : as_rolled_set(paths);
+  RolledSet set = paths[0] == pattern ? RolledSet{} : as_rolled_set(paths);
   if (set.empty()) {
     std::vector<FoundFile> files;
     std::ranges::transform(paths, std::back_inserter(files), [](const std::string& path) { return FoundFile{path}; });
     return files;
   }
+  drop_emptied_files(set, host);
   const auto matches = [&](std::int64_t number) {
     // Numbers with no zero in front, such as years, need not have been counted from 0.
     if (number == 0 && set.begin()->first >= 1000) return false;
