@@ -188,6 +188,12 @@ std::vector<ContractCheck> ContractChecker::checks() {
                                  "with two blocks at once");
                    }});
   }
+  if (stage.traits.fills_from_files) {
+    all.push_back({"leaves alone what read_file gives", [this] {
+                     expect_same(make_harness(frames_, units_)->run_with_late_reads({units_}), in_one_block_,
+                                 "when a file's bytes come after the call");
+                   }});
+  }
   if (!stage.outputs.empty() && stage.traits.replayable) {
     all.push_back({"is replayable, as it claims", [this] {
                      const Shape sizes{units_ / 16 + 1};

@@ -2,6 +2,7 @@
 
 #include <future>
 #include <random>
+#include <utility>
 
 namespace millrace {
 namespace {
@@ -34,11 +35,13 @@ StageHarness::StageHarness(TestPlan test_plan, Backend* gpu, std::int64_t frames
   const bool is_alone =
       stage().traits.variable || (stage().outputs.empty() && !stage().traits.stateless && stage().place == Place::cpu);
   while (std::ssize(lanes_) < (is_alone ? 1 : lanes)) add_lane();
+  StartServices services = memory_.services(test_plan_.index);
+  services.read_file = [this](const FileRead& read, std::int64_t /*stream_byte*/) { read_file(read); };
   try {
     test_plan_.instance().start(
         {MR_START_SIZE, static_cast<std::uint32_t>(lanes_.size()), max_steps_, stage().steps().frames_for(max_units),
          test_plan_.plan.engine.latency_s, 0, 1, 0, nullptr, 0},
-        memory_.services(test_plan_.index));
+        std::move(services));
   } catch (const std::exception& failure) {
     test_plan_.destroy_instance();
     fail("its start failed: ", failure.what());
@@ -48,6 +51,12 @@ StageHarness::StageHarness(TestPlan test_plan, Backend* gpu, std::int64_t frames
 
 // The stage goes before the memory that it was given.
 StageHarness::~StageHarness() { test_plan_.destroy_instance(); }
+
+void StageHarness::read_file(const FileRead& read) {
+  FileRead now = read;
+  if (late_reads_) now.to = late_reads_->emplace_back(LateRead{read.to, Bytes(read.bytes)}).bytes.data();
+  read_whole(now);
+}
 
 void StageHarness::add_lane() {
   Lane& lane = lanes_.emplace_back(Lane{backend_.make_queue()});
@@ -142,6 +151,9 @@ bool StageHarness::call(Lane& lane) {
 
 bool StageHarness::process(Lane& lane) {
   const bool ended = test_plan_.instance().process(lane.block);
+  if (late_reads_) {
+    for (const LateRead& read : std::exchange(*late_reads_, {})) std::ranges::copy(read.bytes, read.to);
+  }
   if (ended && !stage().is_live()) fail("it ended its stream, which only a source that is not stateless may do");
   return ended;
 }
@@ -195,6 +207,11 @@ std::vector<Bytes> StageHarness::run_in_order(const Shape& sizes, bool delay_str
     collect(lanes_[index % lanes_.size()], blocks[index]);
   }
   return finish();
+}
+
+std::vector<Bytes> StageHarness::run_with_late_reads(const Shape& sizes) {
+  late_reads_.emplace();
+  return run_in_order(sizes);
 }
 
 std::vector<Bytes> StageHarness::run_as_replayed(const Shape& sizes) {

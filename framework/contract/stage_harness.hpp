@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 
 #include "contract/guarded_buffer.hpp"
 #include "contract/stage_under_test.hpp"
@@ -29,6 +30,8 @@ class StageHarness {
   std::vector<Bytes> run_shuffled(const Shape& sizes, bool two_at_once);
   /// Gives each block the positions of the first, as a graph that was recorded on the first block would.
   std::vector<Bytes> run_as_replayed(const Shape& sizes);
+  /// What read_file is asked for reaches the output only after the block's call, as it does from a pinned window.
+  std::vector<Bytes> run_with_late_reads(const Shape& sizes);
   /// For a source that is not stateless: takes what comes for a second, and cancels it. Calls `on_stuck` if that has no
   /// effect.
   void run_live(const std::function<void()>& on_stuck);
@@ -48,7 +51,12 @@ class StageHarness {
     std::vector<const mr_port*> pointers{};
     mr_block block{};
   };
+  struct LateRead {
+    std::byte* to;
+    Bytes bytes;
+  };
 
+  void read_file(const FileRead& read);
   const PlannedStage& stage() const { return test_plan_.stage(); }
   std::int64_t room_for(const BlockCut& block) const;
   void add_lane();
@@ -75,6 +83,7 @@ class StageHarness {
   std::vector<Bytes> outputs_;
   std::deque<Timebase> timebases_;  ///< Of the ports.
   std::deque<Lane> lanes_;
+  std::optional<std::vector<LateRead>> late_reads_;  ///< Of the call that is under way, if reads are late.
 };
 
 }  // namespace millrace

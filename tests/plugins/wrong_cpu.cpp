@@ -1,4 +1,7 @@
 // Stages that break the plugin contract, each in the way that `fault` names.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <csignal>
 #include <millrace/stage.hpp>
@@ -89,6 +92,29 @@ struct Hasty {
   void process(millrace::CpuBlock block) { last = block.in<float>().back(); }
 };
 
+/// It changes the bytes that it has had read, which a pinned window would not pass on.
+struct Meddler {
+  millrace::Host host;
+  int descriptor = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+
+  Meddler() = default;
+  Meddler(const Meddler&) = delete;
+  Meddler& operator=(const Meddler&) = delete;
+  ~Meddler() { close(descriptor); }
+
+  void describe(millrace::Description& stage) { stage.source(); }
+  void configure(millrace::Setup& setup) {
+    host = setup;
+    millrace::Stream stream{millrace::dtype_of<std::uint8_t>(), {}};
+    stream.frames = 1000;
+    setup.fills_from_files().output(stream);
+  }
+  void process(millrace::CpuBlock block) const {
+    host.read_file(block, block.out<char>(), descriptor, block.output().position, "the program");
+    for (std::uint8_t& byte : block.out<std::uint8_t>()) byte ^= 0x80;
+  }
+};
+
 struct Deaf {
   void describe(millrace::Description& stage) { stage.source(); }
   void configure(millrace::Setup& setup) const { setup.output({millrace::dtype_of<float>(), {}}); }
@@ -99,4 +125,5 @@ struct Deaf {
 
 MILLRACE_STAGE("wrong", Wrong)
 MILLRACE_STAGE("hasty", Hasty)
+MILLRACE_STAGE("meddler", Meddler)
 MILLRACE_STAGE("deaf", Deaf)

@@ -126,6 +126,10 @@ def test_a_wrong_stage_is_caught_with_its_fault_named(cpu, fault, verdict):
     assert verdict in last
 
 
+def test_a_source_that_changes_what_read_file_gave_is_caught(cpu):
+    assert "FAILED  leaves alone what read_file gives" in examine(cpu, "meddler", WRONG, status=1)
+
+
 def test_that_stage_passes_with_no_fault(cpu):
     assert "FAILED" not in examine(cpu, "wrong", WRONG, "--set=fault=none", "--set=gain=2", "--input=i16")
     assert "no values were compared" in examine(cpu, "wrong", WRONG, "--set=fault=silent")
