@@ -18,6 +18,8 @@ namespace {
 /// Each sender's share of the receive window. The reading threads meet at a barrier each time that they have filled it,
 /// so a smaller one costs more waits, and a larger one outgrows the cache.
 constexpr std::int64_t plane_window_bytes = 4 << 20;
+/// Readers that have second threads do not sleep at the barrier while they are behind, so it costs them less.
+constexpr std::int64_t read_ahead_window_bytes = 2 << 20;
 constexpr std::int64_t max_window_bytes = 16 << 20;
 constexpr std::int64_t jumbo_bytes = 9000;
 constexpr std::int64_t max_planes = 1024;
@@ -78,12 +80,16 @@ class UdpSource {
     stage.param("buffer", buffer_bytes_, "The kernel's buffer for each socket.").unit("B").range(1, 1 << 30);
     stage.param("gro", gro_, "Take many datagrams from the kernel as one, where it can do that.");
     stage.param("cpus", config_.cpus, "A core for each socket's thread.").range(0, CPU_SETSIZE - 1);
+    stage.param("read_ahead", read_ahead_,
+                "Whether a socket gets a second thread while it is behind. If not given, it does where there are cores "
+                "to spare.");
   }
 
   void configure(Setup& setup) {
     config_.framing.validate();
     choose_routes();
     refuse_unused();
+    config_.may_read_ahead = !config_.pcap_path && read_ahead_.value_or(has_cores_to_spare());
     const WrittenDtype written = read_dtype_param(given_dtype_);
     params_.dtype = written.dtype;
     config_.samples.has_byte_order = written.has_byte_order;
@@ -135,6 +141,13 @@ class UdpSource {
       throw ParamError("cpus", "cpus must name one core for each of the ", config_.routes.size(), " sockets");
   }
 
+  /// A socket that reads ahead takes two, and the kernel's part of its work takes a third.
+  bool has_cores_to_spare() const {
+    cpu_set_t cores{};
+    sched_getaffinity(0, sizeof cores, &cores);
+    return config_.cpus.empty() && CPU_COUNT(&cores) > 3 * std::ssize(config_.routes);
+  }
+
   void refuse_unused() const {
     const bool reorders = reorder_.is_given && reorder_.value > 0;
     for (const auto& [name, is_asked] : {std::pair("reorder", reorders), {"gro", gro_.is_given && gro_.value}}) {
@@ -146,7 +159,8 @@ class UdpSource {
     for (const auto& [name, is_given] : {std::pair("interface", has_interface),
                                          {"buffer", buffer_bytes_.is_given},
                                          {"gro", gro_.is_given},
-                                         {"cpus", !config_.cpus.empty()}}) {
+                                         {"cpus", !config_.cpus.empty()},
+                                         {"read_ahead", read_ahead_.has_value()}}) {
       if (is_given && listen_.empty())
         throw ParamError(name, name, " is for sockets, and has no effect on a capture; leave it out");
     }
@@ -249,10 +263,12 @@ class UdpSource {
         std::min<std::int64_t>((config_.policy.reorder + 16) * 2 * std::max(jumbo_bytes, config_.policy.payload_bytes),
                                (1 << 30) / encoding.planes);
     const std::int64_t frame_bytes = encoding.frame_bytes(stream);
+    const bool is_short =
+        config_.may_read_ahead && encoding.planes > 1 && encoding.planes == std::ssize(config_.routes);
+    const std::int64_t plane_bytes = is_short ? read_ahead_window_bytes : plane_window_bytes;
     // A datagram must fit wherever in a tile the last one ended.
-    const std::int64_t frames =
-        std::max({std::min(encoding.planes * plane_window_bytes, max_window_bytes) / frame_bytes,
-                  8 * reorder_bytes / cell_bits, 8 * 65536 / cell_bits + 2 * encoding.tile});
+    const std::int64_t frames = std::max({std::min(encoding.planes * plane_bytes, max_window_bytes) / frame_bytes,
+                                          8 * reorder_bytes / cell_bits, 8 * 65536 / cell_bits + 2 * encoding.tile});
     config_.window = {encoding.planes,
                       encoding.tile,
                       frame_bytes,
@@ -271,6 +287,7 @@ class UdpSource {
   Defaulted<std::int64_t> reorder_{ReceivePolicy{}.reorder};
   Defaulted<std::int64_t> buffer_bytes_{UdpReceiveOptions{}.buffer_bytes};
   Defaulted<bool> gro_{true};
+  std::optional<bool> read_ahead_;
   std::string on_loss_ = "zero";
   ReceiverConfig config_;
   std::unique_ptr<Receiver> receiver_;

@@ -17,7 +17,7 @@ PIPELINE = BUILD / "bin/pipeline"
 WRAPPER = shlex.split(os.environ.get("MILLRACE_TEST_WRAPPER", ""))
 TIMEOUT = 200
 # Counters that depend on the machine, and on what it has cached.
-VARYING = ("disk_bytes", "mapped_bytes", "pinned_bytes")
+VARYING = ("disk_bytes", "mapped_bytes", "pinned_bytes", "packets_read_ahead")
 FLOATS = [np.float32, np.float64, np.complex64, np.complex128]
 
 

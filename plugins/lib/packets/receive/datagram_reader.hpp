@@ -41,6 +41,8 @@ class DatagramReader {
   virtual std::int64_t queued_bytes() const { return 0; }
   /// Whether a datagram has arrived and not been read.
   virtual bool has_unread() const { return false; }
+  /// Whether it is so far behind that a second thread reads for it.
+  virtual bool is_reading_ahead() const { return false; }
   /// Whether datagrams will soon be dropped unless it reads on.
   virtual bool is_nearly_full() const { return false; }
   /// The latest time, on the clock of Arrival, by which it had read all that had come.

@@ -19,6 +19,7 @@ FramePublisher::FramePublisher(std::vector<Demultiplexer*> demuxes, const Receiv
       filler_(window_, stored_),
       gap_marker_(start, window_.shape, window_.planes),
       received_(start.counter("packets_received")),
+      read_ahead_(start.counter("packets_read_ahead")),
       lost_(start.counter("packets_lost", "packets were lost")),
       late_(start.counter(
           "packets_late",
@@ -60,6 +61,7 @@ bool FramePublisher::collect_counts() {
     const PacketCounts counts = std::exchange(demux->counts(), {});
     any |= counts.received > 0;
     received_.add(counts.received);
+    read_ahead_.add(counts.read_ahead);
     late_.add(counts.late);
     duplicate_.add(counts.duplicate);
     malformed_.add(counts.malformed);

@@ -46,7 +46,8 @@ class FramePublisher {
   TuningTracker tuning_tracker_;
   GapFiller filler_;
   GapMarker gap_marker_;
-  Counter received_, lost_, late_, duplicate_, malformed_, flagged_, filled_, skipped_, leftover_, unread_, unaligned_;
+  Counter received_, read_ahead_, lost_, late_, duplicate_, malformed_, flagged_, filled_, skipped_, leftover_, unread_,
+      unaligned_;
   std::array<Counter, 3> drops_by_cause_;
   bool has_logged_fault_ = false;
   std::int64_t first_skip_ = INT64_MAX;

@@ -24,6 +24,7 @@ constexpr std::int64_t lone_packet_wait_ns = 5'000'000'000;
 /// What has become of one socket's packets since the FramePublisher last collected the counts.
 struct PacketCounts {
   std::int64_t received = 0;
+  std::int64_t read_ahead = 0;
   std::int64_t late = 0;
   std::int64_t duplicate = 0;
   std::int64_t malformed = 0;

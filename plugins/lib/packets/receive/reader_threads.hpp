@@ -1,6 +1,7 @@
 // A thread for each socket.
 #pragma once
 
+#include <atomic>
 #include <barrier>
 #include <exception>
 #include <memory>
@@ -49,6 +50,13 @@ class ReaderThreads {
     bool is_silent = false;
   };
 
+  struct CountMeeting {
+    std::atomic<std::int64_t>* meetings;
+
+    void operator()() const noexcept { ++*meetings; }
+  };
+
+  void meet(bool is_behind);
   void read_round(std::size_t index);
   void stop_threads();
 
@@ -56,7 +64,8 @@ class ReaderThreads {
   Shape cpus_;
   ReadRound round_;
   bool is_over_ = false;
-  std::barrier<> barrier_;
+  std::atomic<std::int64_t> meetings_ = 0;
+  std::barrier<CountMeeting> barrier_;
   std::vector<std::jthread> threads_;
 };
 

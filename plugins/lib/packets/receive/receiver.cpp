@@ -40,7 +40,7 @@ std::vector<std::unique_ptr<DatagramReader>> Receiver::open_readers(const Host& 
     granted_bytes = std::min(granted_bytes, opened.buffer_bytes);
     names.push_back(opened.name + (route.sender ? " for " + route.sender->host : ""));
     readers.push_back(std::make_unique<SocketReader>(std::move(opened.socket), *demuxes_[readers.size()],
-                                                     config_.window, interrupt_));
+                                                     config_.window, interrupt_, config_.may_read_ahead));
   }
   if (!has_group && !config_.sockets.interface.empty()) refuse_for_unicast("interface");
   const double bytes_per_s =

@@ -20,6 +20,7 @@ struct ReceiverConfig {
   bool fails_on_loss = false;
   UdpReceiveOptions sockets;
   Shape cpus;
+  bool may_read_ahead = false;  ///< Each socket has a second thread.
   std::optional<double> idle_timeout_s;
 };
 

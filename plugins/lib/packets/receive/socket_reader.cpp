@@ -14,13 +14,18 @@
 namespace millrace {
 namespace {
 
-/// No message is longer, with GRO or without. The extra line keeps the buffers' starts in different cache sets.
-constexpr std::int64_t message_bytes = 65536;
-constexpr std::int64_t buffer_stride = message_bytes + 64;
 constexpr std::int64_t max_gro_segments = 128;
 /// Linux adds up to 50 µs. At 50 Gb/s about 1 MiB then comes, which stays in cache and is little of the least buffer.
 constexpr std::chrono::microseconds gather_time{100};
 constexpr std::int64_t least_buffer_to_pause = 8 << 20;
+/// More than comes during a pause, and still in cache.
+constexpr std::int64_t least_backlog_bytes = 2 << 20;
+/// Large enough to repay waking a thread, and small enough for a core's own cache.
+constexpr std::int64_t datagrams_ahead_at_once = 112;
+
+std::size_t count_datagrams(std::string_view message, std::size_t size) {
+  return std::max<std::size_t>((message.size() + size - 1) / size, 1);
+}
 
 std::array<std::uint32_t, SK_MEMINFO_VARS> memory_info(const File& socket) {
   std::array<std::uint32_t, SK_MEMINFO_VARS> info{};
@@ -42,15 +47,18 @@ void identify_sender(const sockaddr_in6& sender, Arrival& arrival) {
 
 }  // namespace
 
-SocketReader::SocketReader(File socket, Demultiplexer& demux, const ReceiveWindow& window, const Interrupt& interrupt)
+SocketReader::SocketReader(File socket, Demultiplexer& demux, const ReceiveWindow& window, const Interrupt& interrupt,
+                           bool may_read_ahead)
     : socket_(std::move(socket)),
       demux_(demux),
       window_(window),
       interrupt_(interrupt),
-      buffers_(new char[max_messages * buffer_stride]),
-      may_pause_(memory_info(socket_)[SK_MEMINFO_RCVBUF] >= least_buffer_to_pause) {}
+      buffers_(new char[max_messages * message_stride]),
+      may_pause_(memory_info(socket_)[SK_MEMINFO_RCVBUF] >= least_buffer_to_pause) {
+  if (may_read_ahead && may_pause_) read_ahead_.emplace(socket_.descriptor());
+}
 
-char* SocketReader::buffer(int message) const { return buffers_.get() + message * buffer_stride; }
+char* SocketReader::buffer(int message) const { return buffers_.get() + message * message_stride; }
 
 /// Sets up the scatter lists for recvmmsg. Returns how many messages to ask for.
 int SocketReader::prepare() {
@@ -97,17 +105,17 @@ int SocketReader::prepare() {
                            is_starting_ ? socklen_t{sizeof(sockaddr_in6)} : 0,
                            &parts_[starts[i]],
                            starts[i + 1] - starts[i],
-                           messages_[i].control.data(),
-                           messages_[i].control.size(),
+                           messages_[i].control.bytes.data(),
+                           messages_[i].control.bytes.size(),
                            0};
   }
   return count;
 }
 
 /// Reads a message's drop count, arrival time and GRO size. Returns the size of its datagrams.
-std::int64_t SocketReader::read_control(int message, SocketDrops& drops, Arrival& arrival) {
-  msghdr& header = headers_[message].msg_hdr;
-  std::int64_t size = headers_[message].msg_len;
+std::int64_t SocketReader::read_control(mmsghdr& message, SocketDrops& drops, Arrival& arrival) {
+  msghdr& header = message.msg_hdr;
+  std::int64_t size = message.msg_len;
   for (cmsghdr* control = CMSG_FIRSTHDR(&header); control != nullptr; control = CMSG_NXTHDR(&header, control)) {
     if (control->cmsg_level == SOL_SOCKET && control->cmsg_type == SO_TIMESTAMP) {
       timeval time{};
@@ -120,8 +128,7 @@ std::int64_t SocketReader::read_control(int message, SocketDrops& drops, Arrival
     if (control->cmsg_level == SOL_SOCKET && control->cmsg_type == SO_RXQ_OVFL)
       drops = {value - std::exchange(reported_drops_, value), drop_cause()};
   }
-  if (is_starting_) identify_sender(messages_[message].sender, arrival);
-  return size;
+  return std::max<std::int64_t>(size, 1);
 }
 
 /// Copies payloads from where they were guessed to belong into the message's buffer.
@@ -138,6 +145,17 @@ void SocketReader::copy_back(int message, std::size_t from_guess) {
   }
 }
 
+/// Counts a message, whose datagrams have that size, and adds those from `first` on to `waiting_`.
+void SocketReader::add_waiting(std::string_view message, std::size_t size, std::size_t first, SocketDrops drops,
+                               Arrival arrival) {
+  const std::size_t datagrams = count_datagrams(message, size);
+  for (std::size_t k = first; k < datagrams; ++k)
+    waiting_.push_back({message.substr(k * size, size), std::exchange(drops, {}), arrival});
+  segments_ = static_cast<std::int64_t>(datagrams);
+  datagrams_read_ += segments_;
+  ++messages_read_;
+}
+
 /// Confirms the guesses for `count` messages. From the first wrong one on, datagrams go to `waiting_`.
 void SocketReader::dispatch(int count, std::int64_t now) {
   bool in_place = true;
@@ -147,8 +165,9 @@ void SocketReader::dispatch(int count, std::int64_t now) {
     const std::string_view whole(buffer(i), headers_[i].msg_len);
     SocketDrops drops;
     Arrival arrival{now};
-    const std::size_t size = std::max<std::int64_t>(read_control(i, drops, arrival), 1);
-    const std::size_t datagrams = std::max<std::size_t>((whole.size() + size - 1) / size, 1);
+    const std::size_t size = read_control(headers_[i], drops, arrival);
+    if (is_starting_) identify_sender(message.sender, arrival);
+    const std::size_t datagrams = count_datagrams(whole, size);
     std::size_t k = 0;
     in_place &= drops.count == 0;
     while (in_place && k < datagrams) {
@@ -158,11 +177,8 @@ void SocketReader::dispatch(int count, std::int64_t now) {
     }
     if (!in_place) copy_back(i, k);
     misplaced += in_place ? 0 : 1;
-    for (; k < datagrams; ++k) waiting_.push_back({whole.substr(k * size, size), std::exchange(drops, {}), arrival});
-    segments_ = static_cast<std::int64_t>(datagrams);
-    datagrams_read_ += segments_;
+    add_waiting(whole, size, k, drops, arrival);
   }
-  messages_read_ += count;
   // A wrong guess costs two copies of the rest of the batch, so batches are long only while guesses are right.
   // In the last message it costs no more than in a batch of one, and that is how a full window ends each round.
   const auto longest = static_cast<int>(std::max<std::int64_t>(max_messages / segments_, 4));
@@ -176,6 +192,28 @@ SocketReader::Batch SocketReader::receive() {
   const Batch batch{count > 0, count < asked, now_ns()};
   if (count > 0) dispatch(count, batch.time_ns);
   return batch;
+}
+
+/// Nothing may be waiting. While senders are still to be told apart, the reader keeps the socket to itself.
+void SocketReader::read_ahead_if_behind() {
+  if (!read_ahead_ || is_starting_ || is_reading_ahead() || queued_bytes() < least_backlog_bytes) return;
+  read_ahead_->begin(static_cast<int>(std::clamp<std::int64_t>(datagrams_ahead_at_once / segments_, 4, max_messages)));
+}
+
+SocketReader::Batch SocketReader::take_read_ahead() {
+  SocketReadAhead::Batch& batch = read_ahead_->take();
+  errno = batch.error;
+  if (errno != 0 && errno != EAGAIN && errno != EINTR) socket_.fail_to("receive on");
+  const std::int64_t before = datagrams_read_;
+  for (mmsghdr& message : std::span(batch.headers).first(batch.count)) {
+    SocketDrops drops;
+    Arrival arrival{batch.time_ns};
+    const std::size_t size = read_control(message, drops, arrival);
+    add_waiting({static_cast<const char*>(message.msg_hdr.msg_iov->iov_base), message.msg_len}, size, 0, drops,
+                arrival);
+  }
+  demux_.counts().read_ahead += datagrams_read_ - before;
+  return {batch.count > 0, batch.is_last, batch.time_ns};
 }
 
 bool SocketReader::offer_waiting() {
@@ -209,10 +247,13 @@ DatagramReader::State SocketReader::read(const ReadRound& round) {
   if (!offer_waiting()) return State::blocked;
   while (!has_some || Clock::now() < round.deadline) {
     if (std::exchange(pauses_, false) && round.waits) std::this_thread::sleep_until(emptied_ + gather_time);
-    const Batch batch = receive();
+    const Batch batch = is_reading_ahead() ? take_read_ahead() : receive();
     has_some |= batch.has_messages;
     if (!offer_waiting()) return State::blocked;
-    if (!batch.is_last) continue;
+    if (!batch.is_last) {
+      read_ahead_if_behind();
+      continue;
+    }
     note_empty(batch.time_ns);
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(round.deadline - emptied_);
     if (!round.waits || (round.alone && has_some) || left.count() <= 0) return State::drained;
@@ -224,10 +265,13 @@ DatagramReader::State SocketReader::read(const ReadRound& round) {
 }
 
 std::int64_t SocketReader::capacity_bytes() const {
-  return memory_info(socket_)[SK_MEMINFO_RCVBUF] + max_messages * message_bytes;
+  return memory_info(socket_)[SK_MEMINFO_RCVBUF] +
+         (read_ahead_ ? SocketReadAhead::capacity_bytes : max_messages * message_bytes);
 }
 
-std::int64_t SocketReader::queued_bytes() const { return memory_info(socket_)[SK_MEMINFO_RMEM_ALLOC]; }
+std::int64_t SocketReader::queued_bytes() const {
+  return memory_info(socket_)[SK_MEMINFO_RMEM_ALLOC] + (read_ahead_ ? read_ahead_->queued_bytes() : 0);
+}
 
 bool SocketReader::is_nearly_full() const {
   const auto info = memory_info(socket_);
@@ -249,6 +293,8 @@ std::int64_t SocketReader::datagrams_in(std::int64_t messages) const {
 }
 
 void SocketReader::close() {
+  if (read_ahead_) read_ahead_->stop();
+  while (is_reading_ahead()) take_read_ahead();
   PacketCounts& counts = demux_.counts();
   const std::int64_t unreported = datagrams_in(unreported_drops());
   counts.lose(unreported, drop_cause());

@@ -5,9 +5,11 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <optional>
 
 #include "lib/io/interrupt.hpp"
 #include "lib/packets/receive/datagram_reader.hpp"
+#include "lib/packets/receive/socket_read_ahead.hpp"
 
 namespace millrace {
 
@@ -19,25 +21,26 @@ namespace millrace {
 /// quickly, it pauses each time that it has emptied the socket, and then takes many at once.
 class SocketReader final : public DatagramReader {
  public:
-  SocketReader(File socket, Demultiplexer& demux, const ReceiveWindow& window, const Interrupt& interrupt);
+  /// If it `may_read_ahead`, a second thread empties the socket whenever it has fallen behind.
+  SocketReader(File socket, Demultiplexer& demux, const ReceiveWindow& window, const Interrupt& interrupt,
+               bool may_read_ahead);
 
   State read(const ReadRound& round) override;
   void close() override;
   std::int64_t capacity_bytes() const override;
   std::int64_t queued_bytes() const override;
-  bool has_unread() const override { return interrupt_.await(socket_, POLLIN, 0); }
+  bool has_unread() const override { return is_reading_ahead() || interrupt_.await(socket_, POLLIN, 0); }
+  bool is_reading_ahead() const override { return read_ahead_ && read_ahead_->is_reading(); }
   bool is_nearly_full() const override;
   std::int64_t caught_up_ns() const override { return caught_up_ns_; }
   bool is_live() const override { return true; }
   std::vector<Demultiplexer*> demuxes() const override { return {&demux_}; }
 
  private:
-  static constexpr int max_messages = 64;
-
   struct Message {
     std::size_t first_guess = 0;
     std::size_t guesses = 0;
-    alignas(cmsghdr) std::array<char, 2 * CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(timeval))> control{};
+    MessageControl control;
     sockaddr_in6 sender{};  ///< Or a sockaddr_in.
   };
   struct Datagram {
@@ -55,10 +58,13 @@ class SocketReader final : public DatagramReader {
   char* buffer(int message) const;
   int prepare();
   Batch receive();
+  void read_ahead_if_behind();
+  Batch take_read_ahead();
   void dispatch(int count, std::int64_t now);
   void note_empty(std::int64_t time_ns);
-  std::int64_t read_control(int message, SocketDrops& drops, Arrival& arrival);
+  std::int64_t read_control(mmsghdr& message, SocketDrops& drops, Arrival& arrival);
   void copy_back(int message, std::size_t from_guess);
+  void add_waiting(std::string_view message, std::size_t size, std::size_t first, SocketDrops drops, Arrival arrival);
   bool offer_waiting();
   std::uint32_t unreported_drops() const;
   std::int64_t datagrams_in(std::int64_t messages) const;
@@ -95,6 +101,7 @@ class SocketReader final : public DatagramReader {
   bool pauses_ = false;             ///< Before it next reads.
   Clock::time_point drained_ = Clock::now();
   Clock::duration held_up_{};  ///< Time spent waiting for the ring since the socket was last drained.
+  std::optional<SocketReadAhead> read_ahead_;
 };
 
 }  // namespace millrace

@@ -1,0 +1,90 @@
+"""A socket that has fallen behind, and is emptied by a second thread."""
+
+import os
+import signal
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+from program import noise, wait_until
+from receive import FILL, counted, filled, listen, send, written
+
+PAYLOADS = noise((3000, 4000), np.uint8) | 1
+DATAGRAMS = [counted(number, payload) for number, payload in enumerate(PAYLOADS)]
+SETTINGS = {"protocol": "counter", "dtype": "u8", "read_ahead": True, "idle_timeout": 0.3}
+RAW_SINK = {"type": "file_sink", "path": "out.u8"}
+SO_RCVBUFFORCE = 33
+
+
+@pytest.fixture(autouse=True)
+def _large_buffers():
+    try:
+        with socket.socket(type=socket.SOCK_DGRAM) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 1 << 20)
+    except PermissionError:
+        if int(Path("/proc/sys/net/core/rmem_max").read_text()) < 64 << 20:
+            pytest.skip("this user may not have large socket buffers")
+
+
+def pile_up(process, ports, datagrams, gso):
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    for port in ports:
+        send(port, datagrams, gso=gso)
+    process.send_signal(signal.SIGCONT)
+
+
+def read_ahead(program):
+    return program.stage("in")["counters"]["packets_read_ahead"]
+
+
+@pytest.mark.parametrize(("gso", "ports"), [(False, 1), (True, 1), (True, 3)])
+def test_a_backlog_with_holes_and_swaps_gives_the_same_frames(program, gso, ports):
+    order = [number for number in range(3000) if number % 701 != 700]
+    order[1000:1010] = reversed(order[1000:1010])
+    process, listening = listen(program, SETTINGS | {"buffer": "64MiB"}, ports=ports)
+    pile_up(process, listening, [DATAGRAMS[number] for number in order], gso)
+    program.finish(process)
+    expected = filled(PAYLOADS, np.isin(np.arange(3000), order)).ravel()
+    assert np.array_equal(program.load().reshape(-1, ports), np.repeat(expected[:, None], ports, axis=1))
+    assert program.counts()["packets_lost"] == 4 * ports
+    assert read_ahead(program) > 1000 * ports
+
+
+def test_it_can_be_turned_off(cpu):
+    process, ports = listen(cpu, SETTINGS | {"buffer": "64MiB", "read_ahead": False})
+    pile_up(process, ports, DATAGRAMS, True)
+    cpu.finish(process)
+    assert np.array_equal(cpu.load(), PAYLOADS.ravel())
+    assert read_ahead(cpu) == 0
+
+
+def test_drops_of_a_full_socket_are_still_put_down_to_the_kernel(cpu):
+    process, ports = listen(cpu, SETTINGS | {"buffer": "4MiB", "idle_timeout": None}, RAW_SINK, engine={"latency": 0.1})
+    pile_up(process, ports, DATAGRAMS[:-2], False)
+    wait_until(lambda: written(cpu) > 2_000_000)
+    send(ports[0], DATAGRAMS[-2:])
+    wait_until(lambda: written(cpu) == PAYLOADS.size)
+    process.send_signal(signal.SIGINT)
+    cpu.finish(process)
+    found = np.fromfile(cpu.folder / "out.u8", np.uint8).reshape(PAYLOADS.shape)
+    kept = (found != FILL).any(axis=1)
+    assert np.array_equal(found[kept], PAYLOADS[kept])
+    assert cpu.counts()["kernel_drops"] == cpu.counts()["packets_lost"] == 3000 - kept.sum() > 0
+    assert read_ahead(cpu) > 0
+
+
+def test_what_was_read_ahead_and_had_no_room_at_a_stop_is_counted(cpu):
+    """Nobody reads the output until then, so the ring fills."""
+    process, ports = listen(
+        cpu, SETTINGS | {"buffer": "128MiB", "idle_timeout": None}, {"type": "file_sink", "path": "-"}
+    )
+    payloads = np.tile(PAYLOADS, (4, 1))
+    pile_up(process, ports, [counted(number, payload) for number, payload in enumerate(payloads)], True)
+    first = os.read(process.stdout.fileno(), 4000)
+    process.send_signal(signal.SIGINT)
+    found = first + cpu.finish(process)
+    assert found == payloads.tobytes()[: len(found)]
+    assert len(found) // 4000 + cpu.counts().get("unread_bytes", 0) // 4008 == len(payloads)
+    assert read_ahead(cpu) > 0
