@@ -18,7 +18,7 @@ inline const char* to_string(Place place) { return place == Place::cpu ? "cpu" :
 
 /// One entry of `stages:`, with its variables replaced.
 struct StageEntry {
-  std::string name;
+  std::string name;  ///< In an included file, with the include's name and a slash in front.
   std::string type;
   std::optional<Strings> from;  ///< If it is not set, the stage reads the one above.
   std::optional<Place> place;
@@ -27,6 +27,16 @@ struct StageEntry {
   Node params;         ///< The keys that remain. Its `where` is the stage's line.
   Location from_where;
   bool is_valid = true;  ///< False if a problem with it has been reported.
+  int include = -1;      ///< The include whose file it is written in, if any.
+};
+
+/// An entry of `stages:` that stands for those of another file.
+struct Include {
+  StageEntry entry;  ///< It has no type.
+  std::string file;
+  // Its range of Config::stages, with those of nested includes. It is never empty.
+  int first = 0;
+  int end = 0;
 };
 
 struct Config {
@@ -34,6 +44,7 @@ struct Config {
   EngineSettings engine;
   Strings plugin_dirs;
   std::vector<StageEntry> stages;
+  std::vector<Include> includes;
   bool has_ranks = false;  ///< Some stage has `rank`.
   bool uses_rank = false;  ///< Some value has ${rank}.
   Node vars;

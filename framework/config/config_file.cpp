@@ -5,8 +5,6 @@
 #include <fstream>
 #include <millrace/stage/error.hpp>
 
-#include "config/problem.hpp"
-
 namespace millrace {
 namespace {
 
@@ -44,15 +42,16 @@ void replace_no_break_spaces(std::string& yaml) {
 
 }  // namespace
 
-std::string read_config_file(const std::string& file) {
+std::string read_config_file(const std::string& file, const std::shared_ptr<const Location>& included_at) {
+  const Location where{file, 0, 0, included_at};
   std::ifstream in(file, std::ios::binary);
   std::string yaml;
   for (std::string chunk(1 << 16, '\0'); in && yaml.size() <= max_file_bytes;) {
     in.read(chunk.data(), std::ssize(chunk));
     yaml.append(chunk, 0, in.gcount());
   }
-  if (yaml.size() > max_file_bytes) throw ConfigError({file}, "is over 16 MiB, too large for a config");
-  if (!in.eof()) throw ConfigError({file}, text("cannot read the config: ", std::strerror(errno)));
+  if (yaml.size() > max_file_bytes) throw ConfigError(where, "is over 16 MiB, too large for a config");
+  if (!in.eof()) throw ConfigError(where, text("cannot read the config: ", std::strerror(errno)));
   // Where there are NUL bytes, a byte need not be a whole character, and must not be changed.
   if (yaml.find('\0') != std::string::npos) return yaml;
   replace_lone_carriage_returns(yaml);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,8 @@
 #include "config/problem.hpp"
 
 namespace millrace {
+
+class ExactNumber;
 
 /// A YAML value with its location in the config. Aliases and merge keys are already resolved.
 struct Node {
@@ -20,6 +23,8 @@ struct Node {
   std::vector<Node> items;
   Location where;
   bool is_quoted = false;
+  bool is_expanded = false;                    ///< It had ${...} in it, so its text is no longer as it was written.
+  std::shared_ptr<const ExactNumber> exact{};  ///< For a result of arithmetic, which `text` may have rounded.
 
   /// The item of a map that has this key, or null.
   const Node* find(std::string_view name) const;

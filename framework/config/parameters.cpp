@@ -54,8 +54,8 @@ void find_decimal_commas(const Node& node, const std::string& prefix, Problems& 
   for (std::size_t i = 0; node.kind == Node::Kind::list && i + 1 < node.items.size(); ++i) {
     const Node& item = node.items[i];
     const Node& next = node.items[i + 1];
-    const bool tight =
-        next.where.line == item.where.line && next.where.column == item.where.column + std::ssize(item.text) + 1;
+    const bool tight = !item.is_expanded && next.where.line == item.where.line &&
+                       next.where.column == item.where.column + std::ssize(item.text) + 1;
     if (tight && was_tight) return;
     const bool splits_number =
         (item.text + next.text).find('.') == std::string::npos && parse_quantity(item.text + "." + next.text);

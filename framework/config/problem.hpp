@@ -1,6 +1,7 @@
 // Errors in a config or on the command line, each with its location.
 #pragma once
 
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -12,7 +13,11 @@ struct Location {
   std::string file;
   int line = 0;
   int column = 0;
+  std::shared_ptr<const Location> included_at{};  ///< The include that brought the file in, if any.
 };
+
+/// As a message starts: "ddc.yaml:4:5: included at job.yaml:7:5".
+std::string to_string(const Location& where);
 
 /// Bad usage, a bad config or a bad input header, found before anything has run. It has a line for each problem.
 struct ConfigError : std::runtime_error {

@@ -82,7 +82,7 @@ std::optional<Quantity> parse_quantity(std::string_view written) {
   if (!scale) return std::nullopt;
   number *= scale->factor;
 
-  Quantity quantity{static_cast<double>(number), std::nullopt, std::string(scale->symbol)};
+  Quantity quantity{static_cast<double>(number), std::nullopt, std::string(scale->symbol), number};
   if (!std::isfinite(quantity.real)) return std::nullopt;
   const long double whole = std::round(number);
   if (std::abs(whole) < 0x1p63L && std::abs(number - whole) <= std::abs(whole) * 0x1p-62L) {

@@ -12,6 +12,7 @@ struct Quantity {
   double real = 0;
   std::optional<std::int64_t> integer;  ///< If it is a whole number that fits.
   std::string unit;                     ///< "Hz" (samples per second too), "s", "B" or "".
+  long double precise = 0;              ///< `real`, before it was rounded to a double.
 };
 
 /// Reads 4MiB, 2.4 MHz, 2.4e6, 20 MS/s, 250ms, 1_000_000 or 0x1000. Returns nothing unless it is a finite number.

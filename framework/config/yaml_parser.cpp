@@ -68,12 +68,13 @@ std::string syntax_hint(const std::string& yaml, int line_index) {
 
 /// Where YAML came from, and what it may hold.
 struct YamlOrigin {
-  std::string name;
+  Location whole;
   bool has_lines = false;
   bool must_be_text = false;
 
   Location locate(const YAML::Mark& mark) const {
-    return has_lines && !mark.is_null() ? Location{name, mark.line + 1, mark.column + 1} : Location{name};
+    return has_lines && !mark.is_null() ? Location{whole.file, mark.line + 1, mark.column + 1, whole.included_at}
+                                        : whole;
   }
 };
 
@@ -226,7 +227,7 @@ Node expand_aliases(const WrittenValue& value, const YamlOrigin& origin, std::si
 }
 
 Node parse_document(const std::string& yaml, const YamlOrigin& origin) {
-  if (estimate_value_count(yaml) > max_yaml_values) refuse_value_count({origin.name});
+  if (estimate_value_count(yaml) > max_yaml_values) refuse_value_count(origin.whole);
   YamlCollector collector(origin);
   try {
     // yaml-cpp decodes the bytes, by their byte-order mark.
@@ -236,21 +237,21 @@ Node parse_document(const std::string& yaml, const YamlOrigin& origin) {
   } catch (const YAML::Exception& error) {
     // A recording fails before its first value, or on a NUL, which yaml-cpp then quotes.
     if ((collector.has_scalar() ? error.msg : yaml).find('\0') != std::string::npos)
-      throw ConfigError({origin.name}, not_text);
+      throw ConfigError(origin.whole, not_text);
     throw ConfigError(origin.locate(error.mark), "not valid YAML: " + error.msg + syntax_hint(yaml, error.mark.line));
   }
   return collector.root() != nullptr ? expand_aliases(*collector.root(), origin, 0)
-                                     : Node{Node::Kind::null, "", "", {}, {origin.name}};
+                                     : Node{Node::Kind::null, "", "", {}, origin.whole};
 }
 
 }  // namespace
 
 Node parse_yaml(const std::string& yaml, const std::string& origin, bool has_lines) {
-  return parse_document(yaml, {.name = origin, .has_lines = has_lines});
+  return parse_document(yaml, {.whole = {origin}, .has_lines = has_lines});
 }
 
-Node parse_yaml_file(const std::string& bytes, const std::string& file) {
-  return parse_document(bytes, {.name = file, .has_lines = true, .must_be_text = true});
+Node parse_yaml_file(const std::string& bytes, const Location& file) {
+  return parse_document(bytes, {.whole = file, .has_lines = true, .must_be_text = true});
 }
 
 }  // namespace millrace

@@ -14,6 +14,6 @@ namespace millrace {
 Node parse_yaml(const std::string& yaml, const std::string& origin, bool has_lines);
 
 /// Parses the content of a file, which must be text: UTF-8, or UTF-16 with a byte-order mark.
-Node parse_yaml_file(const std::string& bytes, const std::string& file);
+Node parse_yaml_file(const std::string& bytes, const Location& file);
 
 }  // namespace millrace

@@ -15,8 +15,9 @@ namespace {
 struct PlanSummary {
   std::vector<FileUse> files;
   std::string split_stages;  ///< In words: the stages that are split by time, and the streams of their sources.
+  std::map<std::string, std::string> lines;  ///< Where the config has each user of a file.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, files, split_stages)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, files, split_stages, lines)
 
 PlanSummary summary_of(const Plan& plan, const FileUses& files) {
   PlanSummary summary;
@@ -32,10 +33,14 @@ PlanSummary summary_of(const Plan& plan, const FileUses& files) {
     if (stage.outputs.empty()) split_sinks.push_back(text("stage '", stage.name, "'"));
   }
 
+  std::map<std::string, Location> lines;
+  for (const PlannedStage& stage : plan.stages) lines[text("stage '", stage.name, "'")] = stage.where;
   for (auto [key, use] : files.all) {
+    const std::string line = to_string(lines[use.user]);
     // The ranks of a split sink share its file on purpose, so they count as one user.
     if (std::ranges::count(split_sinks, use.user) == 0) use.user += text(" on rank ", plan.rank_info.rank);
     summary.files.push_back(use);
+    summary.lines[use.user] = line;
   }
   return summary;
 }
@@ -53,6 +58,7 @@ void refuse_shared_files(const std::vector<PlanSummary>& summaries) {
         for (const FileUse* other : written) refuse_overlap(use, *other);
       } catch (const std::runtime_error& clash) {
         throw ConfigError(
+            {summary.lines.at(use.user)},
             text(use.user, ": ", clash.what(), ", as with ${rank} in its name",
                  summaries[0].split_stages.empty() ? ", or share the work with distribute: time or rank" : ""));
       }
@@ -75,6 +81,10 @@ Strings config_outline(const Config& config) {
     lines.push_back(text("stage '", stage.name, "' (", stage.type, stage.from ? " from " + join(*stage.from) : "", ") ",
                          config.has_ranks ? text("on rank ", stage.rank) : "with " + flow_text(stage.params)));
   }
+  for (const Include& include : config.includes) {
+    const StageEntry& entry = include.entry;
+    lines.push_back(text("include '", entry.name, "'", entry.from ? " from " + join(*entry.from) : ""));
+  }
   lines.emplace_back("no more stages");
   return lines;
 }
@@ -82,13 +92,17 @@ Strings config_outline(const Config& config) {
 }  // namespace
 
 void check_configs_match(Job& job, const Config& config) {
-  job.decide_on_root(encode(config_outline(config)), [](const Strings& messages) {
+  job.decide_on_root(encode(config_outline(config)), [&](const Strings& messages) {
     const auto first = decode<Strings>(messages[0]);
     for (std::size_t rank = 1; rank < messages.size(); ++rank) {
       const auto other = decode<Strings>(messages[rank]);
-      if (const auto [ours, theirs] = std::ranges::mismatch(first, other); ours != first.end() && theirs != other.end())
-        throw ConfigError(text("ranks that share a graph must agree on it, but rank 0 has ", *ours, " where rank ",
-                               rank, " has ", *theirs));
+      const auto [ours, theirs] = std::ranges::mismatch(first, other);
+      if (ours == first.end() || theirs == other.end()) continue;
+      const auto stage = ours - first.begin() - 1;
+      throw ConfigError(
+          stage >= 0 && stage < std::ssize(config.stages) ? config.stages[stage].params.where : Location{},
+          text("ranks that share a graph must agree on it, but rank 0 has ", *ours, " where rank ", rank, " has ",
+               *theirs));
     }
     return "";
   });

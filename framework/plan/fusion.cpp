@@ -24,8 +24,9 @@ bool offer_neighbour(PlannedPipeline& pipeline, int index, int other, StageKind 
   const Edge& output = plan.edges[neighbour.outputs[0]];
   const bool has_fragment = pipeline.instances[other].fragment().has_value();
   if (has_fragment && !is_frame_for_frame(neighbour))
-    fail("stage '", neighbour.name,
-         "' offers a fragment, so it must be stateless and give one frame for each it takes");
+    throw ConfigError(neighbour.where,
+                      text("stage '", neighbour.name,
+                           "' offers a fragment, so it must be stateless and give one frame for each it takes"));
   if ((input.decoding && !has_fragment) || output.decoding) return false;
   try {
     const std::uint32_t taken = pipeline.instances[index].absorb(
@@ -33,7 +34,8 @@ bool offer_neighbour(PlannedPipeline& pipeline, int index, int other, StageKind 
     if (taken == 0) return false;
     neighbour.is_fragment = taken == MR_TAKES_FRAGMENT;
   } catch (const std::runtime_error& reason) {
-    fail("stage '", stage.name, "' cannot absorb '", neighbour.name, "': ", reason.what());
+    throw ConfigError(stage.where,
+                      text("stage '", stage.name, "' cannot absorb '", neighbour.name, "': ", reason.what()));
   }
   if (neighbour.is_fragment) stage.traits.replayable &= neighbour.traits.replayable;
   if (!neighbour.is_fragment) pipeline.instances.stages[other].reset();

@@ -62,6 +62,7 @@ struct Allocation {
 struct PlannedStage {
   std::string name;
   std::string type;
+  Location where;  ///< Its line of the config, if it has one.
   StageKind kind = StageKind::plugin;
   Place place = Place::cpu;
   bool inserted = false;    ///< The planner added it; the config does not have it.

@@ -1,6 +1,7 @@
 #include "plan/planner.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <numeric>
 #include <set>
 
@@ -25,6 +26,19 @@ Strings names_of(const Config& config) {
   return names;
 }
 
+/// For an error that names a file which is not in the working directory, but beside the config that names it.
+std::string hint_on_relative_path(const Node& value, const std::string& error) {
+  for (const Node& item : value.items) {
+    if (std::string hint = hint_on_relative_path(item, error); !hint.empty()) return hint;
+  }
+  if (value.where.line == 0 || error.find(value.text) == std::string::npos) return "";
+  std::error_code ignored;
+  const auto beside = std::filesystem::path(value.where.file).parent_path() / value.text;
+  if (!std::filesystem::is_regular_file(beside, ignored) || std::filesystem::exists(value.text, ignored)) return "";
+  return text("; paths start from the working directory, so for the file beside the config, write \"${config_dir}/",
+              value.text, "\"");
+}
+
 class Planner {
  public:
   /// `roles` is empty unless the ranks share the work by time.
@@ -34,6 +48,7 @@ class Planner {
         peers_(peers),
         roles_(roles),
         has_ranks_(config.has_ranks && peers.rank_info.ranks > 1),
+        config_(config),
         entries_(config.stages),
         registry_(registry),
         gpu_code_(plan_.target.gpu_code),
@@ -51,7 +66,7 @@ class Planner {
       declarations.push_back(instances_[entry] && entries_[entry].is_valid ? &instances_[entry]->declaration()
                                                                            : nullptr);
     }
-    const Wiring wiring = wire(entries_, declarations, problems_);
+    const Wiring wiring = wire(config_, declarations, problems_);
     const std::vector<Place> places = place_stages(wiring, placement_);
     const std::vector<Routes> routes = find_routes(wiring);
     for (const int entry : wiring.order) {
@@ -82,9 +97,10 @@ class Planner {
       const bool is_too_large = std::string_view(error.what()) == detail::cause_of(std::bad_alloc());
       const auto* of_param = dynamic_cast<const ParamError*>(&error);
       const Node* param = of_param != nullptr ? entry.params.find(of_param->param) : nullptr;
-      problems_.add(param != nullptr ? param->where : entry.params.where,
-                    text("stage '", entry.name, "': ", error.what(),
-                         is_too_large ? "; make its sizes or its frames smaller" : ""));
+      problems_.add(
+          param != nullptr ? param->where : entry.params.where,
+          text("stage '", entry.name, "': ", error.what(), is_too_large ? "; make its sizes or its frames smaller" : "",
+               hint_on_relative_path(entry.params, error.what())));
     }
   }
 
@@ -169,6 +185,7 @@ class Planner {
     NewStage stage{{}, std::move(instances_[index]), inputs};
     stage.planned.name = entry.name;
     stage.planned.type = entry.type;
+    stage.planned.where = entry.params.where;
     stage.planned.kind = (registry_.offers(entry.type) & MR_LENDS) != 0 ? StageKind::app : StageKind::plugin;
     stage.planned.place = place;
     stage.planned.lossy = entry.lossy;
@@ -195,6 +212,7 @@ class Planner {
   const Peers& peers_;
   const SplitRoles& roles_;
   bool has_ranks_;
+  const Config& config_;
   const std::vector<StageEntry>& entries_;
   const Registry& registry_;
   std::uint32_t gpu_code_;
@@ -216,6 +234,8 @@ PlannedPipeline configure_stages(const Config& config, const Registry& registry,
   plan.engine = config.engine;
   plan.rank_info = peers.rank_info;
   if (!config.file.empty()) claim_file(plan.files, {config.file, false, "this run, as its config"});
+  for (const Include& include : config.includes)
+    claim_file(plan.files, {include.file, false, "this run, as an included config"});
   Planner(config, registry, log, pipeline, peers, roles).build();
   bypass_labels(plan);
   return pipeline;

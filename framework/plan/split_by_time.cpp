@@ -28,7 +28,8 @@ void require_splitting(const Plan& plan, const PlannedStage& stage) {
   } else if (!stage.traits.splits && !stage.inputs.empty()) {
     reason = "it carries state from each frame to the next";
   }
-  if (reason != nullptr) fail("stage '", stage.name, "': distribute: time cannot split it, since ", reason);
+  if (reason != nullptr)
+    throw ConfigError(stage.where, text("stage '", stage.name, "': distribute: time cannot split it, since ", reason));
 }
 
 /// Whether no reader can say which frames it needs from this stage, which then takes an equal share of its input.

@@ -1,9 +1,9 @@
 #include "plan/wiring.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
-#include <unordered_map>
+
+#include "plan/input_finder.hpp"
 
 namespace millrace {
 namespace {
@@ -14,10 +14,10 @@ struct Wirer {
   const std::vector<StageEntry>& entries;
   const std::vector<const Declaration*>& declarations;
   Problems& problems;
+  InputFinder finder;
   Wiring wiring{};
   std::vector<Visit> visits{};
   std::vector<int> path{};
-  std::unordered_map<std::string, int> by_name{};
 
   template <class... Parts>
   void reject(int entry, const Parts&... message) {
@@ -25,50 +25,21 @@ struct Wirer {
     visits[entry] = Visit::bad;
   }
 
-  /// `written` is NAME, or NAME.N for output N.
-  void connect(int entry, const std::string& written) {
-    const std::size_t dot = std::min(written.find('.'), written.size());
-    const auto found = by_name.find(written.substr(0, dot));
-    if (found == by_name.end()) {
-      Strings names;
-      // A suggestion looks at every name, so only the first few problems get one.
-      for (std::size_t i = 0; i < entries.size() && problems.count() < 20; ++i) names.push_back(entries[i].name);
-      reject(entry, "no stage is named '", written, "'", suggest(written, names));
-      return;
-    }
-    OutputRef read{found->second, dot < written.size() ? -1 : 0};
-    const char* end = written.data() + written.size();
-    if (dot < written.size() && std::from_chars(written.data() + dot + 1, end, read.output).ptr != end)
-      read.output = -1;
-    connect(entry, read);
-  }
-
-  void connect(int entry, OutputRef read) {
-    const Declaration* source = declarations[read.entry];
-    const std::string& name = entries[read.entry].name;
-    if (source != nullptr && source->outputs == 0) {
-      reject(entry, "'", name, "' is a sink and has no output; name the stage to read with 'from'");
-    } else if (source != nullptr && (read.output < 0 || read.output >= source->outputs)) {
-      reject(entry, "the outputs of '", name, "' are ", name, ".0 to ", name, ".", source->outputs - 1);
-    } else {
-      wiring.inputs[entry].push_back(read);
-    }
-  }
-
   void connect_all(int entry) {
     const Declaration& declared = *declarations[entry];
     const StageEntry& stage = entries[entry];
-    const auto given = stage.from ? std::ssize(*stage.from) : std::min(declared.max_inputs, 1);
+    const int given = !stage.from && declared.max_inputs == 0 ? 0 : finder.count(entry);
     if (given < declared.min_inputs || given > declared.max_inputs) {
       const std::string range = declared.min_inputs == declared.max_inputs ? "" : text(declared.min_inputs, " to ");
-      reject(entry, stage.type, " takes ", range, declared.max_inputs, " input(s) but is given ", given,
-             "; 'from' lists a stage's inputs");
-    } else if (stage.from) {
-      for (const std::string& name : *stage.from) connect(entry, name);
-    } else if (given > 0 && entry == 0) {
-      reject(entry, "there is no stage above it to read; start with a source");
-    } else if (given > 0) {
-      connect(entry, OutputRef{entry - 1, 0});
+      return reject(entry, stage.type, " takes ", range, declared.max_inputs, " input(s) but is given ", given,
+                    "; 'from' lists a stage's inputs");
+    }
+    for (int input = 0; input < given; ++input) {
+      if (const std::optional<OutputRef> read = finder.find(entry, input)) {
+        wiring.inputs[entry].push_back(*read);
+      } else {
+        visits[entry] = Visit::bad;
+      }
     }
   }
 
@@ -107,13 +78,11 @@ struct Wirer {
 
 }  // namespace
 
-Wiring wire(const std::vector<StageEntry>& entries, const std::vector<const Declaration*>& declarations,
-            Problems& problems) {
-  const int count = static_cast<int>(entries.size());
-  Wirer wirer{entries, declarations, problems};
+Wiring wire(const Config& config, const std::vector<const Declaration*>& declarations, Problems& problems) {
+  const int count = static_cast<int>(config.stages.size());
+  Wirer wirer{config.stages, declarations, problems, InputFinder(config, declarations, problems)};
   wirer.wiring.inputs.resize(count);
   wirer.visits.resize(count, Visit::bad);
-  for (int entry = 0; entry < count; ++entry) wirer.by_name.emplace(entries[entry].name, entry);
   for (int entry = 0; entry < count; ++entry) {
     if (declarations[entry] == nullptr) continue;
     wirer.visits[entry] = Visit::unseen;
@@ -121,7 +90,10 @@ Wiring wire(const std::vector<StageEntry>& entries, const std::vector<const Decl
   }
   for (int entry = 0; entry < count; ++entry) wirer.visit(entry);
   // If a stage is missing or miswired, it may be the one that was meant to read an output.
-  if (std::ssize(wirer.wiring.order) == count) wirer.refuse_dangling_outputs();
+  if (std::ssize(wirer.wiring.order) == count) {
+    wirer.finder.refuse_unread_inputs();
+    wirer.refuse_dangling_outputs();
+  }
   return wirer.wiring;
 }
 

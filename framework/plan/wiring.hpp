@@ -21,7 +21,6 @@ struct Wiring {
 };
 
 /// `declarations` has null for an entry whose type could not be had.
-Wiring wire(const std::vector<StageEntry>& entries, const std::vector<const Declaration*>& declarations,
-            Problems& problems);
+Wiring wire(const Config& config, const std::vector<const Declaration*>& declarations, Problems& problems);
 
 }  // namespace millrace

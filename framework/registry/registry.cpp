@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <millrace/stage/error.hpp>
 #include <mutex>
 #include <set>
@@ -48,23 +47,6 @@ const mr_stage_type* open_type(const std::string& library, const std::string& na
 }
 
 }  // namespace
-
-std::string library_dir() {
-  // This code is in bin/pipeline or in lib/libmillrace.so. Unlike dladdr, the map gives an absolute path for either.
-  static const std::string folder = [] {
-    const auto here = reinterpret_cast<std::uintptr_t>(&library_dir);
-    std::ifstream maps("/proc/self/maps");
-    for (std::string line; std::getline(maps, line);) {
-      char* dash = nullptr;
-      const std::size_t path = line.find('/');
-      if (std::strtoull(line.c_str(), &dash, 16) <= here && here < std::strtoull(dash + 1, nullptr, 16) &&
-          path != std::string::npos)
-        return (fs::path(line.substr(path)).parent_path().parent_path() / "lib" / "millrace").string();
-    }
-    fail("cannot find where Millrace is installed, since /proc/self/maps does not say");
-  }();
-  return folder;
-}
 
 Strings plugin_search_path(const Strings& first, const Strings& from_config) {
   const char* variable = std::getenv("MILLRACE_PLUGIN_PATH");

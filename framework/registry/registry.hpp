@@ -7,13 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "config/install_dirs.hpp"
 #include "config/strings.hpp"
 #include "registry/listing.hpp"
 
 namespace millrace {
-
-/// The folder of the stages and back ends that ship with this build.
-std::string library_dir();
 
 /// `first`, then MILLRACE_PLUGIN_PATH, then `from_config`, then the shipped stages.
 Strings plugin_search_path(const Strings& first, const Strings& from_config);

@@ -88,15 +88,22 @@ std::string config_schema(const std::vector<StageType>& types) {
                     {"place", {{"type", "string"}}},
                     {"rank", {{"type", {"integer", "string"}}}},
                     {"overflow", {{"type", "string"}}}};
-  Json stage{{"type", "object"},
-             {"required", {"type"}},
-             {"properties", {{"type", {{"enum", Json::array()}}}}},
-             {"allOf", Json::array()}};
+  Json include = wiring;
+  include.erase("type");
+  include["include"] = {{"type", "string"}, {"description", "A file whose stages stand here."}};
+  include["vars"] = {{"type", {"object", "string"}}, {"description", "Values for that file's variables."}};
+  const Json has_type{{"required", {"type"}}};
+  Json stage{
+      {"type", "object"},
+      {"anyOf", {has_type, {{"required", {"include"}}, {"properties", include}, {"additionalProperties", false}}}},
+      {"properties", {{"type", {{"enum", Json::array()}}}}},
+      {"allOf", Json::array()}};
   for (const StageType& type : types) {
     stage["properties"]["type"]["enum"].push_back(type.name);
     Json then = object_schema(type.declaration.params, wiring);
     then["description"] = type.declaration.help;
-    stage["allOf"].push_back({{"if", {{"properties", {{"type", {{"const", type.name}}}}}}}, {"then", then}});
+    stage["allOf"].push_back(
+        {{"if", {{"required", {"type"}}, {"properties", {{"type", {{"const", type.name}}}}}}}, {"then", then}});
   }
   const Json schema{{"$schema", "http://json-schema.org/draft-07/schema#"},
                     {"title", "Millrace pipeline"},

@@ -111,7 +111,7 @@ void check_plugin_code(const Plan& plan, const Registry& registry, bool only_to_
     const bool has_cpu_code = (registry.offers(type) & MR_CPU) != 0;
     const std::string problem =
         text("stage '", stage.name, "': ", missing, has_cpu_code ? ", or give the stage place: cpu" : "");
-    if (!only_to_check) throw ConfigError(problem);
+    if (!only_to_check) throw ConfigError(stage.where, problem);
     log(MR_LOG_WARNING, "this plan cannot run here: " + problem);
   }
 }

@@ -85,6 +85,9 @@ function layOut(stages) {
 function showGraph(stages) {
   const [width, height, across, down] = [132, 62, 176, 76];
   const shortened = (words, most) => ([...words].length > most ? `${[...words].slice(0, most - 1).join("")}…` : words);
+  // The stages of an include differ only after its name.
+  const shortenedName = (name, most) =>
+    (name.includes("/") && [...name].length > most ? `…${[...name].slice(1 - most).join("")}` : shortened(name, most));
   layOut(stages);
   const shown = stages.filter((stage) => stage.is_shown);
   const parts = shown.flatMap((stage) => {
@@ -99,7 +102,7 @@ function showGraph(stages) {
       svg("title", {}, stage.name),
       svg("rect", {class: "box", width, height, rx: 4}),
       svg("rect", {class: "busy", x: 8, y: height - 8, width: stage.is_fused ? 0 : (width - 16) * stage.busy, height: 3}),
-      svg("text", {class: "name", x: 8, y: 17}, shortened(stage.name, 14)),
+      svg("text", {class: "name", x: 8, y: 17}, shortenedName(stage.name, 14)),
       svg("text", {class: "faint", x: 8, y: 33}, `${shortened(stage.type, 13)}, ${stage.place}`),
       svg("text", {x: 8, y: 48}, quantity(stage.bytes_per_s, "B/s")),
       svg("text", {class: "faint", x: -4, y: height / 2 - 7, "text-anchor": "end"}, ring))];

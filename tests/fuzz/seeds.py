@@ -18,6 +18,14 @@ from test_wav import XML
 from test_wav_tags import GUANO, bext, info
 
 SAMPLES = noise((12, 2), np.int16)
+INCLUDING = b"""vars: {rate: 2.4 MS/s, bin-count: 4Ki, width: "${rate / bin-count}"}
+stages:
+  - {include: part.yaml, name: a, from: [x, y.1], place: cpu, rank: 1, vars: {n: "${-(1e-3 s + 0x10 / width) * rate}"}}
+  - {include: part.yaml, overflow: drop}
+---
+vars: {n: 8}
+stages: [{type: fft, from: input.1, size: "${n - 1}", path: "${config_dir}/${ranks * 2 MiB}"}]
+"""
 
 
 def vdif(bits, threads, channels, parts, **options):
@@ -165,6 +173,7 @@ def all_seeds(plugin):
             "formula": [b"10 * log10(abs(x)**2 + 1e-3)", b"where(real(x) < 2, conj(x) * 1j, -x % 3) / exp(pi)"],
             "config": [
                 CONFIG.encode(),
+                INCLUDING,
                 b"2.4 MHz",
                 b"ci16_be",
                 *(path.read_bytes() for path in ROOT.glob("configs/*.yaml")),

@@ -264,7 +264,11 @@ auto packets(const std::string& settings) {
 void config(std::string_view input) {
   parse_quantity(input);
   parse_dtype(input);
-  may_refuse(input, [&] { parse_config(read_config_file(save("config.yaml", input)), "config.yaml"); });
+  // What follows a line of three dashes is a second file, which the first may include.
+  const std::size_t cut = std::min(input.find("\n---\n"), input.size());
+  save("part.yaml", input.substr(cut));
+  const std::string file = save("config.yaml", input.substr(0, cut));
+  may_refuse(input, [&] { parse_config(read_config_file(file), file); });
 }
 
 const std::map<std::string, std::function<void(std::string_view)>>& targets() {

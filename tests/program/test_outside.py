@@ -36,6 +36,8 @@ def test_the_install_runs_its_configs_and_names_no_place_of_the_build(prefix, cp
     cpu.call(ROOT / "configs/fft_stream.yaml", "--set=out.path=expected.npy")
     with Program(cpu.folder, "cpu", prefix / "bin/pipeline") as installed:
         installed.call(prefix / "share/millrace/configs/fft_stream.yaml")
+        installed.run([{"include": "fft_stream.yaml", "name": "a"}], "--set=a/out.path=included.npy")
+    assert_close(cpu.load("included.npy"), cpu.load("expected.npy"))
     assert_close(cpu.load("beams.npy"), cpu.load("expected.npy"))
     binaries = [prefix / "bin/pipeline", *(prefix / "lib").rglob("*.so")]
     texts = [path.read_text() for path in (prefix / "lib").rglob("*") if path.suffix in (".cmake", ".pc")]
