@@ -57,6 +57,7 @@ std::string syntax_hint(const std::string& yaml, int line_index) {
   line.resize(std::min<std::size_t>(line.size(), 1000));
 
   if (std::regex_search(line, std::regex(R"(^ *\t)"))) return "; indent with spaces, not tabs";
+  if (line.starts_with("```")) return "; remove the lines of ``` that were copied with it";
   if (std::regex_search(line, std::regex(R"([:,\[] *[^"' ]*\$\{)"))) {
     return "; inside { } or [ ], put quotes around a value that has ${...} in it";
   }

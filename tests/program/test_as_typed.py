@@ -59,6 +59,7 @@ def test_a_config_that_is_not_text_is_refused(cpu, saved, where):
     ("typed", "instead", "cause"),
     [
         ("    size", "\tsize", "indent with spaces, not tabs"),
+        ("vars:", "```yaml\nvars:", "remove the lines of ```"),
         ('{n: "4"}', '{n: "4"}\n...\n,', "a stray character"),
         ("    inverse: No", "    size: 8", "'size' is given twice"),
         ("BoxCar", "[kaiser, 8,6]", "'8,6' looks like a decimal comma"),
