@@ -81,7 +81,7 @@ class Case:
     reference: Reference
     # The shape of a result, and how many frames of input come to one.
     result: Shape
-    hop: int = 1
+    hop: float = 1
     # Where the rate of results varies, the stage whose input is counted in their place.
     counted_at: str | None = None
     error: float = 1e-5

@@ -34,6 +34,34 @@ def frame(dtype: str, shape: Shape, size: int, hop: int) -> Case:
     return Case(work, dtype, shape, [{"type": "frame", "size": size, "hop": hop}], reference, (*shape, size), hop)
 
 
+def unframe(dtype: str, shape: Shape) -> Case:
+    def reference(samples: Samples, position: int, found: Array) -> tuple[Array, Array]:
+        first, skipped = divmod(position, shape[-1])
+        frames = np.moveaxis(samples.frames(first, len(found) // shape[-1] + 2), -1, 1)
+        return found, frames.reshape(-1, *shape[:-1])[skipped:][: len(found)]
+
+    work = f"`unframe`, {named(dtype, shape)}"
+    return Case(work, dtype, shape, [{"type": "unframe"}], reference, shape[:-1], 1 / shape[-1])
+
+
+def pad(dtype: str, shape: Shape, size: int) -> Case:
+    def reference(samples: Samples, position: int, found: Array) -> tuple[Array, Array]:
+        widths = [*[(0, 0)] * len(shape), (0, size - shape[-1])]
+        return found[:64], np.pad(samples.frames(position, len(found[:64])), widths)
+
+    work = f"`pad`, {named(dtype, shape)} to {size}"
+    return Case(work, dtype, shape, [{"type": "pad", "size": size}], reference, (*shape[:-1], size))
+
+
+def statistic(op: str, shape: Shape, axis: int) -> Case:
+    def reference(samples: Samples, position: int, found: Array) -> tuple[Array, Array]:
+        return found[:64], getattr(np, op)(samples.frames(position, len(found[:64])), axis + 1)
+
+    work = f"`reduce`, {named('f32', shape)}, {op} of axis {axis}"
+    stage: Stage = {"type": "reduce", "axis": axis, "op": op}
+    return Case(work, "f32", shape, [stage], reference, shape[:axis] + shape[axis + 1 :])
+
+
 def reduce(dtype: str, shape: Shape, axis: int) -> Case:
     def reference(samples: Samples, position: int, found: Array) -> tuple[Array, Array]:
         return found[:64], as_counts(samples.frames(position, len(found[:64])), dtype).mean(axis + 1)
@@ -91,6 +119,10 @@ CASES = [
     sliced("ci16", (90, 21), 0, 80, 3, -2),
     frame("ci8", (), 1000, 500),
     frame("ci8", (64,), 1024, 1024),
+    unframe("ci8", (64, 1024)),
+    pad("cf32", (1000,), 2048),
+    *(statistic(op, (length,), 0) for op in ("argmax", "median", "std") for length in (1024, 65536)),
+    statistic("median", (64, 1024), 0),
     reduce("f32", (64, 1024), 0),
     reduce("f32", (64, 1024), 1),
     reduce("i8", (90, 21), 0),

@@ -55,7 +55,8 @@ if(MILLRACE_HAS_CUDA)
   shipped_plugin(map_cuda math/map_cuda.cpp LINK millrace_lib_jit_cuda)
   shipped_plugin(convert_cuda math/convert_cuda.cpp LINK millrace_lib_jit_cuda)
   shipped_plugin(linalg_cuda linalg/matmul_cuda.cu LINK CUDA::cublas millrace_lib_jit_cuda)
-  shipped_plugin(shape_cuda shape/frame_cuda.cpp shape/transpose_slice_cuda.cpp LINK millrace_lib_jit_cuda)
+  shipped_plugin(shape_cuda shape/frame_cuda.cpp shape/transpose_slice_cuda.cpp shape/unframe_pad_cuda.cpp
+    LINK millrace_lib_jit_cuda)
   shipped_plugin(transfer_cuda transfer/transfer_cuda.cpp LINK CUDA::cudart)
 endif()
 
@@ -69,7 +70,7 @@ shipped_plugin(convert_cpu math/convert_cpu.cpp)
 shipped_plugin(unpack_cpu math/unpack_cpu.cpp)
 shipped_plugin(elementwise_cpu math/power_cpu.cpp math/mix_cpu.cpp)
 shipped_plugin(linalg_cpu linalg/matmul_cpu.cpp LINK PkgConfig::OPENBLAS)
-shipped_plugin(shape_cpu shape/frame_cpu.cpp shape/transpose_slice_cpu.cpp)
+shipped_plugin(shape_cpu shape/frame_cpu.cpp shape/transpose_slice_cpu.cpp shape/unframe_pad_cpu.cpp)
 shipped_plugin(transfer_cpu transfer/transfer_cpu.cpp)
 
 shipped_plugin(file file/file_source.cpp file/file_sink.cpp file/null_sink.cpp file/pack.cpp
@@ -79,7 +80,7 @@ shipped_plugin(net network/tcp_source.cpp network/tcp_sink.cpp LINK millrace_lib
 shipped_plugin(plot plot/plot_sink.cpp LINK millrace_lib_drawing millrace_lib_formats)
 shipped_plugin(signal signal/signal_source.cpp LINK millrace_lib_description millrace_lib_dsp millrace_lib_io)
 shipped_plugin(app app/app.cpp LINK millrace_lib_description)
-shipped_plugin(label shape/label_cpu.cpp LINK millrace_lib_description)
+shipped_plugin(label shape/label_cpu.cpp shape/reshape_cpu.cpp LINK millrace_lib_description millrace_stage_rules)
 
 # format_module(NAME library...) builds lib/formats/NAME into lib/millrace/plugins/formats/NAME.so, which the file plugin
 # loads when it meets such a file.

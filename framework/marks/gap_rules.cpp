@@ -171,6 +171,25 @@ Shares compacted(Shares shares, const Shape& shape) {
   return shares;
 }
 
+Shares reshaped(const Shares& shares, const Shape& from, const Shape& to) {
+  std::uint32_t from_axes = 0;
+  std::uint32_t to_axes = 0;
+  // The axes fall into groups that have as many elements on both sides. Only those with a loss are written out.
+  for (std::size_t i = 0, k = 0; i < from.size();) {
+    std::uint32_t from_group = 1U << i++;
+    std::uint32_t to_group = 0;
+    while (Shares::count(from, from_group) != Shares::count(to, to_group)) {
+      Shares::count(from, from_group) < Shares::count(to, to_group) ? from_group |= 1U << i++ : to_group |= 1U << k++;
+    }
+    if ((from_group & shares.axes) == 0) continue;
+    from_axes |= from_group;
+    to_axes |= to_group;
+  }
+  Shares wide = shares.widened(from, from_axes);
+  wide.axes = to_axes;
+  return compacted(std::move(wide), to);
+}
+
 Shares lower_of(const Shares& a, const Shares& b, const Shape& shape) {
   if (a.is_restored != b.is_restored) return lower_of(a.usable(), b.usable(), shape);
   Shares lower = a.widened(shape, b.axes);

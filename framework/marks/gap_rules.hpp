@@ -24,6 +24,8 @@ class Taper {
 
 /// The same shares, without the axes along which they do not differ.
 Shares compacted(Shares shares, const Shape& shape);
+/// The shares of the same elements, in frames of another shape.
+Shares reshaped(const Shares& shares, const Shape& from, const Shape& to);
 /// The lower of the two, element by element.
 Shares lower_of(const Shares& a, const Shares& b, const Shape& shape);
 

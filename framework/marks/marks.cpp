@@ -91,9 +91,15 @@ void Marks::retune(int stage, std::int64_t position, double hertz) {
 void Marks::find(int edge, Span span, MarkList& found) const {
   const Edge& view = plan_.edges[edge];
   const int stored = view.view_of.value_or(edge);
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   edges_[stored].find(span, found);
+  lock.unlock();
   if (stored == edge) return;
+  const Shape& from = edges_[stored].shape();
+  for (Gap& gap : found.gaps) {
+    if (gap.shares->axes != 0 && from != edges_[edge].shape())
+      gap.shares = std::make_shared<const Shares>(reshaped(*gap.shares, from, edges_[edge].shape()));
+  }
   const Stream& in = plan_.edges[stored].decoded();
   found.before = through_label(found.before, in, view.decoded());
   for (Timebase& capture : found.captures) capture = through_label(capture, in, view.decoded());

@@ -11,6 +11,12 @@ bool is_frame_for_frame(const PlannedStage& stage) {
          steps.window == 1;
 }
 
+/// Whether the stage sees its input in another shape than it was written in.
+bool reads_reshaped(const Plan& plan, const PlannedStage& stage) {
+  const Edge& seen = plan.edges[stage.inputs[0].unfused_edge];
+  return seen.view_of && plan.edges[*seen.view_of].decoded().shape() != seen.decoded().shape();
+}
+
 /// Returns whether the stage at `index` has taken on the work of the one at `other`, which is then of `kind`.
 bool offer_neighbour(PlannedPipeline& pipeline, int index, int other, StageKind kind) {
   Plan& plan = pipeline.plan;
@@ -27,6 +33,12 @@ bool offer_neighbour(PlannedPipeline& pipeline, int index, int other, StageKind 
     fail("stage '", neighbour.name,
          "' offers a fragment, so it must be stateless and give one frame for each it takes");
   if ((input.decoding && !has_fragment) || output.decoding) return false;
+  // A stage may take a neighbour's axes for its own, and so those of the gaps on its output. A fragment in front has
+  // only flat indices, and gaps of its own.
+  if (kind == StageKind::fused_after
+          ? reads_reshaped(plan, neighbour)
+          : !has_fragment && reads_reshaped(plan, stage.absorbed.empty() ? stage : plan.stages[stage.absorbed.front()]))
+    return false;
   try {
     const std::uint32_t taken = pipeline.instances[index].absorb(
         pipeline.instances[other], kind == StageKind::fused_after, input.stream, output.stream, stage.scratch);

@@ -19,6 +19,7 @@ struct Decoding {
   Stream result;
   std::string type;
   std::string params;
+  Shape shape;  ///< Of the frames that the decoder makes. A label may have given `result` another.
 };
 
 /// As the end of a range of frames: the end of the stream.

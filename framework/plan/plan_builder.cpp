@@ -72,11 +72,13 @@ std::vector<int> PlanBuilder::append_label(NewStage stage) {
   std::vector<int> outputs = configure(std::move(stage), input.place);
   instances_.stages.back().reset();
   const Stream& described = plan_.edges[outputs.at(0)].stream;
-  if (described.dtype != input.decoded().dtype || described.shape() != input.decoded().shape() ||
+  if (described.dtype != input.decoded().dtype || described.elements() != input.decoded().elements() ||
       plan_.stages.back().steps() != Steps{} || plan_.stages.back().traits.variable)
     fail("the plugin only labels its stream, but gives other frames than it takes");
-  if (input.decoding)
+  if (input.decoding) {
     keep_encoded(outputs[0], input.stream.frame_bytes(), input.decoding->type, input.decoding->params);
+    plan_.edges[outputs[0]].decoding->shape = input.decoding->shape;
+  }
   plan_.edges[outputs[0]].view_of = input.view_of.value_or(from);
   lags_[outputs[0]] = lags_[from];
   return outputs;
@@ -124,25 +126,38 @@ int PlanBuilder::copied_to(int edge, Place side) {
 /// Frames cross the link once, however many labels describe them.
 int PlanBuilder::view_of_copy(int view, int copied) {
   const Edge& labelled = plan_.edges[view];
-  Edge edge{labelled.stream, plan_.edges[copied].place, plan_.edges[copied].producer, {}, labelled.decoding, copied};
-  edge.is_in_lossy_branch = labelled.is_in_lossy_branch;
+  return other_side_[view] = add_view(copied, labelled.stream, labelled.decoding);
+}
+
+int PlanBuilder::add_view(int of, Stream stream, std::optional<Decoding> decoding) {
+  const Edge& viewed = plan_.edges[of];
+  Edge edge{std::move(stream), viewed.place, viewed.producer, {}, std::move(decoding), viewed.view_of.value_or(of)};
+  edge.is_in_lossy_branch = viewed.is_in_lossy_branch;
   plan_.edges.push_back(std::move(edge));
-  rates_.push_back(rates_[copied]);
-  lags_.push_back(lags_[copied]);
-  return other_side_[view] = static_cast<int>(plan_.edges.size()) - 1;
+  rates_.push_back(rates_[of]);
+  lags_.push_back(lags_[of]);
+  return static_cast<int>(plan_.edges.size()) - 1;
 }
 
 int PlanBuilder::readable_on(int edge, Place side) {
   edge = copied_to(edge, side);
   const std::optional<Decoding> decoding = plan_.edges[edge].decoding;
-  return decoding ? insert(edge, decoding->type, decoding->params, side) : edge;
+  if (!decoding) return edge;
+  if (decoding->shape == decoding->result.shape()) return insert(edge, decoding->type, decoding->params, side);
+  // The decoder is shown the shape that its source stored, and its output gets the new one.
+  const Insertion key(edge, decoding->type, decoding->params, side);
+  if (const auto found = inserted_.find(key); found != inserted_.end()) return found->second;
+  Decoding as_stored = *decoding;
+  as_stored.result.reshape(decoding->shape);
+  const int decoded = readable_on(add_view(edge, plan_.edges[edge].stream, as_stored), side);
+  return inserted_[key] = add_view(decoded, decoding->result, std::nullopt);
 }
 
 void PlanBuilder::keep_encoded(int index, std::int64_t frame_bytes, const std::string& type,
                                const std::string& params) {
   if (frame_bytes < 1) fail("the plugin declares frames of ", frame_bytes, " bytes");
   Edge& edge = plan_.edges[index];
-  edge.decoding = {edge.stream, type, params};
+  edge.decoding = {edge.stream, type, params, edge.stream.shape()};
   edge.stream.dtype = dtype_of<std::uint8_t>();
   edge.stream.reshape({frame_bytes});
 }

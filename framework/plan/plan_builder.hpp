@@ -45,6 +45,8 @@ class PlanBuilder {
   /// The same stream in memory on `side`.
   int copied_to(int edge, Place side);
   int view_of_copy(int view, int copied);
+  /// A new edge that describes the frames of another.
+  int add_view(int of, Stream stream, std::optional<Decoding> decoding);
   /// The same stream as a stage on `side` reads it: copied there, and decoded.
   int readable_on(int edge, Place side);
   /// The output of a stage of `type` that reads the edge. Stages that ask for the same one share it.

@@ -256,7 +256,11 @@ void StageInstance::configure(mr_setup& setup, const ConfigureServices& services
 bool StageInstance::has_live_parameter() const { return std::ranges::any_of(declaration_.params, &Parameter::live); }
 
 const Operation* StageInstance::operation() const {
-  return operation_ && !has_live_parameter() ? &*operation_ : nullptr;
+  // A stage that declares its own type, and was given none of its live parameters, says that it has no use for them.
+  const auto may_change = [&](const Parameter& each) {
+    return each.live && (operation_->name != type_.name || is_given(each.name));
+  };
+  return operation_ && std::ranges::none_of(declaration_.params, may_change) ? &*operation_ : nullptr;
 }
 
 std::uint32_t StageInstance::absorb(const StageInstance& neighbour, bool is_after, const Stream& input,

@@ -24,9 +24,9 @@ std::string axis_names(const Stream& stream) {
   return std::ranges::all_of(stream.axes, &std::string::empty, &Axis::name) ? "" : join(names);
 }
 
-/// The stream as a label describes it.
-const Stream& view_of(const Plan& plan, const PlannedStage& label) {
-  return std::ranges::find(plan.edges, &label - plan.stages.data(), &Edge::producer)->decoded();
+/// The edge that has a label's description.
+const Edge& view_of(const Plan& plan, const PlannedStage& label) {
+  return *std::ranges::find(plan.edges, &label - plan.stages.data(), &Edge::producer);
 }
 
 std::string storage_text(const Edge& edge) {
@@ -100,12 +100,12 @@ std::string plan_table(const Plan& plan) {
     Strings row = plan_row(plan, stage);
     if (stage.outputs.empty()) rows.push_back(row);
     for (const int output : stage.outputs) {
-      const Edge& edge = plan.edges[output];
+      const Edge& edge = stage.kind == StageKind::label ? view_of(plan, stage) : plan.edges[output];
       row.insert(row.end(), {frame_type(edge), edge.stream.frames >= 0 ? std::to_string(edge.stream.frames) : "unknown",
                              edge.stream.frame_rate > 0 ? with_prefix(edge.stream.frame_rate, "Hz") : "unknown",
                              plan.edges[output].producer == &stage - plan.stages.data() ? storage_text(edge)
                                                                                         : "place; nothing is copied",
-                             axis_names(stage.kind == StageKind::label ? view_of(plan, stage) : edge.decoded())});
+                             axis_names(edge.decoded())});
       rows.push_back(std::exchange(row, Strings(4)));
     }
   }

@@ -40,7 +40,7 @@ target_link_libraries(millrace_lib_headers INTERFACE millrace::headers Boost::he
 add_library(millrace_lib_fftw INTERFACE)
 target_link_libraries(millrace_lib_fftw INTERFACE fftw3_threads fftw3f_threads PkgConfig::FFTW)
 
-plugin_library(dsp/reduce)
+plugin_library(dsp/reduce USES dsp)
 plugin_library(dsp EXCEPT "/(reduce|correlate)/")
 plugin_library(dsp/correlate USES dsp reduce LINK PkgConfig::OPENBLAS)
 plugin_library(gaps USES reduce)

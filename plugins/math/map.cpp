@@ -1,10 +1,10 @@
 #include "math/map.hpp"
 
 #include <iomanip>
+#include <utility>
 
 #include "lib/configure/memory.hpp"
 #include "lib/jit/declared_work.hpp"
-#include "lib/jit/formula_parser.hpp"
 #include "math/map_output.hpp"
 
 namespace millrace {
@@ -12,15 +12,31 @@ namespace {
 
 // The CPU keeps a batch of values for each instruction, and those should stay in its cache.
 constexpr std::size_t max_fused_instructions = 256;
+constexpr std::array input_names{"x", "y", "z", "w"};
+
+std::vector<Value> constants_in(const Value& given) {
+  if (given && !given.is_map()) given.reject("expected a map, such as {gain: 2, h: response.npy}");
+  if (given.items().size() > max_constants) given.reject("there are more than ", max_constants);
+  return given.items();
+}
+
+/// A text table of one row or column is a vector.
+Array as_constant(Array array) {
+  if (array.is_table) std::erase(array.shape, 1);
+  return array;
+}
 
 }  // namespace
 
 void Map::describe(Description& stage) {
-  stage.inputs(1, 2).replayable().help(
-      "An element-wise formula of x, and of y if there is a second input. Inputs and constants broadcast as in NumPy. "
-      "Integer samples arrive scaled to [-1, 1), and counts as they are. It computes in single precision, unless an "
-      "input or 'to' needs double. A real result of complex samples, such as abs(x), has no centre frequency, and "
-      "conj(x) makes an upper sideband of a lower one. 10 or 20 times a log10 is labelled dB.");
+  stage.inputs(1, input_names.size())
+      .help(
+          "An element-wise formula of up to four inputs: x, y, z and w. It may also use t, the frame's true time in "
+          "seconds since the stream's start, and each axis that has numbers by its name, such as frequency in Hz. "
+          "Inputs and constants broadcast as in NumPy. Integer samples arrive scaled to [-1, 1), and counts as they "
+          "are. The result has single precision, unless an input or 'to' has double; with t or an axis, it is worked "
+          "out in double in any case. A real result of complex samples, such as abs(x), has no centre frequency, and "
+          "conj(x) makes an upper sideband of a lower one. 10 or 20 times a log10 is labelled dB.");
   stage
       .param("expr", formula_,
              "Made of + - * / % ** and brackets; comparisons, and, or, not, which give 0 or 1; numbers such as 2.5 and "
@@ -30,59 +46,108 @@ void Map::describe(Description& stage) {
              "floor hypot max min round tan tanh.")
       .required();
   stage.param("to", to_, "The result's dtype. To integers it is rounded and saturated, but not scaled.");
-  stage.param("constants", constants_given_, "A map from names to numbers, lists, or .npy or text files.");
+  stage
+      .param("constants", constants_given_,
+             "A map from names to numbers, lists, or .npy or text files. A constant hides t or an axis of its name. A "
+             "change gives some of them new values of the same shape, and the others keep theirs.")
+      .live();
 }
 
-void Map::configure(Setup& setup) {
-  if (constants_given_ && !constants_given_.is_map())
-    constants_given_.reject("expected a map, such as {gain: 2, h: response.npy}");
-  if (constants_given_.items().size() > max_constants) constants_given_.reject("there are more than ", max_constants);
-  single_ = !to_ || to_->bits() <= (to_->is_float() ? 32 : 16);
-  for (int i = 0; i < setup.inputs(); ++i) single_ &= setup.input(i).dtype.floating().bits() == 32;
-  const Dtype real = single_ ? dtype_of<float>() : dtype_of<double>();
+void Map::add_operand(const std::string& name, Array array, const Operand& operand) {
+  symbols_.push_back({name, array.is_complex});
+  operands_.push_back(operand);
+  operands_.back().components = array.is_complex ? 2 : 1;
+  arrays_.push_back(std::move(array));
+}
 
-  std::vector<Stream> inputs;  // The inputs before they are converted to floats.
-  std::vector<Symbol> symbols;
-  std::vector<std::vector<Axis>> axes;
-  const auto add = [&](const std::string& name, const Stream& stream, const Array& array) {
-    if (std::ranges::count(symbols, name, &Symbol::name) > 0)
-      throw ParamError("constants", "'", name, "' is the name of an input");
-    axes.push_back(stream.axes);
-    symbols.push_back({name, array.is_complex});
-    operands_.push_back({array.is_complex ? 2 : 1, array.values.empty() ? stream.elements() : 0, stream.elements()});
-    arrays_.push_back(array);
-  };
-  for (int i = 0; i < setup.inputs(); ++i) {
-    inputs.push_back(setup.input(i));
-    const Stream in = setup.input_as(setup.input(i).dtype.is_complex() ? real.complex() : real, i);
-    if (i == 0) out_ = in;
-    add(i == 0 ? "x" : "y", in, {in.shape(), {}, in.dtype.is_complex()});
-  }
-  for (const Value& item : constants_given_.items()) {
-    Array array = load_array(item, setup);
-    if (array.is_table) std::erase(array.shape, 1);
-    Stream shaped;
-    shaped.reshape(array.shape);
-    add(item.key(), shaped, array);
-  }
-
+void Map::parse() {
   try {
-    program_ = parse_formula(formula_, symbols);
+    program_ = parse_formula(formula_, symbols_);
   } catch (const std::runtime_error& mistake) {
     throw ParamError("expr", mistake.what());
   }
-  for (int i = 0; i < std::ssize(operands_); ++i) {
-    const Shape before = out_.shape();
-    if (!program_.loads(i) || broadcast(out_.axes, axes[i])) continue;
-    throw ParamError(i < setup.inputs() ? "" : "constants", symbols[i].name, " has shape ", to_string(arrays_[i].shape),
-                     ", which does not broadcast with ", to_string(before));
+}
+
+/// Gives their values to those that the formula uses. They are the last operands.
+void Map::use_coordinates(const std::vector<Coordinate>& coordinates, const std::vector<Stream>& inputs) {
+  for (int i = inputs_ + constants_; const Coordinate& coordinate : coordinates) {
+    const int operand = i++;
+    if (!program_.loads(operand)) continue;
+    // A float cannot tell one sample's time from the next after some seconds, nor one sky frequency from the next.
+    single_ = false;
+    arrays_[operand] = values_of(coordinate, inputs);
+    if (coordinate.is_time()) {
+      operands_[operand].source = Operand::Source::seconds;
+    } else {
+      operands_[operand].elements = std::ssize(arrays_[operand].values);
+    }
   }
-  out_.dtype = to_.value_or(program_.result.is_complex() ? real.complex() : real);
+}
+
+/// Adds the distance of each frame's centre frequency from the plan's to the true frequencies that the formula loads.
+void Map::follow_retunes(const std::vector<Coordinate>& coordinates, const std::vector<Stream>& inputs) {
+  for (int i = inputs_ + constants_; const Coordinate& coordinate : coordinates) {
+    const int operand = i++;
+    if (!program_.loads(operand) || !moves_with_retunes(coordinate, inputs)) continue;
+    tuned_input_ = coordinate.input;
+    tuned_to_ = inputs[tuned_input_].center_frequency;
+    const Instruction retune{Opcode::load_operand, static_cast<int>(operands_.size())};
+    add_operand("", {}, {.source = Operand::Source::retune});
+    const Program plain = std::exchange(program_, {});
+    program_.result = program_.append(plain, [&](const Instruction& load) {
+      const int loaded = program_.add(load);
+      return load.a == operand ? program_.add({Opcode::add, loaded, program_.add(retune)}) : loaded;
+    });
+  }
+}
+
+void Map::settle_shape(const std::vector<Stream>& inputs) {
+  for (int i = 0; i < std::ssize(operands_); ++i) {
+    Stream shaped;
+    shaped.reshape(arrays_[i].shape);
+    const Shape before = out_.shape();
+    if (!program_.loads(i) || broadcast(out_.axes, i < inputs_ ? inputs[i].axes : shaped.axes)) continue;
+    throw ParamError(i < inputs_                ? ""
+                     : i < inputs_ + constants_ ? "constants"
+                                                : "expr",
+                     symbols_[i].name, " has shape ", to_string(arrays_[i].shape), ", which does not broadcast with ",
+                     to_string(before));
+  }
+}
+
+void Map::configure(Setup& setup) {
+  inputs_ = setup.inputs();
+  constants_ = static_cast<int>(constants_in(constants_given_).size());
+  single_ = !to_ || to_->bits() <= (to_->is_float() ? 32 : 16);
+  for (int i = 0; i < inputs_; ++i) single_ &= setup.input(i).dtype.floating().bits() == 32;
+  stored_ = computed();
+
+  std::vector<Stream> inputs;  // The inputs before they are converted to floats.
+  for (int i = 0; i < inputs_; ++i) {
+    inputs.push_back(setup.input(i));
+    const Stream in = setup.input_as(setup.input(i).dtype.is_complex() ? stored_.complex() : stored_, i);
+    if (i == 0) out_ = in;
+    add_operand(input_names.at(i), {in.shape(), {}, in.dtype.is_complex()},
+                {.per_frame = in.elements(), .elements = in.elements(), .is_single = single_});
+  }
+  for (const Value& item : constants_in(constants_given_)) {
+    if (std::ranges::count(symbols_, item.key(), &Symbol::name) > 0)
+      throw ParamError("constants", "'", item.key(), "' is the name of an input");
+    const Array array = as_constant(load_array(item, setup));
+    add_operand(item.key(), array, {.elements = std::ssize(array.values)});
+  }
+  const std::vector<Coordinate> coordinates = coordinates_of(inputs, symbols_);
+  for (const Coordinate& coordinate : coordinates) add_operand(coordinate.name, {}, {});
+
+  parse();
+  use_coordinates(coordinates, inputs);
+  settle_shape(inputs);
+  out_.dtype = to_.value_or(program_.result.is_complex() ? stored_.complex() : stored_);
   if (program_.result.is_complex() && !out_.dtype.is_complex()) {
     throw ParamError("to", "the formula is complex, so it cannot be ", out_.dtype, "; take its abs, real or imag");
   }
   const Formula formula{program_, inputs, arrays_};
-  refuse_unused_constants(setup.inputs());
+  refuse_unused_constants();
   out_.value_unit = unit_of(formula);
   refuse_lossy_rounding(formula, out_);
   place_in_frequency(formula, out_);
@@ -90,6 +155,9 @@ void Map::configure(Setup& setup) {
   setup.output(out_);
   keep_axes(setup);
   setup.share_exponent(share_exponent(formula));
+  follow_retunes(coordinates, inputs);
+  reads_clock_ = reads_clock(operands_);
+  reads_clock_ ? setup.stateless() : setup.replayable();
   declare(setup);
   declare_memory(setup);
 }
@@ -111,9 +179,9 @@ void Map::declare_memory(Setup& setup) const {
 }
 
 /// Some constants may be unused, since a variable may pick among formulas. It is a mistake if all of them are.
-void Map::refuse_unused_constants(int inputs) const {
-  bool is_used = std::ssize(operands_) == inputs;
-  for (int i = inputs; i < std::ssize(operands_); ++i) is_used |= program_.loads(i);
+void Map::refuse_unused_constants() const {
+  bool is_used = !has_constants();
+  for (int i = inputs_; i < inputs_ + constants_; ++i) is_used |= program_.loads(i);
   if (!is_used) constants_given_.reject("the formula uses none of them; name them in expr, or leave them out");
 }
 
@@ -127,23 +195,21 @@ void Map::keep_axes(Setup& setup) const {
   }
 }
 
+/// A stage that is absorbed is gone, so one with constants, which may change, declares nothing.
 void Map::declare(Setup& setup) const {
-  std::string constants;
-  for (std::size_t i = 0; const Value& item : constants_given_.items()) {
-    const Array& array = arrays_[setup.inputs() + i++];
-    if (!item.is_number() || array.is_complex) return;
-    constants += text(std::setprecision(17), std::quoted(item.key()), ": ", array.values[0].real(), ", ");
+  for (int i = inputs_; i < std::ssize(operands_); ++i) {
+    if (program_.loads(i)) return;
   }
   // The formula is put on one line, since YAML gives a meaning to what starts a line.
   std::string line = formula_;
   std::ranges::replace_if(line, [](unsigned char c) { return c < ' '; }, ' ');
-  if (out_.dtype.is_float())
-    setup.declare("map", text("{expr: ", std::quoted(line), ", constants: {", constants, "}}"));
+  if (out_.dtype.is_float()) setup.declare("map", text("{expr: ", std::quoted(line), "}"));
 }
 
 bool Map::absorb(const Neighbour& neighbour) {
-  const Dtype real = single_ ? dtype_of<float>() : dtype_of<double>();
-  if (neighbour.input().dtype.real() != real || neighbour.output().dtype.real() != real) return false;
+  if (neighbour.input().dtype.real() != computed() || neighbour.output().dtype.real() != computed() ||
+      stored_ != computed())
+    return false;
   const std::optional<Program> other = declared_formula(neighbour);
   if (!other || other->instructions.size() + program_.instructions.size() > max_fused_instructions) return false;
   const Program first = neighbour.is_after() ? program_ : *other;
@@ -162,16 +228,42 @@ bool Map::absorb(const Neighbour& neighbour) {
 }
 
 void Map::upload_operands(Start& start) {
-  const Dtype real = single_ ? dtype_of<float>() : dtype_of<double>();
   for (int i = 0; i < std::ssize(operands_); ++i) {
-    if (!program_.loads(i)) continue;
-    const Array& array = arrays_[i];
+    Array& array = arrays_[i];
     Operand& operand = operands_[i];
-    if (operand.per_frame == 0)
-      operand.constant = upload_as(array.is_complex ? real.complex() : real, array.values, start);
-    if (needs_table(i)) operand.table = start.upload(broadcast_table(array.shape, out_));
+    if (program_.loads(i) && operand.source == Operand::Source::memory) {
+      if (operand.per_frame == 0)
+        operand.constant = upload_as(array.is_complex ? computed().complex() : computed(), array.values, start);
+      if (needs_table(i)) operand.table = start.upload(broadcast_table(array.shape, out_));
+    }
+    array = {array.shape, {}, array.is_complex};
   }
-  arrays_.clear();
+}
+
+void Map::change(Change& change) {
+  const std::span known = std::span(symbols_).subspan(inputs_, constants_);
+  std::vector<std::pair<int, Array>> checked;
+  for (const Value& item : constants_in(constants_given_)) {
+    const auto found = std::ranges::find(known, item.key(), &Symbol::name);
+    if (found == known.end()) {
+      std::string names;
+      for (const Symbol& symbol : known) names += (names.empty() ? "" : ", ") + symbol.name;
+      item.reject("it started with no constant '", item.key(), "'", names.empty() ? "" : "; it has ", names);
+    }
+    const int operand = inputs_ + static_cast<int>(found - known.begin());
+    const Array& array = checked.emplace_back(operand, as_constant(reload_array(item, change))).second;
+    if (array.shape != arrays_[operand].shape) {
+      item.reject("the shape of '", item.key(), "' is ", to_string(array.shape), ", and must stay ",
+                  to_string(arrays_[operand].shape));
+    }
+    if (array.is_complex && !found->is_complex)
+      item.reject("'", item.key(), "' is complex, but was real; start with a complex value, such as 1+0j");
+  }
+  for (const auto& [operand, array] : checked) {
+    if (operands_[operand].constant == nullptr) continue;
+    store_as(symbols_[operand].is_complex ? computed().complex() : computed(), array.values,
+             operands_[operand].constant, change);
+  }
 }
 
 }  // namespace millrace

@@ -37,9 +37,18 @@ class MapCpu : public Map {
   template <class R>
   void evaluate(const CpuBlock& block) const {
     const std::int64_t elements = out_.elements();
-    const std::int64_t clipped = interpret(
-        program_, operands_, [&](int operand) { return data_of(operand, block); }, elements, block.steps() * elements,
-        block.scratch<R>(), out_.dtype, block.output().data);
+    std::int64_t clipped = 0;
+    for_each_clock(block, [&](std::int64_t first, std::int64_t end, FrameClock clock) {
+      const auto from_first = [&](const mr_port& port) {
+        return static_cast<char*>(port.data) + first * port.frame_bytes;
+      };
+      const auto data_of = [&](int operand) -> const void* {
+        return operands_[operand].per_frame == 0 ? operands_[operand].constant : from_first(block.input(operand));
+      };
+      clock.position += first;
+      clipped += interpret(program_, operands_, data_of, elements, (end - first) * elements, block.scratch<R>(),
+                           out_.dtype, from_first(block.output()), clock);
+    });
     if (clipped > 0) clipped_.add(clipped);
   }
 

@@ -19,21 +19,31 @@ class MapCuda : public Map {
     arguments_.operands = start.upload(pointers);
     if (!out_.dtype.is_float()) arguments_.clipped = start.gpu_counter("clipped", clipped_warning);
     shares_.start(start);
+    clock_tables_.resize(start.lanes());
   }
 
  protected:
-  Fragment fragment() const { return formula_fragment(program_, operands_, single_, out_); }
+  Fragment fragment() const {
+    Fragment fragment = formula_fragment(program_, operands_, single_, out_);
+    fragment.remembers = !has_constants();
+    return fragment;
+  }
   FormulaArguments arguments(const GpuBlock& block, const mr_port& marked) {
     FormulaArguments arguments = arguments_;
     arguments.shares = shares_.upload(block, marked, out_.shape());
-    for (int i = 0; i < std::ssize(operands_) && operands_[i].per_frame > 0; ++i)
-      arguments.inputs.at(i) = block.input(i).data;
+    SpanTable<FrameClock> clocks{};
+    for_each_clock(block, [&](std::int64_t first, std::int64_t end, const FrameClock& clock) {
+      arguments.clock = clock;
+      if (end - first < block.input().frames) clocks.append(end, 0, {clock});
+    });
+    if (clocks.end() > 0) arguments.clocks = clock_tables_[block.lane()].upload(clocks, block.stream());
     return arguments;
   }
 
  private:
   FormulaArguments arguments_{};
   GpuShares shares_;
+  std::deque<DeviceBuffer> clock_tables_;  ///< By lane.
 };
 
 }  // namespace

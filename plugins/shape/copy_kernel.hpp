@@ -9,7 +9,7 @@ namespace millrace {
 
 class CopyKernel {
  public:
-  /// `padding` stands for any element of the view beyond the input's end.
+  /// `padding` stands for any element of the view beyond the input's end, or beyond StridedView::filled.
   void configure(const Setup& setup, const StridedView& view, std::optional<Padding> padding = {}) {
     fusion_.configure(setup.input(), setup.input());
     view_ = view;

@@ -12,8 +12,7 @@ void Frame::describe(Description& stage) {
 void Frame::configure(Setup& setup) {
   Stream stream = setup.input();
   dtype_ = stream.dtype;
-  for (int part = 1; part <= dtype_.components() && zero_of(stream) != 0; ++part)
-    padding_[part * dtype_.bits() / 8 - 1] = 0x80;
+  padding_ = zero_bytes(stream);
   host_ = setup;
   shape_ = stream.shape();
   rows_ = framing_.configure(setup, stream);

@@ -8,6 +8,7 @@
 #include "lib/dsp/center_frequency.hpp"
 #include "lib/dsp/frequency_axis.hpp"
 #include "lib/dsp/strided_view.hpp"
+#include "shape/index_range.hpp"
 
 namespace millrace {
 
@@ -27,15 +28,7 @@ class Slice {
     const Stream in = setup.input();
     if (step_ == 0) throw ParamError("step", "step cannot be 0");
     const int axis = in.axis(axis_);
-    const std::int64_t length = in.axes[axis].length;
-    const std::int64_t lowest = step_ > 0 ? 0 : -1;
-    const auto bound = [&](std::optional<std::int64_t> index, bool at_top) {
-      if (!index) return at_top ? lowest + length : lowest;
-      return std::clamp(*index < 0 ? *index + length : *index, lowest, lowest + length);
-    };
-    const std::int64_t first = bound(start_, step_ < 0);
-    const std::int64_t count = (bound(stop_, step_ > 0) - first + step_ - (step_ > 0 ? 1 : -1)) / step_;
-    if (count < 1) throw ParamError("start", "the slice keeps nothing of an axis of length ", length);
+    const auto [first, count] = IndexRange::of(in.axes[axis].length, start_, stop_, step_);
 
     Stream out = in;
     out.axes[axis].length = count;

@@ -29,21 +29,27 @@ SHIPPED = [
     ("integrate", ["f32[5]"], {"count": 33, "tail": "keep"}),
     ("integrate", ["i16"], {"count": "all", "op": "sum"}),
     ("map", ["cf32[3]", "f32[3]"], {"expr": "x * y + 1"}),
+    ("map", ["f32[3]", "cf32", "f32[2, 1]", "f32"], {"expr": "x * y + z * w * sin(g * t)", "constants": "{g: 1e4}"}),
     ("matmul", ["cf32[4, 9]"], {"weights": DATA / "weights.npy", "axis": 0}),
     ("matmul", ["f32[5, 30]", "f32[30, 7]"], {}),
     ("mix", ["cf32[2]"], {"frequency": "123kHz"}),
     ("null_sink", [], {}),
+    ("pad", ["cu8[3, 5, 2]"], {"axis": 1, "size": 9}),
     ("pfb", ["cf32"], {"channels": 16}),
     ("pfb", ["cf32"], {"channels": 512}),
     ("plot_sink", ["f32[32]"], {"path": "out.png"}),
     ("power", [], {"db": "true"}),
     ("reduce", ["f32[4, 33]"], {"axis": 1, "op": "max"}),
+    ("reduce", ["i16[4, 333]"], {"op": "argmax"}),
+    ("reduce", ["f32[130, 7]"], {"axis": 0, "op": "median", "factor": 65}),
+    ("reduce", ["ci8[4, 33]"], {"op": "std", "factor": 11}),
     ("signal_source", [], {"noise": 1, "shape": [3]}),
     ("slice", ["i16[5, 6]"], {"axis": 1, "start": 1, "step": 2}),
     ("tcp_source", [], {"listen": 0, "dtype": "f32"}),
     ("transpose", ["ci8[3, 5]"], {}),
     ("udp_sink", ["ci16"], {"connect": "127.0.0.1:{port}", "protocol": "counter", "rate": "100MHz"}),
     ("udp_source", [], {"listen": 0, "dtype": "ci16", "protocol": "counter"}),
+    ("unframe", ["ci16[3, 20]"], {"start": 2, "stop": -1}),
     ("tcp_sink", [], {"connect": "127.0.0.1:{port}"}),
     ("h2d", ["ci16[3]"], {}),
     ("d2h", ["ci16[3]"], {}),
@@ -90,7 +96,7 @@ def test_the_shipped_stages_keep_the_contract(program, request, kind, inputs, pa
 
 def test_that_covers_every_shipped_stage_with_code(cpu):
     listed = {line.split()[0] for line in cpu.call("stages").splitlines()}
-    assert listed - {case[0] for case in SHIPPED} == {"app_source", "app_sink", "label"}
+    assert listed - {case[0] for case in SHIPPED} == {"app_source", "app_sink", "label", "reshape"}
 
 
 @pytest.mark.parametrize(

@@ -38,8 +38,14 @@ def raw(program, stored, dtype, shape):
 def test_a_kernel_takes_a_run_of_fragments_on_each_side(gpu, heavy):
     before = [
         {"name": "shift", "type": "mix", "frequency": 123.4},
-        {"name": "weigh", "type": "map", "expr": "x * w + 0.5", "constants": {"w": [1, 2, 3, -4, 5, 6]}},
+        {"name": "weigh", "type": "map", "expr": "x * w + 0.5"},
     ]
+    # Constants may change, so a kernel whose windows overlap does not take them. It does take an axis's numbers.
+    weights = [1, 2, 3, -4, 5, 6]
+    if heavy in ("fft", "pfb", "fir", "long_fir"):
+        before.insert(0, {"type": "label", "axes": [None, {"name": "w", "values": weights}]})
+    else:
+        before[1]["constants"] = {"w": weights}
     after = [{"name": "square"} | POWER, {"name": "root", "type": "map", "expr": "sqrt(x) + cos(x * 1e-9)"}]
     stages = [raw(gpu, noise((1503, 8, 6), np.uint8), "ci4", [8, 6]), *before, {"name": "heavy"} | HEAVY[heavy], *after]
     gpu.run([*stages, SINK], engine={"backend": "cpu"})
@@ -125,7 +131,15 @@ def test_anyone_can_offer_a_fragment(gpu, side):
     assert_close(gpu.load(), (wide(x) + ramp * (1 - side)) * [1, 2, 3] + ramp * side)
 
 
-@pytest.mark.parametrize(("stage", "is_fused"), [({"type": "ramp"}, False), ({"type": "mix", "frequency": 1}, True)])
+@pytest.mark.parametrize(
+    ("stage", "is_fused"),
+    [
+        ({"type": "ramp"}, False),
+        ({"type": "mix", "frequency": 1}, True),
+        ({"type": "map", "expr": "x * g", "constants": {"g": 2}}, False),
+        ({"type": "map", "expr": "x * 2"}, True),
+    ],
+)
 @with_cuda
 def test_a_filter_takes_a_live_fragment_only_if_that_remembers_its_changes(cpu, stage, is_fused):
     stages = [{"type": "signal_source", "dtype": "f32", "sample_rate": 9}, stage, {"type": "fir", "taps": [1, 2]}, SINK]

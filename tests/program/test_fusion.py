@@ -77,7 +77,7 @@ def test_a_nan_spoils_only_its_own_result(program):
 def test_a_chain_of_formulas_is_one_stage_with_the_same_bits(program):
     x, h = noise((3000, 4)), program.save("h.npy", noise(4))
     stages = [
-        {"name": "a", "type": "map", "expr": "-abs(x) *\n--- g", "constants": {"g": 1 / 3}},
+        {"name": "a", "type": "map", "expr": "-abs(x) *\n--- (1 / 3)"},
         {"name": "b", "type": "map", "expr": "x * h", "constants": {"h": h}},
         {"name": "c", "type": "map", "expr": "real(x) + 1", "to": "cf32"},
         {"name": "d", "type": "map", "expr": "imag(x * x * 1j) * 40"},

@@ -16,6 +16,7 @@ struct StridedView {
   std::array<std::int64_t, MR_MAX_RANK + 1> lengths{};
   std::array<std::int64_t, MR_MAX_RANK + 1> strides{};
   std::int64_t offset = 0;
+  std::int64_t filled = 0;  ///< For the GPU's copy. Unless it is 0, the rest of each row after this many is padding.
 
   /// For input frames of `frame_elements`. `strides` has one entry for each axis of `shape`, which is the output's.
   static StridedView of(std::int64_t frame_elements, const Shape& shape, const Shape& strides, std::int64_t offset) {

@@ -16,6 +16,11 @@ inline std::span<const mr_mark* const> marks_of(const mr_port& port) {
 
 inline bool has_gaps(const mr_port& port) { return std::ranges::any_of(marks_of(port), is_filled_gap); }
 
+/// The new mask of a gap's axes when `axis` is taken out.
+inline std::uint32_t without_axis(std::uint32_t axes, int axis) {
+  return (axes & ((1U << axis) - 1)) | axes >> (axis + 1) << axis;
+}
+
 /// The usable shares of all of an input's frames.
 struct InputShares : SpanTable<float> {
   std::vector<bool> leaked{};  ///< By span.

@@ -19,10 +19,7 @@ constexpr float last_resort_share_scale = 0x1p-80F;
 /// term is made only of its whole terms.
 constexpr float meaningless_product = -1;
 
-/// These give the new mask of axes when `axis` is taken out, or becomes two.
-std::uint32_t without_axis(std::uint32_t axes, int axis) {
-  return (axes & ((1U << axis) - 1)) | axes >> (axis + 1) << axis;
-}
+/// The new mask of axes when `axis` becomes two.
 std::uint32_t with_axis_twice(std::uint32_t axes, int axis) {
   return (axes & ((2U << axis) - 1)) | axes >> axis << (axis + 1);
 }
@@ -53,6 +50,8 @@ GapCorrection correction_along_axis(const GapPolicy& policy, const std::vector<f
     decibels -= share < MR_SHARE_FLAWED ? 10 * std::log10(share) : 0;
     is_whole &= share == 1;
   }
+  // No factor puts an index right.
+  if (policy.op == "argmax" && Shares::is_incomplete(correction.share)) correction.share = MR_SHARE_FLAWED;
   if (policy.op != "mean" || most == 0) return correction;
   correction.share = is_whole ? 1 : MR_SHARE_FLAWED;
   correction.decibels = policy.is_in_decibels ? static_cast<float>(decibels / correction.divisor) : 0;
@@ -193,10 +192,12 @@ ReductionGaps gaps_over_time(const GapPolicy& policy, const mr_port& input, cons
 ReductionGaps gaps_along_axis(const GapPolicy& policy, const mr_port& input, int axis) {
   ReductionGaps gaps{shares_of(input, policy.in), {policy.out}, {}};
   const std::vector<const mr_mark*> marks = gaps_of(input);
+  const bool keeps_axis = policy.out.size() == policy.in.size();
+  const std::int64_t run = keeps_axis ? policy.in[axis] / policy.out[axis] : policy.in[axis];
   for (const FrameSpan& span : gaps.shares.spans) {
     const std::int64_t inner = Shares::count(policy.in, span.axes >> (axis + 1) << (axis + 1));
-    const std::int64_t length = Shares::has(span.axes, axis) ? policy.in[axis] : 1;
-    const std::uint32_t axes = without_axis(span.axes, axis);
+    const std::int64_t length = Shares::has(span.axes, axis) ? run : 1;
+    const std::uint32_t axes = keeps_axis ? span.axes : without_axis(span.axes, axis);
     std::vector<GapCorrection> corrections;
     std::vector<float> along(length);
     for (std::int64_t cell = 0, cells = Shares::count(policy.out, axes); cell < cells; ++cell) {
@@ -204,7 +205,7 @@ ReductionGaps gaps_along_axis(const GapPolicy& policy, const mr_port& input, int
         along[k] = gaps.shares.values[span.offset + (cell / inner * length + k) * inner + cell % inner];
       corrections.push_back(correction_along_axis(policy, along));
       corrections.back().has_leaked = gaps.shares.has_leaked(span) && std::ranges::any_of(along, Shares::is_incomplete);
-      corrections.back().divisor *= static_cast<double>(policy.in[axis]) / static_cast<double>(length);
+      corrections.back().divisor *= static_cast<double>(run) / static_cast<double>(length);
     }
     gaps.is_marked.push_back(touches_gap(marks, input.position, gaps.corrections.end(), span.end));
     gaps.corrections.append(span.end, axes, corrections);

@@ -75,7 +75,7 @@ struct ReductionGaps {
 ReductionGaps gaps_over_time(const GapPolicy& policy, const mr_port& input, const RowRuns& runs,
                              std::optional<ValidCounts>& open);
 
-/// For a reduction of one axis of each frame.
+/// For a reduction of one axis of each frame, or of runs along it if the policy's output still has that axis.
 ReductionGaps gaps_along_axis(const GapPolicy& policy, const mr_port& input, int axis);
 
 }  // namespace millrace

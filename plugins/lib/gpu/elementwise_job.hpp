@@ -7,6 +7,7 @@ namespace millrace {
 
 struct ElementwiseJob {
   static constexpr int threads = 256;
+  static constexpr int max_inputs = 4;
 
   const void* in;
   void* out;

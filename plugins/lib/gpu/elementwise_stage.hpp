@@ -13,6 +13,7 @@ namespace millrace {
 
 /// `Rules` has configure, start, `Fragment fragment()`, and `arguments(block, marked)`, where `marked` is a port with
 /// the gaps of its results. If no neighbour takes the fragment, the stage runs it in a kernel of its own.
+/// There it has one more member, `inputs`, with the address of each input's frames.
 template <class Rules>
 class ElementwiseStage : public Rules {
  public:
@@ -23,7 +24,9 @@ class ElementwiseStage : public Rules {
     fusion_.configure(setup.input(), setup.output());
     Fragment fragment = Rules::fragment();
     if (setup.inputs() == 1 && setup.input().shape() == setup.output().shape()) setup.offer(fragment);
-    fragment.argument_bytes = sizeof(decltype(fragment_arguments(std::declval<GpuBlock>())));
+    fragment.members += text(" std::array<const void*, ", ElementwiseJob::max_inputs, "> inputs;");
+    fragment.argument_bytes = sizeof(own_arguments(std::declval<GpuBlock>()));
+    inputs_ = setup.inputs();
     own_ = FragmentChain(setup.input().dtype);
     own_.append(fragment, setup.output().dtype);
   }
@@ -48,17 +51,27 @@ class ElementwiseStage : public Rules {
                        fusion_.load.arguments(block),
                        {},
                        fusion_.store.arguments(block)};
-    new (job.own.bytes.data()) auto(Rules::arguments(block, block.output()));
+    new (job.own.bytes.data()) auto(own_arguments(block));
     const std::int64_t per_block = std::int64_t{ElementwiseJob::threads} * depth_;
     kernel_.launch(divide_up(job.count, per_block), job, block.stream());
   }
 
  private:
+  auto own_arguments(const GpuBlock& block) {
+    struct {
+      decltype(fragment_arguments(block)) members;
+      std::array<const void*, ElementwiseJob::max_inputs> inputs;
+    } arguments{Rules::arguments(block, block.output()), {}};
+    for (int i = 0; i < inputs_; ++i) arguments.inputs.at(i) = block.input(i).data;
+    return arguments;
+  }
+
   KernelFusion fusion_;
   FragmentChain own_;
   RuntimeKernel kernel_;
   std::int64_t elements_ = 1;
   bool reads_input_ = true;  ///< False if the first input is broadcast.
+  int inputs_ = 1;
   int depth_ = 1;
 };
 

@@ -18,14 +18,17 @@ const char* formula_of(Opcode operation) {
 
 /// An expression for the element of operand `number` that goes with one of the result.
 std::string element_of(const Operand& operand, int number, std::int64_t elements) {
+  if (operand.source == Operand::Source::seconds) return "clock.seconds_of(frame)";
+  if (operand.source == Operand::Source::retune) return "clock.retune";
   if (number == 0 && operand.elements == elements) return "x";
   const auto pointer = [&](int which) { return text("read_only(formula.operands + ", 2 * number + which, ")"); };
   std::string index = text("read_only(static_cast<const std::int64_t*>(", pointer(1), ") + element)");
   if (operand.elements == elements) index = "element";
   if (operand.elements == 1) index = "0";
-  return text("read_only(static_cast<const ", operand.components == 2 ? "Complex<R>" : "R", "*>(",
-              operand.per_frame == 0 ? pointer(0) : text("formula.inputs[", number, "]"), ") + frame * ",
-              operand.per_frame, " + ", index, ")");
+  const char* const real = operand.is_single ? "float" : "R";
+  return text("read_only(static_cast<const ", operand.components == 2 ? text("Complex<", real, ">") : real, "*>(",
+              operand.per_frame == 0 ? pointer(0) : text("inputs[", number, "]"), ") + frame * ", operand.per_frame,
+              " + ", index, ")");
 }
 
 std::string value_of(const Instruction& step, const std::vector<Operand>& operands) {
@@ -43,6 +46,8 @@ Fragment formula_fragment(const Program& program, const std::vector<Operand>& op
   std::string body =
       text("using R = ", single ? "float" : "double", ";\n",
            "if (may_have_gaps && formula.shares != nullptr && is_lost(formula.shares, frame, element)) return {};\n");
+  if (reads_clock(operands))
+    body += "const FrameClock clock = formula.clocks != nullptr ? clock_at(formula.clocks, frame) : formula.clock;\n";
   for (int i = 0; i < std::ssize(operands); ++i) {
     if (program.loads(i))
       body += text("const auto operand", i, " = ", element_of(operands[i], i, out.elements()), ";\n");

@@ -155,6 +155,8 @@ class Parser {
     if (name == "pi") return builder_.number(std::numbers::pi);
     if (name == "e") return builder_.number(std::numbers::e);
     if (name == "y") fail("y is the second input, which needs from: [A, B]");
+    if (name == "z") fail("z is the third input, which needs from: [A, B, C]");
+    if (name == "w") fail("w is the fourth input, which needs from: [A, B, C, D]");
     std::string known;
     for (const Symbol& symbol : symbols_) known += symbol.name + ", ";
     fail("unknown name '", name, "'; there are ", known, "pi and e, and the imaginary unit is 1j");

@@ -35,6 +35,10 @@ __device__ __noinline__ inline bool is_lost(const SpanTableView<float>* shares, 
   return shares->at(frame, element) == 0;
 }
 
+__device__ __noinline__ inline FrameClock clock_at(const SpanTableView<FrameClock>* clocks, std::int64_t frame) {
+  return clocks->at(frame, 0);
+}
+
 /// Calls `make` with a count for the values that it saturates, and adds that to the stage's counter.
 template <class Make>
 __device__ auto counting_clipped(unsigned long long* counter, Make make) {

@@ -8,6 +8,7 @@
 #include "lib/dsp/quantise.hpp"
 #include "lib/dsp/vector_math.hpp"
 #include "lib/dsp/vectorise.hpp"
+#include "lib/jit/frame_clock.hpp"
 #include "lib/jit/operand.hpp"
 #include "lib/jit/program.hpp"
 
@@ -35,13 +36,13 @@ void compute_batch(Opcode operation, const R* __restrict as, const R* __restrict
 #undef MILLRACE_MAP_LOOP
 }
 
-template <class R>
-void load_batch(Operand operand, const R* __restrict data, std::int64_t elements, std::int64_t first,
+template <class Stored, class R>
+void load_batch(Operand operand, const Stored* __restrict data, std::int64_t elements, std::int64_t first,
                 std::int64_t count, R* __restrict out) {
   if (operand.is_scalar_constant()) {
     std::fill_n(out, count, *data);
   } else if (operand.table != nullptr) {
-    const R* frame = data + first / elements * operand.per_frame * operand.components;
+    const Stored* frame = data + first / elements * operand.per_frame * operand.components;
     for (std::int64_t i = 0, element = first % elements; i < count; ++i) {
       out[i] = frame[operand.table[element] * operand.components];
       if (++element < elements) continue;
@@ -52,6 +53,21 @@ void load_batch(Operand operand, const R* __restrict data, std::int64_t elements
     std::copy_n(data + first, count, out);
   } else {
     for (std::int64_t i = 0; i < count; ++i) out[i] = data[2 * (first + i)];
+  }
+}
+
+template <class R>
+void load_seconds(const FrameClock& clock, std::int64_t elements, std::int64_t first, std::int64_t count,
+                  R* __restrict out) {
+  if (elements == 1) {
+    const auto number = static_cast<double>(clock.position + first);
+    for (int i = 0; i < static_cast<int>(count); ++i) out[i] = static_cast<R>(clock.seconds_at(number + i));
+    return;
+  }
+  for (std::int64_t frame = first / elements, done = 0; done < count; ++frame) {
+    const std::int64_t end = std::min(count, (frame + 1) * elements - first);
+    std::fill(out + done, out + end, static_cast<R>(clock.seconds_of(frame)));
+    done = end;
   }
 }
 
@@ -74,8 +90,17 @@ std::int64_t store_batch(const R* __restrict re, const R* __restrict im, std::in
 /// `data_of(i)` is the address of operand i. `results` is scratch for formula_batch values of each instruction.
 template <class R, class DataOf>
 std::int64_t interpret(const Program& program, std::span<const Operand> operands, DataOf data_of, std::int64_t elements,
-                       std::int64_t total, R* results, Dtype to, void* output) {
+                       std::int64_t total, R* results, Dtype to, void* output, const FrameClock& clock = {}) {
   const auto result = [&](int instruction) { return results + instruction * formula_batch; };
+  const auto load = [&](const Instruction& step, std::int64_t first, std::int64_t count, R* out) {
+    const Operand& operand = operands[step.a];
+    if (operand.source == Operand::Source::seconds) return load_seconds(clock, elements, first, count, out);
+    if (operand.source == Operand::Source::retune) return void(std::fill_n(out, count, static_cast<R>(clock.retune)));
+    const void* const data = data_of(step.a);
+    if (sizeof(R) > sizeof(float) && operand.is_single)
+      return load_batch(operand, static_cast<const float*>(data) + step.b, elements, first, count, out);
+    load_batch(operand, static_cast<const R*>(data) + step.b, elements, first, count, out);
+  };
   std::int64_t clipped = 0;
   for (std::int64_t first = 0; first < total; first += formula_batch) {
     const std::int64_t count = std::min(formula_batch, total - first);
@@ -83,7 +108,7 @@ std::int64_t interpret(const Program& program, std::span<const Operand> operands
       R* out = results;
       for (const Instruction& step : program.instructions) {
         if (step.operation == Opcode::load_operand) {
-          load_batch(operands[step.a], static_cast<const R*>(data_of(step.a)) + step.b, elements, first, count, out);
+          load(step, first, count, out);
         } else if (step.operation != Opcode::literal) {
           compute_batch(step.operation, result(step.a), result(step.b), result(step.c), out);
         } else if (first == 0) {

@@ -15,7 +15,7 @@ constexpr std::int64_t long_row_bytes = 256;
 }  // namespace
 
 CopyTiling::CopyTiling(const StridedView& view, std::int64_t stored_bytes, std::int64_t value_bytes)
-    : axes_(view.rank), offset_(view.offset) {
+    : axes_(view.rank), offset_(view.offset), filled_(view.filled) {
   std::int64_t out_stride = 1;
   for (int axis = view.rank - 1; axis >= 0; out_stride *= view.lengths[axis--]) {
     axes_[axis] = {view.lengths[axis], 1, view.strides[axis], out_stride, 0};
@@ -106,6 +106,7 @@ std::string CopyTiling::source(std::int64_t in_frame, bool pads) const {
   define("bool turns", shared_bytes_ > 0);
   define("bool pads", pads);
   define("std::int64_t offset", offset_);
+  define("std::int64_t filled", filled_);
   define("std::int64_t span", span);
   define("std::int64_t in_frame", in_frame);
   define("std::int64_t out_frame", axes_[0].out_stride);

@@ -32,6 +32,7 @@ class CopyTiling {
   std::vector<int> input_order_;
   std::vector<int> output_order_;
   std::int64_t offset_ = 0;
+  std::int64_t filled_ = 0;
   std::int64_t shared_bytes_ = 0;
 };
 

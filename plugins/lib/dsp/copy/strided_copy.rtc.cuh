@@ -23,6 +23,7 @@ struct StridedCopy {
   struct Tile {
     std::int64_t in, out;             ///< Where it starts.
     Offset padding;                   ///< Where the input ends, from there.
+    unsigned filled;                  ///< How many elements of each of its rows are no padding.
     std::array<unsigned, rank> rest;  ///< Its extents, which are less at the end of an axis.
   };
 
@@ -34,7 +35,7 @@ struct StridedCopy {
   };
 
   static __device__ Tile tile_of_block(const Job& job) {
-    Tile tile{Layout::offset, 0, 0, {}};
+    Tile tile{Layout::offset, 0, 0, 0, {}};
     unsigned index = blockIdx.x;
     unrolled<rank>([&](auto step) {
       constexpr int which = rank - 1 - step;
@@ -45,6 +46,7 @@ struct StridedCopy {
       tile.in += first * axis.in_stride;
       tile.out += first * axis.out_stride;
       tile.rest[which] = std::min<std::int64_t>((which == 0 ? job.frames : axis.length) - first, +axis.extent);
+      if constexpr (which == rank - 1) tile.filled = std::clamp<std::int64_t>(Layout::filled - first, 0, +axis.extent);
     });
     tile.padding = std::clamp<std::int64_t>(job.in_elements - tile.in, 0, +Layout::span);
     return tile;
@@ -55,6 +57,7 @@ struct StridedCopy {
   static __device__ Place place_of(const Tile& tile, int k) {
     unsigned index = k * threads + threadIdx.x % threads;
     Place place{index < Layout::volume, false, 0, 0, 0};
+    unsigned column = 0;
     unrolled<rank>([&](auto step) {
       constexpr int which = InInputOrder ? Layout::input_order[step] : rank - 1 - step;
       constexpr CopyAxis axis = Layout::axes[which];
@@ -65,9 +68,10 @@ struct StridedCopy {
         place.in += static_cast<Offset>(at) * static_cast<Offset>(axis.in_stride);
         place.out += static_cast<Offset>(at) * static_cast<Offset>(axis.out_stride);
         place.shared += at * axis.shared_stride;
+        if constexpr (which == rank - 1) column = at;
       }
     });
-    place.is_padding = Layout::pads && place.in >= tile.padding;
+    place.is_padding = Layout::filled > 0 ? column >= tile.filled : Layout::pads && place.in >= tile.padding;
     return place;
   }
 

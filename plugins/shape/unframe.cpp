@@ -1,0 +1,88 @@
+#include "shape/unframe.hpp"
+
+#include "lib/dsp/axis_numbers.hpp"
+#include "lib/dsp/center_frequency.hpp"
+#include "lib/gaps/gap_marks.hpp"
+
+namespace millrace {
+
+void Unframe::describe(Description& stage) {
+  stage.replayable().help(
+      "Makes time of one axis of each frame, or of start:stop of it: the inverse of frame. The rate rises by the "
+      "number "
+      "of indices that are kept, and the stream starts at the time of the first.");
+  stage.param("axis", axis_, "The axis that becomes time.");
+  stage.param("start", start_, "The first index to keep; negative ones count from the end.");
+  stage.param("stop", stop_, "The index to stop before.");
+}
+
+void Unframe::configure(Setup& setup) {
+  in_ = setup.input();
+  host_ = setup;
+  index_ = in_.axis(axis_);
+  kept_ = IndexRange::of(in_.axes[index_].length, start_, stop_);
+
+  Stream out = in_;
+  Axis& axis = out.axes[index_];
+  axis.length = kept_.count;
+  axis.scale.origin += static_cast<double>(kept_.first) * axis.scale.step;
+  if (!axis.values.empty())
+    axis.values = std::vector(&axis.values[kept_.first], &axis.values[kept_.first] + kept_.count);
+  remove_axis(out, index_);
+  place_in_time(out);
+
+  const std::int64_t inner = in_.elements(index_ + 1);
+  view_ = StridedView::of(in_.elements(), {kept_.count, in_.elements(0, index_), inner},
+                          {inner, in_.elements(index_), 1}, kept_.first * inner);
+  setup.steps(1, kept_.count).marks_gaps().output(out);
+}
+
+/// An axis that is not in seconds is taken to have the spacing of the output's frames.
+void Unframe::place_in_time(Stream& out) const {
+  if (in_.frame_rate <= 0) return;
+  const Axis& axis = in_.axes[index_];
+  const double period = 1 / (in_.frame_rate * static_cast<double>(kept_.count));
+  const bool is_in_seconds = axis.scale.unit == MR_UNIT_SECONDS || (!axis.values.empty() && axis.unit == "s");
+  const double delay = is_in_seconds ? number_at(axis, kept_.first) : static_cast<double>(kept_.first) * period;
+  if (out.start_ns != 0) {
+    if (!(std::abs(static_cast<double>(out.start_ns) + delay * 1e9) < 9e18))
+      fail("its first frame lies ", delay, " s after the stream's start, which is beyond any date");
+    out.start_ns += std::llround(delay * 1e9);
+  }
+  if (axis.scale.unit != MR_UNIT_SECONDS || kept_.count == 1 || std::abs(axis.scale.step / period - 1) < 1e-9) return;
+  host_.warn(text("it keeps ", kept_.count, " samples of each frame, but frames start ",
+                  1 / (in_.frame_rate * axis.scale.step),
+                  " samples apart. The output's rate is therefore not the one that they were taken at, and times and "
+                  "frequencies that later stages work out from it are not the signal's"));
+}
+
+void Unframe::mark_gaps(const Block& block) const {
+  if (!has_gaps(block.input())) return;
+  const Shape shape = in_.shape();
+  for (const mr_mark* gap : block.marks()) {
+    if (!is_filled_gap(gap)) continue;
+    const Shares shares = Shares::of(*gap, shape).usable();
+    const std::uint32_t axes = without_axis(shares.axes, index_);
+    if (!Shares::has(shares.axes, index_)) {
+      host_.mark_shares(gap->position * kept_.count, gap->frames * kept_.count,
+                        {axes, shares.values, false, shares.has_leaked});
+      continue;
+    }
+    const std::int64_t inner = Shares::count(shape, shares.axes >> (index_ + 1) << (index_ + 1));
+    const auto shares_at = [&](std::int64_t index) {
+      Shares part{axes, {}};
+      for (std::int64_t row = kept_.first + index; row * inner < std::ssize(shares.values); row += shape[index_])
+        part.values.insert(part.values.end(), &shares.values[row * inner], &shares.values[row * inner] + inner);
+      part.has_leaked = shares.has_leaked && std::ranges::any_of(part.values, Shares::is_incomplete);
+      return part;
+    };
+    for (std::int64_t first = 0, end = 0; first < kept_.count; first = end) {
+      const Shares part = shares_at(first);
+      for (end = first + 1; end < kept_.count && shares_at(end) == part;) ++end;
+      for (std::int64_t frame = 0; frame < gap->frames && std::ranges::min(part.values) < 1; ++frame)
+        host_.mark_shares((gap->position + frame) * kept_.count + first, end - first, part);
+    }
+  }
+}
+
+}  // namespace millrace
