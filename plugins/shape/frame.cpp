@@ -40,7 +40,7 @@ Shares Frame::shares_of_window(const InputShares& shares, std::int64_t first) co
   return window;
 }
 
-void Frame::mark_gaps(const Block& block) const {
+void Frame::mark_output(const Block& block) const {
   const mr_port& in = block.input();
   if (!has_gaps(in)) return;
   const InputShares shares = shares_of(in, shape_);

@@ -25,7 +25,7 @@ class Frame {
   }
 
   /// Marks exactly those elements of the output that were lost.
-  void mark_gaps(const Block& block) const;
+  void mark_output(const Block& block) const;
 
   Dtype dtype_;
   StridedRows rows_;

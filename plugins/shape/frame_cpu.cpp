@@ -7,7 +7,7 @@ namespace {
 
 struct FrameCpu : Frame {
   void process(CpuBlock block) const {
-    mark_gaps(block);
+    mark_output(block);
     with_opaque_type(dtype_, [&]<class T>(T) {
       gather_padded_rows(rows_, block.steps() * rows_.inner, block.in<T>(), padding<T>(), block.out<T>().data());
     });

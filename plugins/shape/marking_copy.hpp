@@ -5,7 +5,7 @@
 
 namespace millrace {
 
-/// `Rules` has mark_gaps. A class that derives from this configures `copy_`.
+/// `Rules` has mark_output. A class that derives from this configures `copy_`.
 template <class Rules>
 class MarkingCopy : public Rules {
  public:
@@ -15,7 +15,7 @@ class MarkingCopy : public Rules {
   void start(Start& start) { copy_.start(start); }
 
   void process(GpuBlock block) const {
-    Rules::mark_gaps(block);
+    Rules::mark_output(block);
     copy_.launch(block);
   }
 

@@ -57,7 +57,7 @@ Shares Pad::padded(const Shares& shares) const {
   return longer;
 }
 
-void Pad::mark_gaps(const Block& block) const {
+void Pad::mark_output(const Block& block) const {
   for (const mr_mark* gap : block.marks()) {
     if (is_filled_gap(gap))
       host_.mark_shares(gap->position, gap->frames, padded(Shares::of(*gap, in_.shape()).usable()));

@@ -13,7 +13,7 @@ class Pad {
   void configure(Setup& setup);
 
  protected:
-  void mark_gaps(const Block& block) const;
+  void mark_output(const Block& block) const;
   /// A row is the axis with all that follow it. These count its elements.
   std::int64_t row_given() const { return in_.elements(index_); }
   std::int64_t row_made() const { return size_ * in_.elements(index_ + 1); }

@@ -7,7 +7,7 @@
 namespace millrace {
 
 void Unframe::describe(Description& stage) {
-  stage.replayable().help(
+  stage.stateless().help(
       "Makes time of one axis of each frame, or of start:stop of it: the inverse of frame. The rate rises by the "
       "number "
       "of indices that are kept, and the stream starts at the time of the first.");
@@ -34,29 +34,51 @@ void Unframe::configure(Setup& setup) {
   const std::int64_t inner = in_.elements(index_ + 1);
   view_ = StridedView::of(in_.elements(), {kept_.count, in_.elements(0, index_), inner},
                           {inner, in_.elements(index_), 1}, kept_.first * inner);
+  // The host moves only a start time that the plan has.
+  moves_captures_ = in_.is_live && in_.start_ns == 0 && delay_ns_ != 0;
+  center_shift_ = out.center_frequency - in_.center_frequency;
+  if (!moves_captures_) setup.replayable();
   setup.steps(1, kept_.count).marks_gaps().output(out);
 }
 
 /// An axis that is not in seconds is taken to have the spacing of the output's frames.
-void Unframe::place_in_time(Stream& out) const {
-  if (in_.frame_rate <= 0) return;
+void Unframe::place_in_time(Stream& out) {
   const Axis& axis = in_.axes[index_];
-  const double period = 1 / (in_.frame_rate * static_cast<double>(kept_.count));
+  const double period = in_.frame_rate > 0 ? 1 / (in_.frame_rate * static_cast<double>(kept_.count)) : 0;
   const bool is_in_seconds = axis.scale.unit == MR_UNIT_SECONDS || (!axis.values.empty() && axis.unit == "s");
   const double delay = is_in_seconds ? number_at(axis, kept_.first) : static_cast<double>(kept_.first) * period;
-  if (out.start_ns != 0) {
-    if (!(std::abs(static_cast<double>(out.start_ns) + delay * 1e9) < 9e18))
-      fail("its first frame lies ", delay, " s after the stream's start, which is beyond any date");
-    out.start_ns += std::llround(delay * 1e9);
+  if (out.start_ns != 0 || out.is_live) {
+    if (!(std::abs(delay) < 1e9 && std::abs(static_cast<double>(out.start_ns)) < 8e18))
+      fail("its first frame lies ", delay, " s after the stream's start, which is too far for a date");
+    delay_ns_ = std::llround(delay * 1e9);
   }
-  if (axis.scale.unit != MR_UNIT_SECONDS || kept_.count == 1 || std::abs(axis.scale.step / period - 1) < 1e-9) return;
+  if (out.start_ns != 0) out.start_ns += delay_ns_;
+  if (axis.scale.unit != MR_UNIT_SECONDS || period == 0 || kept_.count == 1 ||
+      std::abs(axis.scale.step / period - 1) < 1e-9)
+    return;
   host_.warn(text("it keeps ", kept_.count, " samples of each frame, but frames start ",
                   1 / (in_.frame_rate * axis.scale.step),
                   " samples apart. The output's rate is therefore not the one that they were taken at, and times and "
                   "frequencies that later stages work out from it are not the signal's"));
 }
 
-void Unframe::mark_gaps(const Block& block) const {
+void Unframe::move_capture(Timebase capture) const {
+  if (capture.time_ns == 0) return;
+  for (std::int64_t* frame : {&capture.position, &capture.continuous_from, &capture.tuned_from}) *frame *= kept_.count;
+  for (double* frames : {&capture.skipped, &capture.frame_rate}) *frames *= static_cast<double>(kept_.count);
+  capture.time_ns += delay_ns_;
+  if (capture.start_ns != 0) capture.start_ns += delay_ns_;
+  if (capture.center_frequency != 0 || in_.center_frequency == 0) capture.center_frequency += center_shift_;
+  host_.mark_capture(capture);
+}
+
+void Unframe::mark_output(const Block& block) const {
+  if (moves_captures_) {
+    move_capture(block.timebase());
+    for (const mr_mark* mark : block.marks()) {
+      if (mark->kind == MR_MARK_CAPTURE) move_capture(Timebase(*mark->timebase));
+    }
+  }
   if (!has_gaps(block.input())) return;
   const Shape shape = in_.shape();
   for (const mr_mark* gap : block.marks()) {

@@ -16,20 +16,24 @@ class Unframe {
   void configure(Setup& setup);
 
  protected:
-  /// Marks exactly those elements of the output that were lost.
-  void mark_gaps(const Block& block) const;
+  /// Marks exactly those elements of the output that were lost, and times that a live source has found out.
+  void mark_output(const Block& block) const;
 
   Stream in_;
   StridedView view_;  ///< Its frames are the steps.
 
  private:
-  void place_in_time(Stream& out) const;
+  void place_in_time(Stream& out);
+  void move_capture(Timebase capture) const;
 
   AxisChoice axis_{-1};
   std::optional<std::int64_t> start_;
   std::optional<std::int64_t> stop_;
   int index_ = 0;  ///< Of the axis.
   IndexRange kept_{};
+  std::int64_t delay_ns_ = 0;  ///< From an input frame's time to that of the first index that is kept.
+  double center_shift_ = 0;
+  bool moves_captures_ = false;
   Host host_;
 };
 

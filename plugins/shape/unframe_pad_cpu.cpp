@@ -11,14 +11,14 @@ namespace {
 
 struct UnframeCpu : Unframe {
   void process(CpuBlock block) const {
-    mark_gaps(block);
+    mark_output(block);
     with_opaque_type(in_.dtype, [&]<class T>(T) { copy_view(view_, block.in<T>().data(), block.out<T>()); });
   }
 };
 
 struct PadCpu : Pad {
   void process(CpuBlock block) const {
-    mark_gaps(block);
+    mark_output(block);
     with_opaque_type(in_.dtype, [&]<class T>(T zero) {
       std::memcpy(&zero, zero_bytes(in_).data(), sizeof zero);
       const std::span<const T> in = block.in<T>();

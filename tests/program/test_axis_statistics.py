@@ -77,7 +77,7 @@ def test_ties_nan_and_infinity_come_out_as_in_numpy(program, length):
 @pytest.mark.parametrize("op", ["sum", "mean", "max", *STATISTICS])
 def test_a_factor_reduces_each_run_of_neighbours(program, op):
     samples = noise((13, 6, 350, 3), np.int16 if op == "sum" else np.float32)
-    assert_equal_to_numpy(program, samples, [(op, 0, 2), (op, 1, 7), (op, 1, 175), (op, 2, 1)])
+    assert_equal_to_numpy(program, samples, [(op, 0, 2), (op, 1, 7), (op, 1, 175), (op, 2, 1), (op, 2, 3)])
 
 
 @pytest.mark.parametrize("op", ["mean", *STATISTICS])

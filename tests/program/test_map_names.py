@@ -137,5 +137,5 @@ def test_constants_change_from_the_frame_that_is_reported(embedded, after):
     gains, offsets = np.repeat([1j, 2.5, 3j], 20)[:, None], np.repeat([[1, 2, 3], [4, 5, 6]], [40, 20], axis=0)
     expected = ((wide(x) + 1) * gains + offsets) * 2
     if after:
-        expected = windows(np.pad(expected, [(2, 0), (0, 0)]), 3) @ [3, 2, 1]
+        expected = windows(np.pad(expected, [(2, 0), (0, 0)]), 3, 1) @ [3, 2, 1]
     assert_close(np.concatenate(found), expected)

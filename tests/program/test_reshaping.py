@@ -5,9 +5,12 @@ import json
 import make
 import numpy as np
 import pytest
+import wire
 from holes import values_and_shares, with_holes
+from job import BY_TIME, NEEDS_MPI, on
 from outputs import captured, utc
 from program import SINK, assert_close, noise, wide, windows
+from receive import receive
 from test_description import HEIGHTS, NEEDS_HDF5, NOON, POLS, SKY, UNEVEN, described, source, values
 
 POWER = {"type": "power"}
@@ -126,6 +129,30 @@ def test_unframe_undoes_frame_with_the_times_of_each_capture(program):
     assert "samples apart" not in program.log
 
 
+def test_unframe_moves_the_times_that_a_live_source_finds_out(cpu):
+    datagrams = [wire.vita49(bytes(200), n, n * 10**11) for n in [*range(20), *range(10_000, 10_020)]]
+    settings = {"protocol": "vita49", "dtype": "ci8", "sample_rate": 1000, "max_gap": "1MB", "idle_timeout": 0.3}
+    stages = [{"type": "frame", "size": 130, "hop": 100}, {"type": "unframe", "start": 30}]
+    sinks = [{"type": "file_sink", "path": "out.jsonl"}, {"type": "file_sink", "from": "in", "path": "in.jsonl"}]
+    receive(cpu, datagrams, settings, *stages, *sinks, way="socket", engine={"block": 600})
+    given, found = (
+        [json.loads(line)["utc"] for line in (cpu.folder / name).read_text().splitlines()]
+        for name in ("in.jsonl", "out.jsonl")
+    )
+    # The window that spans the jump has the time of its first frame.
+    assert found[:1970] + found[2000:] == given[30:2000] + given[2030:3930]
+
+
+@NEEDS_MPI
+@pytest.mark.parametrize("engine", [{}, BY_TIME], ids=["by stage", "by time"])
+def test_shapes_and_times_hold_between_ranks(cpu, engine):
+    later = {} if engine else {"rank": 1}
+    stages = [reshape(2, 8), {"type": "unframe"} | later, {"type": "map", "expr": "x + t"} | later, SINK | later]
+    on(cpu, 2).run([source(cpu), *stages], engine=engine | {"block": 256})
+    x = wide(cpu.load("in.npy")).reshape(64, 2, 8).swapaxes(1, 2).reshape(-1, 2)
+    assert_close(cpu.load(), x + np.arange(512)[:, None] / 8000)
+
+
 def test_overlap_save_by_hand_is_a_convolution(program):
     x, taps = noise((5000, 2)), noise(33, np.complex128, seed=1)
     stages = [
@@ -135,7 +162,7 @@ def test_overlap_save_by_hand_is_a_convolution(program):
         {"type": "fft", "axis": -1, "inverse": True},
         {"type": "unframe", "start": 32},
     ]
-    assert_close(program.apply(x, *stages), windows(x, 33)[: 51 * 96] @ taps[::-1])
+    assert_close(program.apply(x, *stages), windows(x, 33, 1)[: 51 * 96] @ taps[::-1])
 
 
 def test_unframe_says_when_its_rate_is_not_the_samples(cpu):

@@ -26,11 +26,14 @@ struct OrderKey {
 
   MILLRACE_ANYWHERE static Type of(T value) {
     if constexpr (std::is_floating_point_v<T>) {
-      value += T{0};
       Type word = 0;
       memcpy(&word, &value, sizeof word);
-      const Type key = word >= zero ? ~word : word | zero;
-      return value != value ? highest : key;  // NOLINT(misc-redundant-expression): true of NaN.
+      constexpr auto infinity = static_cast<Type>(bits == 32 ? 0x7f800000 : 0x7ff0000000000000);
+      const Type size = word & ~zero;
+      // With masks in place of choices, loops over this are vectorised.
+      const Type if_negative = Type{0} - (word >> (bits - 1));
+      const Type if_nan = Type{0} - ((infinity - size) >> (bits - 1));
+      return (zero + ((size ^ if_negative) - if_negative)) | if_nan;
     } else {
       return static_cast<Type>(value) + zero;  // NOLINT(bugprone-signed-char-misuse)
     }
@@ -38,7 +41,7 @@ struct OrderKey {
 
   MILLRACE_ANYWHERE static double value_of(Type key) {
     if constexpr (std::is_floating_point_v<T>) {
-      const Type word = key >= zero ? key - zero : ~key;
+      const Type word = key >= zero ? key - zero : (zero - key) | zero;
       T value = 0;
       memcpy(&value, &word, sizeof value);
       return value;

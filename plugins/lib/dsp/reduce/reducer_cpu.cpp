@@ -53,6 +53,18 @@ void add_rows(const typename Reducer::Value* in, std::int64_t rows, std::int64_t
   merge_rows<Reducer>(in + done * width, rows - done, width, totals);
 }
 
+/// For whole runs of a few single values, which take less time to add up than a row of totals does to set up.
+template <class Reducer>
+std::int64_t reduce_short_runs(Reducer reducer, const typename Reducer::Value* in, const RowRuns& runs, void* out) {
+  int clipped = 0;
+  for (std::int64_t run = 0; run < runs.finished; ++run, in += runs.count) {
+    auto total = Reducer::lift(in[0]);
+    for (std::int64_t i = 1; i < runs.count; ++i) total = Reducer::merge(total, Reducer::lift(in[i]));
+    static_cast<typename Reducer::Result*>(out)[run] = reducer.finish(total, static_cast<double>(runs.count), clipped);
+  }
+  return clipped;
+}
+
 /// A power sum that never adds in single precision, for values that would overflow there.
 struct WidePowerSum : PowerSum<Complex<float>> {};
 
@@ -72,6 +84,8 @@ class ValueReducer final : public WithTotals<CpuValueReducer, decltype(Reducer{}
         reduce_with(WidePowerSum{reducer_}, in, runs, scratch, out);
       return 0;
     } else {
+      if (runs.width == 1 && runs.count <= 32 && runs.carried == 0 && runs.finished * runs.count == runs.rows)
+        return reduce_short_runs(reducer_, static_cast<const Value*>(in), runs, out);
       return reduce_with(reducer_, in, runs, scratch, out);
     }
   }
