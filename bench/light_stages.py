@@ -55,7 +55,8 @@ def pad(dtype: str, shape: Shape, size: int) -> Case:
 
 def statistic(op: str, shape: Shape, axis: int) -> Case:
     def reference(samples: Samples, position: int, found: Array) -> tuple[Array, Array]:
-        return found[:64], getattr(np, op)(samples.frames(position, len(found[:64])), axis + 1)
+        expected = getattr(np, op)(samples.frames(position, len(found[:64])), axis + 1)
+        return as_counts(found[:64], "i64" if op == "argmax" else "f32"), expected
 
     work = f"`reduce`, {named('f32', shape)}, {op} of axis {axis}"
     stage: Stage = {"type": "reduce", "axis": axis, "op": op}

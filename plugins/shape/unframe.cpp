@@ -48,7 +48,7 @@ void Unframe::place_in_time(Stream& out) {
   const bool is_in_seconds = axis.scale.unit == MR_UNIT_SECONDS || (!axis.values.empty() && axis.unit == "s");
   const double delay = is_in_seconds ? number_at(axis, kept_.first) : static_cast<double>(kept_.first) * period;
   if (out.start_ns != 0 || out.is_live) {
-    if (!(std::abs(delay) < 1e9 && std::abs(static_cast<double>(out.start_ns)) < 8e18))
+    if (!(std::abs(delay) * 1e9 + std::abs(static_cast<double>(out.start_ns)) < 8.8e18))
       fail("its first frame lies ", delay, " s after the stream's start, which is too far for a date");
     delay_ns_ = std::llround(delay * 1e9);
   }

@@ -58,8 +58,9 @@ class ElementwiseStage : public Rules {
 
  private:
   auto own_arguments(const GpuBlock& block) {
+    using Members = decltype(fragment_arguments(block));
     struct {
-      decltype(fragment_arguments(block)) members;
+      Members members;
       std::array<const void*, ElementwiseJob::max_inputs> inputs;
     } arguments{Rules::arguments(block, block.output()), {}};
     for (int i = 0; i < inputs_; ++i) arguments.inputs.at(i) = block.input(i).data;
