@@ -12,8 +12,7 @@ void Frame::describe(Description& stage) {
 void Frame::configure(Setup& setup) {
   Stream stream = setup.input();
   dtype_ = stream.dtype;
-  for (int part = 1; part <= dtype_.components() && zero_of(stream) != 0; ++part)
-    padding_[part * dtype_.bits() / 8 - 1] = 0x80;
+  padding_ = zero_bytes(stream);
   host_ = setup;
   shape_ = stream.shape();
   rows_ = framing_.configure(setup, stream);
@@ -41,7 +40,7 @@ Shares Frame::shares_of_window(const InputShares& shares, std::int64_t first) co
   return window;
 }
 
-void Frame::mark_gaps(const Block& block) const {
+void Frame::mark_output(const Block& block) const {
   const mr_port& in = block.input();
   if (!has_gaps(in)) return;
   const InputShares shares = shares_of(in, shape_);
