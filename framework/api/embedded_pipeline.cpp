@@ -66,9 +66,20 @@ void EmbeddedPipeline::on_log(Log log) {
   log_ = std::move(log);
 }
 
-std::optional<std::int64_t> EmbeddedPipeline::set(const std::string& key, const std::string& value) {
-  Override setting = parse_override(key, value, key);
+std::optional<std::int64_t> EmbeddedPipeline::set(const std::string& key, const std::string& value,
+                                                  const std::optional<std::string>& at) {
+  ChangeRequest request{{parse_override(key, value, key)}};
+  if (at) request.at = parse_when(*at, {key});
+  Override& setting = request.settings[0];
   if (const std::scoped_lock lock(mutex_); phase_ == Phase::draft) {
+    if (request.at) {
+      // As without a time, a later call replaces an earlier one, and null takes it back.
+      std::erase_if(added_changes_, [&](const ChangeRequest& earlier) {
+        return earlier.settings[0].value.where.file == key && earlier.at->written == request.at->written;
+      });
+      if (setting.value.kind != Node::Kind::null) added_changes_.push_back(std::move(request));
+      return MR_UNKNOWN;
+    }
     const auto erased = std::erase_if(draft_.overrides, [&](const Override& earlier) {
       return earlier.owner == setting.owner && earlier.value.key == setting.value.key;
     });
@@ -83,7 +94,8 @@ std::optional<std::int64_t> EmbeddedPipeline::set(const std::string& key, const 
   Problems problems;
   Variables(vars_, folder_, problems).expand(setting.value);
   problems.raise();
-  return started.change(setting);
+  const auto frames = started.change(request);
+  return frames ? std::optional(frames->front()) : std::nullopt;
 }
 
 PlannedPipeline EmbeddedPipeline::build_plan(const Log& log) {
@@ -92,6 +104,11 @@ PlannedPipeline EmbeddedPipeline::build_plan(const Log& log) {
   Config config = parse_config(draft_);
   vars_ = config.vars;
   folder_ = config.folder;
+  config.is_controlled = true;
+  for (ChangeRequest request : added_changes_) {
+    if (Variables(vars_, folder_, config.problems).expand(request.settings[0].value))
+      config.schedule.push_back(std::move(request));
+  }
   const Target target = choose_target(config, false, log);
   Registry registry(plugin_search_path(plugin_dirs_, config.plugin_dirs));
   for (const auto& type : types_) registry.add(&type.second);
@@ -103,7 +120,8 @@ PlannedPipeline EmbeddedPipeline::build_plan(const Log& log) {
 void EmbeddedPipeline::start() {
   std::unique_lock lock = lock_for_edit("start");
   phase_ = Phase::starting;
-  const RunOptions options = RunOptions::from_environment(Clock::now());
+  RunOptions options = RunOptions::from_environment(Clock::now());
+  options.is_embedded = true;
   const Log log = [this](std::uint32_t level, const std::string& message) {
     const std::scoped_lock one_at_a_time(log_mutex_);
     const EmbeddedPipeline* const before = std::exchange(logging, this);

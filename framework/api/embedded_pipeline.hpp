@@ -30,7 +30,8 @@ class EmbeddedPipeline {
   void add_plugin_dir(const std::string& folder);
   void define(const mr_stage_type& type);
   void on_log(Log log);
-  std::optional<std::int64_t> set(const std::string& key, const std::string& value);
+  std::optional<std::int64_t> set(const std::string& key, const std::string& value,
+                                  const std::optional<std::string>& at);
 
   void start();
   void stop(bool discard);
@@ -38,7 +39,7 @@ class EmbeddedPipeline {
   void stop_when_read();
   /// Returns false at the time-out.
   bool wait(std::chrono::duration<double> timeout);
-  Statistics statistics() { return run().statistics(); }
+  Statistics statistics(bool lists_changes) { return run().statistics(lists_changes); }
   AppEndpoint& endpoint(bool source, const char* name);
 
  private:
@@ -56,6 +57,7 @@ class EmbeddedPipeline {
   std::mutex mutex_;
   Phase phase_ = Phase::draft;
   ConfigSource draft_;
+  std::vector<ChangeRequest> added_changes_;  ///< They follow the config's schedule.
   bool is_loaded_ = false;
   Node vars_;  ///< The config's variables and folder are kept to expand the values of live parameters.
   std::string folder_;

@@ -124,8 +124,13 @@ int mr_pipeline_on_log(mr_pipeline* pipeline, void (*log)(void* data, uint32_t l
 }
 
 int mr_pipeline_set(mr_pipeline* pipeline, const char* key, const char* value, int64_t* frame) {
+  return mr_pipeline_set_at(pipeline, key, value, nullptr, frame);
+}
+
+int mr_pipeline_set_at(mr_pipeline* pipeline, const char* key, const char* value, const char* at, int64_t* frame) {
   return guard([&]() -> int {
-    const std::optional<std::int64_t> first = checked(pipeline)->set(checked(key), checked(value));
+    const std::optional<std::int64_t> first = checked(pipeline)->set(
+        checked(key), checked(value), at != nullptr ? std::optional<std::string>(at) : std::nullopt);
     if (first && frame != nullptr) *frame = *first;
     return first ? MR_OK : MR_END;
   });
@@ -148,12 +153,13 @@ int mr_pipeline_wait(mr_pipeline* pipeline, double timeout_s) {
 }
 
 const char* mr_pipeline_report(mr_pipeline* pipeline) {
-  const int status = guard([&] { last_report = millrace::run_json(checked(pipeline)->statistics()); });
+  const int status = guard([&] { last_report = millrace::run_json(checked(pipeline)->statistics(true)); });
   return status == MR_OK ? last_report.c_str() : nullptr;
 }
 
 int mr_pipeline_statistic(mr_pipeline* pipeline, const char* stage, const char* name, double* value) {
-  return guard([&] { *checked(value) = millrace::run_figure(checked(pipeline)->statistics(), stage, checked(name)); });
+  return guard(
+      [&] { *checked(value) = millrace::run_figure(checked(pipeline)->statistics(false), stage, checked(name)); });
 }
 
 mr_endpoint* mr_pipeline_source(mr_pipeline* pipeline, const char* name) { return find_endpoint(pipeline, true, name); }

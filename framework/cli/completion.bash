@@ -17,6 +17,8 @@ _pipeline() {
     choices=$("$program" "$command" --help | grep -E '^  -' | cut -c1-24 | grep -oE -- '--[a-z-]+')
   elif ((COMP_CWORD == 1)); then
     choices=$commands
+  elif [[ $before != -* && ($command == set || $command == get) ]] && ((COMP_CWORD > 2)); then
+    choices=$("$program" get "${COMP_WORDS[2]/#\~/$HOME}" 2>/dev/null | sed -nE 's|^  "([[:alnum:]_./-]+)":.*|\1|p')
   elif [[ $before != -* && ($command == stages || $command == test-plugin) ]]; then
     choices=$("$program" stages 2>/dev/null | cut -d' ' -f1 | grep -xE '[[:alnum:]_-]+')
   fi

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "cli/control_commands.hpp"
 #include "cli/crash_handler.hpp"
 #include "cli/info_command.hpp"
 #include "cli/new_plugin_command.hpp"
@@ -27,6 +28,7 @@ int dispatch(const Options& options, Console& console, Clock::time_point launche
   if (options.command.empty()) return print(options.help_text);
   console.set_level(options.log_level, options.quiet);
   const Log log = console.log();
+  if (options.is_for_control()) return print(send_command(options));
   if (options.command == "stages") return print(describe_stages(options, log));
   if (options.command == "info") return print(describe_recording(options, log));
   if (options.command == "probe") {

@@ -18,6 +18,11 @@ namespace po = boost::program_options;
 constexpr const char* usage = R"(Usage:
   pipeline [run] CONFIG      run a pipeline, and end with a table of its stages
   pipeline check CONFIG      validate it and print its plan; needs no GPU
+  pipeline set SOCKET STAGE.param=VALUE...
+                             change live parameters of a run that has --control SOCKET
+  pipeline get SOCKET [STAGE.param]
+                             print its live values as JSON
+  pipeline stop SOCKET       make it drain and end
   pipeline stages [TYPE]     list the stage types, or one type's parameters
   pipeline info FILE...      say what a recording holds
   pipeline probe             measure this machine, and say what limits it
@@ -60,11 +65,14 @@ po::options_description declare_options(Options& options) {
     add("tolerance",
         po::value<double>()->value_name("ERROR")->notifier([&](double error) { options.tolerance = error; }),
         "the relative L2 error by which results may differ");
+  } else if (options.command == "set") {
+    add("at", string_option("WHEN", [&](const std::string& given) { options.at = given; }),
+        "from this frame, time since the stream's start (2.5s) or UTC time");
   } else if (options.command == "run" || options.command == "check") {
     add("set", po::value(&options.settings)->value_name("KEY=VALUE"),
         "set STAGE.param, engine.param or vars.name; repeatable");
   }
-  if (options.command != "new-plugin" && options.command != "probe")
+  if (options.command != "new-plugin" && options.command != "probe" && !options.is_for_control())
     add("plugin-dir", po::value(&options.plugin_dirs)->value_name("DIR"), "look for plugins here too; repeatable");
   if (options.command == "run") {
     add("report", po::value(&options.report)->value_name("FILE"), "write the run's figures as JSON");
@@ -73,6 +81,8 @@ po::options_description declare_options(Options& options) {
         "serve a live page, and metrics for Prometheus");
     add("metrics-host", po::value(&options.metrics_hosts)->value_name("NAME"),
         "a name by which --metrics may be reached, such as a proxy's; repeatable");
+    add("control", po::value(&options.control)->value_name("SOCKET"),
+        "take the commands set, get and stop on a Unix socket at this path");
     add("duration",
         string_option("TIME", [&](const std::string& given) { options.duration_s = parse_time("--duration", given); }),
         "stop the sources after this long, such as 10s");
@@ -117,6 +127,10 @@ void check_values(Options& options) {
   if (options.command == "probe" && !options.argument.empty())
     throw ConfigError(
         text("unexpected argument '", options.argument, "' after 'probe'; to measure a folder, use --folder"));
+  if (options.is_for_control() && options.argument.empty())
+    throw ConfigError(text("name the socket of a run's --control, as in 'pipeline ", options.command, " run.sock'"));
+  if (options.command == "set" && options.settings.empty())
+    throw ConfigError("name the socket and then what to set, as in 'pipeline set run.sock mix.frequency=10kHz'");
   if (options.device < 0) throw ConfigError({"--device"}, "expected a number from 0 up");
   if (options.command != "stages" && options.command != "probe" && options.argument.empty())
     throw ConfigError("name a config file, as in 'pipeline configs/fft_stream.yaml'; --help says more");
@@ -136,7 +150,7 @@ void refuse_options_without_effect(const Options& options, const po::variables_m
                            ", which hides the status lines; leave out one of them"));
   }
   // As from a shell variable that is not set.
-  for (const char* option : {"report", "trace", "graph"}) {
+  for (const char* option : {"report", "trace", "graph", "control", "at"}) {
     if (has(option) && given[option].as<std::string>().empty())
       throw ConfigError({text("--", option)}, "its value is empty; give one, or leave the option out");
   }
@@ -148,7 +162,7 @@ void refuse_options_without_effect(const Options& options, const po::variables_m
 }  // namespace
 
 Options parse_options(Strings arguments) {
-  const Strings commands{"run", "check", "stages", "info", "probe", "new-plugin", "test-plugin"};
+  const Strings commands{"run", "check", "set", "get", "stop", "stages", "info", "probe", "new-plugin", "test-plugin"};
   Options options;
   options.command = "run";
   if (!arguments.empty() && std::ranges::count(commands, arguments[0]) > 0) {
@@ -187,6 +201,11 @@ Options parse_options(Strings arguments) {
     return options;
   }
   if (options.command == "info") options.files = positionals;
+  if (positionals.size() > 1 && (options.command == "set" || options.command == "get")) {
+    const auto end = options.command == "set" ? positionals.end() : positionals.begin() + 2;
+    options.settings.assign(positionals.begin() + 1, end);
+    positionals.erase(positionals.begin() + 1, end);
+  }
   if (positionals.size() > 1 && options.files.empty())
     throw ConfigError(text("unexpected argument '", positionals[1], "' after '", positionals[0], "'"));
   if (!positionals.empty()) options.argument = positionals[0];

@@ -30,8 +30,10 @@ void allow_file_mapping(Target& target) {
 
 }  // namespace
 
-PlannedPipeline plan_config(const Options& options, const Log& log, const Peers& peers) {
+PlannedPipeline plan_config(const Options& options, const Log& log, const Peers& peers, Config* parsed) {
   Config config = parse_config(read_config_file(options.argument), options.argument, options.settings, peers.rank_info);
+  config.is_controlled = !options.control.empty();
+  if (parsed != nullptr) *parsed = config;
   const bool only_to_check = options.command == "check";
   if (!only_to_check && peers.rank_info.ranks == 1) refuse_sharing_without_mpi(config);
   Target target = choose_target(config, only_to_check, log, peers.rank_info);

@@ -7,6 +7,7 @@
 namespace millrace {
 
 /// Reads the config that the options name, chooses the back end, loads the plugins and plans. Throws ConfigError.
-PlannedPipeline plan_config(const Options& options, const Log& log, const Peers& peers = {});
+/// `parsed`, unless null, gets the config.
+PlannedPipeline plan_config(const Options& options, const Log& log, const Peers& peers = {}, Config* parsed = nullptr);
 
 }  // namespace millrace

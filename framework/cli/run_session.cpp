@@ -46,10 +46,11 @@ void RunSession::start(Clock::time_point launched) {
              [this](const Link& link, const std::shared_ptr<LinkState>& state, bool sends) {
                return links_->stage_type(link, state, sends);
              },
-             [this](const Config& config) { check_configs_match(*job_, config); }};
+             [this](const Config& own) { check_configs_match(*job_, own); }};
   }
   const Log log = console_.log();
-  PlannedPipeline planned = plan_config(options_, log, peers);
+  Config config;
+  PlannedPipeline planned = plan_config(options_, log, peers, &config);
   const Plan& plan = planned.plan;
   log(MR_LOG_DEBUG,
       text("streams: ", plan.engine.streams, ", threads: ", plan.engine.threads, ", block: ", plan.engine.block_bytes));
@@ -58,6 +59,14 @@ void RunSession::start(Clock::time_point launched) {
   const std::string report =
       claim_output_file("--report", peers.rank_info.rank == 0 ? for_rank(options_.report, peers.rank_info) : "", files);
   const std::string trace = claim_output_file("--trace", for_rank(options_.trace, peers.rank_info), files);
+  const std::string control = for_rank(options_.control, peers.rank_info);
+  if (job_ != nullptr && !control.empty() && control == options_.control)
+    throw ConfigError({"--control"}, "each rank needs a socket of its own; put ${rank} in the path");
+  try {
+    if (!control.empty()) claim_file(files, {control, true, "--control"});
+  } catch (const std::runtime_error& clash) {
+    throw ConfigError({"--control"}, clash.what());
+  }
   if (coordinator_ != nullptr) coordinator_->check_plan(plan, files);
   initial_statistics_ = summarise(plan, RunSnapshot(plan));
   report_ = ReportFile(report);
@@ -68,6 +77,7 @@ void RunSession::start(Clock::time_point launched) {
   run.samples_activity = job_ == nullptr;
   // Lock the outputs before any rank touches its report or trace, which a second run of the config would share.
   run.locks = std::make_shared<OutputLocks>(plan);
+  if (!control.empty()) control_.emplace(control, std::move(config), peers.rank_info, stop_as_by_signal);
   if (coordinator_ != nullptr) coordinator_->barrier();
   if (options_.metrics) {
     server_ = std::make_unique<MetricsServer>(
@@ -85,6 +95,7 @@ void RunSession::start(Clock::time_point launched) {
   catch_signals();
   report_.reserve();
   run_.emplace(std::move(planned), std::move(gpu), log, run);
+  if (control_) control_->serve(*run_);
 }
 
 /// Returns the signal that stopped it, if one did.

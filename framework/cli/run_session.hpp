@@ -10,11 +10,12 @@
 #include "job/link_stages.hpp"
 #include "report/trace_file.hpp"
 #include "runtime/run.hpp"
+#include "serve/control_server.hpp"
 #include "serve/metrics_server.hpp"
 
 namespace millrace {
 
-/// Plans a config and runs it, and owns what the options add to the run: the report, the trace and the metrics server.
+/// Plans a config and runs it, and owns what the options add to the run: the report, the trace and the servers.
 class RunSession {
  public:
   /// `job` and `coordinator` are null outside an MPI job.
@@ -41,6 +42,7 @@ class RunSession {
   std::unique_ptr<MetricsServer> server_;
   std::optional<TraceFile> trace_;
   std::optional<Run> run_;
+  std::optional<ControlServer> control_;
 };
 
 }  // namespace millrace

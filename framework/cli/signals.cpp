@@ -18,6 +18,7 @@ using Clock = std::chrono::steady_clock;
 
 std::atomic<int> caught_signal = 0;
 std::atomic<Clock::time_point> caught_time;
+std::atomic<int> imitated_signal = 0;
 
 std::atomic<int> wakeup_fd = -1;
 
@@ -49,7 +50,12 @@ void catch_signals() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
-int first_signal() { return caught_signal; }
+int first_signal() { return caught_signal != 0 ? caught_signal : imitated_signal; }
+
+void stop_as_by_signal() {
+  imitated_signal = SIGTERM;
+  wake_supervisor();
+}
 
 void wake_supervisor() {
   const int before = errno;

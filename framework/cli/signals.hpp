@@ -9,6 +9,8 @@ namespace millrace {
 void catch_signals();
 /// The first signal that came, or 0.
 int first_signal();
+/// Acts as SIGTERM does, but does not count towards the second signal. Any thread may call it.
+void stop_as_by_signal();
 
 /// Ends the wait of await_wakeup. Any thread or signal handler may call it.
 void wake_supervisor();

@@ -154,12 +154,13 @@ Config parse_config(const ConfigSource& source) {
   Node vars = take_map(root, "vars", problems);
   Node engine = take_map(root, "engine", problems);
   Node plugin_dirs = root.take("plugin_dirs");
+  Node schedule = root.take("schedule");
   Node stages = root.take("stages");
   if (stages.kind == Node::Kind::null) stages.kind = Node::Kind::list;
   stages.items.insert(stages.items.end(), added_stages.begin(), added_stages.end());
   for (const Node& item : root.items) {
-    problems.add(item.where,
-                 text("unknown key '", item.key, "'", suggest(item.key, {"vars", "engine", "plugin_dirs", "stages"})));
+    problems.add(item.where, text("unknown key '", item.key, "'",
+                                  suggest(item.key, {"vars", "engine", "plugin_dirs", "stages", "schedule"})));
   }
   if (stages.kind != Node::Kind::list || stages.items.empty()) {
     problems.add(stages.key.empty() ? root.where : stages.where,
@@ -171,6 +172,7 @@ Config parse_config(const ConfigSource& source) {
   const auto is_used = [&](const std::string& name) {
     const std::string use = "${" + name + "}";
     return mentions(vars, use) || mentions(engine, use) || mentions(plugin_dirs, use) || mentions(stages, use) ||
+           mentions(schedule, use) ||
            std::ranges::any_of(source.overrides, [&](const Override& each) { return mentions(each.value, use); });
   };
   for (const Node& item : vars.items) declared.push_back(item.key);
@@ -202,6 +204,7 @@ Config parse_config(const ConfigSource& source) {
   }
   read_ranks(config, variables, rank_info);
   for (StageEntry& stage : config.stages) read_wiring(stage, variables, problems);
+  config.schedule = read_schedule(std::move(schedule), variables, problems);
   config.uses_rank = variables.has_used_rank();
   return config;
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "config/change_request.hpp"
 #include "config/engine_settings.hpp"
 #include "config/override.hpp"
 #include "config/variables.hpp"
@@ -36,6 +37,8 @@ struct Config {
   std::vector<StageEntry> stages;
   bool has_ranks = false;  ///< Some stage has `rank`.
   bool uses_rank = false;  ///< Some value has ${rank}.
+  std::vector<ChangeRequest> schedule;
+  bool is_controlled = false;  ///< Changes at a stated time may also come during the run.
   Node vars;
   std::string folder;  ///< The value of ${config_dir}.
 

@@ -18,8 +18,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterValue, name, value, warning)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StageStatistics, name, type, place, fused_into, from, is_idle_copy, is_link, health,
                                    latency, frames_in, frames_out, bytes_in, bytes_out, samples, busy_s, waited_s,
                                    blocks_replayed, counters)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChangeRecord, stage, param, frame)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Statistics, status, error, backend, device, startup_s, run_s, bottleneck, stages,
-                                   cut_short)
+                                   cut_short, changes, changes_omitted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankResult, status, is_cause, has_stalled_threads, host, run)
 
 namespace {
@@ -46,6 +47,9 @@ void add_run(Statistics& total, const Statistics& part) {
   total.startup_s = std::max(total.startup_s, part.startup_s);
   total.run_s = std::max(total.run_s, part.run_s);
   total.cut_short |= part.cut_short;
+  total.changes_omitted += part.changes_omitted;
+  if (!total.changes) total.changes.emplace();
+  if (part.changes) total.changes->insert(total.changes->end(), part.changes->begin(), part.changes->end());
   for (const StageStatistics& stage : part.stages) {
     const auto known = std::ranges::find(total.stages, stage.name, &StageStatistics::name);
     known != total.stages.end() ? add_stage(*known, stage) : total.stages.push_back(stage);

@@ -48,6 +48,10 @@ void for_each_capture(const MarkList& marks, Body body) {
   for (const Timebase& capture : marks.captures) body(capture);
 }
 
+double total_retune(const std::map<std::int64_t, double>& retunes) {
+  return retunes.empty() ? 0 : retunes.rbegin()->second;
+}
+
 }  // namespace
 
 Marks::Marks(const Plan& plan) : plan_(plan), stages_(plan.stages.size()) {
@@ -83,9 +87,11 @@ void Marks::set_taper(int stage, const std::vector<double>& powers) {
 }
 
 void Marks::retune(int stage, std::int64_t position, double hertz) {
-  stages_[stage].retuned += hertz;
-  stages_[stage].retuned_at = position;
-  any_ = true;
+  const std::scoped_lock lock(mutex_);
+  StageState& state = stages_[stage];
+  const double total = total_retune(state.retunes) + hertz;
+  state.retunes[position] = total;
+  any_ = state.is_retuned = true;
 }
 
 void Marks::find(int edge, Span span, MarkList& found) const {
@@ -97,6 +103,26 @@ void Marks::find(int edge, Span span, MarkList& found) const {
   const Stream& in = plan_.edges[stored].decoded();
   found.before = through_label(found.before, in, view.decoded());
   for (Timebase& capture : found.captures) capture = through_label(capture, in, view.decoded());
+}
+
+void Marks::find_timebases(int edge, Span span, const std::vector<int>& stages, MarkList& list,
+                           std::vector<Timebase>& found) const {
+  found.assign(1, Timebase(plan_.edges[edge].decoded()));
+  if (any_) {
+    find(edge, span, list);
+    found[0] = list.before;
+    found.insert(found.end(), list.captures.begin(), list.captures.end());
+  }
+  for (std::size_t i = 0; i + 1 < stages.size(); ++i) {
+    const PlannedStage& stage = plan_.stages[stages[i]];
+    const Stream& made = plan_.edges[stage.outputs[0]].decoded();
+    const Edge& read = plan_.edges[Plan::counted_edge(plan_.stages[stages[i + 1]])];
+    for (Timebase& timebase : found) {
+      if (!stage.inputs.empty())
+        timebase = through_description(through_steps(timebase, steps_for_marks(stage, 0)), input_of(stage), made);
+      if (read.view_of) timebase = through_label(timebase, made, read.decoded());
+    }
+  }
 }
 
 bool Marks::has_gap_or_capture(int edge, Span span) const {
@@ -115,6 +141,13 @@ void Marks::forget(int edge, std::int64_t before) {
   if (!any_) return;
   const std::scoped_lock lock(mutex_);
   edges_[edge].forget(before);
+  const PlannedStage& writer = plan_.stages[plan_.edges[edge].producer];
+  if (writer.outputs[0] != edge) return;
+  // The last of the old retunes still holds.
+  auto& retunes = stages_[plan_.edges[edge].producer].retunes;
+  while (retunes.size() > 1 &&
+         (writer.traits.variable || first_output_from(std::next(retunes.begin())->first, writer.steps()) < before))
+    retunes.erase(retunes.begin());
 }
 
 void Marks::carry(int stage, const BlockRange& range, std::span<const MarkList> inputs, std::span<const Span> rooms) {
@@ -138,22 +171,34 @@ void Marks::carry(int stage, const BlockRange& range, std::span<const MarkList> 
 void Marks::carry_captures(const BlockMarks& block) {
   const MarkList& marks = block.inputs[0];
   const StageState& state = block.state;
-  if (!marks.has_earlier_capture && marks.captures.empty() && marks.annotations.empty() && state.retuned_at < 0) return;
+  if (!marks.has_earlier_capture && marks.captures.empty() && marks.annotations.empty() && !state.is_retuned) return;
   const Stream& in = input_of(block.stage);
   const std::scoped_lock lock(mutex_);
   // Blocks run in any order, so each states the capture that it starts in, which an earlier one may not have yet.
-  const auto carry = [&](Timebase capture) {
+  const auto carry = [&](Timebase capture, std::int64_t frame) {
+    const auto later = state.retunes.upper_bound(frame);
+    const auto [retuned_at, retuned] =
+        later == state.retunes.begin() ? std::pair<const std::int64_t, double>(-1, 0) : *std::prev(later);
+    if (capture.position < retuned_at) capture = restated(capture, retuned_at);
     const std::int64_t order = capture.position;
-    if (capture.position < state.retuned_at) capture = restated(capture, state.retuned_at);
-    capture.tuned_from = std::max(capture.tuned_from, state.retuned_at);
+    capture.tuned_from = std::max(capture.tuned_from, retuned_at);
     capture = through_description(through_steps(capture, steps_for_marks(block.stage, 0)), in,
                                   plan_.edges[block.output].decoded());
-    capture.center_frequency += state.retuned;
-    capture.retuned_by += state.retuned;
+    capture.center_frequency += retuned;
+    capture.retuned_by += retuned;
     edges_[block.output].add(capture, order);
   };
-  if (!marks.has_earlier_capture && state.retuned_at >= 0) carry(marks.before);
-  for_each_capture(marks, carry);
+  auto retune = state.retunes.lower_bound(block.range.in_first);
+  if (marks.has_earlier_capture || retune != state.retunes.begin()) carry(marks.before, block.range.in_first - 1);
+  const Timebase* holding = &marks.before;
+  const auto carry_retunes_before = [&](std::int64_t end) {
+    for (; retune != state.retunes.end() && retune->first < end; ++retune) carry(*holding, retune->first);
+  };
+  for (const Timebase& capture : marks.captures) {
+    carry_retunes_before(capture.position);
+    carry(*(holding = &capture), capture.position);
+  }
+  carry_retunes_before(block.range.in_first + block.range.in_frames);
   if (!block.stage.traits.keeps_samples) return;
   for (const Annotation& annotation : marks.annotations) edges_[block.output].add(annotation);
 }
@@ -269,9 +314,9 @@ void Marks::carry_to_variable(const BlockMarks& block, std::int64_t position) {
   out.position = position;
   out.start_ns = in.time_ns != 0 && planned.frame_rate > 0 ? in.start_ns : 0;
   out.time_ns = position == 0 ? out.start_ns : 0;
-  out.center_frequency = in.center_frequency + block.state.retuned;
-  out.retuned_by = in.retuned_by + block.state.retuned;
   const std::scoped_lock lock(mutex_);
+  out.center_frequency = in.center_frequency + total_retune(block.state.retunes);
+  out.retuned_by = in.retuned_by + total_retune(block.state.retunes);
   const Timebase& known = edges_[block.output].timebase_at(position);
   if (known.start_ns != out.start_ns || known.center_frequency != out.center_frequency)
     edges_[block.output].add(out, block.range.in_first);

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -27,10 +28,15 @@ class Marks {
   void post(int edge, const mr_mark& mark);
   /// While the stage starts.
   void set_taper(int stage, const std::vector<double>& powers);
-  /// Between blocks: from this frame of its input on, a stage's outputs have a centre that is higher by `hertz`.
+  /// From this frame of its input on, a stage's outputs have a centre that is higher by `hertz`. No block may have
+  /// passed that frame yet, and a stage's retunes come in order.
   void retune(int stage, std::int64_t position, double hertz);
 
   void find(int edge, Span span, MarkList& found) const;
+  /// The timebases that a span of an edge will have at the input of the last of `stages`, the first of which reads that
+  /// edge or is the source that writes it. The first timebase is of the frame in front. `list` is only room to work in.
+  void find_timebases(int edge, Span span, const std::vector<int>& stages, MarkList& list,
+                      std::vector<Timebase>& found) const;
   bool has_gap_or_capture(int edge, Span span) const;
   /// INT64_MAX if there is none yet.
   std::int64_t capture_after(int edge, std::int64_t position) const;
@@ -47,8 +53,9 @@ class Marks {
  private:
   struct StageState {
     Taper taper;
-    double retuned = 0;  ///< How far its live parameters have moved the centre frequency, in all.
-    std::int64_t retuned_at = -1;
+    /// By input frame: how far its live parameters have moved the centre frequency from there on, in all.
+    std::map<std::int64_t, double> retunes;
+    std::atomic<bool> is_retuned = false;
     std::int64_t kept_end = 0;  ///< Of a dropper: the input position after the last block that it kept.
     std::atomic<std::int64_t> across_retunes = 0;
     std::atomic<std::int64_t> mismatched = 0;

@@ -54,12 +54,22 @@ bool offer_neighbour(PlannedPipeline& pipeline, int index, int other, StageKind 
   return true;
 }
 
-/// Whether the stage's history could be loaded again with a later value of a live parameter of the one at `other`.
-bool would_change_history(const PlannedPipeline& pipeline, const PlannedStage& stage, int other) {
-  if (stage.steps().has_no_overlap() || !pipeline.plan.stages[other].is_called()) return false;
-  const StageInstance& instance = pipeline.instances[other];
+/// Whether the stage has a live parameter, and would give all frames of a call that parameter's latest value.
+bool has_one_value_a_call(const PlannedPipeline& pipeline, int index) {
+  if (!pipeline.plan.stages[index].is_called()) return false;
+  const StageInstance& instance = pipeline.instances[index];
   const std::optional<Fragment>& fragment = instance.fragment();
   return instance.has_live_parameter() && !(fragment && fragment->remembers);
+}
+
+/// Whether the stage's history could be loaded again with a later value of a live parameter of the one at `other`.
+bool would_change_history(const PlannedPipeline& pipeline, const PlannedStage& stage, int other) {
+  return !stage.steps().has_no_overlap() && has_one_value_a_call(pipeline, other);
+}
+
+/// Whether a change of the stage at `other` could fall within a step of a kernel that takes or gives `frames` in each.
+bool would_miss_frame(const PlannedPipeline& pipeline, int other, std::int64_t frames) {
+  return frames > 1 && pipeline.plan.stages[other].takes_timed_changes && has_one_value_a_call(pipeline, other);
 }
 
 bool absorb_before(PlannedPipeline& pipeline, int index) {
@@ -71,6 +81,7 @@ bool absorb_before(PlannedPipeline& pipeline, int index) {
   // A lossy stage stays, since its branch's drops are counted on it.
   if (between.readers.size() != 1 || !is_frame_for_frame(neighbour) || neighbour.lossy ||
       would_change_history(pipeline, stage, between.producer) ||
+      would_miss_frame(pipeline, between.producer, stage.steps().hop()) ||
       !offer_neighbour(pipeline, index, between.producer, StageKind::fused_before))
     return false;
   between.is_fused = true;
@@ -121,7 +132,8 @@ void absorb_neighbours(PlannedPipeline& pipeline, int index) {
   }
   const int stop = offers_fragment(pipeline, index) ? -1 : first_fragment_to_leave(pipeline, index);
   for (int next = sole_follower(plan, index);
-       next >= 0 && next != stop && offer_neighbour(pipeline, index, next, StageKind::fused_after);
+       next >= 0 && next != stop && !would_miss_frame(pipeline, next, plan.stages[index].steps().produce) &&
+       offer_neighbour(pipeline, index, next, StageKind::fused_after);
        next = sole_follower(plan, next))
     plan.edges[plan.stages[next].inputs[0].edge].is_fused = true;
 }

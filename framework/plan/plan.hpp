@@ -11,6 +11,7 @@
 #include "plan/file_conflicts.hpp"
 #include "plan/planned_stage.hpp"
 #include "plan/target.hpp"
+#include "plan/timed_change.hpp"
 
 namespace millrace {
 
@@ -89,6 +90,7 @@ struct Plan {
   std::vector<PlannedStage> stages;  ///< Each comes after those that it reads; edges and chains likewise.
   std::vector<Edge> edges;
   std::vector<Chain> chains;
+  std::vector<TimedChange> changes;  ///< Of the config's `schedule`.
   FileUses files;
   RankInfo rank_info;
 
@@ -96,6 +98,10 @@ struct Plan {
   const PlannedStage& tail(const Chain& chain) const { return stages[chain.stages.back()]; }
   const Edge& input_edge(const PlannedStage& stage, std::size_t input = 0) const {
     return edges[stage.inputs[input].edge];
+  }
+  /// The edge whose frames a stage's changes are counted in: its first input as it sees that, or a source's output.
+  static int counted_edge(const PlannedStage& stage) {
+    return stage.inputs.empty() ? stage.outputs.at(0) : stage.inputs[0].unfused_edge;
   }
   /// The stage that does a stage's work: itself, unless it is fused.
   const PlannedStage& worker_of(const PlannedStage& stage) const {

@@ -64,11 +64,12 @@ struct PlannedStage {
   std::string type;
   StageKind kind = StageKind::plugin;
   Place place = Place::cpu;
-  bool inserted = false;    ///< The planner added it; the config does not have it.
-  bool is_shipped = false;  ///< Its plugin comes with Millrace.
-  bool lossy = false;       ///< The config gives it `overflow: drop`, so it has a dropper in front.
-  bool is_split = false;    ///< Every rank runs it, on a range of the stream.
-  bool is_finite = false;   ///< It is a source that is not live, and comes to an end by itself.
+  bool inserted = false;             ///< The planner added it; the config does not have it.
+  bool is_shipped = false;           ///< Its plugin comes with Millrace.
+  bool lossy = false;                ///< The config gives it `overflow: drop`, so it has a dropper in front.
+  bool is_split = false;             ///< Every rank runs it, on a range of the stream.
+  bool is_finite = false;            ///< It is a source that is not live, and comes to an end by itself.
+  bool takes_timed_changes = false;  ///< Its live parameters may have to change at any stated frame.
 
   std::vector<StageInput> inputs;
   std::vector<int> outputs;  ///< Edges.

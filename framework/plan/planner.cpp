@@ -5,6 +5,7 @@
 #include <set>
 
 #include "plan/auto_settings.hpp"
+#include "plan/change_check.hpp"
 #include "plan/fusion.hpp"
 #include "plan/labels.hpp"
 #include "plan/placement.hpp"
@@ -253,6 +254,7 @@ PlannedPipeline make_plan(const Config& config, const Registry& registry, const 
   try {
     const SplitRoles roles = config.engine.splits_time ? find_roles(plan) : SplitRoles{};
     if (is_split) pipeline = configure_stages(config, registry, target, log, peers, roles);
+    plan_schedule(config, pipeline);
     fuse_stages(pipeline);
     settle_auto_settings(plan);
     assign_ranges(plan);

@@ -1,5 +1,5 @@
 // Turns a config into a plan. The passes, in order, are each a file of this folder: wiring, placement, plan_builder,
-// fusion, auto_settings (with chains and sizing), and split_by_time. None uses a GPU or starts a thread.
+// change_check, fusion, auto_settings (with chains and sizing), and split_by_time. None uses a GPU or starts a thread.
 #pragma once
 
 #include <functional>

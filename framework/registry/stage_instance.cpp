@@ -236,6 +236,7 @@ void StageInstance::check(int status) {
 }
 
 void StageInstance::take_params(const Node& params, Problems& problems) {
+  if (has_live_parameter()) live_params_ = params;
   arguments_.emplace(declaration_.params, params, type_.name, text("stage '", name_, "': "), problems);
   for (std::size_t i = 0; i < declaration_.params.size(); ++i) {
     const mr_value* value = arguments_->data()[i];
@@ -321,14 +322,32 @@ std::unique_ptr<Arguments> StageInstance::check_change(const Node& value) const 
     live.push_back(parameter.name);
     if (parameter.name != value.key) continue;
     Problems problems;
-    auto checked = std::make_unique<Arguments>(std::vector{parameter}, Node{Node::Kind::map, "", "", {value}, {}},
-                                               type_.name, prefix, problems);
+    auto checked = std::make_unique<Arguments>(
+        std::vector{parameter}, Node{Node::Kind::map, "", "", {value}, value.where}, type_.name, prefix, problems);
     problems.raise();
-    if (checked->data()[0] == nullptr) throw ConfigError(text(prefix, value.key, " must be ", parameter.expectation()));
+    if (checked->data()[0] == nullptr)
+      throw ConfigError(value.where, text(prefix, value.key, " must be ", parameter.expectation()));
     return checked;
   }
-  throw ConfigError(text(prefix, "'", value.key, "' cannot be set while it runs; ",
-                         live.empty() ? "it has no live parameter" : "these can: " + join(live)));
+  throw ConfigError(value.where, text(prefix, "'", value.key, "' cannot be set while it runs; ",
+                                      live.empty() ? "it has no live parameter" : "these can: " + join(live)));
+}
+
+Node StageInstance::first_value(const Parameter& parameter) const {
+  const Node* given = live_params_.find(parameter.name);
+  if (given != nullptr && given->kind != Node::Kind::null) return *given;
+  return {
+      parameter.fallback.empty() ? Node::Kind::null : Node::Kind::scalar, parameter.name, parameter.fallback, {}, {}};
+}
+
+std::unique_ptr<StageInstance> StageInstance::with_values(const std::vector<Node>& values) const {
+  auto other = std::make_unique<StageInstance>(&type_, code_, name_, ignore_log);
+  Node params = live_params_;
+  for (const Node& value : values) params.set(value);
+  Problems problems;
+  other->take_params(params, problems);
+  problems.raise();
+  return other;
 }
 
 double StageInstance::change(std::unique_ptr<Arguments> checked, std::int64_t position) {

@@ -116,6 +116,10 @@ class StageInstance {
   bool process(const mr_block& block);
   /// Throws ConfigError unless `value.key` is a live parameter and the value fits its declaration.
   std::unique_ptr<Arguments> check_change(const Node& value) const;
+  /// A live parameter's value in the config, or else its default, or else null.
+  Node first_value(const Parameter& parameter) const;
+  /// A new instance that logs nothing, with the config's parameters but for these. Any thread may call.
+  std::unique_ptr<StageInstance> with_values(const std::vector<Node>& values) const;
   /// Returns mr_change.retune. Throws ConfigError if the stage refuses, which leaves it as it was.
   double change(std::unique_ptr<Arguments> checked, std::int64_t position);
   void cancel();
@@ -151,6 +155,7 @@ class StageInstance {
   Log log_;
   HostTable host_;
   Declaration declaration_;
+  Node live_params_;  ///< All of the config's, if it has a live parameter.
   std::optional<Arguments> arguments_;
   std::optional<Operation> operation_;
   std::optional<Fragment> fragment_;

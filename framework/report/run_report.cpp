@@ -57,6 +57,11 @@ Json report_object(const Statistics& run) {
     if (stage.ring_fill && run.status == RunStatus::running) report["stages"].back()["ring_fill"] = *stage.ring_fill;
     if (stage.health != StageHealth::well) report["stages"].back()["health"] = to_string(stage.health);
   }
+  if (!run.changes) return report;
+  if (run.changes_omitted > 0) report["changes_omitted"] = run.changes_omitted;
+  Json& changes = report["changes"] = Json::array();
+  for (const auto& [stage, param, frame] : *run.changes)
+    changes.push_back({{"stage", stage}, {"param", param}, {"frame", frame}});
   return report;
 }
 

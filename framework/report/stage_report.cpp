@@ -98,6 +98,10 @@ std::string config_schema(const std::vector<StageType>& types) {
     then["description"] = type.declaration.help;
     stage["allOf"].push_back({{"if", {{"properties", {{"type", {{"const", type.name}}}}}}}, {"then", then}});
   }
+  const Json change{{"type", "object"},
+                    {"required", {"at", "set"}},
+                    {"additionalProperties", false},
+                    {"properties", {{"at", true}, {"set", {{"type", {"object", "array", "string"}}}}}}};
   const Json schema{{"$schema", "http://json-schema.org/draft-07/schema#"},
                     {"title", "Millrace pipeline"},
                     {"type", "object"},
@@ -107,6 +111,7 @@ std::string config_schema(const std::vector<StageType>& types) {
                      {{"vars", {{"type", "object"}}},
                       {"engine", object_schema(engine_parameters(), Json::object())},
                       {"plugin_dirs", names},
+                      {"schedule", {{"type", {"array", "string"}}, {"items", change}}},
                       {"stages", {{"type", "array"}, {"minItems", 1}, {"items", stage}}}}}};
   return json_document(schema);
 }

@@ -117,12 +117,20 @@ void Run::finish(bool has_started) {
   // A stage that stalled may have recovered since the last check.
   if (!has_stalled_threads()) stop_control_.attempt([&] { watchdog_.check(); });
   stop_control_.attempt([&] { loss_warnings_.log_new(statistics(), log_); });
+  if (has_started) stop_control_.attempt([&] { warn_of_pending_changes(); });
   if (!has_stalled_threads()) options_.locks.reset();
 
   const std::scoped_lock lock(mutex_);
   activity_ = std::move(activity);
   is_over_ = true;
   phase_changed_.notify_all();
+}
+
+void Run::warn_of_pending_changes() {
+  std::int64_t count = 0;
+  for (int chain = 0; chain < std::ssize(plan_.chains); ++chain) count += execution_->runner(chain).pending_changes();
+  if (count > 0)
+    log_(MR_LOG_WARNING, text("the stream ended before ", count, count > 1 ? " changes were" : " change was", " due"));
 }
 
 bool Run::is_calling() const { return current_work.plan == &plan_; }
@@ -154,8 +162,8 @@ bool Run::wait_for(std::chrono::duration<double> time) {
   return phase_changed_.wait_for(lock, time, [&] { return is_over_; });
 }
 
-std::optional<std::int64_t> Run::change(const Override& setting) {
-  return LiveParameters(plan_, instances_, *memory_, *execution_, watchdog_, log_).set(setting);
+std::optional<std::vector<std::int64_t>> Run::change(const ChangeRequest& request) {
+  return LiveParameters(plan_, instances_, *memory_, *execution_, watchdog_).set(request);
 }
 
 RunSnapshot Run::snapshot() {
@@ -175,7 +183,7 @@ RunSnapshot Run::snapshot_locked() {
   return snapshot;
 }
 
-Statistics Run::statistics() {
+Statistics Run::statistics(bool lists_changes) {
   const std::scoped_lock lock(mutex_);
   const RunSnapshot snapshot = snapshot_locked();
   Statistics all = summarise(plan_, snapshot);
@@ -186,6 +194,7 @@ Statistics Run::statistics() {
   if (execution_) {
     memory_->counters().add_to(all);
     add_mark_counters(all, memory_->marks());
+    execution_->live_values().add_to(all, lists_changes || is_over_);
   }
   all.activity = activity_;
   if (is_over_) all.status = final_status(all, snapshot);

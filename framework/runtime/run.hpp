@@ -48,7 +48,8 @@ class Run {
   /// Waits until the run is over. Returns false at the time-out.
   bool wait_for(std::chrono::duration<double> time);
 
-  Statistics statistics();
+  /// They list the changes of live parameters once the run is over, or with `lists_changes`.
+  Statistics statistics(bool lists_changes = false);
   /// The first failure so far, or an empty string.
   std::string error() { return snapshot().error; }
   /// Whether a run that is over has left a thread in a stalled stage. The destructor would wait for that thread.
@@ -62,7 +63,8 @@ class Run {
   /// See Schedule::stop_when_read.
   void stop_when_read() { stop_control_.stop_when_read(); }
   /// See LiveParameters::set.
-  std::optional<std::int64_t> change(const Override& setting);
+  std::optional<std::vector<std::int64_t>> change(const ChangeRequest& request);
+  std::vector<LiveValue> live_values() { return execution_->live_values().current(); }
 
  private:
   // The supervisor thread's.
@@ -70,6 +72,7 @@ class Run {
   void start();
   void tick();
   void finish(bool has_started);
+  void warn_of_pending_changes();
 
   RunSnapshot snapshot();
   RunSnapshot snapshot_locked();

@@ -21,6 +21,8 @@ struct RunOptions {
   Clock::time_point launched = Clock::now();  ///< Where startup_s counts from.
   /// Fill in Statistics::activity. Only for a run that has the process to itself.
   bool samples_activity = false;
+  /// The run shares its process with a program that may use the GPU too.
+  bool is_embedded = false;
   /// If this is set, every block is timed.
   TimelineCallback trace{};
   /// If this is set, it gets the spectra that stages offer to the web page. It is called as `trace` is.

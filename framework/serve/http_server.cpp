@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -17,6 +18,7 @@
 #include "config/problem.hpp"
 #include "runtime/execute/thread.hpp"
 #include "serve/allowed_hosts.hpp"
+#include "serve/socket_file.hpp"
 
 namespace millrace {
 namespace {
@@ -25,10 +27,12 @@ namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using namespace std::chrono_literals;
 using Tcp = asio::ip::tcp;
+using Socket = asio::generic::stream_protocol::socket;
 using Error = boost::system::error_code;
 
 constexpr std::size_t max_connections = 32;
 constexpr std::size_t max_header_bytes = 16 << 10;
+constexpr std::size_t max_body_bytes = 16 << 20;
 constexpr std::size_t max_ignored_bytes = 1 << 20;
 constexpr auto max_connection_time = 10s;
 
@@ -47,18 +51,22 @@ std::optional<std::string> take_authority(std::string& target) {
 class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
  public:
   /// With no `names`, any is allowed.
-  HttpConnection(Tcp::socket socket, const std::optional<AllowedHosts>& names, const HttpServer::Handler& handler)
+  HttpConnection(Socket socket, const std::optional<AllowedHosts>& names, bool takes_post,
+                 const HttpServer::Handler& handler)
       : socket_(std::move(socket)),
         deadline_(socket_.get_executor(), max_connection_time),
         names_(names),
+        takes_post_(takes_post),
         handler_(handler) {}
 
   void begin() {
     fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
     request_.header_limit(max_header_bytes);
     deadline_.async_wait([self = shared_from_this()](Error) { self->end(); });
-    http::async_read_header(socket_, buffer_, request_,
-                            [self = shared_from_this()](Error error, std::size_t) { self->answer(error); });
+    request_.body_limit(takes_post_ ? max_body_bytes : UINT64_MAX);
+    const auto answer = [self = shared_from_this()](Error error, std::size_t) { self->answer(error); };
+    takes_post_ ? http::async_read(socket_, buffer_, request_, answer)
+                : http::async_read_header(socket_, buffer_, request_, answer);
   }
 
   void end() {
@@ -71,6 +79,8 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   HttpReply reply_to(Error error) const {
     if (error == http::error::header_limit || error == http::error::buffer_overflow)
       return {.status = 431, .body = "the request is too long\n"};
+    if (error == http::error::body_limit)
+      return {.status = 413, .body = "the request is too long; name a file in it\n"};
     if (error) return {.status = 400, .body = "the request is malformed\n"};
     const auto& request = request_.get();
     if (request.count(http::field::host) > 1) return {.status = 400, .body = "the request has more than one Host\n"};
@@ -85,9 +95,10 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
               .body = text("the host '", host, "' is not one of this server's names; use localhost or an IP address, ",
                            "or allow it with --metrics-host NAME\n")};
     }
-    if (request.method() != http::verb::get && request.method() != http::verb::head)
-      return {.status = 405, .body = "only GET and HEAD are served\n"};
-    return handler_(target);
+    const bool is_post = takes_post_ && request.method() == http::verb::post;
+    if (!is_post && request.method() != http::verb::get && request.method() != http::verb::head)
+      return {.status = 405, .body = text("only GET", takes_post_ ? ", POST" : "", " and HEAD are served\n")};
+    return handler_({target, is_post, request.body()});
   }
 
   void answer(Error error) {
@@ -95,7 +106,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     HttpReply reply = reply_to(error);
     response_.result(reply.status);
     response_.set(http::field::content_type, reply.type);
-    response_.set(http::field::allow, "GET, HEAD");
+    response_.set(http::field::allow, takes_post_ ? "GET, HEAD, POST" : "GET, HEAD");
     response_.set(http::field::cache_control, "no-store");
     response_.set("X-Content-Type-Options", "nosniff");
     response_.set(
@@ -105,7 +116,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     response_.content_length(reply.body.size());
     if (error || request_.get().method() != http::verb::head) response_.body() = std::move(reply.body);
     http::async_write(socket_, response_, [self = shared_from_this()](Error failure, std::size_t) {
-      std::ignore = self->socket_.shutdown(Tcp::socket::shutdown_send, failure);
+      std::ignore = self->socket_.shutdown(Socket::shutdown_send, failure);
       self->response_.body() = std::string();
       self->discard_input(0);
     });
@@ -120,12 +131,13 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
                             });
   }
 
-  Tcp::socket socket_;
+  Socket socket_;
   asio::steady_timer deadline_;
   const std::optional<AllowedHosts>& names_;
+  bool takes_post_;
   const HttpServer::Handler& handler_;
   boost::beast::flat_static_buffer<max_header_bytes> buffer_;
-  http::request_parser<http::empty_body> request_;
+  http::request_parser<http::string_body> request_;
   http::response<http::string_body> response_;
 };
 
@@ -155,28 +167,40 @@ class HttpServer::Listener {
     if (local.port() != 0) local.port(std::min(local.port() + where.offset, 65535));
     // Beyond loopback it is open to whoever can reach it, under names that it cannot know unless it is told them.
     if (local.address().is_loopback() || !where.names.empty()) names_.emplace(where.names).add(where.address);
+    Tcp::acceptor acceptor(context_);
     try {
-      acceptor_.open(local.protocol());
-      fcntl(acceptor_.native_handle(), F_SETFD, FD_CLOEXEC);
-      acceptor_.set_option(Tcp::acceptor::reuse_address(true));
-      if (local.address().is_v6()) acceptor_.set_option(asio::ip::v6_only(true));
-      acceptor_.bind(local);
-      acceptor_.listen();
+      acceptor.open(local.protocol());
+      fcntl(acceptor.native_handle(), F_SETFD, FD_CLOEXEC);
+      acceptor.set_option(Tcp::acceptor::reuse_address(true));
+      if (local.address().is_v6()) acceptor.set_option(asio::ip::v6_only(true));
+      acceptor.bind(local);
+      acceptor.listen();
     } catch (const boost::system::system_error& error) {
       fail("--metrics: cannot listen on ", local, ": ", error.code().message());
     }
-    url = text("http://", acceptor_.local_endpoint(), "/");
-    thread_ = named_thread("metrics", [this] { serve(); });
+    url = text("http://", acceptor.local_endpoint(), "/");
+    acceptor_ = std::move(acceptor);
+    start();
+  }
+  Listener(const std::string& path, Handler handler) : handler_(std::move(handler)) {
+    asio::local::stream_protocol::acceptor acceptor(context_);
+    file_.emplace(acceptor, path);
+    acceptor_ = std::move(acceptor);
   }
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   ~Listener() { context_.stop(); }
 
+  void start() {
+    thread_ = named_thread(file_ ? "control" : "metrics", [this] { serve(); });
+  }
+
   std::string url;
 
  private:
   void serve() {
-    setpriority(PRIO_PROCESS, gettid(), 19);
+    // A command may hold up a chain, so its thread must not wait for a free core.
+    if (!file_) setpriority(PRIO_PROCESS, gettid(), 19);
     while (!context_.stopped()) {
       try {
         if (!is_accepting_) accept();
@@ -189,7 +213,7 @@ class HttpServer::Listener {
   }
 
   void accept() {
-    acceptor_.async_accept([this](Error error, Tcp::socket socket) {
+    acceptor_.async_accept([this](Error error, Socket socket) {
       is_accepting_ = false;
       if (error) throw boost::system::system_error(error);
       std::erase_if(connections_, [](const auto& connection) { return connection.expired(); });
@@ -198,7 +222,7 @@ class HttpServer::Listener {
         connections_.front().lock()->end();
         connections_.pop_front();
       }
-      const auto connection = std::make_shared<HttpConnection>(std::move(socket), names_, handler_);
+      const auto connection = std::make_shared<HttpConnection>(std::move(socket), names_, file_.has_value(), handler_);
       connections_.push_back(connection);
       connection->begin();
     });
@@ -209,7 +233,8 @@ class HttpServer::Listener {
   Handler handler_;
   asio::io_context context_{1};
   asio::executor_work_guard<asio::io_context::executor_type> work_guard_{context_.get_executor()};
-  Tcp::acceptor acceptor_{context_};
+  asio::basic_socket_acceptor<asio::generic::stream_protocol> acceptor_{context_};
+  std::optional<SocketFile> file_;  ///< If it is on a Unix socket.
   bool is_accepting_ = false;
   std::deque<std::weak_ptr<HttpConnection>> connections_;  ///< Oldest first.
   std::jthread thread_;
@@ -217,8 +242,11 @@ class HttpServer::Listener {
 
 HttpServer::HttpServer(const ServerAddress& where, Handler handler)
     : listener_(std::make_unique<Listener>(where, std::move(handler))) {}
+HttpServer::HttpServer(const std::string& path, Handler handler)
+    : listener_(std::make_unique<Listener>(path, std::move(handler))) {}
 HttpServer::~HttpServer() = default;
 
+void HttpServer::start() { listener_->start(); }
 std::string HttpServer::url() const { return listener_->url; }
 
 }  // namespace millrace

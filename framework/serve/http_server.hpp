@@ -16,6 +16,12 @@ struct HttpReply {
   std::string body;
 };
 
+struct HttpRequest {
+  std::string target;
+  bool is_post = false;  ///< Else it is GET or HEAD.
+  std::string body{};
+};
+
 /// Where a server listens.
 struct ServerAddress {
   std::string address;  ///< HOST:PORT, [IPV6]:PORT, or a port on loopback.
@@ -23,18 +29,21 @@ struct ServerAddress {
   Strings names;        ///< More host names to allow, besides HOST and those that AllowedHosts always has.
 };
 
-/// Answers GET and HEAD, one request to a connection, on its own thread of the lowest priority. The handler is called
-/// on that thread.
+/// Answers one request to a connection, on its own thread. The handler is called on that thread.
 class HttpServer {
  public:
-  using Handler = std::function<HttpReply(std::string_view target)>;
+  using Handler = std::function<HttpReply(const HttpRequest& request)>;
 
+  /// On the network it takes only GET and HEAD, and its thread has the lowest priority. It starts at once.
   /// Throws ConfigError if the address or a name is malformed.
   HttpServer(const ServerAddress& where, Handler handler);
+  /// On a Unix socket it takes POST too. Clients wait until start(). See SocketFile.
+  HttpServer(const std::string& path, Handler handler);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   ~HttpServer();
 
+  void start();
   std::string url() const;
 
  private:

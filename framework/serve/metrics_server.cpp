@@ -42,7 +42,7 @@ MetricsServer::MetricsServer(const ServerAddress& where, std::string title, cons
     : title_(std::move(title)),
       run_id_(std::to_string(std::chrono::system_clock::now().time_since_epoch().count())),
       latest_(std::make_shared<Snapshot>(Snapshot{run, run, {}})),
-      server_(where, [this](std::string_view target) { return answer(target); }) {}
+      server_(where, [this](const HttpRequest& request) { return answer(request.target); }) {}
 
 void MetricsServer::publish(const Statistics& run, const Statistics& recent) {
   std::shared_ptr<const Snapshot> snapshot = std::make_shared<Snapshot>(Snapshot{run, recent, plots_.update()});

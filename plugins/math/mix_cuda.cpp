@@ -20,15 +20,15 @@ class MixCuda : public Mix {
     const auto needed = std::ranges::upper_bound(earlier, oldest_frame_.load(), {}, &OscillatorSetting::since);
     earlier.erase(earlier.begin(), std::prev(needed));
     earlier.front().since = INT64_MIN;
-    DeviceBuffer buffer;
-    auto* const copy = static_cast<OscillatorSetting*>(buffer.reserve(earlier.size() * sizeof(OscillatorSetting)));
+    auto* const copy =
+        static_cast<OscillatorSetting*>(spare_on_gpu_.reserve(earlier.size() * sizeof(OscillatorSetting)));
     change.store(copy, earlier);
 
     Mix::change(change);
     latest_ = {phase_, change.position()};
     last_earlier_ = copy + earlier.size() - 1;
     earlier_ = std::move(earlier);
-    earlier_on_gpu_ = std::move(buffer);
+    std::swap(earlier_on_gpu_, spare_on_gpu_);
   }
 
  protected:
@@ -47,6 +47,7 @@ class MixCuda : public Mix {
   OscillatorSetting latest_{{}, INT64_MIN};
   std::vector<OscillatorSetting> earlier_;
   DeviceBuffer earlier_on_gpu_;
+  DeviceBuffer spare_on_gpu_;  ///< For the next change, since freeing memory would wait for the whole GPU.
   const OscillatorSetting* last_earlier_ = nullptr;
   std::atomic<std::int64_t> oldest_frame_ = INT64_MIN;
 };

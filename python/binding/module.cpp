@@ -99,11 +99,12 @@ void bind_pipeline(nb::module_& module) {
             });
           })
       .def("set",
-           [](const PipelineHandle& self, const std::string& key, const nb::bytes& value) {
+           [](const PipelineHandle& self, const std::string& key, const nb::bytes& value, const nb::bytes& at) {
              std::int64_t frame = 0;
              const char* yaml = value.c_str();
+             const char* when = at.size() > 0 ? at.c_str() : nullptr;
              const int status =
-                 checked(without_gil([&] { return mr_pipeline_set(self.get(), key.c_str(), yaml, &frame); }));
+                 checked(without_gil([&] { return mr_pipeline_set_at(self.get(), key.c_str(), yaml, when, &frame); }));
              return status == MR_OK ? std::optional(frame) : std::nullopt;
            })
       .def("start", [](const PipelineHandle& self) { without_gil([&] { self.pipeline->start(); }); })

@@ -12,6 +12,8 @@ import numpy as np
 
 MAX_INLINE = 1024
 
+When = int | np.integer[Any] | str | datetime.timedelta | np.timedelta64 | datetime.datetime | np.datetime64
+
 
 class ValueEncoder:
     """Encodes values as JSON, which is also YAML. Large arrays go into temporary files, which last until `clear`."""
@@ -20,8 +22,8 @@ class ValueEncoder:
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._files = 0
 
-    def encode(self, value: object) -> bytes:
-        return json.dumps(with_description_inline(value), default=self._to_json, ensure_ascii=False).encode(
+    def encode(self, value: object, is_inline: bool = False) -> bytes:
+        return json.dumps(with_description_inline(value, is_inline), default=self._to_json, ensure_ascii=False).encode(
             errors="surrogateescape"
         )
 
@@ -57,11 +59,21 @@ class ValueEncoder:
         raise TypeError(f"a {type(value).__name__} cannot be a parameter's value")
 
 
+def encode_when(at: When) -> bytes:
+    if isinstance(at, datetime.timedelta):
+        return f"{at.total_seconds()!r}s".encode()
+    if isinstance(at, np.timedelta64):
+        return f"{at / np.timedelta64(1, 's')}s".encode()
+    if isinstance(at, np.datetime64):
+        return str(at.astype("datetime64[ns]")).encode()
+    return (str(at) or "''").encode()
+
+
 def with_description_inline(value: Any, is_inside: bool = False) -> Any:
-    """The values of an axis or of `meta` cannot come from a file, however many they are."""
+    """The values of an axis, of `meta` or of `schedule` cannot come from a file, however many they are."""
     if isinstance(value, Mapping):
         return {
-            name: with_description_inline(item, is_inside or name in ("axes", "meta")) for name, item in value.items()
+            name: with_description_inline(item, is_inside or name in ("axes", "meta", "schedule")) for name, item in value.items()
         }
     if isinstance(value, list | tuple):
         return [with_description_inline(item, is_inside) for item in value]

@@ -17,7 +17,7 @@ from concurrent.futures import Future
 from typing import Any, Self
 
 from . import _core, _sink
-from ._config_values import ValueEncoder
+from ._config_values import ValueEncoder, When, encode_when
 from ._deadline import POLL_SECONDS, Deadline
 from ._errors import ConfigError, Error, PythonErrors, RunError, logger
 from ._function_stages import Entry, FunctionStages
@@ -78,14 +78,20 @@ class Pipeline:
         for key, value in (set or {}).items():
             self.set(key, value)
 
-    def set(self, key: str, value: Any) -> int | None:
+    def set(self, key: str, value: Any, *, at: When | None = None) -> int | None:
         """Sets STAGE.param, engine.param or vars.name; once it has started, only a live parameter.
 
         Returns the first frame of the stage's input that the value holds for, or None if the stage has ended.
+
+        With `at`, a live parameter changes from the first step that begins at or after that frame, time since the
+        stream's start (a timedelta, or text such as "2.5s") or UTC time. The result is -1 if the frame is not known yet.
         """
+        if at is not None:
+            # The value is read when the change is made, so it cannot lie in a temporary file.
+            return self._core.set(key, self._encoder.encode(value, is_inline=True), encode_when(at))
         encoder = ValueEncoder() if self._start else self._encoder
         try:
-            return self._core.set(key, encoder.encode(value))
+            return self._core.set(key, encoder.encode(value), b"")
         finally:
             if encoder is not self._encoder:
                 encoder.clear()

@@ -112,6 +112,7 @@ class CheckingQueue final : public Queue {
     const std::unique_ptr<CheckingQueue, void (*)(CheckingQueue*)> ender(
         this, [](CheckingQueue* queue) { queue->recorded_.reset(); });
     recorded_ = std::make_unique<CheckingGraph>();
+    if (machine_.options.graphs_recorded != nullptr) ++*machine_.options.graphs_recorded;
     body();
     return std::move(recorded_);
   }

@@ -1,5 +1,7 @@
 // The central property: results do not depend on blocks, streams, placement or the back end.
+#include <iomanip>
 #include <random>
+#include <set>
 
 #include "core/facts_model.hpp"
 #include "core/rig.hpp"
@@ -13,13 +15,14 @@ using probes::mix;
 /// A random config, and what a plain one-shot reading of it gives.
 class Graph {
  public:
-  Graph(std::uint64_t seed, bool damaged) : random_(seed), damaged_(damaged) {
+  Graph(std::uint64_t seed, bool damaged, bool has_changes)
+      : random_(seed), damaged_(damaged), has_changes_(has_changes) {
     yaml = text("engine: {block: ", 12 * one_of({1, 2, 7, 50, 341, 5000}), ", streams: ", draw(1, 8),
                 ", threads: ", draw(1, 4), ", fuse: ", draw(0, 3) != 0, ", latency: ", one_of({0, 2, 20}),
                 "ms}\nstages:\n");
     for (std::int64_t sources = draw(1, 2); sources > 0; --sources) {
       const std::int64_t frames = one_of({0, 1, 5, 97, 1009, 2000, 2003});
-      source(draw(0, 1) == 0 ? "ramp" : "drip", frames);
+      source(draw(0, 1) == 0 ? "ramp" : "drip", frames, 1000);
     }
     for (std::int64_t stages = draw(1, 7); stages > 0; --stages) grow();
     for (const Branch& branch : branches_) {
@@ -29,6 +32,7 @@ class Graph {
       outputs.push_back(branch.values);
       facts.push_back(branch.facts);
     }
+    yaml += schedule_;
   }
 
   std::string yaml;
@@ -41,7 +45,12 @@ class Graph {
     std::string name;
     Values values;
     Facts facts;
+    double rate = 0;
     bool read = false;
+  };
+  /// By the frame from which each holds.
+  struct Keys : std::map<std::int64_t, std::uint32_t> {
+    std::uint32_t at_frame(std::int64_t frame) const { return std::prev(upper_bound(frame))->second; }
   };
 
   std::int64_t draw(std::int64_t low, std::int64_t high) {
@@ -49,9 +58,34 @@ class Graph {
   }
   std::int64_t one_of(const std::vector<std::int64_t>& choices) { return choices[draw(0, std::ssize(choices) - 1)]; }
 
+  /// Schedules changes for the stage that is added next, by frame or by time. Its steps take `consume` frames of `in`.
+  Keys draw_keys(const Branch& in, std::int64_t consume) {
+    Keys keys{{{0, 0}}};
+    if (!has_changes_ || in.facts.empty()) return keys;
+    const bool by_time = in.rate > 0 && draw(0, 1) == 0;
+    const auto index_of = [&](std::int64_t frame) {
+      return static_cast<double>(frame) + (by_time ? in.facts[std::min(frame, std::ssize(in.facts) - 1)].skipped : 0);
+    };
+    std::set<std::int64_t> places;
+    for (std::int64_t count = one_of({0, 1, 3, 30}); count > 0; --count)
+      places.insert(draw(0, static_cast<std::int64_t>(index_of(std::ssize(in.facts) - 1)) / one_of({1, 1, 20})));
+    std::string entries;
+    for (const std::int64_t place : places) {
+      // A time lies between two frames.
+      const double index = static_cast<double>(place) + (by_time ? 0.0137 : 0);
+      std::int64_t frame = 0;
+      while (index_of(frame) < index) frame += consume;
+      keys[frame] = draw(1, 1000);
+      const std::string at = by_time ? text(std::setprecision(17), index / in.rate, "s") : text(place);
+      entries.insert(0, text("- {at: ", at, ", set: {s", branches_.size(), ".key: ", keys[frame], "}}\n"));
+    }
+    schedule_ += entries;
+    return keys;
+  }
+
   /// Adds a stage and returns its branch.
   std::size_t add(const std::string& settings, const std::vector<std::size_t>& inputs, const Values& values,
-                  const Facts& known, std::int64_t leftover) {
+                  const Facts& known, std::int64_t leftover, double rate) {
     const std::string name = text("s", branches_.size());
     Strings from;
     for (const std::size_t input : inputs) {
@@ -60,14 +94,18 @@ class Graph {
     }
     yaml += text("- {name: ", name, ", from: [", join(from), "], type: ", settings,
                  draw(0, 3) == 0 ? ", place: cpu}\n" : "}\n");
-    branches_.push_back({name, values, known});
+    branches_.push_back({name, values, known, rate});
     leftovers[name] = leftover;
     return branches_.size() - 1;
   }
 
-  std::size_t source(const char* type, std::int64_t frames) {
-    return add(text(type, ", frames: ", frames, ", damaged: ", damaged_), {}, source_values(frames),
-               damaged_ ? source_facts(frames) : Facts(frames, damage_at(0)), 0);
+  std::size_t source(const char* type, std::int64_t frames, double rate) {
+    const Facts known = damaged_ ? source_facts(frames) : Facts(frames, damage_at(0));
+    // A source tells of its own jumps in time only as it gives the frames, so its changes go by frame.
+    const Keys keys = draw_keys({"", {}, known}, 1);
+    Values out = source_values(frames);
+    for (std::int64_t i = 0; i < frames; ++i) out[i] += keys.at_frame(i);
+    return add(text(type, ", frames: ", frames, ", damaged: ", damaged_, ", rate: ", rate), {}, out, known, 0, rate);
   }
 
   void grow() {
@@ -85,7 +123,7 @@ class Graph {
         pair(quick, window(window(input, 30, 30), consume, 1));
         break;
       }
-      case 5: pair(input, source("ramp", 700)); break;
+      case 5: pair(input, source("ramp", 700, 0)); break;
       default: window(input, consume, produce);
     }
   }
@@ -96,9 +134,10 @@ class Graph {
     const std::int64_t tail = draw(MR_TAIL_DROP, MR_TAIL_TRIM);
     const Values& in = branches_[input].values;
     const std::int64_t frames = std::ssize(in);
+    const Keys keys = draw_keys(branches_[input], consume);
     Values out;
     const auto step = [&](std::int64_t first, std::int64_t count) {
-      auto sum = static_cast<std::uint32_t>(first);
+      auto sum = static_cast<std::uint32_t>(first) + keys.at_frame(first + lead);
       for (std::int64_t i = first; i < std::min(first + length, frames); ++i) sum = mix(sum, i < 0 ? 0 : in[i]);
       for (std::int64_t i = 0; i < count; ++i) out.push_back(sum++);
     };
@@ -115,14 +154,16 @@ class Graph {
     return add(text("window, consume: ", consume, ", produce: ", produce, ", window: ", length, ", lead: ", lead,
                     ", tail: ", tail),
                {input}, out, windowed_facts(branches_[input].facts, {consume, produce, length, lead}, std::ssize(out)),
-               tail == MR_TAIL_DROP ? rest : 0);
+               tail == MR_TAIL_DROP ? rest : 0,
+               branches_[input].rate * static_cast<double>(produce) / static_cast<double>(consume));
   }
 
   void running(std::size_t input) {
     Values out = branches_[input].values;
     std::uint32_t state = 0;
-    for (std::uint32_t& value : out) value = state = mix(state, value);
-    add("running", {input}, out, Facts(branches_[input].facts), 0);
+    const Keys keys = draw_keys(branches_[input], 1);
+    for (std::int64_t i = 0; i < std::ssize(out); ++i) out[i] = state = mix(state, out[i] + keys.at_frame(i));
+    add("running", {input}, out, Facts(branches_[input].facts), 0, branches_[input].rate);
   }
 
   std::size_t fold(std::size_t input, std::int64_t count) {
@@ -130,53 +171,61 @@ class Graph {
     const Values& in = branches_[input].values;
     Values out;
     std::uint32_t state = 0;
+    const Keys keys = draw_keys(branches_[input], count);
     for (std::int64_t taken = 1; taken <= std::ssize(in); ++taken) {
-      state = mix(state, in[taken - 1]);
+      state = mix(state, in[taken - 1] + keys.at_frame(taken - 1));
       if (taken % count == 0 || (keep && taken == std::ssize(in))) out.push_back(state);
     }
     return add(text("fold, count: ", count, ", tail: ", keep), {input}, out,
                windowed_facts(branches_[input].facts, {count, 1, count, 0, true}, std::ssize(out)),
-               keep ? 0 : std::ssize(in) % count);
+               keep ? 0 : std::ssize(in) % count, branches_[input].rate / static_cast<double>(count));
   }
 
   void pick(std::size_t input) {
-    Values out = branches_[input].values;
-    std::erase_if(out, [](std::uint32_t value) { return value % 3 != 0; });
-    out.push_back(77);
-    // Only the frequency passes a stage with variable output.
     const Branch& in = branches_[input];
+    const Keys keys = draw_keys(in, 1);
+    Values out;
     Facts known;
-    for (std::size_t i = 0; i < in.values.size(); ++i) {
-      if (in.values[i] % 3 == 0) known.push_back({.frequency = in.facts[i].frequency});
+    for (std::int64_t i = 0; i < std::ssize(in.values); ++i) {
+      if ((in.values[i] + keys.at_frame(i)) % 3 != 0) continue;
+      out.push_back(in.values[i]);
+      // Only the frequency passes a stage with variable output.
+      known.push_back({.frequency = in.facts[i].frequency});
     }
+    out.push_back(77);
     known.push_back({.frequency = in.facts.empty() ? first_frequency : in.facts.back().frequency});
-    add("pick", {input}, out, known, 0);
+    add("pick", {input}, out, known, 0, 0);
   }
 
   void split(std::size_t input) {
     Values first = branches_[input].values;
     Values second = first;
     for (std::uint32_t& value : first) value = mix(value, 0);
-    for (std::uint32_t& value : second) value = mix(value, 1);
+    const Keys keys = draw_keys(branches_[input], 1);
+    for (std::int64_t i = 0; i < std::ssize(second); ++i) second[i] = mix(second[i], 1 + keys.at_frame(i));
+    const double rate = branches_[input].rate;
     const Facts known = windowed_facts(branches_[input].facts, {}, std::ssize(first));
-    const std::string name = branches_[add("split", {input}, first, known, 0)].name;
-    branches_.push_back({name + ".1", second, known});
+    const std::string name = branches_[add("split", {input}, first, known, 0, rate)].name;
+    branches_.push_back({name + ".1", second, known, rate});
   }
 
   void pair(std::size_t first, std::size_t second) {
     const Values& a = branches_[first].values;
     const Values& b = branches_[second].values;
     Values out(std::min(a.size(), b.size()));
-    for (std::size_t i = 0; i < out.size(); ++i) out[i] = mix(a[i], b[i]);
+    const Keys keys = draw_keys(branches_[first], 1);
+    for (std::int64_t i = 0; i < std::ssize(out); ++i) out[i] = mix(a[i] + keys.at_frame(i), b[i]);
     const std::int64_t surplus = std::abs(std::ssize(a) - std::ssize(b));
     // A live source is stopped once nothing wants its frames; this sink keeps both inputs wanted to their end.
     const Facts known = paired_facts(branches_[first].facts, branches_[second].facts);
-    branches_[add("pair", {first, second}, out, known, surplus)].read = false;
+    branches_[add("pair", {first, second}, out, known, surplus, branches_[first].rate)].read = false;
     branches_[first].read = branches_[second].read = draw(0, 1) == 0 && yaml.find("drip") == std::string::npos;
   }
 
   std::mt19937_64 random_;
   bool damaged_;
+  bool has_changes_;
+  std::string schedule_ = "schedule:\n";
   std::vector<Branch> branches_;
 };
 
@@ -199,7 +248,7 @@ using RandomGraphs = OnEachBackend;
 
 TEST_P(RandomGraphs, GiveTheOneShotAnswerAndCountWhatIsLeft) {
   for (int seed = 0; seed < graphs_to_draw() && !HasFailure(); ++seed) {
-    const Graph graph(seed, seed % 4 != 0);
+    const Graph graph(seed, seed % 4 != 0, seed % 5 >= 2);
     SCOPED_TRACE(text("seed ", seed, "\n", graph.yaml));
     const Statistics run =
         finish(*start_run(GetParam(), graph.yaml, {static_cast<std::uint64_t>(seed)}, seed % 3 != 0));

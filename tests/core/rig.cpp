@@ -7,6 +7,7 @@
 #include <random>
 
 #include "backend/gpu_module.hpp"
+#include "core/fused_probes.hpp"
 #include "plan/planner.hpp"
 #include "plugins/word.hpp"
 #include "runtime/target.hpp"
@@ -23,27 +24,39 @@ std::map<int, std::vector<double>> doubles;
 
 std::uint32_t source_value(std::int64_t position) { return probes::mix(static_cast<std::uint32_t>(position), 5); }
 
-Stream words(std::int64_t frames) { return {dtype_of<std::uint32_t>(), {{3, {}}}, frames, 0, first_frequency}; }
+Stream words(std::int64_t frames, double rate = 0) {
+  return {dtype_of<std::uint32_t>(), {{3, {}}}, frames, rate, first_frequency};
+}
 
-struct Ramp {
+struct KeyedSource : probes::Probe {
+  double rate = 0;
+
+  void describe(Description& stage) {
+    Probe::describe(stage.source());
+    stage.param("rate", rate, "");
+  }
+};
+
+struct Ramp : KeyedSource {
   std::int64_t frames = MR_UNKNOWN;
   bool damaged = false;
   Host host;
 
   void describe(Description& stage) {
-    stage.source().stateless().param("frames", frames, "");
+    KeyedSource::describe(stage);
+    stage.stateless().param("frames", frames, "");
     stage.param("damaged", damaged, "");
   }
   void configure(Setup& setup) {
     host = setup;
-    setup.output(words(frames));
+    setup.output(words(frames, rate));
   }
   void process(CpuBlock block) const {
     std::int64_t position = block.output().position;
-    for (Word& word : block.out<Word>()) word = Word::of(source_value(position++));
+    for (Word& word : block.out<Word>()) word = Word::of(source_value(position++) + key);
     if (!damaged) return;
     mark_gaps(host, block.output().position, position, 3);
-    state_captures(host, Timebase(words(frames)), block.output().position, position);
+    state_captures(host, Timebase(words(frames, rate)), block.output().position, position);
   }
 };
 
@@ -101,7 +114,7 @@ struct StoredPair : Stored {
   }
 };
 
-struct Drip {
+struct Drip : KeyedSource {
   std::int64_t frames = 0;
   bool linger = false;
   bool damaged = false;
@@ -111,13 +124,14 @@ struct Drip {
   std::promise<void> cancelled;
 
   void describe(Description& stage) {
-    stage.source().param("frames", frames, "");
+    KeyedSource::describe(stage);
+    stage.param("frames", frames, "");
     stage.param("linger", linger, "");
     stage.param("damaged", damaged, "");
   }
   void configure(Setup& setup) {
     host = setup;
-    setup.output(words(MR_UNKNOWN));
+    setup.output(words(MR_UNKNOWN, rate));
   }
   void cancel() { cancelled.set_value(); }
 
@@ -131,7 +145,7 @@ struct Drip {
     }
     const auto up_to = [&](std::int64_t most) { return static_cast<std::int64_t>(random() % (most + 1)); };
     for (const std::int64_t end = std::min(frames, out.position + up_to(out.frames)); stored < end; ++stored) {
-      block.out<Word>()[stored - out.position] = Word::of(source_value(stored));
+      block.out<Word>()[stored - out.position] = Word::of(source_value(stored) + key);
     }
     const std::int64_t given = up_to(stored - out.position);
     block.produced(given);
@@ -252,6 +266,8 @@ const Registry& registry() {
                                               detail::Adapter<Dawdle>::type("dawdle"),
                                               detail::Adapter<Damage>::type("damage"),
                                               detail::Adapter<Batcher>::type("batcher"),
+                                              detail::Adapter<KeyedFragment>::type("keyed_fragment"),
+                                              detail::Adapter<FusingWindow>::type("fusing_window"),
                                               detail::Adapter<Stored>::type("stored"),
                                               detail::Adapter<StoredPair>::type("stored_pair")};
   static const Registry all = [] {

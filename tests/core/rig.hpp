@@ -23,6 +23,7 @@ Values source_values(std::int64_t frames);
 ///   ramp {frames}           a stateless source; endless without frames
 ///   drip {frames, linger}   a live source of uneven pieces; with linger, it then waits to be stopped
 ///                           With `damaged`, either marks the gaps and captures of damage.hpp.
+///                           Either may have a `rate`, and adds its live `key` to each value.
 ///   stored {path, frames, offset}  gives `frames` of a file, by read_file in uneven pieces, some of which it writes
 ///                           itself. It starts again at the file's end, and is endless without frames.
 ///                           It asks for `excess` bytes too many.
@@ -34,6 +35,7 @@ Values source_values(std::int64_t frames);
 ///   batcher {batch}         passes frames on. Before `whole_until`, it fails on a block that is no whole batch. It
 ///   holds
 ///                           the block with frame `hold` until the sink has a frame
+///   keyed_fragment, fusing_window   see fused_probes.hpp
 ///   collect {id, slow}      a sink
 ///   collect_doubles {id}    a sink that takes any stream as floats
 /// `backend` is cpu, checking or cuda.

@@ -262,7 +262,31 @@ TEST_P(Live, AChangeReachesBlocksThatWereReplayed) {
   pass(2);
   EXPECT_EQ(pipeline.report().find(R"("blocks_replayed": 0)"), std::string::npos);
   pipeline.set("gain.weights", std::vector<std::vector<int>>{{3}});
+  if (GetParam() == "cpu") return pass(3);
+  const double replayed = pipeline.statistic("gain", "blocks_replayed");
   pass(3);
+  EXPECT_GT(pipeline.statistic("gain", "blocks_replayed"), replayed + 10);
+}
+
+TEST_P(Live, AChangeMayBeGivenAFrameOrATime) {
+  Pipeline pipeline = make(
+      "{type: app_source, dtype: i32, sample_rate: 1000, start_time: '2024-01-01T00:00:00Z'}, {type: offset}, "
+      "{type: app_sink}");
+  EXPECT_EQ(pipeline.define<Offset>("offset").set("offset.offset", 1, 1), MR_UNKNOWN);
+  pipeline.start();
+  EXPECT_EQ(pipeline.set("offset.offset", 2, 2ms), 2);
+  EXPECT_EQ(pipeline.set("offset.offset", 3, std::chrono::sys_days(2024y / 1 / 1) + 2500us), 3);
+  EXPECT_EQ(pipeline.set("offset.offset", 13, "4"), 4);
+  std::int64_t frame = 0;
+  EXPECT_EQ(mr_pipeline_set_at(pipeline.handle(), "offset.offset", "5", "5 ms", &frame), MR_OK);
+  EXPECT_EQ(frame, 5);
+  push(pipeline.source(), std::vector<int>(6));
+  EXPECT_THAT(pipeline.sink().acquire<int>(6).samples(), testing::ElementsAre(0, 1, 2, 3, 3, 5));
+  EXPECT_EQ(pipeline.statistic("offset", "changes_refused"), 1);
+  EXPECT_THAT(error_of(MR_INVALID, [&] { pipeline.set("offset.offset", 1, 0); }), HasSubstr("already past"));
+  pipeline.source().close();
+  EXPECT_TRUE(pipeline.wait());
+  EXPECT_EQ(pipeline.set("offset.offset", 1, 100), std::nullopt);
 }
 
 MILLRACE_ON_CPU_AND_GPU(Live);

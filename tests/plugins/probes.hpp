@@ -42,6 +42,9 @@ inline View view_of(const Block& block, bool two_in, bool two_out) {
 struct Probe {
   static constexpr bool two_in = false;
   static constexpr bool two_out = false;
+  std::uint32_t key = 0;  ///< A live parameter, which is added to what each step reads.
+
+  void describe(Description& stage) { stage.param("key", key, "").live(); }
 };
 
 struct Stateful : Probe {
@@ -55,7 +58,7 @@ struct Window : Probe {
   int tail = MR_TAIL_DROP;
 
   void describe(Description& stage) {
-    stage.stateless();
+    Probe::describe(stage.stateless());
     stage.param("consume", consume, "");
     stage.param("produce", produce, "");
     stage.param("window", window, "");
@@ -67,7 +70,7 @@ struct Window : Probe {
   }
   PROBE_ANYWHERE void operator()(const View& block) const {
     for (std::int64_t step = 0; step * produce < block.out_frames; ++step) {
-      auto sum = static_cast<std::uint32_t>(block.position + step * consume);
+      auto sum = static_cast<std::uint32_t>(block.position + step * consume) + key;
       for (std::int64_t i = step * consume; i < step * consume + window && i < block.frames; ++i)
         sum = mix(sum, block.in[i].value());
       for (std::int64_t i = step * produce; i < (step + 1) * produce && i < block.out_frames; ++i)
@@ -78,9 +81,10 @@ struct Window : Probe {
 
 /// Has state, and so must run in order.
 struct Running : Stateful {
-  void describe(Description& stage) { stage.elementwise(); }
+  void describe(Description& stage) { Probe::describe(stage.elementwise()); }
   PROBE_ANYWHERE void operator()(const View& block) const {
-    for (std::int64_t i = 0; i < block.frames; ++i) block.out[i] = Word::of(*state = mix(*state, block.in[i].value()));
+    for (std::int64_t i = 0; i < block.frames; ++i)
+      block.out[i] = Word::of(*state = mix(*state, block.in[i].value() + key));
   }
 };
 
@@ -90,6 +94,7 @@ struct Fold : Stateful {
   int tail = MR_TAIL_DROP;
 
   void describe(Description& stage) {
+    Probe::describe(stage);
     stage.param("count", count, "");
     stage.param("tail", tail, "");
   }
@@ -97,7 +102,7 @@ struct Fold : Stateful {
   PROBE_ANYWHERE void operator()(const View& block) const {
     std::int64_t written = 0;
     for (std::int64_t i = 0; i < block.frames; ++i) {
-      *state = mix(*state, block.in[i].value());
+      *state = mix(*state, block.in[i].value() + key);
       if ((block.position + i + 1) % count == 0) block.out[written++] = Word::of(*state);
     }
     if (written < block.out_frames) block.out[written] = Word::of(*state);
@@ -106,34 +111,41 @@ struct Fold : Stateful {
 
 /// Variable output: passes one frame in three, and ends with one of its own.
 struct Pick : Probe {
-  void describe(Description& /*stage*/) {}
   void configure(Setup& setup) const { setup.variable(); }
   PROBE_ANYWHERE void operator()(const View& block) const {
     std::int64_t written = 0;
     for (std::int64_t i = 0; i < block.frames; ++i) {
-      if (block.in[i].value() % 3 == 0) block.out[written++] = block.in[i];
+      if ((block.in[i].value() + key) % 3 == 0) block.out[written++] = block.in[i];
     }
     if (block.last) block.out[written++] = Word::of(77);
     *block.produced = written;
   }
 };
 
+/// Can be replayed as a graph.
+struct Salt : Probe {
+  void describe(Description& stage) { Probe::describe(stage.replayable()); }
+  PROBE_ANYWHERE void operator()(const View& block) const {
+    for (std::int64_t i = 0; i < block.frames; ++i) block.out[i] = Word::of(mix(block.in[i].value(), key));
+  }
+};
+
 struct Pair : Probe {
   static constexpr bool two_in = true;
-  void describe(Description& stage) { stage.stateless().inputs(2, 2); }
+  void describe(Description& stage) { Probe::describe(stage.stateless().inputs(2, 2)); }
   PROBE_ANYWHERE void operator()(const View& block) const {
     for (std::int64_t i = 0; i < block.frames; ++i)
-      block.out[i] = Word::of(mix(block.in[i].value(), block.second_in[i].value()));
+      block.out[i] = Word::of(mix(block.in[i].value() + key, block.second_in[i].value()));
   }
 };
 
 struct Split : Probe {
   static constexpr bool two_out = true;
-  void describe(Description& stage) { stage.stateless().outputs(2); }
+  void describe(Description& stage) { Probe::describe(stage.stateless().outputs(2)); }
   PROBE_ANYWHERE void operator()(const View& block) const {
     for (std::int64_t i = 0; i < block.frames; ++i) {
       block.out[i] = Word::of(mix(block.in[i].value(), 0));
-      block.second_out[i] = Word::of(mix(block.in[i].value(), 1));
+      block.second_out[i] = Word::of(mix(block.in[i].value(), 1 + key));
     }
   }
 };

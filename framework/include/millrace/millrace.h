@@ -59,6 +59,11 @@ int mr_pipeline_on_log(mr_pipeline* pipeline, void (*log)(void* data, uint32_t l
  * stage holds them up. `frame`, unless NULL, gets the first frame that the value
  * holds for: of the stage's input, or of a source's output. */
 int mr_pipeline_set(mr_pipeline* pipeline, const char* key, const char* value, int64_t* frame);
+/* Sets a live parameter from the first step that begins at or after `at`: a number of frames such as "48000", a time
+ * since the stream's start such as "2.5s", or a UTC time in ISO 8601. With `at` NULL, it is mr_pipeline_set.
+ * It does not wait, and gives MR_INVALID if that time is past. Before the start, it adds to the config's schedule.
+ * `frame` gets MR_UNKNOWN before the start, and while the stream has yet to tell its time. */
+int mr_pipeline_set_at(mr_pipeline* pipeline, const char* key, const char* value, const char* at, int64_t* frame);
 
 /* ---- Running it ---- */
 

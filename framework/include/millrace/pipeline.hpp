@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <millrace/pipeline/at.hpp>
 #include <millrace/pipeline/endpoint.hpp>
 #include <millrace/pipeline/function_stage.hpp>
 #include <millrace/pipeline/yaml.hpp>
@@ -75,10 +76,10 @@ class Pipeline {
   }
 
   /// Returns the first frame that the value holds for; nothing if the stage has ended.
-  std::optional<std::int64_t> set(const std::string& key, const Yaml& value) {
-    std::int64_t frame = 0;
-    const int status = detail::checked(mr_pipeline_set(handle(), key.c_str(), value.str().c_str(), &frame));
-    return status == MR_OK ? std::optional(frame) : std::nullopt;
+  std::optional<std::int64_t> set(const std::string& key, const Yaml& value) { return set_at(key, value, nullptr); }
+  /// Likewise for a live parameter, from the first step that begins at or after `at`.
+  std::optional<std::int64_t> set(const std::string& key, const Yaml& value, const At& at) {
+    return set_at(key, value, at.str().c_str());
   }
 
   void start() { detail::checked(mr_pipeline_start(handle())); }
@@ -115,6 +116,12 @@ class Pipeline {
   };
 
   static const char* or_null(const std::string& name) { return name.empty() ? nullptr : name.c_str(); }
+
+  std::optional<std::int64_t> set_at(const std::string& key, const Yaml& value, const char* at) {
+    std::int64_t frame = 0;
+    const int status = detail::checked(mr_pipeline_set_at(handle(), key.c_str(), value.str().c_str(), at, &frame));
+    return status == MR_OK ? std::optional(frame) : std::nullopt;
+  }
 
   template <class T>
   T& keep(T value) {

@@ -1,43 +1,133 @@
 #include "runtime/control/live_parameters.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
+#include "plan/change_check.hpp"
 #include "runtime/execute/current_work.hpp"
 
 namespace millrace {
 namespace {
 
 constexpr std::chrono::milliseconds stall_check_period{50};
+/// For each chain, so that commands cannot fill the memory.
+constexpr std::int64_t max_pending_changes = 100'000;
 
 }  // namespace
 
-std::optional<std::int64_t> LiveParameters::set(const Override& setting) {
-  const int index = find_stage(setting.owner);
-  const PlannedStage& stage = plan_.stages[index];
-  if (!stage.has_instance()) throw ConfigError(text("stage '", stage.name, "' has no live parameter"));
-  std::unique_ptr<Arguments> checked = instances_[index].check_change(setting.value);
-  refuse_if_caller_shares_lanes(index);
-  std::optional<std::int64_t> first;
-  while_paused(index, [&](std::int64_t position) {
-    memory_.backend(stage.place).run_attached([&] {
-      const double retune = instances_[index].change(std::move(checked), position);
-      // A graph holds the values that the parameters had when it was recorded.
-      execution_.runner(chain_of(index)).drop_graphs();
-      if (retune != 0) memory_.marks().retune(index, position, retune);
-    });
-    first = position;
-  });
-  if (first) log_(MR_LOG_INFO, text("stage '", stage.name, "': ", setting.value.key, " changes at frame ", *first));
-  return first;
+std::optional<LiveParameters::Frames> LiveParameters::set(const ChangeRequest& request) {
+  return request.at ? set_later(check_timed_request(plan_, instances_, request)) : set_now(request.settings);
 }
 
-int LiveParameters::find_stage(const std::string& name) const {
-  Strings names;
-  for (const PlannedStage& stage : plan_.stages) names.push_back(stage.name);
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) throw ConfigError(text("no stage is named '", name, "'", suggest(name, names)));
-  return static_cast<int>(found - names.begin());
+std::optional<LiveParameters::Frames> LiveParameters::set_later(std::vector<TimedChange> changes) {
+  // Under this lock no block is claimed, so each that holds a change's frame will find the change.
+  const Dispatcher::Lock lock = dispatcher_.lock();
+  const Schedule& schedule = dispatcher_.schedule();
+  Frames frames;
+  for (const TimedChange& change : changes) {
+    const std::int64_t next = schedule.first_unclaimed(change.stage);
+    if (next == INT64_MAX) return std::nullopt;
+    if (execution_.runner(chain_of(change.stage)).pending_changes() >= max_pending_changes) {
+      throw ConfigError(text("stage '", plan_.stages[change.stage].name, "' has ", max_pending_changes,
+                             " changes waiting already; send more once some have been made"));
+    }
+    frames.push_back(expected_frame(change, next));
+  }
+  for (TimedChange& change : changes) {
+    const int stage = change.stage;
+    execution_.runner(chain_of(stage)).add_change(std::move(change), schedule.first_unclaimed(stage));
+  }
+  return frames;
+}
+
+/// By what is known so far of the stream's time. `next` is the first frame that can still be changed.
+std::int64_t LiveParameters::expected_frame(const TimedChange& change, std::int64_t next) const {
+  const PlannedStage& stage = plan_.stages[change.stage];
+  // Marks reach a stage only with its blocks, so they are taken from the ring in front of its chain.
+  const Chain& chain = plan_.chains[chain_of(change.stage)];
+  const std::vector<int> path = stages_up_to(plan_, chain, 0, change.stage);
+  const std::int64_t position = dispatcher_.schedule().first_unclaimed(chain.stages.front());
+  MarkList list;
+  std::vector<Timebase> timebases;
+  memory_.marks().find_timebases(Plan::counted_edge(plan_.stages[path.front()]), {position, 0}, path, list, timebases);
+  const std::optional<std::int64_t> frame = frame_at(change.at, timebases.back());
+  if (!frame && next == 0) return MR_UNKNOWN;
+  if (!frame) {
+    throw ConfigError(text("stage '", stage.name, "': its stream has no ",
+                           timebases.back().frame_rate > 0 ? "date" : "rate", ", so '", change.at.written,
+                           "' names no frame; count in frames"));
+  }
+  const std::int64_t step = next_step_start(stage.steps(), *frame);
+  if (*frame >= 0 && step >= next) return step;
+  throw ConfigError(
+      text("stage '", stage.name, "': ", change.at.written, " is already past; it has reached frame ", next));
+}
+
+std::optional<LiveParameters::Frames> LiveParameters::set_now(const std::vector<Override>& settings) {
+  std::vector<int> stages;
+  for (const Override& setting : settings) {
+    stages.push_back(check_setting(plan_, instances_, setting));
+    refuse_if_caller_shares_lanes(stages.back());
+  }
+  std::optional<Frames> frames;
+  while_paused(stages, [&](Dispatcher::Lock& lock) {
+    const Schedule& schedule = dispatcher_.schedule();
+    if (std::ranges::any_of(stages, [&](int stage) { return schedule.has_finished(chain_of(stage)); })) return;
+    frames.emplace();
+    for (const int stage : stages) frames->push_back(schedule.position(stage));
+    lock.unlock();
+    change_all(settings, stages, *frames);
+  });
+  for (std::size_t i = 0; frames && i < stages.size(); ++i)
+    execution_.live_values().announce(stages[i], settings[i].value, (*frames)[i]);
+  return frames;
+}
+
+/// If a stage refuses its value, those before it get their old ones back, at the same frames.
+void LiveParameters::change_all(const std::vector<Override>& settings, const std::vector<int>& stages,
+                                const Frames& frames) {
+  LiveValues& values = execution_.live_values();
+  const auto change = [&](std::size_t i, const Node& value) {
+    double retune = 0;
+    memory_.backend(plan_.stages[stages[i]].place).run_attached([&] {
+      retune = values.change(stages[i], value, frames[i]);
+      execution_.runner(chain_of(stages[i])).expire_graphs();
+    });
+    return retune;
+  };
+  std::vector<Node> old_values(settings.size());
+  for (const LiveValue& old : settings.size() > 1 ? values.current() : std::vector<LiveValue>()) {
+    for (std::size_t i = 0; i < settings.size(); ++i) {
+      if (settings[i].owner == old.stage && settings[i].value.key == old.value.key) old_values[i] = old.value;
+    }
+  }
+  // One that has had no value cannot be put back, so it goes last.
+  std::vector<std::size_t> order(settings.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_partition(order, [&](std::size_t i) { return old_values[i].kind != Node::Kind::null; });
+  if (order.size() > 1 && old_values[order[order.size() - 2]].kind == Node::Kind::null)
+    throw ConfigError("only one of these may be a parameter that has had no value yet; set the others first");
+
+  std::vector<double> retunes;
+  try {
+    for (const std::size_t i : order) retunes.push_back(change(i, settings[i].value));
+  } catch (const ConfigError& refusal) {
+    std::string message = refusal.what();
+    for (std::size_t done = retunes.size(); done-- > 0;) {
+      const std::size_t i = order[done];
+      try {
+        change(i, old_values[i]);
+      } catch (const ConfigError& stuck) {
+        // As when the file that it came from has gone.
+        values.record(stages[i], settings[i].value, frames[i], retunes[done]);
+        message += text("\n", stuck.what(), "; so ", settings[i].value.key, " keeps its new value");
+      }
+    }
+    throw ConfigError(message);
+  }
+  for (std::size_t done = 0; done < order.size(); ++done)
+    values.record(stages[order[done]], settings[order[done]].value, frames[order[done]], retunes[done]);
 }
 
 int LiveParameters::chain_of(int stage) const { return plan_.worker_of(plan_.stages[stage]).chain; }
@@ -53,27 +143,31 @@ void LiveParameters::refuse_if_caller_shares_lanes(int stage) const {
   }
 }
 
-/// Calls `body` with the stage's next frame, while none of its blocks is in flight. Does not if the stage has ended.
-void LiveParameters::while_paused(int stage, const std::function<void(std::int64_t)>& body) {
-  const int chain = chain_of(stage);
+/// Calls `body` with the dispatcher's lock, which it may release, while no block of these stages is in flight.
+void LiveParameters::while_paused(std::vector<int> stages, const std::function<void(Dispatcher::Lock&)>& body) {
+  // All callers pause chains in one order, so none waits for another that waits for it.
+  const auto chain = [&](int stage) { return chain_of(stage); };
+  std::ranges::sort(stages, {}, chain);
+  stages.erase(std::ranges::unique(stages, {}, chain).begin(), stages.end());
   Dispatcher::Lock lock = dispatcher_.lock();
-  const Schedule& schedule = dispatcher_.schedule();
-  wait_unless_stalled(lock, stage, [&] { return !dispatcher_.is_paused(chain); });
-  dispatcher_.set_paused(chain, true);
   std::exception_ptr failure;
-  const CurrentWork callers_work = std::exchange(current_work, {&plan_, chain});
+  const CurrentWork callers_work = std::exchange(current_work, {&plan_, chain(stages[0])});
+  std::size_t paused = 0;
   try {
-    wait_unless_stalled(lock, stage, [&] { return schedule.is_idle(chain); });
-    const bool has_finished = schedule.has_finished(chain);
-    const std::int64_t position = schedule.position(stage);
-    lock.unlock();
-    if (!has_finished) body(position);
+    for (const int stage : stages) {
+      wait_unless_stalled(lock, stage, [&] { return !dispatcher_.is_paused(chain(stage)); });
+      dispatcher_.set_paused(chain(stage), true);
+      ++paused;
+    }
+    for (const int stage : stages)
+      wait_unless_stalled(lock, stage, [&] { return dispatcher_.schedule().is_idle(chain(stage)); });
+    body(lock);
   } catch (const std::exception&) {
     failure = std::current_exception();
   }
   current_work = callers_work;
   if (!lock.owns_lock()) lock.lock();
-  dispatcher_.set_paused(chain, false);
+  while (paused > 0) dispatcher_.set_paused(chain(stages[--paused]), false);
   dispatcher_.wake();
   if (failure) std::rethrow_exception(failure);
 }

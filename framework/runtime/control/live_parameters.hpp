@@ -1,4 +1,4 @@
-// Sets a stage's parameter while the run goes on.
+// Takes requests to set stages' parameters while the run goes on.
 #pragma once
 
 #include <functional>
@@ -9,33 +9,39 @@
 
 namespace millrace {
 
-/// Pauses the stage's chain, waits for its blocks in flight, and makes the change between two blocks. That costs a gap
-/// of one block, and spares every stage from locks and from second copies of its constants.
+/// A change with a time is left to the block that holds its frame: see ChangeGate. One without is made by the caller,
+/// who so gets the stage's own answer even if no block comes. That pauses the chain until its blocks in flight have
+/// ended.
 ///
 /// Threads: any thread may call, with no lock held. It has no state of its own: the chain's pause, which lies in the
 /// dispatcher, lets one change of a chain go on at a time. The stage is called without the dispatcher's lock.
 class LiveParameters {
  public:
   LiveParameters(const Plan& plan, const StageInstances& instances, RunMemory& memory, Execution& execution,
-                 Watchdog& watchdog, const Log& log)
+                 Watchdog& watchdog)
       : plan_(plan),
         instances_(instances),
         memory_(memory),
         execution_(execution),
         dispatcher_(execution.dispatcher()),
-        watchdog_(watchdog),
-        log_(log) {}
+        watchdog_(watchdog) {}
 
-  /// Returns the first frame that the new value holds for, or nothing if the stage has ended.
-  /// Throws ConfigError if the value is refused, or if a stalled stage holds up the blocks in flight.
+  /// Returns the first frame that each new value holds for, or nothing if a stage has ended. A frame is MR_UNKNOWN if
+  /// its stream has yet to tell its time.
+  /// Throws ConfigError if a value or the time is refused, or if a stalled stage holds up the blocks in flight.
   /// Throws the run's failure if the run has given those blocks up.
-  std::optional<std::int64_t> set(const Override& setting);
+  std::optional<std::vector<std::int64_t>> set(const ChangeRequest& request);
 
  private:
-  int find_stage(const std::string& name) const;
+  using Frames = std::vector<std::int64_t>;
+
+  std::optional<Frames> set_later(std::vector<TimedChange> changes);
+  std::int64_t expected_frame(const TimedChange& change, std::int64_t next) const;
+  std::optional<Frames> set_now(const std::vector<Override>& settings);
+  void change_all(const std::vector<Override>& settings, const std::vector<int>& stages, const Frames& frames);
   int chain_of(int stage) const;
   void refuse_if_caller_shares_lanes(int stage) const;
-  void while_paused(int stage, const std::function<void(std::int64_t position)>& body);
+  void while_paused(std::vector<int> stages, const std::function<void(Dispatcher::Lock&)>& body);
   void wait_unless_stalled(Dispatcher::Lock& lock, int stage, const std::function<bool()>& condition);
   bool is_held_up(int chain, const std::vector<int>& stalled) const;
 
@@ -45,7 +51,6 @@ class LiveParameters {
   Execution& execution_;
   Dispatcher& dispatcher_;
   Watchdog& watchdog_;
-  const Log& log_;
 };
 
 }  // namespace millrace

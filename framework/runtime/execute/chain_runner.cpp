@@ -6,25 +6,22 @@
 #include "runtime/execute/spin.hpp"
 
 namespace millrace {
-namespace {
-
-/// How long a task spins for its turn before it is parked. It takes about as long to bring another lane into cache.
-constexpr std::chrono::microseconds turn_spin_time{10};
-
-}  // namespace
 
 ChainRunner::ChainRunner(const Plan& plan, const StageInstances& instances, int chain, RunMemory& memory,
-                         const RunOptions& options, std::function<void()> on_turn_passed)
+                         LiveValues& values, const RunOptions& options, std::function<void()> on_turn_passed)
     : plan_(plan),
       instances_(instances),
       chain_(plan.chains[chain]),
       memory_(memory),
+      values_(values),
       options_(options),
       on_turn_passed_(std::move(on_turn_passed)),
       place_(chain_.executor == Executor::gpu ? Place::gpu : Place::cpu),
+      queues_in_flight_(place_ == Place::gpu ? chain_.lanes : 0),
       timer_(chain_, place_ == Place::gpu && options.timing ? &memory.backend(place_) : nullptr, options.trace),
       graphs_(plan, chain, memory) {
   for (int lane = 0; lane < chain_.lanes; ++lane) add_lane();
+  add_gates();
   for (const int index : chain_.stages) {
     if (plan.stages[index].is_called()) turns_.emplace_back();
     if (plan.stages[index].traits.stateless || chain_.lanes == 1) continue;
@@ -58,16 +55,21 @@ std::vector<int> ChainRunner::called_stages() const {
   return stages;
 }
 
+/// What a graph records, once the lane's calls are bound.
+void ChainRunner::queue_calls(const Task& task, Queue& queue) {
+  for (StageCall& call : lanes_[task.lane]) {
+    poison_outputs(call, &queue);
+    queue.launch(call.process);
+    if (call.error) fail("stage '", call.stage().name, "': ", *std::exchange(call.error, std::nullopt));
+  }
+  copy_wrapped_frames(task, queue);
+}
+
 std::string ChainRunner::record_graphs() {
   if (!chain_.is_replayed) return "";
   std::string reason = graphs_.record([&](const Task& task, Queue& queue) {
-    for (StageCall& call : lanes_[task.lane]) {
-      call.bind(task);
-      poison_outputs(call, &queue);
-      queue.launch(call.process);
-      if (call.error) fail("stage '", call.stage().name, "': ", *std::exchange(call.error, std::nullopt));
-    }
-    copy_wrapped_frames(task, queue);
+    for (StageCall& call : lanes_[task.lane]) call.bind(task);
+    queue_calls(task, queue);
   });
   if (!reason.empty()) {
     // A failure that is not due to the recording will show again in the run.
@@ -179,10 +181,35 @@ void ChainRunner::process_call(Task& task, int index, Queue& queue) {
   if (place_ == Place::cpu && index + 1 < chain_.calls) on_turn_passed_();
 }
 
+/// In place of prepare_call, where changes are to come. Returns false if the task must wait for earlier ones.
+bool ChainRunner::pass_gate(Task& task, int index, Queue& queue) {
+  ChangeGate& gate = *gates_[index];
+  bool has_arrived = task.is_at_gate;
+  attempt(task, [&] {
+    if (has_arrived) return;
+    // A queue that is no CUDA stream may call the stages before this one late, and only then has their marks.
+    if (queue.stream() == nullptr) queue.finish();
+    gate.arrive(task);
+    has_arrived = true;
+  });
+  task.is_at_gate = has_arrived && !spin_until([&] { return gate.is_open(task); }, turn_spin_time);
+  if (task.is_at_gate) return false;
+  bool is_prepared = false;
+  attempt(task, [&] {
+    if (!has_arrived) return;
+    is_prepared = make_changes(task, index, queue);
+    gate.settle(task);
+  });
+  if (!is_prepared) prepare_call(task, index, queue);
+  return true;
+}
+
 bool ChainRunner::issue(Task& task, Queue& queue) {
+  if (place_ == Place::gpu) queues_in_flight_[task.lane] = &queue;
   if (windows_ != nullptr) attempt(task, [&] { has_window_parts_ = windows_->prepare(input_bytes(task)); });
   const bool has_timing_events = timer_.begin_block(task.lane);
   task.is_replayed = !has_timing_events && graphs_.can_replay(task);
+  if (task.is_replayed) attempt(task, [&] { task.is_replayed = !has_change_due(task); });
   if (task.is_replayed) {
     attempt(task, [&] {
       for (StageCall& call : lanes_[task.lane]) {
@@ -190,19 +217,25 @@ bool ChainRunner::issue(Task& task, Queue& queue) {
         call.carry_marks();
         poison_outputs(call, nullptr);
       }
-      graphs_.replay(task, queue);
+      graphs_.replay(task, queue, [&] { queue_calls(task, queue); });
     });
     return true;
   }
   attempt(task, [&] { prefetch(task, true, queue); });
   for (int index = std::max(task.parked_at, 0); index < chain_.calls; ++index) {
-    if (index != task.parked_at) prepare_call(task, index, queue);
+    ChangeGate* const gate = gates_[index].get();
+    const bool is_new = std::exchange(task.parked_at, index) != index;
+    const bool is_gated = gate != nullptr && (task.is_at_gate || (is_new && gate->pending() > 0));
+    if (is_gated && !pass_gate(task, index, queue)) return false;
+    if (is_new && !is_gated) prepare_call(task, index, queue);
     // Even a failed task takes and passes each turn, or the tasks behind it would wait for ever.
     // One thread issues all of a GPU's tasks, in order, so those are never parked.
-    task.parked_at = index;
     if (turns_[index] && !spin_until([&] { return has_turn(task); }, turn_spin_time)) return false;
     task.parked_at = -1;
     process_call(task, index, queue);
+    if (gate == nullptr || place_ == Place::gpu) continue;
+    gate->leave(task);
+    if (is_gated && index + 1 < chain_.calls) on_turn_passed_();
   }
   attempt(task, [&] {
     copy_wrapped_frames(task, queue);
@@ -213,6 +246,7 @@ bool ChainRunner::issue(Task& task, Queue& queue) {
 }
 
 void ChainRunner::collect(Task& task) {
+  if (place_ == Place::gpu) queues_in_flight_[task.lane] = nullptr;
   std::deque<StageCall>& calls = lanes_[task.lane];
   const StageCall& last = calls.back();
   for (std::size_t i = 0; last.stage().traits.variable && i < task.spans.size(); ++i) {

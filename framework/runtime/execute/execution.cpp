@@ -7,15 +7,18 @@ namespace millrace {
 Execution::Execution(const Plan& plan, const StageInstances& instances, RunMemory& memory, const RunOptions& options,
                      const Log& log)
     : plan_(plan),
+      live_values_(plan, instances, memory, log),
       dispatcher_(plan, instances, memory, runners_, log),
       gpu_driver_(plan, memory, dispatcher_, runners_),
       workers_(plan, dispatcher_, runners_) {
   for (int chain = 0; chain < std::ssize(plan.chains); ++chain) {
-    runners_.emplace_back(plan, instances, chain, memory, options, [this] {
+    runners_.emplace_back(plan, instances, chain, memory, live_values_, options, [this] {
       const Dispatcher::Lock lock = dispatcher_.lock();
       dispatcher_.wake_for_parked_task();
     });
   }
+  for (const TimedChange& change : plan.changes)
+    runners_[plan.worker_of(plan.stages[change.stage]).chain].add_change(change, 0);
 }
 
 void Execution::record_graphs(const Log& log) {

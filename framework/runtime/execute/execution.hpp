@@ -30,11 +30,13 @@ class Execution {
 
   Dispatcher& dispatcher() { return dispatcher_; }
   ChainRunner& runner(int chain) { return runners_[chain]; }
+  LiveValues& live_values() { return live_values_; }
   const GpuDriver& gpu_driver() const { return gpu_driver_; }
 
  private:
   const Plan& plan_;
-  std::deque<ChainRunner> runners_;  ///< First, so that they outlive the queues that refer to them.
+  LiveValues live_values_;
+  std::deque<ChainRunner> runners_;  ///< Early, so that they outlive the queues that refer to them.
   Dispatcher dispatcher_;
   GpuDriver gpu_driver_;
   WorkerPool workers_;

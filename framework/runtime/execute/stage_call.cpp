@@ -41,6 +41,8 @@ StageCall::StageCall(const Context& context, const Chain& chain, std::size_t fir
       instance_(context.instances[chain.stages[first]]),
       first_(first),
       last_(last),
+      from_(from),
+      to_(to),
       outputs_(context.plan.stages[chain.stages[last]].outputs),
       input_marks_(stage_.inputs.size()),
       abi_marks_(stage_.inputs.size()) {
@@ -100,15 +102,15 @@ void StageCall::add_fused_inputs() {
 bool StageCall::bind(const Task& task) {
   const BlockRange& range = task.ranges[first_];
   const BlockRange& given = task.ranges[last_];
-  const auto point = [&](mr_port& port, int edge, Span span) {
+  const auto point = [&](mr_port& port, int edge, Span span, std::byte* buffer) {
     port.position = span.first;
     port.frames = span.frames;
-    if (context_.plan.edges[edge].ring_frames > 0) port.data = context_.memory.ring(edge).at(span.first);
+    port.data = context_.plan.edges[edge].ring_frames > 0 ? context_.memory.ring(edge).at(span.first) : buffer;
     if (port.produced != nullptr) *port.produced = 0;
   };
   mr_port* port = ports_.data();
   for (std::size_t i = 0; i < stage_.inputs.size(); ++i, ++port) {
-    point(*port, stage_.inputs[i].edge, stage_.input_span(i, range));
+    point(*port, stage_.inputs[i].edge, stage_.input_span(i, range), from_);
     if (stage_.merges()) port->position -= stage_.first;
   }
   for (std::size_t i = 0; i < fused_.size(); ++i) {
@@ -122,7 +124,7 @@ bool StageCall::bind(const Task& task) {
   needs_arguments_ = true;
   task_to_mark_ = &task;
   for (std::size_t i = 0; i < outputs_.size(); ++i)
-    point(*port++, outputs_[i], stage_.traits.variable ? task.spans[i] : Span{given.out_first, given.out_frames});
+    point(*port++, outputs_[i], stage_.traits.variable ? task.spans[i] : Span{given.out_first, given.out_frames}, to_);
   block_.steps = range.steps;
   block_.last = task.last && (stage_.traits.variable || stage_.traits.ticks) ? 1 : 0;
   block_.held_up = task.held_up ? 1 : 0;
@@ -130,6 +132,18 @@ bool StageCall::bind(const Task& task) {
   times = {};
   ended = false;
   return range.steps > 0 || range.in_frames > 0 || given.steps > 0 || stage_.traits.variable || stage_.traits.ticks;
+}
+
+bool StageCall::bind_part(const Task& whole, const Task& part) {
+  // A ring that is not mapped twice is contiguous only from where the whole block starts.
+  bind(whole);
+  const std::vector<mr_port> starts = ports_;
+  const bool is_needed = bind(part);
+  for (std::size_t i = 0; i < ports_.size(); ++i) {
+    ports_[i].data =
+        static_cast<std::byte*>(starts[i].data) + (ports_[i].position - starts[i].position) * ports_[i].frame_bytes;
+  }
+  return is_needed;
 }
 
 void StageCall::carry_through(FusedInput& input, const Task& task) {

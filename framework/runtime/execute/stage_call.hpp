@@ -60,6 +60,8 @@ class StageCall {
 
   /// Points the ports at the task's frames. Returns false if the stage has nothing to do in this block.
   bool bind(const Task& task);
+  /// The same for a part of a task's frames. `part` must last until the callbacks have run.
+  bool bind_part(const Task& whole, const Task& part);
   /// Gives the ports their marks, and carries those of the inputs to the outputs. It acts once for each bind().
   /// The callbacks do this themselves.
   void carry_marks();
@@ -67,6 +69,7 @@ class StageCall {
   const PlannedStage& stage() const { return stage_; }
   StageInstance& instance() const { return instance_; }
   std::size_t first() const { return first_; }
+  std::size_t last() const { return last_; }
   const std::vector<int>& outputs() const { return outputs_; }
   const mr_block& block() const { return block_; }
 
@@ -108,6 +111,8 @@ class StageCall {
   StageInstance& instance_;
   std::size_t first_;
   std::size_t last_;
+  std::byte* from_;
+  std::byte* to_;
   const std::vector<int>& outputs_;
   std::vector<mr_port> ports_;  ///< Inputs, then outputs.
   std::vector<const mr_port*> pointers_;

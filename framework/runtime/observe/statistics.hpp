@@ -50,6 +50,13 @@ struct StageStatistics {
   double per_second(double amount) const { return busy_s > 0 ? amount / busy_s : 0; }
 };
 
+/// A change of a live parameter that has been made.
+struct ChangeRecord {
+  std::string stage;
+  std::string param;
+  std::int64_t frame = 0;
+};
+
 enum class RunStatus : std::uint8_t { running, ok, stopped, failed };
 
 struct Statistics {
@@ -62,6 +69,9 @@ struct Statistics {
   double run_s = 0;
   std::string bottleneck;
   std::vector<StageStatistics> stages;
+  /// The latest, in the order in which they were made. While the run goes on, only if they were asked for.
+  std::optional<std::vector<ChangeRecord>> changes;
+  std::int64_t changes_omitted = 0;  ///< How many came before those.
 
   std::int64_t source_bytes = 0;
   /// How much of the input has been read, from 0 to 1, if every source knows its length.

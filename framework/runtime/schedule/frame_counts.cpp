@@ -5,18 +5,35 @@
 #include "runtime/schedule/schedule.hpp"
 
 namespace millrace {
+namespace {
+
+/// How far a stage has read, once it has taken these frames. Its last window may have reached beyond them.
+std::int64_t read_end(const PlannedStage& reader, std::int64_t taken) {
+  const Steps& steps = reader.steps();
+  const bool reads_ahead = taken > reader.first && !steps.accumulates;
+  return taken + (reads_ahead ? std::max<std::int64_t>(0, steps.window - steps.lead - steps.consume) : 0);
+}
+
+}  // namespace
 
 std::int64_t Schedule::position(int index) const {
   const PlannedStage& stage = plan_.stages[index];
-  if (stage.kind == StageKind::fused_before) {
-    // Its reader's last window may have reached beyond the frames that it has consumed.
-    const PlannedStage& reader = plan_.worker_of(stage);
-    const Steps& steps = reader.steps();
-    const std::int64_t taken = position(stage.fused_into);
-    const bool reads_ahead = taken > reader.first && !steps.accumulates;
-    return taken + (reads_ahead ? std::max<std::int64_t>(0, steps.window - steps.lead - steps.consume) : 0);
-  }
+  if (stage.kind == StageKind::fused_before) return read_end(plan_.worker_of(stage), position(stage.fused_into));
   return stage.inputs.empty() ? written(stage.outputs.at(0)) : counts_[index].frames_in;
+}
+
+std::int64_t Schedule::first_unclaimed(int index) const {
+  const PlannedStage& stage = plan_.stages[index];
+  const PlannedStage& worker = plan_.worker_of(stage);
+  if (chains_[worker.chain].closing) return INT64_MAX;
+  if (stage.kind == StageKind::fused_before) return read_end(worker, first_unclaimed(stage.fused_into));
+  if (stage.is_live()) return written(stage.outputs[0]);
+  std::int64_t frame = chains_[stage.chain].position;
+  for (const int before : plan_.chains[stage.chain].stages) {
+    if (before == index) break;
+    frame = frame / plan_.stages[before].steps().consume * plan_.stages[before].steps().produce;
+  }
+  return frame;
 }
 
 std::int64_t Schedule::oldest_needed(int edge) const {

@@ -8,8 +8,6 @@
 namespace millrace {
 namespace {
 
-// How far each lane may run ahead of a task that is slow to end, and so holds up retiring.
-constexpr int tasks_per_lane = 4;
 // Part-filled blocks cannot be released more often than this. With a lower latency, blocks never wait to fill.
 constexpr double min_latency_s = 0.004;
 

@@ -68,6 +68,8 @@ class Schedule {
   bool has_finished(int chain) const { return chains_[chain].finished; }
   /// Of an idle chain's stage: the next frame of its input, or of a source's output.
   std::int64_t position(int index) const;
+  /// The same for a chain that may be at work: the first frame that no task has been given. INT64_MAX if none will be.
+  std::int64_t first_unclaimed(int index) const;
 
   // A chain that the program runs has no tasks. Its AppEndpoint moves it on with these.
 

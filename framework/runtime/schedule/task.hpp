@@ -10,6 +10,9 @@
 
 namespace millrace {
 
+/// How far each lane may run ahead of a task that is slow to end, and so holds up retiring.
+constexpr int tasks_per_lane = 4;
+
 /// The schedule fills in the first half. From its claim to its completion, only the thread that runs it touches it,
 /// and that fills in the second half.
 struct Task {
@@ -26,6 +29,7 @@ struct Task {
   std::int64_t release = 0;        ///< Later tasks need no input before this.
 
   int parked_at = -1;          ///< The call whose turn it waits for, with no thread.
+  bool is_at_gate = false;     ///< It waits in front of that call, for a change of a live parameter.
   std::vector<double> busy_s;  ///< By stage of the chain.
   double waited_s = 0;         ///< By a live source, for its data.
   bool ended = false;          ///< A live source says that it has no more.

@@ -1,0 +1,142 @@
+#include "plan/change_check.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "plan/stage_setup.hpp"
+
+namespace millrace {
+namespace {
+
+constexpr const char* split_refusal =
+    "with distribute: time, no rank sees all the changes before its range; run it in one process, or give stages a "
+    "rank";
+
+/// Configures a second instance of the stage with these values. Returns why they cannot be had, or an empty string.
+std::string trial_refusal(const Plan& plan, const PlannedStage& stage, const StageInstance& running,
+                          const std::vector<Node>& values) {
+  detail::StreamStore store;
+  std::vector<mr_stream> streams(stage.inputs.size() + stage.outputs.size());
+  std::vector<mr_stream*> pointers;
+  for (std::size_t i = 0; i < streams.size(); ++i) {
+    streams[i].size = MR_STREAM_SIZE;
+    streams[i].frames = MR_UNKNOWN;
+    if (!stage.inputs.empty())
+      detail::to_abi(plan.edges[stage.inputs[i < stage.inputs.size() ? i : 0].unfused_edge].decoded(), streams[i],
+                     store);
+    pointers.push_back(&streams[i]);
+  }
+  mr_setup setup{};
+  setup.host_bytes = plan.target.host_bytes;
+  setup.input_count = stage.inputs.size();
+  setup.output_count = stage.outputs.size();
+  setup.inputs = pointers.data();
+  setup.outputs = pointers.data() + stage.inputs.size();
+  const auto ignore = [](auto&&...) {};
+  const auto refuse_insert = [](auto&&...) {
+    fail("it would need another type of input, which a change cannot alter");
+  };
+  try {
+    const std::unique_ptr<StageInstance> trial = running.with_values(values);
+    trial->configure(setup, {refuse_insert, ignore, ignore, ignore, ignore});
+    for (std::size_t i = 0; i < stage.outputs.size(); ++i) {
+      const mr_stream& made = *setup.outputs[i];
+      const Shape shape(made.shape, made.shape + std::clamp<std::int64_t>(made.rank, 0, MR_MAX_RANK));
+      const Stream& planned = plan.edges[stage.outputs[i]].decoded();
+      if (made.dtype != planned.dtype.code || shape != planned.shape()) {
+        fail("it would give ", Dtype{made.dtype}, " ", to_string(shape), ", and must go on giving ", planned.dtype, " ",
+             to_string(planned.shape()));
+      }
+    }
+    PlannedStage changed = stage;
+    read_setup(setup, changed);
+    if (changed.steps().consume != stage.steps().consume || changed.steps().produce != stage.steps().produce)
+      fail("it would work in other steps, which a change cannot alter");
+  } catch (const std::runtime_error& refusal) {
+    return refusal.what();
+  }
+  return "";
+}
+
+void check_time(const Plan& plan, const PlannedStage& stage, const When& at) {
+  const Stream& stream = plan.edges[Plan::counted_edge(stage)].decoded();
+  // A source that is live, or plays a capture, may tell its rate and date only as it runs.
+  const bool may_learn = std::ranges::any_of(
+      plan.stages, [](const PlannedStage& any) { return any.is_live() && any.kind != StageKind::app; });
+  if (may_learn || frame_at(at, Timebase(stream))) return;
+  throw ConfigError(at.where, text("stage '", stage.name, "': '", at.written, "' needs its stream's ",
+                                   stream.frame_rate > 0 ? "date; give the source a start_time"
+                                                         : "rate; give the source a sample_rate",
+                                   ", or count in frames"));
+}
+
+void refuse_time_before_start(const Plan& plan, const TimedChange& change) {
+  const PlannedStage& stage = plan.stages[change.stage];
+  const Edge& edge = plan.edges[Plan::counted_edge(stage)];
+  if (frame_at(change.at, Timebase(edge.decoded())).value_or(0) >= 0) return;
+  throw ConfigError(change.at.where,
+                    text("stage '", stage.name, "': ", change.at.written, " is already past when its stream starts"));
+}
+
+}  // namespace
+
+int check_setting(const Plan& plan, const StageInstances& instances, const Override& setting) {
+  const auto stage = std::ranges::find(plan.stages, setting.owner, &PlannedStage::name);
+  if (stage == plan.stages.end()) {
+    Strings names;
+    for (const PlannedStage& known : plan.stages) names.push_back(known.name);
+    throw ConfigError(setting.value.where,
+                      text("no stage is named '", setting.owner, "'", plan.rank_info.ranks > 1 ? " on this rank" : "",
+                           suggest(setting.owner, names)));
+  }
+  if (!stage->has_instance())
+    throw ConfigError(setting.value.where, text("stage '", stage->name, "' has no live parameter"));
+  if (stage->is_split) throw ConfigError(setting.value.where, split_refusal);
+  const auto index = static_cast<int>(stage - plan.stages.begin());
+  instances[index].check_change(setting.value);
+  return index;
+}
+
+std::vector<TimedChange> check_timed_request(const Plan& plan, const StageInstances& instances,
+                                             const ChangeRequest& request) {
+  std::vector<TimedChange> changes;
+  std::map<int, std::vector<Node>> values;
+  for (const Override& setting : request.settings) {
+    changes.push_back({check_setting(plan, instances, setting), setting.value, request.at.value()});
+    values[changes.back().stage].push_back(setting.value);
+    check_time(plan, plan.stages[changes.back().stage], changes.back().at);
+  }
+  for (const auto& [index, own] : values) {
+    const PlannedStage& stage = plan.stages[index];
+    const std::string refusal = trial_refusal(plan, stage, instances[index], own);
+    // A stage that always has another inserted in front of it fails any trial, so only its change can judge.
+    if (!refusal.empty() && trial_refusal(plan, stage, instances[index], {}).empty())
+      throw ConfigError(own.front().where, text("stage '", stage.name, "': ", refusal));
+  }
+  return changes;
+}
+
+void plan_schedule(const Config& config, PlannedPipeline& pipeline) {
+  Plan& plan = pipeline.plan;
+  for (PlannedStage& stage : plan.stages) stage.takes_timed_changes = config.is_controlled;
+  const auto is_on_other_rank = [&](const Override& setting) {
+    return std::ranges::count(config.stages, setting.owner, &StageEntry::name) > 0 &&
+           std::ranges::count(plan.stages, setting.owner, &PlannedStage::name) == 0;
+  };
+  Problems problems;
+  for (ChangeRequest request : config.schedule) {
+    std::erase_if(request.settings, is_on_other_rank);
+    try {
+      for (TimedChange& change : check_timed_request(plan, pipeline.instances, request)) {
+        refuse_time_before_start(plan, change);
+        change.is_scheduled = plan.stages[change.stage].takes_timed_changes = true;
+        plan.changes.push_back(std::move(change));
+      }
+    } catch (const ConfigError& error) {
+      problems.add({}, error.what());
+    }
+  }
+  problems.raise();
+}
+
+}  // namespace millrace

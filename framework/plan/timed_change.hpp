@@ -1,0 +1,25 @@
+// A change of a live parameter at a stated place in its stage's input.
+#pragma once
+
+#include <millrace/stage/timebase.hpp>
+
+#include "config/change_request.hpp"
+#include "plan/steps.hpp"
+
+namespace millrace {
+
+struct TimedChange {
+  int stage = 0;
+  Node value;  ///< Its `key` is the parameter's name.
+  When at;
+  bool is_scheduled = false;  ///< It is from the config, so the run fails if the stage refuses it.
+};
+
+/// The first frame at or after `when`, by this timebase. It is negative before the stream's start, and there is none if
+/// the timebase lacks the rate or the date for it.
+std::optional<std::int64_t> frame_at(const When& when, const Timebase& timebase);
+
+/// Where the first step begins that does so at or after `frame`.
+std::int64_t next_step_start(const Steps& steps, std::int64_t frame);
+
+}  // namespace millrace

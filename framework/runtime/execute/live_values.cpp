@@ -1,0 +1,73 @@
+#include "runtime/execute/live_values.hpp"
+
+#include <algorithm>
+
+namespace millrace {
+
+LiveValues::LiveValues(const Plan& plan, const StageInstances& instances, RunMemory& memory, Log log)
+    : plan_(plan), instances_(instances), memory_(memory), log_(std::move(log)) {
+  for (int stage = 0; stage < std::ssize(plan.stages); ++stage) {
+    if (!plan.stages[stage].has_instance()) continue;
+    for (const Parameter& parameter : instances[stage].declaration().params) {
+      if (parameter.live)
+        values_.push_back({plan.stages[stage].name, instances[stage].first_value(parameter), parameter.kind});
+    }
+  }
+}
+
+double LiveValues::change(int stage, const Node& value, std::int64_t frame) const {
+  return instances_[stage].change(instances_[stage].check_change(value), frame);
+}
+
+void LiveValues::record(int stage, const Node& value, std::int64_t frame, double retune) {
+  if (retune != 0) memory_.marks().retune(stage, frame, retune);
+  const std::scoped_lock lock(mutex_);
+  const auto known = std::ranges::find_if(values_, [&](const LiveValue& each) {
+    return each.stage == plan_.stages[stage].name && each.value.key == value.key;
+  });
+  known->value = value;
+  made_.push_back({stage, static_cast<int>(known - values_.begin()), frame});
+  if (made_.size() <= max_listed) return;
+  made_.pop_front();
+  ++omitted_;
+}
+
+void LiveValues::announce(int stage, const Node& value, std::int64_t frame) {
+  std::unique_lock lock(mutex_);
+  const bool is_first = announced_ == Clock::time_point() || Clock::now() - announced_ >= std::chrono::seconds(1);
+  if (is_first) announced_ = Clock::now();
+  lock.unlock();
+  log_(is_first ? MR_LOG_INFO : MR_LOG_DEBUG,
+       text("stage '", plan_.stages[stage].name, "': ", value.key, " changes at frame ", frame));
+}
+
+void LiveValues::make(const TimedChange& timed, std::int64_t frame) {
+  try {
+    record(timed.stage, timed.value, frame, change(timed.stage, timed.value, frame));
+  } catch (const ConfigError& refusal) {
+    const std::string message = text(refusal.what(), "; so ", timed.value.key, " cannot change at frame ", frame);
+    if (timed.is_scheduled) throw ConfigError(timed.value.where, message);
+    std::unique_lock lock(mutex_);
+    ++refusals_[timed.stage];
+    lock.unlock();
+    return log_(MR_LOG_WARNING, message);
+  }
+  announce(timed.stage, timed.value, frame);
+}
+
+std::vector<LiveValue> LiveValues::current() const {
+  const std::scoped_lock lock(mutex_);
+  return values_;
+}
+
+void LiveValues::add_to(Statistics& statistics, bool lists_changes) const {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [stage, count] : refusals_) statistics.stages[stage].add({"changes_refused", count, ""});
+  if (!lists_changes) return;
+  statistics.changes_omitted = omitted_;
+  std::vector<ChangeRecord>& listed = statistics.changes.emplace();
+  for (const auto& [stage, parameter, frame] : made_)
+    listed.push_back({plan_.stages[stage].name, values_[parameter].value.key, frame});
+}
+
+}  // namespace millrace
