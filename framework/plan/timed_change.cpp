@@ -19,10 +19,19 @@ std::optional<std::int64_t> frame_at(const When& when, const Timebase& timebase)
   return static_cast<std::int64_t>(std::clamp(frame, -0x1p61L, 0x1p61L));
 }
 
-std::int64_t next_step_start(const Steps& steps, std::int64_t frame) {
+std::optional<ChangePlace> place_change(const When& when, std::span<const Timebase> timebases, const Steps& steps,
+                                        std::int64_t not_before) {
   // A stage that makes one result of the whole stream could otherwise never be changed.
-  const std::int64_t frames = steps.takes_whole_stream() ? 1 : steps.consume;
-  return (std::max<std::int64_t>(frame, 0) + frames - 1) / frames * frames;
+  const std::int64_t step_frames = steps.takes_whole_stream() ? 1 : steps.consume;
+  for (std::size_t i = 0; i < timebases.size(); ++i) {
+    const std::optional<std::int64_t> named = frame_at(when, timebases[i]);
+    if (!named) continue;
+    const std::int64_t frame =
+        std::max({*named, not_before, when.kind == When::Kind::frame ? 0 : timebases[i].continuous_from});
+    const std::int64_t step = (frame + step_frames - 1) / step_frames * step_frames;
+    if (i + 1 == timebases.size() || step < timebases[i + 1].position) return ChangePlace{frame, step};
+  }
+  return std::nullopt;
 }
 
 }  // namespace millrace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <millrace/stage/timebase.hpp>
+#include <span>
 
 #include "config/change_request.hpp"
 #include "plan/steps.hpp"
@@ -19,7 +20,14 @@ struct TimedChange {
 /// the timebase lacks the rate or the date for it.
 std::optional<std::int64_t> frame_at(const When& when, const Timebase& timebase);
 
-/// Where the first step begins that does so at or after `frame`.
-std::int64_t next_step_start(const Steps& steps, std::int64_t frame);
+struct ChangePlace {
+  std::int64_t frame;  ///< The first at or after the change's time.
+  std::int64_t step;   ///< Where the first step begins that does so at or after that frame.
+};
+
+/// Where a change holds from, in a stage with these steps whose input has these timebases, in order. A time that the
+/// stream has jumped over counts as that of the first frame after the jump.
+std::optional<ChangePlace> place_change(const When& when, std::span<const Timebase> timebases, const Steps& steps,
+                                        std::int64_t not_before);
 
 }  // namespace millrace

@@ -37,7 +37,8 @@ struct CheckingOptions {
   std::int64_t free_bytes = INT64_MAX;
   MemoryLog* log = nullptr;
   /// Gets each window of a file once it is pinned. It may change the pages, or throw to refuse them.
-  std::function<void(std::span<std::byte>)> on_pin { std::atomic<int>* graphs_recorded = nullptr; };
+  std::function<void(std::span<std::byte>)> on_pin{};
+  std::atomic<int>* graphs_recorded = nullptr;
 };
 
 /// Acts as a GPU does: each queue has a thread that runs its work later, after random delays, so a

@@ -99,6 +99,26 @@ TEST_P(TimedChanges, ThatComeDuringTheRunHoldFromTheirFrameOrAreRefused) {
   expect_salted(keys);
 }
 
+TEST_P(TimedChanges, WithNoTimeHoldFromTheFrameThatEachCallerIsTold) {
+  const auto run = start_run(GetParam(),
+                             "engine: {block: 1200, streams: 4, threads: 4}\n"
+                             "stages: [{type: ramp}, {type: salt}, {type: collect}]");
+  ASSERT_TRUE(await_frames(1));
+  std::map<std::int64_t, int> keys{{0, 0}};
+  std::jthread other([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) run->change({{parse_override("ramp.key=0")}});
+  });
+  for (int key = 1; key < 100; ++key) {
+    ChangeRequest request{{parse_override(text("salt.key=", key))}};
+    if (key % 5 == 0) request.settings.push_back(parse_override("ramp.key=0"));
+    keys[run->change(request).value().at(0)] = key;
+  }
+  other = {};
+  run->stop();
+  EXPECT_EQ(finish(*run).status, RunStatus::stopped);
+  expect_salted(keys);
+}
+
 TEST_P(TimedChanges, LeaveGraphsGoingOn) {
   if (GetParam() == "cpu") GTEST_SKIP() << "it has no graphs";
   std::atomic<int> recorded = 0;
@@ -122,7 +142,7 @@ TEST_P(TimedChanges, LeaveGraphsGoingOn) {
 }
 
 TEST(TimedChangesOnLanes, LetTheOtherStagesOfTheChainGoOn) {
-  // The first block makes the change, and leaves `dawdle` only once two later ones have passed that.
+  // The first block leaves `dawdle` only once two later ones have. Those must then wait for its change.
   const Statistics run = finish(
       *start_run("cpu",
                  "engine: {block: 120, threads: 4}\nschedule: [{at: 5, set: {salt.key: 1}}]\n"

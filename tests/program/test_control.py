@@ -192,6 +192,8 @@ def test_a_time_needs_a_rate_or_a_date_and_may_be_a_variable(cpu):
     assert "give the source a start_time" in cpu.log
     cpu.run(config, "--set=vars.when=0.1s")
     assert frames_changed(cpu) == [100]
+    cpu.run(scheduled([PIPED, MIX, SINK], ("2024-01-01T00:00:00Z", {"mix.frequency": 1})), feed=bytes(80))
+    assert "unless its stream has a rate and a date" in cpu.log
 
 
 def test_weights_that_have_gone_by_their_time_fail_a_schedule_and_are_counted_for_a_command(cpu):

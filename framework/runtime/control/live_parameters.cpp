@@ -36,7 +36,7 @@ std::optional<LiveParameters::Frames> LiveParameters::set_later(std::vector<Time
   }
   for (TimedChange& change : changes) {
     const int stage = change.stage;
-    execution_.runner(chain_of(stage)).add_change(std::move(change), schedule.first_unclaimed(stage));
+    execution_.runner(chain_of(stage)).gate_of(stage).add(std::move(change), schedule.first_unclaimed(stage));
   }
   return frames;
 }
@@ -50,18 +50,51 @@ std::int64_t LiveParameters::expected_frame(const TimedChange& change, std::int6
   const std::int64_t position = dispatcher_.schedule().first_unclaimed(chain.stages.front());
   MarkList list;
   std::vector<Timebase> timebases;
-  memory_.marks().find_timebases(Plan::counted_edge(plan_.stages[path.front()]), {position, 0}, path, list, timebases);
-  const std::optional<std::int64_t> frame = frame_at(change.at, timebases.back());
-  if (!frame && next == 0) return MR_UNKNOWN;
-  if (!frame) {
+  memory_.marks().find_timebases(Plan::counted_edge(plan_.stages[path.front()]), {position, std::int64_t{1} << 60},
+                                 path, list, timebases);
+  const std::optional<ChangePlace> place = place_change(change.at, timebases, stage.steps(), 0);
+  if (!place && next == 0) return MR_UNKNOWN;
+  if (!place) {
     throw ConfigError(text("stage '", stage.name, "': its stream has no ",
                            timebases.back().frame_rate > 0 ? "date" : "rate", ", so '", change.at.written,
                            "' names no frame; count in frames"));
   }
-  const std::int64_t step = next_step_start(stage.steps(), *frame);
-  if (*frame >= 0 && step >= next) return step;
+  const bool is_before_start = place->frame == 0 && frame_at(change.at, timebases.front()).value_or(0) < 0;
+  if (!is_before_start && place->step >= next) return place->step;
   throw ConfigError(
       text("stage '", stage.name, "': ", change.at.written, " is already past; it has reached frame ", next));
+}
+
+/// Returns nothing, with nothing changed, if the chain is idle or comes to be before another block starts.
+std::optional<std::int64_t> LiveParameters::set_in_next_block(int stage, const Node& value) {
+  using State = AwaitedChange::State;
+  const int chain = chain_of(stage);
+  Dispatcher::Lock lock = dispatcher_.lock();
+  const Schedule& schedule = dispatcher_.schedule();
+  const std::int64_t frame = schedule.first_unclaimed(stage);
+  // Where a live source's next block starts is known only once this one has ended.
+  if (schedule.is_idle(chain) || frame == INT64_MAX || plan_.stages[stage].is_live()) return std::nullopt;
+  ChangeGate& gate = execution_.runner(chain).gate_of(stage);
+  const ChangeGate::Due due = gate.add_awaited({stage, value, {When::Kind::frame, static_cast<long double>(frame)}},
+                                               schedule.next_sequence(chain));
+  const auto is_answered = [&] { return due.awaited->state == State::answered; };
+  std::exception_ptr stall;
+  try {
+    wait_unless_stalled(lock, stage, [&] { return is_answered() || schedule.is_idle(chain); });
+  } catch (const std::exception&) {
+    stall = std::current_exception();
+  }
+  if (!lock.owns_lock()) lock.lock();
+  if (due.awaited->take(State::withdrawn)) {
+    gate.remove(due);
+    dispatcher_.wake();
+    if (stall) std::rethrow_exception(stall);
+    return std::nullopt;
+  }
+  while (!dispatcher_.wait_on_chain(lock, stall_check_period, is_answered)) {
+  }
+  if (due.awaited->refusal) std::rethrow_exception(due.awaited->refusal);
+  return frame;
 }
 
 std::optional<LiveParameters::Frames> LiveParameters::set_now(const std::vector<Override>& settings) {
@@ -71,14 +104,19 @@ std::optional<LiveParameters::Frames> LiveParameters::set_now(const std::vector<
     refuse_if_caller_shares_lanes(stages.back());
   }
   std::optional<Frames> frames;
-  while_paused(stages, [&](Dispatcher::Lock& lock) {
+  const auto change_paused = [&](Dispatcher::Lock& lock) {
     const Schedule& schedule = dispatcher_.schedule();
     if (std::ranges::any_of(stages, [&](int stage) { return schedule.has_finished(chain_of(stage)); })) return;
     frames.emplace();
     for (const int stage : stages) frames->push_back(schedule.position(stage));
     lock.unlock();
     change_all(settings, stages, *frames);
-  });
+  };
+  if (const auto frame = stages.size() == 1 ? set_in_next_block(stages[0], settings[0].value) : std::nullopt) {
+    frames = Frames{*frame};
+  } else {
+    while_paused(stages, change_paused);
+  }
   for (std::size_t i = 0; frames && i < stages.size(); ++i)
     execution_.live_values().announce(stages[i], settings[i].value, (*frames)[i]);
   return frames;
@@ -175,7 +213,7 @@ void LiveParameters::while_paused(std::vector<int> stages, const std::function<v
 void LiveParameters::wait_unless_stalled(Dispatcher::Lock& lock, int stage, const std::function<bool()>& condition) {
   const int chain = chain_of(stage);
   const Schedule& schedule = dispatcher_.schedule();
-  while (!dispatcher_.wait_on_paused_chain(lock, stall_check_period, condition)) {
+  while (!dispatcher_.wait_on_chain(lock, stall_check_period, condition)) {
     // Only a run that has been given up finishes with blocks in flight.
     if (schedule.has_finished(chain) && !schedule.is_idle(chain)) fail(dispatcher_.error());
     lock.unlock();

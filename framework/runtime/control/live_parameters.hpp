@@ -9,9 +9,9 @@
 
 namespace millrace {
 
-/// A change with a time is left to the block that holds its frame: see ChangeGate. One without is made by the caller,
-/// who so gets the stage's own answer even if no block comes. That pauses the chain until its blocks in flight have
-/// ended.
+/// A change is left to the block that holds its frame: see ChangeGate. For one with no time that is the next block, and
+/// the caller waits for the stage's answer. If no block comes, or several changes must be taken or refused together,
+/// the caller makes them itself, with their chains paused and idle.
 ///
 /// Threads: any thread may call, with no lock held. It has no state of its own: the chain's pause, which lies in the
 /// dispatcher, lets one change of a chain go on at a time. The stage is called without the dispatcher's lock.
@@ -38,6 +38,7 @@ class LiveParameters {
   std::optional<Frames> set_later(std::vector<TimedChange> changes);
   std::int64_t expected_frame(const TimedChange& change, std::int64_t next) const;
   std::optional<Frames> set_now(const std::vector<Override>& settings);
+  std::optional<std::int64_t> set_in_next_block(int stage, const Node& value);
   void change_all(const std::vector<Override>& settings, const std::vector<int>& stages, const Frames& frames);
   int chain_of(int stage) const;
   void refuse_if_caller_shares_lanes(int stage) const;

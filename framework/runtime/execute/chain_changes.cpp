@@ -26,10 +26,8 @@ void ChainRunner::expire_graphs() {
   plan_.engine.graphs.value_or(!options_.is_embedded) ? graphs_.expire() : graphs_.drop();
 }
 
-void ChainRunner::add_change(TimedChange change, std::int64_t not_before) {
-  const auto is_its = [&](const auto& gate) { return gate && gate->has_stage(change.stage); };
-  ChangeGate& gate = **std::ranges::find_if(gates_, is_its);
-  gate.add(std::move(change), not_before);
+ChangeGate& ChainRunner::gate_of(int stage) const {
+  return **std::ranges::find_if(gates_, [&](const auto& gate) { return gate && gate->has_stage(stage); });
 }
 
 std::int64_t ChainRunner::pending_changes() const {
@@ -73,6 +71,30 @@ Task& ChainRunner::cut_part(const Task& task, int index, std::int64_t position, 
   return part;
 }
 
+void ChainRunner::make_change(Task& task, const ChangeGate::Due& due) {
+  const TimedChange& change = due.change;
+  if (due.awaited && !due.awaited->take(AwaitedChange::State::making)) return;
+  const auto answer = [&](std::exception_ptr refusal) {
+    if (!due.awaited) return;
+    due.awaited->refusal = std::move(refusal);
+    due.awaited->state = AwaitedChange::State::answered;
+  };
+  try {
+    values_.record(change.stage, change.value, due.frame, values_.change(change.stage, change.value, due.frame));
+    expire_graphs();
+  } catch (const ConfigError& refusal) {
+    if (due.awaited) return answer(std::current_exception());
+    const std::string reason = text(refusal.what(), "; so ", change.value.key, " cannot change at frame ", due.frame);
+    if (!change.is_scheduled) return values_.count_refusal(change.stage, reason);
+    task.error = ConfigError(change.value.where, reason).what();
+    throw;
+  } catch (const std::exception&) {
+    answer(std::current_exception());
+    throw;
+  }
+  due.awaited ? answer(nullptr) : values_.announce(change.stage, change.value, due.frame);
+}
+
 /// Returns false if the block has none to make. Otherwise it has done what prepare_call does, for the last part.
 bool ChainRunner::make_changes(Task& task, int index, Queue& queue) {
   ChangeGate& gate = *gates_[index];
@@ -82,13 +104,7 @@ bool ChainRunner::make_changes(Task& task, int index, Queue& queue) {
   const auto make_due = [&] {
     // After a failure it stays, since this block and all later ones do no more work.
     if (failure_.covers(task.sequence)) return due.reset();
-    try {
-      values_.make(due->change, due->frame);
-    } catch (const ConfigError& refusal) {
-      task.error = refusal.what();
-      throw;
-    }
-    expire_graphs();
+    make_change(task, *due);
     gate.remove(*due);
     due = gate.next_due(task);
   };

@@ -198,7 +198,7 @@ bool ChainRunner::pass_gate(Task& task, int index, Queue& queue) {
   attempt(task, [&] {
     if (!has_arrived) return;
     is_prepared = make_changes(task, index, queue);
-    gate.settle(task);
+    if (const std::optional<TimedChange> unplaced = gate.settle(task)) values_.warn_of_missing_time(*unplaced);
   });
   if (!is_prepared) prepare_call(task, index, queue);
   return true;

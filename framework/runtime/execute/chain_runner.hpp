@@ -35,8 +35,8 @@ class ChainRunner {
   /// Call it after a change of a live parameter.
   void expire_graphs();
 
-  /// The block that holds its frame will make it. See ChangeGate::add.
-  void add_change(TimedChange change, std::int64_t not_before);
+  /// Where changes wait for their blocks. The stage must be one of the chain's, and have a live parameter.
+  ChangeGate& gate_of(int stage) const;
   std::int64_t pending_changes() const;
 
   /// Puts the block's work on the queue. Returns false if it has stopped at a stage that an earlier block has yet to
@@ -81,6 +81,7 @@ class ChainRunner {
   // In chain_changes.cpp.
   void add_gates();
   bool has_change_due(const Task& task);
+  void make_change(Task& task, const ChangeGate::Due& due);
   bool make_changes(Task& task, int index, Queue& queue);
   Task& cut_part(const Task& task, int index, std::int64_t position, std::optional<std::int64_t> until);
   void shorten_room(Task& task, std::int64_t frames) const;

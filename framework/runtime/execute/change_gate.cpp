@@ -49,6 +49,15 @@ void ChangeGate::add(TimedChange change, std::int64_t not_before) {
   ++pending_;
 }
 
+ChangeGate::Due ChangeGate::add_awaited(const TimedChange& change, std::int64_t sequence) {
+  const std::scoped_lock lock(mutex_);
+  Due due{change, static_cast<std::int64_t>(change.at.count), 0, added_++, std::make_shared<AwaitedChange>()};
+  std::ranges::find(stages_, change.stage, &LiveStage::stage)
+      ->awaited.emplace(std::pair(change.at.count, due.id), Waiting{change, sequence, due.awaited});
+  ++pending_;
+  return due;
+}
+
 /// The block makes the stage's changes that hold from before this frame.
 std::int64_t ChangeGate::end_of(const LiveStage& live, const Task& task) const {
   if (called().is_live()) return task.spans[0].first + 1;
@@ -85,18 +94,13 @@ void ChangeGate::arrive(const Task& task) {
 std::optional<ChangeGate::Found> ChangeGate::first_of(const LiveStage& live, const Queue& queue,
                                                       const Task& task) const {
   if (queue.empty()) return std::nullopt;
-  const auto& [change, not_before] = queue.begin()->second;
-  const std::vector<Timebase>& timebases = live.timebases[task.lane];
-  for (std::size_t i = 0; i < timebases.size(); ++i) {
-    std::optional<std::int64_t> frame = frame_at(change.at, timebases[i]);
-    if (!frame) continue;
-    // A time that the stream has jumped over counts as that of the first frame after the jump.
-    const std::int64_t earliest = change.at.kind == When::Kind::frame ? 0 : timebases[i].continuous_from;
-    frame = std::max({*frame, not_before, earliest});
-    const std::int64_t step = next_step_start(plan_.stages[live.stage].steps(), *frame);
-    if (i + 1 == timebases.size() || step < timebases[i + 1].position) return Found{&live, queue.begin(), *frame, step};
-  }
-  return std::nullopt;
+  const auto& [change, not_before, awaited] = queue.begin()->second;
+  const auto place = place_change(change.at, live.timebases[task.lane], plan_.stages[live.stage].steps(), not_before);
+  return place ? std::optional(Found{&live, queue.begin(), place->frame, place->step}) : std::nullopt;
+}
+
+bool ChangeGate::has_times(const LiveStage& live) {
+  return !std::ranges::all_of(live.queues.begin() + 1, live.queues.end(), &Queue::empty);
 }
 
 std::optional<ChangeGate::Found> ChangeGate::first_due(const Task& task) const {
@@ -105,6 +109,10 @@ std::optional<ChangeGate::Found> ChangeGate::first_due(const Task& task) const {
   };
   std::optional<Found> first;
   for (const LiveStage& live : stages_) {
+    if (const auto entry = live.awaited.begin(); !live.awaited.empty() && entry->second.not_before <= task.sequence) {
+      const auto frame = static_cast<std::int64_t>(entry->first.first);
+      return Found{&live, entry, frame, frame};
+    }
     for (const Queue& queue : live.queues) {
       const std::optional<Found> found = first_of(live, queue, task);
       if (found && found->step < end_of(live, task) && (!first || order(*found) < order(*first))) first = found;
@@ -126,8 +134,7 @@ bool ChangeGate::have_earlier_left(const Task& task) const {
 bool ChangeGate::is_open(const Task& task) const {
   if (have_earlier_left(task)) return true;
   const auto is_beyond_jump = [&](const LiveStage& live) {
-    const bool has_times = !std::ranges::all_of(live.queues.begin() + 1, live.queues.end(), &Queue::empty);
-    return has_times && live.timebases[task.lane].back().continuous_from > live.settled_jump;
+    return has_times(live) && live.timebases[task.lane].back().continuous_from > live.settled_jump;
   };
   const std::scoped_lock lock(mutex_);
   return !first_due(task) && std::ranges::none_of(stages_, is_beyond_jump);
@@ -139,21 +146,32 @@ std::optional<ChangeGate::Due> ChangeGate::next_due(const Task& task) const {
   if (!found) return std::nullopt;
   // A live source may have been given more room than there was before the change.
   const std::int64_t frame = called().is_live() ? task.spans[0].first : found->step;
-  return Due{found->entry->second.change, frame, cut_for(*found->live, frame), found->entry->first.second};
+  const Waiting& entry = found->entry->second;
+  return Due{entry.change, frame, entry.awaited ? 0 : cut_for(*found->live, frame), found->entry->first.second,
+             entry.awaited};
 }
 
 void ChangeGate::remove(const Due& due) {
   const std::scoped_lock lock(mutex_);
   LiveStage& live = *std::ranges::find(stages_, due.change.stage, &LiveStage::stage);
-  live.queues.at(static_cast<std::size_t>(due.change.at.kind)).erase({due.change.at.count, due.id});
-  --pending_;
+  Queue& queue = due.awaited ? live.awaited : live.queues.at(static_cast<std::size_t>(due.change.at.kind));
+  pending_ -= static_cast<std::int64_t>(queue.erase({due.change.at.count, due.id}));
 }
 
-void ChangeGate::settle(const Task& task) {
-  if (!have_earlier_left(task)) return;
+std::optional<TimedChange> ChangeGate::settle(const Task& task) {
+  if (!have_earlier_left(task)) return std::nullopt;
   const std::scoped_lock lock(mutex_);
-  for (LiveStage& live : stages_)
+  std::optional<TimedChange> unplaced;
+  for (LiveStage& live : stages_) {
     live.settled_jump = std::max(live.settled_jump, live.timebases[task.lane].back().continuous_from);
+    for (const Queue& queue : live.queues) {
+      if (has_lacked_time_ || queue.empty() || task.ranges[first_].in_frames == 0 || first_of(live, queue, task))
+        continue;
+      has_lacked_time_ = true;
+      unplaced = queue.begin()->second.change;
+    }
+  }
+  return unplaced;
 }
 
 std::int64_t ChangeGate::frames_to_next(const Task& task) const {

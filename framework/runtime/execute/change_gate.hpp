@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -16,6 +17,20 @@ namespace millrace {
 
 /// The stages that a block passes from a place in its chain on, fused ones too, up to and with the stage `last`.
 std::vector<int> stages_up_to(const Plan& plan, const Chain& chain, std::size_t place, int last);
+
+/// A change for the next block to be claimed, whose caller waits for the stage's answer.
+struct AwaitedChange {
+  enum class State : std::uint8_t { waiting, withdrawn, making, answered };
+
+  std::atomic<State> state = State::waiting;
+  std::exception_ptr refusal;  ///< It may be read once the change is answered.
+
+  /// Whoever is first, the caller or the block, gets true.
+  bool take(State next) {
+    State expected = State::waiting;
+    return state.compare_exchange_strong(expected, next);
+  }
+};
 
 /// Stands in front of a stage that has live parameters, or that runs the fragments of some that have.
 ///
@@ -33,6 +48,7 @@ class ChangeGate {
     std::int64_t frame;  ///< The first that it holds for.
     std::int64_t cut;    ///< The position of the called stage before which it must be made.
     std::int64_t id;
+    std::shared_ptr<AwaitedChange> awaited;  ///< Null if it has a time.
   };
 
   /// `first` is the called stage's place in the chain, and `live` are the stages whose changes it is for.
@@ -41,6 +57,9 @@ class ChangeGate {
   bool has_stage(int stage) const;
   /// No block that has been claimed may reach `not_before`, a frame of the stage's input.
   void add(TimedChange change, std::int64_t not_before);
+  /// The block with this sequence number, which has not been claimed, is to start with the change. Its `at` is the
+  /// stage's first frame in that block. Returns what to remove() if it is withdrawn.
+  Due add_awaited(const TimedChange& change, std::int64_t sequence);
   /// How many changes are still to be made.
   std::int64_t pending() const { return pending_.load(); }
 
@@ -51,8 +70,9 @@ class ChangeGate {
   /// The first change that the block must make. It stays until remove(), and holds later blocks back.
   std::optional<Due> next_due(const Task& task) const;
   void remove(const Due& due);
-  /// Call it once a block that has arrived has no more changes to make.
-  void settle(const Task& task);
+  /// Call it once a block that has arrived has no more changes to make. The first time that a change cannot be placed,
+  /// since frames come with no rate or date, it returns that change.
+  std::optional<TimedChange> settle(const Task& task);
   /// Each block on the CPU calls this when it has left the stage.
   void leave(const Task& task) {
     left_[task.sequence % std::ssize(left_)].sequence.store(task.sequence, std::memory_order_release);
@@ -63,7 +83,8 @@ class ChangeGate {
  private:
   struct Waiting {
     TimedChange change;
-    std::int64_t not_before;
+    std::int64_t not_before;  ///< A frame; or if it is awaited, a block.
+    std::shared_ptr<AwaitedChange> awaited{};
   };
   /// By When::count, and then by the order in which they were added.
   using Queue = std::map<std::pair<long double, std::int64_t>, Waiting>;
@@ -74,6 +95,7 @@ class ChangeGate {
     int edge = 0;                 ///< Its times are worked out from this edge's,
     std::vector<int> through;     ///< through these stages, of which it is the last.
     std::array<Queue, 3> queues;  ///< By When::Kind.
+    Queue awaited;
     /// Blocks up to this jump in time have been looked at. One beyond it cannot tell from its own times whether an
     /// earlier one has a change to make.
     std::int64_t settled_jump = 0;
@@ -94,6 +116,7 @@ class ChangeGate {
   std::int64_t end_of(const LiveStage& live, const Task& task) const;
   std::int64_t cut_for(const LiveStage& live, std::int64_t frame) const;
   std::optional<Found> first_of(const LiveStage& live, const Queue& queue, const Task& task) const;
+  static bool has_times(const LiveStage& live);
   std::optional<Found> first_due(const Task& task) const;
   bool have_earlier_left(const Task& task) const;
 
@@ -108,6 +131,7 @@ class ChangeGate {
   mutable std::mutex mutex_;
   std::vector<LiveStage> stages_;
   std::int64_t added_ = 0;
+  bool has_lacked_time_ = false;
 };
 
 }  // namespace millrace

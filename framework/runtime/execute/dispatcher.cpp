@@ -90,7 +90,7 @@ void Dispatcher::complete(Task& task) {
   if (const FileReader* reader = runners_[task.chain].file_reader())
     schedule_.limit_tasks(task.chain, reader->readers_wanted());
   schedule_.complete(task);
-  if (is_paused(task.chain)) paused_chain_changed_.notify_all();
+  if (chain_watchers_ > 0) chain_changed_.notify_all();
 }
 
 void Dispatcher::park(Task& task) {
@@ -148,11 +148,14 @@ void Dispatcher::wait_for_frames(Lock& lock, Seconds timeout) {
 void Dispatcher::set_paused(int chain, bool is_paused) {
   is_paused_[chain] = is_paused ? 1 : 0;
   schedule_.pause(chain, is_paused);
-  if (!is_paused) paused_chain_changed_.notify_all();
+  if (!is_paused) chain_changed_.notify_all();
 }
 
-bool Dispatcher::wait_on_paused_chain(Lock& lock, Seconds timeout, const std::function<bool()>& condition) {
-  return paused_chain_changed_.wait_for(lock, timeout, condition);
+bool Dispatcher::wait_on_chain(Lock& lock, Seconds timeout, const std::function<bool()>& condition) {
+  ++chain_watchers_;
+  const bool is_met = chain_changed_.wait_for(lock, timeout, condition);
+  --chain_watchers_;
+  return is_met;
 }
 
 void Dispatcher::fill(RunSnapshot& snapshot) const {

@@ -85,9 +85,9 @@ class Dispatcher {
   /// No task is taken from a paused chain.
   void set_paused(int chain, bool is_paused);
   bool is_paused(int chain) const { return is_paused_[chain] != 0; }
-  /// Waits for `condition`, which is tested when a task of a paused chain ends, and when a pause does.
+  /// Waits for `condition`, which is tested when a task ends, and when a pause does.
   /// Returns false at the time-out.
-  bool wait_on_paused_chain(Lock& lock, Seconds timeout, const std::function<bool()>& condition);
+  bool wait_on_chain(Lock& lock, Seconds timeout, const std::function<bool()>& condition);
   std::int64_t parked_tasks(int chain) const { return std::ranges::count(parked_, chain, &Task::chain); }
 
  private:
@@ -116,7 +116,8 @@ class Dispatcher {
   std::condition_variable supervisor_woken_;
   bool is_waiting_for_frames_ = false;
   std::vector<char> is_paused_;  ///< By chain.
-  std::condition_variable paused_chain_changed_;
+  std::condition_variable chain_changed_;
+  int chain_watchers_ = 0;
   std::optional<Clock::time_point> first_read_;
   std::string error_;
   std::deque<AppEndpoint> endpoints_;

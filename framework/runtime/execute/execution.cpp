@@ -18,7 +18,7 @@ Execution::Execution(const Plan& plan, const StageInstances& instances, RunMemor
     });
   }
   for (const TimedChange& change : plan.changes)
-    runners_[plan.worker_of(plan.stages[change.stage]).chain].add_change(change, 0);
+    runners_[plan.worker_of(plan.stages[change.stage]).chain].gate_of(change.stage).add(change, 0);
 }
 
 void Execution::record_graphs(const Log& log) {

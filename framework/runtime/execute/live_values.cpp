@@ -41,18 +41,17 @@ void LiveValues::announce(int stage, const Node& value, std::int64_t frame) {
        text("stage '", plan_.stages[stage].name, "': ", value.key, " changes at frame ", frame));
 }
 
-void LiveValues::make(const TimedChange& timed, std::int64_t frame) {
-  try {
-    record(timed.stage, timed.value, frame, change(timed.stage, timed.value, frame));
-  } catch (const ConfigError& refusal) {
-    const std::string message = text(refusal.what(), "; so ", timed.value.key, " cannot change at frame ", frame);
-    if (timed.is_scheduled) throw ConfigError(timed.value.where, message);
-    std::unique_lock lock(mutex_);
-    ++refusals_[timed.stage];
-    lock.unlock();
-    return log_(MR_LOG_WARNING, message);
-  }
-  announce(timed.stage, timed.value, frame);
+void LiveValues::count_refusal(int stage, const std::string& reason) {
+  std::unique_lock lock(mutex_);
+  ++refusals_[stage];
+  lock.unlock();
+  log_(MR_LOG_WARNING, reason);
+}
+
+void LiveValues::warn_of_missing_time(const TimedChange& timed) const {
+  log_(MR_LOG_WARNING, text("stage '", plan_.stages[timed.stage].name, "': ", timed.value.key, " cannot change at ",
+                            timed.at.written, " unless its stream has a rate",
+                            timed.at.kind == When::Kind::utc ? " and a date" : "", "; so far its frames come without"));
 }
 
 std::vector<LiveValue> LiveValues::current() const {

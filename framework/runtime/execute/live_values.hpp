@@ -33,8 +33,9 @@ class LiveValues {
   void record(int stage, const Node& value, std::int64_t frame, double retune);
   /// Logs a change, though only at the debug level if another was logged within the last second.
   void announce(int stage, const Node& value, std::int64_t frame);
-  /// All three. A refusal is counted and logged, or if the change is from the config, thrown.
-  void make(const TimedChange& timed, std::int64_t frame);
+  /// Of a change whose caller is no longer there to be told. It is logged too.
+  void count_refusal(int stage, const std::string& reason);
+  void warn_of_missing_time(const TimedChange& timed) const;
 
   /// Each live parameter as it is now.
   std::vector<LiveValue> current() const;

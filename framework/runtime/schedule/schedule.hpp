@@ -70,6 +70,7 @@ class Schedule {
   std::int64_t position(int index) const;
   /// The same for a chain that may be at work: the first frame that no task has been given. INT64_MAX if none will be.
   std::int64_t first_unclaimed(int index) const;
+  std::int64_t next_sequence(int chain) const { return chains_[chain].claimed; }
 
   // A chain that the program runs has no tasks. Its AppEndpoint moves it on with these.
 
