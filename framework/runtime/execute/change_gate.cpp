@@ -62,12 +62,9 @@ ChangeGate::Due ChangeGate::add_awaited(const TimedChange& change, std::int64_t 
 std::int64_t ChangeGate::end_of(const LiveStage& live, const Task& task) const {
   if (called().is_live()) return task.spans[0].first + 1;
   const BlockRange& range = task.ranges[live.place < 0 ? first_ : live.place];
-  const Steps& steps = live.place < 0 ? called().steps() : plan_.stages[live.stage].steps();
-  const std::int64_t read_end = range.in_first + range.in_frames;
-  if (steps.accumulates || (live.place < 0 && task.last)) return read_end;
-  const std::int64_t next_step = range.in_first + steps.lead + range.steps * steps.consume;
-  // One that is fused in front works on all that the called stage reads, or passes over.
-  return live.place < 0 ? std::max(read_end, next_step) : next_step;
+  const Steps& steps = plan_.stages[live.stage].steps();
+  if (live.place < 0 || steps.accumulates) return range.in_first + range.in_frames;
+  return range.in_first + steps.lead + range.steps * steps.consume;
 }
 
 std::int64_t ChangeGate::cut_for(const LiveStage& live, std::int64_t frame) const {
