@@ -75,8 +75,8 @@ bool would_miss_frame(const PlannedPipeline& pipeline, int other, std::int64_t f
 /// Whether a change of the stage at `other` could fall among frames that this one passes over, and so in no block.
 bool would_skip_change(const PlannedPipeline& pipeline, const PlannedStage& stage, int other) {
   const PlannedStage& changed = pipeline.plan.stages[other];
-  return stage.steps().span() - stage.steps().lead < stage.steps().hop() && changed.takes_timed_changes && changed.is_called() &&
-         pipeline.instances[other].has_live_parameter();
+  return stage.steps().span() - stage.steps().lead < stage.steps().hop() && changed.takes_timed_changes &&
+         changed.is_called() && pipeline.instances[other].has_live_parameter();
 }
 
 bool absorb_before(PlannedPipeline& pipeline, int index) {
@@ -87,8 +87,7 @@ bool absorb_before(PlannedPipeline& pipeline, int index) {
   const PlannedStage& neighbour = plan.stages[between.producer];
   // A lossy stage stays, since its branch's drops are counted on it.
   if (between.readers.size() != 1 || !is_frame_for_frame(neighbour) || neighbour.lossy ||
-      would_change_history(pipeline, stage, between.producer) ||
-      would_skip_change(pipeline, stage, between.producer) ||
+      would_change_history(pipeline, stage, between.producer) || would_skip_change(pipeline, stage, between.producer) ||
       would_miss_frame(pipeline, between.producer, stage.steps().hop()) ||
       !offer_neighbour(pipeline, index, between.producer, StageKind::fused_before))
     return false;

@@ -73,7 +73,8 @@ def with_description_inline(value: Any, is_inside: bool = False) -> Any:
     """The values of an axis, of `meta` or of `schedule` cannot come from a file, however many they are."""
     if isinstance(value, Mapping):
         return {
-            name: with_description_inline(item, is_inside or name in ("axes", "meta", "schedule")) for name, item in value.items()
+            name: with_description_inline(item, is_inside or name in ("axes", "meta", "schedule"))
+            for name, item in value.items()
         }
     if isinstance(value, list | tuple):
         return [with_description_inline(item, is_inside) for item in value]

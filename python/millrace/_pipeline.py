@@ -84,7 +84,7 @@ class Pipeline:
         Returns the first frame of the stage's input that the value holds for, or None if the stage has ended.
 
         With `at`, a live parameter changes from the first step that begins at or after that frame, time since the
-        stream's start (a timedelta, or text such as "2.5s") or UTC time. The result is -1 if the frame is not known yet.
+        stream's start (a timedelta, or text such as "2.5s") or UTC time. The result is -1 if that frame is unknown.
         """
         if at is not None:
             # The value is read when the change is made, so it cannot lie in a temporary file.

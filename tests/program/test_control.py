@@ -99,7 +99,10 @@ def test_the_manuals_script_retunes_a_receiver_at_a_utc_time_with_no_step_in_pha
     assert len(found) > frame + 1000
     assert abs(found - 0.5 * oscillator(len(found), 50e3, {0: -5e3, frame: -12.5e3})).max() < 1e-5
     captures = json.loads((program.folder / "channel.sigmf-meta").read_text())["captures"]
-    assert [(each["core:sample_start"], each["core:frequency"]) for each in captures] == [(0, 7005e3), (frame, 7012.5e3)]
+    assert [(each["core:sample_start"], each["core:frequency"]) for each in captures] == [
+        (0, 7005e3),
+        (frame, 7012.5e3),
+    ]
 
 
 def test_the_manuals_schedule(program):
@@ -139,7 +142,10 @@ def test_weights_change_in_a_chain_that_replays_graphs(program):
         {"type": "matmul", "weights": weights[0].tolist()},
         SINK,
     ]
-    later = [(777, {"matmul.weights": weights[1].tolist()}), (50_001, {"matmul.weights": program.save("w.npy", weights[2])})]
+    later = [
+        (777, {"matmul.weights": weights[1].tolist()}),
+        (50_001, {"matmul.weights": program.save("w.npy", weights[2])}),
+    ]
     program.run(scheduled(stages, *later), engine={"block": "4KiB", "graphs": True, "streams": 2})
     parts = np.split(samples.astype(float), [777, 50_001])
     assert_close(program.load(), np.concatenate([part @ each.T for part, each in zip(parts, weights, strict=True)]))
@@ -299,7 +305,9 @@ def test_the_shell_completes_the_live_parameters_of_a_run(cpu):
 @NEEDS_MPI
 def test_each_rank_makes_its_own_changes_and_a_split_by_time_is_refused(cpu):
     changes = [(100, {"a.frequency": 1, "b.frequency": 2})]
-    on(cpu, 2).run(scheduled([TONE, MIX | {"name": "a"}, MIX | {"name": "b", "rank": 1}, SINK], *changes), "--control=${rank}.sock")
+    on(cpu, 2).run(
+        scheduled([TONE, MIX | {"name": "a"}, MIX | {"name": "b", "rank": 1}, SINK], *changes), "--control=${rank}.sock"
+    )
     assert [change["stage"] for change in cpu.report["changes"]] == ["a", "b"]
     assert_close(cpu.load() / cpu.load()[0], oscillator(1000, 1000, {0: 20, 100: 3}))
     cpu.run(scheduled([TONE, MIX | {"name": "a"}, MIX | {"name": "b"}, SINK], *changes), engine=BY_TIME, status=2)
