@@ -16,7 +16,7 @@ import pytest
 import wire
 from job import BY_TIME, NEEDS_MPI, on
 from program import BUILD, ROOT, SINK, TIMEOUT, assert_close, noise, wait_until, windows
-from receive import send
+from receive import send, written
 from scipy.signal import upfirdn
 
 MANUAL = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/control.md").read_text(), re.S)
@@ -67,7 +67,7 @@ def feed(program, process, frames, total):
 
 
 def test_the_manuals_script_retunes_a_receiver_at_a_utc_time_with_no_step_in_phase(program):
-    process = program.start(MANUAL[0], "--control=rx.sock", "--set=in.listen=0", engine={"latency": "20s"})
+    process = program.start(MANUAL[0], "--control=rx.sock", "--set=in.listen=0")
     port = program.port(process)
     start_ns = time.time_ns()
     samples = np.tile(np.array([16384, 0], ">i2"), 2000).tobytes()
@@ -76,7 +76,8 @@ def test_the_manuals_script_retunes_a_receiver_at_a_utc_time_with_no_step_in_pha
         for number in range(first, end):
             picoseconds = (start_ns - wire.SECOND * 10**9) * 1000 + number * 4 * 10**10
             send(port, [wire.vita49(samples, number, picoseconds)])
-            time.sleep(0.002)
+            if number % 10 == 9 or number + 1 == end:
+                wait_until(lambda sent=number + 1: written(program, "channel.sigmf-data") == sent * 16000)
 
     def run_script(script):
         path = {"PATH": f"{program.path.parent}:{os.environ['PATH']}"}
@@ -87,7 +88,7 @@ def test_the_manuals_script_retunes_a_receiver_at_a_utc_time_with_no_step_in_pha
     done = run_script(MANUAL[1])
     at_ns = int(np.datetime64(re.search(r"--at (\S+)Z", done.stderr)[1], "ns").astype(np.int64))
     frame = -((start_ns - at_ns + 1) // 20_000)
-    assert done.stdout.endswith((f"mix.frequency: frame {frame}\n", "mix.frequency: frame not known yet\n"))
+    assert done.stdout.endswith(f"mix.frequency: frame {frame}\n")
     if shutil.which("curl"):
         assert '"changes"' in run_script(MANUAL[3]).stdout
     packets = frame // 2000 + 3
@@ -96,7 +97,7 @@ def test_the_manuals_script_retunes_a_receiver_at_a_utc_time_with_no_step_in_pha
     program.finish(process)
     assert program.report["changes"] == [{"stage": "mix", "param": "frequency", "frame": frame}]
     found = np.fromfile(program.folder / "channel.sigmf-data", np.complex64)
-    assert len(found) > frame + 1000
+    assert len(found) == packets * 2000
     assert abs(found - 0.5 * oscillator(len(found), 50e3, {0: -5e3, frame: -12.5e3})).max() < 1e-5
     captures = json.loads((program.folder / "channel.sigmf-meta").read_text())["captures"]
     assert [(each["core:sample_start"], each["core:frequency"]) for each in captures] == [

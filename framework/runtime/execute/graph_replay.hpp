@@ -30,9 +30,12 @@ class GraphReplay {
     blocks_to_wait_ = 16;
   }
 
-  /// Call it once for each block.
+  /// It counts the blocks since expire().
   bool can_replay(const Task& task) {
-    if (blocks_to_wait_ > 0 && --blocks_to_wait_ > 0) return false;
+    if (blocks_to_wait_ > 0) {
+      --blocks_to_wait_;
+      return false;
+    }
     return task.whole_block >= 0 && !graphs_.empty() && !has_gap_or_capture(task);
   }
   /// `queue_block` queues the task's work, in case its graph has expired.
