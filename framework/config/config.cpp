@@ -28,10 +28,11 @@ Config parse_config(const ConfigSource& source) {
   Node vars = take_map(root, "vars", problems);
   Node engine = take_map(root, "engine", problems);
   Node plugin_dirs = root.take("plugin_dirs");
+  Node schedule = root.take("schedule");
   Node stages = root.take("stages");
   if (stages.kind == Node::Kind::null) stages.kind = Node::Kind::list;
   stages.items.insert(stages.items.end(), added_stages.begin(), added_stages.end());
-  refuse_other_keys(root, {"vars", "engine", "plugin_dirs", "stages"}, problems);
+  refuse_other_keys(root, {"vars", "engine", "plugin_dirs", "stages", "schedule"}, problems);
   require_stages(stages, root, problems);
 
   Node declared = vars;
@@ -44,11 +45,12 @@ Config parse_config(const ConfigSource& source) {
   config.vars = vars;
   config.folder = folder;
   Variables variables(vars, config.folder, problems, rank_info);
-  for (const Node* section : {&declared, &engine, &plugin_dirs, &stages}) variables.note_uses(*section);
+  for (const Node* section : {&declared, &engine, &plugin_dirs, &stages, &schedule}) variables.note_uses(*section);
   for (const Override& setting : settings) variables.note_uses(setting.value);
   if (variables.expand(engine)) config.engine = read_engine(engine, problems);
   read_plugin_dirs(plugin_dirs, variables, config.plugin_dirs, problems);
   read_stage_list(stages, declared, source, variables, config);
+  config.schedule = read_schedule(std::move(schedule), variables, problems);
   config.uses_rank = variables.has_used_rank();
   return config;
 }
