@@ -11,6 +11,7 @@ if(NOT TARGET millrace::millrace)
 endif()
 
 millrace_add_plugin(moving_average moving_average.cpp)
+millrace_add_plugin(level level.cpp)
 millrace_add_plugin(chirp chirp.cpp)
 millrace_add_plugin(clip clip.c)
 if(CMAKE_CUDA_COMPILER_LOADED)

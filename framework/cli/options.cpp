@@ -60,8 +60,9 @@ po::options_description declare_options(Options& options) {
     add("set", po::value(&options.settings)->value_name("KEY=VALUE"), "set a parameter, such as gain=2; repeatable");
     add("input", po::value(&options.inputs)->value_name("TYPE"),
         "an input's dtype and shape, such as ci16 or 'cf32[4, 16]'; repeatable");
-    add("sample-rate", string_option("RATE", [&](const std::string& given) { options.sample_rate = given; }),
-        "of the inputs; 1 MHz if not given");
+    add("sample-rate", po::value(&options.sample_rates)->value_name("RATE"),
+        "of an input; repeatable; 1 MHz if not given");
+    add("axes", po::value(&options.axes)->value_name("LIST"), "of an input, as a source's axes parameter; repeatable");
     add("tolerance",
         po::value<double>()->value_name("ERROR")->notifier([&](double error) { options.tolerance = error; }),
         "the relative L2 error by which results may differ");

@@ -30,8 +30,9 @@ struct Options {
   std::string graph;
   bool schema = false;
   bool json = false;
-  Strings inputs;  ///< For test-plugin, as are the next two.
-  std::optional<std::string> sample_rate;
+  Strings inputs;  ///< For test-plugin, as are the next three.
+  Strings sample_rates;
+  Strings axes;
   std::optional<double> tolerance;
 
   /// Whether the command goes to a run's --control.

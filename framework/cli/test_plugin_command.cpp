@@ -57,7 +57,7 @@ bool run_checks(ContractChecker& checker, ContractChecker* cpu) {
 int test_plugin(const Options& options, const Log& log) {
   const Registry registry(plugin_search_path(options.plugin_dirs, {}));
   StageUnderTest subject{lower_case(options.argument), options.settings, options.inputs,
-                         options.sample_rate.value_or("1 MHz"), options.tolerance};
+                         options.sample_rates,         options.axes,     options.tolerance};
   const std::uint32_t offers = registry.offers(subject.type);
   if ((offers & MR_RELABELS) != 0) throw ConfigError(subject.type + " has no code to test, since it moves no data");
   if ((offers & MR_LENDS) != 0)
@@ -72,8 +72,8 @@ int test_plugin(const Options& options, const Log& log) {
     throw ConfigError(reason.what());
   }
 
-  if (options.sample_rate && subject.inputs.empty()) {
-    throw ConfigError({"--sample-rate"},
+  if (subject.inputs.empty() && !(options.sample_rates.empty() && options.axes.empty())) {
+    throw ConfigError({options.axes.empty() ? "--sample-rate" : "--axes"},
                       text("has no effect, since ", subject.type, " has no input; set its own parameters with --set"));
   }
 

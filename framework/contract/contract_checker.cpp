@@ -34,8 +34,11 @@ ContractChecker::ContractChecker(const StageUnderTest& subject, const Registry& 
 std::string ContractChecker::signature() const {
   Strings inputs;
   Strings outputs;
-  for (std::size_t i = 0; i < test_plan_.stage().inputs.size(); ++i)
-    inputs.push_back(describe(test_plan_.input(i).stream));
+  for (int port = 0; port < std::ssize(test_plan_.stage().inputs); ++port) {
+    const std::size_t i = test_plan_.stage().input_at(port);
+    const std::int64_t repeat = test_plan_.stage().inputs[i].repeat;
+    inputs.push_back(describe(test_plan_.input(i).stream) + (repeat > 1 ? text(" at 1/", repeat, " of the rate") : ""));
+  }
   for (std::size_t i = 0; i < test_plan_.stage().outputs.size(); ++i)
     outputs.push_back(describe(test_plan_.output(i).decoded()));
   return text(inputs.empty() ? "a source of " : join(inputs, " and ") + " to ",
@@ -45,8 +48,11 @@ std::string ContractChecker::signature() const {
 /// The bytes that pass the stage's widest port for each frame of its input.
 double ContractChecker::bytes_per_frame() const {
   double bytes = 1;
-  for (const StageInput& input : test_plan_.stage().inputs)
-    bytes = std::max(bytes, static_cast<double>(test_plan_.plan.edges[input.edge].stream.frame_bytes()));
+  for (const StageInput& input : test_plan_.stage().inputs) {
+    const double frames = static_cast<double>(input.steps.consume) / static_cast<double>(steps_.consume) /
+                          static_cast<double>(input.repeat);
+    bytes = std::max(bytes, static_cast<double>(test_plan_.plan.edges[input.edge].stream.frame_bytes()) * frames);
+  }
   for (const int edge : test_plan_.stage().outputs) {
     bytes = std::max(bytes, static_cast<double>(test_plan_.plan.edges[edge].stream.frame_bytes() * steps_.produce) /
                                 static_cast<double>(steps_.consume));
@@ -60,6 +66,10 @@ std::int64_t ContractChecker::choose_frames() const {
   double frames = std::clamp((4 << 20) / per_frame, 5.0, 100'003.0);
   const double few_steps = static_cast<double>(steps_.window) + 3.4 * static_cast<double>(steps_.consume);
   if (!steps_.accumulates || few_steps * per_frame < 256 << 20) frames = std::max(frames, few_steps);
+  for (const StageInput& input : test_plan_.stage().inputs) {
+    const double few_stretches = 3.4 * static_cast<double>(input.repeat);
+    if (few_stretches * per_frame < 256 << 20) frames = std::max(frames, few_stretches);
+  }
   auto count = static_cast<std::int64_t>(frames);
   if (!test_plan_.stage().inputs.empty()) return count;
   // A source's only short step is its last.
@@ -139,8 +149,9 @@ void ContractChecker::try_change(std::size_t setting) const {
 
 void ContractChecker::try_declared(const Operation& operation) const {
   const Stream& output = test_plan_.output(0).stream;
-  StageUnderTest other{operation.name,       {}, {describe(test_plan_.input(0).stream)},
-                       subject_.sample_rate, {}, operation.params.items};
+  StageUnderTest other{
+      operation.name,        {}, {describe(test_plan_.input(0).stream)}, subject_.sample_rates, subject_.axes, {},
+      operation.params.items};
   // A neighbour sees the output's dtype, so that need not be declared.
   if (operation.params.find("to") == nullptr &&
       std::ranges::count(describe_type(registry_, other.type).declaration.params, "to", &Parameter::name) > 0)

@@ -26,10 +26,14 @@ StageHarness::StageHarness(TestPlan test_plan, Backend* gpu, std::int64_t frames
       max_steps_(stage().steps_in(max_units)),
       poison_(poison),
       outputs_(stage().outputs.size()) {
+  std::int64_t max_frames = stage().steps().frames_for(max_units);
   for (std::size_t i = 0; i < stage().inputs.size(); ++i) {
     const Stream& stream = test_plan_.input(i).stream;
-    Bytes& input = inputs_.emplace_back(random_frames(stream, frames, i));
-    input.insert(input.begin(), stage().steps().lead * stream.frame_bytes(), std::byte{});
+    const Span read = stage().input_span(i, stage().steps().range(0, frames, true));
+    Bytes& input = inputs_.emplace_back(
+        random_frames(stream, std::max(stage().end_on(i, frames), read.first + read.frames), stage().inputs[i].port));
+    input.insert(input.begin(), zeros_before(i) * stream.frame_bytes(), std::byte{});
+    max_frames = std::max(max_frames, stage().inputs[i].frames_for(max_units));
   }
   // The schedule never gives such a stage a second lane.
   const bool is_alone =
@@ -38,10 +42,9 @@ StageHarness::StageHarness(TestPlan test_plan, Backend* gpu, std::int64_t frames
   StartServices services = memory_.services(test_plan_.index);
   services.read_file = [this](const FileRead& read, std::int64_t /*stream_byte*/) { read_file(read); };
   try {
-    test_plan_.instance().start(
-        {MR_START_SIZE, static_cast<std::uint32_t>(lanes_.size()), max_steps_, stage().steps().frames_for(max_units),
-         test_plan_.plan.engine.latency_s, 0, 1, 0, nullptr, 0},
-        std::move(services));
+    test_plan_.instance().start({MR_START_SIZE, static_cast<std::uint32_t>(lanes_.size()), max_steps_, max_frames,
+                                 test_plan_.plan.engine.latency_s, 0, 1, 0, nullptr, 0},
+                                std::move(services));
   } catch (const std::exception& failure) {
     test_plan_.destroy_instance();
     fail("its start failed: ", failure.what());
@@ -68,13 +71,17 @@ void StageHarness::add_lane() {
                            : nullptr;
     lane.ports.push_back({MR_PORT_SIZE, edge.place == Place::gpu ? MR_CUDA : MR_CPU, nullptr, 0, 0, frame_bytes,
                           reinterpret_cast<std::int64_t*>(count), nullptr, 0, &timebases_.emplace_back(edge.decoded()),
-                          nullptr});
+                          nullptr, 0, 0});
   };
   for (std::size_t i = 0; i < inputs_.size(); ++i)
-    add_port(test_plan_.input(i), stage().steps().frames_for(max_units_), false);
+    add_port(test_plan_.input(i), stage().inputs[i].frames_for(max_units_), false);
   for (std::size_t i = 0; i < outputs_.size(); ++i)
     add_port(test_plan_.output(i), max_steps_ * stage().steps().produce, stage().traits.variable);
   for (const mr_port& port : lane.ports) lane.pointers.push_back(&port);
+  for (std::size_t i = 0; const StageInput& input : stage().inputs) {
+    lane.ports[i].repeat = input.repeat > 1 ? input.repeat : 0;
+    lane.pointers[input.port] = &lane.ports[i++];
+  }
   const std::int64_t scratch = stage().scratch.fixed + stage().scratch.per_step * max_steps_;
   void* memory =
       lane.memory.emplace_back(backend_, space_of(stage().place), scratch).load(scratch, Bytes(scratch), poison_, 0);
@@ -114,16 +121,19 @@ std::int64_t StageHarness::room_for(const BlockCut& block) const {
 
 std::span<const std::byte> StageHarness::input_of(const BlockCut& block, std::size_t input) const {
   const std::int64_t frame_bytes = test_plan_.input(input).stream.frame_bytes();
-  if (block.range.in_frames == 0) return {};
-  return std::span(inputs_[input])
-      .subspan((block.range.in_first + stage().steps().lead) * frame_bytes, block.range.in_frames * frame_bytes);
+  const Span read = stage().input_span(input, block.range);
+  if (read.frames == 0) return {};
+  return std::span(inputs_[input]).subspan((read.first + zeros_before(input)) * frame_bytes, read.frames * frame_bytes);
 }
 
 void StageHarness::bind(Lane& lane, const BlockCut& block) {
   for (std::size_t i = 0; i < lane.ports.size(); ++i) {
     mr_port& port = lane.ports[i];
-    port.position = i < inputs_.size() ? block.range.in_first : block.range.out_first;
-    port.frames = i < inputs_.size() ? block.range.in_frames : room_for(block);
+    const Span span =
+        i < inputs_.size() ? stage().input_span(i, block.range) : Span{block.range.out_first, room_for(block)};
+    port.position = span.first;
+    port.frames = span.frames;
+    if (port.repeat > 1) port.phase = stage().inputs[i].phase_at(stage().counted_span(i, block.range).first);
     if (port.produced == nullptr) continue;
     port.position = std::ssize(outputs_[i - inputs_.size()]) / port.frame_bytes;
     *port.produced = 0;
@@ -167,7 +177,8 @@ std::int64_t StageHarness::produced(const mr_port& port) const {
 void StageHarness::collect(Lane& lane, const BlockCut& block) {
   backend_.finish();
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    if (!std::ranges::equal(lane.memory[i].fetch(text("input ", i)), input_of(block, i))) fail("it wrote to input ", i);
+    const std::string name = text("input ", stage().inputs[i].port);
+    if (!std::ranges::equal(lane.memory[i].fetch(name), input_of(block, i))) fail("it wrote to ", name);
   }
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     const mr_port& port = *lane.block.outputs[i];
@@ -220,7 +231,7 @@ std::vector<Bytes> StageHarness::run_as_replayed(const Shape& sizes) {
   for (const BlockCut& block : blocks) {
     load(lane, block);
     for (std::size_t i = 0; i < lane.ports.size(); ++i)
-      lane.ports[i].position = i < inputs_.size() ? blocks[0].range.in_first : 0;
+      lane.ports[i].position = i < inputs_.size() ? stage().input_span(i, blocks[0].range).first : 0;
     call(lane);
     bind(lane, block);
     collect(lane, block);
@@ -311,8 +322,9 @@ double StageHarness::measure() {
   std::int64_t calls = 0;
   const Clock::time_point began = Clock::now();
   while (calls < most && Clock::now() - began < 100ms) {
-    // A source stays at its first block, since it might otherwise reach its end.
-    bind(lane, block_at(++calls * (inputs_.empty() ? 0 : units * steps.hop())));
+    // A source stays at its first block, since it might otherwise reach its end. A later block might need one
+    // more slow frame than has been loaded.
+    bind(lane, block_at(++calls * (inputs_.empty() || stage().has_slow_input() ? 0 : units * steps.hop())));
     call(lane);
     if (stage().traits.variable || calls % 32 == 0) lane.queue->finish();
   }

@@ -48,7 +48,7 @@ class StageHarness {
     std::unique_ptr<Queue> queue;
     std::deque<GuardedBuffer> memory{};  ///< Inputs, outputs, then scratch.
     std::vector<mr_port> ports{};
-    std::vector<const mr_port*> pointers{};
+    std::vector<const mr_port*> pointers{};  ///< In the plugin's order.
     mr_block block{};
   };
   struct LateRead {
@@ -58,6 +58,9 @@ class StageHarness {
 
   void read_file(const FileRead& read);
   const PlannedStage& stage() const { return test_plan_.stage(); }
+  std::int64_t zeros_before(std::size_t input) const {
+    return std::max<std::int64_t>(0, -stage().first_frame_read(input, 0));
+  }
   std::int64_t room_for(const BlockCut& block) const;
   void add_lane();
   std::vector<BlockCut> range(const Shape& sizes) const;

@@ -18,14 +18,17 @@ Node input_stage(const StageUnderTest& subject, std::size_t index, bool on_gpu) 
   const Strings dtype = split(written.substr(0, bracket), ' ');
   Node shape = parse_yaml(written.substr(bracket), origin, false);
   shape.key = "shape";
-  return {
-      Node::Kind::map,
-      "",
-      "",
-      {scalar("name", text("input ", index)), scalar("type", "app_source"), scalar("dtype", join(dtype, " "), origin),
-       shape, scalar("sample_rate", subject.sample_rate, "--sample-rate"), scalar("place", on_gpu ? "gpu" : "cpu"),
-       scalar("max_frames", "1")},
-      {}};
+  const auto own = [&](const Strings& given) { return given[std::min(index, given.size() - 1)]; };
+  const std::string rate = subject.sample_rates.empty() ? "1 MHz" : own(subject.sample_rates);
+  Node source{Node::Kind::map,
+              "",
+              "",
+              {scalar("name", text("input ", index)), scalar("type", "app_source"),
+               scalar("dtype", join(dtype, " "), origin), shape, scalar("sample_rate", rate, "--sample-rate"),
+               scalar("place", on_gpu ? "gpu" : "cpu"), scalar("max_frames", "1")},
+              {}};
+  if (!subject.axes.empty()) source.items.emplace_back(parse_yaml(own(subject.axes), "--axes", false)).key = "axes";
+  return source;
 }
 
 /// A parameter may add an output. Mistakes in the parameters are left for the planner to report.
@@ -68,7 +71,8 @@ TestPlan::TestPlan(const StageUnderTest& subject, const Registry& registry, cons
 }
 
 void choose_inputs(StageUnderTest& subject, const Registry& registry, const Target& target) {
-  const auto count = static_cast<std::size_t>(describe_type(registry, subject.type).declaration.min_inputs);
+  auto count = static_cast<std::size_t>(describe_type(registry, subject.type).declaration.min_inputs);
+  if (count > 0) count = std::max({count, subject.sample_rates.size(), subject.axes.size()});
   if (!subject.inputs.empty())
     return subject.inputs.resize(std::max(count, subject.inputs.size()), subject.inputs.back());
   if (count == 0) return;

@@ -11,9 +11,10 @@ namespace millrace {
 /// What `pipeline test-plugin` is asked to test.
 struct StageUnderTest {
   std::string type;
-  Strings settings;  ///< Each is param=VALUE.
-  Strings inputs;    ///< Each is a dtype and perhaps a shape, as in cf32[4, 16].
-  std::string sample_rate;
+  Strings settings;      ///< Each is param=VALUE.
+  Strings inputs;        ///< Each is a dtype and perhaps a shape, as in cf32[4, 16].
+  Strings sample_rates;  ///< By input, as are the axes. The last holds for all further inputs.
+  Strings axes;
   std::optional<double> tolerance;
   std::vector<Node> params{};  ///< More settings, already parsed.
 };

@@ -216,8 +216,9 @@ std::shared_ptr<const Shares> Marks::through_stage(int input, int output, std::s
   if (stage.traits.keeps_samples) return shares;
   if (shares->axes != 0 || shares->is_restored) {
     static const Taper flat;
-    shares = through_axes(*shares, edges_[given].shape(), edges_[output].shape(), stage.kept_axes, input,
-                          stage.inputs[input].steps.window == 1 ? stages_[index].taper : flat);
+    shares =
+        through_axes(*shares, edges_[given].shape(), edges_[output].shape(), stage.kept_axes, stage.inputs[input].port,
+                     stage.inputs[input].steps.window == 1 ? stages_[index].taper : flat);
   }
   if (!shares || stage.traits.share_exponent == 1) return shares;
   return std::make_shared<const Shares>(raised(*shares, stage.traits.share_exponent));
@@ -226,10 +227,15 @@ std::shared_ptr<const Shares> Marks::through_stage(int input, int output, std::s
 void Marks::carry_gaps(const BlockMarks& block) {
   for (int input = 0; input < std::ssize(block.inputs); ++input) {
     const Steps steps = steps_for_marks(block.stage, input);
+    const StageInput& own = block.stage.inputs[input];
+    const Span read = block.stage.counted_span(input, block.range);
     std::vector<Gap> gaps;
     for (const Gap& gap : block.inputs[input].gaps) {
-      if (auto shares = through_stage(input, block.output, gap.shares))
-        gaps.push_back({gap.first, gap.end, std::move(shares)});
+      // A slow frame may reach beyond the block, and history may lie before the start that an input is cut to.
+      const std::int64_t first = std::max({own.position_of(gap.first), read.first, std::int64_t{0}});
+      const std::int64_t end = std::min(own.position_of(gap.end), read.first + read.frames);
+      if (first >= end) continue;
+      if (auto shares = through_stage(input, block.output, gap.shares)) gaps.push_back({first, end, std::move(shares)});
     }
     if (steps.accumulates) {
       // The engine cannot know what such a stage makes of a gap, so every result that the gap touches is flawed.
@@ -239,7 +245,6 @@ void Marks::carry_gaps(const BlockMarks& block) {
                everywhere(MR_SHARE_FLAWED, false, gap.shares->has_leaked)};
       }
     } else if (steps.window > 1 || steps.consume > 1 || steps.produce > 1) {
-      const Span read = block.stage.input_span(input, block.range);
       gaps = through_windows(gaps, edges_[block.output].shape(), steps, block.state.taper, block.range,
                              read.first + read.frames);
     }
@@ -282,6 +287,15 @@ void Marks::mark_mismatch(const BlockMarks& block, std::size_t other) {
     return;
   const std::array planned{input_of(block.stage).center_frequency, input_of(block.stage, other).center_frequency};
   const std::array steps{block.stage.inputs[0].steps, block.stage.inputs[other].steps};
+  const StageInput& input = block.stage.inputs[other];
+  const auto output_from = [&](std::size_t i, std::int64_t frame) {
+    return first_output_from(i == 0 ? frame : std::max<std::int64_t>(input.position_of(frame), 0), steps[i]);
+  };
+  // A slow input can follow a jump or a retune of the leading one only with its next frame.
+  const auto output_that_follows = [&](std::int64_t frame) {
+    const std::int64_t position = block.stage.counted_position(other, frame);
+    return input.phase_at(position) == 0 || frame == 0 ? 0 : output_from(1, input.frame_at(position) + 1);
+  };
   std::array now{&lists[0]->before, &lists[1]->before};
   std::array<std::size_t, 2> next{};
   std::vector<Gap> gaps;
@@ -290,19 +304,39 @@ void Marks::mark_mismatch(const BlockMarks& block, std::size_t other) {
     end = last;
     for (std::size_t i = 0; i < 2; ++i) {
       const std::vector<Timebase>& captures = lists[i]->captures;
-      for (; next[i] < captures.size() && first_output_from(captures[next[i]].position, steps[i]) <= first; ++next[i])
+      for (; next[i] < captures.size() && output_from(i, captures[next[i]].position) <= first; ++next[i])
         now[i] = &captures[next[i]];
-      if (next[i] < captures.size()) end = std::min(end, first_output_from(captures[next[i]].position, steps[i]));
+      if (next[i] < captures.size()) end = std::min(end, output_from(i, captures[next[i]].position));
     }
+    if (block.stage.traits.lines_up) refuse_late_start(block.stage, other, *now[0], *now[1]);
+    const std::int64_t tuned = output_that_follows(now[0]->tuned_from);
+    const std::int64_t timed = output_that_follows(now[0]->continuous_from);
+    for (const std::int64_t place : {tuned, timed}) end = place > first ? std::min(end, place) : end;
     const double apart = now[0]->center_frequency - now[1]->center_frequency;
     const bool is_detuned = now[0]->center_frequency != 0 && now[1]->center_frequency != 0 && std::abs(apart) > 1e-3 &&
                             std::abs(apart - (planned[0] - planned[1])) > 1e-3;
     const double frames_per_frame = static_cast<double>(steps[0].consume) / static_cast<double>(steps[1].consume);
-    if (!is_detuned && std::abs(now[0]->skipped - now[1]->skipped * frames_per_frame) < 0.5) continue;
+    const double skipped = now[1]->skipped * frames_per_frame * static_cast<double>(input.repeat);
+    if ((!is_detuned || first < tuned) && (std::abs(now[0]->skipped - skipped) < 0.5 || first < timed)) continue;
     gaps.push_back({first, end, everywhere(MR_SHARE_FLAWED)});
     if (block.output == block.stage.outputs[0]) block.state.mismatched += end - first;
   }
   add_gaps(block.output, gaps);
+}
+
+/// Inputs are lined up by the planner, so a start time that a source finds as it runs comes too late.
+void Marks::refuse_late_start(const PlannedStage& stage, std::size_t other, const Timebase& leading,
+                              const Timebase& found) const {
+  const bool was_known = input_of(stage).start_ns != 0 && input_of(stage, other).start_ns != 0;
+  if (was_known || leading.start_ns == 0 || found.start_ns == 0 || leading.frame_rate <= 0) return;
+  const StageInput& input = stage.inputs[other];
+  const double apart_s = static_cast<double>(__int128_t{leading.start_ns} - found.start_ns) * 1e-9;
+  const double frames = apart_s * leading.frame_rate * static_cast<double>(input.steps.consume) /
+                        static_cast<double>(stage.steps().consume);
+  if (std::abs(frames - static_cast<double>(input.skip)) <= 0.5) return;
+  fail("its inputs turn out to start ", std::abs(apart_s),
+       " s apart, and only start times that are known beforehand can be lined up. One udp_source lines up several "
+       "senders. To pair the inputs from their first frames, give them the same start_time with label stages");
 }
 
 void Marks::add_gaps(int edge, const std::vector<Gap>& gaps) {

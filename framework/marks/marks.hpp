@@ -74,6 +74,8 @@ class Marks {
   void carry_gaps(const BlockMarks& block);
   void mark_across_capture(const BlockMarks& block, bool of_retunes);
   void mark_mismatch(const BlockMarks& block, std::size_t other);
+  void refuse_late_start(const PlannedStage& stage, std::size_t other, const Timebase& leading,
+                         const Timebase& found) const;
   void carry_to_variable(const BlockMarks& block, std::int64_t position);
   void carry_through_dropper(const BlockMarks& block, std::int64_t position);
   void add_gaps(int edge, const std::vector<Gap>& gaps);

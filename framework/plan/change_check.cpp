@@ -21,12 +21,16 @@ std::string trial_refusal(const Plan& plan, const PlannedStage& stage, const Sta
   for (std::size_t i = 0; i < streams.size(); ++i) {
     streams[i].size = MR_STREAM_SIZE;
     streams[i].frames = MR_UNKNOWN;
-    if (!stage.inputs.empty())
-      detail::to_abi(plan.edges[stage.inputs[i < stage.inputs.size() ? i : 0].unfused_edge].decoded(), streams[i],
-                     store);
+    if (!stage.inputs.empty()) {
+      const StageInput& input = stage.inputs[stage.input_at(i < stage.inputs.size() ? static_cast<int>(i) : 0)];
+      detail::to_abi(plan.edges[input.unfused_edge].decoded(), streams[i], store);
+    }
     pointers.push_back(&streams[i]);
   }
+  InputStepsAbi input_steps(stage.inputs.size());
+  for (const StageInput& input : stage.inputs) input_steps.set_period(input.port, input.period);
   mr_setup setup{};
+  setup.input_steps = input_steps.data();
   setup.host_bytes = plan.target.host_bytes;
   setup.input_count = stage.inputs.size();
   setup.output_count = stage.outputs.size();
@@ -50,7 +54,8 @@ std::string trial_refusal(const Plan& plan, const PlannedStage& stage, const Sta
     }
     PlannedStage changed = stage;
     read_setup(setup, changed);
-    if (changed.steps().consume != stage.steps().consume || changed.steps().produce != stage.steps().produce)
+    if (changed.steps().consume != stage.steps().consume || changed.steps().produce != stage.steps().produce ||
+        !std::ranges::equal(changed.inputs, stage.inputs, {}, &StageInput::repeat, &StageInput::repeat))
       fail("it would work in other steps, which a change cannot alter");
   } catch (const std::runtime_error& refusal) {
     return refusal.what();

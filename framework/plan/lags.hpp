@@ -8,13 +8,18 @@
 
 namespace millrace {
 
-/// Sets the lags of a stage's outputs from those of its inputs. `lags` is by edge.
-void pass_on_lag(const PlannedStage& stage, std::vector<double>& lags);
+struct Lag {
+  double frames = 0;  ///< While each stage on the way works on a whole block.
+  double least = 0;   ///< Once each has taken all that it can.
+};
+
+/// Sets the lags of a stage's outputs from those of its inputs. `lags` is by edge. The stage waits for `quantum` units.
+void pass_on_lag(const PlannedStage& stage, std::vector<Lag>& lags, std::int64_t quantum = 1);
 
 /// By edge.
-std::vector<double> find_lags(const Plan& plan);
+std::vector<Lag> find_lags(const Plan& plan);
 
 /// The most that any input of a stage may lag, in frames of one of them.
-double longest_lag(const PlannedStage& stage, const std::vector<double>& lags, std::size_t input);
+double longest_lag(const PlannedStage& stage, const std::vector<Lag>& lags, std::size_t input);
 
 }  // namespace millrace

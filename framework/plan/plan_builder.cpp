@@ -1,20 +1,17 @@
 #include "plan/plan_builder.hpp"
 
-#include <cmath>
 #include <utility>
 
 #include "config/dtype_names.hpp"
 #include "config/yaml_parser.hpp"
 #include "plan/axis_labels.hpp"
-#include "plan/lags.hpp"
+#include "plan/joins.hpp"
 #include "plan/stage_setup.hpp"
 
 namespace millrace {
 namespace {
 
 constexpr double max_step_bytes = 0x1p42;
-
-bool differ(long double a, long double b) { return std::abs(a - b) > 1e-12L * std::max(a, b); }
 
 void check_step_size(const Stream& stream, std::int64_t frames) {
   if (static_cast<double>(stream.frame_bytes()) * static_cast<double>(frames) > max_step_bytes) {
@@ -95,7 +92,7 @@ std::vector<int> PlanBuilder::append_link(const mr_stage_type* type, const Link&
   stage.instance = std::make_unique<StageInstance>(type, MR_CPU, stage.planned.name, log_);
   if (!inputs.empty()) {
     state->rate = ties_.resolve(rates_[inputs[0]]);
-    state->lag = lags_[inputs[0]];
+    state->lag = lags_[inputs[0]].frames;
   }
   std::vector<int> outputs = append(std::move(stage));
   if (inputs.empty()) {
@@ -187,45 +184,6 @@ int PlanBuilder::insert(int edge, const std::string& type, const std::string& pa
   return inserted_[key] = result;
 }
 
-RelativeRate PlanBuilder::step_rate(const StageInput& input) {
-  RelativeRate rate = ties_.resolve(rates_[input.edge]);
-  rate.rate /= input.steps.consume;
-  return rate;
-}
-
-/// All inputs must give steps at one rate, or the ring of the quicker one would fill and the run would deadlock.
-void PlanBuilder::check_join(const PlannedStage& stage) {
-  constexpr const char* paired = "its inputs are paired frame by frame, but ";
-  for (const StageInput& input : stage.inputs) {
-    const RelativeRate first = step_rate(stage.inputs[0]);
-    const RelativeRate other = step_rate(input);
-    const Stream& a = plan_.input_edge(stage).stream;
-    const Stream& b = plan_.edges[input.edge].stream;
-    const long double frames_per_frame = static_cast<long double>(input.steps.consume) / stage.steps().consume;
-    if (a.frame_rate > 0 && b.frame_rate > 0 && differ(a.frame_rate * frames_per_frame, b.frame_rate)) {
-      fail(paired, "come at ", a.frame_rate, " and ", b.frame_rate, " frames a second");
-    }
-    if (first.clock == other.clock && differ(first.rate, other.rate)) {
-      const auto ratio = static_cast<double>(std::max(other.rate / first.rate, first.rate / other.rate));
-      fail(paired, "one has ", ratio < 1e15 ? text(ratio, " frames") : "a whole stream",
-           " for each frame of the other");
-    }
-    if (first.clock != other.clock && first.group == other.group)
-      fail(paired, "one has a varying number of frames for each of the other");
-    if (a.start_ns != 0 && b.start_ns != 0 && a.start_ns != b.start_ns) {
-      const double apart_s = std::abs(static_cast<double>(__int128_t{a.start_ns} - b.start_ns)) * 1e-9;
-      log_(MR_LOG_WARNING, text("stage '", stage.name, "': ", paired, "start ", apart_s,
-                                " s apart; the result has the first one's time"));
-    }
-    if (a.center_frequency != 0 && b.center_frequency != 0 &&
-        std::abs(a.center_frequency - b.center_frequency) > 1e-3) {
-      log_(MR_LOG_WARNING, text("stage '", stage.name, "': its inputs have centre frequencies of ", a.center_frequency,
-                                " and ", b.center_frequency, " Hz; the result can have only one"));
-    }
-    ties_.tie(first, other);
-  }
-}
-
 int PlanBuilder::add_edge(const PlannedStage& stage, Stream stream, Place place) {
   if (!is_stream_dtype(stream.dtype)) fail("the plugin gives its output no dtype that a stream can have");
   for (const Axis& axis : stream.axes) {
@@ -255,7 +213,7 @@ int PlanBuilder::add_edge(const PlannedStage& stage, Stream stream, Place place)
   }
   const bool is_lossy = drops || (stage.inputs.size() == 1 && plan_.input_edge(stage).is_in_lossy_branch);
   rates_.push_back(rate);
-  lags_.push_back(0);
+  lags_.emplace_back();
   plan_.edges.push_back({std::move(stream), place, static_cast<int>(plan_.stages.size())});
   plan_.edges.back().is_in_lossy_branch = is_lossy;
   return static_cast<int>(plan_.edges.size()) - 1;
@@ -303,6 +261,13 @@ std::vector<int> PlanBuilder::configure(NewStage added, Place output_place) {
     pointers.push_back(&inputs[i]);
   }
   for (mr_stream& output : outputs) pointers.push_back(&output);
+  InputStepsAbi input_steps(inputs.size());
+  const auto show_periods = [&] {
+    std::vector<RelativeRate> rates;
+    for (const int edge : added.inputs) rates.push_back(ties_.resolve(rates_[edge]));
+    for (std::size_t port = 0; const double period : find_periods(given, rates)) input_steps.set_period(port++, period);
+  };
+  show_periods();
 
   std::vector<FileUse> files;
   std::map<std::uint32_t, std::tuple<std::int64_t, std::string, std::string>> encoded;
@@ -311,6 +276,7 @@ std::vector<int> PlanBuilder::configure(NewStage added, Place output_place) {
       [&](std::uint32_t input, const std::string& type, const std::string& params) {
         added.inputs.at(input) = insert(added.inputs.at(input), type, params, stage.place);
         show_input(input);
+        show_periods();
       },
       [&](const std::string& path, std::uint32_t how) {
         files.push_back({path, how != MR_READS, text("stage '", stage.name, "'"), how == MR_WRITES_ANY});
@@ -334,16 +300,18 @@ std::vector<int> PlanBuilder::configure(NewStage added, Place output_place) {
   setup.output_count = outputs.size();
   setup.inputs = pointers.data();
   setup.outputs = pointers.data() + inputs.size();
+  setup.input_steps = input_steps.data();
   added.instance->configure(setup, services);
 
   for (const FileUse& use : files) claim_file(plan_.files, use);
-  for (const int edge : added.inputs) stage.inputs.push_back({edge, edge});
+  for (int port = 0; const int edge : added.inputs) stage.inputs.push_back({edge, edge, {}, port++});
   read_setup(setup, stage);
+  arrange_inputs(plan_, stage);
   stage.traits.prepares = added.instance->prepares();
   stage.is_shipped = registry_.is_shipped(stage.inserted ? registry_.plugin_type(stage.type) : stage.type);
   for (const StageInput& input : stage.inputs)
     check_step_size(plan_.edges[input.edge].stream, std::max({input.steps.span(), input.steps.hop(), stage.room}));
-  check_join(stage);
+  tie_inputs(plan_, stage, rates_, ties_);
   const bool is_live = stage.inputs.empty() ? stage.is_live() && (setup.flags & MR_REPEATABLE) == 0
                                             : std::ranges::any_of(inputs, &mr_stream::is_live);
   // One that plays a file in order may not know its length beforehand.
@@ -351,8 +319,11 @@ std::vector<int> PlanBuilder::configure(NewStage added, Place output_place) {
   stage.is_finite = stage.inputs.empty() && !is_live && (plays_file || outputs.at(0).frames >= 0);
   for (mr_stream& output : outputs) {
     output.is_live = is_live ? 1 : 0;
+    if (!stage.inputs.empty() && stage.inputs[0].port != 0 && output.start_ns == first_output.start_ns)
+      output.start_ns = plan_.input_edge(stage).stream.start_ns;
     stage.outputs.push_back(add_edge(stage, read_output(output, first_output, given), output_place));
   }
+  warn_of_unlike_inputs(plan_, stage, log_);
   settle_keeps_samples(stage);
   const bool keeps_values =
       stage.traits.keeps_samples || stage.kind == StageKind::label || stage.kind == StageKind::dropper;

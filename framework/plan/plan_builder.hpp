@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "config/unique_names.hpp"
+#include "plan/lags.hpp"
+#include "plan/rates.hpp"
 #include "plan/stage_instances.hpp"
 #include "registry/registry.hpp"
 
@@ -53,10 +55,8 @@ class PlanBuilder {
   int insert(int edge, const std::string& type, const std::string& params, Place place);
   void keep_encoded(int index, std::int64_t frame_bytes, const std::string& type, const std::string& params);
   void settle_keeps_samples(PlannedStage& stage) const;
-  void check_join(const PlannedStage& stage);
   int add_edge(const PlannedStage& stage, Stream stream, Place place);
   /// In steps of the stage that reads it.
-  RelativeRate step_rate(const StageInput& input);
 
   Plan& plan_;
   StageInstances& instances_;
@@ -64,7 +64,7 @@ class PlanBuilder {
   Log log_;
   UniqueNames names_;
   std::vector<RelativeRate> rates_;  ///< By edge.
-  std::vector<double> lags_;         ///< By edge, with no block sized yet. Senders pass them to other ranks.
+  std::vector<Lag> lags_;            ///< By edge, with no block sized yet. Senders pass them to other ranks.
   RateTies ties_;
   std::map<int, int> other_side_;  ///< By edge: the one that has its stream on the other side of the bus.
   std::map<Insertion, int> inserted_;

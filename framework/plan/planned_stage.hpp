@@ -32,6 +32,26 @@ struct StageInput {
   /// The edge that it read before fusion and labels were passed over. This one describes what it reads.
   int unfused_edge = 0;
   Steps steps{};
+  int port = 0;       ///< Its number in the config, and for the plugin.
+  double period = 1;  ///< See mr_input_steps, as for the next.
+  std::int64_t repeat = 1;
+  std::int64_t skip = 0;  ///< How much is cut from its start, in the frames that its steps count.
+  std::int64_t wait = 0;  ///< The frames that its ring has for the wait for other inputs.
+
+  /// Whether its steps count its frames as they are. Otherwise they count each `repeat` times, from `skip` on.
+  bool is_plain() const { return repeat == 1 && skip == 0; }
+  /// How many repeats of its frame come before a position of its steps.
+  std::int64_t phase_at(std::int64_t position) const { return ((position + skip) % repeat + repeat) % repeat; }
+  /// The frame of its edge at a position of its steps.
+  std::int64_t frame_at(std::int64_t position) const {
+    return repeat == 1 ? position + skip : (position + skip - phase_at(position)) / repeat;
+  }
+  /// The position at which a frame of its edge first comes. It is below 0 for one that is cut.
+  std::int64_t position_of(std::int64_t frame) const {
+    return static_cast<std::int64_t>(std::min<__int128_t>(__int128_t{frame} * repeat - skip, MR_WHOLE_STREAM));
+  }
+  /// The most frames of its edge that this many units read.
+  std::int64_t frames_for(std::int64_t units) const { return (steps.frames_for(units) + 2 * (repeat - 1)) / repeat; }
 };
 
 /// What a stage's configure has said about how it may be run. Most are the MR_ flags of the same names.
@@ -44,6 +64,8 @@ struct StageTraits {
   bool keeps_samples = false;
   bool marks_gaps = false;
   bool fills_from_files = false;
+  bool lines_up = false;
+  bool takes_slow_inputs = false;
   bool prepares = false;  ///< It has a prepare callback.
   std::uint32_t merge = MR_MERGE_NONE;
   double share_exponent = 1;
@@ -72,9 +94,9 @@ struct PlannedStage {
   bool is_finite = false;            ///< It is a source that is not live, and comes to an end by itself.
   bool takes_timed_changes = false;  ///< Its live parameters may have to change at any stated frame.
 
-  std::vector<StageInput> inputs;
-  std::vector<int> outputs;  ///< Edges.
-  Steps source_steps;        ///< Of a source. They count the frames that it gives.
+  std::vector<StageInput> inputs;  ///< The leading one (see mr_input_steps), then the others in order.
+  std::vector<int> outputs;        ///< Edges.
+  Steps source_steps;              ///< Of a source. They count the frames that it gives.
   StageTraits traits;
   std::vector<KeptAxis> kept_axes;
   std::vector<std::pair<std::string, std::string>> facts;  ///< See mr_host.fact.
@@ -109,6 +131,9 @@ struct PlannedStage {
   /// Whether it is a source that gives frames as they come, rather than any span on demand.
   bool is_live() const { return inputs.empty() && !traits.stateless; }
 
+  bool has_slow_input() const {
+    return std::ranges::any_of(inputs, [](const StageInput& input) { return input.repeat > 1; });
+  }
   bool is_mapped() const { return file_access != FileAccess::read; }
 
   std::int64_t scratch_bytes() const { return scratch.fixed + scratch.per_step * max_steps; }
@@ -121,23 +146,44 @@ struct PlannedStage {
   // do beside fast samples, and these functions convert. A stage that accumulates has the same steps on all.
 
   const Steps& steps() const { return inputs.empty() ? source_steps : inputs.front().steps; }
-  /// The frames of any input that a block reads.
-  Span input_span(std::size_t input, const BlockRange& range) const {
-    if (input == 0 || inputs[input].steps == steps()) return {range.in_first, range.in_frames};
-    return {first_frame_read(input, range.in_first + steps().lead), inputs[input].steps.frames_for(range.steps)};
+  /// The index in `inputs` of the one with this number in the config.
+  std::size_t input_at(int port) const { return std::ranges::find(inputs, port, &StageInput::port) - inputs.begin(); }
+  /// What a block reads of any input, in the frames that the input's steps count.
+  Span counted_span(std::size_t input, const BlockRange& range) const {
+    const Steps& own = inputs[input].steps;
+    if (input == 0 || own == steps()) return {range.in_first, range.in_frames};
+    return {counted_position(input, range.in_first + steps().lead) - own.lead, own.frames_for(range.steps)};
   }
-  /// The position on any input that goes with one on the first. INT64_MAX stays as it is.
-  std::int64_t position_on(std::size_t input, std::int64_t position) const {
+  /// The same in frames of its edge.
+  Span input_span(std::size_t input, const BlockRange& range) const {
+    const Span span = counted_span(input, range);
+    if (input == 0 || inputs[input].is_plain()) return span;
+    const std::int64_t first = inputs[input].frame_at(span.first);
+    return {first, span.frames > 0 ? inputs[input].frame_at(span.first + span.frames - 1) + 1 - first : 0};
+  }
+  /// The position of any input's steps that goes with one on the first.
+  std::int64_t counted_position(std::size_t input, std::int64_t position) const {
     const std::int64_t hop = inputs[input].steps.hop();
-    return hop == steps().hop() || position == INT64_MAX ? position : position / steps().hop() * hop;
+    return hop == steps().hop() ? position : position / steps().hop() * hop;
+  }
+  /// The frame of any input that goes with one of the first.
+  std::int64_t position_on(std::size_t input, std::int64_t position) const {
+    return inputs[input].frame_at(counted_position(input, position));
+  }
+  /// The end of an input's frames that go with those of the first up to `end`. INT64_MAX stays as it is.
+  std::int64_t end_on(std::size_t input, std::int64_t end) const {
+    if (end == INT64_MAX) return end;
+    return end > 0 ? inputs[input].frame_at(counted_position(input, end) - 1) + 1 : position_on(input, end);
   }
   /// The first frame of an input that the unit at `position` reads.
   std::int64_t first_frame_read(std::size_t input, std::int64_t position) const {
-    return position_on(input, position) - inputs[input].steps.lead;
+    return inputs[input].frame_at(counted_position(input, position) - inputs[input].steps.lead);
   }
   /// How far the first input can be used when this one has frames up to `end`.
   std::int64_t usable_end(std::size_t input, std::int64_t end) const {
-    if (input == 0 || end == INT64_MAX || inputs[input].steps == steps()) return end;
+    if (input == 0 || end == INT64_MAX) return end;
+    end = std::max<std::int64_t>(0, inputs[input].position_of(end));
+    if (inputs[input].steps == steps()) return end;
     return std::max<std::int64_t>(0, steps().frames_for(inputs[input].steps.units(0, end)) - steps().lead);
   }
 };

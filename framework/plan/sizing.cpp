@@ -91,8 +91,11 @@ void size_block(Plan& plan, Chain& chain) {
   }
   // A join takes the smallest of its inputs' blocks, which is that of the input with the largest frames.
   if (!head.inputs.empty()) quanta = INT64_MAX;
-  for (const StageInput& input : head.inputs)
-    quanta = std::min(quanta, ceil_div(usual_frames(plan, plan.edges[input.edge]), chain.quantum * input.steps.hop()));
+  for (const StageInput& input : head.inputs) {
+    const __int128_t frames = __int128_t{usual_frames(plan, plan.edges[input.edge])} * input.repeat;
+    quanta = std::min(quanta, ceil_div(static_cast<std::int64_t>(std::min<__int128_t>(frames, MR_WHOLE_STREAM)),
+                                       chain.quantum * input.steps.hop()));
+  }
   // A stage with variable output has only one lane. Its block is twice its input's, so that it can catch up.
   if (head.traits.variable && !head.inputs.empty()) quanta *= 2;
   const std::int64_t fewest = std::max<std::int64_t>(1, ceil_div(head.room, quantum_frames));
@@ -137,7 +140,8 @@ int count_lanes(const Plan& plan, const Chain& chain) {
   }
   auto bytes = static_cast<double>(lane_bytes(plan, chain)) + 1;
   for (const StageInput& input : head.inputs) {
-    bytes += static_cast<double>(chain.block_units * input.steps.hop() * plan.edges[input.edge].stream.frame_bytes());
+    const std::int64_t frames = ceil_div(chain.block_units * input.steps.hop(), input.repeat);
+    bytes += static_cast<double>(frames * plan.edges[input.edge].stream.frame_bytes());
   }
   for (const int output : plan.tail(chain).outputs) {
     bytes += static_cast<double>(plan.edges[output].block_frames * plan.edges[output].stream.frame_bytes());
@@ -185,22 +189,24 @@ std::vector<bool> find_edges_after_forks(const Plan& plan) {
 }
 
 /// A ring holds a block for each lane of its writer and one more, and all that its most demanding reader may hold.
-void size_ring(Plan& plan, Edge& edge, const std::vector<double>& lags, bool is_after_fork) {
+void size_ring(Plan& plan, Edge& edge, const std::vector<Lag>& lags, bool is_after_fork) {
   const PlannedStage& producer = plan.stages[edge.producer];
   std::int64_t for_readers = 0;
   std::int64_t lead = 0;
   edge.reach_frames = edge.block_frames;
   for (const auto [index, input] : edge.readers) {
-    const PlannedStage& reader = plan.stages[index];
-    const Steps& steps = reader.inputs[input].steps;
+    PlannedStage& reader = plan.stages[index];
+    StageInput& read = reader.inputs[input];
     const Chain& chain = plan.chains[reader.chain];
-    const double lag = reader.inputs.size() > 1 && is_after_fork ? longest_lag(reader, lags, input) : 0;
+    // A live stream cannot pause until a slow frame has come.
+    const bool must_go_on = is_after_fork || (edge.stream.is_live && reader.has_slow_input());
+    const double lag = reader.inputs.size() > 1 && must_go_on ? longest_lag(reader, lags, input) : 0;
+    read.wait = static_cast<std::int64_t>(std::min(lag, 0x1p40));
     // The writer gathers the next large batch while the reader's lanes hold theirs.
     const int blocks = chain.lanes + (chain.is_batched ? 1 : 0);
-    const std::int64_t held = steps.frames_for(blocks * chain.block_units);
-    for_readers = std::max(for_readers, held + static_cast<std::int64_t>(std::min(lag, 0x1p40)));
-    lead = std::max(lead, steps.lead);
-    edge.reach_frames = std::max(edge.reach_frames, steps.frames_for(chain.block_units));
+    for_readers = std::max(for_readers, read.frames_for(blocks * chain.block_units) + read.wait);
+    lead = std::max(lead, read.steps.lead);
+    edge.reach_frames = std::max(edge.reach_frames, read.frames_for(chain.block_units));
   }
   if (crosses(plan, edge)) edge.crossing = plan.engine.memory;
   edge.ring_frames = (plan.chains[producer.chain].lanes + 1) * edge.block_frames + for_readers;
@@ -255,7 +261,7 @@ void size_plan(Plan& plan) {
     chain.lanes_at_work =
         chain.executor == Executor::workers ? std::min(chain.lanes, plan.engine.threads) : chain.lanes;
   }
-  const std::vector<double> lags = find_lags(plan);
+  const std::vector<Lag> lags = find_lags(plan);
   const std::vector<bool> is_after_fork = find_edges_after_forks(plan);
   for (const Chain& chain : plan.chains) {
     for (const int output : plan.tail(chain).outputs) size_ring(plan, plan.edges[output], lags, is_after_fork[output]);

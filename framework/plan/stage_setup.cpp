@@ -5,7 +5,14 @@
 namespace millrace {
 namespace {
 
-Steps read_steps(const mr_setup& setup) {
+/// `own` is null for a source.
+Steps read_steps(mr_setup setup, const mr_input_steps* own) {
+  if (own != nullptr && own->consume != 0) {
+    if ((setup.flags & MR_ACCUMULATES) != 0) fail("the plugin accumulates, so its inputs cannot have their own steps");
+    setup.consume = own->consume;
+    setup.window = own->window;
+    setup.lead = own->lead;
+  }
   Steps steps;
   steps.consume = setup.consume != 0 ? setup.consume : 1;
   steps.produce = setup.produce != 0 ? setup.produce : 1;
@@ -15,6 +22,7 @@ Steps read_steps(const mr_setup& setup) {
     if (count < 0 || count > max_stream_frames) fail("the plugin declares a size of ", count);
   }
   steps.window = setup.window != 0 ? setup.window : steps.lead + steps.consume;
+  if (steps.window <= steps.lead) fail("the plugin declares a window no longer than its lead");
   steps.tail = setup.tail;
   steps.accumulates = (setup.flags & MR_ACCUMULATES) != 0;
   return steps;
@@ -30,6 +38,7 @@ StageTraits read_traits(const mr_setup& setup, const Steps& steps) {
   traits.splits = traits.stateless || has(MR_SPLITS);
   traits.keeps_samples = has(MR_KEEPS_SAMPLES);
   traits.marks_gaps = has(MR_MARKS_GAPS);
+  traits.lines_up = has(MR_LINES_UP);
   traits.merge = steps.accumulates && steps.produce == 1 ? setup.merge : std::uint32_t{MR_MERGE_NONE};
   traits.share_exponent = setup.share_exponent != 0 ? setup.share_exponent : 1;
   return traits;
@@ -38,9 +47,8 @@ StageTraits read_traits(const mr_setup& setup, const Steps& steps) {
 void refuse_contradictions(const mr_setup& setup, const Steps& steps, const StageTraits& traits) {
   if (traits.ticks && (setup.output_count > 0 || traits.stateless || steps.lead != 0 || setup.place != MR_CPU))
     fail("the plugin asks for ticks, which only a CPU sink that is not stateless and has no lead can have");
-  if (setup.flags >= 2 * MR_FILLS_FROM_FILES || setup.merge > MR_MERGE_MIN || setup.tail > MR_TAIL_TRIM)
+  if (setup.flags >= 2 * MR_LINES_UP || setup.merge > MR_MERGE_MIN || setup.tail > MR_TAIL_TRIM)
     fail("the plugin uses a setting that this Millrace does not know; upgrade Millrace");
-  if (steps.window <= steps.lead) fail("the plugin declares a window no longer than its lead");
   if (steps.accumulates && (traits.stateless || !steps.has_no_overlap()))
     fail("the plugin accumulates, so it can have neither a window nor be stateless");
   if (setup.input_count == 0 && traits.stateless && traits.variable)
@@ -49,11 +57,23 @@ void refuse_contradictions(const mr_setup& setup, const Steps& steps, const Stag
 
 }  // namespace
 
+InputStepsAbi::InputStepsAbi(std::size_t inputs) : steps_(inputs, {MR_INPUT_STEPS_SIZE, 1, 0, 0, 0, 0}) {
+  for (mr_input_steps& steps : steps_) pointers_.push_back(&steps);
+}
+
 void read_setup(const mr_setup& setup, PlannedStage& stage) {
-  const Steps steps = read_steps(setup);
+  const Steps steps = read_steps(setup, stage.inputs.empty() ? nullptr : setup.input_steps[0]);
   stage.traits = read_traits(setup, steps);
   refuse_contradictions(setup, steps, stage.traits);
-  for (StageInput& input : stage.inputs) input.steps = steps;
+  for (StageInput& input : stage.inputs) {
+    const mr_input_steps& own = *setup.input_steps[input.port];
+    if (own.repeat < 0 || own.repeat > std::int64_t{1} << 50) fail("the plugin declares a repeat of ", own.repeat);
+    input.steps = read_steps(setup, &own);
+    input.period = own.period;
+    input.repeat = std::max<std::int64_t>(own.repeat, 1);
+    stage.traits.takes_slow_inputs |= own.repeat > 0;
+    refuse_contradictions(setup, input.steps, stage.traits);
+  }
   if (stage.inputs.empty()) {
     stage.source_steps = {steps.produce, steps.produce, steps.produce, 0, MR_TAIL_TRIM};
     stage.traits = {.stateless = stage.traits.stateless, .variable = !stage.traits.stateless};

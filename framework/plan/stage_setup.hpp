@@ -5,6 +5,22 @@
 
 namespace millrace {
 
+/// What mr_setup.input_steps points to.
+class InputStepsAbi {
+ public:
+  explicit InputStepsAbi(std::size_t inputs);
+  InputStepsAbi(const InputStepsAbi&) = delete;
+  InputStepsAbi& operator=(const InputStepsAbi&) = delete;
+  ~InputStepsAbi() = default;
+
+  void set_period(std::size_t port, double period) { steps_[port].period = period; }
+  mr_input_steps* const* data() const { return pointers_.data(); }
+
+ private:
+  std::vector<mr_input_steps> steps_;
+  std::vector<mr_input_steps*> pointers_;
+};
+
 /// The most frames that a stream, or any size that a stage declares, may have.
 constexpr std::int64_t max_stream_frames = std::int64_t{1} << 62;
 

@@ -36,10 +36,34 @@ std::string storage_text(const Edge& edge) {
               binary_size(edge.ring_frames * edge.stream.frame_bytes()));
 }
 
+const std::string& writer_name(const Plan& plan, const StageInput& input) {
+  return plan.stages[plan.edges[input.unfused_edge].producer].name;
+}
+
+/// Of the stages with an input that is slow or is cut at its start. Empty if there are none.
+std::string join_table(const Plan& plan) {
+  std::vector<Strings> rows{
+      {"join", "input", "a frame goes with", "cut from its start", "waits up to", "memory for that"}};
+  for (const PlannedStage& stage : plan.stages) {
+    if (std::ranges::all_of(stage.inputs, &StageInput::is_plain)) continue;
+    for (int port = 0; port < std::ssize(stage.inputs); ++port) {
+      const StageInput& input = stage.inputs[stage.input_at(port)];
+      const Edge& edge = plan.edges[input.edge];
+      const std::int64_t wait = edge.stream.frames >= 0 ? std::min(input.wait, edge.stream.frames) : input.wait;
+      const double rate = edge.stream.frame_rate;
+      rows.push_back({port == 0 ? stage.name : "", writer_name(plan, input), std::to_string(input.repeat),
+                      std::to_string(input.frame_at(0)),
+                      text(wait, " frames", rate > 0 ? ", " + with_prefix(static_cast<double>(wait) / rate, "s") : ""),
+                      binary_size(wait * edge.stream.frame_bytes())});
+    }
+  }
+  return rows.size() > 1 ? format_table(rows, "llrrrr") + "\n" : "";
+}
+
 Strings plan_row(const Plan& plan, const PlannedStage& stage) {
   Strings from;
-  for (const StageInput& input : stage.inputs)
-    from.push_back(plan.stages[plan.edges[input.unfused_edge].producer].name);
+  for (int port = 0; port < std::ssize(stage.inputs); ++port)
+    from.push_back(writer_name(plan, stage.inputs[stage.input_at(port)]));
   return {stage.name, stage.type + (stage.inserted ? " (inserted)" : ""), to_string(stage.place), join(from)};
 }
 
@@ -111,8 +135,8 @@ std::string plan_table(const Plan& plan) {
   }
   const MemoryUse memory = memory_use(plan);
   return fmt::format(
-      "back end: {} ({})\n\n{}\n{}\nmemory for blocks and stages: {} on the host ({} pinned), {} on the GPU\n",
-      plan.target.backend, plan.target.device, format_table(rows, "lllllrrll"), chain_table(plan),
+      "back end: {} ({})\n\n{}\n{}\n{}memory for blocks and stages: {} on the host ({} pinned), {} on the GPU\n",
+      plan.target.backend, plan.target.device, format_table(rows, "lllllrrll"), chain_table(plan), join_table(plan),
       binary_size(memory.host), binary_size(memory.pinned), binary_size(memory.gpu));
 }
 

@@ -48,7 +48,7 @@ class CublasGemm {
     // cuBLAS is column-major, so it is asked for C' = B' A'.
     check(cublasGemmStridedBatchedEx_64(handle, CUBLAS_OP_N, CUBLAS_OP_N, work.n, work.m, work.k, &one, work.b, type,
                                         work.n, work.b_stride, work.a, type, work.k, work.a_stride, &zero, work.c, type,
-                                        work.n, work.m * work.n, work.batch, single ? in_single : CUBLAS_COMPUTE_64F,
+                                        work.n, work.c_stride, work.batch, single ? in_single : CUBLAS_COMPUTE_64F,
                                         CUBLAS_GEMM_DEFAULT));
   }
 

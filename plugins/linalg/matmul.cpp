@@ -6,12 +6,14 @@
 #include "lib/configure/array_shape.hpp"
 #include "lib/configure/memory.hpp"
 #include "lib/dsp/center_frequency.hpp"
+#include "lib/dsp/matmul/slow_factor.hpp"
 
 namespace millrace {
 
 void Matmul::describe(Description& stage) {
   stage.inputs(1, 2).replayable().help(
-      "Matrix product: y = W x along an axis of each frame. With two inputs and no weights, A B frame by frame.");
+      "Matrix product: y = W x along an axis of each frame. With two inputs and no weights, A B frame by frame. "
+      "Either may be slower than the other by a whole factor, and each of its frames then holds for that many.");
   stage
       .param(
           "weights", weights_given_,
@@ -78,6 +80,7 @@ Stream Matmul::multiply_inputs(Setup& setup) {
   const Dtype common = first.is_complex() || second.is_complex() ? wider.complex() : wider;
   const Stream a = setup.input_as(common, 0);
   const Stream b = setup.input_as(common, 1);
+  for (const int input : {0, 1}) setup.slow_input(input);
 
   // A vector counts as one row of A, or one column of B, and that axis is left out of the result.
   const auto stack_of = [](Shape shape) {
@@ -149,6 +152,15 @@ Array Matmul::read_weights(const Host& host) const {
 void Matmul::change(Change& change) {
   if (weights_ == nullptr) fail("it multiplies two inputs, and has no weights");
   store_as(dtype_, laid_out(read_weights(change)), weights_, change);
+}
+
+void Matmul::for_each_gemm(const Block& block, const std::function<void(const Gemm&)>& multiply) const {
+  for (int input = 0; input < block.inputs(); ++input) {
+    if (const mr_port& port = block.input(input); port.repeat > 1)
+      return split_by_stretches(gemm(block), {input == 1, layout_.groups, port.repeat, port.phase}, dtype_.bytes(),
+                                multiply);
+  }
+  multiply(gemm(block));
 }
 
 Gemm Matmul::gemm(const Block& block) const {

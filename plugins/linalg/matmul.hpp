@@ -1,6 +1,7 @@
 // The parameters and shape rules of the matmul stage.
 #pragma once
 
+#include <functional>
 #include <millrace/stage/block.hpp>
 #include <millrace/stage/description.hpp>
 
@@ -26,8 +27,8 @@ class Matmul {
   Array take_weights(const Start& start);
   /// Reads the weights, and throws if they do not fit the shape and dtype that were planned.
   Array read_weights(const Host& host) const;
-  /// The products of one block, if there is only one bin.
-  Gemm gemm(const Block& block) const;
+  /// Calls `multiply` with the products of one block, if there is only one bin.
+  void for_each_gemm(const Block& block, const std::function<void(const Gemm&)>& multiply) const;
   bool has_weights() const { return static_cast<bool>(weights_given_); }
 
   std::string precision_ = "full";
@@ -39,6 +40,7 @@ class Matmul {
  private:
   Stream apply_weights(Setup& setup);
   Stream multiply_inputs(Setup& setup);
+  Gemm gemm(const Block& block) const;
   std::vector<std::complex<double>> laid_out(const Array& array) const;
 
   Value weights_given_;

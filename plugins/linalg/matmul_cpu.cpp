@@ -57,7 +57,7 @@ class MatmulCpu : public Matmul {
 
   template <class T>
   void multiply_plainly(const CpuBlock& block) const {
-    if (layout_.bins == 1) return blas_gemm<T>(gemm(block));
+    if (layout_.bins == 1) return for_each_gemm(block, [](const Gemm& work) { blas_gemm<T>(work); });
     vectorised([&] {
       multiply_per_bin(layout_, static_cast<const T*>(weights_), block.steps(), block.in<T>().data(),
                        block.out<T>().data());

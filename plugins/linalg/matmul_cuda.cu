@@ -86,7 +86,7 @@ class MatmulCuda : public Matmul {
 
   void process(GpuBlock block) {
     if (cublas_) {
-      with_float_type(dtype_, [&]<class T>(T) { cublas_->multiply<T>(gemm(block), precision_ != "full", block); });
+      for_each_gemm(block, [&](const Gemm& work) { multiply_with_cublas(work, block); });
     } else if (integrate_) {
       integrate_.process(block, [&](const PartialSums& sums) { launch(block, &sums); });
     } else {
@@ -95,6 +95,10 @@ class MatmulCuda : public Matmul {
   }
 
  private:
+  void multiply_with_cublas(const Gemm& work, const GpuBlock& block) const {
+    with_float_type(dtype_, [&]<class T>(T) { cublas_->multiply<T>(work, precision_ != "full", block); });
+  }
+
   void configure_own_kernels(Setup& setup) {
     fusion_.configure(setup.input(), setup.output());
     const WeightOrder order = DirectBeamformer::weight_order(layout_);

@@ -12,7 +12,6 @@ namespace {
 
 // The CPU keeps a batch of values for each instruction, and those should stay in its cache.
 constexpr std::size_t max_fused_instructions = 256;
-constexpr std::array input_names{"x", "y", "z", "w"};
 
 std::vector<Value> constants_in(const Value& given) {
   if (given && !given.is_map()) given.reject("expected a map, such as {gain: 2, h: response.npy}");
@@ -29,11 +28,13 @@ Array as_constant(Array array) {
 }  // namespace
 
 void Map::describe(Description& stage) {
-  stage.inputs(1, input_names.size())
+  stage.inputs(1, map_input_names.size())
       .help(
           "An element-wise formula of up to four inputs: x, y, z and w. It may also use t, the frame's true time in "
           "seconds since the stream's start, and each axis that has numbers by its name, such as frequency in Hz. "
-          "Inputs and constants broadcast as in NumPy. Integer samples arrive scaled to [-1, 1), and counts as they "
+          "Inputs and constants broadcast as in NumPy. An input may be slower than the others by a whole factor, and "
+          "each of its frames then holds for that many of theirs. Integer samples arrive scaled to [-1, 1), and counts "
+          "as they "
           "are. The result has single precision, unless an input or 'to' has double; with t or an axis, it is worked "
           "out in double in any case. A real result of complex samples, such as abs(x), has no centre frequency, and "
           "conj(x) makes an upper sideband of a lower one. 10 or 20 times a log10 is labelled dB.");
@@ -127,9 +128,11 @@ void Map::configure(Setup& setup) {
     inputs.push_back(setup.input(i));
     const Stream in = setup.input_as(setup.input(i).dtype.is_complex() ? stored_.complex() : stored_, i);
     if (i == 0) out_ = in;
-    add_operand(input_names.at(i), {in.shape(), {}, in.dtype.is_complex()},
-                {.per_frame = in.elements(), .elements = in.elements(), .is_single = single_});
+    add_operand(
+        map_input_names.at(i), {in.shape(), {}, in.dtype.is_complex()},
+        {.per_frame = in.elements(), .elements = in.elements(), .is_single = single_, .repeat = setup.slow_input(i)});
   }
+  leading_input_ = static_cast<int>(std::ranges::find(operands_, 1, &Operand::repeat) - operands_.begin());
   for (const Value& item : constants_in(constants_given_)) {
     if (std::ranges::count(symbols_, item.key(), &Symbol::name) > 0)
       throw ParamError("constants", "'", item.key(), "' is the name of an input");

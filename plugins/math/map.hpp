@@ -16,6 +16,7 @@
 namespace millrace {
 
 constexpr std::size_t max_constants = 64;
+constexpr std::array map_input_names{"x", "y", "z", "w"};
 
 class Map {
  public:
@@ -33,14 +34,17 @@ class Map {
   /// Calls body(first, end, clock) for each stretch of the block's frames that one clock holds for.
   template <class Body>
   void for_each_clock(const Block& block, Body body) const {
-    const std::int64_t frames = block.input().frames;
+    const std::int64_t frames = block.steps();
     if (!reads_clock_) return body(0, frames, FrameClock{});
-    CaptureCursor timed(block.input());
-    CaptureCursor tuned(block.input(tuned_input_));
+    CaptureCursor timed(block.input(leading_input_));
+    const mr_port& tuned_port = block.input(tuned_input_);
+    CaptureCursor tuned(tuned_port);
     for (std::int64_t first = 0, end = 0; first < frames; first = end) {
-      end = std::min(timed.move_to(first), tuned.move_to(first));
+      const std::int64_t tuned_end = tuned.move_to(block.frame_of(tuned_input_, first));
+      end = std::min(timed.move_to(first), tuned_end * operands_[tuned_input_].repeat - tuned_port.phase);
       body(first, end,
-           FrameClock{block.input().position, timed->skipped, timed->frame_rate, tuned->center_frequency - tuned_to_});
+           FrameClock{block.input(leading_input_).position, timed->skipped, timed->frame_rate,
+                      tuned->center_frequency - tuned_to_});
     }
   }
 
@@ -71,6 +75,7 @@ class Map {
   std::vector<Symbol> symbols_;  ///< By operand.
   std::vector<Array> arrays_;    ///< Likewise. An input has only a shape, and so have the others once the run starts.
   int inputs_ = 1;
+  int leading_input_ = 0;  ///< The first that is not slow.
   int constants_ = 0;
   Dtype stored_;  ///< The real dtype of the inputs, and of the result unless there is a `to`.
   bool reads_clock_ = false;

@@ -43,11 +43,14 @@ class MapCpu : public Map {
         return static_cast<char*>(port.data) + first * port.frame_bytes;
       };
       const auto data_of = [&](int operand) -> const void* {
-        return operands_[operand].per_frame == 0 ? operands_[operand].constant : from_first(block.input(operand));
+        if (operands_[operand].per_frame == 0) return operands_[operand].constant;
+        return operands_[operand].repeat > 1 ? block.input(operand).data : from_first(block.input(operand));
       };
+      std::array<std::int64_t, map_input_names.size()> phases{};
+      for (int i = 0; i < block.inputs(); ++i) phases.at(i) = block.input(i).phase + first;
       clock.position += first;
       clipped += interpret(program_, operands_, data_of, elements, (end - first) * elements, block.scratch<R>(),
-                           out_.dtype, from_first(block.output()), clock);
+                           out_.dtype, from_first(block.output()), clock, phases);
     });
     if (clipped > 0) clipped_.add(clipped);
   }

@@ -34,7 +34,7 @@ class MapCuda : public Map {
     SpanTable<FrameClock> clocks{};
     for_each_clock(block, [&](std::int64_t first, std::int64_t end, const FrameClock& clock) {
       arguments.clock = clock;
-      if (end - first < block.input().frames) clocks.append(end, 0, {clock});
+      if (end - first < block.steps()) clocks.append(end, 0, {clock});
     });
     if (clocks.end() > 0) arguments.clocks = clock_tables_[block.lane()].upload(clocks, block.stream());
     return arguments;

@@ -7,6 +7,7 @@
 #include "core/rig.hpp"
 #include "plan/chains.hpp"
 #include "plan/sizing.hpp"
+#include "plugins/word.hpp"
 #include "runtime/schedule/schedule.hpp"
 
 namespace millrace::testing {
@@ -14,7 +15,7 @@ namespace {
 
 constexpr int joiner = 2;
 
-/// Two sources into a join, whose steps are set here since no plugin can declare them.
+/// Two sources into a join, which is given these steps.
 Plan plan_with_steps(const std::array<Steps, 2>& steps, const std::array<std::int64_t, 2>& frames, int block_bytes) {
   Plan plan = plan_for(
       "cpu", text("engine: {block: ", block_bytes, "}\nstages: [{name: a, type: ramp, frames: ", frames[0],
@@ -81,6 +82,41 @@ TEST(InputSteps, EachInputIsReadAtItsOwnRateWhateverTheOrderOfBlocks) {
     EXPECT_EQ(schedule.written(plan.stages[joiner].outputs[0]), expected_steps * produce);
     EXPECT_EQ(schedule.counts(joiner).bytes_in, (frames[0] + frames[1]) * plan.edges[0].stream.frame_bytes());
   }
+}
+
+using OwnSteps = OnEachBackend;
+
+TEST_P(OwnSteps, APluginGetsTheWindowThatItDeclaresForAnInput) {
+  const Values in = source_values(2003);
+  Values expected;
+  std::uint32_t state = 0;
+  for (std::int64_t first = 0; first + 7 <= std::ssize(in); first += 7) {
+    for (std::int64_t i = first; i < first + 7; ++i) state = probes::mix(state, in[i]);
+    expected.push_back(state);
+    for (std::int64_t i = first - 2; i < first + 7; ++i)
+      expected.back() = probes::mix(expected.back(), i < 0 ? 0 : in[i]);
+  }
+  for (const int block : {12, 600, 60000}) {
+    const std::string config =
+        text("engine: {block: ", block, "}\nstages: [{name: in, type: ramp, frames: 2003}, ",
+             "{type: fold, count: 7}, {type: gather, count: 7, from: [fold, in]}, {type: collect}]");
+    const Statistics run = finish(*start_run(GetParam(), config));
+    ASSERT_EQ(run.status, RunStatus::ok) << run.error;
+    EXPECT_EQ(collected(0), expected) << block;
+    EXPECT_EQ(count_of(stage_named(run, "gather"), "leftover_frames"), 1);
+  }
+}
+
+MILLRACE_ON_EACH_BACKEND(OwnSteps);
+
+TEST(InputSteps, ASlowInputLeavesBlocksSmallAndTheRingAboutOneStretchLong) {
+  const Plan plan =
+      plan_for("cpu",
+               "engine: {block: 12000, threads: 2}\nstages: [{name: in, type: ramp}, {type: fold, count: 5000000}, "
+               "{type: salt}, {type: hold, from: [salt, in]}, {type: collect}]");
+  EXPECT_EQ(plan.chains[plan.stages[3].chain].block_units, 1000);
+  EXPECT_GT(plan.edges[0].ring_frames, 5'000'000);
+  EXPECT_LT(plan.edges[0].ring_frames, 5'050'000);
 }
 
 }  // namespace

@@ -112,7 +112,7 @@ class Graph {
     const std::size_t input = draw(0, 1) == 0 ? branches_.size() - 1 : draw(0, std::ssize(branches_) - 1);
     const std::int64_t consume = one_of({1, 1, 2, 3, 16, 100});
     const std::int64_t produce = draw(1, std::min<std::int64_t>(consume + 1, 4));
-    switch (draw(0, 7)) {
+    switch (draw(0, 9)) {
       case 0: running(input); break;
       case 1: fold(input, consume); break;
       case 2: pick(input); break;
@@ -124,6 +124,8 @@ class Graph {
         break;
       }
       case 5: pair(input, source("ramp", 700, 0)); break;
+      case 6:
+      case 7: hold(input, one_of({2, 3, 16, 100, 999})); break;
       default: window(input, consume, produce);
     }
   }
@@ -220,6 +222,33 @@ class Graph {
     const Facts known = paired_facts(branches_[first].facts, branches_[second].facts);
     branches_[add("pair", {first, second}, out, known, surplus, branches_[first].rate)].read = false;
     branches_[first].read = branches_[second].read = draw(0, 1) == 0 && yaml.find("drip") == std::string::npos;
+  }
+
+  /// Joins a branch with one that has a frame for each `repeat` of its own.
+  void hold(std::size_t fast, std::int64_t repeat) {
+    const bool has_own_source = !damaged_ && branches_[fast].rate == 1000 && repeat % 2 == 0 && draw(0, 1) == 0;
+    std::size_t slow = 0;
+    if (has_own_source) {
+      slow = source("ramp", draw(0, 2500 / repeat), 1000.0 / static_cast<double>(repeat));
+    } else {
+      const std::size_t from = draw(0, 2) == 0 ? window(fast, 1, 1) : fast;
+      slow = draw(0, 1) == 0 ? fold(from, repeat) : window(from, repeat, 1);
+      if (draw(0, 2) == 0) slow = window(slow, 1, 1);
+    }
+    const Values& a = branches_[fast].values;
+    const Values& b = branches_[slow].values;
+    const bool is_slow_first = draw(0, 1) == 0;
+    Values out(std::min(a.size(), b.size() * repeat));
+    const Keys keys = draw_keys(branches_[fast], 1);
+    for (std::int64_t i = 0; i < std::ssize(out); ++i)
+      out[i] =
+          is_slow_first ? mix(b[i / repeat] + keys.at_frame(i), a[i]) : mix(a[i] + keys.at_frame(i), b[i / repeat]);
+    const std::int64_t surplus =
+        std::ssize(a) - std::ssize(out) + std::ssize(b) - (std::ssize(out) + repeat - 1) / repeat;
+    const Facts known = held_facts(branches_[fast].facts, branches_[slow].facts, repeat);
+    add("hold", is_slow_first ? std::vector{slow, fast} : std::vector{fast, slow}, out, known, surplus,
+        branches_[fast].rate);
+    branches_[fast].read = branches_[slow].read = draw(0, 1) == 0 && yaml.find("drip") == std::string::npos;
   }
 
   std::mt19937_64 random_;

@@ -23,6 +23,7 @@ struct View {
   std::int64_t* produced;
   std::int64_t position, frames, out_frames;
   bool last;
+  std::int64_t repeat, phase, second_repeat, second_phase;
 };
 
 inline View view_of(const Block& block, bool two_in, bool two_out) {
@@ -36,7 +37,11 @@ inline View view_of(const Block& block, bool two_in, bool two_out) {
           in.position,
           in.frames,
           out.frames,
-          block.last()};
+          block.last(),
+          std::max<std::int64_t>(in.repeat, 1),
+          in.phase,
+          std::max<std::int64_t>(block.input(two_in ? 1 : 0).repeat, 1),
+          block.input(two_in ? 1 : 0).phase};
 }
 
 struct Probe {
@@ -136,6 +141,37 @@ struct Pair : Probe {
   PROBE_ANYWHERE void operator()(const View& block) const {
     for (std::int64_t i = 0; i < block.frames; ++i)
       block.out[i] = Word::of(mix(block.in[i].value() + key, block.second_in[i].value()));
+  }
+};
+
+/// A pair of which either input may be slow.
+struct Hold : Pair {
+  void configure(Setup& setup) const {
+    for (const int input : {0, 1}) setup.slow_input(input);
+  }
+  PROBE_ANYWHERE void operator()(const View& block) const {
+    for (std::int64_t i = 0; i < block.out_frames; ++i) {
+      block.out[i] = Word::of(mix(block.in[(i + block.phase) / block.repeat].value() + key,
+                                  block.second_in[(i + block.second_phase) / block.second_repeat].value()));
+    }
+  }
+};
+
+/// Each step takes one frame of the first input, and `count` of the second with two before them.
+struct Gather : Pair {
+  std::int64_t count = 1;
+
+  void describe(Description& stage) {
+    Pair::describe(stage);
+    stage.param("count", count, "");
+  }
+  void configure(Setup& setup) const { setup.input_steps(1, count, count + 2, 2); }
+  PROBE_ANYWHERE void operator()(const View& block) const {
+    for (std::int64_t i = 0; i < block.frames; ++i) {
+      std::uint32_t sum = block.in[i].value() + key;
+      for (std::int64_t k = 0; k < count + 2; ++k) sum = mix(sum, block.second_in[i * count + k].value());
+      block.out[i] = Word::of(sum);
+    }
   }
 };
 

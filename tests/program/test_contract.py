@@ -13,6 +13,7 @@ DATA = ROOT / "configs/data"
 
 # The type, its inputs, and its parameters.
 SHIPPED = [
+    ("concat", ["i16[3, 5, 2]", "i16[3, 1, 2]", "i16[3, 8, 2]"], {"axis": 1}),
     ("convert", ["ci16"], {"to": "cf32"}),
     ("convert", ["f32[3]"], {"to": "u8"}),
     ("correlate", ["cf32[3, 5]"], {"count": 10, "tail": "keep"}),
@@ -45,6 +46,7 @@ SHIPPED = [
     ("reduce", ["ci8[4, 33]"], {"op": "std", "factor": 11}),
     ("signal_source", [], {"noise": 1, "shape": [3]}),
     ("slice", ["i16[5, 6]"], {"axis": 1, "start": 1, "step": 2}),
+    ("stack", ["cf32[4]", "cf32[4]"], {}),
     ("tcp_source", [], {"listen": 0, "dtype": "f32"}),
     ("transpose", ["ci8[3, 5]"], {}),
     ("udp_sink", ["ci16"], {"connect": "127.0.0.1:{port}", "protocol": "counter", "rate": "100MHz"}),

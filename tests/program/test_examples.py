@@ -30,6 +30,15 @@ def test_the_stage_with_history(cpu):
     assert_close(found, windows(np.pad(samples, [(4, 0), (0, 0)]), 5, 1).mean(axis=-1))
 
 
+def test_the_stage_with_a_slow_input(cpu):
+    assert len((ROOT / "examples/level.cpp").read_text().splitlines()) <= 50
+    samples = noise((100_000, 2), np.float32)
+    mean = {"name": "mean", "type": "integrate", "count": 1000}
+    found = cpu.apply(samples, {"type": "power"}, mean, {"type": "level", "from": ["in", "mean"]}, env=FOUND)
+    assert_close(found, samples / np.sqrt((windows(samples, 1000) ** 2).mean(axis=-1)).repeat(1000, axis=0))
+    assert "at 1/1000" in cpu.call("test-plugin", "level", "--sample-rate=1MHz", "--sample-rate=1kHz", env=FOUND)
+
+
 def test_the_source(cpu):
     cpu.run([{"type": "chirp", "bandwidth": "200kHz", "length": 500, "pulses": 100}, SINK], env=FOUND)
     sweeps = cpu.load().reshape(100, 500)

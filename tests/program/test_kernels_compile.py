@@ -34,6 +34,7 @@ JOBS = [
     ("cf32", [128], [POWER, {"type": "detect", "method": "cfar", "threshold": 9}]),
     ("f32", [], [{"type": "detect", "threshold": 9}]),
     ("ci8", [90, 21], [{"type": "map", "expr": "x * t"}, {"type": "pad", "size": 32}]),
+    ("cf32", [3], [MEAN, {"type": "map", "from": ["integrate", "file_source"], "expr": "y / x"}]),
     ("ci8", [90, 21], [{"type": "reduce", "op": "std", "factor": 3}]),
     ("f32", [2048], [{"type": "reduce", "op": "median", "factor": 1024}, {"type": "reduce", "op": "argmax"}]),
 ]

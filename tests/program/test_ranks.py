@@ -35,13 +35,13 @@ def test_ranks_that_disagree_about_the_graph_are_refused(cpu, settings, engine):
     assert "must agree on it, but rank 0 has stage 'out'" in cpu.log
 
 
-def test_a_join_of_different_rates_is_refused_across_ranks_too(cpu):
-    slow = {"name": "slow", "type": "integrate", "count": 100, "rank": 1}
+def test_a_join_of_rates_in_no_whole_ratio_is_refused_across_ranks_too(cpu):
+    slow = {"name": "slow", "type": "fir", "taps": [1], "up": 2, "down": 5, "rank": 1}
     on(cpu, 2).run(
         [source(cpu, noise(1000)), slow, {"type": "map", "from": ["in", "slow"], "expr": "x + y", "rank": 0}, SINK],
         status=2,
     )
-    assert "100 frames for each frame of the other" in cpu.log
+    assert "2.5 frames for each frame of the other" in cpu.log
 
 
 def test_a_signal_to_a_rank_that_has_finished_stops_the_others(cpu):

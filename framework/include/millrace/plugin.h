@@ -271,7 +271,10 @@ enum {
   /* A source that is not stateless, but would give the same frames in another run. Its stream is not live. */
   MR_REPEATABLE = 256,
   /* A stateless CPU source that gets most of its first output from host->read_file. */
-  MR_FILLS_FROM_FILES = 512
+  MR_FILLS_FROM_FILES = 512,
+  /* Inputs that know their start time are lined up by it, to the nearest frame. The host cuts what any has before the
+   * latest start, and counts that as leftover_frames. Without this, inputs are paired from their first frames. */
+  MR_LINES_UP = 1024
 };
 
 /* With MR_SPLITS, for a stage that makes one result of the whole stream: each process reduces its own range, counting
@@ -288,6 +291,20 @@ enum {
 
 /* As mr_setup.consume of a stage that accumulates: one step takes the whole stream, however long it is. */
 #define MR_WHOLE_STREAM ((int64_t)1 << 62)
+
+/* How a stage reads one input, where that differs from mr_setup. The stage's fields start as zero.
+ * The leading input is the first that is neither slow nor cut at its start. The outputs have its time and captures,
+ * and the frame of a change is one of its frames. */
+typedef struct mr_input_steps {
+  uint32_t size;
+  /* Set by the host: how many frames the fastest input has for each of this one. 1 if their rates are not known. */
+  double period;
+  /* Above 1, the input is slow: each of its frames counts as this many in a row, and its steps are in those. Blocks
+   * may begin and end within such a stretch: see mr_port. The stage is then never replayed. */
+  int64_t repeat;
+  int64_t consume, window, lead; /* as in mr_setup, whose three hold if this consume is 0. Not with MR_ACCUMULATES. */
+} mr_input_steps;
+#define MR_INPUT_STEPS_SIZE MR_SIZE_THROUGH(mr_input_steps, lead)
 
 /* A stage works in steps. Step s reads `window` frames of each input, from s * consume - lead, and
  * writes `produce` frames to each output. Frames before the stream's start are zero bytes. */
@@ -313,8 +330,9 @@ typedef struct mr_setup {
   /* A hint: the stage is quickest on blocks of this many input frames, or of a multiple. It must work with any size. */
   int64_t batch;
   int64_t host_bytes; /* set by the host: the most memory that this process may have, to size optional buffers by */
+  mr_input_steps* const* input_steps; /* set by the host: one for each input, which the stage may edit */
 } mr_setup;
-#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, host_bytes)
+#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, input_steps)
 
 typedef struct mr_start {
   uint32_t size;
@@ -351,8 +369,10 @@ typedef struct mr_port {
   /* The first input and output: the arguments of the fragments that the stage has taken on that side, in the order in
    * which they run, and in host memory. Each starts at a multiple of MR_FRAGMENT_ALIGNMENT. NULL if there are none. */
   const void* fragment_arguments;
+  /* A slow input: its frame (n + phase) / repeat goes with the block's frame n. Both are 0 in any other port. */
+  int64_t repeat, phase;
 } mr_port;
-#define MR_PORT_SIZE MR_SIZE_THROUGH(mr_port, fragment_arguments)
+#define MR_PORT_SIZE MR_SIZE_THROUGH(mr_port, phase)
 
 typedef struct mr_block {
   uint32_t size;
@@ -365,7 +385,7 @@ typedef struct mr_block {
   void* stream;     /* MR_CUDA: the cudaStream_t to queue all work on, without waiting for it */
   uint32_t last;    /* MR_VARIABLE and MR_TICKS only: no block follows. A stopped source must not block in it. */
   uint32_t held_up; /* a source that is not stateless: this block had to wait for room in the ring */
-  /* The frames that the outputs are made from last: the first input, or else the input of the last neighbour after
+  /* The frames that the outputs are made from last: the leading input, or else the input of the last neighbour after
    * it that the stage has absorbed, which has marks but no data. NULL for a source. */
   const mr_port* last_input;
 } mr_block;
@@ -565,8 +585,8 @@ enum {
   MR_SPILLS = 0x800,
   /* A source or sink whose ring the embedding program writes or reads. Its process is not called: see millrace.h. */
   MR_LENDS = 0x1000,
-  /* A stage that only gives its one input another description, and keeps the type and shape. It moves no data, so it
-   * has no place, and its life ends after configure. */
+  /* A stage that only gives its one input another description, and keeps the type and the number of elements. It
+   * moves no data, so it has no place, and its life ends after configure. */
   MR_RELABELS = 0x2000
 };
 

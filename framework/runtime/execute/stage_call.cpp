@@ -50,10 +50,10 @@ StageCall::StageCall(const Context& context, const Chain& chain, std::size_t fir
     const Edge& edge = context.plan.edges[index];
     const Place place = stage_.kind == StageKind::copy ? edge.place : stage_.place;
     const std::uint32_t code = place == Place::gpu ? context.plan.target.gpu_code : std::uint32_t{MR_CPU};
-    return ports_.emplace_back(
-        mr_port{MR_PORT_SIZE, code, buffer, 0, 0, edge.stream.frame_bytes(), nullptr, nullptr, 0, nullptr, nullptr});
+    return ports_.emplace_back(mr_port{MR_PORT_SIZE, code, buffer, 0, 0, edge.stream.frame_bytes(), nullptr, nullptr, 0,
+                                       nullptr, nullptr, 0, 0});
   };
-  for (const StageInput& input : stage_.inputs) add_port(input.edge, from);
+  for (const StageInput& input : stage_.inputs) add_port(input.edge, from).repeat = input.repeat > 1 ? input.repeat : 0;
   for (const int output : outputs_) {
     mr_port& port = add_port(output, to);
     if (!stage_.traits.variable) continue;
@@ -67,6 +67,7 @@ StageCall::StageCall(const Context& context, const Chain& chain, std::size_t fir
   add_fused_inputs();
   if (!stage_.inputs.empty()) block_.last_input = last > first ? &fused_.back().port : ports_.data();
   for (const mr_port& port : ports_) pointers_.push_back(&port);
+  for (std::size_t i = 0; i < stage_.inputs.size(); ++i) pointers_[stage_.inputs[i].port] = &ports_[i];
   block_.size = MR_BLOCK_SIZE;
   block_.lane = lane;
   block_.input_count = stage_.inputs.size();
@@ -111,6 +112,7 @@ bool StageCall::bind(const Task& task) {
   mr_port* port = ports_.data();
   for (std::size_t i = 0; i < stage_.inputs.size(); ++i, ++port) {
     point(*port, stage_.inputs[i].edge, stage_.input_span(i, range), from_);
+    if (port->repeat > 1) port->phase = stage_.inputs[i].phase_at(stage_.counted_span(i, range).first);
     if (stage_.merges()) port->position -= stage_.first;
   }
   for (std::size_t i = 0; i < fused_.size(); ++i) {

@@ -16,7 +16,8 @@ StageStatistics summarise_stage(const Plan& plan, const RunSnapshot& snapshot, i
   out.name = stage.name;
   out.type = stage.type;
   out.place = stage.place;
-  for (const StageInput& input : stage.inputs) out.from.push_back(plan.edges[input.unfused_edge].producer);
+  for (int port = 0; port < std::ssize(stage.inputs); ++port)
+    out.from.push_back(plan.edges[stage.inputs[stage.input_at(port)].unfused_edge].producer);
   out.is_link = stage.kind == StageKind::link;
   out.health = snapshot.health[index];
   out.is_idle_copy = stage.kind == StageKind::idle_copy;
@@ -39,10 +40,11 @@ StageStatistics summarise_stage(const Plan& plan, const RunSnapshot& snapshot, i
   if (stage.is_called() && plan.chains[stage.chain].is_replayed) out.blocks_replayed = counts.replayed;
   out.waited_s = counts.waited_s;
   if (!stage.inputs.empty() && (stage.steps().window > 1 || stage.inputs.size() > 1)) {
-    out.counters.push_back({"leftover_frames", counts.leftover,
-                            stage.inputs.size() > 1
-                                ? "frames at the end had no match in the other input and were dropped"
-                                : "frames at the end did not fill a step and were dropped"});
+    const char* cause = "frames at the end did not fill a step and were dropped";
+    if (stage.inputs.size() > 1) cause = "frames at the end had no match in the other input and were dropped";
+    if (std::ranges::any_of(stage.inputs, [](const StageInput& input) { return input.skip > 0; }))
+      cause = "frames from outside the time that all inputs cover were dropped";
+    out.counters.push_back({"leftover_frames", counts.leftover, cause});
   }
   std::optional<std::int64_t> overflowed;
   if (stage.lossy) overflowed = snapshot.counts[dropper_of(plan, stage)].overflowed;

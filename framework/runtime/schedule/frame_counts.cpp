@@ -67,12 +67,20 @@ StageCounts Schedule::counts(int index) const {
   // Once a chain has ended, whatever else reaches it is counted as arrived and not passed on.
   const bool ended = stage.is_scheduled() && chains_[stage.chain].finished;
   const bool is_head = stage.is_scheduled() && &head(stage.chain) == &stage;
+  const bool has_next = stage.is_split && plan_.rank_info.rank + 1 < plan_.rank_info.ranks;
+  std::int64_t all_frames = 0;
+  std::int64_t cut = 0;
   counts.frames_in = 0;
   for (std::size_t i = 0; i < stage.inputs.size(); ++i) {
-    const std::int64_t limit = stage.position_on(i, is_head ? plan_.chains[stage.chain].limit : no_limit);
-    const std::int64_t used = stage.position_on(i, taken);
-    const std::int64_t arrived = ended ? std::max(used, std::min(written(stage.inputs[i].edge), limit)) : used;
-    const std::int64_t frames = arrived - stage.position_on(i, first);
+    const std::int64_t limit = stage.end_on(i, is_head ? plan_.chains[stage.chain].limit : no_limit);
+    const std::int64_t there = written(stage.inputs[i].edge);
+    // An input may not have come as far as the start that it is cut to.
+    const std::int64_t used =
+        stage.inputs[i].is_plain() ? stage.end_on(i, taken) : std::min(stage.end_on(i, taken), there);
+    const std::int64_t arrived = ended ? std::max(used, std::min(there, limit)) : used;
+    const std::int64_t frames = arrived - (first > 0 ? std::min(stage.position_on(i, first), used) : 0);
+    all_frames += frames;
+    cut += std::min(stage.position_on(i, 0), used);
     counts.frames_in = std::max(counts.frames_in, frames);
     counts.bytes_in += frames * plan_.edges[stage.inputs[i].unfused_edge].stream.frame_bytes();
     if (!ended) continue;
@@ -83,8 +91,8 @@ StageCounts Schedule::counts(int index) const {
   // What is left at the end of a range is the next rank's.
   const bool is_at_limit = stage.is_scheduled() && counts_[plan_.chains[stage.chain].stages.front()].frames_in >=
                                                        plan_.chains[stage.chain].limit;
-  const bool has_next = stage.is_split && plan_.rank_info.rank + 1 < plan_.rank_info.ranks;
-  counts.leftover = has_next && (is_at_limit || !is_stopped_) ? 0 : std::min(counts.leftover, counts.frames_in);
+  counts.leftover = has_next && (is_at_limit || !is_stopped_) ? 0 : std::min(counts.leftover, all_frames);
+  if (!has_next) counts.leftover += cut;
   return counts;
 }
 

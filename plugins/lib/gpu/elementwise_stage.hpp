@@ -13,18 +13,19 @@ namespace millrace {
 
 /// `Rules` has configure, start, `Fragment fragment()`, and `arguments(block, marked)`, where `marked` is a port with
 /// the gaps of its results. If no neighbour takes the fragment, the stage runs it in a kernel of its own.
-/// There it has one more member, `inputs`, with the address of each input's frames.
+/// There it has two more members: `inputs`, with the address of each input's frames, and their `phases` (see mr_port).
 template <class Rules>
 class ElementwiseStage : public Rules {
  public:
   void configure(Setup& setup) {
     Rules::configure(setup);
     elements_ = setup.output().elements();
-    reads_input_ = setup.input().elements() == elements_;
+    reads_input_ = setup.input().elements() == elements_ && std::round(setup.period(0)) == 1;
     fusion_.configure(setup.input(), setup.output());
     Fragment fragment = Rules::fragment();
     if (setup.inputs() == 1 && setup.input().shape() == setup.output().shape()) setup.offer(fragment);
-    fragment.members += text(" std::array<const void*, ", ElementwiseJob::max_inputs, "> inputs;");
+    fragment.members += text(" std::array<const void*, ", ElementwiseJob::max_inputs, "> inputs;",
+                             " std::array<std::int64_t, ", ElementwiseJob::max_inputs, "> phases;");
     fragment.argument_bytes = sizeof(own_arguments(std::declval<GpuBlock>()));
     inputs_ = setup.inputs();
     own_ = FragmentChain(setup.input().dtype);
@@ -62,8 +63,13 @@ class ElementwiseStage : public Rules {
     struct {
       Members members;
       std::array<const void*, ElementwiseJob::max_inputs> inputs;
-    } arguments{Rules::arguments(block, block.output()), {}};
-    for (int i = 0; i < inputs_; ++i) arguments.inputs.at(i) = block.input(i).data;
+      std::array<std::int64_t, ElementwiseJob::max_inputs> phases;
+    } arguments{Rules::arguments(block, block.output()), {}, {}};
+    static_assert(sizeof arguments <= sizeof(FragmentArguments));
+    for (int i = 0; i < inputs_; ++i) {
+      arguments.inputs.at(i) = block.input(i).data;
+      arguments.phases.at(i) = block.input(i).phase;
+    }
     return arguments;
   }
 
@@ -71,7 +77,7 @@ class ElementwiseStage : public Rules {
   FragmentChain own_;
   RuntimeKernel kernel_;
   std::int64_t elements_ = 1;
-  bool reads_input_ = true;  ///< False if the first input is broadcast.
+  bool reads_input_ = true;  ///< False if the first input is broadcast or slow.
   int inputs_ = 1;
   int depth_ = 1;
 };

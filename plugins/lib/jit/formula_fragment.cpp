@@ -20,15 +20,17 @@ const char* formula_of(Opcode operation) {
 std::string element_of(const Operand& operand, int number, std::int64_t elements) {
   if (operand.source == Operand::Source::seconds) return "clock.seconds_of(frame)";
   if (operand.source == Operand::Source::retune) return "clock.retune";
-  if (number == 0 && operand.elements == elements) return "x";
+  if (number == 0 && operand.elements == elements && operand.repeat == 1) return "x";
   const auto pointer = [&](int which) { return text("read_only(formula.operands + ", 2 * number + which, ")"); };
   std::string index = text("read_only(static_cast<const std::int64_t*>(", pointer(1), ") + element)");
   if (operand.elements == elements) index = "element";
   if (operand.elements == 1) index = "0";
   const char* const real = operand.is_single ? "float" : "R";
+  const std::string frame =
+      operand.repeat > 1 ? text("(frame + phases[", number, "]) / ", operand.repeat) : std::string("frame");
   return text("read_only(static_cast<const ", operand.components == 2 ? text("Complex<", real, ">") : real, "*>(",
-              operand.per_frame == 0 ? pointer(0) : text("inputs[", number, "]"), ") + frame * ", operand.per_frame,
-              " + ", index, ")");
+              operand.per_frame == 0 ? pointer(0) : text("inputs[", number, "]"), ") + ", frame, " * ",
+              operand.per_frame, " + ", index, ")");
 }
 
 std::string value_of(const Instruction& step, const std::vector<Operand>& operands) {

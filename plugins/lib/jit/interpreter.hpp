@@ -37,9 +37,38 @@ void compute_batch(Opcode operation, const R* __restrict as, const R* __restrict
 }
 
 template <class Stored, class R>
+void load_slow_batch(const Operand& operand, const Stored* __restrict data, std::int64_t elements, std::int64_t first,
+                     std::int64_t count, R* __restrict out) {
+  // A single value holds for a whole stretch, which is then taken as one long frame.
+  const std::int64_t length = operand.per_frame == 1 ? elements * operand.repeat : elements;
+  const std::int64_t repeat = operand.per_frame == 1 ? 1 : operand.repeat;
+  const std::int64_t components = operand.components;
+  const Stored* frame = data + first / length / repeat * operand.per_frame * components;
+  std::int64_t left = repeat - first / length % repeat;
+  for (std::int64_t done = 0, element = first % length; done < count; element = 0) {
+    const std::int64_t run = std::min(count - done, length - element);
+    if (operand.per_frame == 1) {
+      std::fill_n(out + done, run, *frame);
+    } else if (operand.table != nullptr) {
+      for (std::int64_t i = 0; i < run; ++i) out[done + i] = frame[operand.table[element + i] * components];
+    } else if (components == 1) {
+      std::copy_n(frame + element, run, out + done);
+    } else {
+      for (std::int64_t i = 0; i < run; ++i) out[done + i] = frame[2 * (element + i)];
+    }
+    done += run;
+    if (--left > 0) continue;
+    left = repeat;
+    frame += operand.per_frame * components;
+  }
+}
+
+template <class Stored, class R>
 void load_batch(Operand operand, const Stored* __restrict data, std::int64_t elements, std::int64_t first,
                 std::int64_t count, R* __restrict out) {
-  if (operand.is_scalar_constant()) {
+  if (operand.repeat > 1) {
+    load_slow_batch(operand, data, elements, first, count, out);
+  } else if (operand.is_scalar_constant()) {
     std::fill_n(out, count, *data);
   } else if (operand.table != nullptr) {
     const Stored* frame = data + first / elements * operand.per_frame * operand.components;
@@ -88,15 +117,18 @@ std::int64_t store_batch(const R* __restrict re, const R* __restrict im, std::in
 
 /// Computes `total` elements of dtype `to`, in frames of `elements`, and returns how many values were saturated.
 /// `data_of(i)` is the address of operand i. `results` is scratch for formula_batch values of each instruction.
+/// `phases[i]` is needed only if operand i is slow: see mr_port.
 template <class R, class DataOf>
 std::int64_t interpret(const Program& program, std::span<const Operand> operands, DataOf data_of, std::int64_t elements,
-                       std::int64_t total, R* results, Dtype to, void* output, const FrameClock& clock = {}) {
+                       std::int64_t total, R* results, Dtype to, void* output, const FrameClock& clock = {},
+                       std::span<const std::int64_t> phases = {}) {
   const auto result = [&](int instruction) { return results + instruction * formula_batch; };
   const auto load = [&](const Instruction& step, std::int64_t first, std::int64_t count, R* out) {
     const Operand& operand = operands[step.a];
     if (operand.source == Operand::Source::seconds) return load_seconds(clock, elements, first, count, out);
     if (operand.source == Operand::Source::retune) return void(std::fill_n(out, count, static_cast<R>(clock.retune)));
     const void* const data = data_of(step.a);
+    if (operand.repeat > 1) first += phases[step.a] * elements;
     if (sizeof(R) > sizeof(float) && operand.is_single)
       return load_batch(operand, static_cast<const float*>(data) + step.b, elements, first, count, out);
     load_batch(operand, static_cast<const R*>(data) + step.b, elements, first, count, out);

@@ -8,7 +8,8 @@
 namespace millrace {
 
 /// An input or constant, as a formula reads it. Output element e of frame f takes its element
-/// f * per_frame + table[e], or with no table, the element of the same number.
+/// f * per_frame + table[e], or with no table, the element of the same number. For a slow input, f is first divided by
+/// `repeat`.
 struct Operand {
   /// The last two have one value for each frame, from its FrameClock.
   enum class Source : std::uint8_t { memory, seconds, retune };
@@ -20,6 +21,7 @@ struct Operand {
   void* constant = nullptr;
   Source source = Source::memory;
   bool is_single = false;  ///< It lies in memory in single precision, even if the formula computes in double.
+  std::int64_t repeat = 1;
 
   bool is_scalar_constant() const { return per_frame == 0 && table == nullptr; }
 };

@@ -2,6 +2,7 @@
 
 #include <millrace/plugin.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <millrace/stage/error.hpp>
@@ -29,11 +30,26 @@ class Block {
   }
 
   const mr_port& input(int index = 0) const { return *abi_->inputs[index]; }
+  int inputs() const { return static_cast<int>(abi_->input_count); }
   const mr_port& output(int index = 0) const { return *abi_->outputs[index]; }
   std::int64_t steps() const { return abi_->steps; }
   int lane() const { return static_cast<int>(abi_->lane); }
   bool last() const { return abi_->last != 0; }
   bool held_up() const { return abi_->held_up != 0; }
+
+  /// Which of an input's frames in this block goes with the block's frame `frame`. That one, unless the input is slow.
+  std::int64_t frame_of(int index, std::int64_t frame) const {
+    const mr_port& port = input(index);
+    return port.repeat > 1 ? (frame + port.phase) / port.repeat : frame;
+  }
+  /// The first frame after `frame` at which a slow input moves on, or `end` if that comes sooner.
+  std::int64_t stretch_end(std::int64_t frame, std::int64_t end) const {
+    for (int index = 0; index < inputs(); ++index) {
+      const mr_port& port = input(index);
+      if (port.repeat > 1) end = std::min(end, (frame_of(index, frame) + 1) * port.repeat - port.phase);
+    }
+    return end;
+  }
 
   /// Gaps and other marks on an input's frames.
   std::span<const mr_mark* const> marks(int index = 0) const {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstdint>
 #include <millrace/stage/block.hpp>
 #include <millrace/stage/fragment.hpp>
@@ -169,6 +170,21 @@ class Setup : public Host {
     abi_.lead = lead;
     return *this;
   }
+  /// Gives one input steps of its own, in place of those of `steps` and `window`. A window of 0 is lead + consume.
+  Setup& input_steps(int index, std::int64_t consume, std::int64_t window = 0, std::int64_t lead = 0) {
+    mr_input_steps& steps = steps_abi(index);
+    steps.consume = consume;
+    steps.window = window;
+    steps.lead = lead;
+    return *this;
+  }
+  /// How many frames the fastest input has for each of this one; 1 if their rates are not known.
+  double period(int index) const { return steps_abi(index).period; }
+  /// Lets an input be slower than the others by a whole factor, and returns that. Block::frame_of then says which of
+  /// its frames goes with each of theirs.
+  std::int64_t slow_input(int index) {
+    return steps_abi(index).repeat = std::llround(std::min(period(index), static_cast<double>(MR_WHOLE_STREAM)));
+  }
   Setup& tail(Tail policy) {
     abi_.tail = static_cast<std::uint32_t>(policy);
     return *this;
@@ -211,6 +227,7 @@ class Setup : public Host {
   Setup& keeps_samples() { return flag(MR_KEEPS_SAMPLES); }
   Setup& marks_gaps() { return flag(MR_MARKS_GAPS); }
   Setup& repeatable() { return flag(MR_REPEATABLE); }
+  Setup& lines_up() { return flag(MR_LINES_UP); }
   Setup& fills_from_files() { return flag(MR_STATELESS | MR_FILLS_FROM_FILES); }
   /// Along this axis, each index of the output is made from one of the input. See mr_host.keep_axis.
   Setup& keeps_axis(int from, int to, int input = 0, std::int64_t first = 0, std::int64_t step = 1) {
@@ -239,6 +256,11 @@ class Setup : public Host {
   mr_stream& output_abi(int index) const {
     if (index >= static_cast<int>(abi_.output_count)) fail("the stage used output ", index, " of ", abi_.output_count);
     return *abi_.outputs[index];
+  }
+
+  mr_input_steps& steps_abi(int index) const {
+    if (index < 0 || index >= inputs()) fail("the stage asked for input ", index, " of ", inputs());
+    return *abi_.input_steps[index];
   }
 
   Setup& allocates_in(std::uint32_t place, std::int64_t bytes, std::int64_t per_lane, std::int64_t per_step) {

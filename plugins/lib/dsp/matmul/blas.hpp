@@ -33,7 +33,7 @@ void blas_gemm(const Gemm& work) {
   for (std::int64_t i = 0; i < work.batch; ++i) {
     blas_gemm(static_cast<int>(work.m), static_cast<int>(work.k), static_cast<int>(work.n),
               static_cast<const T*>(work.a) + i * work.a_stride, static_cast<const T*>(work.b) + i * work.b_stride,
-              static_cast<T*>(work.c) + i * work.m * work.n);
+              static_cast<T*>(work.c) + i * work.c_stride);
   }
 }
 

@@ -13,6 +13,7 @@ struct Gemm {
   const void* b;
   std::int64_t b_stride;
   void* c;
+  std::int64_t c_stride = m * n;
 };
 
 }  // namespace millrace

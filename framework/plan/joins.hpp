@@ -1,0 +1,24 @@
+// How the inputs of a stage go together: their rates, their start times, and which of them leads.
+#pragma once
+
+#include <span>
+
+#include "plan/plan.hpp"
+#include "plan/rates.hpp"
+
+namespace millrace {
+
+/// By input: see mr_input_steps.period. The rates must be resolved.
+std::vector<double> find_periods(std::span<const Stream> inputs, std::span<const RelativeRate> rates);
+
+/// Sets what is cut from each input of a stage that lines them up, and moves the leading input to the front.
+void arrange_inputs(const Plan& plan, PlannedStage& stage);
+
+/// Refuses inputs that do not give steps at one rate, since the quicker one's ring would fill and the run would
+/// deadlock. Ties the clocks of those that do. `rates` is by edge.
+void tie_inputs(const Plan& plan, const PlannedStage& stage, const std::vector<RelativeRate>& rates, RateTies& ties);
+
+/// Of start times and centre frequencies that differ, and that neither the engine nor the stage has dealt with.
+void warn_of_unlike_inputs(const Plan& plan, const PlannedStage& stage, const Log& log);
+
+}  // namespace millrace
