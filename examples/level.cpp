@@ -30,11 +30,11 @@ struct Level {
     const auto samples = block.in<float>(0);
     const auto powers = block.in<float>(1);
     const auto out = block.out<float>();
-    for (std::int64_t frame = 0; frame < block.steps(); ++frame) {
-      const std::int64_t slow_frame = block.frame_of(1, frame);
-      for (std::int64_t i = 0; i < elements; ++i) {
-        const float power = powers[slow_frame * elements + i];
-        out[frame * elements + i] = power > 0 ? samples[frame * elements + i] / std::sqrt(power) : 0;
+    for (std::int64_t frame = 0; frame < block.steps();) {
+      const auto power = powers.subspan(block.frame_of(1, frame) * elements);
+      for (const std::int64_t end = block.stretch_end(frame, block.steps()); frame < end; ++frame) {
+        for (std::int64_t i = 0; i < elements; ++i)
+          out[frame * elements + i] = power[i] > 0 ? samples[frame * elements + i] / std::sqrt(power[i]) : 0;
       }
     }
   }

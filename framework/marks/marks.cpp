@@ -291,7 +291,7 @@ void Marks::mark_mismatch(const BlockMarks& block, std::size_t other) {
   const auto output_from = [&](std::size_t i, std::int64_t frame) {
     return first_output_from(i == 0 ? frame : std::max<std::int64_t>(input.position_of(frame), 0), steps[i]);
   };
-  // A slow input can follow a jump or a retune of the leading one only with its next frame.
+  // A slow input can follow a jump in time of the leading one only with its next frame.
   const auto output_that_follows = [&](std::int64_t frame) {
     const std::int64_t position = block.stage.counted_position(other, frame);
     return input.phase_at(position) == 0 || frame == 0 ? 0 : output_from(1, input.frame_at(position) + 1);
@@ -309,15 +309,14 @@ void Marks::mark_mismatch(const BlockMarks& block, std::size_t other) {
       if (next[i] < captures.size()) end = std::min(end, output_from(i, captures[next[i]].position));
     }
     if (block.stage.traits.lines_up) refuse_late_start(block.stage, other, *now[0], *now[1]);
-    const std::int64_t tuned = output_that_follows(now[0]->tuned_from);
     const std::int64_t timed = output_that_follows(now[0]->continuous_from);
-    for (const std::int64_t place : {tuned, timed}) end = place > first ? std::min(end, place) : end;
+    if (timed > first) end = std::min(end, timed);
     const double apart = now[0]->center_frequency - now[1]->center_frequency;
     const bool is_detuned = now[0]->center_frequency != 0 && now[1]->center_frequency != 0 && std::abs(apart) > 1e-3 &&
                             std::abs(apart - (planned[0] - planned[1])) > 1e-3;
     const double frames_per_frame = static_cast<double>(steps[0].consume) / static_cast<double>(steps[1].consume);
     const double skipped = now[1]->skipped * frames_per_frame * static_cast<double>(input.repeat);
-    if ((!is_detuned || first < tuned) && (std::abs(now[0]->skipped - skipped) < 0.5 || first < timed)) continue;
+    if (!is_detuned && (std::abs(now[0]->skipped - skipped) < 0.5 || first < timed)) continue;
     gaps.push_back({first, end, everywhere(MR_SHARE_FLAWED)});
     if (block.output == block.stage.outputs[0]) block.state.mismatched += end - first;
   }

@@ -42,8 +42,7 @@ const std::string& writer_name(const Plan& plan, const StageInput& input) {
 
 /// Of the stages with an input that is slow or is cut at its start. Empty if there are none.
 std::string join_table(const Plan& plan) {
-  std::vector<Strings> rows{
-      {"join", "input", "a frame goes with", "cut from its start", "waits up to", "memory for that"}};
+  std::vector<Strings> rows{{"join", "input", "slower by", "cut from its start", "waits up to", "memory for that"}};
   for (const PlannedStage& stage : plan.stages) {
     if (std::ranges::all_of(stage.inputs, &StageInput::is_plain)) continue;
     for (int port = 0; port < std::ssize(stage.inputs); ++port) {

@@ -12,6 +12,7 @@ namespace {
 
 // The CPU keeps a batch of values for each instruction, and those should stay in its cache.
 constexpr std::size_t max_fused_instructions = 256;
+constexpr std::array<const char*, max_map_inputs> input_names{"x", "y", "z", "w"};
 
 std::vector<Value> constants_in(const Value& given) {
   if (given && !given.is_map()) given.reject("expected a map, such as {gain: 2, h: response.npy}");
@@ -28,7 +29,7 @@ Array as_constant(Array array) {
 }  // namespace
 
 void Map::describe(Description& stage) {
-  stage.inputs(1, map_input_names.size())
+  stage.inputs(1, input_names.size())
       .help(
           "An element-wise formula of up to four inputs: x, y, z and w. It may also use t, the frame's true time in "
           "seconds since the stream's start, and each axis that has numbers by its name, such as frequency in Hz. "
@@ -129,7 +130,7 @@ void Map::configure(Setup& setup) {
     const Stream in = setup.input_as(setup.input(i).dtype.is_complex() ? stored_.complex() : stored_, i);
     if (i == 0) out_ = in;
     add_operand(
-        map_input_names.at(i), {in.shape(), {}, in.dtype.is_complex()},
+        input_names.at(i), {in.shape(), {}, in.dtype.is_complex()},
         {.per_frame = in.elements(), .elements = in.elements(), .is_single = single_, .repeat = setup.slow_input(i)});
   }
   leading_input_ = static_cast<int>(std::ranges::find(operands_, 1, &Operand::repeat) - operands_.begin());

@@ -16,7 +16,7 @@
 namespace millrace {
 
 constexpr std::size_t max_constants = 64;
-constexpr std::array map_input_names{"x", "y", "z", "w"};
+constexpr std::size_t max_map_inputs = 4;
 
 class Map {
  public:

@@ -46,7 +46,7 @@ class MapCpu : public Map {
         if (operands_[operand].per_frame == 0) return operands_[operand].constant;
         return operands_[operand].repeat > 1 ? block.input(operand).data : from_first(block.input(operand));
       };
-      std::array<std::int64_t, map_input_names.size()> phases{};
+      std::array<std::int64_t, max_map_inputs> phases{};
       for (int i = 0; i < block.inputs(); ++i) phases.at(i) = block.input(i).phase + first;
       clock.position += first;
       clipped += interpret(program_, operands_, data_of, elements, (end - first) * elements, block.scratch<R>(),

@@ -49,14 +49,31 @@ AxisLabel joined_label(const std::vector<Stream>& inputs, int index) {
   return joined;
 }
 
+/// Bands with different centres get their common middle as the centre.
+void join_bands(const std::vector<Stream>& inputs, int index, Stream& out) {
+  std::vector<double> hertz = joined_label(inputs, index).values;
+  const bool are_true = !detail::has_hertz_before(out, index);
+  const bool is_one_band =
+      std::ranges::count(inputs, out.center_frequency, &Stream::center_frequency) == std::ssize(inputs);
+  if (are_true && !is_one_band && std::ranges::all_of(inputs, has_absolute_center))
+    out.center_frequency = (std::ranges::min(hertz) + std::ranges::max(hertz)) / 2;
+  const double zero = are_true ? out.center_frequency : 0;
+  for (double& value : hertz) value -= zero;
+  Axis& axis = out.axes[index];
+  if (const std::optional<mr_scale> scale = detail::scale_through(hertz, zero, true)) {
+    axis.scale = *scale;
+    axis.scale.unit = MR_UNIT_HERTZ;
+  } else {
+    axis = {axis.length, {0, 1, 0, MR_UNIT_LISTED, 0}, axis.name, "Hz", hertz};
+  }
+}
+
 Stream joined_stream(const std::vector<Stream>& inputs, int index) {
   Stream out = inputs[0];
   out.axes[index] = {0, {}, out.axes[index].name};
-  bool is_one_band = true;
   for (const Stream& in : inputs) {
     out.axes[index].length += in.axes[index].length;
     if (in.value_unit != out.value_unit) out.value_unit = MR_UNIT_NONE;
-    is_one_band &= in.center_frequency == out.center_frequency;
     for (int axis = 0; axis < out.rank(); ++axis) {
       Axis& kept = out.axes[axis];
       if (axis != index && contradicts(label_of(inputs[0], axis), label_of(in, axis), kept.length))
@@ -64,14 +81,11 @@ Stream joined_stream(const std::vector<Stream>& inputs, int index) {
     }
   }
   out.elements();  // Throws if that is too many.
-  const AxisLabel label = joined_label(inputs, index);
-  const auto has_band_there = [&](const Stream& in) {
-    return has_absolute_center(in) && std::ranges::find_if(in.axes, is_frequency) - in.axes.begin() == index;
-  };
-  // Bands that lie side by side get their common middle as the centre.
-  if (!is_one_band && std::ranges::all_of(inputs, has_band_there) && std::ranges::min(label.values) > 0)
-    out.center_frequency = 0;
-  set_label(out, index, label);
+  if (std::ranges::all_of(inputs, [&](const Stream& in) { return is_frequency(in.axes[index]); })) {
+    join_bands(inputs, index, out);
+  } else {
+    set_label(out, index, joined_label(inputs, index));
+  }
   return out;
 }
 

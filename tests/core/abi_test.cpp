@@ -99,8 +99,12 @@ TEST(Abi, AppendedFieldsDoToo) {
   PIN(mr_mark, {FIELD(timebase), 48, 8}, {FIELD(shares), 56, 8}, {FIELD(axes), 64, 4}, {FIELD(is_restored), 68, 4},
       {FIELD(skipped), 72, 8}, {FIELD(jump), 80, 4}, {FIELD(text), 88, 8}, {FIELD(has_leaked), 96, 4});
   PIN(mr_param, {FIELD(adds_output), 72, 4});
-  PIN(mr_setup, {FIELD(share_exponent), 112, 8}, {FIELD(batch), 120, 8}, {FIELD(host_bytes), 128, 8});
-  PIN(mr_port, {FIELD(timebase), 64, 8}, {FIELD(fragment_arguments), 72, 8});
+  PIN(mr_setup, {FIELD(share_exponent), 112, 8}, {FIELD(batch), 120, 8}, {FIELD(host_bytes), 128, 8},
+      {FIELD(input_steps), 136, 8});
+  PIN(mr_input_steps, {FIELD(size), 0, 4}, {FIELD(period), 8, 8}, {FIELD(repeat), 16, 8}, {FIELD(consume), 24, 8},
+      {FIELD(window), 32, 8}, {FIELD(lead), 40, 8});
+  PIN(mr_port, {FIELD(timebase), 64, 8}, {FIELD(fragment_arguments), 72, 8}, {FIELD(repeat), 80, 8},
+      {FIELD(phase), 88, 8});
   PIN(mr_start, {FIELD(is_fragment), 56, 4});
   PIN(mr_fragment, {FIELD(size), 0, 4}, {FIELD(flags), 4, 4}, {FIELD(body), 8, 8}, {FIELD(members), 16, 8},
       {FIELD(argument_bytes), 24, 8});
@@ -119,6 +123,7 @@ TEST(Abi, OnlyPaddingLiesBeyondEachSize) {
   EXPECT_LT(sizeof(mr_value) - MR_VALUE_SIZE, alignof(mr_value));
   EXPECT_LT(sizeof(mr_description) - MR_DESCRIPTION_SIZE, alignof(mr_description));
   EXPECT_LT(sizeof(mr_setup) - MR_SETUP_SIZE, alignof(mr_setup));
+  EXPECT_LT(sizeof(mr_input_steps) - MR_INPUT_STEPS_SIZE, alignof(mr_input_steps));
   EXPECT_LT(sizeof(mr_start) - MR_START_SIZE, alignof(mr_start));
   EXPECT_LT(sizeof(mr_port) - MR_PORT_SIZE, alignof(mr_port));
   EXPECT_LT(sizeof(mr_block) - MR_BLOCK_SIZE, alignof(mr_block));
@@ -143,8 +148,8 @@ TEST(Abi, ConstantsKeepTheirValues) {
   EXPECT_EQ((Numbers{MR_UPPER_SIDEBAND, MR_LOWER_SIDEBAND}), (Numbers{0, 1}));
   EXPECT_EQ((Numbers{MR_JUMP_CAPTURE, MR_JUMP_LOST, MR_JUMP_DROPPED}), (Numbers{0, 1, 2}));
   EXPECT_EQ((Numbers{MR_MARK_GAP, MR_MARK_CAPTURE, MR_MARK_ANNOTATION}), (Numbers{1, 2, 3}));
-  EXPECT_EQ((Numbers{MR_KEEPS_SAMPLES, MR_MARKS_GAPS, MR_REPEATABLE, MR_FILLS_FROM_FILES}),
-            (Numbers{64, 128, 256, 512}));
+  EXPECT_EQ((Numbers{MR_KEEPS_SAMPLES, MR_MARKS_GAPS, MR_REPEATABLE, MR_FILLS_FROM_FILES, MR_LINES_UP}),
+            (Numbers{64, 128, 256, 512, 1024}));
   EXPECT_EQ(MR_SHARE_FLAWED, std::nextafter(1.0F, 0.0F));
   EXPECT_EQ((Numbers{MR_PARAM_ANY, MR_PARAM_BOOL, MR_PARAM_INTEGER, MR_PARAM_REAL, MR_PARAM_TEXT, MR_PARAM_PATH,
                      MR_PARAM_DTYPE, MR_PARAM_INTEGERS, MR_PARAM_STORED_DTYPE, MR_PARAM_TEXTS}),

@@ -61,11 +61,13 @@ inline Facts paired_facts(Facts first, const Facts& second) {
   return first;
 }
 
-/// `slow` is made from `fast`, so it follows each jump and retune.
+/// `slow` is made from `fast`, so it follows each jump in time.
 inline Facts held_facts(Facts fast, const Facts& slow, std::size_t repeat) {
   fast.resize(std::min(fast.size(), slow.size() * repeat));
-  for (std::size_t i = 0; i < fast.size(); ++i)
-    fast[i].shares.fill(std::min(mixed_share(fast[i]), mixed_share(slow[i / repeat])));
+  for (std::size_t i = 0; i < fast.size(); ++i) {
+    const bool match = fast[i].frequency == slow[i / repeat].frequency;
+    fast[i].shares.fill(std::min({mixed_share(fast[i]), mixed_share(slow[i / repeat]), match ? 1 : MR_SHARE_FLAWED}));
+  }
   return fast;
 }
 

@@ -184,11 +184,32 @@ TEST_P(ShippedStages, MixKeepsItsPhaseAtFrame10To12) {
   std::vector<std::complex<float>> samples(3000, 1);
   const std::int64_t frames = std::ssize(samples);
   const Timebase timebase;
-  const mr_port in{
-      MR_PORT_SIZE, 0,      services.allocate(frames * 8, samples.data()), first, frames, 8, nullptr, nullptr, 0,
-      &timebase,    nullptr};
-  const mr_port out{MR_PORT_SIZE, 0,      services.allocate(frames * 8, nullptr), first, frames, 8, nullptr, nullptr, 0,
-                    nullptr,      nullptr};
+  const mr_port in{MR_PORT_SIZE,
+                   0,
+                   services.allocate(frames * 8, samples.data()),
+                   first,
+                   frames,
+                   8,
+                   nullptr,
+                   nullptr,
+                   0,
+                   &timebase,
+                   nullptr,
+                   0,
+                   0};
+  const mr_port out{MR_PORT_SIZE,
+                    0,
+                    services.allocate(frames * 8, nullptr),
+                    first,
+                    frames,
+                    8,
+                    nullptr,
+                    nullptr,
+                    0,
+                    nullptr,
+                    nullptr,
+                    0,
+                    0};
   const std::array ports{&in, &out};
   StageInstance& mix = instances[index];
   mix.start({MR_START_SIZE, 1, frames, frames, 0, 0, 1, 0, nullptr, 0}, services);

@@ -67,7 +67,8 @@ def test_inputs_of_three_rates_broadcast_and_have_the_time_of_the_fastest(progra
 
 
 @pytest.mark.parametrize(
-    ("a", "b", "repeat"), [((4, 5), (5,), 3), ((4, 5), (5, 2), 100), ((3, 4, 5), (3, 5, 2), 7), ((40, 2, 3), (40, 3, 2), 2)]
+    ("a", "b", "repeat"),
+    [((4, 5), (5,), 3), ((4, 5), (5, 2), 100), ((3, 4, 5), (3, 5, 2), 7), ((40, 2, 3), (40, 3, 2), 2)],
 )
 def test_either_factor_of_matmul_may_be_slow(program, a, b, repeat):
     frames = 503
@@ -133,7 +134,10 @@ def test_a_change_holds_from_its_frame_of_the_fast_input_within_a_stretch(progra
 @pytest.mark.parametrize(
     ("slow", "message"),
     [
-        ({"type": "fir", "taps": [1], "up": 2, "down": 5}, "whole multiple of the other's, but they come at 1000 and 400"),
+        (
+            {"type": "fir", "taps": [1], "up": 2, "down": 5},
+            "whole multiple of the other's, but they come at 1000 and 400",
+        ),
         ({"type": "integrate", "count": "all"}, "a whole stream for each frame"),
     ],
 )

@@ -9,6 +9,7 @@ from holes import values_and_shares, with_holes
 from job import BY_TIME, NEEDS_MPI, on
 from outputs import captured, utc
 from program import SINK, assert_close, noise
+from receive import send
 from test_description import NEEDS_HDF5, POLS, SKY, described, values
 from test_slow_inputs import stored
 
@@ -67,10 +68,10 @@ def test_inputs_are_lined_up_to_the_nearest_frame_and_what_is_cut_is_counted(pro
     program.run([*sources, join("stack", "a", "slow", "b", "c"), SINK, times, copy], engine={"block": block})
     assert np.array_equal(program.load(), np.stack([a[1500:2500], slow.repeat(10)[1493:2493], b, c[201:1201]], 1))
     assert program.counts("join") == {"leftover_frames": 2000 + 299 + 1000}
-    assert program.stage("join")["from"] == ["a", "slow", "b", "c"]
     first = json.loads((program.folder / "out.jsonl").read_text().splitlines()[0])
     assert (first["time"], first["utc"]) == (0, "2024-01-01T12:00:01.500400000Z")
     assert "paired" not in program.log
+    assert "a, slow, b, c" in program.call("check", "job.yaml")
 
 
 def test_a_stream_can_be_stacked_with_itself_at_a_later_time(program):
@@ -103,20 +104,29 @@ def test_an_input_with_no_time_is_paired_from_its_first_frame(cpu):
 
 @pytest.mark.parametrize(("late_ms", "status"), [(0, 0), (250, 1)])
 def test_start_times_that_are_found_only_in_the_run_must_agree(cpu, late_ms, status):
-    def sender(name, milliseconds):
+    settings = {
+        "listen": "127.0.0.1:0",
+        "protocol": "vita49",
+        "dtype": "ci16",
+        "sample_rate": 1000,
+        "idle_timeout": 0.3,
+    }
+    process = cpu.start(
+        [*({"name": name, "type": "udp_source"} | settings for name in "ab"), join("stack", *"ab"), SINK]
+    )
+    for port, milliseconds in [(cpu.port(process), 0), (cpu.port(process), late_ms)]:
         start = 1_704_110_400 * 10**12 + milliseconds * 10**9
-        packets = [wire.vita49(bytes(400), i, start + i * 10**11) for i in range(10)]
-        settings = {"protocol": "vita49", "dtype": "ci16", "sample_rate": 1000}
-        return {"name": name, "type": "udp_source", "pcap": cpu.write(f"{name}.pcap", wire.pcap(packets))} | settings
-
-    cpu.run([sender("a", 0), sender("b", late_ms), join("stack", "a", "b"), SINK], status=status)
+        send(port, [wire.vita49(bytes(400), i, start + i * 10**11) for i in range(10)])
+    cpu.finish(process, status)
     assert ("turn out to start 0.25 s apart" in cpu.log) == (status == 1)
 
 
 @NEEDS_MPI
 def test_ranks_may_split_inputs_that_are_lined_up(cpu):
     x = noise(3000, np.float32)
-    on(cpu, 3).run([starting(cpu, "a", x, 0), starting(cpu, "b", x, 700), join("stack", "a", "b"), SINK], engine=BY_TIME)
+    on(cpu, 3).run(
+        [starting(cpu, "a", x, 0), starting(cpu, "b", x, 700), join("stack", "a", "b"), SINK], engine=BY_TIME
+    )
     assert np.array_equal(cpu.load(), np.stack([x[700:], x[:-700]], 1))
     assert cpu.counts("join") == {"leftover_frames": 1400}
 
