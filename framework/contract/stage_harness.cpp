@@ -44,7 +44,7 @@ StageHarness::StageHarness(TestPlan test_plan, Backend* gpu, std::int64_t frames
   try {
     test_plan_.instance().start({MR_START_SIZE, static_cast<std::uint32_t>(lanes_.size()), max_steps_, max_frames,
                                  test_plan_.plan.engine.latency_s, 0, 1, 0, nullptr, 0},
-                                std::move(services));
+                                services);
   } catch (const std::exception& failure) {
     test_plan_.destroy_instance();
     fail("its start failed: ", failure.what());
