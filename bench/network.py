@@ -154,9 +154,9 @@ class Network:
         # A rate that is a little too high fails only late, once the sockets' buffers are full.
         deadline = time.monotonic() + 3 * seconds
         while time.monotonic() < deadline:
+            low *= 0.96
             if self.holds(low, seconds, count):
                 return low
-            low *= 0.9
         return 0
 
     def several_ports(self, work: str, count: int, seconds: float, at_least: float | None = None) -> Iterator[Row]:
