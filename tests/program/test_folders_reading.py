@@ -1,5 +1,7 @@
 """file_source on a recording that is spread over several folders, or lacks a part."""
 
+import os
+
 import numpy as np
 import pytest
 from folders import FEW, FOLDERS, parts, sink, small_set, stored
@@ -41,6 +43,13 @@ def test_a_missing_part_or_folder_is_named(cpu):
     assert "'b/rec_0004.npy' is empty" in cpu.read("rec.npy", folders=FOLDERS, status=2)
     (cpu.folder / "b/rec_0004.npy").unlink()
     assert "'rec_0004.npy' is missing" in cpu.read("rec.npy", folders=FOLDERS, status=2)
+
+
+def test_a_last_part_that_is_shorter_than_it_was_written_is_named(cpu):
+    cpu.run([stored(cpu, FEW), sink("rec.sigmf-meta", roll_time=2, folders=FOLDERS)])
+    os.truncate(cpu.folder / "a/rec_0009.sigmf-data", 6000)
+    assert np.array_equal(cpu.read("rec.sigmf-meta", folders=FOLDERS), FEW[:19_000])
+    assert "'a/rec_0009.sigmf-data' has only 6000 of the 12000 bytes" in cpu.log
 
 
 @pytest.mark.parametrize("has_note", [True, False])

@@ -1,6 +1,8 @@
 """Times and counts when a pattern reads a rolled set that lacks a file."""
 
 import json
+import math
+import os
 
 import numpy as np
 import pytest
@@ -39,15 +41,49 @@ def test_frames_after_a_missing_file_keep_their_times_and_the_loss_is_counted(cp
     assert cpu.counts() == {"files_missing": 4, "frames_skipped": 4000}
 
 
-@pytest.mark.parametrize("ending", ["npy", "f32", "wav", "sigmf-data"])
-def test_a_file_that_was_left_empty_between_others_counts_as_missing(cpu, ending):
+@pytest.mark.parametrize("ending", ["npy", "f32", "wav", "sigmf-data", "sigmf-meta"])
+@pytest.mark.parametrize("is_other_half", [False, True])
+def test_a_file_that_was_left_empty_between_others_counts_as_missing(cpu, ending, is_other_half):
+    other = {"sigmf-data": "sigmf-meta", "sigmf-meta": "sigmf-data"}
+    emptied = f"rec_0003.{other.get(ending, ending) if is_other_half else ending}"
     write_set(cpu, ending, [])
-    cpu.write(f"rec_0003.{ending}", b"")
+    cpu.write(emptied, b"")
     samples, captures = read_set(cpu, f"rec_*.{ending}")
     assert np.array_equal(samples, NUMBERS[NUMBERS // RATE != 3])
     assert [(each["core:sample_start"], each["core:global_index"]) for each in captures[1:]] == [(3000, 4000)]
     assert cpu.counts() == {"files_missing": 1, "frames_skipped": 1000}
-    assert f"'rec_0003.{ending}' is empty, so it counts as missing" in cpu.log
+    assert f"'{emptied}' is empty, so it counts as missing" in cpu.log
+
+
+@pytest.mark.parametrize("ending", ["npy", "f32", "wav", "sigmf-data"])
+@pytest.mark.parametrize("bytes_cut", [1200, 1201, 3999])
+def test_frames_after_a_file_that_was_cut_short_keep_their_values_and_times(cpu, ending, bytes_cut):
+    write_set(cpu, ending, [5])
+    for number in (2, 4):
+        path = cpu.folder / f"rec_000{number}.{ending}"
+        os.truncate(path, path.stat().st_size - bytes_cut)
+    samples, captures = read_set(cpu, f"rec_*.{ending}")
+    kept = RATE - math.ceil(bytes_cut / 4)
+    is_lost = (NUMBERS // RATE == 5) | (np.isin(NUMBERS // RATE, (2, 4)) & (kept <= NUMBERS % RATE))
+    assert np.array_equal(samples, NUMBERS[~is_lost])
+    assert [each["core:global_index"] for each in captures[1:]] == [3000, 6000]
+    assert cpu.counts()["frames_skipped"] == is_lost.sum()
+
+
+def test_a_set_whose_last_metadata_has_no_data_file_is_read_up_to_there(cpu):
+    """As a kill leaves it."""
+    write_set(cpu, "sigmf-meta", [])
+    (cpu.folder / "rec_0009.sigmf-data").unlink()
+    assert np.array_equal(read_set(cpu, "rec_*.sigmf-meta")[0], NUMBERS[:9000])
+    assert "'rec_0009.sigmf-meta' has no data file" in cpu.log
+
+
+def test_pieces_of_one_raw_file_are_joined_wherever_they_were_split(cpu):
+    for number, piece in enumerate(np.split(NUMBERS.view(np.uint8), [9999, 19_998, 29_997])):
+        cpu.write(f"rec_000{number}.f32", piece)
+    samples, captures = read_set(cpu, "rec_*.f32")
+    assert np.array_equal(samples, NUMBERS)
+    assert len(captures) == 1
 
 
 def test_files_that_differ_by_a_frame_give_the_length_of_a_missing_one(cpu):

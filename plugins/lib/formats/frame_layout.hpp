@@ -85,6 +85,8 @@ class ExtentLayout final : public FrameLayout {
   std::int64_t frames() const override { return next_extent_ ? std::int64_t{MR_UNKNOWN} : end(); }
   bool find(std::int64_t frame, ByteInput& input, FrameLocation& location) override;
   ReadLosses losses(std::int64_t bytes, std::int64_t frames) const override;
+  /// Those that the files' headers claim, and that are not there.
+  std::int64_t frames_missing() const { return missing_; }
   std::int64_t spread() const override {
     return extents_.empty() ? 0 : bytes_of(extents_.front().plane_stride, 8 * (plane_count_ - 1));
   }

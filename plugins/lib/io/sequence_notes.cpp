@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <fstream>
+#include <sstream>
 
 #include "lib/io/file_names.hpp"
 #include "lib/io/output_path.hpp"
@@ -56,6 +57,18 @@ std::set<std::int64_t> SequenceNotes::listed_numbers(const std::string& note) co
       numbers.insert(number);
   }
   return numbers;
+}
+
+std::map<std::int64_t, std::int64_t> SequenceNotes::sizes_of_ended_run() const {
+  std::map<std::int64_t, std::int64_t> sizes;
+  std::ifstream lines(last_);
+  for (std::string line; std::getline(lines, line);) {
+    std::int64_t number = 0;
+    std::uint64_t inode = 0;
+    std::int64_t bytes = 0;
+    if (std::istringstream(line) >> number >> inode >> bytes) sizes[number] = bytes;
+  }
+  return sizes;
 }
 
 std::int64_t SequenceNotes::last_number() const {

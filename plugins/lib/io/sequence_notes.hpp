@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ class SequenceNotes {
 
   std::int64_t last_number() const;
   std::set<std::int64_t> numbers_of_ended_run() const { return listed_numbers(last_); }
+  /// The bytes that each file had when the run ended, by its number.
+  std::map<std::int64_t, std::int64_t> sizes_of_ended_run() const;
   /// Lists those of the `numbers` that have a file in this folder.
   void write_last(std::int64_t last, const std::vector<std::int64_t>& numbers) const;
   void remove_last() const;

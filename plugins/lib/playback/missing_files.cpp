@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
+#include <utility>
+
+#include "lib/formats/frame_layout.hpp"
 
 namespace millrace {
 namespace {
@@ -10,21 +14,56 @@ namespace {
 /// may differ by one.
 double usual_file_frames(const std::vector<FileStart>& files) {
   if (files.size() < 2) return 0;
-  const double mean = static_cast<double>(files.back().frame) / static_cast<double>(files.size() - 1);
+  double frames = static_cast<double>(files.back().frame);
+  for (const FileStart& file : std::span(files).first(files.size() - 1)) frames += static_cast<double>(file.frames_cut);
+  const double mean = frames / static_cast<double>(files.size() - 1);
   const auto is_unusual = [&](const FileStart& file, const FileStart& next) {
-    return std::abs(static_cast<double>(next.frame - file.frame) - mean) >= 1;
+    return std::abs(static_cast<double>(next.frame - file.frame + file.frames_cut) - mean) >= 1;
   };
   return std::ranges::adjacent_find(files, is_unusual) == files.end() ? mean : 0;
 }
 
 }  // namespace
 
+std::int64_t usual_length(std::vector<std::int64_t> lengths, std::int64_t frame_length) {
+  if (lengths.size() < 3) return 0;
+  const std::int64_t longest = std::ranges::max(lengths);
+  const auto is_usual = [&](std::int64_t length) { return length == longest || length == longest - frame_length; };
+  if (!is_usual(lengths.back())) lengths.pop_back();
+  const auto usual = std::ranges::count_if(lengths, is_usual);
+  return usual >= 2 && 2 * usual >= std::ssize(lengths) ? longest : 0;
+}
+
+void find_cut_files(std::vector<FileStart>& files, std::int64_t frames, const Host& host) {
+  std::vector<std::int64_t> lengths;
+  for (std::size_t i = 0; i < files.size(); ++i)
+    lengths.push_back((i + 1 < files.size() ? files[i + 1].frame : frames) - files[i].frame + files[i].frames_cut);
+  const std::int64_t usual = usual_length(lengths, 1);
+  bool has_warned = false;
+  for (std::size_t i = 0; i + 1 < files.size(); ++i) {
+    if (lengths[i] >= usual - 1) continue;
+    files[i].frames_cut += usual - lengths[i];
+    if (std::exchange(has_warned, true)) continue;
+    host.warn(text(files[i].name, " has ", lengths[i], " frames where most have ", usual,
+                   ", so time jumps after it; to join the files as they are, list them as path"));
+  }
+}
+
 void jump_over_missing_files(const std::vector<FileStart>& files, std::vector<RecordedCapture>& captures,
                              const Host& host) {
   const double file_frames = usual_file_frames(files);
   bool has_unstated_hole = false;
-  for (const FileStart& file : files) {
-    if (file.missing_before == 0) continue;
+  std::int64_t files_lost = 0;
+  std::int64_t frames_lost = 0;
+  for (std::size_t i = 1; i < files.size(); ++i) {
+    const FileStart& file = files[i];
+    files_lost += file.missing_before;
+    frames_lost = std::min(frames_lost + files[i - 1].frames_cut, unlimited);
+    // A file with no frames is part of the hole.
+    if (i + 1 < files.size() && files[i + 1].frame == file.frame) continue;
+    const std::int64_t missing = std::exchange(files_lost, 0);
+    const std::int64_t cut = std::exchange(frames_lost, 0);
+    if (missing == 0 && cut == 0) continue;
     const auto after = std::ranges::lower_bound(captures, file.frame, {}, &RecordedCapture::frame);
     if (after == captures.begin() || after == captures.end()) continue;
     RecordedCapture& before = *std::prev(after);
@@ -32,10 +71,10 @@ void jump_over_missing_files(const std::vector<FileStart>& files, std::vector<Re
     // A jump is measured from an earlier index, and SigMF leaves out one that equals its frame's number.
     if (!before.index) before.index = before.frame;
     if (after->index) continue;
-    has_unstated_hole = true;
-    const double lost = file_frames * static_cast<double>(file.missing_before);
+    has_unstated_hole |= missing > 0;
+    const double lost = file_frames * static_cast<double>(missing) + static_cast<double>(cut);
     after->index = moved_to(before, after->frame).index;
-    after->loses_time = lost == 0 || lost > 0x1p62 || !after->index ||
+    after->loses_time = (missing > 0 && file_frames == 0) || lost > 0x1p62 || !after->index ||
                         __builtin_add_overflow(*after->index, std::llround(lost), &*after->index);
   }
   if (!has_unstated_hole) return;

@@ -1,6 +1,7 @@
 #include "lib/playback/named_files.hpp"
 
 #include "lib/io/file_names.hpp"
+#include "lib/playback/missing_files.hpp"
 
 namespace millrace {
 
@@ -32,7 +33,16 @@ void RawFiles::add(const RecordingFile& file, std::int64_t offset) {
   files_.push_back({offset, capture, named.sample_rate != 0});
 }
 
-FileHeader RawFiles::header(ByteInput& input) const {
+/// Whether most files have one length, which is whole frames. Each then starts with a frame, whatever the others lack.
+bool RawFiles::has_files_of_whole_frames(std::int64_t bytes, std::int64_t frame_bits) const {
+  std::vector<std::int64_t> lengths;
+  for (std::size_t i = 0; i < files_.size(); ++i)
+    lengths.push_back((i + 1 < files_.size() ? files_[i + 1].offset : bytes) - files_[i].offset);
+  const std::int64_t usual = usual_length(lengths, frame_bits / 8);
+  return usual > 0 && __int128_t{usual} * 8 % frame_bits == 0;
+}
+
+FileHeader RawFiles::header(ByteInput& input, bool is_rolled) const {
   ReaderParams params = params_;
   params.dtype = dtype_;
   FileHeader header = format_named("raw").read(input, {params, setup_});
@@ -43,9 +53,12 @@ FileHeader RawFiles::header(ByteInput& input) const {
       static_cast<std::int64_t>(std::min<__int128_t>(__int128_t{params_.offset} * 8 / frame_bits, unlimited));
   std::vector<Extent> extents{{}};
   std::int64_t extent_first = 0;
+  const bool start_with_frames =
+      is_rolled && has_files_of_whole_frames(input.size(), static_cast<std::int64_t>(frame_bits));
   for (auto [offset, capture, starts_with_sample] : files_) {
     const __int128_t bits = __int128_t{offset - extents.back().offset} * 8;
-    if (starts_with_sample && bits % (dtype_.bits() * dtype_.components()) != 0) {
+    if ((start_with_frames && bits % frame_bits != 0) ||
+        (starts_with_sample && bits % (dtype_.bits() * dtype_.components()) != 0)) {
       // The file before was cut inside a sample, which must not shift all that follow.
       extents.back().frames = static_cast<std::int64_t>(bits / frame_bits);
       capture.frame = extent_first += extents.back().frames;

@@ -14,8 +14,8 @@ class RawFiles {
 
   /// Adds a file that starts `offset` bytes into the joined input. Throws if it does not fit those before it.
   void add(const RecordingFile& file, std::int64_t offset);
-  /// The header of the joined input.
-  FileHeader header(ByteInput& input) const;
+  /// The header of the joined input. `is_rolled` says that the files are those of one rolled set.
+  FileHeader header(ByteInput& input, bool is_rolled) const;
 
  private:
   struct NamedFile {
@@ -25,6 +25,7 @@ class RawFiles {
   };
 
   Dtype choose_dtype(const RecordingFile& file, Dtype named) const;
+  bool has_files_of_whole_frames(std::int64_t bytes, std::int64_t frame_bits) const;
 
   const RecordingParams& params_;
   Setup& setup_;

@@ -41,12 +41,14 @@ std::vector<FoundFile> list_files(const RecordingParams& params, const Host& hos
 /// Reads the header of each file in turn, and checks that the files fit together.
 class RecordingBuilder {
  public:
-  RecordingBuilder(const RecordingParams& params, Setup& setup) : params_(params), setup_(setup), raw_(params, setup) {}
+  RecordingBuilder(const RecordingParams& params, Setup& setup)
+      : params_(params), setup_(setup), raw_(params, setup), is_rolled_(params.paths.size() == 1) {}
 
-  /// That many files are missing before the next one.
-  void add_missing(std::int64_t files) {
-    recording_.files_missing += files;
-    missing_since_last_ += files;
+  /// Call it before the file is added.
+  void note_place_in_set(const FoundFile& file) {
+    recording_.files_missing += file.missing_before;
+    missing_since_last_ += file.missing_before;
+    is_rolled_ &= file.is_rolled;
   }
 
   void add(RecordingFile file, bool alone) {
@@ -61,7 +63,8 @@ class RecordingBuilder {
       fail(file.input->name(), " is ", file.format->title, " but ", first_, " is ", recording_.format->title,
            recording_.format->concatenates ? "; if they are pieces of one file, set format" : "");
     }
-    starts_.push_back({recording_.layout ? recording_.layout->frames() : 0, std::exchange(missing_since_last_, 0)});
+    starts_.push_back({recording_.layout ? recording_.layout->frames() : 0, std::exchange(missing_since_last_, 0), 0,
+                       file.input->name()});
     if (file.format->name == "raw") raw_.add(file, base_);
     if (!file.format->concatenates) read_header(*file.input, std::move(file.header));
     base_ += file.range.bytes;
@@ -77,7 +80,7 @@ class RecordingBuilder {
     if (!recording_.input) recording_.input = std::make_unique<FileInput>(std::move(ranges_));
     base_ = 0;
     if (recording_.format->concatenates) read_header(*recording_.input, std::nullopt);
-    if (recording_.files_missing > 0) mark_missing_files();
+    if (starts_.size() > 1) mark_missing_files();
     if (recording_.layout->frames() != 0) drop_captures_from(recording_.layout->frames());
     recording_.stream.center_frequency = captures_[0].center_frequency;
     recording_.timeline =
@@ -98,7 +101,7 @@ class RecordingBuilder {
   }
 
   FileHeader header_of(ByteInput& input) const {
-    if (recording_.format->name == "raw") return raw_.header(input);
+    if (recording_.format->name == "raw") return raw_.header(input, is_rolled_);
     const std::int64_t earlier = recording_.layout ? recording_.layout->frames() : 0;
     FileHeader header = recording_.format->read(input, {params_, setup_, params_.start - earlier});
     if (recording_.format->name == "wav") complete_from_wav_name(last_path_, header);
@@ -121,7 +124,11 @@ class RecordingBuilder {
       const std::int64_t first = is_first ? 0 : recording_.layout->frames();
       const std::int64_t repeated = is_first ? 0 : header.overlap;
       if (extents_ != nullptr && input.is_pipe()) extents_->follow_pipe(std::move(header.next_extent));
-      if (extents_ != nullptr && !input.is_pipe()) extents_->add_file(input, header.next_extent, base_, repeated);
+      if (extents_ != nullptr && !input.is_pipe()) {
+        const std::int64_t missing_before = extents_->frames_missing();
+        extents_->add_file(input, header.next_extent, base_, repeated);
+        starts_.back().frames_cut = extents_->frames_missing() - missing_before;
+      }
       const std::int64_t frames = input.is_pipe() ? unlimited : recording_.layout->frames() - first;
       take_captures(header, first, repeated);
       append_ranges(header.annotations, first, frames, recording_.annotations);
@@ -137,6 +144,8 @@ class RecordingBuilder {
     } else if (recording_.format->concatenates) {
       return;  // The headers among the samples show what is missing.
     }
+    if (is_rolled_ && (recording_.format->name == "raw" || recording_.format->name == "npy"))
+      find_cut_files(starts_, recording_.layout->frames(), setup_);
     jump_over_missing_files(starts_, captures_, setup_);
   }
 
@@ -218,6 +227,7 @@ class RecordingBuilder {
   const RecordingParams& params_;
   Setup& setup_;
   RawFiles raw_;
+  bool is_rolled_;  ///< The files are those of one rolled set.
   Recording recording_;
   ExtentLayout* extents_ = nullptr;
   std::string first_;
@@ -237,9 +247,9 @@ Recording build_recording(const RecordingParams& params, Setup& setup) {
   const std::vector<FoundFile> files = list_files(params, setup);
   RecordingBuilder builder(params, setup);
   ReaderParams next = params;
-  for (const auto& [path, missing_before] : files) {
-    builder.add_missing(missing_before);
-    builder.add(open_recording_file(path, params.format, params.offset, next, setup), files.size() == 1);
+  for (const FoundFile& file : files) {
+    builder.note_place_in_set(file);
+    builder.add(open_recording_file(file.path, params.format, params.offset, next, setup), files.size() == 1);
     next.rate_of_earlier_files = builder.frame_rate();
   }
   return builder.finish();

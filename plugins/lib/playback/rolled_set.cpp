@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "lib/formats/sigmf/sigmf_paths.hpp"
 #include "lib/io/file_names.hpp"
@@ -76,22 +77,43 @@ void warn_of_missing_ends(const RolledSet& set, const IsWanted& is_wanted, const
   if (!after.empty()) host.warn(text(after, ", so the stream ends early, with '", path, "'"));
 }
 
-/// A power cut can leave a file empty. Between others that is a hole, and the files after it must keep their times.
-void drop_emptied_files(RolledSet& set, const Host& host) {
-  const auto has_bytes = [](const RolledSet::value_type& file) {
+std::string samples_of(const std::string& path) { return has_sigmf_name(path) ? SigmfPaths(path).data : path; }
+
+/// Says what a file of a set lacks to have any frames, or is empty.
+std::string describe_emptiness(const std::string& path) {
+  std::error_code ignored;
+  for (const std::string& part : {samples_of(path), has_sigmf_name(path) ? SigmfPaths(path).meta : path}) {
+    if (std::filesystem::file_size(part, ignored) == 0) return text("'", part, "' is empty");
+  }
+  const bool lacks_data = has_sigmf_name(path) && !std::filesystem::exists(samples_of(path), ignored);
+  return lacks_data ? text("'", path, "' has no data file") : "";
+}
+
+/// A power cut or a kill can leave such files. Each is a hole, after which the others must keep their times.
+void drop_empty_files(RolledSet& set, const Host& host) {
+  std::map<std::int64_t, std::string> empty;
+  for (const auto& [number, path] : set) {
+    if (std::string reason = describe_emptiness(path); !reason.empty()) empty.emplace(number, std::move(reason));
+  }
+  if (empty.size() == set.size()) return;
+  for (const auto& [number, reason] : empty) {
+    host.warn(reason + ", so it counts as missing");
+    set.erase(number);
+  }
+}
+
+/// Warns of the first file that is shorter than the sink has noted.
+void warn_of_cut_file(const RolledSet& set, const Host& host) {
+  std::map<std::string, std::map<std::int64_t, std::int64_t>> sizes_by_output;
+  for (const auto& [number, path] : set) {
+    const std::string samples = samples_of(path);
+    const auto [sizes, is_new] = sizes_by_output.try_emplace(parse_rolled_name(samples).value_or(RolledName{}).path);
+    if (is_new) sizes->second = SequenceNotes(sizes->first).sizes_of_ended_run();
     std::error_code ignored;
-    return std::filesystem::file_size(file.second, ignored) != 0;
-  };
-  const auto last = std::ranges::find_if(set.rbegin(), set.rend(), has_bytes);
-  if (last == set.rend()) return;
-  const std::int64_t last_number = last->first;
-  for (auto file = std::ranges::find_if(set, has_bytes); file->first < last_number;) {
-    const auto next = std::next(file);
-    if (!has_bytes(*file)) {
-      host.warn(text("'", file->second, "' is empty, so it counts as missing"));
-      set.erase(file);
-    }
-    file = next;
+    const std::uintmax_t bytes = std::filesystem::file_size(samples, ignored);
+    if (std::cmp_less(bytes, sizes->second[number]))
+      return host.warn(
+          text("'", samples, "' has only ", bytes, " of the ", sizes->second[number], " bytes that were written"));
   }
 }
 
@@ -99,7 +121,7 @@ std::vector<FoundFile> files_of_set(const RolledSet& set, const IsWanted& is_wan
   std::vector<FoundFile> files;
   std::int64_t next = set.begin()->first;
   for (const auto& [number, path] : set) {
-    files.push_back({path, is_hole(next, number, is_wanted) ? number - next : 0});
+    files.push_back({path, is_hole(next, number, is_wanted) ? number - next : 0, true});
     next = number + 1;
   }
   return files;
@@ -112,7 +134,7 @@ RolledSet as_rolled_set(const std::vector<std::string>& paths) {
   RolledSet set;
   std::string stem;
   for (const std::string& path : paths) {
-    const std::string samples = has_sigmf_name(path) ? SigmfPaths(path).data : path;
+    const std::string samples = samples_of(path);
     const std::optional<RolledName> name = parse_rolled_name(samples);
     if (!name) return {};
     if (set.empty()) stem = split_path(name->path).second;
@@ -138,7 +160,7 @@ bool is_dealt_round(const std::set<std::int64_t>& numbers) {
 std::vector<FoundFile> files_in_folders(const std::string& path, const std::vector<std::string>& folders,
                                         const Host& host) {
   RolledSet set;
-  const std::string samples = has_sigmf_name(path) ? SigmfPaths(path).data : path;
+  const std::string samples = samples_of(path);
   for (const std::string& each : paths_in_folders(samples, folders)) {
     const RolledNames names(each);
     for (const std::int64_t number : names.existing()) {
@@ -152,10 +174,12 @@ std::vector<FoundFile> files_in_folders(const std::string& path, const std::vect
   }
   if (const std::string stray = describe_stray(set); !stray.empty())
     fail(stray, "; give only the folders that file_sink was given, or move that file away");
-  drop_emptied_files(set, host);
+  drop_empty_files(set, host);
+  warn_of_cut_file(set, host);
   const auto all = [](std::int64_t) { return true; };
   if (const std::string holes = describe_holes(set, all); !holes.empty())
-    fail(holes, "; give every folder, or to read the files that there are, list them as path");
+    fail(holes, "; give every folder, or to read the files that there are at their true times, give a pattern ",
+         "that matches them as path, in place of folders");
   warn_of_missing_ends(set, all, host);
   return files_of_set(set, all);
 }
@@ -168,7 +192,8 @@ std::vector<FoundFile> files_of_pattern(const std::string& pattern, const Host& 
     std::ranges::transform(paths, std::back_inserter(files), [](const std::string& path) { return FoundFile{path}; });
     return files;
   }
-  drop_emptied_files(set, host);
+  drop_empty_files(set, host);
+  warn_of_cut_file(set, host);
   const auto matches = [&](std::int64_t number) {
     // Numbers with no zero in front, such as years, need not have been counted from 0.
     if (number == 0 && set.begin()->first >= 1000) return false;
