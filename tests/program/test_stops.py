@@ -181,6 +181,21 @@ def test_a_log_that_nobody_reads_holds_up_neither_the_data_nor_a_stop(cpu):
     os.close(writer)
 
 
+@pytest.mark.parametrize("direct", [False, True])
+def test_a_recording_that_is_emptied_ends_the_run_and_gets_no_zeros(cpu, direct):
+    out = cpu.folder / "out.u8"
+    sink = {"type": "file_sink", "path": out.name, "direct": direct}
+    process = cpu.start([{"type": "tcp_source", "listen": 0, "dtype": "u8"}, sink])
+    with socket.create_connection(("127.0.0.1", cpu.port(process))) as sender:
+        sender.sendall(b"\1" * 50_000)
+        wait_until(lambda: out.exists() and out.stat().st_size == 50_000)
+        out.write_bytes(b"")
+        sender.sendall(b"\1" * 50_000)
+    cpu.finish(process, 1)
+    assert "'out.u8' was cut short" in cpu.report["error"]
+    assert out.read_bytes() == b""
+
+
 def test_a_recording_that_is_deleted_ends_the_run(cpu):
     process = cpu.start([{"type": "tcp_source", "listen": 0, "dtype": "u8"}, SINK])
     wait_until(lambda: (cpu.folder / "out.npy").exists() and (cpu.folder / "out.npy").stat().st_size > 0)

@@ -132,6 +132,7 @@ void DirectWriter::serve() {
 }
 
 void DirectWriter::write_run(std::string_view run, bool is_whole_pages) {
+  file_.check_not_cut(written_);
   const bool is_direct = is_whole_pages && !is_refused_;
   if (fcntl(file_.descriptor(), F_SETFL, is_direct ? O_DIRECT : 0) != 0) file_.fail_to("write");
   std::int64_t written = 0;

@@ -128,6 +128,11 @@ void File::write_at(std::string_view data, std::int64_t offset) const {
   }
 }
 
+void File::check_not_cut(std::int64_t written_bytes) const {
+  const struct stat now = status();
+  if (S_ISREG(now.st_mode) && now.st_size < written_bytes) fail(name_, " was cut short while it was being written");
+}
+
 File File::duplicate() const {
   File copy(-1, name_);
   copy.descriptor_ = fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);

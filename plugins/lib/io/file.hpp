@@ -43,6 +43,8 @@ class File {
   /// Adds to `written` as it goes, so that the count is right after a failure too.
   void write(const void* from, std::int64_t bytes, std::int64_t& written) const;
   void write_at(std::string_view data, std::int64_t offset) const;
+  /// Throws if something else has cut the file to less than has been written. A write would fill the rest with zeros.
+  void check_not_cut(std::int64_t written_bytes) const;
   /// Returns a second descriptor for the same file. Closing it does not release this one's locks.
   File duplicate() const;
 

@@ -104,6 +104,7 @@ void OutputFile::end_writing() {
 }
 
 void OutputFile::write_through_cache(std::string_view data, const Host& host) {
+  check_not_cut();
   std::int64_t written = 0;
   // The data is written in pieces, so that the watchdog does not take a slow reader or disk for a stall.
   const auto piece = [&] {
@@ -129,6 +130,10 @@ void OutputFile::check_not_deleted() const {
   if (had_name_ && file_.status().st_nlink == 0) fail(file_.name(), " was deleted while it was being written");
 }
 
+void OutputFile::check_not_cut() const {
+  if (origin_ >= 0 && !has_adopted_) file_.check_not_cut(origin_ + header_bytes_ + written_.bytes());
+}
+
 void OutputFile::adopt(std::int64_t frames) {
   accepted_.add_frames(frames);
   written_.add_frames(frames);
@@ -137,6 +142,7 @@ void OutputFile::adopt(std::int64_t frames) {
 
 File OutputFile::end() {
   begin();
+  check_not_cut();
   const std::int64_t frames = written_.frames();
   // A failed write may have left a part of a frame.
   const bool has_stray_bytes = written_.bytes() > written_.whole_bytes();

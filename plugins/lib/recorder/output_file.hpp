@@ -73,6 +73,7 @@ class OutputFile {
 
  private:
   void begin();
+  void check_not_cut() const;
   void trim();
   void write_through_cache(std::string_view data, const Host& host);
 
