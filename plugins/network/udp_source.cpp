@@ -21,6 +21,8 @@ constexpr std::int64_t plane_window_bytes = 4 << 20;
 /// Readers that have second threads do not sleep at the barrier while they are behind, so it costs them less.
 constexpr std::int64_t read_ahead_window_bytes = 2 << 20;
 constexpr std::int64_t max_window_bytes = 16 << 20;
+/// With less, a sender's lead would depend on the window, and so on the number of cores.
+constexpr std::int64_t least_buffer_to_read_ahead = 8 << 20;
 constexpr std::int64_t jumbo_bytes = 9000;
 constexpr std::int64_t max_planes = 1024;
 
@@ -89,7 +91,7 @@ class UdpSource {
     config_.framing.validate();
     choose_routes();
     refuse_unused();
-    config_.may_read_ahead = !config_.pcap_path && read_ahead_.value_or(has_cores_to_spare());
+    choose_read_ahead(setup);
     const WrittenDtype written = read_dtype_param(given_dtype_);
     params_.dtype = written.dtype;
     config_.samples.has_byte_order = written.has_byte_order;
@@ -141,11 +143,16 @@ class UdpSource {
       throw ParamError("cpus", "cpus must name one core for each of the ", config_.routes.size(), " sockets");
   }
 
-  /// A socket that reads ahead takes two, and the kernel's part of its work takes a third.
-  bool has_cores_to_spare() const {
+  void choose_read_ahead(const Setup& setup) {
     cpu_set_t cores{};
     sched_getaffinity(0, sizeof cores, &cores);
-    return config_.cpus.empty() && CPU_COUNT(&cores) > 3 * std::ssize(config_.routes);
+    // A socket that reads ahead takes two cores, and the kernel's part of its work takes a third.
+    const bool has_cores = config_.cpus.empty() && CPU_COUNT(&cores) > 3 * std::ssize(config_.routes);
+    const bool is_wanted = !config_.pcap_path && read_ahead_.value_or(has_cores);
+    config_.may_read_ahead = is_wanted && granted_receive_buffer(buffer_bytes_.value) >= least_buffer_to_read_ahead;
+    if (is_wanted && read_ahead_ && !config_.may_read_ahead)
+      setup.warn(text("read_ahead does nothing unless the socket gets a buffer of ", least_buffer_to_read_ahead >> 20,
+                      " MiB"));
   }
 
   void refuse_unused() const {

@@ -1,13 +1,16 @@
 """A socket that has fallen behind, and is emptied by a second thread."""
 
+import json
 import os
+import resource
 import signal
 import socket
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-from program import noise, wait_until
+from program import TIMEOUT, noise, wait_until
 from receive import FILL, counted, filled, listen, send, written
 
 PAYLOADS = noise((3000, 4000), np.uint8) | 1
@@ -60,8 +63,42 @@ def test_it_can_be_turned_off(cpu):
     assert read_ahead(cpu) == 0
 
 
+def test_it_says_so_if_the_buffer_is_too_small_for_it(cpu):
+    source = {"type": "udp_source", "listen": 0, "buffer": "1MiB"} | SETTINGS
+    cpu.call("check", cpu.write("job.yaml", json.dumps({"stages": [source, RAW_SINK]}).encode()))
+    assert "read_ahead does nothing unless" in cpu.log
+
+
+@pytest.mark.parametrize(("buffer", "lead", "is_aligned"), [("1MiB", 750, True), ("8MiB", 2400, False)])
+def test_the_lead_that_a_sender_may_have_is_the_same_as_without_it(cpu, buffer, lead, is_aligned):
+    settings = SETTINGS | {"buffer": buffer}
+    process, ports = listen(cpu, settings, {"type": "null_sink"}, ports=2, engine={"latency": "2s"})
+    for first in range(10**6, 10**6 + 3000, 20):
+        for port, ahead in zip(ports, (0, lead), strict=True):
+            send(port, [counted(number + ahead, PAYLOADS[0]) for number in range(first, first + 20)])
+        time.sleep(0.005)
+    cpu.finish(process)
+    assert ("frames_unaligned" not in cpu.counts()) == is_aligned
+    assert "kernel_drops" not in cpu.counts()
+
+
+@pytest.mark.parametrize("fault", ["kill", "full disk"])
+def test_a_fault_in_a_backlog_leaves_a_first_part(program, fault):
+    settings = SETTINGS | {"buffer": "64MiB", "idle_timeout": None}
+    process, ports = listen(program, settings, {"type": "h2d"}, {"type": "d2h"}, RAW_SINK, engine={"latency": 0.1})
+    wait_until(lambda: (program.folder / "out.u8").exists())
+    if fault == "full disk":
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (5_000_000, 5_000_000))
+    pile_up(process, ports, DATAGRAMS, True)
+    wait_until(lambda: written(program) > 4_000_000)
+    if fault == "kill":
+        process.kill()
+    assert process.wait(TIMEOUT) == (-signal.SIGKILL if fault == "kill" else 1)
+    assert PAYLOADS.tobytes().startswith((program.folder / "out.u8").read_bytes())
+
+
 def test_drops_of_a_full_socket_are_still_put_down_to_the_kernel(cpu):
-    process, ports = listen(cpu, SETTINGS | {"buffer": "4MiB", "idle_timeout": None}, RAW_SINK, engine={"latency": 0.1})
+    process, ports = listen(cpu, SETTINGS | {"buffer": "8MiB", "idle_timeout": None}, RAW_SINK, engine={"latency": 0.1})
     pile_up(process, ports, DATAGRAMS[:-2], False)
     wait_until(lambda: written(cpu) > 2_000_000)
     send(ports[0], DATAGRAMS[-2:])

@@ -143,6 +143,18 @@ void bind_to_group(AsioUdp::socket& socket, AsioUdp::endpoint group, unsigned in
     fail_socket(errno, "join the group (is 'interface' right?)", name);
 }
 
+/// Returns how much of it the system has granted.
+std::int64_t ask_for_receive_buffer(AsioUdp::socket& socket, std::int64_t bytes) {
+  const int handle = socket.native_handle();
+  const int wanted = static_cast<int>(std::min<std::int64_t>(bytes, INT_MAX / 2));
+  // The first needs CAP_NET_ADMIN. The second is silently capped.
+  if (!set_option(handle, SOL_SOCKET, SO_RCVBUFFORCE, wanted)) set_option(handle, SOL_SOCKET, SO_RCVBUF, wanted);
+  asio::socket_base::receive_buffer_size granted;
+  boost::system::error_code ignored;
+  socket.get_option(granted, ignored);  // NOLINT(bugprone-unused-return-value,cert-err33-c): it then counts as 0.
+  return granted.value() < wanted ? granted.value() : bytes;
+}
+
 }  // namespace
 
 struct StreamSocket::State {
@@ -311,6 +323,14 @@ void StreamSocket::cancel() {
   if (!state_->is_cancelled.exchange(true)) asio::post(state_->context, [state = state_.get()] { state->abort(); });
 }
 
+std::int64_t granted_receive_buffer(std::int64_t bytes) {
+  asio::io_context context;
+  AsioUdp::socket socket(context);
+  boost::system::error_code ignored;
+  socket.open(AsioUdp::v4(), ignored);  // NOLINT(bugprone-unused-return-value,cert-err33-c): it then gets nothing.
+  return ask_for_receive_buffer(socket, bytes);
+}
+
 UdpReceiveSocket open_udp_receiver(const Address& local, const std::optional<Address>& sender,
                                    const UdpReceiveOptions& options) {
   asio::io_context context;
@@ -322,17 +342,13 @@ UdpReceiveSocket open_udp_receiver(const Address& local, const std::optional<Add
   open_socket(socket, endpoint.protocol(), name);
   const int handle = socket.native_handle();
 
-  const int wanted = static_cast<int>(std::min<std::int64_t>(options.buffer_bytes, INT_MAX / 2));
-  // The first needs CAP_NET_ADMIN. The second is silently capped.
-  if (!set_option(handle, SOL_SOCKET, SO_RCVBUFFORCE, wanted)) set_option(handle, SOL_SOCKET, SO_RCVBUF, wanted);
+  const std::int64_t buffer_bytes = ask_for_receive_buffer(socket, options.buffer_bytes);
   set_option(handle, SOL_SOCKET, SO_RXQ_OVFL, 1);
   // A datagram may wait long in the buffer, above all while the other stages start.
   set_option(handle, SOL_SOCKET, SO_TIMESTAMP, 1);
   if (options.gro) set_option(handle, IPPROTO_UDP, UDP_GRO, 1);
 
-  asio::socket_base::receive_buffer_size granted;
   attempt_to("listen on", name, [&] {
-    socket.get_option(granted);
     socket.set_option(asio::socket_base::reuse_address(is_multicast || sender));
     if (is_multicast) {
       bind_to_group(socket, endpoint, interface_index(options.interface), name);
@@ -346,8 +362,7 @@ UdpReceiveSocket open_udp_receiver(const Address& local, const std::optional<Add
     for (int count = 0; count < 1 << 16 && recv(handle, nullptr, 0, 0) >= 0;) ++count;
   }
   const std::string bound = text(socket.local_endpoint());
-  return {File(socket.release(), name), bound, is_multicast,
-          granted.value() < wanted ? granted.value() : options.buffer_bytes};
+  return {File(socket.release(), name), bound, is_multicast, buffer_bytes};
 }
 
 UdpSendSocket open_udp_sender(const Address& destination, const std::string& interface, int ttl) {

@@ -70,6 +70,9 @@ struct UdpReceiveSocket {
   std::int64_t buffer_bytes = 0;  ///< As the system granted it.
 };
 
+/// How much of such a buffer the system would give a socket.
+std::int64_t granted_receive_buffer(std::int64_t bytes);
+
 /// Binds `local`, and joins it if it is a multicast group. With a `sender`, datagrams from others are not received.
 UdpReceiveSocket open_udp_receiver(const Address& local, const std::optional<Address>& sender,
                                    const UdpReceiveOptions& options);

@@ -37,6 +37,8 @@ class DatagramReader {
   virtual void close() {}
   /// The most bytes that may have arrived and not been taken yet.
   virtual std::int64_t capacity_bytes() const { return 0; }
+  /// The most that a second thread may hold besides. Small datagrams fill far less, so it is no room to count on.
+  virtual std::int64_t most_read_ahead_bytes() const { return 0; }
   /// The memory that is taken by datagrams that have arrived and not been read.
   virtual std::int64_t queued_bytes() const { return 0; }
   /// Whether a datagram has arrived and not been read.

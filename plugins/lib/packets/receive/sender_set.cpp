@@ -63,8 +63,9 @@ bool SenderSet::has_older_packets(const SenderState& other, const SenderState& w
   const Sequencer& sequencer = *other.sequencer;
   if (!other.is_aligned() || !sequencer.has_started() || sequencer.needs_position()) return false;
   const bool has_unread = is_live_ && !readers_.is_drained(other.reader) && !blocks_reader_of(other);
-  const std::int64_t queued =
-      readers_.reader(other.reader).capacity_bytes() + 2 * max_held_packets * sequencer.latest().payload_bytes;
+  const std::int64_t queued = readers_.reader(other.reader).capacity_bytes() +
+                              readers_.reader(other.reader).most_read_ahead_bytes() +
+                              2 * max_held_packets * sequencer.latest().payload_bytes;
   return (has_unread || (sequencer.is_running() && sequencer.has_backlog())) &&
          sequencer.taken_bytes() - waiting.taken_before_wait[sequencer.index()] < queued;
 }

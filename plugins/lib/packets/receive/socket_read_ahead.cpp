@@ -63,7 +63,7 @@ void SocketReadAhead::serve() {
     lock.unlock();
     receive(slot, messages);
     lock.lock();
-    if (slots_[slot].batch.is_last) messages_ = 0;
+    if (slots_[slot].batch.count < messages) messages_ = 0;
     ++filled_;
     has_batch_.notify_one();
   }
@@ -78,7 +78,6 @@ void SocketReadAhead::receive(std::int64_t slot, int messages) {
   const int count = recvmmsg(socket_, batch.headers.data(), messages, 0, nullptr);
   batch.error = count < 0 ? errno : 0;
   batch.count = std::max(count, 0);
-  batch.is_last = count < messages;
   batch.time_ns = now_ns();
 }
 

@@ -35,8 +35,7 @@ class SocketReadAhead {
   struct Batch {
     std::array<mmsghdr, max_messages> headers{};
     int count = 0;
-    int error = 0;         ///< The call's errno, if it failed.
-    bool is_last = false;  ///< It has left the socket empty.
+    int error = 0;  ///< The call's errno, if it failed.
     std::int64_t time_ns = 0;
   };
 

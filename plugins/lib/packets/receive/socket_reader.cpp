@@ -55,7 +55,7 @@ SocketReader::SocketReader(File socket, Demultiplexer& demux, const ReceiveWindo
       interrupt_(interrupt),
       buffers_(new char[max_messages * message_stride]),
       may_pause_(memory_info(socket_)[SK_MEMINFO_RCVBUF] >= least_buffer_to_pause) {
-  if (may_read_ahead && may_pause_) read_ahead_.emplace(socket_.descriptor());
+  if (may_read_ahead) read_ahead_.emplace(socket_.descriptor());
 }
 
 char* SocketReader::buffer(int message) const { return buffers_.get() + message * message_stride; }
@@ -204,7 +204,6 @@ SocketReader::Batch SocketReader::take_read_ahead() {
   SocketReadAhead::Batch& batch = read_ahead_->take();
   errno = batch.error;
   if (errno != 0 && errno != EAGAIN && errno != EINTR) socket_.fail_to("receive on");
-  const std::int64_t before = datagrams_read_;
   for (mmsghdr& message : std::span(batch.headers).first(batch.count)) {
     SocketDrops drops;
     Arrival arrival{batch.time_ns};
@@ -212,8 +211,9 @@ SocketReader::Batch SocketReader::take_read_ahead() {
     add_waiting({static_cast<const char*>(message.msg_hdr.msg_iov->iov_base), message.msg_len}, size, 0, drops,
                 arrival);
   }
-  demux_.counts().read_ahead += datagrams_read_ - before;
-  return {batch.count > 0, batch.is_last, batch.time_ns};
+  were_read_ahead_ = true;
+  // The socket may have filled again since this batch left it empty.
+  return {batch.count > 0, false, batch.time_ns};
 }
 
 bool SocketReader::offer_waiting() {
@@ -221,7 +221,9 @@ bool SocketReader::offer_waiting() {
     Datagram& datagram = waiting_[offered_];
     if (datagram.drops.count > 0) demux_.note_drops(std::exchange(datagram.drops, {}));
     if (!demux_.offer(datagram.bytes, datagram.arrival)) return false;
+    if (were_read_ahead_) ++demux_.counts().read_ahead;
   }
+  were_read_ahead_ = false;
   waiting_.clear();
   offered_ = 0;
   return true;
@@ -265,8 +267,7 @@ DatagramReader::State SocketReader::read(const ReadRound& round) {
 }
 
 std::int64_t SocketReader::capacity_bytes() const {
-  return memory_info(socket_)[SK_MEMINFO_RCVBUF] +
-         (read_ahead_ ? SocketReadAhead::capacity_bytes : max_messages * message_bytes);
+  return memory_info(socket_)[SK_MEMINFO_RCVBUF] + max_messages * message_bytes;
 }
 
 std::int64_t SocketReader::queued_bytes() const {

@@ -28,6 +28,7 @@ class SocketReader final : public DatagramReader {
   State read(const ReadRound& round) override;
   void close() override;
   std::int64_t capacity_bytes() const override;
+  std::int64_t most_read_ahead_bytes() const override { return read_ahead_ ? SocketReadAhead::capacity_bytes : 0; }
   std::int64_t queued_bytes() const override;
   bool has_unread() const override { return is_reading_ahead() || interrupt_.await(socket_, POLLIN, 0); }
   bool is_reading_ahead() const override { return read_ahead_ && read_ahead_->is_reading(); }
@@ -93,6 +94,7 @@ class SocketReader final : public DatagramReader {
 
   std::vector<Datagram> waiting_;  ///< Read, and not in their place. Those from `offered_` on are not taken yet.
   std::size_t offered_ = 0;
+  bool were_read_ahead_ = false;
   std::uint32_t reported_drops_ = 0;
   std::int64_t caught_up_ns_ = 0;
   bool may_pause_;                  ///< The socket's buffer is large enough.
