@@ -36,7 +36,7 @@ std::int64_t gpu_block_bytes(const Plan& plan) {
   if (is_resident(plan)) return resident_block_bytes;
   const bool is_recorded = std::ranges::none_of(plan.stages, &PlannedStage::is_live);
   // Larger blocks read a file 8% faster, but only if the rings that they need stay in the cache.
-  return is_recorded && has_large_cache(plan.target) ? 2 * copied_block_bytes : copied_block_bytes;
+  return is_recorded && is_large_cache(plan.target.shared_cache_bytes) ? 2 * copied_block_bytes : copied_block_bytes;
 }
 
 std::int64_t cached_block_bytes(const Target& target) {

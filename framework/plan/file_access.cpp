@@ -30,7 +30,8 @@ bool is_worth_mapping(const Plan& plan, const Edge& edge) {
 /// With more cores than a few, the readers are quicker without it.
 bool is_worth_pinning(const Plan& plan, const Edge& edge) {
   const auto is_source = [](const PlannedStage& stage) { return stage.inputs.empty(); };
-  if (has_large_cache(plan.target) && plan.target.cores_near_gpu() >= cores_to_outrun_pinning) return false;
+  if (is_large_cache(plan.target.shared_cache_bytes) && plan.target.cores_near_gpu() >= cores_to_outrun_pinning)
+    return false;
   return plan.shares_cores && std::ranges::count_if(plan.stages, is_source) == 1 &&
          std::max(plan.engine.block_bytes, edge.stream.frame_bytes()) <= max_windowed_block_bytes;
 }
@@ -60,7 +61,7 @@ bool reads_windows(const Plan& plan, const Chain& chain) {
 }
 
 bool keeps_ring_in_cache(const Plan& plan, const PlannedStage& source) {
-  return source.file_access == FileAccess::map && has_large_cache(plan.target) &&
+  return source.file_access == FileAccess::map && is_large_cache(plan.target.shared_cache_bytes) &&
          std::max(plan.engine.block_bytes, plan.edges[source.outputs[0]].stream.frame_bytes()) <=
              max_windowed_block_bytes;
 }

@@ -11,7 +11,7 @@ constexpr int window_blocks = 4;
 constexpr int max_pinned_windows = 2;
 
 /// Whether the last-level cache has room for a ring of the largest blocks, and for the file's bytes that pass it.
-inline bool has_large_cache(const Target& target) { return target.shared_cache_bytes >= 256 << 20; }
+inline bool is_large_cache(std::int64_t bytes) { return bytes >= 256 << 20; }
 
 /// Sets each stage's file_access. The engine's block size must be settled.
 void plan_file_access(Plan& plan);

@@ -9,6 +9,7 @@
 
 #include "backend/gpu_module.hpp"
 #include "backend/machine.hpp"
+#include "plan/file_access.hpp"
 #include "probe/rate.hpp"
 #include "probe/scratch.hpp"
 #include "registry/registry.hpp"
@@ -80,7 +81,7 @@ void measure_host(Measurements& measured) {
     return file->read(destination->data() + thread * host_copy_bytes, host_copy_bytes,
                       next++ % pieces * host_copy_bytes);
   };
-  MappedCopier copier(false);
+  MappedCopier copier(!is_large_cache(shared_cache_bytes()));
   struct stat status{};
   if (file) fstat(file->descriptor(), &status);
   const auto map = [&](int thread) {

@@ -169,6 +169,9 @@ std::optional<RunLimit> limit_of_bottleneck(const Suspect& end) {
   // A stage that sleeps now and then has time to spare.
   if (states[ThreadState::running] >= fully && states[ThreadState::timer] < 0.02) return limit_of_running_stage(end);
   if (end.in_blocks < mostly) return {};
+  const auto shows_loss = [](const CounterValue& count) { return count.value > 0 && !count.warning.empty(); };
+  // One that has lost data did not always keep up, whatever it did most of the time.
+  if (outside >= mostly && std::ranges::any_of(end.stage.counters, shows_loss)) return {};
   if (outside >= mostly) return limit_from_outside(end);
   if (states[ThreadState::sync] >= mostly && !end.is_source())
     return limit_by_sync(end, text(end.name(), " mostly waited for its data to be synced to the disk"));

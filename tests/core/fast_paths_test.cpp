@@ -137,6 +137,18 @@ TEST(GraphPlans, AreForManySmallBlocksOfStagesThatAllowIt) {
   EXPECT_FALSE(is_replayed("graphs: on, memory: pageable", "1e9", "power"));
 }
 
+TEST(GraphPlans, GiveSmallBlocksTwiceTheStreamsUnlessThoseAreSet) {
+  const auto lanes = [](const char* engine) {
+    const Plan plan = plan_for("checking", text("engine: {", engine, "}\nstages: [{type: ramp, frames: 1e9}, ",
+                                                "{type: h2d}, {type: d2h}, {type: collect}]"));
+    return plan.chains[plan.stages[1].chain].lanes;
+  };
+  EXPECT_EQ(lanes("block: 32KiB"), 8);
+  EXPECT_EQ(lanes("block: 32KiB, streams: 4"), 4);
+  EXPECT_EQ(lanes("block: 32KiB, graphs: off"), 4);
+  EXPECT_EQ(lanes("block: 4MiB, graphs: on"), 4);
+}
+
 TEST(GraphFaults, InAnyCallLeaveAPrefixOrTheWholeAnswer) {
   const std::string yaml = R"(
 engine: {block: 4KiB, streams: 1, graphs: true}

@@ -81,6 +81,13 @@ TEST_F(Limit, IsTheCoresWhereAFileIsMostlyPinnedAndNothingElseIsFull) {
   EXPECT_EQ(said(), "");
 }
 
+TEST_F(Limit, IsNotTheInputOfASourceThatHasLostSomeOfIt) {
+  make_bottleneck(source(), ThreadState::peer);
+  EXPECT_THAT(said(), StartsWith("in input:"));
+  run.stages[0].add({"kernel_drops", 5, "the kernel dropped packets"});
+  EXPECT_EQ(said(), "");
+}
+
 TEST_F(Limit, BlamesOtherWorkForCoresThatTheRunDidNotGet) {
   keep_workers_busy(8);
   run.activity.cores_used = 3;

@@ -176,7 +176,6 @@ def test_test_plugin_holds_a_stage_to_what_it_declares(cpu, scale, verdict):
     assert f"{verdict}  does what convert does, as it declares" in output
 
 
-@with_cuda
 @pytest.mark.parametrize("block", [1024, 256 << 10, 512 << 10])
 def test_blocks_that_are_replayed_cross_the_link_unchanged_at_any_size(program, block):
     """Small ones are copied by a kernel, and the rest by the copy engines."""
@@ -190,6 +189,7 @@ def test_blocks_that_are_replayed_cross_the_link_unchanged_at_any_size(program, 
     assert program.stage("up")["blocks_replayed"] > 0
 
 
+@with_cuda
 def test_graphs_that_are_asked_for_and_cannot_be_had_are_explained(cpu):
     check = ["check", "--set=engine.backend=cuda", "--set=engine.graphs=true"]
     assert "as graphs" in cpu.call(*check, ROOT / "configs/fft_stream.yaml")

@@ -53,7 +53,10 @@ void ReaderLimit::end_phase(double rate, double busy_readers, Clock::time_point 
 
 void ReaderLimit::judge(double after, Clock::time_point now) {
   const auto [worse, better] = std::minmax(before_, after);
-  const bool has_won = tries_more_ ? trial_ > (1 + rate_margin) * worse : trial_ > (1 - rate_margin) * better;
+  // Small losses must not add up from step to step.
+  rate_of_all_ = kept_ == readers_ ? better : rate_of_all_;
+  const bool has_won =
+      trial_ > (tries_more_ ? (1 + rate_margin) * worse : (1 - rate_margin) * std::max(better, rate_of_all_));
   if (has_won) most_ = kept_ = tried_;
   tries_more_ = tries_more_ == has_won;
   rest_time_ = has_won ? Clock::duration() : std::clamp<Clock::duration>(2 * rest_time_, least_rest, longest_rest);

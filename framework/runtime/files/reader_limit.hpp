@@ -14,8 +14,8 @@ class ReaderLimit {
  public:
   explicit ReaderLimit(int readers) : readers_(readers), kept_(readers), most_(readers) {}
 
-  /// How many should run at once.
-  int most() const { return most_; }
+  /// How many may run at once.
+  int most() const { return most_ < readers_ ? most_ : INT32_MAX; }
 
   /// A reader has spent that long on these bytes.
   void note(std::int64_t bytes, double seconds, Clock::time_point now);
@@ -34,6 +34,7 @@ class ReaderLimit {
   int tried_ = 0;
   double before_ = 0;  ///< Rates, in bytes a second.
   double trial_ = 0;
+  double rate_of_all_ = 0;
   Clock::time_point phase_began_;
   double phase_bytes_ = 0;
   double phase_busy_s_ = 0;

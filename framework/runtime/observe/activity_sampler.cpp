@@ -140,7 +140,8 @@ void ActivitySampler::sample_until(const std::stop_token& stop) {
        !stopped.wait_for(lock, stop, std::chrono::duration<double>(period_s), [&] { return stop.stop_requested(); });) {
     const double seconds = seconds_between(began_, Clock::now()) - sampled_s_;
     const double own_cpu_s = cpu_seconds(CLOCK_THREAD_CPUTIME_ID);
-    sample(seconds);
+    // A process that was stopped for a while has not been doing what it does now.
+    sample(std::min(seconds, 4 * period_s));
     const double cost_s = cpu_seconds(CLOCK_THREAD_CPUTIME_ID) - own_cpu_s;
     sampled_s_ += seconds;
     const double cpu_before_s = std::exchange(cpu_s, cpu_seconds(CLOCK_PROCESS_CPUTIME_ID));
