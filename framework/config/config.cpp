@@ -1,5 +1,6 @@
 #include "config/config.hpp"
 
+#include <algorithm>
 #include <filesystem>
 #include <millrace/stage/error.hpp>
 
@@ -50,7 +51,8 @@ Config parse_config(const ConfigSource& source) {
   if (variables.expand(engine)) config.engine = read_engine(engine, problems);
   read_plugin_dirs(plugin_dirs, variables, config.plugin_dirs, problems);
   read_stage_list(stages, declared, source, variables, config);
-  config.schedule = read_schedule(std::move(schedule), variables, problems);
+  // These come after those of the included files, and so hold where both name one time.
+  std::ranges::move(read_schedule(std::move(schedule), variables, problems), std::back_inserter(config.schedule));
   config.uses_rank = variables.has_used_rank();
   return config;
 }

@@ -79,12 +79,13 @@ IncludedFile read_included_file(const std::string& name, const Location& where, 
   if (root.kind != Node::Kind::map) throw ConfigError(root.where, "a config is a YAML map with a 'stages:' list in it");
   file.vars = take_map(root, "vars", problems);
   file.plugin_dirs = root.take("plugin_dirs");
+  file.schedule = root.take("schedule");
   file.stages = root.take("stages");
   if (const Node engine = root.take("engine"); !engine.key.empty())
     problems.add(
         engine.where,
         "'engine' holds for the whole run, so an included file cannot set it; move it to the config that is run");
-  refuse_other_keys(root, {"vars", "plugin_dirs", "stages"}, problems);
+  refuse_other_keys(root, {"vars", "plugin_dirs", "stages", "schedule"}, problems);
   require_stages(file.stages, root, problems);
   return file;
 }

@@ -12,6 +12,7 @@ struct IncludedFile {
   std::string path;
   Node vars;
   Node plugin_dirs;
+  Node schedule;
   Node stages;  ///< A list, with something in it.
 };
 

@@ -171,7 +171,7 @@ class StageListReader {
 
   void read_include(StageEntry entry, Node vars, const ListedFile& outer) {
     IncludedFile included = open_include(entry);
-    const std::array sections{&included.vars, &included.plugin_dirs, &included.stages};
+    const std::array sections{&included.vars, &included.plugin_dirs, &included.stages, &included.schedule};
     for (const Node* section : sections) top_variables_.count_copy(*section, entry.params.where);
     Variables variables(included.vars, std::filesystem::absolute(included.path).parent_path(), outer.variables);
     const Node given = with_overrides(read_given_variables(std::move(vars), outer), entry.name + "/vars");
@@ -187,6 +187,10 @@ class StageListReader {
     files_.push_back(included.path);
     read_list(included.stages, file);
     files_.pop_back();
+    for (ChangeRequest& request : read_schedule(included.schedule, variables, problems_)) {
+      for (Override& setting : request.settings) setting.owner.insert(0, file.prefix);
+      config_.schedule.push_back(std::move(request));
+    }
     config_.includes[index].end = static_cast<int>(config_.stages.size());
     config_.stages[first].lossy |= lossy;
     refuse_unknown_variables(given, included.vars, variables, included.path);

@@ -103,6 +103,7 @@ Timebase through_description(Timebase timebase, const Stream& in, const Stream& 
   } else if (timebase.center_frequency != 0) {
     timebase.center_frequency += out.center_frequency - in.center_frequency;
   }
+  if (in.frame_rate > 0 && out.frame_rate == 0) timebase.frame_rate = 0;
   if (in.start_ns == 0) return timebase;
   for (std::int64_t* ns : {&timebase.time_ns, &timebase.start_ns})
     *ns = *ns != 0 && out.start_ns != 0 ? *ns + (out.start_ns - in.start_ns) : 0;

@@ -20,7 +20,8 @@ Timebase after_change(const Timebase& before, const mr_mark& mark);
 std::int64_t first_output_from(std::int64_t position, const Steps& steps);
 /// For a stage with these steps and no other effect.
 Timebase through_steps(const Timebase& in, const Steps& steps);
-/// Adds what the plan says that a stage does to the start time and the centre frequency.
+/// Adds what the plan says that a stage does to the start time and the centre frequency, and takes away a rate that
+/// it has made unknown.
 Timebase through_description(Timebase timebase, const Stream& in, const Stream& out);
 /// The same through a label, whose time and frequency hold even where its input has none in the plan.
 Timebase through_label(const Timebase& timebase, const Stream& in, const Stream& out);

@@ -37,8 +37,14 @@ std::string trial_refusal(const Plan& plan, const PlannedStage& stage, const Sta
     fail("it would need another type of input, which a change cannot alter");
   };
   try {
-    const std::unique_ptr<StageInstance> trial = running.with_values(values);
+    const auto is_by_item = [&](const Node& value) { return running.changes_by_item(value.key); };
+    std::vector<Node> whole = values;
+    std::erase_if(whole, is_by_item);
+    const std::unique_ptr<StageInstance> trial = running.with_values(whole);
     trial->configure(setup, {refuse_insert, ignore, ignore, ignore, ignore});
+    for (const Node& value : values) {
+      if (is_by_item(value)) trial->try_change(value);
+    }
     for (std::size_t i = 0; i < stage.outputs.size(); ++i) {
       const mr_stream& made = *setup.outputs[i];
       const Shape shape(made.shape, made.shape + std::clamp<std::int64_t>(made.rank, 0, MR_MAX_RANK));
@@ -97,15 +103,9 @@ int check_setting(const Plan& plan, const StageInstances& instances, const Overr
   return index;
 }
 
-std::vector<TimedChange> check_timed_request(const Plan& plan, const StageInstances& instances,
-                                             const ChangeRequest& request) {
-  std::vector<TimedChange> changes;
+void try_settings(const Plan& plan, const StageInstances& instances, const std::vector<Override>& settings) {
   std::map<int, std::vector<Node>> values;
-  for (const Override& setting : request.settings) {
-    changes.push_back({check_setting(plan, instances, setting), setting.value, request.at.value()});
-    values[changes.back().stage].push_back(setting.value);
-    check_time(plan, plan.stages[changes.back().stage], changes.back().at);
-  }
+  for (const Override& setting : settings) values[check_setting(plan, instances, setting)].push_back(setting.value);
   for (const auto& [index, own] : values) {
     const PlannedStage& stage = plan.stages[index];
     const std::string refusal = trial_refusal(plan, stage, instances[index], own);
@@ -113,6 +113,16 @@ std::vector<TimedChange> check_timed_request(const Plan& plan, const StageInstan
     if (!refusal.empty() && trial_refusal(plan, stage, instances[index], {}).empty())
       throw ConfigError(own.front().where, text("stage '", stage.name, "': ", refusal));
   }
+}
+
+std::vector<TimedChange> check_timed_request(const Plan& plan, const StageInstances& instances,
+                                             const ChangeRequest& request) {
+  std::vector<TimedChange> changes;
+  for (const Override& setting : request.settings) {
+    changes.push_back({check_setting(plan, instances, setting), setting.value, request.at.value()});
+    check_time(plan, plan.stages[changes.back().stage], changes.back().at);
+  }
+  try_settings(plan, instances, request.settings);
   return changes;
 }
 

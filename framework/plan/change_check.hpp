@@ -10,8 +10,11 @@ namespace millrace {
 /// The stage of this name, if it has the live parameter and the value fits its declaration.
 int check_setting(const Plan& plan, const StageInstances& instances, const Override& setting);
 
-/// Checks a request that has `at`. Each stage judges its new values in the configure of a second instance, which
-/// never starts. Any thread may call, also during the run.
+/// Has each stage judge its new values in a second instance, which never starts. Any thread may call, also during the
+/// run.
+void try_settings(const Plan& plan, const StageInstances& instances, const std::vector<Override>& settings);
+
+/// Checks a request that has `at`, and tries its settings.
 std::vector<TimedChange> check_timed_request(const Plan& plan, const StageInstances& instances,
                                              const ChangeRequest& request);
 

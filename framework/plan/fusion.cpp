@@ -68,12 +68,17 @@ bool offer_neighbour(PlannedPipeline& pipeline, int index, int other, StageKind 
   return true;
 }
 
-/// Whether the stage has a live parameter, and would give all frames of a call that parameter's latest value.
+/// Whether a live parameter of the stage may change in this run. If not, it is fused like any other.
+bool may_change(const PlannedPipeline& pipeline, int index) {
+  const PlannedStage& stage = pipeline.plan.stages[index];
+  return stage.takes_timed_changes && stage.is_called() && pipeline.instances[index].has_live_parameter();
+}
+
+/// Whether the stage may change, and would give all frames of a call the latest value.
 bool has_one_value_a_call(const PlannedPipeline& pipeline, int index) {
-  if (!pipeline.plan.stages[index].is_called()) return false;
-  const StageInstance& instance = pipeline.instances[index];
-  const std::optional<Fragment>& fragment = instance.fragment();
-  return instance.has_live_parameter() && !(fragment && fragment->remembers);
+  if (!may_change(pipeline, index)) return false;
+  const std::optional<Fragment>& fragment = pipeline.instances[index].fragment();
+  return !(fragment && fragment->remembers);
 }
 
 /// Whether the stage's history could be loaded again with a later value of a live parameter of the one at `other`.
@@ -83,14 +88,12 @@ bool would_change_history(const PlannedPipeline& pipeline, const PlannedStage& s
 
 /// Whether a change of the stage at `other` could fall within a step of a kernel that takes or gives `frames` in each.
 bool would_miss_frame(const PlannedPipeline& pipeline, int other, std::int64_t frames) {
-  return frames > 1 && pipeline.plan.stages[other].takes_timed_changes && has_one_value_a_call(pipeline, other);
+  return frames > 1 && has_one_value_a_call(pipeline, other);
 }
 
 /// Whether a change of the stage at `other` could fall among frames that this one passes over, and so in no block.
 bool would_skip_change(const PlannedPipeline& pipeline, const PlannedStage& stage, int other) {
-  const PlannedStage& changed = pipeline.plan.stages[other];
-  return stage.steps().span() - stage.steps().lead < stage.steps().hop() && changed.takes_timed_changes &&
-         changed.is_called() && pipeline.instances[other].has_live_parameter();
+  return stage.steps().span() - stage.steps().lead < stage.steps().hop() && may_change(pipeline, other);
 }
 
 bool absorb_before(PlannedPipeline& pipeline, int index) {
@@ -164,6 +167,10 @@ void absorb_neighbours(PlannedPipeline& pipeline, int index) {
 void fuse_stages(PlannedPipeline& pipeline) {
   Plan& plan = pipeline.plan;
   if (!plan.engine.fuse) return;
+  // A stage whose operation is taken is gone, and could not be changed.
+  for (int index = 0; index < std::ssize(plan.stages); ++index) {
+    if (may_change(pipeline, index)) pipeline.instances[index].withdraw_operation();
+  }
   // The heavy kernels choose first. The element-wise stages that are left then join each other.
   for (const bool of_fragments : {false, true}) {
     for (int index = 0; index < std::ssize(plan.stages); ++index) {

@@ -245,7 +245,7 @@ int PlanBuilder::add_edge(const PlannedStage& stage, Stream stream, Place place)
     const long double ratio = static_cast<long double>(steps.produce) / steps.consume;
     const bool is_countable = !is_variable && frames >= 0 && ratio * frames < max_stream_frames;
     stream.frames = is_countable ? steps.range(0, frames, true).out_frames : std::int64_t{MR_UNKNOWN};
-    stream.frame_rate = (is_variable && !drops) || steps.takes_whole_stream()
+    stream.frame_rate = (is_variable && !drops) || steps.takes_whole_stream() || stream.frame_rate < 0
                             ? 0
                             : static_cast<double>(plan_.input_edge(stage).stream.frame_rate * ratio);
     const RelativeRate in = rates_[stage.inputs[0].edge];

@@ -236,7 +236,7 @@ void StageInstance::check(int status) {
 }
 
 void StageInstance::take_params(const Node& params, Problems& problems) {
-  if (has_live_parameter()) live_params_ = params;
+  if (std::ranges::any_of(declaration_.params, &Parameter::live)) live_params_ = params;
   arguments_.emplace(declaration_.params, params, type_.name, text("stage '", name_, "': "), problems);
   for (std::size_t i = 0; i < declaration_.params.size(); ++i) {
     const mr_value* value = arguments_->data()[i];
@@ -254,14 +254,18 @@ void StageInstance::configure(mr_setup& setup, const ConfigureServices& services
   check(status);
 }
 
-bool StageInstance::has_live_parameter() const { return std::ranges::any_of(declaration_.params, &Parameter::live); }
+bool StageInstance::changes_by_item(std::string_view parameter) const {
+  const auto found = std::ranges::find(declaration_.params, parameter, &Parameter::name);
+  return found != declaration_.params.end() && found->live && found->fallback == "{}";
+}
 
-const Operation* StageInstance::operation() const {
-  // A stage that declares its own type, and was given none of its live parameters, says that it has no use for them.
-  const auto may_change = [&](const Parameter& each) {
-    return each.live && (operation_->name != type_.name || is_given(each.name));
-  };
-  return operation_ && std::ranges::none_of(declaration_.params, may_change) ? &*operation_ : nullptr;
+bool StageInstance::is_live(const Parameter& parameter) const {
+  const Node* given = live_params_.find(parameter.name);
+  return changes_by_item(parameter.name) ? given != nullptr && !given->items.empty() : parameter.live;
+}
+
+bool StageInstance::has_live_parameter() const {
+  return std::ranges::any_of(declaration_.params, [&](const Parameter& each) { return is_live(each); });
 }
 
 std::uint32_t StageInstance::absorb(const StageInstance& neighbour, bool is_after, const Stream& input,
@@ -322,7 +326,7 @@ std::unique_ptr<Arguments> StageInstance::check_change(const Node& value) const 
   const std::string prefix = text("stage '", name_, "': ");
   Strings live;
   for (const Parameter& parameter : declaration_.params) {
-    if (!parameter.live || type_.change == nullptr) continue;
+    if (!is_live(parameter) || type_.change == nullptr) continue;
     live.push_back(parameter.name);
     if (parameter.name != value.key) continue;
     Problems problems;
@@ -354,23 +358,29 @@ std::unique_ptr<StageInstance> StageInstance::with_values(const std::vector<Node
   return other;
 }
 
-double StageInstance::change(std::unique_ptr<Arguments> checked, std::int64_t position) {
+double StageInstance::call_change(std::unique_ptr<Arguments> checked, std::int64_t position) {
   const mr_value* value = checked->data()[0];
   const auto param = static_cast<std::uint32_t>(std::ranges::find(declaration_.params, value->key, &Parameter::name) -
                                                 declaration_.params.begin());
   mr_change change{MR_CHANGE_SIZE, param, value, position, 0};
-  changing_ = &*running_;
+  changing_ = running_ ? &*running_ : nullptr;
   const int status = call(type_.change, self_.get(), &change);
   changing_ = nullptr;
+  check(status);
+  changed_[param] = std::move(checked);
+  return change.retune;
+}
+
+double StageInstance::change(std::unique_ptr<Arguments> checked, std::int64_t position) {
   try {
-    check(status);
+    return call_change(std::move(checked), position);
   } catch (const ParamError& refusal) {
     forget_failure();
     throw ConfigError(text("stage '", name_, "': ", refusal.what()));
   }
-  changed_[param] = std::move(checked);
-  return change.retune;
 }
+
+void StageInstance::try_change(const Node& value) { call_change(check_change(value), 0); }
 
 void StageInstance::forget_failure() {
   const std::scoped_lock lock(mutex_);

@@ -99,9 +99,16 @@ class StageInstance {
   /// Checks a config's parameters and keeps them for configure. They may add to the declared outputs.
   void take_params(const Node& params, Problems& problems);
   void configure(mr_setup& setup, const ConfigureServices& services);
+  /// Whether a live parameter's default is {}. A change of it names some of the items that the config gave it, and the
+  /// others keep their values.
+  bool changes_by_item(std::string_view parameter) const;
+  /// One that changes by item is not, if it has no items.
+  bool is_live(const Parameter& parameter) const;
   bool has_live_parameter() const;
-  /// Null if it has declared none, or if a live parameter could change it.
-  const Operation* operation() const;
+  /// Null if it has declared none.
+  const Operation* operation() const { return operation_ ? &*operation_ : nullptr; }
+  /// No neighbour is then offered it.
+  void withdraw_operation() { operation_.reset(); }
   const std::optional<Fragment>& fragment() const { return fragment_; }
   bool absorbs() const { return type_.absorb != nullptr; }
   /// Offers it a neighbour's operation and fragment. Returns one of MR_TAKES_, or 0.
@@ -122,6 +129,8 @@ class StageInstance {
   std::unique_ptr<StageInstance> with_values(const std::vector<Node>& values) const;
   /// Returns mr_change.retune. Throws ConfigError if the stage refuses, which leaves it as it was.
   double change(std::unique_ptr<Arguments> checked, std::int64_t position);
+  /// The same for an instance that is configured and never starts. Throws ParamError if the stage refuses.
+  void try_change(const Node& value);
   void cancel();
   bool flushes() const { return type_.flush != nullptr; }
   void flush();
@@ -148,6 +157,7 @@ class StageInstance {
   bool serve(const Services* services, Body body) noexcept;
   void record_failure(const char* param, const char* message);
   void check(int status);
+  double call_change(std::unique_ptr<Arguments> checked, std::int64_t position);
 
   mr_stage_type type_;
   std::uint32_t code_;

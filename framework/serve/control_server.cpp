@@ -39,6 +39,12 @@ std::string percent_decoded(std::string_view path) {
 
 HttpReply json_reply(const Json& body) { return {200, "application/json", json_document(body)}; }
 
+/// Both wait for the run to start, and a change may wait for a stage too. A stop waits for nothing.
+const char* queue_of(const HttpRequest& request) {
+  if (request.target == "/stop") return nullptr;
+  return request.is_post ? "control set" : "control get";
+}
+
 }  // namespace
 
 ControlServer::ControlServer(const std::string& path, Config config, const RankInfo& rank_info,
@@ -46,7 +52,7 @@ ControlServer::ControlServer(const std::string& path, Config config, const RankI
     : config_(std::move(config)),
       rank_info_(rank_info),
       stop_(std::move(stop)),
-      server_(path, [this](const HttpRequest& request) { return answer(request); }) {}
+      server_(path, [this](const HttpRequest& request) { return answer(request); }, queue_of) {}
 
 void ControlServer::serve(Run& run) {
   run_ = &run;

@@ -8,7 +8,7 @@
 
 namespace millrace {
 
-/// Carries out commands one at a time, on the HTTP server's thread.
+/// Makes changes one at a time, on a thread of their own, so that one which waits holds up no get or stop.
 class ControlServer {
  public:
   /// Takes the path, or throws ConfigError. Clients wait until serve(). `config` has the variables for their values.

@@ -7,13 +7,16 @@
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/beast/core/flat_static_buffer.hpp>
 #include <boost/beast/http.hpp>
 #include <charconv>
 #include <deque>
+#include <map>
 #include <millrace/stage/error.hpp>
 #include <optional>
+#include <variant>
 
 #include "config/problem.hpp"
 #include "runtime/execute/thread.hpp"
@@ -35,6 +38,7 @@ constexpr std::size_t max_header_bytes = 16 << 10;
 constexpr std::size_t max_body_bytes = 16 << 20;
 constexpr std::size_t max_ignored_bytes = 1 << 20;
 constexpr auto max_connection_time = 10s;
+constexpr auto max_queued_time = 24h;
 
 /// If the target has the form http://HOST:PORT/PATH, as sent to a proxy, cuts it down to the path and returns
 /// HOST:PORT.
@@ -47,22 +51,53 @@ std::optional<std::string> take_authority(std::string& target) {
   return authority;
 }
 
+/// A thread that does work in order. When it is destroyed, it ends the piece that it is at and drops the rest.
+class WorkQueue {
+ public:
+  explicit WorkQueue(const std::string& name) : thread_(named_thread(name, [this] { work(); })) {}
+  WorkQueue(const WorkQueue&) = delete;
+  WorkQueue& operator=(const WorkQueue&) = delete;
+  ~WorkQueue() { context_.stop(); }
+
+  void add(std::function<void()> piece) { asio::post(context_, std::move(piece)); }
+
+ private:
+  void work() {
+    while (!context_.stopped()) {
+      try {
+        context_.run();
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): memory has run out, and one request is lost.
+      }
+    }
+  }
+
+  asio::io_context context_{1};
+  asio::executor_work_guard<asio::io_context::executor_type> work_guard_{context_.get_executor()};
+  std::jthread thread_;
+};
+
+/// What a server's connections share. Only the server's thread uses `queues`.
+struct Routes {
+  HttpServer::Handler handler;
+  HttpServer::QueueOf queue_of{};
+  std::map<std::string, WorkQueue> queues{};
+};
+
 /// A client's connection, which carries one request and its reply. Only the server's thread uses it.
 class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
  public:
   /// With no `names`, any is allowed.
-  HttpConnection(Socket socket, const std::optional<AllowedHosts>& names, bool takes_post,
-                 const HttpServer::Handler& handler)
+  HttpConnection(Socket socket, const std::optional<AllowedHosts>& names, bool takes_post, Routes& routes)
       : socket_(std::move(socket)),
-        deadline_(socket_.get_executor(), max_connection_time),
+        deadline_(socket_.get_executor()),
         names_(names),
         takes_post_(takes_post),
-        handler_(handler) {}
+        routes_(routes) {}
 
   void begin() {
     fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
     request_.header_limit(max_header_bytes);
-    deadline_.async_wait([self = shared_from_this()](Error) { self->end(); });
+    end_after(max_connection_time);
     request_.body_limit(takes_post_ ? max_body_bytes : UINT64_MAX);
     const auto answer = [self = shared_from_this()](Error error, std::size_t) { self->answer(error); };
     takes_post_ ? http::async_read(socket_, buffer_, request_, answer)
@@ -76,14 +111,24 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   }
 
  private:
-  HttpReply reply_to(Error error) const {
+  /// The wait also keeps the connection in being.
+  void end_after(std::chrono::seconds time) {
+    deadline_.expires_after(time);
+    deadline_.async_wait([self = shared_from_this()](Error cancelled) {
+      if (!cancelled) self->end();
+    });
+  }
+
+  /// The request, or else the reply that refuses it.
+  std::variant<HttpRequest, HttpReply> checked_request(Error error) const {
     if (error == http::error::header_limit || error == http::error::buffer_overflow)
-      return {.status = 431, .body = "the request is too long\n"};
+      return HttpReply{.status = 431, .body = "the request is too long\n"};
     if (error == http::error::body_limit)
-      return {.status = 413, .body = "the request is too long; name a file in it\n"};
-    if (error) return {.status = 400, .body = "the request is malformed\n"};
+      return HttpReply{.status = 413, .body = "the request is too long; name a file in it\n"};
+    if (error) return HttpReply{.status = 400, .body = "the request is malformed\n"};
     const auto& request = request_.get();
-    if (request.count(http::field::host) > 1) return {.status = 400, .body = "the request has more than one Host\n"};
+    if (request.count(http::field::host) > 1)
+      return HttpReply{.status = 400, .body = "the request has more than one Host\n"};
     // A request may have no Host, as from a load balancer's health check. A browser's always has one.
     Strings hosts;
     if (request.count(http::field::host) == 1) hosts.emplace_back(request[http::field::host]);
@@ -91,19 +136,40 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     if (const std::optional<std::string> host = take_authority(target)) hosts.push_back(*host);
     for (const std::string& host : hosts) {
       if (!names_ || names_->allows(host)) continue;
-      return {.status = 403,
-              .body = text("the host '", host, "' is not one of this server's names; use localhost or an IP address, ",
-                           "or allow it with --metrics-host NAME\n")};
+      return HttpReply{
+          .status = 403,
+          .body = text("the host '", host, "' is not one of this server's names; use localhost or an IP address, ",
+                       "or allow it with --metrics-host NAME\n")};
     }
     const bool is_post = takes_post_ && request.method() == http::verb::post;
     if (!is_post && request.method() != http::verb::get && request.method() != http::verb::head)
-      return {.status = 405, .body = text("only GET", takes_post_ ? ", POST" : "", " and HEAD are served\n")};
-    return handler_({target, is_post, request.body()});
+      return HttpReply{.status = 405, .body = text("only GET", takes_post_ ? ", POST" : "", " and HEAD are served\n")};
+    return HttpRequest{target, is_post, request.body()};
   }
 
   void answer(Error error) {
     if (!socket_.is_open() || error == http::error::end_of_stream) return end();
-    HttpReply reply = reply_to(error);
+    auto checked = checked_request(error);
+    auto* const request = std::get_if<HttpRequest>(&checked);
+    if (request == nullptr) return send(std::get<HttpReply>(checked), error);
+    const char* const queue = routes_.queue_of ? routes_.queue_of(*request) : nullptr;
+    if (queue == nullptr) return send(routes_.handler(*request));
+    // The client must learn what came of its request, however long that takes.
+    end_after(max_queued_time);
+    routes_.queues.try_emplace(queue, queue)
+        .first->second.add([weak = weak_from_this(), &handler = routes_.handler, server = socket_.get_executor(),
+                            queued = std::move(*request)] {
+          if (weak.expired()) return;
+          asio::post(server, [weak, reply = handler(queued)] {
+            const std::shared_ptr<HttpConnection> self = weak.lock();
+            if (!self || !self->socket_.is_open()) return;
+            self->end_after(max_connection_time);
+            self->send(reply);
+          });
+        });
+  }
+
+  void send(HttpReply reply, Error error = {}) {
     response_.result(reply.status);
     response_.set(http::field::content_type, reply.type);
     response_.set(http::field::allow, takes_post_ ? "GET, HEAD, POST" : "GET, HEAD");
@@ -135,7 +201,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   asio::steady_timer deadline_;
   const std::optional<AllowedHosts>& names_;
   bool takes_post_;
-  const HttpServer::Handler& handler_;
+  Routes& routes_;
   boost::beast::flat_static_buffer<max_header_bytes> buffer_;
   http::request_parser<http::string_body> request_;
   http::response<http::string_body> response_;
@@ -162,7 +228,7 @@ Tcp::endpoint resolve(asio::io_context& context, const std::string& address) {
 
 class HttpServer::Listener {
  public:
-  Listener(const ServerAddress& where, Handler handler) : handler_(std::move(handler)) {
+  Listener(const ServerAddress& where, Handler handler) : routes_{std::move(handler)} {
     Tcp::endpoint local = resolve(context_, where.address);
     if (local.port() != 0) local.port(std::min(local.port() + where.offset, 65535));
     // Beyond loopback it is open to whoever can reach it, under names that it cannot know unless it is told them.
@@ -182,7 +248,8 @@ class HttpServer::Listener {
     acceptor_ = std::move(acceptor);
     start();
   }
-  Listener(const std::string& path, Handler handler) : handler_(std::move(handler)) {
+  Listener(const std::string& path, Handler handler, QueueOf queue_of)
+      : routes_{std::move(handler), std::move(queue_of)} {
     asio::local::stream_protocol::acceptor acceptor(context_);
     file_.emplace(acceptor, path);
     acceptor_ = std::move(acceptor);
@@ -199,7 +266,7 @@ class HttpServer::Listener {
 
  private:
   void serve() {
-    // A command may hold up a chain, so its thread must not wait for a free core.
+    // A command may hold up a chain, so its threads must not wait for a free core.
     if (!file_) setpriority(PRIO_PROCESS, gettid(), 19);
     while (!context_.stopped()) {
       try {
@@ -209,6 +276,14 @@ class HttpServer::Listener {
         // As when descriptors or memory have run out. Only that request is lost.
         std::this_thread::sleep_for(100ms);
       }
+    }
+    if (routes_.queues.empty()) return;
+    // A request that is being handled still gets its reply.
+    routes_.queues.clear();
+    context_.restart();
+    try {
+      context_.poll();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): as above.
     }
   }
 
@@ -222,7 +297,7 @@ class HttpServer::Listener {
         connections_.front().lock()->end();
         connections_.pop_front();
       }
-      const auto connection = std::make_shared<HttpConnection>(std::move(socket), names_, file_.has_value(), handler_);
+      const auto connection = std::make_shared<HttpConnection>(std::move(socket), names_, file_.has_value(), routes_);
       connections_.push_back(connection);
       connection->begin();
     });
@@ -230,11 +305,11 @@ class HttpServer::Listener {
   }
 
   std::optional<AllowedHosts> names_;
-  Handler handler_;
   asio::io_context context_{1};
   asio::executor_work_guard<asio::io_context::executor_type> work_guard_{context_.get_executor()};
   asio::basic_socket_acceptor<asio::generic::stream_protocol> acceptor_{context_};
   std::optional<SocketFile> file_;  ///< If it is on a Unix socket.
+  Routes routes_;
   bool is_accepting_ = false;
   std::deque<std::weak_ptr<HttpConnection>> connections_;  ///< Oldest first.
   std::jthread thread_;
@@ -242,8 +317,8 @@ class HttpServer::Listener {
 
 HttpServer::HttpServer(const ServerAddress& where, Handler handler)
     : listener_(std::make_unique<Listener>(where, std::move(handler))) {}
-HttpServer::HttpServer(const std::string& path, Handler handler)
-    : listener_(std::make_unique<Listener>(path, std::move(handler))) {}
+HttpServer::HttpServer(const std::string& path, Handler handler, QueueOf queue_of)
+    : listener_(std::make_unique<Listener>(path, std::move(handler), std::move(queue_of))) {}
 HttpServer::~HttpServer() = default;
 
 void HttpServer::start() { listener_->start(); }

@@ -5,7 +5,6 @@
 
 #include "lib/configure/memory.hpp"
 #include "lib/jit/declared_work.hpp"
-#include "math/map_output.hpp"
 
 namespace millrace {
 namespace {
@@ -150,6 +149,7 @@ void Map::configure(Setup& setup) {
   refuse_unused_constants();
   out_.value_unit = unit_of(formula);
   refuse_lossy_rounding(formula, out_);
+  if (has_constants()) description_.emplace(formula, out_);
   place_in_frequency(formula, out_);
   if (out_.dtype.is_complex() && !program_.result.is_complex()) program_.result.im = program_.add({});
   setup.output(out_);
@@ -195,15 +195,21 @@ void Map::keep_axes(Setup& setup) const {
   }
 }
 
-/// A stage that is absorbed is gone, so one with constants, which may change, declares nothing.
 void Map::declare(Setup& setup) const {
-  for (int i = inputs_; i < std::ssize(operands_); ++i) {
+  for (int i = inputs_ + constants_; i < std::ssize(operands_); ++i) {
     if (program_.loads(i)) return;
+  }
+  std::string constants;
+  for (int i = inputs_; const Value& item : constants_given_.items()) {
+    const Array& array = arrays_[i++];
+    if (!item.is_number() || array.is_complex) return;
+    constants += text(std::setprecision(17), std::quoted(item.key()), ": ", array.values[0].real(), ", ");
   }
   // The formula is put on one line, since YAML gives a meaning to what starts a line.
   std::string line = formula_;
   std::ranges::replace_if(line, [](unsigned char c) { return c < ' '; }, ' ');
-  if (out_.dtype.is_float()) setup.declare("map", text("{expr: ", std::quoted(line), "}"));
+  if (out_.dtype.is_float())
+    setup.declare("map", text("{expr: ", std::quoted(line), ", constants: {", constants, "}}"));
 }
 
 bool Map::absorb(const Neighbour& neighbour) {
@@ -259,6 +265,7 @@ void Map::change(Change& change) {
     if (array.is_complex && !found->is_complex)
       item.reject("'", item.key(), "' is complex, but was real; start with a complex value, such as 1+0j");
   }
+  if (description_) description_->follow(checked);
   for (const auto& [operand, array] : checked) {
     if (operands_[operand].constant == nullptr) continue;
     store_as(symbols_[operand].is_complex ? computed().complex() : computed(), array.values,

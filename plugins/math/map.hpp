@@ -5,6 +5,7 @@
 #include <millrace/stage/description.hpp>
 #include <millrace/stage/neighbour.hpp>
 
+#include "lib/configure/named_values.hpp"
 #include "lib/formats/weights/array.hpp"
 #include "lib/gaps/capture_cursor.hpp"
 #include "lib/jit/formula_parser.hpp"
@@ -12,6 +13,7 @@
 #include "lib/jit/operand.hpp"
 #include "lib/jit/program.hpp"
 #include "math/map_coordinates.hpp"
+#include "math/map_output.hpp"
 
 namespace millrace {
 
@@ -28,7 +30,6 @@ class Map {
  protected:
   /// Uploads the constants and the broadcast tables.
   void upload_operands(Start& start);
-  bool has_constants() const { return constants_ > 0; }
 
   /// Calls body(first, end, clock) for each stretch of the block's frames that one clock holds for.
   template <class Body>
@@ -51,6 +52,7 @@ class Map {
 
  private:
   Dtype computed() const { return single_ ? dtype_of<float>() : dtype_of<double>(); }
+  bool has_constants() const { return constants_ > 0; }
   void add_operand(const std::string& name, Array array, const Operand& operand);
   void parse();
   void use_coordinates(const std::vector<Coordinate>& coordinates, const std::vector<Stream>& inputs);
@@ -67,7 +69,8 @@ class Map {
 
   std::string formula_;
   std::optional<Dtype> to_;
-  Value constants_given_;
+  NamedValues constants_given_;
+  std::optional<KeptDescription> description_;
   std::vector<Symbol> symbols_;  ///< By operand.
   std::vector<Array> arrays_;    ///< Likewise. An input has only a shape, and so have the others once the run starts.
   int inputs_ = 1;

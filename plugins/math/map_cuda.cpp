@@ -23,11 +23,7 @@ class MapCuda : public Map {
   }
 
  protected:
-  Fragment fragment() const {
-    Fragment fragment = formula_fragment(program_, operands_, single_, out_);
-    fragment.remembers = !has_constants();
-    return fragment;
-  }
+  Fragment fragment() const { return formula_fragment(program_, operands_, single_, out_); }
   FormulaArguments arguments(const GpuBlock& block, const mr_port& marked) {
     FormulaArguments arguments = arguments_;
     arguments.shares = shares_.upload(block, marked, out_.shape());

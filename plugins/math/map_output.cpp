@@ -21,6 +21,14 @@ bool is_spectrum(const Stream& stream) {
   return std::ranges::any_of(stream.axes, [](const Axis& axis) { return is_frequency(axis) && axis.length > 1; });
 }
 
+/// Enough of its values, evenly spread, to try a formula on.
+Array sample_of(const Array& array) {
+  const std::size_t count = std::min<std::size_t>(array.values.size(), 256);
+  Array sample;
+  for (std::size_t i = 0; i < count; ++i) sample.values.push_back(array.values[i * array.values.size() / count]);
+  return sample;
+}
+
 }  // namespace
 
 std::uint32_t unit_of(const Formula& formula) {
@@ -75,6 +83,40 @@ void refuse_lossy_rounding(const Formula& formula, const Stream& result) {
                      "}. To work on the integers themselves, put {type: convert, to: ", in.dtype.floating(),
                      ", scale: 1, offset: 0} in front. If the rounding is meant, write round() in the formula");
   }
+}
+
+KeptDescription::KeptDescription(const Formula& formula, Stream result)
+    : program_(formula.program),
+      inputs_(formula.inputs.begin(), formula.inputs.end()),
+      shaped_(std::move(result)),
+      planned_(described(formula)) {
+  for (const Array& array : formula.arrays) samples_.push_back(sample_of(array));
+}
+
+Stream KeptDescription::described(const Formula& formula) const {
+  Stream result = shaped_;
+  result.value_unit = unit_of(formula);
+  place_in_frequency(formula, result);
+  return result;
+}
+
+void KeptDescription::follow(const std::vector<std::pair<int, Array>>& changed) {
+  std::vector<Array> samples = samples_;
+  for (const auto& [operand, array] : changed) samples[operand] = sample_of(array);
+  const Formula formula{program_, inputs_, samples};
+  const Stream now = described(formula);
+  const auto band = [](const Stream& stream) {
+    return std::tuple(stream.center_frequency, stream.sideband, stream.band_offset, has_frequency_axis(stream));
+  };
+  // A description that says nothing stays true, and any fits a result that is muted.
+  const bool says_band = !planned_.is_demodulated || has_frequency_axis(planned_);
+  const bool leaves_decibels = planned_.value_unit == MR_UNIT_DECIBELS && now.value_unit != MR_UNIT_DECIBELS;
+  if ((leaves_decibels || (says_band && band(now) != band(planned_))) && !ignores_inputs(formula)) {
+    throw ParamError("constants", "constants: with these values the result would ",
+                     leaves_decibels ? "no longer be in dB" : "have another centre frequency or sideband",
+                     ", which a change cannot alter; start with values like these");
+  }
+  samples_ = std::move(samples);
 }
 
 }  // namespace millrace

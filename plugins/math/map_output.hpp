@@ -13,4 +13,23 @@ void place_in_frequency(const Formula& formula, Stream& result);
 /// Throws if integer samples, scaled to [-1, 1), go back to integers with nothing in the formula to scale them back.
 void refuse_lossy_rounding(const Formula& formula, const Stream& result);
 
+/// The output is described once, so this refuses later constants for which that would be untrue.
+class KeptDescription {
+ public:
+  /// `result` is as place_in_frequency takes it.
+  KeptDescription(const Formula& formula, Stream result);
+
+  /// Takes new values, each with its operand. If it throws, it has taken none.
+  void follow(const std::vector<std::pair<int, Array>>& changed);
+
+ private:
+  Stream described(const Formula& formula) const;
+
+  Program program_;
+  std::vector<Stream> inputs_;
+  std::vector<Array> samples_;  ///< By operand: some of its values.
+  Stream shaped_;
+  Stream planned_;
+};
+
 }  // namespace millrace

@@ -1,16 +1,28 @@
 #include "shape/unframe.hpp"
 
+#include <span>
+
 #include "lib/dsp/axis_numbers.hpp"
 #include "lib/dsp/center_frequency.hpp"
 #include "lib/gaps/gap_marks.hpp"
 
 namespace millrace {
+namespace {
+
+bool has_spacing(const Axis& axis, const IndexRange& kept, double period) {
+  if (axis.values.empty()) return kept.count == 1 || std::abs(axis.scale.step / period - 1) < 1e-9;
+  const std::span values = std::span(axis.values).subspan(kept.first, kept.count);
+  const auto differs = [&](double time, double next) { return std::abs((next - time) / period - 1) > 1e-6; };
+  return std::ranges::adjacent_find(values, differs) == values.end();
+}
+
+}  // namespace
 
 void Unframe::describe(Description& stage) {
   stage.stateless().help(
       "Makes time of one axis of each frame, or of start:stop of it: the inverse of frame. The rate rises by the "
-      "number "
-      "of indices that are kept, and the stream starts at the time of the first.");
+      "number of indices that are kept, and the stream starts at the time of the first. If an axis in seconds shows "
+      "that samples are repeated or left out, the output has no rate.");
   stage.param("axis", axis_, "The axis that becomes time.");
   stage.param("start", start_, "The first index to keep; negative ones count from the end.");
   stage.param("stop", stop_, "The index to stop before.");
@@ -53,19 +65,21 @@ void Unframe::place_in_time(Stream& out) {
     delay_ns_ = std::llround(delay * 1e9);
   }
   if (out.start_ns != 0) out.start_ns += delay_ns_;
-  if (axis.scale.unit != MR_UNIT_SECONDS || period == 0 || kept_.count == 1 ||
-      std::abs(axis.scale.step / period - 1) < 1e-9)
-    return;
-  host_.warn(text("it keeps ", kept_.count, " samples of each frame, but frames start ",
-                  1 / (in_.frame_rate * axis.scale.step),
-                  " samples apart. The output's rate is therefore not the one that they were taken at, and times and "
-                  "frequencies that later stages work out from it are not the signal's"));
+  if (!is_in_seconds || period == 0 || has_spacing(axis, kept_, period)) return;
+  out.frame_rate = MR_UNKNOWN;
+  has_rate_ = false;
+  const std::string spacing = axis.values.empty()
+                                  ? text("frames start ", 1 / (in_.frame_rate * axis.scale.step), " samples apart")
+                                  : text("they are not ", period, " s apart");
+  host_.warn(text("it keeps ", kept_.count, " samples of each frame, but ", spacing,
+                  ". Its output is therefore not evenly spaced in time, and has no rate"));
 }
 
 void Unframe::move_capture(Timebase capture) const {
   if (capture.time_ns == 0) return;
   for (std::int64_t* frame : {&capture.position, &capture.continuous_from, &capture.tuned_from}) *frame *= kept_.count;
   for (double* frames : {&capture.skipped, &capture.frame_rate}) *frames *= static_cast<double>(kept_.count);
+  if (!has_rate_) capture.frame_rate = 0;
   capture.time_ns += delay_ns_;
   if (capture.start_ns != 0) capture.start_ns += delay_ns_;
   if (capture.center_frequency != 0 || in_.center_frequency == 0) capture.center_frequency += center_shift_;

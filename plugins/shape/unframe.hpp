@@ -33,6 +33,7 @@ class Unframe {
   IndexRange kept_{};
   std::int64_t delay_ns_ = 0;  ///< From an input frame's time to that of the first index that is kept.
   double center_shift_ = 0;
+  bool has_rate_ = true;
   bool moves_captures_ = false;
   Host host_;
 };

@@ -59,6 +59,23 @@ def test_the_deviation_of_complex_values_is_real_and_a_large_mean_does_not_spoil
     assert_equal_to_numpy(program, samples, [("std", 0, None), ("std", 1, None), ("std", 1, 13)])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int8, np.uint32])
+def test_the_median_is_exact_for_short_runs_and_where_values_repeat(program, dtype):
+    samples = noise((4, 2 * 9 * 16 * 17 * 11), dtype)
+    samples[1] = np.resize(samples[0, :7], samples.shape[1])
+    samples[2] = np.sort(samples[2])
+    factors = [1, 2, 3, 8, 9, 16, 17, 32, 33, 34, 187]
+    results = program.apply_each(samples, [reduce("median", 0, factor) for factor in factors])
+    for factor, found in zip(factors, results, strict=True):
+        assert np.array_equal(found, np.median(in_runs(wide(samples), 0, factor), axis=-1).astype(found.dtype)), factor
+
+
+@pytest.mark.parametrize("length", [2**20 + 1, 2**20 + 2])
+def test_the_median_of_a_line_that_is_too_long_for_a_cache(cpu, length):
+    samples = noise((1, length), np.float64)
+    assert cpu.apply(samples, reduce("median")) == np.median(samples)
+
+
 @pytest.mark.parametrize("length", [6, 2500])
 def test_ties_nan_and_infinity_come_out_as_in_numpy(program, length):
     samples = np.random.default_rng(0).integers(-1, 2, (40, length)).astype(np.float32)

@@ -4,6 +4,7 @@ import datetime
 import json
 import os
 import re
+import select
 import shutil
 import signal
 import socket
@@ -14,7 +15,7 @@ import time
 import numpy as np
 import pytest
 import wire
-from job import BY_TIME, NEEDS_MPI, on
+from job import BY_TIME, NEEDS_MPI, TROUBLED, on
 from program import BUILD, ROOT, SINK, TIMEOUT, assert_close, noise, wait_until, windows
 from receive import send, written
 from scipy.signal import upfirdn
@@ -41,16 +42,25 @@ def frames_changed(program):
     return [change["frame"] for change in program.report["changes"]]
 
 
-def request(program, line, body=""):
-    with socket.socket(socket.AF_UNIX) as client:
-        client.settimeout(TIMEOUT)
-        # The folder's own path may be too long for a socket.
-        folder = os.open(program.folder, os.O_PATH)
-        client.connect(f"/proc/self/fd/{folder}/run.sock")
-        os.close(folder)
-        client.sendall(f"{line} HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+def send_request(program, line, body=""):
+    client = socket.socket(socket.AF_UNIX)
+    client.settimeout(TIMEOUT)
+    # The folder's own path may be too long for a socket.
+    folder = os.open(program.folder, os.O_PATH)
+    client.connect(f"/proc/self/fd/{folder}/run.sock")
+    os.close(folder)
+    client.sendall(f"{line} HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+    return client
+
+
+def reply_of(client):
+    with client:
         head, _, answer = client.makefile().read().partition("\n\n")
     return int(head.split()[1]), answer
+
+
+def request(program, line, body=""):
+    return reply_of(send_request(program, line, body))
 
 
 def controlled(program, stages, *arguments, **options):
@@ -262,6 +272,45 @@ def test_a_change_for_each_millisecond_of_a_stream_loses_nothing(program):
     assert abs(program.load() - oscillator(200_100, 1e5, frequencies)).max() < 1e-5
     assert frames_changed(program)[1000:] == list(range(100_100, 200_100, 100))
     assert program.log.count("changes at frame") < 100
+
+
+def test_a_value_that_is_refused_leaves_weights_whose_file_was_written_over(cpu):
+    stages = [PIPED | {"shape": [1]}, {"type": "matmul", "weights": cpu.save("w.npy", [[2.0]])}, MIX, SINK]
+    process = controlled(cpu, stages, "--set=in.center_frequency=1MHz")
+    cpu.save("w.npy", [[3.0]])
+    cpu.call("set", "run.sock", "matmul.weights=w.npy", "mix.frequency=9kHz", status=2)
+    cpu.finish(process, feed=np.ones(5, np.complex64).tobytes())
+    assert np.allclose(abs(cpu.load()), 2)
+
+
+@pytest.mark.parametrize("phase", ["start", "process"])
+def test_get_and_stop_do_not_wait_behind_a_change(cpu, phase):
+    stages = [TONE | {"frames": None}, MIX, {"type": "troubled", "trouble": "hangs", "phase": phase}, SINK]
+    process = cpu.start(stages, TROUBLED, "--control=run.sock", engine={"watchdog": 3 * TIMEOUT})
+    wait_until((cpu.folder / "report.json").exists)
+    # Once the block that is held is in flight, a change waits for it.
+    while select.select([client := send_request(cpu, "POST /set", "set: {mix.frequency: 1}")], [], [], 0.3)[0]:
+        client.close()
+    assert phase == "start" or "mix.frequency" in cpu.call("get", "run.sock")
+    cpu.call("stop", "run.sock")
+    cpu.write("go on", b"")
+    assert reply_of(client)[0] in (200, 409)
+    cpu.finish(process)
+    assert cpu.report["status"] == "stopped"
+
+
+def test_included_stages_change_by_their_own_schedule_by_the_runs_and_by_commands(cpu):
+    part = {"vars": {"step": "10 Hz"}, "stages": [MIX]}
+    part["schedule"] = [{"at": f"${{{n} * dwell}}", "set": {"mix.frequency": f"${{{n} * step}}"}} for n in (2, 3)]
+    cpu.write("part.yaml", json.dumps(part).encode())
+    includes = [{"include": "part.yaml", "name": "a"}, {"include": "part.yaml", "name": "b", "vars": {"step": 1}}]
+    config = scheduled([PIPED, *includes, SINK], ("${dwell * 3 * 1 kHz}", {"b/mix.frequency": "${1 / dwell}"}))
+    process = controlled(cpu, config, "--set=vars.dwell=20ms")
+    assert cpu.call("set", "run.sock", "a/mix.frequency=${2 / dwell}") == "a/mix.frequency: frame 0\n"
+    assert cpu.call("get", "run.sock", "a/mix.frequency") == "100\n"
+    assert request(cpu, "GET /get/b/mix.frequency") == request(cpu, "GET /get/b%2Fmix.frequency") == (200, "10\n")
+    cpu.finish(process, feed=np.ones(100, np.complex64).tobytes())
+    assert_close(cpu.load(), oscillator(100, 1000, {0: 110, 40: 22, 60: 80}))
 
 
 def test_the_socket_is_private_and_one_run_has_it(cpu):

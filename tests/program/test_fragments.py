@@ -38,14 +38,8 @@ def raw(program, stored, dtype, shape):
 def test_a_kernel_takes_a_run_of_fragments_on_each_side(gpu, heavy):
     before = [
         {"name": "shift", "type": "mix", "frequency": 123.4},
-        {"name": "weigh", "type": "map", "expr": "x * w + 0.5"},
+        {"name": "weigh", "type": "map", "expr": "x * w + 0.5", "constants": {"w": [1, 2, 3, -4, 5, 6]}},
     ]
-    # Constants may change, so a kernel whose windows overlap does not take them. It does take an axis's numbers.
-    weights = [1, 2, 3, -4, 5, 6]
-    if heavy in ("fft", "pfb", "fir", "long_fir"):
-        before.insert(0, {"type": "label", "axes": [None, {"name": "w", "values": weights}]})
-    else:
-        before[1]["constants"] = {"w": weights}
     after = [{"name": "square"} | POWER, {"name": "root", "type": "map", "expr": "sqrt(x) + cos(x * 1e-9)"}]
     stages = [raw(gpu, noise((1503, 8, 6), np.uint8), "ci4", [8, 6]), *before, {"name": "heavy"} | HEAVY[heavy], *after]
     gpu.run([*stages, SINK], engine={"backend": "cpu"})
@@ -132,19 +126,21 @@ def test_anyone_can_offer_a_fragment(gpu, side):
 
 
 @pytest.mark.parametrize(
-    ("stage", "is_fused"),
+    ("stage", "change", "is_fused"),
     [
-        ({"type": "ramp"}, False),
-        ({"type": "mix", "frequency": 1}, True),
-        ({"type": "map", "expr": "x * g", "constants": {"g": 2}}, False),
-        ({"type": "map", "expr": "x * 2"}, True),
+        ({"type": "ramp"}, {"s.slope": 2}, False),
+        ({"type": "mix", "frequency": 1}, {"s.frequency": 2}, True),
+        ({"type": "map", "expr": "x * g", "constants": {"g": [2]}}, {"s.constants": {"g": [3]}}, False),
     ],
 )
+@pytest.mark.parametrize("heavy", [{"type": "fir", "taps": [1, 2]}, {"type": "fft", "size": 64, "hop": 32}])
 @with_cuda
-def test_a_filter_takes_a_live_fragment_only_if_that_remembers_its_changes(cpu, stage, is_fused):
-    stages = [{"type": "signal_source", "dtype": "f32", "sample_rate": 9}, stage, {"type": "fir", "taps": [1, 2]}, SINK]
-    cpu.write("job.yaml", json.dumps({"engine": {"backend": "cuda"}, "stages": stages}).encode())
-    assert ("+fir" in cpu.call("check", "job.yaml", FUSING)) == is_fused
+def test_overlapping_windows_take_a_fragment_that_changes_only_if_it_remembers(cpu, stage, change, is_fused, heavy):
+    source = {"type": "signal_source", "dtype": "f32", "shape": [1], "sample_rate": 9}
+    config = {"engine": {"backend": "cuda"}, "stages": [source, stage | {"name": "s"}, heavy, SINK]}
+    for schedule in ([], [{"at": 5, "set": change}]):
+        cpu.write("job.yaml", json.dumps(config | {"schedule": schedule}).encode())
+        assert (f"+{heavy['type']}" in cpu.call("check", "job.yaml", FUSING)) == (is_fused or not schedule)
 
 
 def test_what_a_stage_declares_serves_as_its_fragment(gpu):

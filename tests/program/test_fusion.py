@@ -77,7 +77,7 @@ def test_a_nan_spoils_only_its_own_result(program):
 def test_a_chain_of_formulas_is_one_stage_with_the_same_bits(program):
     x, h = noise((3000, 4)), program.save("h.npy", noise(4))
     stages = [
-        {"name": "a", "type": "map", "expr": "-abs(x) *\n--- (1 / 3)"},
+        {"name": "a", "type": "map", "expr": "-abs(x) *\n--- g", "constants": {"g": 1 / 3}},
         {"name": "b", "type": "map", "expr": "x * h", "constants": {"h": h}},
         {"name": "c", "type": "map", "expr": "real(x) + 1", "to": "cf32"},
         {"name": "d", "type": "map", "expr": "imag(x * x * 1j) * 40"},
@@ -190,6 +190,7 @@ def test_blocks_that_are_replayed_cross_the_link_unchanged_at_any_size(program, 
     assert program.stage("up")["blocks_replayed"] > 0
 
 
+@with_cuda
 def test_graphs_that_are_asked_for_and_cannot_be_had_are_explained(cpu):
     check = ["check", "--set=engine.backend=cuda", "--set=engine.graphs=true"]
     assert "as graphs" in cpu.call(*check, ROOT / "configs/fft_stream.yaml")

@@ -165,9 +165,30 @@ def test_overlap_save_by_hand_is_a_convolution(program):
     assert_close(program.apply(x, *stages), windows(x, 33, 1)[: 51 * 96] @ taps[::-1])
 
 
-def test_unframe_says_when_its_rate_is_not_the_samples(cpu):
-    cpu.run([source(cpu), {"type": "frame", "size": 8, "hop": 4}, {"type": "unframe"}, SINK])
-    assert "it keeps 8 samples of each frame, but frames start 4 samples apart" in cpu.log
+@pytest.mark.parametrize("hop", [4, 20])
+def test_samples_that_unframe_repeats_or_leaves_out_have_no_rate(cpu, hop):
+    stages = [captured(cpu, [(0, 0, 1e8), (1200, 5000, 2e8)]), {"type": "frame", "size": 8, "hop": hop}]
+    sink = {"type": "file_sink", "path": "out.sigmf-meta"}
+
+    def rate_and_times(*later):
+        cpu.run([*stages, *later, {"type": "unframe"}, sink], engine={"block": 500})
+        meta = json.loads((cpu.folder / "out.sigmf-meta").read_text())
+        return meta["global"].get("core:sample_rate"), [each["core:datetime"] for each in meta["captures"]]
+
+    assert rate_and_times() == (None, [utc(0), utc(5000)])
+    assert f"it keeps 8 samples of each frame, but frames start {hop} samples apart" in cpu.log
+    assert rate_and_times({"type": "label", "axes": [{"name": "sample", "step": 1}]}) == (8000 / hop, [utc(0), utc(5000)])
+    cpu.run([*stages, {"type": "unframe"}, {"type": "file_sink", "path": "out.jsonl"}], engine={"block": 500})
+    assert "time" not in (cpu.folder / "out.jsonl").read_text()
+    cpu.run([*stages, {"type": "unframe"}, {"type": "mix", "frequency": 100}, SINK], status=2)
+    assert "rate" in cpu.log.partition("error")[2]
+
+
+def test_unframe_keeps_the_rate_of_listed_times_only_if_they_are_even(cpu):
+    axes = [None, {"name": "time", "unit": "s", "values": [0, 1 / 3000, 2 / 3000, 7e-4]}]
+    for stop in (3, 4):
+        cpu.run([source(cpu, axes=axes), {"type": "unframe", "stop": stop}, SINK])
+        assert ("has no rate" in cpu.log) == (stop == 4)
 
 
 @pytest.mark.parametrize("axis", [0, 1])

@@ -103,6 +103,8 @@ std::optional<LiveParameters::Frames> LiveParameters::set_now(const std::vector<
     stages.push_back(check_setting(plan_, instances_, setting));
     refuse_if_caller_shares_lanes(stages.back());
   }
+  // Taking a value back reads its file again, and that may be the very file that now has the new one.
+  if (settings.size() > 1) try_settings(plan_, instances_, settings);
   std::optional<Frames> frames;
   const auto change_paused = [&](Dispatcher::Lock& lock) {
     const Schedule& schedule = dispatcher_.schedule();
@@ -137,7 +139,10 @@ void LiveParameters::change_all(const std::vector<Override>& settings, const std
   std::vector<Node> old_values(settings.size());
   for (const LiveValue& old : settings.size() > 1 ? values.current() : std::vector<LiveValue>()) {
     for (std::size_t i = 0; i < settings.size(); ++i) {
-      if (settings[i].owner == old.stage && settings[i].value.key == old.value.key) old_values[i] = old.value;
+      if (settings[i].owner != old.stage || settings[i].value.key != old.value.key) continue;
+      old_values[i] = old.value;
+      if (instances_[stages[i]].changes_by_item(old.value.key))
+        std::erase_if(old_values[i].items, [&](const Node& item) { return !settings[i].value.find(item.key); });
     }
   }
   // One that has had no value cannot be put back, so it goes last.

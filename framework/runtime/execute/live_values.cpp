@@ -9,7 +9,7 @@ LiveValues::LiveValues(const Plan& plan, const StageInstances& instances, RunMem
   for (int stage = 0; stage < std::ssize(plan.stages); ++stage) {
     if (!plan.stages[stage].has_instance()) continue;
     for (const Parameter& parameter : instances[stage].declaration().params) {
-      if (parameter.live)
+      if (instances[stage].is_live(parameter))
         values_.push_back({plan.stages[stage].name, instances[stage].first_value(parameter), parameter.kind});
     }
   }
@@ -25,7 +25,11 @@ void LiveValues::record(int stage, const Node& value, std::int64_t frame, double
   const auto known = std::ranges::find_if(values_, [&](const LiveValue& each) {
     return each.stage == plan_.stages[stage].name && each.value.key == value.key;
   });
-  known->value = value;
+  if (instances_[stage].changes_by_item(value.key)) {
+    for (const Node& item : value.items) known->value.set(item);
+  } else {
+    known->value = value;
+  }
   made_.push_back({stage, static_cast<int>(known - values_.begin()), frame});
   if (made_.size() <= max_listed) return;
   made_.pop_front();

@@ -158,6 +158,18 @@ bool ignores_sign(const Formula& formula, int input) {
   return follows_size;
 }
 
+bool ignores_inputs(const Formula& formula) {
+  constexpr int trials = 16;
+  for (int trial = 1; trial <= trials; ++trial) {
+    std::vector<Number> operands = trial_operands(formula, trial);
+    const Number first = evaluate(formula.program, operands);
+    std::copy_n(trial_operands(formula, trial + trials).begin(), formula.inputs.size(), operands.begin());
+    const Number second = evaluate(formula.program, operands);
+    if (first != second && is_finite(first) && is_finite(second)) return false;
+  }
+  return true;
+}
+
 double share_exponent(const Formula& formula) {
   if (gives_decibels(formula)) return 1;
   constexpr int trials = 16;

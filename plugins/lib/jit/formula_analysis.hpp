@@ -30,6 +30,9 @@ CarrierEffect effect_on_carrier(const Formula& formula, const std::vector<int>& 
 /// Whether the result follows the size of a real input but not its sign, as an envelope does.
 bool ignores_sign(const Formula& formula, int input);
 
+/// Whether the result is the same for any input, as with a gain of 0.
+bool ignores_inputs(const Formula& formula);
+
 /// The value for Setup::share_exponent: how the result's level follows a share of its input. It is 1 for x and for dB
 /// values, 0.5 for sqrt(x), and -1 if no factor would correct the result.
 double share_exponent(const Formula& formula);

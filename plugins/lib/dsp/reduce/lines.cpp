@@ -3,6 +3,7 @@
 #include <numeric>
 #include <span>
 
+#include "lib/dsp/reduce/middle_keys.hpp"
 #include "lib/dsp/transpose.hpp"
 #include "lib/dsp/vectorise.hpp"
 
@@ -33,15 +34,16 @@ template <class T>
 LevelOf<T> median_of(std::span<const T> values, void* scratch) {
   using Key = OrderKey<T>;
   const std::span keys(static_cast<typename Key::Type*>(scratch), values.size());
-  typename Key::Type top = 0;
+  typename Key::Type low = Key::highest;
+  typename Key::Type high = 0;
   for (std::size_t i = 0; i < keys.size(); ++i) {
-    keys[i] = Key::of(values[i]);
-    top = std::max(top, +keys[i]);
+    const typename Key::Type key = keys[i] = Key::of(values[i]);
+    low = std::min(low, key);
+    high = std::max(high, key);
   }
-  if (Key::is_nan(top)) return Key::halfway(top, top);
-  const auto upper = keys.begin() + std::ssize(keys) / 2;
-  std::nth_element(keys.begin(), upper, keys.end());
-  return Key::halfway(keys.size() % 2 == 1 ? *upper : *std::max_element(keys.begin(), upper), *upper);
+  if (Key::is_nan(high)) return Key::halfway(high, high);
+  const auto [lower, upper] = middle_of(keys, low, high);
+  return Key::halfway(lower, upper);
 }
 
 /// `parts` has one or two components for each value. It takes two passes, so that a large mean costs no precision.
