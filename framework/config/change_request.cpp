@@ -46,6 +46,10 @@ Override read_setting(const Node& item, bool is_in_list) {
 }  // namespace
 
 When parse_when(const std::string& written, const Location& where) {
+  if (written.starts_with('+')) {
+    throw ConfigError(where, text("'at' counts from the stream's start and not from now, so it cannot be '", written,
+                                  "'; leave out the +, or give a UTC time"));
+  }
   const std::optional<Quantity> number = parse_quantity(written);
   if (number && number->real >= 0 && number->unit == "s")
     return {When::Kind::since_start, static_cast<long double>(number->real) * 1e9L, written, where};

@@ -24,6 +24,14 @@ std::string name_for_include(const std::string& file) {
   return name == "engine" || name == "vars" ? name + "_2" : name;
 }
 
+/// For a key such as constants.gain, the parameter before the dot if that is a map; or null.
+Node* map_named_in(const std::string& key, Node& params) {
+  const auto found = std::ranges::find_if(params.items, [&](const Node& param) {
+    return param.kind == Node::Kind::map && key.starts_with(param.key + ".");
+  });
+  return found != params.items.end() ? &*found : nullptr;
+}
+
 /// The file whose list is being read.
 struct ListedFile {
   Variables& variables;
@@ -124,6 +132,12 @@ class StageListReader {
       if (owner != entry.name) continue;
       if (value.key == "type" && !includes) {
         entry.type = lower_case(value.text);
+      } else if (Node* const map = includes ? nullptr : map_named_in(value.key, entry.params)) {
+        Node item = value;
+        item.key.erase(0, map->key.size() + 1);
+        entry.is_valid &= top_variables_.expand(item);
+        item.is_expanded = true;
+        if (item.kind != Node::Kind::null || map->take(item.key).key.empty()) map->set(std::move(item));
       } else if (value.kind != Node::Kind::null || entry.params.take(value.key).key.empty()) {
         entry.params.set(value);
       }

@@ -86,6 +86,18 @@ void refuse_time_before_start(const Plan& plan, const TimedChange& change) {
 
 }  // namespace
 
+ChangeRequest with_items_as_maps(const Plan& plan, const StageInstances& instances, ChangeRequest request) {
+  for (auto& [owner, value] : request.settings) {
+    const std::size_t dot = value.key.find('.');
+    const auto stage = std::ranges::find(plan.stages, owner, &PlannedStage::name);
+    if (dot == std::string::npos || stage == plan.stages.end() || !stage->has_instance()) continue;
+    Node map{Node::Kind::map, value.key.substr(0, dot), "", {value}, value.where};
+    map.items[0].key.erase(0, dot + 1);
+    if (instances[static_cast<int>(stage - plan.stages.begin())].changes_by_item(map.key)) value = std::move(map);
+  }
+  return request;
+}
+
 int check_setting(const Plan& plan, const StageInstances& instances, const Override& setting) {
   const auto stage = std::ranges::find(plan.stages, setting.owner, &PlannedStage::name);
   if (stage == plan.stages.end()) {
@@ -136,6 +148,7 @@ void plan_schedule(const Config& config, PlannedPipeline& pipeline) {
   Problems problems;
   for (ChangeRequest request : config.schedule) {
     std::erase_if(request.settings, is_on_other_rank);
+    request = with_items_as_maps(plan, pipeline.instances, std::move(request));
     try {
       for (TimedChange& change : check_timed_request(plan, pipeline.instances, request)) {
         refuse_time_before_start(plan, change);

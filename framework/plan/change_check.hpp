@@ -7,6 +7,9 @@ namespace millrace {
 
 // These throw ConfigError.
 
+/// The request with each STAGE.param.ITEM=VALUE as STAGE.param={ITEM: VALUE}, where that parameter changes by item.
+ChangeRequest with_items_as_maps(const Plan& plan, const StageInstances& instances, ChangeRequest request);
+
 /// The stage of this name, if it has the live parameter and the value fits its declaration.
 int check_setting(const Plan& plan, const StageInstances& instances, const Override& setting);
 

@@ -129,7 +129,7 @@ void Run::finish(bool has_started) {
 void Run::warn_of_pending_changes() {
   std::int64_t count = 0;
   for (int chain = 0; chain < std::ssize(plan_.chains); ++chain) count += execution_->runner(chain).pending_changes();
-  if (count > 0)
+  if (count > 0 && error().empty())
     log_(MR_LOG_WARNING, text("the stream ended before ", count, count > 1 ? " changes were" : " change was", " due"));
 }
 

@@ -86,6 +86,9 @@ HttpReply ControlServer::get(const std::string& key) {
     all[keys.emplace_back(live.stage + "." + live.value.key)] = value_json(live.value, live.kind);
   if (key.empty()) return json_reply(all);
   if (all.contains(key)) return json_reply(all[key]);
+  const std::string map = key.substr(0, key.rfind('.'));
+  const std::string item = key.substr(key.rfind('.') + 1);
+  if (all.contains(map) && all[map].contains(item)) return json_reply(all[map][item]);
   throw ConfigError(
       text("'", key, "' is no live parameter", keys.empty() ? "; this run has none" : suggest(key, keys)));
 }

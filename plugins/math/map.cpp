@@ -19,8 +19,10 @@ std::vector<Value> constants_in(const Value& given) {
   return given.items();
 }
 
-/// A text table of one row or column is a vector.
-Array as_constant(Array array) {
+/// A text table of one row or column is a vector. A single number may have a unit, as t and the axes do.
+template <class Load>
+Array read_constant(const Value& item, Load load) {
+  Array array = item.is_number() ? Array{{}, {item.real(item.unit())}} : load();
   if (array.is_table) std::erase(array.shape, 1);
   return array;
 }
@@ -47,7 +49,8 @@ void Map::describe(Description& stage) {
   stage.param("to", to_, "The result's dtype. To integers it is rounded and saturated, but not scaled.");
   stage
       .param("constants", constants_given_,
-             "A map from names to numbers, lists, or .npy or text files. A constant hides t or an axis of its name. A "
+             "A map from names to numbers such as 3 or 2 kHz, lists, or .npy or text files. A constant hides t or an "
+             "axis of its name. A "
              "change gives some of them new values of the same shape, and the others keep theirs.")
       .live();
 }
@@ -132,7 +135,7 @@ void Map::configure(Setup& setup) {
   for (const Value& item : constants_in(constants_given_)) {
     if (std::ranges::count(symbols_, item.key(), &Symbol::name) > 0)
       throw ParamError("constants", "'", item.key(), "' is the name of an input");
-    const Array array = as_constant(load_array(item, setup));
+    const Array array = read_constant(item, [&] { return load_array(item, setup); });
     add_operand(item.key(), array, {.elements = std::ssize(array.values)});
   }
   const std::vector<Coordinate> coordinates = coordinates_of(inputs, symbols_);
@@ -149,6 +152,7 @@ void Map::configure(Setup& setup) {
   refuse_unused_constants();
   out_.value_unit = unit_of(formula);
   refuse_lossy_rounding(formula, out_);
+  warn_of_unlike_inputs(formula, setup);
   if (has_constants()) description_.emplace(formula, out_);
   place_in_frequency(formula, out_);
   if (out_.dtype.is_complex() && !program_.result.is_complex()) program_.result.im = program_.add({});
@@ -257,7 +261,8 @@ void Map::change(Change& change) {
       item.reject("it started with no constant '", item.key(), "'", names.empty() ? "" : "; it has ", names);
     }
     const int operand = inputs_ + static_cast<int>(found - known.begin());
-    const Array& array = checked.emplace_back(operand, as_constant(reload_array(item, change))).second;
+    checked.emplace_back(operand, read_constant(item, [&] { return reload_array(item, change); }));
+    const Array& array = checked.back().second;
     if (array.shape != arrays_[operand].shape) {
       item.reject("the shape of '", item.key(), "' is ", to_string(array.shape), ", and must stay ",
                   to_string(arrays_[operand].shape));

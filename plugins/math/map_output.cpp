@@ -21,6 +21,18 @@ bool is_spectrum(const Stream& stream) {
   return std::ranges::any_of(stream.axes, [](const Axis& axis) { return is_frequency(axis) && axis.length > 1; });
 }
 
+/// An axis of `stream` whose name `other` has in another place, counted from the last; or -1.
+int misplaced_axis(const Stream& stream, const Stream& other) {
+  for (int axis = 0; axis < stream.rank(); ++axis) {
+    const Axis& own = stream.axes[axis];
+    const auto same = std::ranges::find(other.axes, own.name, &Axis::name);
+    if (!own.name.empty() && own.length > 1 && same != other.axes.end() &&
+        other.axes.end() - same != stream.rank() - axis)
+      return axis;
+  }
+  return -1;
+}
+
 /// Enough of its values, evenly spread, to try a formula on.
 Array sample_of(const Array& array) {
   const std::size_t count = std::min<std::size_t>(array.values.size(), 256);
@@ -82,6 +94,28 @@ void refuse_lossy_rounding(const Formula& formula, const Stream& result) {
                      result.dtype, ". To scale it back, leave out 'to' and add {type: convert, to: ", result.dtype,
                      "}. To work on the integers themselves, put {type: convert, to: ", in.dtype.floating(),
                      ", scale: 1, offset: 0} in front. If the rounding is meant, write round() in the formula");
+  }
+}
+
+void warn_of_unlike_inputs(const Formula& formula, const Host& host) {
+  constexpr std::string_view names = "xyzw";
+  const std::vector<int> loaded = loaded_inputs(formula);
+  for (const int i : loaded) {
+    const Stream& in = formula.inputs[i];
+    for (const int k : loaded) {
+      const Stream& other = formula.inputs[k];
+      if (!in.dtype.is_float() && !is_unscaled(in) && other.value_unit == MR_UNIT_COUNTS) {
+        host.warn(text(names[i], " has ", in.dtype, " samples, which arrive scaled to [-1, 1), but ", names[k],
+                       " has counts, which do not. If both come from the same samples, put {type: convert, to: ",
+                       in.dtype.floating(), "} in front of both"));
+      }
+      const bool is_smaller = std::pair(other.rank(), i) < std::pair(in.rank(), k);
+      if (const int axis = misplaced_axis(other, in); is_smaller && axis >= 0) {
+        host.warn(text("axes are paired from the last, so the axis '", other.axes[axis].name, "' of ", names[k],
+                       " goes with '", in.axis_name(axis + in.rank() - other.rank()), "' of ", names[i],
+                       ", and not with its axis of that name. If that is not meant, use reshape or transpose"));
+      }
+    }
   }
 }
 

@@ -1,6 +1,8 @@
 // Works out the unit and the centre frequency of the map stage's output.
 #pragma once
 
+#include <millrace/stage/setup.hpp>
+
 #include "lib/jit/formula_analysis.hpp"
 
 namespace millrace {
@@ -12,6 +14,9 @@ void place_in_frequency(const Formula& formula, Stream& result);
 
 /// Throws if integer samples, scaled to [-1, 1), go back to integers with nothing in the formula to scale them back.
 void refuse_lossy_rounding(const Formula& formula, const Stream& result);
+
+/// Warns where inputs are combined on different scales, or with axes of different names laid along each other.
+void warn_of_unlike_inputs(const Formula& formula, const Host& host);
 
 /// The output is described once, so this refuses later constants for which that would be untrue.
 class KeptDescription {

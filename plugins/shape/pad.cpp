@@ -29,6 +29,9 @@ void Pad::configure(Setup& setup) {
     // Bins that are in order go on beyond the band, and do not come round to its other end.
     scale.origin = value_at(scale, 0);
     scale.period = 0;
+  } else if (size_ > axis.length && static_cast<double>(size_) * std::abs(scale.step) > scale.period * (1 + 1e-9)) {
+    // The zeros would lie at frequencies that other bins have.
+    axis = {axis.length, {}, axis.name};
   }
   axis.length = size_;
   out.elements();  // Throws if that is too many.

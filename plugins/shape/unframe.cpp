@@ -68,7 +68,7 @@ void Unframe::place_in_time(Stream& out) {
   if (!is_in_seconds || period == 0 || has_spacing(axis, kept_, period)) return;
   out.frame_rate = MR_UNKNOWN;
   has_rate_ = false;
-  const std::string spacing = axis.values.empty()
+  const std::string spacing = axis.values.empty() && axis.scale.step > 0
                                   ? text("frames start ", 1 / (in_.frame_rate * axis.scale.step), " samples apart")
                                   : text("they are not ", period, " s apart");
   host_.warn(text("it keeps ", kept_.count, " samples of each frame, but ", spacing,

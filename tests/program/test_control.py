@@ -223,6 +223,7 @@ def test_weights_that_have_gone_by_their_time_fail_a_schedule_and_are_counted_fo
         (cpu.folder / value).unlink()
         cpu.finish(process, int(is_scheduled), bytes(80))
         assert "so weights cannot change at frame 5" in cpu.log
+        assert "was due" not in cpu.log
     assert cpu.counts("matmul") == {"changes_refused": 1}
     assert cpu.report["changes"] == []
 
@@ -238,6 +239,7 @@ def test_set_takes_all_values_or_none_and_get_shows_them(program):
         (["a.frequency=1", "a.frequency=2"], "set twice"),
         (["a.frequency=1", "--at=99"], "already past; it has reached frame 100"),
         (["a.frequency=1", "--at=2001-01-01T00:00:00Z"], "has no date"),
+        (["a.frequency=1", "--at=+2s"], "not from now"),
         (["a.frequency"], "expected STAGE.param=VALUE"),
         ([], "what to set"),
     ]:

@@ -67,6 +67,17 @@ def test_get_shows_all_constants_and_a_refusal_takes_back_only_those_that_were_n
     assert program.load().tolist() == [6, 6, 7, 7]
 
 
+def test_one_constant_is_named_with_a_dot_and_may_have_a_unit(cpu):
+    config = scheduled([PIPED, formula("m", "x * g + c", g=1, c=0), SINK], (2, {"m.constants.g": "3 ms"}))
+    process = controlled(cpu, config, "--set=m.constants.g=${2 * 2}", "--set=m.constants.c=2kHz")
+    assert json.loads(cpu.call("get", "run.sock", "m.constants")) == {"g": 4, "c": 2000}
+    cpu.call("set", "run.sock", "m.constants.g=5", "m.constants.h=1", status=2)
+    cpu.call("set", "run.sock", "m.constants.g=6", "m.constants.c=0")
+    assert cpu.call("get", "run.sock", "m.constants.g") == "6\n"
+    cpu.finish(process, feed=np.ones(3, np.complex64).tobytes())
+    assert np.allclose(cpu.load(), [6, 6, 0.003])
+
+
 @pytest.mark.parametrize(
     ("expr", "first", "later", "message"),
     [

@@ -139,3 +139,24 @@ def test_constants_change_from_the_frame_that_is_reported(embedded, after):
     if after:
         expected = windows(np.pad(expected, [(2, 0), (0, 0)]), 3, 1) @ [3, 2, 1]
     assert_close(np.concatenate(found), expected)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "axis", "warning"),
+    [
+        (np.float32, "a", None),
+        (np.float32, "b", "the axis 'a' of y goes with 'b' of x"),
+        (np.int16, "a", "x has i16 samples, which arrive scaled to [-1, 1), but y has counts"),
+    ],
+)
+def test_inputs_on_different_scales_or_with_crossed_axes_get_a_warning(cpu, dtype, axis, warning):
+    given = {
+        "name": "in",
+        "type": "file_source",
+        "path": cpu.save("in.npy", noise((2, 3, 3), dtype)),
+        "axes": ["a", "b"],
+    }
+    median = {"type": "reduce", "op": "median", "axis": axis}
+    cpu.run([given, median, formula("x - y", **{"from": ["in", "reduce"]}), SINK])
+    assert cpu.log.count("warning: stage 'map'") == (warning is not None)
+    assert warning is None or warning in cpu.log

@@ -177,7 +177,10 @@ def test_samples_that_unframe_repeats_or_leaves_out_have_no_rate(cpu, hop):
 
     assert rate_and_times() == (None, [utc(0), utc(5000)])
     assert f"it keeps 8 samples of each frame, but frames start {hop} samples apart" in cpu.log
-    assert rate_and_times({"type": "label", "axes": [{"name": "sample", "step": 1}]}) == (8000 / hop, [utc(0), utc(5000)])
+    assert rate_and_times({"type": "label", "axes": [{"name": "sample", "step": 1}]}) == (
+        8000 / hop,
+        [utc(0), utc(5000)],
+    )
     cpu.run([*stages, {"type": "unframe"}, {"type": "file_sink", "path": "out.jsonl"}], engine={"block": 500})
     assert "time" not in (cpu.folder / "out.jsonl").read_text()
     cpu.run([*stages, {"type": "unframe"}, {"type": "mix", "frequency": 100}, SINK], status=2)
@@ -234,6 +237,7 @@ def test_a_padded_axis_keeps_its_scale(cpu):
     assert np.allclose(values(finer, 32), 1e6 + np.fft.fftfreq(32, 1e-3), rtol=1e-14)
     wider = described(cpu, given, {"type": "fft", "size": 8, "shift": True}, pad)["axes"][1]
     assert np.allclose(values(wider, 32), 1e6 - 500 + 125 * np.arange(32), rtol=1e-14)
+    assert described(cpu, given, {"type": "fft", "size": 8}, pad)["axes"][1] == {"name": "frequency"}
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ constexpr std::int64_t max_pending_changes = 100'000;
 }  // namespace
 
 std::optional<LiveParameters::Frames> LiveParameters::set(const ChangeRequest& request) {
-  return request.at ? set_later(check_timed_request(plan_, instances_, request)) : set_now(request.settings);
+  const ChangeRequest plain = with_items_as_maps(plan_, instances_, request);
+  return plain.at ? set_later(check_timed_request(plan_, instances_, plain)) : set_now(plain.settings);
 }
 
 std::optional<LiveParameters::Frames> LiveParameters::set_later(std::vector<TimedChange> changes) {
