@@ -21,6 +21,26 @@ bool is_spectrum(const Stream& stream) {
   return std::ranges::any_of(stream.axes, [](const Axis& axis) { return is_frequency(axis) && axis.length > 1; });
 }
 
+/// An axis of `stream` whose name `other` has in another place, counted from the last; or -1.
+int misplaced_axis(const Stream& stream, const Stream& other) {
+  for (int axis = 0; axis < stream.rank(); ++axis) {
+    const Axis& own = stream.axes[axis];
+    const auto same = std::ranges::find(other.axes, own.name, &Axis::name);
+    if (!own.name.empty() && own.length > 1 && same != other.axes.end() &&
+        other.axes.end() - same != stream.rank() - axis)
+      return axis;
+  }
+  return -1;
+}
+
+/// Enough of its values, evenly spread, to try a formula on.
+Array sample_of(const Array& array) {
+  const std::size_t count = std::min<std::size_t>(array.values.size(), 256);
+  Array sample;
+  for (std::size_t i = 0; i < count; ++i) sample.values.push_back(array.values[i * array.values.size() / count]);
+  return sample;
+}
+
 }  // namespace
 
 std::uint32_t unit_of(const Formula& formula) {
@@ -75,6 +95,62 @@ void refuse_lossy_rounding(const Formula& formula, const Stream& result) {
                      "}. To work on the integers themselves, put {type: convert, to: ", in.dtype.floating(),
                      ", scale: 1, offset: 0} in front. If the rounding is meant, write round() in the formula");
   }
+}
+
+void warn_of_unlike_inputs(const Formula& formula, const Host& host) {
+  constexpr std::string_view names = "xyzw";
+  const std::vector<int> loaded = loaded_inputs(formula);
+  for (const int i : loaded) {
+    const Stream& in = formula.inputs[i];
+    for (const int k : loaded) {
+      const Stream& other = formula.inputs[k];
+      if (!in.dtype.is_float() && !is_unscaled(in) && other.value_unit == MR_UNIT_COUNTS) {
+        host.warn(text(names[i], " has ", in.dtype, " samples, which arrive scaled to [-1, 1), but ", names[k],
+                       " has counts, which do not. If both come from the same samples, put {type: convert, to: ",
+                       in.dtype.floating(), "} in front of both"));
+      }
+      const bool is_smaller = std::pair(other.rank(), i) < std::pair(in.rank(), k);
+      if (const int axis = misplaced_axis(other, in); is_smaller && axis >= 0) {
+        host.warn(text("axes are paired from the last, so the axis '", other.axes[axis].name, "' of ", names[k],
+                       " goes with '", in.axis_name(axis + in.rank() - other.rank()), "' of ", names[i],
+                       ", and not with its axis of that name. If that is not meant, use reshape or transpose"));
+      }
+    }
+  }
+}
+
+KeptDescription::KeptDescription(const Formula& formula, Stream result)
+    : program_(formula.program),
+      inputs_(formula.inputs.begin(), formula.inputs.end()),
+      shaped_(std::move(result)),
+      planned_(described(formula)) {
+  for (const Array& array : formula.arrays) samples_.push_back(sample_of(array));
+}
+
+Stream KeptDescription::described(const Formula& formula) const {
+  Stream result = shaped_;
+  result.value_unit = unit_of(formula);
+  place_in_frequency(formula, result);
+  return result;
+}
+
+void KeptDescription::follow(const std::vector<std::pair<int, Array>>& changed) {
+  std::vector<Array> samples = samples_;
+  for (const auto& [operand, array] : changed) samples[operand] = sample_of(array);
+  const Formula formula{program_, inputs_, samples};
+  const Stream now = described(formula);
+  const auto band = [](const Stream& stream) {
+    return std::tuple(stream.center_frequency, stream.sideband, stream.band_offset, has_frequency_axis(stream));
+  };
+  // A description that says nothing stays true, and any fits a result that is muted.
+  const bool says_band = !planned_.is_demodulated || has_frequency_axis(planned_);
+  const bool leaves_decibels = planned_.value_unit == MR_UNIT_DECIBELS && now.value_unit != MR_UNIT_DECIBELS;
+  if ((leaves_decibels || (says_band && band(now) != band(planned_))) && !ignores_inputs(formula)) {
+    throw ParamError("constants", "constants: with these values the result would ",
+                     leaves_decibels ? "no longer be in dB" : "have another centre frequency or sideband",
+                     ", which a change cannot alter; start with values like these");
+  }
+  samples_ = std::move(samples);
 }
 
 }  // namespace millrace

@@ -17,7 +17,8 @@ constexpr std::int64_t max_pending_changes = 100'000;
 }  // namespace
 
 std::optional<LiveParameters::Frames> LiveParameters::set(const ChangeRequest& request) {
-  return request.at ? set_later(check_timed_request(plan_, instances_, request)) : set_now(request.settings);
+  const ChangeRequest plain = with_items_as_maps(plan_, instances_, request);
+  return plain.at ? set_later(check_timed_request(plan_, instances_, plain)) : set_now(plain.settings);
 }
 
 std::optional<LiveParameters::Frames> LiveParameters::set_later(std::vector<TimedChange> changes) {
@@ -103,6 +104,8 @@ std::optional<LiveParameters::Frames> LiveParameters::set_now(const std::vector<
     stages.push_back(check_setting(plan_, instances_, setting));
     refuse_if_caller_shares_lanes(stages.back());
   }
+  // Taking a value back reads its file again, and that may be the very file that now has the new one.
+  if (settings.size() > 1) try_settings(plan_, instances_, settings);
   std::optional<Frames> frames;
   const auto change_paused = [&](Dispatcher::Lock& lock) {
     const Schedule& schedule = dispatcher_.schedule();
@@ -137,7 +140,10 @@ void LiveParameters::change_all(const std::vector<Override>& settings, const std
   std::vector<Node> old_values(settings.size());
   for (const LiveValue& old : settings.size() > 1 ? values.current() : std::vector<LiveValue>()) {
     for (std::size_t i = 0; i < settings.size(); ++i) {
-      if (settings[i].owner == old.stage && settings[i].value.key == old.value.key) old_values[i] = old.value;
+      if (settings[i].owner != old.stage || settings[i].value.key != old.value.key) continue;
+      old_values[i] = old.value;
+      if (instances_[stages[i]].changes_by_item(old.value.key))
+        std::erase_if(old_values[i].items, [&](const Node& item) { return !settings[i].value.find(item.key); });
     }
   }
   // One that has had no value cannot be put back, so it goes last.
