@@ -41,8 +41,14 @@ std::string trial_refusal(const Plan& plan, const PlannedStage& stage, const Sta
     fail("it would need another type of input, which a change cannot alter");
   };
   try {
-    const std::unique_ptr<StageInstance> trial = running.with_values(values);
+    const auto is_by_item = [&](const Node& value) { return running.changes_by_item(value.key); };
+    std::vector<Node> whole = values;
+    std::erase_if(whole, is_by_item);
+    const std::unique_ptr<StageInstance> trial = running.with_values(whole);
     trial->configure(setup, {refuse_insert, ignore, ignore, ignore, ignore});
+    for (const Node& value : values) {
+      if (is_by_item(value)) trial->try_change(value);
+    }
     for (std::size_t i = 0; i < stage.outputs.size(); ++i) {
       const mr_stream& made = *setup.outputs[i];
       const Shape shape(made.shape, made.shape + std::clamp<std::int64_t>(made.rank, 0, MR_MAX_RANK));
@@ -85,6 +91,18 @@ void refuse_time_before_start(const Plan& plan, const TimedChange& change) {
 
 }  // namespace
 
+ChangeRequest with_items_as_maps(const Plan& plan, const StageInstances& instances, ChangeRequest request) {
+  for (auto& [owner, value] : request.settings) {
+    const std::size_t dot = value.key.find('.');
+    const auto stage = std::ranges::find(plan.stages, owner, &PlannedStage::name);
+    if (dot == std::string::npos || stage == plan.stages.end() || !stage->has_instance()) continue;
+    Node map{Node::Kind::map, value.key.substr(0, dot), "", {value}, value.where};
+    map.items[0].key.erase(0, dot + 1);
+    if (instances[static_cast<int>(stage - plan.stages.begin())].changes_by_item(map.key)) value = std::move(map);
+  }
+  return request;
+}
+
 int check_setting(const Plan& plan, const StageInstances& instances, const Override& setting) {
   const auto stage = std::ranges::find(plan.stages, setting.owner, &PlannedStage::name);
   if (stage == plan.stages.end()) {
@@ -102,15 +120,9 @@ int check_setting(const Plan& plan, const StageInstances& instances, const Overr
   return index;
 }
 
-std::vector<TimedChange> check_timed_request(const Plan& plan, const StageInstances& instances,
-                                             const ChangeRequest& request) {
-  std::vector<TimedChange> changes;
+void try_settings(const Plan& plan, const StageInstances& instances, const std::vector<Override>& settings) {
   std::map<int, std::vector<Node>> values;
-  for (const Override& setting : request.settings) {
-    changes.push_back({check_setting(plan, instances, setting), setting.value, request.at.value()});
-    values[changes.back().stage].push_back(setting.value);
-    check_time(plan, plan.stages[changes.back().stage], changes.back().at);
-  }
+  for (const Override& setting : settings) values[check_setting(plan, instances, setting)].push_back(setting.value);
   for (const auto& [index, own] : values) {
     const PlannedStage& stage = plan.stages[index];
     const std::string refusal = trial_refusal(plan, stage, instances[index], own);
@@ -118,6 +130,16 @@ std::vector<TimedChange> check_timed_request(const Plan& plan, const StageInstan
     if (!refusal.empty() && trial_refusal(plan, stage, instances[index], {}).empty())
       throw ConfigError(own.front().where, text("stage '", stage.name, "': ", refusal));
   }
+}
+
+std::vector<TimedChange> check_timed_request(const Plan& plan, const StageInstances& instances,
+                                             const ChangeRequest& request) {
+  std::vector<TimedChange> changes;
+  for (const Override& setting : request.settings) {
+    changes.push_back({check_setting(plan, instances, setting), setting.value, request.at.value()});
+    check_time(plan, plan.stages[changes.back().stage], changes.back().at);
+  }
+  try_settings(plan, instances, request.settings);
   return changes;
 }
 
@@ -131,6 +153,7 @@ void plan_schedule(const Config& config, PlannedPipeline& pipeline) {
   Problems problems;
   for (ChangeRequest request : config.schedule) {
     std::erase_if(request.settings, is_on_other_rank);
+    request = with_items_as_maps(plan, pipeline.instances, std::move(request));
     try {
       for (TimedChange& change : check_timed_request(plan, pipeline.instances, request)) {
         refuse_time_before_start(plan, change);

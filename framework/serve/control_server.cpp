@@ -39,6 +39,12 @@ std::string percent_decoded(std::string_view path) {
 
 HttpReply json_reply(const Json& body) { return {200, "application/json", json_document(body)}; }
 
+/// Both wait for the run to start, and a change may wait for a stage too. A stop waits for nothing.
+const char* queue_of(const HttpRequest& request) {
+  if (request.target == "/stop") return nullptr;
+  return request.is_post ? "control set" : "control get";
+}
+
 }  // namespace
 
 ControlServer::ControlServer(const std::string& path, Config config, const RankInfo& rank_info,
@@ -46,7 +52,7 @@ ControlServer::ControlServer(const std::string& path, Config config, const RankI
     : config_(std::move(config)),
       rank_info_(rank_info),
       stop_(std::move(stop)),
-      server_(path, [this](const HttpRequest& request) { return answer(request); }) {}
+      server_(path, [this](const HttpRequest& request) { return answer(request); }, queue_of) {}
 
 void ControlServer::serve(Run& run) {
   run_ = &run;
@@ -80,6 +86,9 @@ HttpReply ControlServer::get(const std::string& key) {
     all[keys.emplace_back(live.stage + "." + live.value.key)] = value_json(live.value, live.kind);
   if (key.empty()) return json_reply(all);
   if (all.contains(key)) return json_reply(all[key]);
+  const std::string map = key.substr(0, key.rfind('.'));
+  const std::string item = key.substr(key.rfind('.') + 1);
+  if (all.contains(map) && all[map].contains(item)) return json_reply(all[map][item]);
   throw ConfigError(
       text("'", key, "' is no live parameter", keys.empty() ? "; this run has none" : suggest(key, keys)));
 }
