@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "lib/configure/memory.hpp"
+#include "lib/dsp/integer_scale.hpp"
 #include "lib/jit/declared_work.hpp"
 
 namespace millrace {
@@ -35,9 +36,9 @@ void Map::describe(Description& stage) {
           "An element-wise formula of up to four inputs: x, y, z and w. It may also use t, the frame's true time in "
           "seconds since the stream's start, and each axis that has numbers by its name, such as frequency in Hz. "
           "Inputs and constants broadcast as in NumPy. An input may be slower than the others by a whole factor, and "
-          "each of its frames then holds for that many of theirs. Integer samples arrive scaled to [-1, 1), and counts "
-          "as they "
-          "are. The result has single precision, unless an input or 'to' has double; with t or an axis, it is worked "
+          "each of its frames then holds for that many of theirs. Integer samples arrive scaled to [-1, 1). Counts "
+          "keep their values, and so do integer samples beside them. The result has single precision, unless an input "
+          "or 'to' has double; with t or an axis, it is worked "
           "out in double in any case. A real result of complex samples, such as abs(x), has no centre frequency, and "
           "conj(x) makes an upper sideband of a lower one. 10 or 20 times a log10 is labelled dB.");
   stage
@@ -127,9 +128,16 @@ void Map::configure(Setup& setup) {
   stored_ = computed();
 
   std::vector<Stream> inputs;  // The inputs before they are converted to floats.
+  for (int i = 0; i < inputs_; ++i) inputs.push_back(setup.input(i));
+  const bool has_counts = std::ranges::count(inputs, std::uint32_t{MR_UNIT_COUNTS}, &Stream::value_unit) > 0;
   for (int i = 0; i < inputs_; ++i) {
-    inputs.push_back(setup.input(i));
-    const Stream in = setup.input_as(setup.input(i).dtype.is_complex() ? stored_.complex() : stored_, i);
+    const Dtype dtype = inputs[i].dtype.is_complex() ? stored_.complex() : stored_;
+    // Their own mean or median is in counts, and would otherwise be on another scale.
+    if (has_counts && !inputs[i].dtype.is_float() && !is_unscaled(inputs[i])) {
+      setup.insert("convert", text("{to: ", dtype, ", scale: 1, offset: 0}"), i);
+      inputs[i].value_unit = MR_UNIT_COUNTS;
+    }
+    const Stream in = setup.input_as(dtype, i);
     if (i == 0) out_ = in;
     add_operand(
         input_names.at(i), {in.shape(), {}, in.dtype.is_complex()},
@@ -156,7 +164,7 @@ void Map::configure(Setup& setup) {
   refuse_unused_constants();
   out_.value_unit = unit_of(formula);
   refuse_lossy_rounding(formula, out_);
-  warn_of_unlike_inputs(formula, setup);
+  warn_of_crossed_axes(formula, setup);
   if (has_constants()) description_.emplace(formula, out_);
   place_in_frequency(formula, out_);
   if (out_.dtype.is_complex() && !program_.result.is_complex()) program_.result.im = program_.add({});

@@ -97,18 +97,13 @@ void refuse_lossy_rounding(const Formula& formula, const Stream& result) {
   }
 }
 
-void warn_of_unlike_inputs(const Formula& formula, const Host& host) {
+void warn_of_crossed_axes(const Formula& formula, const Host& host) {
   constexpr std::string_view names = "xyzw";
   const std::vector<int> loaded = loaded_inputs(formula);
   for (const int i : loaded) {
     const Stream& in = formula.inputs[i];
     for (const int k : loaded) {
       const Stream& other = formula.inputs[k];
-      if (!in.dtype.is_float() && !is_unscaled(in) && other.value_unit == MR_UNIT_COUNTS) {
-        host.warn(text(names[i], " has ", in.dtype, " samples, which arrive scaled to [-1, 1), but ", names[k],
-                       " has counts, which do not. If both come from the same samples, put {type: convert, to: ",
-                       in.dtype.floating(), "} in front of both"));
-      }
       const bool is_smaller = std::pair(other.rank(), i) < std::pair(in.rank(), k);
       if (const int axis = misplaced_axis(other, in); is_smaller && axis >= 0) {
         host.warn(text("axes are paired from the last, so the axis '", other.axes[axis].name, "' of ", names[k],

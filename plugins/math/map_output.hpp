@@ -15,8 +15,8 @@ void place_in_frequency(const Formula& formula, Stream& result);
 /// Throws if integer samples, scaled to [-1, 1), go back to integers with nothing in the formula to scale them back.
 void refuse_lossy_rounding(const Formula& formula, const Stream& result);
 
-/// Warns where inputs are combined on different scales, or with axes of different names laid along each other.
-void warn_of_unlike_inputs(const Formula& formula, const Host& host);
+/// Warns where inputs are combined with axes of different names laid along each other.
+void warn_of_crossed_axes(const Formula& formula, const Host& host);
 
 /// The output is described once, so this refuses later constants for which that would be untrue.
 class KeptDescription {

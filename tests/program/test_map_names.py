@@ -142,21 +142,30 @@ def test_constants_change_from_the_frame_that_is_reported(embedded, after):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "axis", "warning"),
+    ("axis", "warning"),
     [
-        (np.float32, "a", None),
-        (np.float32, "b", "the axis 'a' of y goes with 'b' of x"),
-        (np.int16, "a", "x has i16 samples, which arrive scaled to [-1, 1), but y has counts"),
+        ("a", None),
+        ("b", "the axis 'a' of y goes with 'b' of x"),
     ],
 )
-def test_inputs_on_different_scales_or_with_crossed_axes_get_a_warning(cpu, dtype, axis, warning):
+def test_inputs_with_crossed_axes_get_a_warning(cpu, axis, warning):
     given = {
         "name": "in",
         "type": "file_source",
-        "path": cpu.save("in.npy", noise((2, 3, 3), dtype)),
+        "path": cpu.save("in.npy", noise((2, 3, 3), np.float32)),
         "axes": ["a", "b"],
     }
     median = {"type": "reduce", "op": "median", "axis": axis}
     cpu.run([given, median, formula("x - y", **{"from": ["in", "reduce"]}), SINK])
     assert cpu.log.count("warning: stage 'map'") == (warning is not None)
     assert warning is None or warning in cpu.log
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.uint8])
+def test_integer_samples_are_on_the_scale_of_their_own_mean(program, dtype):
+    samples = noise((1000, 5), dtype)
+    given = {"name": "in", "type": "file_source", "path": program.save("in.npy", samples)}
+    mean = {"name": "mean", "type": "integrate", "count": 100}
+    program.run([given, mean, formula("x - y", **{"from": ["in", "mean"]}), SINK])
+    stretches = samples.reshape(10, 100, 5).astype(float)
+    assert_close(program.load(), (stretches - stretches.mean(axis=1, keepdims=True)).reshape(1000, 5))
