@@ -32,6 +32,7 @@ std::string trial_refusal(const Plan& plan, const PlannedStage& stage, const Sta
   mr_setup setup{};
   setup.input_steps = input_steps.data();
   setup.host_bytes = plan.target.host_bytes;
+  setup.cores = plan.target.cores;
   setup.input_count = stage.inputs.size();
   setup.output_count = stage.outputs.size();
   setup.inputs = pointers.data();

@@ -296,6 +296,7 @@ std::vector<int> PlanBuilder::configure(NewStage added, Place output_place) {
       }};
   mr_setup setup{};
   setup.host_bytes = plan_.target.host_bytes;
+  setup.cores = plan_.target.cores;
   setup.input_count = inputs.size();
   setup.output_count = outputs.size();
   setup.inputs = pointers.data();

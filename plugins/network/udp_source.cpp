@@ -144,10 +144,8 @@ class UdpSource {
   }
 
   void choose_read_ahead(const Setup& setup) {
-    cpu_set_t cores{};
-    sched_getaffinity(0, sizeof cores, &cores);
     // A socket that reads ahead takes two cores, and the kernel's part of its work takes a third.
-    const bool has_cores = config_.cpus.empty() && CPU_COUNT(&cores) > 3 * std::ssize(config_.routes);
+    const bool has_cores = config_.cpus.empty() && setup.cores() > 3 * std::ssize(config_.routes);
     const bool is_wanted = !config_.pcap_path && read_ahead_.value_or(has_cores);
     config_.may_read_ahead = is_wanted && granted_receive_buffer(buffer_bytes_.value) >= least_buffer_to_read_ahead;
     if (is_wanted && read_ahead_ && !config_.may_read_ahead)

@@ -92,7 +92,8 @@ typedef struct mr_stream {
   int64_t rank;
   int64_t shape[MR_MAX_RANK];
   mr_scale scales[MR_MAX_RANK];
-  /* A source sets these two. For other stages the host works them out from the steps. */
+  /* A source sets these two. For other stages the host works them out from the steps, unless a stage whose frames
+   * are not evenly spaced sets frame_rate to MR_UNKNOWN. */
   int64_t frames;          /* MR_UNKNOWN, or the most there will be; exact for a stateless source */
   double frame_rate;       /* per second; 0 if unknown */
   double center_frequency; /* Hz; 0 if unknown */
@@ -205,7 +206,7 @@ typedef struct mr_param {
   const char* name;
   const char* help;
   const char* unit;     /* "Hz", "s", "B" or NULL */
-  const char* fallback; /* the default, as shown to users, or NULL */
+  const char* fallback; /* the default, as shown to users, or NULL. A live map with "{}" is changed item by item. */
   const char* words;    /* "a|b": the choices of a text, or words that a number also accepts, such as "all" */
   double min, max;      /* both 0: any */
   uint32_t required;
@@ -331,8 +332,9 @@ typedef struct mr_setup {
   int64_t batch;
   int64_t host_bytes; /* set by the host: the most memory that this process may have, to size optional buffers by */
   mr_input_steps* const* input_steps; /* set by the host: one for each input, which the stage may edit */
+  int64_t cores; /* set by the host: how many this process may keep busy, to size optional threads by */
 } mr_setup;
-#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, input_steps)
+#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, cores)
 
 typedef struct mr_start {
   uint32_t size;

@@ -205,6 +205,8 @@ class Setup : public Host {
   }
   /// The most memory that this process may have on the host.
   std::int64_t host_bytes() const { return abi_.host_bytes; }
+  /// How many cores this process may keep busy, within its affinity and any cgroup's quota.
+  std::int64_t cores() const { return abi_.cores; }
   /// Whether the stage's CUDA code will run.
   bool is_on_gpu() const { return abi_.place == MR_CUDA; }
   Setup& room(std::int64_t frames) {
