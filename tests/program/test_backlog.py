@@ -98,17 +98,19 @@ def test_a_fault_in_a_backlog_leaves_a_first_part(program, fault):
 
 
 def test_drops_of_a_full_socket_are_still_put_down_to_the_kernel(cpu):
+    payloads = np.tile(PAYLOADS, (2, 1))
+    datagrams = [counted(number, payload) for number, payload in enumerate(payloads)]
     process, ports = listen(cpu, SETTINGS | {"buffer": "8MiB", "idle_timeout": None}, RAW_SINK, engine={"latency": 0.1})
-    pile_up(process, ports, DATAGRAMS[:-2], False)
+    pile_up(process, ports, datagrams[:-2], False)
     wait_until(lambda: written(cpu) > 2_000_000)
-    send(ports[0], DATAGRAMS[-2:])
-    wait_until(lambda: written(cpu) == PAYLOADS.size)
+    send(ports[0], datagrams[-2:])
+    wait_until(lambda: written(cpu) == payloads.size)
     process.send_signal(signal.SIGINT)
     cpu.finish(process)
-    found = np.fromfile(cpu.folder / "out.u8", np.uint8).reshape(PAYLOADS.shape)
+    found = np.fromfile(cpu.folder / "out.u8", np.uint8).reshape(payloads.shape)
     kept = (found != FILL).any(axis=1)
-    assert np.array_equal(found[kept], PAYLOADS[kept])
-    assert cpu.counts()["kernel_drops"] == cpu.counts()["packets_lost"] == 3000 - kept.sum() > 0
+    assert np.array_equal(found[kept], payloads[kept])
+    assert cpu.counts()["kernel_drops"] == cpu.counts()["packets_lost"] == len(payloads) - kept.sum() > 0
     assert read_ahead(cpu) > 0
 
 

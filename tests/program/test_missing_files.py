@@ -13,11 +13,14 @@ NUMBERS = np.arange(9500, dtype=np.float32)
 DATE = "2024-01-01T00:00:00Z"
 
 
-def write_set(program, ending, missing, roll_time=1, **settings):
+def write_set(program, ending, missing, roll_time=1, folders=(), **settings):
     source = {"type": "file_source", "path": program.save("in.npy", NUMBERS), "sample_rate": RATE} | settings
-    program.run([source, {"type": "file_sink", "path": f"rec.{ending}", "roll_time": roll_time, "sync": False}])
+    sink = {"type": "file_sink", "path": f"rec.{ending}", "roll_time": roll_time, "sync": False}
+    for folder in folders:
+        (program.folder / folder).mkdir()
+    program.run([source, sink | ({"folders": folders} if folders else {})])
     for number in missing:
-        for path in program.folder.glob(f"rec_{number:04}.*"):
+        for path in program.folder.glob(f"**/rec_{number:04}.*"):
             path.unlink()
 
 
@@ -58,11 +61,13 @@ def test_a_file_that_was_left_empty_between_others_counts_as_missing(cpu, ending
 @pytest.mark.parametrize("ending", ["npy", "f32", "wav", "sigmf-data"])
 @pytest.mark.parametrize("bytes_cut", [1200, 1201, 3999])
 def test_frames_after_a_file_that_was_cut_short_keep_their_values_and_times(cpu, ending, bytes_cut):
-    write_set(cpu, ending, [5])
+    # Only the note of a set in folders shows that a raw file lacks whole frames.
+    folders = ["a", "b"] if (ending, bytes_cut) == ("f32", 1200) else []
+    write_set(cpu, ending, [5], folders=folders)
     for number in (2, 4):
-        path = cpu.folder / f"rec_000{number}.{ending}"
+        [path] = cpu.folder.glob(f"**/rec_000{number}.{ending}")
         os.truncate(path, path.stat().st_size - bytes_cut)
-    samples, captures = read_set(cpu, f"rec_*.{ending}")
+    samples, captures = read_set(cpu, ("*/" if folders else "") + f"rec_*.{ending}")
     kept = RATE - math.ceil(bytes_cut / 4)
     is_lost = (NUMBERS // RATE == 5) | (np.isin(NUMBERS // RATE, (2, 4)) & (kept <= NUMBERS % RATE))
     assert np.array_equal(samples, NUMBERS[~is_lost])

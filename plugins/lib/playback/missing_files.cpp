@@ -25,30 +25,6 @@ double usual_file_frames(const std::vector<FileStart>& files) {
 
 }  // namespace
 
-std::int64_t usual_length(std::vector<std::int64_t> lengths, std::int64_t frame_length) {
-  if (lengths.size() < 3) return 0;
-  const std::int64_t longest = std::ranges::max(lengths);
-  const auto is_usual = [&](std::int64_t length) { return length == longest || length == longest - frame_length; };
-  if (!is_usual(lengths.back())) lengths.pop_back();
-  const auto usual = std::ranges::count_if(lengths, is_usual);
-  return usual >= 2 && 2 * usual >= std::ssize(lengths) ? longest : 0;
-}
-
-void find_cut_files(std::vector<FileStart>& files, std::int64_t frames, const Host& host) {
-  std::vector<std::int64_t> lengths;
-  for (std::size_t i = 0; i < files.size(); ++i)
-    lengths.push_back((i + 1 < files.size() ? files[i + 1].frame : frames) - files[i].frame + files[i].frames_cut);
-  const std::int64_t usual = usual_length(lengths, 1);
-  bool has_warned = false;
-  for (std::size_t i = 0; i + 1 < files.size(); ++i) {
-    if (lengths[i] >= usual - 1) continue;
-    files[i].frames_cut += usual - lengths[i];
-    if (std::exchange(has_warned, true)) continue;
-    host.warn(text(files[i].name, " has ", lengths[i], " frames where most have ", usual,
-                   ", so time jumps after it; to join the files as they are, list them as path"));
-  }
-}
-
 void jump_over_missing_files(const std::vector<FileStart>& files, std::vector<RecordedCapture>& captures,
                              const Host& host) {
   const double file_frames = usual_file_frames(files);

@@ -1,7 +1,8 @@
 #include "lib/playback/named_files.hpp"
 
+#include <utility>
+
 #include "lib/io/file_names.hpp"
-#include "lib/playback/missing_files.hpp"
 
 namespace millrace {
 
@@ -16,7 +17,7 @@ Dtype RawFiles::choose_dtype(const RecordingFile& file, Dtype named) const {
   return params_.iq && !params_.given_shape() ? dtype.complex() : dtype;
 }
 
-void RawFiles::add(const RecordingFile& file, std::int64_t offset) {
+void RawFiles::add(const RecordingFile& file, const FoundFile& found, std::int64_t offset) {
   const NamedFacts named = facts_of_raw_name(file.path, setup_);
   if (!named.note.empty()) setup_.reads_file(named.note);
   const Dtype dtype = choose_dtype(file, named.dtype);
@@ -30,19 +31,35 @@ void RawFiles::add(const RecordingFile& file, std::int64_t offset) {
          "; a sample_rate would replace both");
   }
   const RecordedCapture capture{0, named.center_frequency, if_known(named.time_ns), {}, named.time_step_ns};
-  files_.push_back({offset, capture, named.sample_rate != 0});
+  files_.push_back({offset, capture, named.sample_rate != 0, found});
 }
 
-/// Whether most files have one length, which is whole frames. Each then starts with a frame, whatever the others lack.
-bool RawFiles::has_files_of_whole_frames(std::int64_t bytes, std::int64_t frame_bits) const {
-  std::vector<std::int64_t> lengths;
-  for (std::size_t i = 0; i < files_.size(); ++i)
-    lengths.push_back((i + 1 < files_.size() ? files_[i + 1].offset : bytes) - files_[i].offset);
-  const std::int64_t usual = usual_length(lengths, frame_bits / 8);
-  return usual > 0 && __int128_t{usual} * 8 % frame_bits == 0;
+/// A file that is merely shorter than the others proves nothing, since a sink may roll by both size and time, or go on
+/// after an earlier run. It is cut short if the sink's note says so, or if it ends inside a frame where most have one
+/// length of whole frames.
+void RawFiles::count_cut_frames(std::int64_t frame_bits) {
+  const auto bits_of = [&](std::size_t file) { return __int128_t{files_[file + 1].offset - files_[file].offset} * 8; };
+  __int128_t longest = 0;
+  std::size_t usual = 0;
+  for (std::size_t i = 0; i + 1 < files_.size(); ++i) longest = std::max(longest, bits_of(i));
+  // A roll_time need not be whole frames.
+  for (std::size_t i = 0; i + 1 < files_.size(); ++i)
+    usual += bits_of(i) == longest || bits_of(i) == longest - frame_bits ? 1 : 0;
+  const bool are_alike = longest % frame_bits == 0 && usual >= 2 && 2 * usual + 1 >= files_.size();
+  for (std::size_t i = 0; i + 1 < files_.size(); ++i) {
+    NamedFile& file = files_[i];
+    const bool ends_in_frame = file.found.is_rolled && are_alike && bits_of(i) % frame_bits != 0;
+    if (file.found.bytes_cut == 0 && !ends_in_frame) continue;
+    const __int128_t written = file.found.bytes_cut > 0 ? bits_of(i) + __int128_t{file.found.bytes_cut} * 8 : longest;
+    file.frames_cut =
+        static_cast<std::int64_t>(std::min<__int128_t>(written / frame_bits - bits_of(i) / frame_bits, unlimited));
+    if (file.found.bytes_cut == 0)
+      setup_.warn(
+          text("'", file.found.path, "' ends inside a frame, so it is taken to have been as long as the others"));
+  }
 }
 
-FileHeader RawFiles::header(ByteInput& input, bool is_rolled) const {
+FileHeader RawFiles::header(ByteInput& input) {
   ReaderParams params = params_;
   params.dtype = dtype_;
   FileHeader header = format_named("raw").read(input, {params, setup_});
@@ -53,12 +70,14 @@ FileHeader RawFiles::header(ByteInput& input, bool is_rolled) const {
       static_cast<std::int64_t>(std::min<__int128_t>(__int128_t{params_.offset} * 8 / frame_bits, unlimited));
   std::vector<Extent> extents{{}};
   std::int64_t extent_first = 0;
-  const bool start_with_frames =
-      is_rolled && has_files_of_whole_frames(input.size(), static_cast<std::int64_t>(frame_bits));
-  for (auto [offset, capture, starts_with_sample] : files_) {
+  count_cut_frames(static_cast<std::int64_t>(frame_bits));
+  bool follows_cut = false;
+  for (const NamedFile& file : files_) {
+    const std::int64_t offset = file.offset;
+    RecordedCapture capture = file.capture;
     const __int128_t bits = __int128_t{offset - extents.back().offset} * 8;
-    if ((start_with_frames && bits % frame_bits != 0) ||
-        (starts_with_sample && bits % (dtype_.bits() * dtype_.components()) != 0)) {
+    if ((std::exchange(follows_cut, file.frames_cut > 0) && bits % frame_bits != 0) ||
+        (file.starts_with_sample && bits % (dtype_.bits() * dtype_.components()) != 0)) {
       // The file before was cut inside a sample, which must not shift all that follow.
       extents.back().frames = static_cast<std::int64_t>(bits / frame_bits);
       capture.frame = extent_first += extents.back().frames;

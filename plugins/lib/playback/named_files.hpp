@@ -4,6 +4,7 @@
 #include "lib/formats/names/named_facts.hpp"
 #include "lib/playback/recording.hpp"
 #include "lib/playback/recording_file.hpp"
+#include "lib/playback/rolled_set.hpp"
 
 namespace millrace {
 
@@ -13,19 +14,23 @@ class RawFiles {
   RawFiles(const RecordingParams& params, Setup& setup) : params_(params), setup_(setup) {}
 
   /// Adds a file that starts `offset` bytes into the joined input. Throws if it does not fit those before it.
-  void add(const RecordingFile& file, std::int64_t offset);
-  /// The header of the joined input. `is_rolled` says that the files are those of one rolled set.
-  FileHeader header(ByteInput& input, bool is_rolled) const;
+  void add(const RecordingFile& file, const FoundFile& found, std::int64_t offset);
+  /// The header of the joined input.
+  FileHeader header(ByteInput& input);
+  /// After header(): the frames that are known to be lost from the end of a file.
+  std::int64_t frames_cut(std::size_t file) const { return files_[file].frames_cut; }
 
  private:
   struct NamedFile {
     std::int64_t offset;
     RecordedCapture capture;
     bool starts_with_sample;  ///< Its name is a receiver's, so it is no arbitrary piece of a longer file.
+    FoundFile found;
+    std::int64_t frames_cut = 0;
   };
 
   Dtype choose_dtype(const RecordingFile& file, Dtype named) const;
-  bool has_files_of_whole_frames(std::int64_t bytes, std::int64_t frame_bits) const;
+  void count_cut_frames(std::int64_t frame_bits);
 
   const RecordingParams& params_;
   Setup& setup_;

@@ -41,14 +41,13 @@ std::vector<FoundFile> list_files(const RecordingParams& params, const Host& hos
 /// Reads the header of each file in turn, and checks that the files fit together.
 class RecordingBuilder {
  public:
-  RecordingBuilder(const RecordingParams& params, Setup& setup)
-      : params_(params), setup_(setup), raw_(params, setup), is_rolled_(params.paths.size() == 1) {}
+  RecordingBuilder(const RecordingParams& params, Setup& setup) : params_(params), setup_(setup), raw_(params, setup) {}
 
   /// Call it before the file is added.
   void note_place_in_set(const FoundFile& file) {
     recording_.files_missing += file.missing_before;
     missing_since_last_ += file.missing_before;
-    is_rolled_ &= file.is_rolled;
+    found_ = file;
   }
 
   void add(RecordingFile file, bool alone) {
@@ -63,9 +62,8 @@ class RecordingBuilder {
       fail(file.input->name(), " is ", file.format->title, " but ", first_, " is ", recording_.format->title,
            recording_.format->concatenates ? "; if they are pieces of one file, set format" : "");
     }
-    starts_.push_back({recording_.layout ? recording_.layout->frames() : 0, std::exchange(missing_since_last_, 0), 0,
-                       file.input->name()});
-    if (file.format->name == "raw") raw_.add(file, base_);
+    starts_.push_back({recording_.layout ? recording_.layout->frames() : 0, std::exchange(missing_since_last_, 0)});
+    if (file.format->name == "raw") raw_.add(file, found_, base_);
     if (!file.format->concatenates) read_header(*file.input, std::move(file.header));
     base_ += file.range.bytes;
     ranges_.push_back(file.range);
@@ -100,8 +98,8 @@ class RecordingBuilder {
            file.range.path == ranges_.back().path;
   }
 
-  FileHeader header_of(ByteInput& input) const {
-    if (recording_.format->name == "raw") return raw_.header(input, is_rolled_);
+  FileHeader header_of(ByteInput& input) {
+    if (recording_.format->name == "raw") return raw_.header(input);
     const std::int64_t earlier = recording_.layout ? recording_.layout->frames() : 0;
     FileHeader header = recording_.format->read(input, {params_, setup_, params_.start - earlier});
     if (recording_.format->name == "wav") complete_from_wav_name(last_path_, header);
@@ -140,12 +138,13 @@ class RecordingBuilder {
   void mark_missing_files() {
     if (recording_.format->name == "raw") {
       // They have been read as one, with a capture for each.
-      for (std::size_t file = 0; file < starts_.size(); ++file) starts_[file].frame = captures_[file].frame;
+      for (std::size_t file = 0; file < starts_.size(); ++file) {
+        starts_[file].frame = captures_[file].frame;
+        starts_[file].frames_cut = raw_.frames_cut(file);
+      }
     } else if (recording_.format->concatenates) {
       return;  // The headers among the samples show what is missing.
     }
-    if (is_rolled_ && (recording_.format->name == "raw" || recording_.format->name == "npy"))
-      find_cut_files(starts_, recording_.layout->frames(), setup_);
     jump_over_missing_files(starts_, captures_, setup_);
   }
 
@@ -227,7 +226,7 @@ class RecordingBuilder {
   const RecordingParams& params_;
   Setup& setup_;
   RawFiles raw_;
-  bool is_rolled_;  ///< The files are those of one rolled set.
+  FoundFile found_;  ///< The file that is being added.
   Recording recording_;
   ExtentLayout* extents_ = nullptr;
   std::string first_;

@@ -102,28 +102,33 @@ void drop_empty_files(RolledSet& set, const Host& host) {
   }
 }
 
-/// Warns of the first file that is shorter than the sink has noted.
-void warn_of_cut_file(const RolledSet& set, const Host& host) {
+/// Finds the files that are shorter than the sink has noted, and warns of the first.
+void find_cut_files(std::vector<FoundFile>& files, const Host& host) {
   std::map<std::string, std::map<std::int64_t, std::int64_t>> sizes_by_output;
-  for (const auto& [number, path] : set) {
-    const std::string samples = samples_of(path);
-    const auto [sizes, is_new] = sizes_by_output.try_emplace(parse_rolled_name(samples).value_or(RolledName{}).path);
-    if (is_new) sizes->second = SequenceNotes(sizes->first).sizes_of_ended_run();
+  bool has_warned = false;
+  for (FoundFile& file : files) {
+    const std::string samples = samples_of(file.path);
+    const RolledName name = parse_rolled_name(samples).value_or(RolledName{});
+    const auto [sizes, is_new] = sizes_by_output.try_emplace(name.path);
+    if (is_new) sizes->second = SequenceNotes(name.path).sizes_of_ended_run();
+    const std::int64_t written = sizes->second[name.number];
     std::error_code ignored;
     const std::uintmax_t bytes = std::filesystem::file_size(samples, ignored);
-    if (std::cmp_less(bytes, sizes->second[number]))
-      return host.warn(
-          text("'", samples, "' has only ", bytes, " of the ", sizes->second[number], " bytes that were written"));
+    if (!std::cmp_less(bytes, written)) continue;
+    file.bytes_cut = written - static_cast<std::int64_t>(bytes);
+    if (!std::exchange(has_warned, true))
+      host.warn(text("'", samples, "' has only ", bytes, " of the ", written, " bytes that were written"));
   }
 }
 
-std::vector<FoundFile> files_of_set(const RolledSet& set, const IsWanted& is_wanted) {
+std::vector<FoundFile> files_of_set(const RolledSet& set, const IsWanted& is_wanted, const Host& host) {
   std::vector<FoundFile> files;
   std::int64_t next = set.begin()->first;
   for (const auto& [number, path] : set) {
     files.push_back({path, is_hole(next, number, is_wanted) ? number - next : 0, true});
     next = number + 1;
   }
+  find_cut_files(files, host);
   return files;
 }
 
@@ -175,13 +180,12 @@ std::vector<FoundFile> files_in_folders(const std::string& path, const std::vect
   if (const std::string stray = describe_stray(set); !stray.empty())
     fail(stray, "; give only the folders that file_sink was given, or move that file away");
   drop_empty_files(set, host);
-  warn_of_cut_file(set, host);
   const auto all = [](std::int64_t) { return true; };
   if (const std::string holes = describe_holes(set, all); !holes.empty())
     fail(holes, "; give every folder, or to read the files that there are at their true times, give a pattern ",
          "that matches them as path, in place of folders");
   warn_of_missing_ends(set, all, host);
-  return files_of_set(set, all);
+  return files_of_set(set, all, host);
 }
 
 std::vector<FoundFile> files_of_pattern(const std::string& pattern, const Host& host) {
@@ -193,7 +197,6 @@ std::vector<FoundFile> files_of_pattern(const std::string& pattern, const Host& 
     return files;
   }
   drop_empty_files(set, host);
-  warn_of_cut_file(set, host);
   const auto matches = [&](std::int64_t number) {
     // Numbers with no zero in front, such as years, need not have been counted from 0.
     if (number == 0 && set.begin()->first >= 1000) return false;
@@ -203,7 +206,7 @@ std::vector<FoundFile> files_of_pattern(const std::string& pattern, const Host& 
     host.warn(text(holes, "; the files on either side are joined, with a jump in time"));
   if (const std::string stray = describe_stray(set); !stray.empty()) host.warn(text(stray, "; they are joined"));
   warn_of_missing_ends(set, matches, host);
-  return files_of_set(set, matches);
+  return files_of_set(set, matches, host);
 }
 
 std::string output_spread_from(const std::string& folder) {
