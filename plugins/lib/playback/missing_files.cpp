@@ -14,7 +14,7 @@ namespace {
 /// may differ by one.
 double usual_file_frames(const std::vector<FileStart>& files) {
   if (files.size() < 2) return 0;
-  double frames = static_cast<double>(files.back().frame);
+  auto frames = static_cast<double>(files.back().frame);
   for (const FileStart& file : std::span(files).first(files.size() - 1)) frames += static_cast<double>(file.frames_cut);
   const double mean = frames / static_cast<double>(files.size() - 1);
   const auto is_unusual = [&](const FileStart& file, const FileStart& next) {
