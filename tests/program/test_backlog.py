@@ -97,7 +97,7 @@ def test_a_fault_in_a_backlog_leaves_a_first_part(program, fault):
     assert PAYLOADS.tobytes().startswith((program.folder / "out.u8").read_bytes())
 
 
-def test_drops_of_a_full_socket_are_still_put_down_to_the_kernel(cpu):
+def test_drops_of_a_full_socket_are_counted_and_not_blamed_on_the_network(cpu):
     payloads = np.tile(PAYLOADS, (2, 1))
     datagrams = [counted(number, payload) for number, payload in enumerate(payloads)]
     process, ports = listen(cpu, SETTINGS | {"buffer": "8MiB", "idle_timeout": None}, RAW_SINK, engine={"latency": 0.1})
@@ -110,7 +110,10 @@ def test_drops_of_a_full_socket_are_still_put_down_to_the_kernel(cpu):
     found = np.fromfile(cpu.folder / "out.u8", np.uint8).reshape(payloads.shape)
     kept = (found != FILL).any(axis=1)
     assert np.array_equal(found[kept], payloads[kept])
-    assert cpu.counts()["kernel_drops"] == cpu.counts()["packets_lost"] == len(payloads) - kept.sum() > 0
+    counts = cpu.counts()
+    assert counts["packets_lost"] == len(payloads) - kept.sum() > 0
+    # The backlog may fill the ring before the drops come to light.
+    assert counts.get("kernel_drops", 0) + counts.get("ring_drops", 0) == counts["packets_lost"]
     assert read_ahead(cpu) > 0
 
 
