@@ -43,7 +43,7 @@ struct Pulses {
     if (block.last()) end_pulse();
     block.produced(events);
     // Later stages must wait for the event that is still to come, but may count on what it covers so far.
-    if (pulse.duration > 0) block.output_progress() = {MR_PROGRESS_SIZE, pulse.time, pulse.time + pulse.duration};
+    if (pulse.duration > 0) block.hold_events(pulse.time, pulse.time + pulse.duration);
   }
 };
 

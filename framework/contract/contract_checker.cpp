@@ -31,7 +31,7 @@ ContractChecker::ContractChecker(const StageUnderTest& subject, const Registry& 
       test_plan_(subject, registry, target_, log),
       steps_(test_plan_.stage().steps()),
       frames_(choose_frames()),
-      units_(steps_.units(0, frames_) + 1) {}
+      units_(steps_.units(0, steps_.reach(frames_)) + 1) {}
 
 std::string ContractChecker::signature() const {
   Strings inputs;

@@ -40,7 +40,7 @@ StageHarness::StageHarness(TestPlan test_plan, Backend* gpu, std::int64_t frames
       max_frames = std::max(max_frames, events_beside_samples);
       continue;
     }
-    const Span read = stage().input_span(i, stage().steps().range(0, frames, true));
+    const Span read = stage().input_span(i, stage().steps().whole(frames));
     const std::int64_t count = std::max(stage().end_on(i, frames), read.first + read.frames);
     Bytes& input = inputs_.emplace_back(stream.is_events() ? random_events(stream, count, 0, seed)
                                                            : random_frames(stream, count, seed));
@@ -55,7 +55,7 @@ StageHarness::StageHarness(TestPlan test_plan, Backend* gpu, std::int64_t frames
   services.read_file = [this](const FileRead& read, std::int64_t /*stream_byte*/) { read_file(read); };
   try {
     test_plan_.instance().start({MR_START_SIZE, static_cast<std::uint32_t>(lanes_.size()), max_steps_, max_frames,
-                                 test_plan_.plan.engine.latency_s, 0, 1, 0, nullptr, 0},
+                                 test_plan_.plan.engine.latency_s, 0, 1, 0, nullptr, 0, Progress::never},
                                 services);
   } catch (const std::exception& failure) {
     test_plan_.destroy_instance();
@@ -119,9 +119,9 @@ std::vector<StageHarness::BlockCut> StageHarness::range(const Shape& sizes) cons
   bool last = false;
   for (std::int64_t position = 0, index = 0; !last; ++index) {
     const std::int64_t units = std::min(sizes[index % std::ssize(sizes)], max_units_);
-    last = steps.units(position, frames_) < units;
-    const BlockRange range =
-        steps.range(position, last ? frames_ : position - steps.lead + steps.frames_for(units), last);
+    last = steps.units(position, steps.reach(frames_)) < units;
+    const std::int64_t end = last ? steps.reach(frames_) : position - steps.lead + steps.frames_for(units);
+    const BlockRange range = steps.range(position, end, last, true, frames_);
     if (range.steps > 0 || range.in_frames > 0 || stage().traits.variable || stage().takes_events())
       blocks.push_back({range, last});
     position += units * steps.hop();

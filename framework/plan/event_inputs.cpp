@@ -14,6 +14,11 @@ std::int64_t frames_in(double seconds, double rate) {
   return static_cast<std::int64_t>(std::min(std::ceil(seconds * rate), max_wait_frames));
 }
 
+double usual_max_delay_s(const Stream& samples, const Target& target) {
+  const auto bytes = static_cast<double>(std::min<std::int64_t>(256 << 20, target.host_bytes / 16));
+  return std::min(1.0, bytes / static_cast<double>(samples.frame_bytes()) / samples.frame_rate);
+}
+
 bool comes_from_other_rank(const Plan& plan, int edge) {
   const PlannedStage& writer = plan.stages[plan.edges[edge].producer];
   if (!plan.edges[edge].decoded().is_events()) return false;
@@ -78,6 +83,8 @@ void match_event_inputs(const Plan& plan, PlannedStage& stage) {
     }
     if (samples.start_ns != 0 && events.start_ns != 0)
       input.events->offset_s = static_cast<double>(__int128_t{samples.start_ns} - events.start_ns) / 1e9;
+    if (input.events->max_delay_s < 0) input.events->max_delay_s = usual_max_delay_s(samples, plan.target);
+    if (!stage.outputs.empty()) stage.facts.emplace_back("max_delay", text(input.events->max_delay_s, " s"));
     stage.event_hold =
         std::max(stage.event_hold, frames_in(input.events->ahead_s + input.events->max_delay_s, samples.frame_rate));
   }
@@ -92,6 +99,19 @@ void size_event_wait(const Plan& plan, PlannedStage& stage) {
   double longest = 0;
   for (const StageInput& input : stage.inputs) longest = std::max(longest, input.events ? delays[input.edge] : 0);
   stage.event_wait = stage.event_hold + frames_in(longest, rate);
+}
+
+double max_event_hold(const Plan& plan, const PlannedStage& stage) {
+  double hold = HUGE_VAL;
+  for (const int output : stage.outputs) {
+    if (!plan.edges[output].decoded().is_events()) continue;
+    for (const auto [index, input] : plan.edges[output].readers) {
+      const PlannedStage& reader = plan.stages[index];
+      const std::optional<EventInput>& events = reader.inputs[input].events;
+      if (!reader.outputs.empty()) hold = std::min(hold, events ? events->max_delay_s : max_event_hold(plan, reader));
+    }
+  }
+  return hold;
 }
 
 bool needs_empty_blocks(const Plan& plan, const Chain& chain) {

@@ -12,6 +12,7 @@ struct FileUse {
   bool writes = false;
   std::string user;  ///< For messages, such as "stage 'out'".
   bool is_pattern = false;
+  std::string stage{};     ///< Its name, if a stage uses the file.
   std::string resolved{};  ///< Absolute, with links followed.
 };
 

@@ -209,7 +209,7 @@ int PlanBuilder::add_edge(const PlannedStage& stage, Stream stream, Place place)
     const std::int64_t frames = plan_.total_frames(stage);
     const long double ratio = static_cast<long double>(steps.produce) / steps.consume;
     const bool is_countable = !is_variable && frames >= 0 && ratio * frames < max_stream_frames;
-    stream.frames = is_countable ? steps.range(0, frames, true).out_frames : std::int64_t{MR_UNKNOWN};
+    stream.frames = is_countable ? steps.whole(frames).out_frames : std::int64_t{MR_UNKNOWN};
     const bool is_uneven = is_variable && !drops && !stage.traits.gives_pieces();
     stream.frame_rate = is_uneven || steps.takes_whole_stream() || stream.frame_rate < 0
                             ? 0
@@ -287,7 +287,7 @@ std::vector<int> PlanBuilder::configure(NewStage added, Place output_place) {
         show_periods();
       },
       [&](const std::string& path, std::uint32_t how) {
-        files.push_back({path, how != MR_READS, text("stage '", stage.name, "'"), how == MR_WRITES_ANY});
+        files.push_back({path, how != MR_READS, text("stage '", stage.name, "'"), how == MR_WRITES_ANY, stage.name});
       },
       [&](std::uint32_t output, std::int64_t frame_bytes, const std::string& type, const std::string& params) {
         encoded[output] = {frame_bytes, type, params};

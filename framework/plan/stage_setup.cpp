@@ -24,6 +24,9 @@ Steps read_steps(mr_setup setup, const mr_input_steps* own) {
   }
   steps.window = setup.window != 0 ? setup.window : steps.lead + steps.consume;
   if (steps.window <= steps.lead) fail("the plugin declares a window no longer than its lead");
+  steps.trail = setup.trail;
+  if (steps.trail < 0 || (steps.trail > 0 && steps.trail > steps.window - steps.lead - steps.consume))
+    fail("the plugin declares a trail of ", steps.trail, ", and it must be from 0 to window - lead - consume");
   steps.tail = setup.tail;
   steps.accumulates = (setup.flags & MR_ACCUMULATES) != 0;
   return steps;
@@ -53,12 +56,13 @@ void refuse_contradictions(const mr_setup& setup, const Steps& steps, const Stag
     fail("the plugin uses a setting that this Millrace does not know; upgrade Millrace");
   if (steps.accumulates && (traits.stateless || !steps.has_no_overlap()))
     fail("the plugin accumulates, so it can have neither a window nor be stateless");
+  if (steps.trail > 0 && setup.input_count != 1) fail("the plugin declares a trail, so it must have one input");
   if (setup.input_count == 0 && traits.stateless && traits.variable)
     fail("a stateless source cannot have variable output");
 }
 
 EventInput read_event_input(const mr_input_steps& own) {
-  for (const double seconds : {own.ahead_s, own.max_delay_s}) {
+  for (const double seconds : {own.ahead_s, own.max_delay_s == MR_UNKNOWN ? 0 : own.max_delay_s}) {
     if (!std::isfinite(seconds) || seconds < 0) fail("the plugin declares a wait for events of ", seconds, " s");
   }
   return {own.ahead_s, own.max_delay_s};

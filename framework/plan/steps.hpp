@@ -45,6 +45,7 @@ struct Steps {
   std::int64_t lead = 0;
   std::uint32_t tail = MR_TAIL_DROP;
   bool accumulates = false;  ///< See MR_ACCUMULATES.
+  std::int64_t trail = 0;    ///< See mr_setup.
 
   bool operator==(const Steps&) const = default;
 
@@ -62,7 +63,14 @@ struct Steps {
   std::int64_t units(std::int64_t position, std::int64_t end) const;
 
   /// The block of those units. The `last` block has the tail too, unless the stream broke off (`is_whole` is false).
-  BlockRange range(std::int64_t position, std::int64_t end, bool last, bool is_whole = true) const;
+  /// With a trail, `end` may lie beyond the stream's own `frames`.
+  BlockRange range(std::int64_t position, std::int64_t end, bool last, bool is_whole = true,
+                   std::int64_t frames = INT64_MAX) const;
+
+  /// How far windows may reach in a whole stream of this many frames.
+  std::int64_t reach(std::int64_t frames) const { return frames + trail; }
+  /// Such a stream as one block.
+  BlockRange whole(std::int64_t frames) const { return range(0, reach(frames), true, true, frames); }
 };
 
 // These are inline, since the schedule calls them for each block.
@@ -72,32 +80,34 @@ inline std::int64_t Steps::units(std::int64_t position, std::int64_t end) const 
   return frames < span() ? 0 : (frames - span()) / hop() + 1;
 }
 
-inline BlockRange Steps::range(std::int64_t position, std::int64_t end, bool last, bool is_whole) const {
+inline BlockRange Steps::range(std::int64_t position, std::int64_t end, bool last, bool is_whole,
+                               std::int64_t frames) const {
+  const std::int64_t there = std::min(end, frames);
   const std::int64_t count = units(position, end);
   const std::int64_t next = position + count * hop();
   const std::int64_t steps_before = position / consume;
   const std::int64_t steps_after = next / consume;
   BlockRange range;
   range.in_first = position - lead;
-  range.in_frames = frames_for(count);
+  range.in_frames = count > 0 ? std::min(frames_for(count), there - range.in_first) : 0;
   range.steps = steps_after - steps_before;
   range.out_first = steps_before * produce;
   range.out_frames = range.steps * produce;
-  range.taken = last ? end : std::min(end, next);
+  range.taken = last ? there : std::min(there, next);
   if (!last) return range;
 
   // The tail is what no step has seen, apart from frames that a hop longer than the window skips.
   const std::int64_t seen =
-      steps_after > 0 ? steps_after * consume + std::max<std::int64_t>(0, window - consume) - lead : 0;
-  if (end <= seen) return range;
+      steps_after > 0 ? steps_after * consume + std::max<std::int64_t>(0, window - consume) - lead - trail : 0;
+  if (there <= seen) return range;
   if (tail == MR_TAIL_DROP || !is_whole) {
-    range.leftover = end - seen;
+    range.leftover = there - seen;
     return range;
   }
-  range.in_frames = end - range.in_first;
+  range.in_frames = there - range.in_first;
   range.steps += 1;
   const std::int64_t fresh =
-      tail == MR_TAIL_TRIM ? std::clamp<std::int64_t>(end - steps_after * consume, 0, consume) : consume;
+      tail == MR_TAIL_TRIM ? std::clamp<std::int64_t>(there - steps_after * consume, 0, consume) : consume;
   range.out_frames += static_cast<std::int64_t>((__int128_t{fresh} * produce + consume - 1) / consume);
   return range;
 }

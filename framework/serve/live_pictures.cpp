@@ -18,10 +18,7 @@ std::string LivePictures::Picture::version() const {
 LivePictures::LivePictures(const Plan& plan) {
   for (const auto& [key, use] : plan.files.all) {
     if (!use.writes || use.is_pattern || !boost::iends_with(use.path, ".png")) continue;
-    const auto is_user = [&user = use.user](const PlannedStage& stage) {
-      return user == text("stage '", stage.name, "'");
-    };
-    const auto stage = std::ranges::find_if(plan.stages, is_user);
+    const auto stage = std::ranges::find(plan.stages, use.stage, &PlannedStage::name);
     if (stage == plan.stages.end()) continue;
     Picture picture{use.resolved, ""};
     picture.earlier_version = picture.version();

@@ -59,9 +59,10 @@ class Cluster {
 
   void start(Start& start) {
     cut_ = start.counter("groups_cut",
-                         "groups went on past max_duration, or held back too many later ones, and each is given as "
+                         "groups went on past max_duration, or held back later ones too long, and each is given as "
                          "several events");
     invalid_ = start.counter("events_invalid", "events had no finite time, or an index that is no cell's");
+    rules_.max_hold = start.max_hold_s();
     grouper_.emplace(rules_, [this](const CellGroup& group) { write(group); });
   }
 

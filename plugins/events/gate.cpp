@@ -7,9 +7,6 @@
 namespace millrace {
 namespace {
 
-constexpr double usual_max_delay_s = 1;
-constexpr std::int64_t usual_max_delay_bytes = 256 << 20;
-
 void check_inputs(const Stream& samples, const Stream& events) {
   if (samples.is_events()) {
     fail(events.is_events() ? "both of its inputs are events" : "its inputs are the wrong way round",
@@ -56,18 +53,17 @@ void Gate::configure(Setup& setup) {
   frame_s_ = 1 / (events.searched && events.searched->frame_rate > 0 ? events.searched->frame_rate : rate_);
   marks_ = GateMarks(setup);
 
-  const auto bytes = static_cast<double>(std::min(usual_max_delay_bytes, setup.host_bytes() / 16));
-  const double max_delay_s =
-      max_delay_s_.value_or(std::min(usual_max_delay_s, bytes / static_cast<double>(samples.frame_bytes()) / rate_));
-  setup.fact("max_delay", text(max_delay_s, " s"));
   // The host does not round the offset, so the two may differ by part of a frame.
   const double ahead_s = before_s_ + (samples.start_ns != events.start_ns ? 1 / rate_ : 0);
-  setup.takes_events(1, ahead_s, max_delay_s).variable().keeps_samples().marks_gaps();
+  setup.takes_events(1, ahead_s, max_delay_s_.value_or(MR_UNKNOWN)).variable().keeps_samples().marks_gaps();
 }
 
 void Gate::start(Start& start) {
   late_ = start.counter(
       "late_triggers", "events came after some of their frames had been let go, so those are missing; raise max_delay");
+  needless_ = start.counter("needless_pieces",
+                            "pieces were passed for a burst that outlasted max_delay, whose event a later stage then "
+                            "dropped; raise max_delay, or set cluster's max_duration below it");
   jumps_back_ = start.counter("jumps_back", "the samples' time went back, so frames after that may miss their events");
 }
 
@@ -78,11 +74,31 @@ void Gate::take_events(const Block& block) {
   for (std::size_t at = 0; at < rows.size(); at += columns_) {
     const double time = rows[at + time_column_] - offset_s;
     const double duration = duration_column_ ? rows[at + *duration_column_] : 0;
-    if (!times_.open(time - before_s_, time + (duration > 0 ? duration : frame_s_) + after_s_)) late_.add(1);
+    const double until = time + (duration > 0 ? duration : frame_s_) + after_s_;
+    if (!times_.open(time - before_s_, until)) late_.add(1);
+    if (doubted_ && rows[at + time_column_] <= *doubted_ && until + offset_s > *doubted_) doubted_.reset();
   }
   // If it is too late for these frames, that is counted when their event comes.
   if (const mr_progress& progress = block.progress(1); progress.promised > progress.settled)
     times_.open(progress.settled - offset_s - before_s_, progress.promised - offset_s + after_s_);
+  pass_if_in_doubt(block, offset_s);
+}
+
+/// Frames come before their event is decided only if they could wait no longer. To pass them loses nothing.
+void Gate::pass_if_in_doubt(const Block& block, double offset_s) {
+  const mr_progress& progress = block.progress(1);
+  const bool has_doubt = progress.doubt_until > progress.doubt_from && !block.last();
+  if (doubted_ && (!has_doubt || progress.doubt_from != *doubted_)) {
+    needless_.add(1);
+    doubted_.reset();
+  }
+  const mr_port& in = block.input();
+  if (!has_doubt || in.frames == 0) return;
+  const double from = progress.doubt_from - offset_s - before_s_;
+  const double end = block.timebase().seconds_of(in.position + in.frames);
+  if (!times_.is_before(from, end)) return;
+  times_.open(from, std::min(progress.doubt_until - offset_s + after_s_, end));
+  doubted_ = progress.doubt_from;
 }
 
 std::span<const Gate::Copy> Gate::pass(const Block& block) {

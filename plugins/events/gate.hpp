@@ -31,6 +31,7 @@ class Gate {
 
  private:
   void take_events(const Block& block);
+  void pass_if_in_doubt(const Block& block, double offset_s);
 
   double before_s_ = 0;
   double after_s_ = 0;
@@ -44,7 +45,9 @@ class Gate {
   GateTimes times_;
   GateMarks marks_;
   std::vector<Copy> copies_;
+  std::optional<double> doubted_;  ///< The time of an event that has not come, and for which frames have passed.
   Counter late_;
+  Counter needless_;
   Counter jumps_back_;
 };
 

@@ -26,6 +26,8 @@ class GateTimes {
 
   /// Stretches come in order of `from`. Returns false if frames of this one have gone by without passing.
   bool open(double from, double until);
+  /// Whether a time is earlier than another by more than rounding.
+  bool is_before(double time, double other) const { return time < other - slack(other); }
   /// Whether a frame is earlier than the end of those that have been cut.
   bool goes_back(const Timebase& timebase, std::int64_t frame) const;
   /// What passes of frames [first, end), which all have this timebase. It is valid until the next call.

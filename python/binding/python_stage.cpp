@@ -54,7 +54,8 @@ void set_steps(Setup& setup, nb::handle settings) {
     const auto window = field<std::int64_t>(input, "window");
     const auto lead = field<std::int64_t>(input, "lead");
     if (field<bool>(input, "goes_by_time")) {
-      setup.takes_events(index, field<double>(settings, "ahead"), field<double>(settings, "max_delay"));
+      setup.takes_events(index, field<double>(settings, "ahead"),
+                         field<std::optional<double>>(settings, "max_delay").value_or(MR_UNKNOWN));
     } else if (field<bool>(input, "has_own_steps")) {
       setup.steps(consume, produce).input_steps(index, consume, window, lead);
     } else {

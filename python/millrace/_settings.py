@@ -26,7 +26,6 @@ CONFIGURE_KEYS = (
     "ahead",
     "max_delay",
 )
-MAX_DELAY_BYTES = 256 << 20
 # In the order of plugin.h.
 TAILS = ("drop", "keep", "trim")
 
@@ -76,7 +75,7 @@ class Settings:
     batch: int
     lines_up: bool
     ahead: float
-    max_delay: float
+    max_delay: float | None
 
 
 def settle(options: Mapping[str, Any], streams: Sequence[Stream], output_count: int, is_class: bool) -> Settings:
@@ -119,13 +118,8 @@ def settle(options: Mapping[str, Any], streams: Sequence[Stream], output_count: 
         whole("batch", options.get("batch", 0), 0),
         bool(options.get("lines_up")),
         seconds("ahead", options.get("ahead", 0)),
-        seconds("max_delay", options.get("max_delay", usual_max_delay(streams[main]))),
+        seconds("max_delay", options["max_delay"]) if "max_delay" in options else None,
     )
-
-
-def usual_max_delay(stream: Stream) -> float:
-    """A second, or less if that would be more than MAX_DELAY_BYTES of frames."""
-    return 1 / max(1, math.prod(stream.shape) * stream.dtype.itemsize * (stream.frame_rate or 0) / MAX_DELAY_BYTES)
 
 
 def whole(name: str, value: Any, least: int) -> int:

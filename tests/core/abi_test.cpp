@@ -90,7 +90,8 @@ TEST(Abi, AppendedFieldsDoToo) {
   PIN(mr_stream, {FIELD(sideband), 372, 4}, {FIELD(is_demodulated), 376, 4}, {FIELD(is_live), 380, 4},
       {FIELD(band_offset), 384, 8}, {FIELD(is_center_relative), 392, 4}, {FIELD(value_bits), 396, 4},
       {FIELD(labels), 400, 320}, {FIELD(meta), 720, 8}, {FIELD(searched), 728, 8});
-  PIN(mr_progress, {FIELD(size), 0, 4}, {FIELD(settled), 8, 8}, {FIELD(promised), 16, 8});
+  PIN(mr_progress, {FIELD(size), 0, 4}, {FIELD(settled), 8, 8}, {FIELD(promised), 16, 8}, {FIELD(doubt_from), 24, 8},
+      {FIELD(doubt_until), 32, 8});
   PIN(mr_axis_label, {FIELD(name), 0, 8}, {FIELD(unit), 8, 8}, {FIELD(count), 16, 8}, {FIELD(values), 24, 8},
       {FIELD(texts), 32, 8});
   PIN(mr_timebase, {FIELD(size), 0, 4}, {FIELD(jump), 4, 4}, {FIELD(position), 8, 8}, {FIELD(time_ns), 16, 8},
@@ -101,13 +102,13 @@ TEST(Abi, AppendedFieldsDoToo) {
       {FIELD(skipped), 72, 8}, {FIELD(jump), 80, 4}, {FIELD(text), 88, 8}, {FIELD(has_leaked), 96, 4});
   PIN(mr_param, {FIELD(adds_output), 72, 4});
   PIN(mr_setup, {FIELD(share_exponent), 112, 8}, {FIELD(batch), 120, 8}, {FIELD(host_bytes), 128, 8},
-      {FIELD(input_steps), 136, 8}, {FIELD(cores), 144, 8});
+      {FIELD(input_steps), 136, 8}, {FIELD(cores), 144, 8}, {FIELD(trail), 152, 8});
   PIN(mr_input_steps, {FIELD(size), 0, 4}, {FIELD(period), 8, 8}, {FIELD(repeat), 16, 8}, {FIELD(consume), 24, 8},
       {FIELD(window), 32, 8}, {FIELD(lead), 40, 8}, {FIELD(takes_events), 48, 4}, {FIELD(ahead_s), 56, 8},
       {FIELD(max_delay_s), 64, 8});
   PIN(mr_port, {FIELD(timebase), 64, 8}, {FIELD(fragment_arguments), 72, 8}, {FIELD(repeat), 80, 8},
       {FIELD(phase), 88, 8}, {FIELD(progress), 96, 8});
-  PIN(mr_start, {FIELD(is_fragment), 56, 4});
+  PIN(mr_start, {FIELD(is_fragment), 56, 4}, {FIELD(max_hold_s), 64, 8});
   PIN(mr_fragment, {FIELD(size), 0, 4}, {FIELD(flags), 4, 4}, {FIELD(body), 8, 8}, {FIELD(members), 16, 8},
       {FIELD(argument_bytes), 24, 8});
   PIN(mr_neighbour, {FIELD(fragment), 64, 8});

@@ -214,7 +214,7 @@ TEST_P(ShippedStages, MixKeepsItsPhaseAtFrame10To12) {
                     nullptr};
   const std::array ports{&in, &out};
   StageInstance& mix = instances[index];
-  mix.start({MR_START_SIZE, 1, frames, frames, 0, 0, 1, 0, nullptr, 0}, services);
+  mix.start({MR_START_SIZE, 1, frames, frames, 0, 0, 1, 0, nullptr, 0, HUGE_VAL}, services);
   mix.process({MR_BLOCK_SIZE, 0, 1, 1, ports.data(), ports.data() + 1, frames, nullptr, nullptr, 0, 0, &in});
   Backend& backend = storage.backend(plan.stages[index].place);
   backend.finish();

@@ -141,7 +141,8 @@ class SerialRunner {
         [&](const std::string&, const std::string&, std::uint32_t) { return &counts_.emplace_back(); },
         [](std::uint32_t, const mr_mark&) {}, nullptr};
 
-    instance(stage).start({MR_START_SIZE, 1, stage.max_steps, stage.max_frames, 0.1, 0, 1, 0, nullptr, 0}, services);
+    instance(stage).start({MR_START_SIZE, 1, stage.max_steps, stage.max_frames, 0.1, 0, 1, 0, nullptr, 0, HUGE_VAL},
+                          services);
   }
 
   bool pass(std::int64_t position, std::int64_t& frames) {

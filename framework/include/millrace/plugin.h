@@ -128,8 +128,11 @@ typedef struct mr_progress {
   /* Events that are still to come will, with their durations, cover all time from `settled` to this. So a gate need not
    * hold a long burst until it ends. It says nothing unless it is above `settled`. */
   double promised;
+  /* Set by the host, in an input: an earlier stage has promised this stretch, but one between may yet drop or change
+   * its event. It says nothing unless `doubt_until` is above `doubt_from`. */
+  double doubt_from, doubt_until;
 } mr_progress;
-#define MR_PROGRESS_SIZE MR_SIZE_THROUGH(mr_progress, promised)
+#define MR_PROGRESS_SIZE MR_SIZE_THROUGH(mr_progress, doubt_until)
 
 /* Why a stream's time is not continuous. */
 enum {
@@ -329,7 +332,8 @@ typedef struct mr_input_steps {
    * them, in host memory wherever the stage runs. Blocks then run in order, and the stage is never replayed. */
   uint32_t takes_events;
   /* With takes_events: a block waits until the events are settled, or promised, to `ahead_s` beyond its end. The host
-   * keeps frames for `max_delay_s` more than that, and then lets them go on, so a later event has missed them. */
+   * keeps frames for `max_delay_s` more than that, and then lets them go on, so a later event has missed them.
+   * With MR_UNKNOWN that is 1 s, or as much as fits in 256 MiB. */
   double ahead_s, max_delay_s;
 } mr_input_steps;
 #define MR_INPUT_STEPS_SIZE MR_SIZE_THROUGH(mr_input_steps, max_delay_s)
@@ -362,8 +366,12 @@ typedef struct mr_setup {
   int64_t host_bytes; /* set by the host: the most memory that this process may have, to size optional buffers by */
   mr_input_steps* const* input_steps; /* set by the host: one for each input, which the stage may edit */
   int64_t cores; /* set by the host: how many this process may keep busy, to size optional threads by */
+  /* For a stage with one input that looks ahead, such as a filter whose delay is taken out: the last `trail` frames of
+   * a window, at most window - lead - consume, may lie beyond the stream's end. There are as many steps as if the
+   * stream went on that far. Those frames are not in the input's port, and the stage takes them as zeros. */
+  int64_t trail;
 } mr_setup;
-#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, cores)
+#define MR_SETUP_SIZE MR_SIZE_THROUGH(mr_setup, trail)
 
 typedef struct mr_start {
   uint32_t size;
@@ -378,8 +386,11 @@ typedef struct mr_start {
   uint64_t job; /* the same in all parts, and in no other run */
   const int64_t* whole;
   uint32_t is_fragment; /* a neighbour has taken its fragment, so its process will not be called */
+  /* Events that the stage holds back for longer than this are too late for a later stage, such as a gate, unless they
+   * are promised. It is infinite if there is no such stage. */
+  double max_hold_s;
 } mr_start;
-#define MR_START_SIZE MR_SIZE_THROUGH(mr_start, is_fragment)
+#define MR_START_SIZE MR_SIZE_THROUGH(mr_start, max_hold_s)
 
 /* Contiguous frames of one input or output, aligned to one element. */
 typedef struct mr_port {

@@ -70,11 +70,11 @@ std::pair<std::string, std::string> fixed_ends(std::string_view pattern) {
 std::vector<const FileUse*> outputs_of(const Plan& plan) {
   std::set<std::string> users;
   for (const PlannedStage& stage : plan.stages) {
-    if (!stage.is_split || plan.rank_info.rank == 0) users.insert(text("stage '", stage.name, "'"));
+    if (!stage.is_split || plan.rank_info.rank == 0) users.insert(stage.name);
   }
   std::vector<const FileUse*> outputs;
   for (const auto& [key, use] : plan.files.all) {
-    if (use.writes && users.contains(use.user) && use.path != "/dev/stdout") outputs.push_back(&use);
+    if (use.writes && users.contains(use.stage) && use.path != "/dev/stdout") outputs.push_back(&use);
   }
   // Files come before patterns, so that a refusal names a file where it can.
   std::ranges::stable_partition(outputs, [](const FileUse* use) { return !use->is_pattern; });

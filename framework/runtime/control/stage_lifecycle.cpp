@@ -3,6 +3,7 @@
 #include <future>
 #include <utility>
 
+#include "plan/event_inputs.hpp"
 #include "plan/memory_use.hpp"
 #include "runtime/execute/current_work.hpp"
 #include "runtime/execute/thread.hpp"
@@ -60,7 +61,8 @@ void StageLifecycle::start_stage(int index, RunMemory& memory) const {
                  .parts = 1,
                  .job = 0,
                  .whole = nullptr,
-                 .is_fragment = stage.is_fragment ? 1U : 0U};
+                 .is_fragment = stage.is_fragment ? 1U : 0U,
+                 .max_hold_s = max_event_hold(plan_, stage)};
   if (stage.kind == StageKind::fused_before) start.max_steps = start.max_frames = worker.max_frames;
   if (stage.is_split) {
     start.part = plan_.rank_info.rank;

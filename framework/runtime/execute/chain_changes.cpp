@@ -61,7 +61,7 @@ Task& ChainRunner::cut_part(const Task& task, int index, std::int64_t position, 
     const Steps& own = plan_.stages[chain_.stages[place]].steps();
     BlockRange& range = part.ranges[place];
     if (until) {
-      range = own.range(position, end, false);
+      range = own.range(position, end, false, true, own.trail > 0 ? range.in_first + range.in_frames : INT64_MAX);
     } else {
       // The rest keeps the block's tail, whatever the schedule has made of that.
       const std::int64_t steps_done = position / own.consume - (range.in_first + own.lead) / own.consume;

@@ -46,7 +46,7 @@ void ProgressPorts::attach(std::span<mr_port> ports) {
 
 void ProgressPorts::set_input(std::size_t input, const Progress& progress) {
   inputs_[input].given = progress;
-  inputs_[input].shown = {MR_PROGRESS_SIZE, progress.settled, progress.promised};
+  inputs_[input].shown = progress.abi();
 }
 
 void ProgressPorts::keep_input(std::size_t input) {
@@ -55,6 +55,10 @@ void ProgressPorts::keep_input(std::size_t input) {
 
 Progress ProgressPorts::reached_in_events() const {
   Progress reached = inputs_[0].given;
+  if (!keeps_promised_ && reached.promised > reached.settled) {
+    reached.doubt_from = reached.settled;
+    reached.doubt_until = reached.promised;
+  }
   if (!keeps_settled_) reached.settled = -Progress::never;
   if (!keeps_promised_) reached.promised = -Progress::never;
   return reached;
@@ -92,13 +96,17 @@ void ProgressPorts::start_outputs(const BlockRange& range, const MarkList* marks
   if (is_last && marks != nullptr) reached.settled = Progress::never;
   for (Port& port : outputs_) {
     port.given = reached;
-    port.shown = {MR_PROGRESS_SIZE, std::max(port.settled, reached.settled), reached.promised};
+    port.shown = reached.abi();
+    port.shown.settled = std::max(port.settled, reached.settled);
   }
 }
 
 Progress ProgressPorts::output(std::size_t output) const {
   const Port& port = outputs_[output];
-  return {port.shown.settled, port.shown.promised, port.given.searched, port.given.is_ordered};
+  Progress made = port.given;
+  made.settled = port.shown.settled;
+  made.promised = port.shown.promised;
+  return made;
 }
 
 void ProgressPorts::finish_output(std::size_t output, std::span<const double> rows, bool is_strict) {

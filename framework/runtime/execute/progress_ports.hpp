@@ -33,7 +33,7 @@ class ProgressPorts {
  private:
   struct Port {
     bool is_events = false;
-    mr_progress shown{MR_PROGRESS_SIZE, -Progress::never, -Progress::never};
+    mr_progress shown = Progress().abi();
     Progress given;
     // Of a variable output, after the blocks so far.
     double settled = -Progress::never;

@@ -37,10 +37,9 @@ void note_declared_file(const FileUse& use, StageActivity& activity) {
 StageActivity declared_activity(const Plan& plan, int index, const StageInstance& instance) {
   const PlannedStage& stage = plan.stages[index];
   StageActivity activity{index, plan.chains[stage.chain].executor == Executor::workers};
-  const std::string user = text("stage '", stage.name, "'");
   int files = 0;
   for (const auto& [key, use] : plan.files.all) {
-    if (use.user != user || use.writes != stage.outputs.empty()) continue;
+    if (use.stage != stage.name || use.writes != stage.outputs.empty()) continue;
     note_declared_file(use, activity);
     // A recording may have a million.
     if (++files == 8) break;

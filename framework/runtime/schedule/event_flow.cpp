@@ -33,6 +33,8 @@ void Schedule::publish(int edge, std::int64_t first, const Progress& made) {
   // Rows are in order, so they tell the progress of a writer that cannot.
   if (has_rows) progress.settled = std::max(progress.settled, state.rows.time(state.written - 1));
   progress.promised = is_earlier(made.settled, progress.settled) ? -Progress::never : made.promised;
+  progress.doubt_from = made.doubt_from;
+  progress.doubt_until = made.doubt_until;
   progress.searched = std::max({progress.searched, made.searched, progress.settled});
 }
 
@@ -45,7 +47,12 @@ Progress Schedule::progress_at(int chain, std::size_t input, std::int64_t row) c
   }
   const Progress& seen = chains_[chain].events[input].progress;
   progress.settled = edge.rows.can_be_read() ? std::max(seen.settled, edge.rows.time(row)) : seen.settled;
-  progress.promised = -Progress::never;
+  // The event that was promised, or in doubt, may be the next row.
+  progress.promised = progress.settled == seen.settled ? seen.promised : -Progress::never;
+  if (progress.settled <= seen.doubt_from) {
+    progress.doubt_from = seen.doubt_from;
+    progress.doubt_until = seen.doubt_until;
+  }
   progress.searched = std::max(seen.searched, progress.settled);
   return progress;
 }

@@ -86,6 +86,8 @@ bool Schedule::size_block(int index, Task& task, bool may_force) {
   }
   const std::int64_t wanted_end = std::min(input.end, position - steps.lead + steps.frames_for(most));
   if (head(index).takes_events()) wait_for_events(index, wanted_end, input, may_force);
+  const std::int64_t frames = input.end;
+  if (input.closed && !input.broken && !input.is_limited) input.end = steps.reach(frames);
   bool is_due = true;
   std::int64_t units = steps.units(position, input.end);
   // The last block is short of a whole one, which leaves room for a kept tail.
@@ -98,19 +100,20 @@ bool Schedule::size_block(int index, Task& task, bool may_force) {
     if (!is_due && task.events.empty()) return false;
     if (!is_due) units = 0;
   }
-  task.whole_block = chain.is_replayed && units == chain.block_units ? position / steps.hop() / units : -1;
+  const std::int64_t end = task.last ? input.end : position - steps.lead + steps.frames_for(units);
+  const bool is_like_graph = chain.is_replayed && units == chain.block_units && end <= frames;
+  task.whole_block = is_like_graph ? position / steps.hop() / units : -1;
   if (task.whole_block >= 0 && chains_[index].lane_busy[task.whole_block % chain.lanes] != 0) return false;
   task.release = position + units * steps.hop() - steps.lead;
 
-  const std::int64_t end = task.last ? input.end : position - steps.lead + steps.frames_for(units);
   if (!task.events.empty()) {
     // With no frames to go, the events of those that wait still must, or they could fill their ring.
     const bool has_news = take_events(task, units > 0 || task.last ? end : wanted_end, may_force && !is_due);
     if (!is_due && !has_news) return false;
   }
   if (task.last && chains_[index].link != nullptr) chains_[index].link->is_broken = input.broken;
-  const Span given =
-      set_task_ranges(plan_, task, position, end, !input.broken && (!input.is_limited || head(index).merges()));
+  const bool is_whole = !input.broken && (!input.is_limited || head(index).merges());
+  const Span given = set_task_ranges(plan_, task, position, end, is_whole, steps.trail > 0 ? frames : INT64_MAX);
   const PlannedStage& stage = tail(index);
   for (std::size_t i = 0; i < stage.outputs.size(); ++i) {
     Span& span = task.spans[i];

@@ -18,8 +18,12 @@ struct Progress {
   double searched = -never;
   /// False once time has gone back, as it may at a capture. No stage is then at fault for events out of order.
   bool is_ordered = true;
+  double doubt_from = -never;
+  double doubt_until = -never;
 
   bool operator==(const Progress&) const = default;
+
+  mr_progress abi() const { return {MR_PROGRESS_SIZE, settled, promised, doubt_from, doubt_until}; }
 };
 
 /// Whether a time is earlier than another by more than two ways of working it out can differ. NaN is.

@@ -22,10 +22,11 @@ Task blank_task(const Plan& plan, int chain) {
   return task;
 }
 
-Span set_task_ranges(const Plan& plan, Task& task, std::int64_t position, std::int64_t end, bool whole) {
+Span set_task_ranges(const Plan& plan, Task& task, std::int64_t position, std::int64_t end, bool whole,
+                     std::int64_t frames) {
   const std::vector<int>& stages = plan.chains[task.chain].stages;
   for (std::size_t i = 0; i < stages.size(); ++i) {
-    task.ranges[i] = plan.stages[stages[i]].steps().range(position, end, task.last, whole);
+    task.ranges[i] = plan.stages[stages[i]].steps().range(position, end, task.last, whole, i == 0 ? frames : INT64_MAX);
     position = task.ranges[i].out_first;
     end = position + task.ranges[i].out_frames;
   }

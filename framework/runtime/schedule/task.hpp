@@ -50,6 +50,7 @@ std::string name_stages(const Plan& plan, const std::vector<int>& stages);
 Task blank_task(const Plan& plan, int chain);
 /// Sets the ranges for the chain's input from `position` to `end`, and returns what its last stage gives. See
 /// Steps::range.
-Span set_task_ranges(const Plan& plan, Task& task, std::int64_t position, std::int64_t end, bool whole);
+Span set_task_ranges(const Plan& plan, Task& task, std::int64_t position, std::int64_t end, bool whole,
+                     std::int64_t frames = INT64_MAX);
 
 }  // namespace millrace

@@ -65,6 +65,11 @@ class Block {
   const mr_progress& progress(int index = 0) const { return progress_of(input(index)); }
   /// That of an output, which a stage lowers while it holds events back.
   mr_progress& output_progress(int index = 0) const { return progress_of(output(index)); }
+  /// Says that an output's event at `time` is still to come, and will last at least until `promised`.
+  void hold_events(double time, double promised, int index = 0) const {
+    output_progress(index).settled = time;
+    output_progress(index).promised = promised;
+  }
 
   template <class T>
   T* scratch() const {

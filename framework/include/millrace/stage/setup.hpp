@@ -170,6 +170,11 @@ class Setup : public Host {
     abi_.lead = lead;
     return *this;
   }
+  /// The last `frames` of a window may lie beyond the stream's end. See mr_setup.trail.
+  Setup& trail(std::int64_t frames) {
+    abi_.trail = frames;
+    return *this;
+  }
   /// Gives one input steps of its own, in place of those of `steps` and `window`. A window of 0 is lead + consume.
   Setup& input_steps(int index, std::int64_t consume, std::int64_t window = 0, std::int64_t lead = 0) {
     mr_input_steps& steps = steps_abi(index);
@@ -186,7 +191,7 @@ class Setup : public Host {
     return steps_abi(index).repeat = std::llround(std::min(period(index), static_cast<double>(MR_WHOLE_STREAM)));
   }
   /// Lets an input be events, which go with the others' frames by their time. See mr_input_steps.
-  Setup& takes_events(int index, double ahead_s, double max_delay_s) {
+  Setup& takes_events(int index, double ahead_s, double max_delay_s = MR_UNKNOWN) {
     mr_input_steps& steps = steps_abi(index);
     steps.takes_events = 1;
     steps.ahead_s = ahead_s;
@@ -309,6 +314,8 @@ class Start : public Host {
   std::int64_t max_steps() const { return abi_.max_steps; }
   std::int64_t max_frames() const { return abi_.max_frames; }
   double latency_s() const { return abi_.latency_s; }
+  /// How long the stage may hold events back. See mr_start.
+  double max_hold_s() const { return abi_.max_hold_s; }
   /// Whether a neighbour has taken its fragment, so that its process will not be called.
   bool is_fragment() const { return abi_.is_fragment != 0; }
 

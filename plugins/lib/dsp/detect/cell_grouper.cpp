@@ -67,8 +67,11 @@ std::int64_t CellGrouper::bytes_for(const GroupingRules& rules) {
 /// Times are rounded, so two that differ by no more than this are the same.
 double CellGrouper::slack_at(double time) const { return 1e-6 * rules_.frame_period + 1e-15 * std::abs(time); }
 
-bool CellGrouper::meets_rules(const CellGroup& group) const {
-  return group.count >= rules_.min_count && (!rules_.min_value || group.peak_value >= *rules_.min_value);
+/// Whether the oldest group does not meet the rules, and holds back one that does and that began by this time.
+bool CellGrouper::holds_back_since(double time) const {
+  const auto found = std::ranges::find_if(
+      held_, [&](const Node& node) { return node.group.first_time > time || meets_rules(node.group); });
+  return found != held_.end() && found != held_.begin() && found->group.first_time <= time;
 }
 
 void CellGrouper::add(double time, std::int64_t index, double value) {
@@ -119,6 +122,7 @@ void CellGrouper::end_run() {
   join_neighbours();
   if (run_.joined != nullptr) absorb(run_.joined->group, run_.group);
   Node& node = run_.joined != nullptr ? *run_.joined : begin_group();
+  node.follows_weak_cut |= std::exchange(run_.follows_weak_cut, false);
   touch(node);
   for (const std::int32_t place : run_.places) {
     const std::int64_t cell = run_.row_cell + place;
@@ -157,7 +161,10 @@ inline bool CellGrouper::join_cell(std::int64_t at) {
       if (cell.node != run_.joined) join(*cell.node);
       return true;
     }
-    if (std::exchange(cell.node->state, State::cut_and_counted) == State::cut) ++groups_cut_;
+    if (std::exchange(cell.node->state, State::cut_and_counted) == State::cut) {
+      run_.follows_weak_cut |= !is_strong(cell.node->group);
+      groups_cut_ += is_strong(cell.node->group) ? 1 : 0;
+    }
   }
   may_be_recent_[at >> 6] &= ~bit_of(at);
   return false;
@@ -169,6 +176,7 @@ void CellGrouper::join(Node& node) {
   if (other == nullptr) return;
   const auto [older, younger] = other->number < node.number ? std::pair(other, &node) : std::pair(&node, other);
   absorb(older->group, younger->group);
+  older->follows_weak_cut |= younger->follows_weak_cut;
   younger->state = State::merged;
   younger->parent = run_.joined = older;
   // A node must outlast those that lead to it.
@@ -197,6 +205,7 @@ CellGrouper::Node& CellGrouper::begin_group() {
   free_.pop_back();
   if (free_.size() > 2) prefetch(*free_[free_.size() - 3]);
   node.state = State::open;
+  node.follows_weak_cut = false;
   node.number = groups_begun_++;
   node.group = run_.group;
   recent_.push_back(node);
@@ -221,6 +230,7 @@ void CellGrouper::advance(double time) {
   expire_before(recent_from_ = time - rules_.gap.value_or(rules_.frame_period) - slack);
   const double begun_before = time - std::max(rules_.max_duration - rules_.frame_period, 0.0) - slack;
   while (!held_.empty() && held_.front().group.first_time < begun_before) end_group(held_.front(), State::cut);
+  while (holds_back_since(time - rules_.max_hold + slack)) end_group(held_.front(), State::cut);
 }
 
 void CellGrouper::expire_before(double time) {
@@ -243,6 +253,7 @@ void CellGrouper::expire_before(double time) {
 /// Afterwards, the first group that is held is an open one.
 void CellGrouper::end_group(Node& node, State state) {
   node.state = state;
+  if (node.follows_weak_cut && is_strong(node.group)) ++groups_cut_;
   if (!meets_rules(node.group)) stop_holding(node);
   while (!held_.empty() && held_.front().state != State::open) {
     sink_(held_.front().group);

@@ -36,6 +36,8 @@ struct GroupingRules {
   /// Groups leave in order of time, so an open one holds back all that began after it. If more than this many are open
   /// or held back, the oldest is ended.
   std::int64_t max_held = 1 << 16;
+  /// The oldest is also ended if it does not meet the rules yet, and has held back one that does for this long.
+  double max_hold = std::numeric_limits<double>::infinity();
 };
 
 struct CellGroup {
@@ -78,7 +80,8 @@ class CellGrouper {
   /// That group, if it meets the rules already. Otherwise null.
   const CellGroup* earliest_if_certain() const;
   double duration_of(const CellGroup& group) const;
-  /// How many groups `max_duration` or `max_held` has ended although a later cell would have joined them.
+  /// How many groups a limit has ended although a later cell would have joined them. One that was below `min_value`
+  /// counts only if what follows it is not.
   std::int64_t groups_cut() const { return groups_cut_; }
 
  private:
@@ -88,6 +91,7 @@ class CellGrouper {
   /// It is free once it is in neither list.
   struct Node {
     State state = State::open;
+    bool follows_weak_cut = false;
     Node* parent = nullptr;   ///< If it is merged.
     std::int64_t number = 0;  ///< Counts groups as they begin.
     Hook recent, held;
@@ -118,10 +122,13 @@ class CellGrouper {
     std::int64_t row_cell = 0;   ///< The same in the grid.
     std::vector<std::int32_t> places;
     Node* joined = nullptr;
+    bool follows_weak_cut = false;  ///< It would have joined a group that was cut below `min_value`.
   };
 
   double slack_at(double time) const;
-  bool meets_rules(const CellGroup& group) const;
+  bool is_strong(const CellGroup& group) const { return !rules_.min_value || group.peak_value >= *rules_.min_value; }
+  bool meets_rules(const CellGroup& group) const { return group.count >= rules_.min_count && is_strong(group); }
+  bool holds_back_since(double time) const;
   void find_row(std::int64_t index);
   void end_run();
   void join_neighbours();
