@@ -15,7 +15,8 @@ millrace_add_profile(plugins_light OPTIONS ${MILLRACE_LIGHT_OPTIMISATION} HEADER
 add_subdirectory(lib)
 
 # Parameters and shape rules, which a stage's CPU and CUDA plugins share. No sample passes through them.
-file(GLOB sources CONFIGURE_DEPENDS events/*.cpp filter/*.cpp linalg/*.cpp math/*.cpp shape/*.cpp spectral/*.cpp transfer/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS astronomy/*.cpp events/*.cpp filter/*.cpp linalg/*.cpp math/*.cpp shape/*.cpp
+  spectral/*.cpp transfer/*.cpp)
 list(FILTER sources EXCLUDE REGEX "_(cpu|cuda)\\.cpp$")
 add_library(millrace_stage_rules STATIC ${sources})
 target_link_libraries(millrace_stage_rules PUBLIC millrace_lib_configure millrace_lib_dsp millrace_lib_gaps millrace_lib_jit)
@@ -127,29 +128,24 @@ elseif(MILLRACE_HDF5)
   message(STATUS "No libhdf5 (libhdf5-dev), so HDF5 files cannot be read or written")
 endif()
 
-if(MILLRACE_FLAC)
-  pkg_check_modules(SNDFILE QUIET IMPORTED_TARGET sndfile)
-endif()
-if(MILLRACE_FLAC AND SNDFILE_FOUND)
-  optional_module(format flac lib/formats/flac/*.cpp millrace_lib_formats PkgConfig::SNDFILE)
-elseif(MILLRACE_FLAC)
-  message(STATUS "No libsndfile (libsndfile1-dev), so FLAC files cannot be read")
-endif()
+# module_if_found(KIND NAME PATTERN BASE PACKAGE LACK) builds such a module on the library BASE, if MILLRACE_NAME is on
+# and pkg-config finds PACKAGE. If it does not, it says what the build will LACK.
+function(module_if_found kind name pattern base package lack)
+  string(TOUPPER ${name} option)
+  if(NOT MILLRACE_${option})
+    return()
+  endif()
+  pkg_check_modules(LIB${option} QUIET IMPORTED_TARGET ${package})
+  if(LIB${option}_FOUND)
+    optional_module(${kind} ${name} ${pattern} ${base} PkgConfig::LIB${option})
+  else()
+    message(STATUS ${lack})
+  endif()
+endfunction()
 
-if(MILLRACE_SOAPY)
-  pkg_check_modules(SOAPYSDR QUIET IMPORTED_TARGET SoapySDR>=0.8)
-endif()
-if(MILLRACE_SOAPY AND SOAPYSDR_FOUND)
-  optional_module(binding soapy radio/soapy_binding.cpp millrace_lib_headers PkgConfig::SOAPYSDR)
-elseif(MILLRACE_SOAPY)
-  message(STATUS "No SoapySDR 0.8 (libsoapysdr-dev), so soapy_source cannot run")
-endif()
-
-if(MILLRACE_ZMQ)
-  pkg_check_modules(LIBZMQ QUIET IMPORTED_TARGET libzmq>=4.3)
-endif()
-if(MILLRACE_ZMQ AND LIBZMQ_FOUND)
-  optional_module(binding zmq network/zmq_binding.cpp millrace_lib_headers PkgConfig::LIBZMQ)
-elseif(MILLRACE_ZMQ)
-  message(STATUS "No libzmq 4.3 (libzmq3-dev), so zmq_source and zmq_sink cannot run")
-endif()
+module_if_found(format flac lib/formats/flac/*.cpp millrace_lib_formats sndfile
+  "No libsndfile (libsndfile1-dev), so FLAC files cannot be read")
+module_if_found(binding soapy radio/soapy_binding.cpp millrace_lib_headers SoapySDR>=0.8
+  "No SoapySDR 0.8 (libsoapysdr-dev), so soapy_source cannot run")
+module_if_found(binding zmq network/zmq_binding.cpp millrace_lib_headers libzmq>=4.3
+  "No libzmq 4.3 (libzmq3-dev), so zmq_source and zmq_sink cannot run")
