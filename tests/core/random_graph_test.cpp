@@ -146,6 +146,8 @@ class Graph {
   std::size_t window(std::size_t input, std::int64_t consume, std::int64_t produce) {
     const std::int64_t lead = one_of({0, 0, 0, 1, 40});
     const std::int64_t length = lead + one_of({consume, consume, consume, 1, consume + 1, consume + 150});
+    const std::int64_t ahead = std::max<std::int64_t>(0, length - lead - consume);
+    const std::int64_t trail = one_of({0, ahead / 2, ahead, ahead});
     const std::int64_t tail = draw(MR_TAIL_DROP, MR_TAIL_TRIM);
     const Values& in = branches_[input].values;
     const std::int64_t frames = std::ssize(in);
@@ -158,16 +160,16 @@ class Graph {
     };
     std::int64_t first = -lead;
     std::int64_t seen = 0;
-    for (; first + length <= frames; first += consume) {
+    for (; first + length <= frames + trail; first += consume) {
       step(first, produce);
-      seen = first + std::max(length, consume);
+      seen = first + std::max(length, consume) - trail;
     }
     const std::int64_t rest = std::max<std::int64_t>(0, frames - seen);
     const std::int64_t trimmed =
         (std::clamp<std::int64_t>(frames - first - lead, 0, consume) * produce + consume - 1) / consume;
     if (rest > 0 && tail != MR_TAIL_DROP) step(first, tail == MR_TAIL_KEEP ? produce : trimmed);
     return add(text("window, consume: ", consume, ", produce: ", produce, ", window: ", length, ", lead: ", lead,
-                    ", tail: ", tail),
+                    ", trail: ", trail, ", tail: ", tail),
                {input}, out, windowed_facts(branches_[input].facts, {consume, produce, length, lead}, std::ssize(out)),
                tail == MR_TAIL_DROP ? rest : 0,
                branches_[input].rate * static_cast<double>(produce) / static_cast<double>(consume));

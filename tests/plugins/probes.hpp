@@ -62,7 +62,7 @@ struct Stateful : Probe {
 
 /// Any steps, history and tail.
 struct Window : Probe {
-  std::int64_t consume = 1, produce = 1, window = 1, lead = 0;
+  std::int64_t consume = 1, produce = 1, window = 1, lead = 0, trail = 0;
   int tail = MR_TAIL_DROP;
 
   void describe(Description& stage) {
@@ -71,10 +71,11 @@ struct Window : Probe {
     stage.param("produce", produce, "");
     stage.param("window", window, "");
     stage.param("lead", lead, "");
+    stage.param("trail", trail, "");
     stage.param("tail", tail, "");
   }
   void configure(Setup& setup) const {
-    setup.steps(consume, produce).window(window, lead).tail(static_cast<millrace::Tail>(tail));
+    setup.steps(consume, produce).window(window, lead).trail(trail).tail(static_cast<millrace::Tail>(tail));
   }
   PROBE_ANYWHERE void operator()(const View& block) const {
     for (std::int64_t step = 0; step * produce < block.out_frames; ++step) {

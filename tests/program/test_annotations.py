@@ -54,6 +54,26 @@ def test_events_find_their_samples_across_jumps_and_from_another_start(cpu, bloc
     assert cpu.counts("out")["events_unwritten"] == 3
 
 
+@pytest.mark.parametrize("block", ["4KiB", "auto"])
+def test_entries_that_wait_on_the_disk_are_all_written_in_order(cpu, block):
+    firsts = np.arange(5, 60_000, 10)
+    samples = np.zeros(60_000)
+    samples[firsts] = samples[firsts + 1] = 1
+    own = [note(0, 60_000, "all"), *(note(int(first) + 1, 1) for first in firsts)]
+    gate = {"name": "kept", "type": "gate", "from": ["in", "events"]}
+    cpu.run([source(cpu, samples, [], own), *FIND, gate, OUT | {"from": ["kept", "events"]}], engine={"block": block})
+    meta = json.loads((cpu.folder / "out.sigmf-meta").read_text())
+    starts = list(range(0, 2 * len(firsts), 2))
+    assert [(each["core:sample_start"], each["core:global_index"]) for each in meta["captures"]] == [
+        *zip(starts, firsts, strict=True)
+    ]
+    notes = meta["annotations"]
+    assert spans(each for each in notes if each["core:label"] == "event") == [(start, 2) for start in starts]
+    assert spans(each for each in notes if each["core:label"] == own[1]["core:label"]) == [(at + 1, 1) for at in starts]
+    assert (np.diff([each["core:sample_start"] for each in notes]) >= 0).all()
+    assert not list(cpu.folder.glob(".out*"))
+
+
 @pytest.mark.parametrize("gated", [False, True])
 @pytest.mark.parametrize("block", [64, "auto"])
 def test_a_long_event_reaches_every_rolled_file_that_has_its_samples(cpu, gated, block):

@@ -133,6 +133,22 @@ def test_a_burst_far_longer_than_max_delay_passes_whole_and_one_that_is_held_bac
     assert "raise max_delay" in program.log
 
 
+@pytest.mark.parametrize("block", ["1KiB", "auto"])
+@pytest.mark.parametrize("grows", [False, True])
+def test_a_carrier_below_min_value_does_not_make_the_bursts_behind_it_late(program, block, grows):
+    x = noise((60_000, 4), np.float32) / 100
+    x[:, 0] += 1
+    x[59_000, 0] += 2 * grows
+    firsts = np.arange(1000, 50_000, 7000)
+    x[covered(len(x), firsts, firsts + 30), 3] += 3
+    stages = [stored(program, "in", x, sample_rate=1000), {"type": "detect", "threshold": 0.5}]
+    program.run([*stages, {"type": "cluster", "min_value": 2}, gate(events="cluster"), SINK], engine={"block": block})
+    bursts = x[covered(len(x), firsts, firsts + 30)]
+    assert np.array_equal(program.load()[: len(bursts) if grows else None], bursts)
+    assert program.counts("cluster") == ({"groups_cut": 1} if grows else {})
+    assert grows or program.counts("gate") == {}
+
+
 def test_time_that_goes_back_is_counted_and_fails_nothing(cpu):
     source = captured(cpu, [(0, 0, 1e6), (1500, 200, 1e6)])
     cpu.run([source, {"type": "detect", "threshold": 0.99}, {"type": "cluster"}, gate(events="cluster"), SINK])

@@ -106,6 +106,36 @@ def test_its_events_drive_a_gate_and_a_stage_behind_that_sees_each_piece_with_it
     assert found.tolist() == [[1, 1024], [4, 4096], [7, 7168]]
 
 
+@pytest.mark.parametrize("block", [512, 4000])
+@pytest.mark.parametrize("keeps_long", [True, False])
+def test_a_filter_in_front_of_a_gate_loses_nothing_of_a_burst_that_outlasts_max_delay(block, keeps_long):
+    x = np.arange(1, 100_001, dtype=np.float32)
+    is_burst = np.zeros(len(x), bool)
+    for first, end in [(1000, 1100), (5000, 5010), (20_000, 70_000), (80_000, 80_100)]:
+        is_burst[first:end] = True
+    x[~is_burst] = 0
+
+    @millrace.stage(events=["time", "duration"])
+    def choose(events):
+        wanted = events[(events["count"] > 50) & (keeps_long | (events["count"] < 1000))]
+        return list(zip(wanted["time"], wanted["duration"], strict=True))
+
+    stages = [
+        into(x.dtype) | BINARY_RATE,
+        {"type": "detect", "threshold": 0.5},
+        {"type": "cluster", "max_duration": 100},
+    ]
+    stages += [choose, {"type": "gate", "from": ["in", "choose"]}, OUT]
+    with millrace.Pipeline({"engine": {"backend": "cpu", "block": block}, "stages": stages}) as pipeline:
+        pipeline.source().feed(x)
+        found = pipeline.sink().read_all()
+        counts = [pipeline.statistic("gate", name) for name in ("late_triggers", "needless_pieces")]
+    wanted = x[is_burst & ((x <= 5000) | (x > 5010))]
+    may_lack = [] if keeps_long else x[20_000:70_000]
+    assert np.array_equal(np.union1d(found, may_lack), wanted)
+    assert counts == [0, not keeps_long]
+
+
 def test_time_moves_on_for_a_stage_that_reads_events_while_none_comes():
     @millrace.stage(events=["time", "count"])
     class FirstSecond:

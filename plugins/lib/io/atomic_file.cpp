@@ -5,7 +5,6 @@
 
 #include <filesystem>
 #include <mutex>
-#include <optional>
 #include <utility>
 
 #include "lib/io/file_names.hpp"
@@ -13,6 +12,16 @@
 #include "lib/io/output_path.hpp"
 
 namespace millrace {
+namespace {
+
+/// Returns its size.
+std::int64_t write_from_start(const File& file, const AtomicFile::Content& content) {
+  std::int64_t offset = 0;
+  content([&](std::string_view piece) { file.write_at(piece, std::exchange(offset, offset + std::ssize(piece))); });
+  return offset;
+}
+
+}  // namespace
 
 /// The state that the caller shares with the writing thread. While that runs, only it may use `file`. `next` and
 /// `is_thread_active` need the mutex.
@@ -22,16 +31,16 @@ struct AtomicFile::Versions {
   bool syncs = true;
 
   std::mutex mutex;
-  std::optional<std::string> next;
+  Content next;
   bool is_thread_active = false;  ///< The thread will look at `next` again.
 
-  bool replace(std::string_view content);
-  void store(std::string_view content);
+  bool replace(const Content& content);
+  void store(const Content& content);
   void store_all();
 };
 
 /// Writes a draft, and renames it over the file. Returns false if the file must be written in place instead.
-bool AtomicFile::Versions::replace(std::string_view content) {
+bool AtomicFile::Versions::replace(const Content& content) {
   const struct stat old = file.status();
   if (old.st_nlink > 1 || old.st_uid != geteuid()) return false;
   const std::string draft = hidden_beside(path, ".millrace");
@@ -44,7 +53,7 @@ bool AtomicFile::Versions::replace(std::string_view content) {
   const bool has_mode = fchmod(made.descriptor(), old.st_mode & 07777U) == 0;
   try {
     lock_output(made);
-    made.write_at(content, 0);
+    write_from_start(made, content);
     if (syncs) sync_data(made);
   } catch (const std::exception&) {
     unlink(draft.c_str());
@@ -60,22 +69,22 @@ bool AtomicFile::Versions::replace(std::string_view content) {
   return true;
 }
 
-void AtomicFile::Versions::store(std::string_view content) {
+void AtomicFile::Versions::store(const Content& content) {
   if (!path.empty() && replace(content)) return;
-  file.write_at(content, 0);
+  const std::int64_t bytes = write_from_start(file, content);
   if (path.empty()) return;
-  if (ftruncate(file.descriptor(), std::ssize(content)) != 0) file.fail_to("trim");
+  if (ftruncate(file.descriptor(), bytes) != 0) file.fail_to("trim");
   if (syncs) sync_data(file);
 }
 
 void AtomicFile::Versions::store_all() {
   while (true) {
     std::unique_lock lock(mutex);
-    const std::optional<std::string> content = std::exchange(next, std::nullopt);
-    is_thread_active = content.has_value();
+    const Content content = std::exchange(next, nullptr);
+    is_thread_active = content != nullptr;
     lock.unlock();
     if (!content) return;
-    store(*content);
+    store(content);
   }
 }
 
@@ -87,15 +96,21 @@ AtomicFile::AtomicFile(File file, const std::string& path, bool syncs) : version
   versions_->syncs = syncs;
 }
 
-bool AtomicFile::is_rewritable() const { return !versions_->path.empty(); }
+const std::string& AtomicFile::path() const { return versions_->path; }
 
 void AtomicFile::write(std::string content) {
+  write([whole = std::move(content)](const Output& output) { output(whole); });
+}
+
+void AtomicFile::write(Content content) {
   using namespace std::chrono_literals;
   Versions& versions = *versions_;
   if (!std::exchange(has_content_, true)) {
     std::int64_t written = 0;
     try {
-      return versions.file.write(content.data(), std::ssize(content), written);
+      std::string whole;
+      content([&](std::string_view piece) { whole += piece; });
+      return versions.file.write(whole.data(), std::ssize(whole), written);
     } catch (const std::exception&) {
       if (is_rewritable()) unlink(std::exchange(versions.path, "").c_str());
       throw;

@@ -68,6 +68,12 @@ void EventAnnotator::annotate(SigmfMetaWriter& open) {
   });
 }
 
+double EventAnnotator::settled_s() const {
+  double earliest = ahead_.empty() ? settled_s_ : std::min(settled_s_, ahead_.front().annotation.begin_s);
+  for (const Event& event : running_) earliest = std::min(earliest, event.annotation.begin_s);
+  return earliest;
+}
+
 void EventAnnotator::keep(std::shared_ptr<SigmfMetaWriter> closed, std::string path) {
   for (Event& event : running_) event.is_in_open = false;
   kept_bytes_ += closed->bytes();

@@ -22,6 +22,8 @@ class EventAnnotator {
   void take(const CpuBlock& block);
   /// Annotates the samples that are in the open recording by now.
   void annotate(SigmfMetaWriter& open);
+  /// No event before this time is still to be put into the open recording.
+  double settled_s() const;
   /// Keeps a recording that has all its samples, and whose file has that name.
   void keep(std::shared_ptr<SigmfMetaWriter> closed, std::string path);
   /// Brings the files of the kept recordings up to date if that is due, and has those closed that no event can reach.

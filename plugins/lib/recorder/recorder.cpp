@@ -94,6 +94,7 @@ void Recorder::write(const CpuBlock& block) {
     // The files are closed and synced now, since other branches may go on long after this one.
     complete();
   } else {
+    if (meta_) meta_->set_aside(annotator_ ? annotator_->settled_s() : HUGE_VAL);
     if (Clock::now() - refreshed_ >= refresh_period) refresh();
     open_files_.limit_lag(frames_stored_);
   }

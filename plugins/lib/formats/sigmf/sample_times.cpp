@@ -10,13 +10,18 @@ void SampleTimes::add_piece(std::int64_t frame, const Timebase& timebase, std::i
   pieces_.push_back({frame, timebase.index_of(position), timebase.frame_rate});
 }
 
+void SampleTimes::forget_before(double seconds) {
+  constexpr std::size_t always_kept = 1024;
+  while (pieces_.size() > always_kept && pieces_[1].index <= seconds * pieces_[1].rate) pieces_.pop_front();
+}
+
 std::int64_t SampleTimes::frame_from(double seconds) const { return frame_at(seconds, false); }
 std::int64_t SampleTimes::frame_until(double seconds) const { return frame_at(seconds, true); }
 
 std::int64_t SampleTimes::frame_at(double seconds, bool rounds_up) const {
   const auto next =
       std::ranges::partition_point(pieces_, [&](const Piece& piece) { return piece.index <= seconds * piece.rate; });
-  if (next == pieces_.begin()) return 0;
+  if (next == pieces_.begin()) return next->frame;
   const Piece& piece = *std::prev(next);
   const double into = std::min(seconds * piece.rate - piece.index, 0x1p61);
   // A time that has been rounded must not take in another frame.

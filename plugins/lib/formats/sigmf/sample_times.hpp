@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <millrace/stage/timebase.hpp>
-#include <vector>
 
 namespace millrace {
 
@@ -13,6 +13,9 @@ class SampleTimes {
  public:
   /// From `frame` on, which is `position` of the stream, this timebase holds.
   void add_piece(std::int64_t frame, const Timebase& timebase, std::int64_t position);
+
+  /// Times before this will no longer be asked about, unless time has gone back.
+  void forget_before(double seconds);
 
   /// The frame in which a time lies, or else the next one after it.
   std::int64_t frame_from(double seconds) const;
@@ -30,7 +33,7 @@ class SampleTimes {
 
   std::int64_t frame_at(double seconds, bool rounds_up) const;
 
-  std::vector<Piece> pieces_;
+  std::deque<Piece> pieces_;
 };
 
 }  // namespace millrace

@@ -33,6 +33,13 @@ std::vector<std::string> gap_fields(const mr_mark& gap, std::int64_t channels) {
   return all;
 }
 
+SigmfEntry entry_of(const SigmfAnnotation& annotation, std::int64_t frames) {
+  std::string json = R"({"core:sample_start": )" + std::to_string(annotation.first);
+  if (annotation.has_count)
+    json += R"(, "core:sample_count": )" + std::to_string(std::min(annotation.end, frames) - annotation.first);
+  return {annotation.first, json + annotation.fields + '}'};
+}
+
 }  // namespace
 
 void SigmfAnnotationWriter::append(SigmfAnnotation annotation) {
@@ -105,12 +112,27 @@ SigmfAnnotationWriter SigmfAnnotationWriter::continued_after(std::int64_t frames
   return next;
 }
 
-std::string SigmfAnnotationWriter::object(std::size_t index, std::int64_t frames) const {
-  const SigmfAnnotation& annotation = annotations_[index];
-  std::string json = R"({"core:sample_start": )" + std::to_string(annotation.first);
-  if (annotation.has_count)
-    json += R"(, "core:sample_count": )" + std::to_string(std::min(annotation.end, frames) - annotation.first);
-  return json + annotation.fields + '}';
+void SigmfAnnotationWriter::move_ended(std::int64_t frames, EntryLog& log) {
+  std::vector<SigmfAnnotation> rest;
+  std::map<std::string, std::size_t> latest_gap;
+  for (std::size_t i = 0; i < annotations_.size(); ++i) {
+    SigmfAnnotation& annotation = annotations_[i];
+    if (annotation.end < frames && log.add(entry_of(annotation, frames))) {
+      field_bytes_ -= std::ssize(annotation.fields);
+      continue;
+    }
+    if (const auto gap = latest_gap_.find(annotation.fields); gap != latest_gap_.end() && gap->second == i)
+      latest_gap[annotation.fields] = rest.size();
+    rest.push_back(std::move(annotation));
+  }
+  annotations_ = std::move(rest);
+  latest_gap_ = std::move(latest_gap);
+}
+
+EntryLog SigmfAnnotationWriter::entries(std::int64_t frames) const {
+  EntryLog all;
+  for (const SigmfAnnotation& annotation : annotations_) all.add(entry_of(annotation, frames));
+  return all;
 }
 
 }  // namespace millrace

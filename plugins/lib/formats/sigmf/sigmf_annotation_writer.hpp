@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "lib/formats/sigmf/capture_fields.hpp"
+#include "lib/formats/sigmf/entry_log.hpp"
 
 namespace millrace {
 
@@ -37,12 +38,14 @@ class SigmfAnnotationWriter {
 
   /// What the annotations that stand for captures have said. It runs on into the next recording too.
   CaptureFields& capture_fields() { return capture_fields_; }
-  /// The JSON object of one annotation, cut to a recording of this many frames.
-  std::string object(std::size_t index, std::int64_t frames) const;
-  std::int64_t first_frame(std::size_t index) const { return annotations_[index].first; }
+  /// Moves to the log those that have ended within this many frames, and that it takes.
+  void move_ended(std::int64_t frames, EntryLog& log);
+  /// The others, cut to a recording of this many frames.
+  EntryLog entries(std::int64_t frames) const;
   /// The names of the SigMF extensions that the annotations use.
   const std::set<std::string>& extensions() const { return extensions_; }
 
+  /// How many it has not moved.
   std::size_t size() const { return annotations_.size(); }
   std::int64_t field_bytes() const { return field_bytes_; }
   /// The furthest end of any annotation.

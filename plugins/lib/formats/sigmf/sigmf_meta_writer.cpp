@@ -14,14 +14,7 @@ constexpr std::size_t max_meta_entries = 1'000'000;
 constexpr std::int64_t max_field_bytes = 128 << 20;
 /// The file is rewritten whole, so the pause before the next rewrite grows with its size.
 constexpr std::chrono::microseconds rest_per_byte{1};
-
-/// Appends a key whose value is a list of `count` JSON objects, one to a line.
-template <class ObjectAt>
-void append_list(std::string& meta, const char* key, std::size_t count, ObjectAt object_at) {
-  meta += text(",\n  \"", key, "\": [");
-  for (std::size_t i = 0; i < count; ++i) meta.append(i == 0 ? "\n    " : ",\n    ").append(object_at(i));
-  meta += count == 0 ? "]" : "\n  ]";
-}
+constexpr std::size_t entries_set_aside_at_once = 256;
 
 }  // namespace
 
@@ -31,6 +24,9 @@ SigmfMetaWriter::SigmfMetaWriter(AtomicFile file, Stream stream, const Timebase&
       contents_(std::move(stream)),
       band_(contents_),
       first_(position),
+      earlier_captures_(file_.path()),
+      ended_annotations_(file_.path()),
+      ended_events_(file_.path()),
       annotations_(std::move(annotations)) {
   const double planned_rate = contents_.frame_rate;
   contents_.frames = 0;
@@ -68,9 +64,8 @@ void SigmfMetaWriter::add_capture(const Timebase& timebase, std::int64_t positio
   if (const std::int64_t ns = timebase.time_ns_of(position); ns != 0)
     object += R"(, "core:datetime": ")" + format_utc(ns) + '"';
   if (start < further.end) object += further_capture_fields();
-  if (!captures_.empty() && captures_.back().first == start) captures_.pop_back();
-  capture_bytes_ += std::ssize(object);
-  captures_.push_back({start, object + '}'});
+  if (capture_.first < start) earlier_captures_.add(capture_);
+  capture_ = {start, object + '}'};
   changed_ = true;
 }
 
@@ -78,8 +73,7 @@ void SigmfMetaWriter::add_annotation(const mr_mark& mark) {
   if (!CaptureFields::are_in(mark)) return annotations_.add_annotation(mark, mark.position - first_);
   const std::int64_t frame = mark.position - first_;
   // A capture that a retune has just begun here lacks the fields, even if they are the same as before.
-  if (annotations_.capture_fields().take(mark, frame) || captures_.back().first == frame)
-    add_capture(timebase_, mark.position);
+  if (annotations_.capture_fields().take(mark, frame) || capture_.first == frame) add_capture(timebase_, mark.position);
 }
 
 void SigmfMetaWriter::add_marks(std::span<const mr_mark* const> marks, std::int64_t first, std::int64_t end) {
@@ -137,19 +131,41 @@ bool SigmfMetaWriter::add_event(const TimedAnnotation& event) {
   return changed_ = true;
 }
 
-/// The reader's limit is on values, of which an event has several times as many as another entry.
-std::size_t SigmfMetaWriter::entries() const {
-  return captures_.size() + annotations_.size() + events_.size() + event_values_ / 4;
+SigmfEntry SigmfMetaWriter::entry_of_event(const TimedAnnotation& event) const {
+  const auto [first, end] = frames_of(event);
+  return {first, R"({"core:sample_start": )" + std::to_string(first) + R"(, "core:sample_count": )" +
+                     std::to_string(std::max<std::int64_t>(end - first, 0)) + event.fields + '}'};
 }
 
-std::int64_t SigmfMetaWriter::text_bytes() const { return capture_bytes_ + annotations_.field_bytes() + event_bytes_; }
+void SigmfMetaWriter::set_aside(double settled_s) {
+  if (annotations_.size() + events_.size() >= 2 * left_in_memory_ + entries_set_aside_at_once) {
+    annotations_.move_ended(contents_.frames, ended_annotations_);
+    // One that goes on keeps the later ones in memory, or the log would no longer take it.
+    const auto rest = std::ranges::find_if_not(events_, [&](const TimedAnnotation& event) {
+      return has_reached(event.end_s) && ended_events_.add(entry_of_event(event));
+    });
+    events_.erase(events_.begin(), rest);
+    left_in_memory_ = annotations_.size() + events_.size();
+  }
+  times_.forget_before(events_.empty() ? settled_s : std::min(settled_s, events_.front().begin_s));
+  for (EntryLog* log : {&earlier_captures_, &ended_annotations_, &ended_events_}) log->store();
+}
+
+/// The reader's limit is on values, of which an event has several times as many as another entry.
+std::size_t SigmfMetaWriter::entries() const {
+  return earlier_captures_.size() + 1 + ended_annotations_.size() + annotations_.size() + ended_events_.size() +
+         events_.size() + event_values_ / 4;
+}
+
+std::int64_t SigmfMetaWriter::text_bytes() const {
+  return earlier_captures_.bytes() + ended_annotations_.bytes() + annotations_.field_bytes() + event_bytes_;
+}
 
 std::int64_t SigmfMetaWriter::bytes() const { return 4096 + 64 * static_cast<std::int64_t>(entries()) + text_bytes(); }
 
 bool SigmfMetaWriter::is_full() const { return entries() >= max_meta_entries || text_bytes() >= max_field_bytes; }
 
-/// The lists are joined as text, since a tree of a million JSON objects would take many times the memory.
-std::string SigmfMetaWriter::json() const {
+std::string SigmfMetaWriter::global_json() const {
   const Dtype dtype = contents_.dtype;
   nlohmann::ordered_json global{
       {"core:datatype", text(dtype.is_complex() ? "" : "r", dtype, dtype.bits() > 8 ? "_le" : "")},
@@ -159,34 +175,37 @@ std::string SigmfMetaWriter::json() const {
   if (contents_.frame_rate > 0) global["core:sample_rate"] = contents_.frame_rate;
   std::set<std::string> used = annotations_.extensions();
   used.insert(capture_extensions_.begin(), capture_extensions_.end());
-  if (!events_.empty()) used.insert("millrace");
+  if (events_.size() + ended_events_.size() > 0) used.insert("millrace");
   global.update(description_->global_fields(std::move(used)));
   std::string meta = Meta{{"global", std::move(global)}}.dump(2, ' ', false, Meta::error_handler_t::replace);
   meta.resize(meta.rfind('\n'));
-  meta.reserve(meta.size() + text_bytes() + 80 * (captures_.size() + annotations_.size() + events_.size()));
-  append_list(meta, "captures", captures_.size(), [&](std::size_t i) { return captures_[i].object; });
-  // Both lists are in order already, and SigMF wants one.
-  std::size_t next_event = 0;
-  append_list(meta, "annotations", annotations_.size() + events_.size(), [&](std::size_t i) {
-    const std::size_t other = i - next_event;
-    if (next_event == events_.size()) return annotations_.object(other, contents_.frames);
-    const auto [first, end] = frames_of(events_[next_event]);
-    if (other < annotations_.size() && annotations_.first_frame(other) <= first)
-      return annotations_.object(other, contents_.frames);
-    return R"({"core:sample_start": )" + std::to_string(first) + R"(, "core:sample_count": )" +
-           std::to_string(std::max<std::int64_t>(end - first, 0)) + events_[next_event++].fields + '}';
-  });
-  meta += "\n}\n";
   return meta;
+}
+
+AtomicFile::Content SigmfMetaWriter::content() const {
+  std::vector captures{earlier_captures_};
+  captures[0].add(capture_);
+  std::vector notes{ended_annotations_, annotations_.entries(contents_.frames), ended_events_, EntryLog()};
+  for (const TimedAnnotation& event : events_) {
+    const SigmfEntry entry = entry_of_event(event);
+    // Where time has gone back, a later event may be at an earlier frame.
+    if (!notes.back().add(entry)) notes.emplace_back().add(entry);
+  }
+  return [global = global_json(), captures = std::move(captures),
+          notes = std::move(notes)](const AtomicFile::Output& output) {
+    output(global + ",\n  \"captures\": ");
+    EntryLog::write_list(captures, output);
+    output(",\n  \"annotations\": ");
+    EntryLog::write_list(notes, output);
+    output("\n}\n");
+  };
 }
 
 void SigmfMetaWriter::refresh() {
   changed_ |= annotations_.take_changed();
   if (!changed_) return;
-  std::string meta = json();
-  const auto rest = std::ssize(meta) * rest_per_byte;
-  file_.write(std::move(meta));
-  due_ = std::chrono::steady_clock::now() + rest;
+  file_.write(content());
+  due_ = std::chrono::steady_clock::now() + bytes() * rest_per_byte;
   changed_ = false;
 }
 

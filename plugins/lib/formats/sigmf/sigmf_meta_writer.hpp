@@ -36,9 +36,11 @@ class SigmfMetaWriter {
   bool has_frames_of(const TimedAnnotation& event) const;
   /// Annotates the frames that it has of an event, later ones too. False if the file would then be too large to read.
   bool add_event(const TimedAnnotation& event);
-  /// About how much memory it takes.
+  /// Moves entries that can no longer change out of memory. No event before this time is still to be added.
+  void set_aside(double settled_s);
+  /// The most memory that it takes, roughly.
   std::int64_t bytes() const;
-  /// Whether a new recording should start, since more metadata would take too much memory or pass the reader's limits.
+  /// Whether a new recording should start, since more metadata would pass the reader's limits.
   bool is_full() const;
   /// Whether it is time to call `refresh`. The larger the file, the less often it is rewritten.
   bool is_due() const { return std::chrono::steady_clock::now() >= due_; }
@@ -52,18 +54,15 @@ class SigmfMetaWriter {
   void reopen(File file) { file_.reopen(std::move(file)); }
 
  private:
-  struct CaptureEntry {
-    std::int64_t first;  ///< Counted from the start of the recording.
-    std::string object;  ///< As JSON.
-  };
-
   void add_capture(const Timebase& timebase, std::int64_t position);
   void add_annotation(const mr_mark& mark);
   std::string further_capture_fields();
   std::size_t entries() const;
   std::int64_t text_bytes() const;
   std::pair<std::int64_t, std::int64_t> frames_of(const TimedAnnotation& event) const;
-  std::string json() const;
+  SigmfEntry entry_of_event(const TimedAnnotation& event) const;
+  std::string global_json() const;
+  AtomicFile::Content content() const;
 
   AtomicFile file_;
   Stream contents_;  ///< The stream, with the rate of this recording and its frames so far.
@@ -71,12 +70,13 @@ class SigmfMetaWriter {
   std::shared_ptr<const SigmfDescription> description_;
   Timebase timebase_;   ///< Of the latest capture.
   std::int64_t first_;  ///< The stream's frame at which the recording starts.
-  std::vector<CaptureEntry> captures_;
-  std::int64_t capture_bytes_ = 0;
+  EntryLog earlier_captures_, ended_annotations_, ended_events_;
+  SigmfEntry capture_{0, ""};       ///< The latest, which another at the same frame replaces.
+  std::size_t left_in_memory_ = 0;  ///< The annotations and events that `set_aside` could not move.
   std::set<std::string> capture_extensions_;
   SigmfAnnotationWriter annotations_;
   SampleTimes times_;
-  std::vector<TimedAnnotation> events_;  ///< In order of time.
+  std::vector<TimedAnnotation> events_;  ///< Those that are not set aside, in order of time.
   std::int64_t event_bytes_ = 0;
   std::int64_t event_values_ = 0;
   double events_end_s_ = -std::numeric_limits<double>::infinity();
