@@ -19,33 +19,34 @@ BURST, MARGIN = 32, 1
 class Bursts:
     """A file of noise, with a tone at a random time and frequency in each chunk."""
 
-    def __init__(self, bench: Bench, dtype: str) -> None:
-        self.bench, self.dtype, self.path = bench, dtype, bench.folder / f"bursts.{dtype}"
+    def __init__(self, bench: Bench, dtype: str, points: int) -> None:
+        self.bench, self.dtype, self.path = bench, dtype, bench.folder / f"bursts_{points}.{dtype}"
+        self.points = points
         self.part = np.dtype(np.int16 if dtype == "ci16" else np.float32)
-        self.spectra = CHUNK // (2 * self.part.itemsize * POINTS)
+        self.spectra = CHUNK // (2 * self.part.itemsize * self.points)
         rng = np.random.default_rng(0)
         self.firsts = rng.integers(2 * BURST, self.spectra - 2 * BURST, CHUNKS)
-        self.bins = rng.integers(-POINTS // 3, POINTS // 3, CHUNKS)
+        self.bins = rng.integers(-self.points // 3, self.points // 3, CHUNKS)
         with self.path.open("wb") as file, ThreadPoolExecutor(8) as pool:
             file.writelines(pool.map(self.chunk, range(CHUNKS)))
 
     def chunk(self, number: int) -> bytes:
-        parts = (np.random.default_rng(number).random((self.spectra, 2 * POINTS), np.float32) - 0.5) / 5
-        tone = 0.05 * np.exp(2j * np.pi * self.bins[number] / POINTS * np.arange(POINTS))
+        parts = (np.random.default_rng(number).random((self.spectra, 2 * self.points), np.float32) - 0.5) / 5
+        tone = 0.05 * np.exp(2j * np.pi * self.bins[number] / self.points * np.arange(self.points))
         parts[self.firsts[number] :][:BURST] += tone.view(float)
         return bytes((parts * 32768 if self.dtype == "ci16" else parts).astype(self.part).tobytes())
 
     def rate(self) -> float:
         source = {"type": "file_source", "path": self.path, "dtype": self.dtype, "repeat": PASSES}
-        source |= {"sample_rate": POINTS * BIN_HZ, "frames": "null", "tones": "null", "noise": "null"}
-        settings = [f"vars.nfft={POINTS}", f"vars.margin={MARGIN / BIN_HZ}", "out.sync=false", "table.sync=false"]
+        source |= {"sample_rate": self.points * BIN_HZ, "frames": "null", "tones": "null", "noise": "null"}
+        settings = [f"vars.nfft={self.points}", f"vars.margin={MARGIN / BIN_HZ}", "out.sync=false", "table.sync=false"]
         report = self.bench.pipeline(CONFIG, *(f"in.{key}={value}" for key, value in source.items()), *settings)
         self.verify()
         return float(report["rate"])
 
     def verify(self) -> None:
         firsts = self.firsts + self.spectra * np.arange(CHUNKS)
-        stored: Array = np.memmap(self.path, self.part, "r").reshape(-1, 2 * POINTS)
+        stored: Array = np.memmap(self.path, self.part, "r").reshape(-1, 2 * self.points)
         pieces = stored[np.add.outer(firsts, np.arange(-MARGIN, BURST + MARGIN))].ravel()
         found = np.fromfile(self.bench.folder / "bursts.sigmf-data", self.part)
         meta = json.loads((self.bench.folder / "bursts.sigmf-meta").read_text())
@@ -55,7 +56,11 @@ class Bursts:
             for note in meta["annotations"]
         ]
         expected = [
-            ((number * (BURST + 2 * MARGIN) + MARGIN) * POINTS, BURST * POINTS, self.bins[number % CHUNKS] * BIN_HZ)
+            (
+                (number * (BURST + 2 * MARGIN) + MARGIN) * self.points,
+                BURST * self.points,
+                self.bins[number % CHUNKS] * BIN_HZ,
+            )
             for number in range(PASSES * CHUNKS)
         ]
         if notes != expected or not np.array_equal(found, np.tile(pieces, PASSES)):
@@ -65,9 +70,10 @@ class Bursts:
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    files = {dtype: Bursts(bench, dtype) for dtype in ("ci16", "cf32")}
-    jobs = {dtype: file.rate for dtype, file in files.items()}
+    cases = [("ci16", POINTS), ("cf32", POINTS), ("ci16", 1500)]
+    files = {f"`{dtype}` with an FFT of {points}": Bursts(bench, dtype, points) for dtype, points in cases}
+    jobs = {name: file.rate for name, file in files.items()}
     rates = in_turns(bench.rounds, {"link": bench.link_rate, **jobs})
-    for dtype, file in files.items():
+    for name, file in files.items():
         file.path.unlink()
-        yield Row(f"Bursts in `{dtype}`, through a gate", "GB/s", rates[dtype], "pinned H2D", rates["link"], 0.85)
+        yield Row(f"Bursts in {name}, through a gate", "GB/s", rates[name], "pinned H2D", rates["link"], 0.85)

@@ -14,10 +14,10 @@ std::int64_t read_end(const PlannedStage& reader, std::int64_t taken) {
   return taken + (reads_ahead ? std::max<std::int64_t>(0, steps.window - steps.lead - steps.consume) : 0);
 }
 
-/// The edge that has an input's frames. A stage that is fused in front of another writes none, and a label may read it.
-int counted_edge(const Plan& plan, const StageInput& input) {
-  const PlannedStage& writer = plan.stages[plan.edges[input.edge].producer];
-  return writer.kind == StageKind::fused_before ? writer.inputs[0].edge : input.edge;
+/// The edge that has an edge's frames. A stage that is fused in front of another writes none, and a label may read it.
+int stored_edge(const Plan& plan, int edge) {
+  const PlannedStage& writer = plan.stages[plan.edges[edge].producer];
+  return writer.kind == StageKind::fused_before ? stored_edge(plan, writer.inputs[0].edge) : edge;
 }
 
 }  // namespace
@@ -43,8 +43,7 @@ std::int64_t Schedule::first_unclaimed(int index) const {
 }
 
 std::int64_t Schedule::oldest_needed(int edge) const {
-  if (const PlannedStage& writer = plan_.stages[plan_.edges[edge].producer]; writer.kind == StageKind::fused_before)
-    return oldest_needed(writer.inputs[0].edge);
+  edge = stored_edge(plan_, edge);
   std::int64_t oldest = edges_[edge].written;
   for (const auto [reader, input] : plan_.edges[edge].readers) {
     const PlannedStage& stage = plan_.stages[reader];
@@ -73,7 +72,7 @@ StageCounts Schedule::counts(int index) const {
   StageCounts counts = counts_[index];
   const std::int64_t first = stage.is_scheduled() || stage.inputs.empty() ? stage.first : plan_.input_edge(stage).first;
   const std::int64_t taken =
-      std::max(first, stage.is_scheduled() ? counts.frames_in : written(counted_edge(plan_, stage.inputs[0])));
+      std::max(first, stage.is_scheduled() ? counts.frames_in : written(stored_edge(plan_, stage.inputs[0].edge)));
   // Once a chain has ended, whatever else reaches it is counted as arrived and not passed on.
   const bool ended = stage.is_scheduled() && chains_[stage.chain].finished;
   const bool is_head = stage.is_scheduled() && &head(stage.chain) == &stage;
@@ -83,7 +82,7 @@ StageCounts Schedule::counts(int index) const {
   counts.frames_in = 0;
   for (std::size_t i = 0; i < stage.stepped_inputs().size(); ++i) {
     const std::int64_t limit = stage.end_on(i, is_head ? plan_.chains[stage.chain].limit : no_limit);
-    const std::int64_t there = written(counted_edge(plan_, stage.inputs[i]));
+    const std::int64_t there = written(stored_edge(plan_, stage.inputs[i].edge));
     // An input may not have come as far as the start that it is cut to.
     const std::int64_t used =
         stage.inputs[i].is_plain() ? stage.end_on(i, taken) : std::min(stage.end_on(i, taken), there);
