@@ -12,19 +12,19 @@ STREAM_GIB = 128
 
 
 def run(bench: Bench, *settings: str) -> Report:
-    source = ["type=file_source", f"path={bench.random_file('ci16')}", "iq_order=iiqq", "tones=null", "noise=null"]
-    return bench.pipeline(harness.ROOT / "configs/fmcw_radar.yaml", *(f"in.{each}" for each in source), *settings)
+    source = ["in.include=sources/dca1000_file.yaml", f"in/file.path={bench.random_file('ci16')}"]
+    return bench.pipeline(harness.ROOT / "configs/fmcw_radar.yaml", *source, *settings)
 
 
 def measure(bench: Bench) -> Iterator[Row]:
     # The tests tie the CPU's result to SciPy.
     for backend in ("cuda", "cpu"):
-        run(bench, "in.frames=16", "detect.pfa=0.03", f"engine.backend={backend}", f"out.path={backend}.npy")
+        run(bench, "in/file.frames=16", "detect.pfa=5e-4", f"engine.backend={backend}", f"out.path={backend}.npy")
     harness.verify("fmcw_radar", np.load(bench.folder / "cuda.npy"), np.load(bench.folder / "cpu.npy"))
 
     def radar() -> float:
         # Noise then gives an event in about every other dwell.
-        return float(run(bench, "in.frames=null", f"in.repeat={STREAM_GIB // bench.gib}", "detect.pfa=0.01")["rate"])
+        return float(run(bench, f"in/file.repeat={STREAM_GIB // bench.gib}", "detect.pfa=1.3e-5")["rate"])
 
     rates = in_turns(bench.rounds, {"link": bench.link_rate, "radar": radar})
     yield Row("`fmcw_radar`, with its table and picture", "GB/s", rates["radar"], "pinned H2D", rates["link"], 0.85)

@@ -19,8 +19,8 @@ stages:
     tones: [{frequency: 250 Hz, amplitude: 0.1, delay: 300us, width: "${width}", period: 1ms}]
   # The matched filter is the pulse, conjugated and reversed.
   - {name: matched, type: fir, taps: [1, 1, 1, 1]}
-  # One frame for each pulse: [range].
-  - {name: pulses, type: frame, size: "${ranges}"}
+  # One frame for each pulse: [range]. With align, that holds after lost samples too.
+  - {name: pulses, type: frame, size: "${ranges}", align: true}
   # An echo peaks at the filter's last tap, three cells late.
   - {name: ranges, type: slice, start: 3}
   # A spectrum over the pulses for each range: [range, Doppler].

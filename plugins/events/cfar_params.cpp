@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "events/named_axes.hpp"
 #include "lib/dsp/rounding.hpp"
 
 namespace millrace {
@@ -26,6 +27,9 @@ void CfarParams::describe(Description& stage) {
   stage.param("axis", axis_,
               "For CFAR: the number or name of the axis along which the cells lie, or a list of two; -1 if not given. "
               "Near the ends, the cells that exist are used.");
+  stage.param("wrap", wrap_,
+              "For CFAR: those of its axes whose two ends are neighbours, as those of a transform are. Guard and "
+              "training cells go round them.");
   stage.param("guard", guard_, "For CFAR: cells left out on each side, or a number for each axis; 2 if not given.")
       .range(0, 1e9);
   stage
@@ -40,16 +44,14 @@ void CfarParams::describe(Description& stage) {
 }
 
 void CfarParams::refuse_any() const {
-  if (!axis_ && !guard_ && !train_ && !order_) return;
-  const char* name = axis_ ? "axis" : guard_ ? "guard" : train_ ? "train" : "order";
+  if (!axis_ && !wrap_ && !guard_ && !train_ && !order_) return;
+  const char* name = axis_ ? "axis" : wrap_ ? "wrap" : guard_ ? "guard" : train_ ? "train" : "order";
   throw ParamError(name, name, " has no effect on a fixed level; add method: ", order_ ? "os_cfar" : "cfar",
                    ", or leave it out");
 }
 
 std::vector<CfarAxis> CfarParams::axes(const Stream& stream) const {
-  std::vector<int> named;
-  for (const Value& axis : axis_.is_list() ? axis_.items() : std::vector{axis_})
-    named.push_back(stream.axis(axis ? axis.axis() : AxisChoice{-1}));
+  const std::vector<int> named = axis_ ? named_axes(axis_, "axis", stream) : std::vector{stream.axis(-1)};
   if (named.empty() || named.size() > 2) axis_.reject("it takes one axis or a list of two, not ", named.size());
   if (named.size() == 2 && named[0] == named[1]) axis_.reject("it names the same axis twice");
   const Shape guards = for_each_cfar_axis("guard", guard_, 2, named.size());
@@ -57,12 +59,20 @@ std::vector<CfarAxis> CfarParams::axes(const Stream& stream) const {
   std::vector<CfarAxis> axes;
   for (std::size_t i = 0; i < named.size(); ++i)
     axes.push_back({stream.axes[named[i]].length, stream.elements(named[i] + 1), guards[i], trains[i]});
+  for (const int ring : named_axes(wrap_, "wrap", stream)) {
+    const auto found = std::ranges::find(named, ring);
+    if (found == named.end())
+      wrap_.reject("no training cells lie along '", stream.axis_name(ring), "'; add it to axis, or leave it out");
+    axes[found - named.begin()].wraps = true;
+  }
   if (named.front() > named.back()) std::ranges::reverse(axes);
 
   const auto trained = std::ranges::find_if(axes, [](const CfarAxis& axis) { return axis.train > 0; });
   if (trained == axes.end()) throw ParamError("train", "train must be at least 1 along an axis");
-  if (std::ranges::all_of(axes,
-                          [](const CfarAxis& axis) { return axis.train == 0 || axis.length < 2 * axis.guard + 2; })) {
+  const auto is_too_short = [](const CfarAxis& axis) {
+    return axis.train == 0 || axis.length < 2 * axis.guard + (axis.wraps ? 3 : 2);
+  };
+  if (std::ranges::all_of(axes, is_too_short)) {
     throw ParamError("guard", "a guard of ", trained->guard, " leaves some of the axis's ", trained->length,
                      " cells with no training cell");
   }
@@ -92,8 +102,10 @@ CfarWindow CfarParams::window(const Stream& stream, bool is_ordered) const {
                        " training cells");
   }
   for (CfarAxis& axis : both) {
-    axis.guard = std::min(axis.guard, axis.length - 1);
-    axis.train = std::min(axis.train, axis.length - 1 - axis.guard);
+    // Round a ring, no cell may be reached from both sides.
+    const std::int64_t farthest = (axis.length - 1) / (axis.wraps ? 2 : 1);
+    axis.guard = std::min(axis.guard, farthest);
+    axis.train = std::min(axis.train, farthest - axis.guard);
   }
   window.rows = both.front();
   window.columns = both.back();

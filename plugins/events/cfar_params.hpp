@@ -24,6 +24,7 @@ class CfarParams {
 
  private:
   Value axis_;
+  Value wrap_;
   std::optional<Shape> guard_;
   std::optional<Shape> train_;
   std::optional<std::int64_t> order_;

@@ -2,6 +2,7 @@
 #include <millrace/stage.hpp>
 #include <optional>
 
+#include "events/named_axes.hpp"
 #include "events/ordered_axis.hpp"
 #include "lib/description/axis_columns.hpp"
 #include "lib/dsp/center_frequency.hpp"
@@ -28,6 +29,9 @@ class Cluster {
     stage
         .param("reach", reach_, "How many cells apart neighbours may be: one number, or a list with one for each axis.")
         .range(0, 1e9);
+    stage.param("wrap", wrap_,
+                "An axis, or a list of them, whose two ends are neighbours, as those of a transform are. A group that "
+                "passes the end has NAME_low above NAME_high.");
     stage.param("min_count", rules_.min_count, "Groups of fewer cells are left out.").range(1);
     stage.param("min_value", rules_.min_value, "Groups whose peak is lower are left out.");
     stage
@@ -125,9 +129,11 @@ class Cluster {
     // Noise alone makes many groups in a large frame.
     rules_.max_held = std::max(rules_.max_held, searched.elements() / 8);
     cells_ = static_cast<double>(searched.elements());
+    const std::vector<int> rings = named_axes(wrap_, "wrap", searched);
     for (int axis = 0; axis < searched.rank(); ++axis) {
       const Axis& own = searched.axes[axis];
-      rules_.axes.push_back(axes_.emplace_back(own, reach_[reach_.size() > 1 ? axis : 0]).grouping());
+      axes_.emplace_back(own, reach_[reach_.size() > 1 ? axis : 0], std::ranges::count(rings, axis) > 0);
+      rules_.axes.push_back(axes_.back().grouping());
       if (is_frequency(own) && centered_axis_ < 0) centered_axis_ = axis;
     }
   }
@@ -156,8 +162,9 @@ class Cluster {
       const double high = axes_[axis].number_at_place(group.high[axis]);
       const double peak = axes_[axis].number_at_place(group.peak[axis]);
       *row++ = peak;
-      *row++ = std::min(low, high);
-      *row++ = std::max(low, high);
+      const bool passes_end = group.low[axis] > group.high[axis];
+      *row++ = passes_end ? std::max(low, high) : std::min(low, high);
+      *row++ = passes_end ? std::min(low, high) : std::max(low, high);
     }
     next_ = row;
     ++rows_;
@@ -165,6 +172,7 @@ class Cluster {
 
   GroupingRules rules_;
   Shape reach_{1};
+  Value wrap_;
   std::optional<double> max_duration_;
 
   std::size_t width_ = 0;  ///< Of the input's rows, in which the next three are columns.

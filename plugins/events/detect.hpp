@@ -9,6 +9,7 @@
 #include "events/cfar_params.hpp"
 #include "lib/dsp/cfar.hpp"
 #include "lib/dsp/detect/cfar_plan.hpp"
+#include "lib/dsp/value_units.hpp"
 #include "lib/gaps/gap_marks.hpp"
 
 namespace millrace {
@@ -31,6 +32,11 @@ class Detect {
                "The factor follows the number of training cells, so it holds at the edges and beside lost data too.")
         .live();
     stage
+        .param("looks", looks_,
+               "With pfa: how many independent powers each cell is the mean or sum of, such as one from each antenna; "
+               "1 if not given.")
+        .range(1, 1e5);
+    stage
         .param("method", method_,
                "A fixed level; or CFAR, which needs linear power, on the mean of the training cells or on the one of "
                "a given order.")
@@ -52,9 +58,11 @@ class Detect {
     if (detector_.cfar && stream.value_unit == MR_UNIT_DECIBELS) {
       throw ParamError("method", method_,
                        " compares linear powers, but its input is in dB; take the logarithm out from in front "
-                       "of it (power with db: false), and give threshold as a factor, such as 20 for 13 dB");
+                       "of it (power with db: false)",
+                       pfa_ ? "" : ", and give threshold as a factor, such as 20 for 13 dB");
     }
     check_level();
+    check_noise_model(stream);
     detector_.threshold = threshold_.value_or(0);
     if (detector_.cfar) configure_cfar(setup, stream);
     setup.steps(1, detector_.elements).stateless().variable().output(event_stream(stream, {"time", "index", "value"}));
@@ -130,9 +138,22 @@ class Detect {
       throw ParamError("threshold", "for ", method_, ", threshold is a factor and must be above 0");
   }
 
+  void check_noise_model(const Stream& stream) const {
+    if (looks_ && !pfa_) throw ParamError("looks", "looks has no effect on a threshold; give pfa, or leave it out");
+    if (looks_ > 1 && method_ == "os_cfar")
+      throw ParamError("looks", "os_cfar has a pfa only for one look; set method: cfar, or give a threshold");
+    if (pfa_ && stream.value_unit == unit_magnitude) {
+      throw ParamError("pfa",
+                       "pfa is for powers, but its input is an envelope, such as abs(x); use a power stage in place "
+                       "of that, or give a threshold");
+    }
+    if (pfa_ && stream.value_unit == unit_logarithm)
+      throw ParamError("pfa", "pfa is for powers, but its input is a logarithm; take that out from in front of it");
+  }
+
   void configure_cfar(Setup& setup, const Stream& stream) {
     CfarWindow window = cfar_.window(stream, method_ == "os_cfar");
-    if (const auto axes = cfar_.axes(stream); axes.size() == 1 && threshold_ && window.order == 0) {
+    if (const auto axes = cfar_.axes(stream); axes.size() == 1 && threshold_ && window.order == 0 && !axes[0].wraps) {
       detector_.length = axes[0].length;
       detector_.inner = axes[0].stride;
       detector_.guard = axes[0].guard;
@@ -147,8 +168,8 @@ class Detect {
   }
 
   std::vector<double> new_factors(CfarWindow& window) const {
-    std::vector<double> factors =
-        pfa_ ? factors_for_pfa(window, *pfa_) : std::vector<double>(window.most_cells() + 1, detector_.threshold);
+    std::vector<double> factors = pfa_ ? factors_for_pfa(window, *pfa_, looks_.value_or(1))
+                                       : std::vector<double>(window.most_cells() + 1, detector_.threshold);
     window.least_factor = least_factor(window, factors);
     return factors;
   }
@@ -158,6 +179,7 @@ class Detect {
   bool has_rate_ = false;
   std::optional<double> threshold_;
   std::optional<double> pfa_;
+  std::optional<std::int64_t> looks_;
   std::string method_ = "level";
   CfarParams cfar_;
   bool has_row_for_each_line_ = false;

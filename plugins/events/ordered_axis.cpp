@@ -7,15 +7,15 @@
 
 namespace millrace {
 
-OrderedAxis::OrderedAxis(const Axis& axis, std::int64_t reach)
-    : grouping_{axis.length, reach}, numbers_(axis.length), unit_(axis.scale.unit) {
+OrderedAxis::OrderedAxis(const Axis& axis, std::int64_t reach, bool is_ring)
+    : grouping_{axis.length, reach, {}, is_ring}, numbers_(axis.length), unit_(axis.scale.unit) {
   for (std::int64_t i = 0; i < axis.length; ++i)
     numbers_[i] = has_numbers(axis) ? number_at(axis, i) : static_cast<double>(i);
   // Places rise with the indices as far as they can, since cells are quickest to join in runs.
   const bool is_listed = !axis.values.empty();
   const double sign =
       (is_listed ? numbers_.front() > numbers_.back() : has_numbers(axis) && axis.scale.step < 0) ? -1 : 1;
-  const bool wraps = has_numbers(axis) && turns_of(axis.scale, 0) != turns_of(axis.scale, axis.length - 1);
+  const bool wraps = !is_ring && has_numbers(axis) && turns_of(axis.scale, 0) != turns_of(axis.scale, axis.length - 1);
   if (!wraps && std::ranges::is_sorted(numbers_, {}, [&](double number) { return sign * number; })) return;
 
   std::vector<std::int32_t> order(axis.length);

@@ -8,10 +8,11 @@
 namespace millrace {
 
 /// Cells are neighbours by their values. So an unshifted spectrum gives the same groups as a shifted one: its bins on
-/// both sides of 0 Hz are neighbours, and those at the two ends of the band are not.
+/// both sides of 0 Hz are neighbours, and those at the two ends of the band are not. An axis that wraps is a ring
+/// of the cells that it has, as it is for CFAR.
 class OrderedAxis {
  public:
-  OrderedAxis(const Axis& axis, std::int64_t reach);
+  OrderedAxis(const Axis& axis, std::int64_t reach, bool is_ring);
 
   const GroupingAxis& grouping() const { return grouping_; }
   /// From now on the frames come `rate_ratio` times as fast as planned, and its numbers count from `center`.

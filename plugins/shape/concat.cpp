@@ -2,6 +2,7 @@
 
 #include "lib/configure/joined_counts.hpp"
 #include "lib/dsp/center_frequency.hpp"
+#include "lib/dsp/value_units.hpp"
 #include "lib/gaps/gap_marks.hpp"
 
 namespace millrace {
@@ -16,7 +17,7 @@ Dtype common_dtype(const Setup& setup) {
   bool are_alike = true;
   for (int i = 1; i < setup.inputs(); ++i) {
     const Stream in = setup.input(i);
-    are_alike &= in.dtype == first.dtype && in.value_unit == first.value_unit;
+    are_alike &= in.dtype == first.dtype && stored_unit(in.value_unit) == stored_unit(first.value_unit);
     const Dtype wider = in.dtype.floating().bits() > wide.bits() ? in.dtype.floating() : wide;
     wide = wide.is_complex() || in.dtype.is_complex() ? wider.complex() : wider;
   }

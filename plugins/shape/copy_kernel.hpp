@@ -27,11 +27,14 @@ class CopyKernel {
                             start, tiling_.shared_bytes());
   }
 
-  void launch(const GpuBlock& block) const {
-    const CopyJob job{block.input().data,
-                      block.output().data,
-                      block.steps(),
-                      block.input().frames * in_frame_,
+  void launch(const GpuBlock& block) const { launch(block, 0, 0, block.steps()); }
+
+  /// For some of the block's steps, from these frames of its input and output. Fragments can only start at its first.
+  void launch(const GpuBlock& block, std::int64_t from, std::int64_t to, std::int64_t steps) const {
+    const CopyJob job{static_cast<const char*>(block.input().data) + from * block.input().frame_bytes,
+                      static_cast<char*>(block.output().data) + to * block.output().frame_bytes,
+                      steps,
+                      (block.input().frames - from) * in_frame_,
                       padding_.value_or(Padding{}),
                       fusion_.load.arguments(block),
                       fusion_.store.arguments(block)};

@@ -5,8 +5,11 @@
 namespace millrace {
 
 void Frame::describe(Description& stage) {
-  stage.replayable().help("Groups time into a new last axis. Shape S becomes S + [size].");
+  stage.stateless().help("Groups time into a new last axis. Shape S becomes S + [size].");
   framing_.describe(stage, "Frames in each group.").required();
+  stage.param("align", align_,
+              "Groups begin at whole hops of true time, as a radar's pulses do, also after a jump in time. With false "
+              "they just follow one another. If not given they do too, and a jump that moves them gets a warning.");
 }
 
 void Frame::configure(Setup& setup) {
@@ -16,10 +19,59 @@ void Frame::configure(Setup& setup) {
   host_ = setup;
   shape_ = stream.shape();
   rows_ = framing_.configure(setup, stream);
+  hop_ = rows_.advance / rows_.inner;
+  if (is_aligned()) lead_ = hop_ - 1;
+  setup.window(lead_ + rows_.length, lead_);
+  // A jump between two windows may lie in no block, and the next would then be replayed without counting it.
+  if (align_ ? !*align_ : hop_ <= rows_.length) setup.replayable();
   const bool keeps_order = rows_.inner == 1 || rows_.length == 1;
   const bool pads = framing_.tail == "keep" && rows_.length > 1;
-  if (keeps_order && !pads && rows_.advance == rows_.length * rows_.inner) setup.declare("same_bytes");
+  if (keeps_order && !pads && lead_ == 0 && rows_.advance == rows_.length * rows_.inner) setup.declare("same_bytes");
   setup.marks_gaps().output(stream);
+}
+
+void Frame::start(Start& start) {
+  off_grid_ = start.counter(
+      "jumps_off_grid",
+      is_aligned() ? "time jumped by no known, whole number of frames, so later groups may not begin where pulses do"
+                   : "time jumped by part of a hop, so later groups do not begin where pulses do, and would give "
+                     "wrong ranges; set align: true for pulses, or align: false if that does not matter");
+}
+
+/// Whether the windows after a jump may not begin at whole hops of true time.
+bool Frame::leaves_grid(const mr_timebase& after) const {
+  // A recording that was triggered for each capture has its own grid.
+  if (after.jump == MR_JUMP_CAPTURE && (is_aligned() || after.continuous_from % hop_ == 0)) return false;
+  const bool is_unknown = after.time_ns == 0 && (after.start_ns != 0 || after.skipped == 0);
+  return is_unknown || std::abs(std::remainder(after.skipped, static_cast<double>(is_aligned() ? 1 : hop_))) > 1e-3;
+}
+
+/// Each jump is counted by one block: from the end of the window before it, or else from its first step.
+void Frame::count_jumps(const mr_port& in, std::int64_t steps) const {
+  if (hop_ == 1 || steps == 0 || (align_ && !*align_)) return;
+  const std::int64_t first = in.position + lead_ - std::max<std::int64_t>(hop_ - rows_.length, 0);
+  const auto count = [&](const mr_timebase& timebase) {
+    const std::int64_t at = timebase.position;
+    if (at > 0 && at == timebase.continuous_from && at >= first && at < first + steps * hop_ && leaves_grid(timebase))
+      off_grid_.add(1);
+  };
+  if (in.timebase->position < in.position) count(*in.timebase);
+  for (const mr_mark* mark : marks_of(in)) {
+    if (mark->kind == MR_MARK_CAPTURE) count(*mark->timebase);
+  }
+}
+
+/// Returns how early the windows under this timebase must begin, and moves the output's time back by as much.
+std::int64_t Frame::return_to_grid(const Timebase& in) const {
+  const std::int64_t early = (std::llround(in.skipped) % hop_ + hop_) % hop_;
+  if (early == 0) return 0;
+  Timebase out = in;
+  for (std::int64_t* frame : {&out.position, &out.continuous_from, &out.tuned_from}) *frame = first_step_from(*frame);
+  out.time_ns = in.time_ns_of(out.position * hop_ - early);
+  out.skipped = (in.skipped - static_cast<double>(early)) / static_cast<double>(hop_);
+  out.frame_rate /= static_cast<double>(hop_);
+  host_.mark_capture(out);
+  return early;
 }
 
 /// The shares of the window that starts at frame `first`. The padding of a kept tail does not count as lost.
@@ -43,22 +95,23 @@ Shares Frame::shares_of_window(const InputShares& shares, std::int64_t first) co
   return window;
 }
 
-void Frame::mark_output(const Block& block) const {
+/// Marks exactly those elements of the output that were lost.
+void Frame::mark_lost(const Block& block, const Windows& windows) const {
   const mr_port& in = block.input();
   if (!has_gaps(in)) return;
   const InputShares shares = shares_of(in, shape_);
-  const std::int64_t hop = rows_.advance / rows_.inner;
   std::int64_t step = 0;
   for (const mr_mark* gap : block.marks()) {
     if (!is_filled_gap(gap)) continue;
-    const std::int64_t first = gap->position - in.position;
+    const std::int64_t first = gap->position - in.position - windows.first_frame;
     const std::int64_t end = first + gap->frames;
-    step = std::max(step, first < rows_.length ? 0 : (first - rows_.length) / hop + 1);
-    for (std::int64_t count = 1; step < block.steps() && step * hop < end; step += count) {
-      const bool is_inside = step * hop >= first && step * hop + rows_.length <= end;
-      count = is_inside ? (end - rows_.length) / hop + 1 - step : 1;
-      host_.mark_shares(block.output().position + step, count,
-                        is_inside ? Shares::of(*gap, shape_).usable() : shares_of_window(shares, step * hop));
+    step = std::max(step, first < rows_.length ? 0 : (first - rows_.length) / hop_ + 1);
+    for (std::int64_t count = 1; step < windows.steps && step * hop_ < end; step += count) {
+      const bool is_inside = step * hop_ >= first && step * hop_ + rows_.length <= end;
+      count = is_inside ? std::min((end - rows_.length) / hop_ + 1, windows.steps) - step : 1;
+      host_.mark_shares(
+          block.output().position + windows.first_step + step, count,
+          is_inside ? Shares::of(*gap, shape_).usable() : shares_of_window(shares, windows.first_frame + step * hop_));
     }
   }
 }

@@ -7,10 +7,12 @@ namespace {
 
 struct FrameCpu : Frame {
   void process(CpuBlock block) const {
-    mark_output(block);
-    if (block.output().data == block.input().data) return;
-    with_opaque_type(dtype_, [&]<class T>(T) {
-      gather_padded_rows(rows_, block.steps() * rows_.inner, block.in<T>(), padding<T>(), block.out<T>().data());
+    for_each_run(block, [&](const Windows& windows) {
+      if (block.output().data == block.input().data) return;
+      with_opaque_type(dtype_, [&]<class T>(T) {
+        gather_padded_rows(rows_, windows.steps * rows_.inner, block.in<T>().subspan(windows.first_frame * rows_.inner),
+                           padding<T>(), block.out<T>().data() + windows.first_step * rows_.inner * rows_.length);
+      });
     });
   }
 };

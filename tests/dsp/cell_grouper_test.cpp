@@ -61,14 +61,29 @@ CellGroup::Places places_of(const GroupingRules& rules, std::int64_t index) {
   return places;
 }
 
+/// Along an axis that wraps, a group begins after the one gap among its places that is wider than the reach.
+std::pair<std::int32_t, std::int32_t> ends_round_a_ring(const GroupingAxis& axis, std::vector<std::int32_t> places) {
+  std::ranges::sort(places);
+  const auto extent = static_cast<std::int32_t>(axis.extent());
+  places.push_back(places.front() + extent);
+  const auto gap = std::ranges::adjacent_find(
+      places, [&](std::int32_t a, std::int32_t b) { return b - a > std::min<std::int64_t>(axis.reach, extent - 1); });
+  return gap == places.end() ? std::pair(0, extent - 1) : std::pair(gap[1] % extent, gap[0]);
+}
+
 /// Floods out from each hit in turn, comparing it with all others.
 std::vector<GroupRow> grouped_by_brute_force(const GroupingRules& rules, const std::vector<Hit>& hits) {
   std::vector<CellGroup::Places> places;
   for (const Hit& hit : hits) places.push_back(places_of(rules, hit.index));
+  std::vector<std::int64_t> extents;
+  for (const GroupingAxis& axis : rules.axes) extents.push_back(axis.extent());
   const auto are_neighbours = [&](std::size_t a, std::size_t b) {
     bool are = std::abs(hits[a].time - hits[b].time) <= *rules.gap;
-    for (std::size_t i = 0; i < rules.axes.size(); ++i)
-      are &= std::abs(places[a][i] - places[b][i]) <= rules.axes[i].reach;
+    for (std::size_t i = 0; are && i < rules.axes.size(); ++i) {
+      const GroupingAxis& axis = rules.axes[i];
+      const std::int64_t apart = std::abs(places[a][i] - places[b][i]);
+      are = apart <= axis.reach || (axis.wraps && extents[i] - apart <= axis.reach);
+    }
     return are;
   };
   std::vector<GroupRow> rows;
@@ -94,6 +109,12 @@ std::vector<GroupRow> grouped_by_brute_force(const GroupingRules& rules, const s
       std::ranges::transform(group.low, places[i], group.low.begin(), std::ranges::min);
       std::ranges::transform(group.high, places[i], group.high.begin(), std::ranges::max);
     }
+    for (std::size_t axis = 0; axis < rules.axes.size(); ++axis) {
+      if (!rules.axes[axis].wraps) continue;
+      std::vector<std::int32_t> along;
+      for (const std::size_t i : members) along.push_back(places[i][axis]);
+      std::tie(group.low[axis], group.high[axis]) = ends_round_a_ring(rules.axes[axis], along);
+    }
     if (group.count >= rules.min_count && group.peak_value >= rules.min_value.value_or(0))
       rows.push_back(row_of(group, rules.axes.size()));
   }
@@ -108,6 +129,7 @@ struct RandomCells {
     for (int rank = draw(0, 3), axis = 0; axis < rank; ++axis) {
       GroupingAxis& made = rules.axes.emplace_back(GroupingAxis{draw(1, rank == 1 ? 200 : 18 / rank), draw(0, 3)});
       cells *= made.length;
+      made.wraps = seed % 2 == 0 && draw(0, 3) > 0;
       if (draw(0, 2) > 0) continue;
       made.places.resize(made.length);
       std::iota(made.places.begin(), made.places.end(), draw(0, 1));

@@ -32,6 +32,8 @@ TEST(CfarTile, TheTilesOfAGpuFindWhatEachCellAloneDoes) {
     CfarWindow window;
     window.columns = {draw(10, 150), draw(1, 2), draw(0, 2), draw(1, 5)};
     window.rows = {draw(10, 70), window.columns.length * window.columns.stride * draw(1, 2), draw(0, 1), draw(0, 2)};
+    for (CfarAxis* axis : {&window.rows, &window.columns})
+      axis->wraps = 2 * axis->reach() < axis->length && draw(0, 1) == 1;
     window.full_count = window.most_cells();
     window.order = trial % 2 == 0 ? 0 : draw(1, static_cast<int>(window.full_count));
     const std::vector<double> factors = factors_for_pfa(window, 0.05);

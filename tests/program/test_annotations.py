@@ -115,6 +115,15 @@ def test_metadata_that_has_been_moved_is_not_made_anew_for_a_late_event(cpu):
     assert spans(annotations(cpu, "out_0001")) == [(0, 20)]
 
 
+def test_a_group_that_passes_the_end_of_the_band_has_no_edges(cpu):
+    given = {"name": "in", "type": "signal_source", "sample_rate": 1600, "frames": 16, "tones": [700, -800]}
+    spectra = {"type": "fft", "size": 16}, {"type": "power"}
+    cpu.run([given | {"center_frequency": 1e6}, *spectra, FIND[0], FIND[1] | {"wrap": "frequency"}, OUT])
+    [found] = annotations(cpu)
+    assert found["millrace:event"]["frequency_low"] == 1e6 + 700
+    assert "core:freq_lower_edge" not in found
+
+
 def test_indices_are_not_taken_for_frequencies(cpu):
     cpu.run([source(cpu, np.ones((10, 2))) | {"axes": ["frequency"]}, *FIND, OUT])
     [found] = annotations(cpu)

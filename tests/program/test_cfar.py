@@ -32,13 +32,22 @@ def ordered_factor(count, rank, pfa):
     return optimize.brentq(excess, 0, 2 * count / pfa)
 
 
+def mean_factors(counts, stage):
+    looks = stage.get("looks", 1)
+    powers = np.arange(1, counts.max() + 1) * looks
+    return (1 / special.betaincinv(powers, looks, stage["pfa"]) - 1)[counts - 1] * counts
+
+
 def neighbours(values, stage):
-    """[training cell, *values.shape], with zeros beyond the edges."""
+    """[training cell, *values.shape], with zeros beyond the edges that do not wrap."""
     axes = np.atleast_1d(stage["axis"]) % (values.ndim - 1) + 1
     guard, train = (np.broadcast_to(stage[key], len(axes)) for key in ("guard", "train"))
     margins = np.zeros(values.ndim, int)
     margins[axes] = guard + train
-    padded = np.pad(values, margins[:, None].repeat(2, 1))
+    rings = np.isin(np.arange(values.ndim), np.array(stage.get("wrap", []), int) + 1)
+    margins = np.where(rings, np.minimum(margins, (np.array(values.shape) - 1) // 2), margins)
+    padded = np.pad(values, (margins * rings)[:, None].repeat(2, 1), "wrap")
+    padded = np.pad(padded, (margins * ~rings)[:, None].repeat(2, 1))
     found = []
     for away in itertools.product(*(range(-margin, margin + 1) for margin in margins)):
         if (abs(np.array(away))[axes] > guard).any():
@@ -52,7 +61,7 @@ def cfar_fires(cells, stage, there=True):
     count = np.maximum(exists.sum(0), 1)
     if stage["method"] == "cfar":
         level = np.where(exists, training, 0).sum(0) / count
-        factor = stage.get("threshold") or count * (stage["pfa"] ** (-1 / count) - 1)
+        factor = stage.get("threshold") or mean_factors(count, stage)
     else:
         rank = -(-stage.get("order", -(-3 * len(training) // 4)) * count // len(training))
         level = np.take_along_axis(np.sort(np.where(exists, training, np.nan), 0), rank[None] - 1, 0)[0]
@@ -82,6 +91,32 @@ def test_cfar_finds_the_same_cells_as_numpy(program, shape, dtype, stages, env):
     for stage, found in zip(stages, program.apply_each(cells, stages, engine={"block": 20_000}, env=env), strict=True):
         assert len(found) > 50
         assert np.array_equal(found, as_events(cells, cfar_fires(cells, stage))), stage
+
+
+@pytest.mark.parametrize(
+    ("shape", "stages"),
+    [
+        ((2, 70, 131), [cfar([0, 1], [1, 2], [3, 5], pfa=0.02, wrap=wrap) for wrap in (0, [1], [1, 0])]),
+        ((9, 33, 2, 40), [cfar(0, 2, 8, threshold=3, wrap=0), cfar(2, 1, 4, threshold=3, wrap=2)]),
+        ((40, 6, 9), [cfar([0, 1], [4, 1], 6, pfa=0.1, wrap=[0, 1]), ordered([0, 1], 1, 1, pfa=0.1, wrap=[0, 1])]),
+        ((2, 16_000), [cfar(0, 7000, 3, pfa=0.02, wrap=0)]),
+    ],
+)
+def test_training_cells_go_round_the_axes_that_wrap(program, shape, stages):
+    cells = exponential(shape)
+    for stage, found in zip(stages, program.apply_each(cells, stages, engine={"block": 20_000}), strict=True):
+        assert len(found) > 50
+        assert np.array_equal(found, as_events(cells, cfar_fires(cells, stage))), stage
+
+
+@pytest.mark.parametrize(("looks", "pfa"), [(2, 0.9), (4, 1e-9), (16, 1e-100), (3000, 1e-4)])
+def test_the_factor_for_a_mean_of_powers_is_that_of_the_beta_distribution(cpu, looks, pfa):
+    stage = cfar(0, 0, 3, pfa=pfa, looks=looks)
+    factors = mean_factors(np.array([3, 4, 5, 6, 5, 4, 3]), stage)
+    cells = np.concatenate([np.where(np.eye(7), factors * by, 1) for by in (1 + 1e-7, 1 - 1e-7)])
+    fires = cfar_fires(cells, stage)
+    assert (fires[:7].diagonal().all(), fires[7:].diagonal().any()) == (True, False)
+    assert np.array_equal(cpu.apply(cells, stage), as_events(cells, fires))
 
 
 def test_a_window_that_no_tile_holds(program):
@@ -201,11 +236,58 @@ def test_axes_may_be_named_and_numbers_quoted(cpu):
         (cfar(0, [1, 1], 2, pfa=0.1), "guard has 2 numbers"),
         (cfar([0, 1], 1, 0, pfa=0.1), "at least 1"),
         (cfar([0, 1], [8, 16], 2, pfa=0.1), "no training cell"),
+        (cfar(0, 7, 2, pfa=0.1, wrap=0), "no training cell"),
+        (cfar(0, 1, 2, pfa=0.1, wrap="range"), "no training cells lie along 'range'"),
+        (cfar(0, 1, 2, pfa=0.1, wrap="sped"), "no axis named 'sped'"),
+        ({"type": "detect", "threshold": 1, "wrap": 0}, "add method: cfar"),
+        (cfar(0, 1, 2, threshold=3, looks=4), "no effect on a threshold"),
+        (ordered(0, 1, 2, pfa=0.1, looks=4), "only for one look"),
     ],
 )
 def test_bad_settings_are_refused(cpu, stage, message):
     cpu.run([SOURCE, stage, SINK], status=2)
     assert message in cpu.log
+
+
+def formulas(*expressions):
+    return [{"type": "map", "expr": each} for each in expressions]
+
+
+POWER, DB = {"type": "power"}, {"type": "power", "db": True}
+
+
+@pytest.mark.parametrize(
+    ("stages", "message"),
+    [
+        (formulas("abs(x)"), "an envelope"),
+        (formulas("hypot(real(x), imag(x)) / 7", "3 * x"), "an envelope"),
+        (formulas("real(x)", "abs(x)"), "an envelope"),
+        ([*formulas("abs(x)"), {"type": "integrate", "count": 2}, {"type": "transpose"}], "an envelope"),
+        ([POWER, *formulas("sqrt(x)")], "an envelope"),
+        ([{"type": "demodulate", "kind": "am"}], "an envelope"),
+        ([DB], "in dB"),
+        (formulas("20 * log10(abs(x))"), "in dB"),
+        (formulas("log(abs(x))", "x + 3"), "a logarithm"),
+        ([DB, {"type": "convert", "to": "f32", "scale": 0.1}], "a logarithm"),
+        (formulas("abs(x)", "x ** 2"), None),
+        ([*formulas("abs(x)"), POWER], None),
+        (formulas("x * conj(x)", "real(x)"), None),
+        ([POWER, *formulas("2 * x")], None),
+        ([DB, *formulas("10 ** (x / 10)")], None),
+        (formulas("log(abs(x))", "exp(2 * x)"), None),
+    ],
+)
+def test_pfa_is_refused_for_what_is_known_to_be_no_power(cpu, stages, message):
+    cpu.run([SOURCE | {"dtype": "cf32"}, *stages, cfar(0, 1, 2, pfa=0.1), SINK], status=2 if message else 0)
+    assert message in cpu.log if message else len(cpu.load()) > 0
+
+
+def test_an_envelope_takes_a_threshold_and_is_stored_like_other_values(cpu):
+    envelope = {"name": "size", "type": "map", "from": "in", "expr": "abs(x)"}
+    stored = [{"name": name + "8", "type": "convert", "from": name, "to": "i8"} for name in ("in", "size")]
+    found = [cfar(0, 1, 2, threshold=3) | {"from": "size"}, {"type": "null_sink"}]
+    cpu.run([SOURCE | {"name": "in"}, envelope, *found, *stored, {"type": "stack", "from": ["in8", "size8"]}, SINK])
+    assert cpu.load().dtype == np.int8
 
 
 @pytest.mark.parametrize(

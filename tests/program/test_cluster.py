@@ -54,6 +54,16 @@ def test_gap_reach_and_the_least_count_and_value(cpu):
     assert clustered(cpu, np.ones((3, 2)), gap=0)["count"] == [2, 2, 2]
 
 
+@pytest.mark.parametrize("step", [10, -10])
+def test_groups_pass_the_ends_of_the_axes_that_wrap(cpu, step):
+    cells = cells_at((3, 6, 8), (0, 0, 7), (0, 5, 0), (0, 1, 7), (2, slice(None), 3))
+    source = {"axes": ["row", {"name": "range", "unit": "m", "origin": 100, "step": step}]}
+    assert clustered(cpu, cells, source, wrap="row")["count"] == [2, 1, 6]
+    found = clustered(cpu, cells, source, wrap=["range", 0])
+    assert [found[name] for name in ("count", "row", "row_low", "row_high")] == [[3, 6], [1, 0], [5, 0], [1, 5]]
+    assert [found["range_low"][0], found["range_high"][0]] == sorted([100, 100 + 7 * step], reverse=True)
+
+
 def test_without_a_rate_times_are_frames(cpu):
     found = clustered(cpu, cells_at(20, 3, 5, 9), {"sample_rate": None}, gap=2)
     assert (found["time"], found["duration"]) == ([3, 9], [3, 1])
@@ -90,8 +100,8 @@ def test_bins_are_neighbours_by_their_true_frequencies(program, sideband, shift)
 def test_a_bin_that_is_sliced_out_keeps_its_neighbours_apart(cpu):
     source = {"type": "signal_source", "sample_rate": 1600, "frames": 16, "tones": [-100, 100]}
     stages = [source, {"type": "fft", "size": 16}, {"type": "power"}, {"type": "slice", "start": 1}, DETECT]
-    for reach, expected in [(1, [100, -100]), (2, [-100])]:
-        cpu.run([*stages, CLUSTER | {"reach": reach}, TABLE])
+    for settings, expected in [({}, [100, -100]), ({"reach": 2}, [-100]), ({"wrap": 0}, [-100])]:
+        cpu.run([*stages, CLUSTER | settings, TABLE])
         assert read_table(cpu)["frequency_low"] == expected
 
 
@@ -152,6 +162,7 @@ def test_events_that_are_no_cells_are_counted(cpu):
         ([DETECT, {"type": "cluster"}, CLUSTER], "no column 'index'"),
         ([DETECT, CLUSTER | {"reach": [1, 1]}], "give one number, or one for each axis"),
         ([DETECT, CLUSTER | {"reach": -1}], "reach"),
+        ([DETECT, CLUSTER | {"wrap": ["speed"]}], "no axis named 'speed'"),
         ([DETECT, CLUSTER | {"gap": "2ms"}], "gap in seconds needs a sample_rate"),
     ],
 )

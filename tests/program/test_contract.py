@@ -35,6 +35,7 @@ SHIPPED = [
     ("fir", ["f32"], {"to_rate": "48kHz"}),
     ("frame", ["u8[3]"], {"size": 7, "hop": 11, "tail": "keep"}),
     ("frame", ["u8"], {"size": 7}),
+    ("frame", ["i16[2]"], {"size": 7, "hop": 5, "tail": "keep", "align": "true"}),
     ("gate", [], {"before": "3.5us"}),
     ("gate", ["ci8[3]", "events[value, time, duration]"], {"after": "40us"}),
     ("gate", ["cf32", "events in f32[4, 9]"], {"after": "20ms"}),

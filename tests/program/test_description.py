@@ -86,6 +86,8 @@ def test_axes_are_read_as_people_write_them(cpu, written, meant):
         ({"axes": "[{unit: m, step: 5 kHz}]"}, "expected a number in m"),
         ({"axes": "[{unit: MHz, step: 5k}]"}, "expected a number in MHz"),
         ({"axes": "[{start: 1}]"}, "unknown key 'start'"),
+        ({"axes": "[{period: 1}]"}, "a period needs a step"),
+        ({"axes": "[{step: 1, period: 0}]"}, "period must be above 0"),
         ({"axes": "[3]"}, "taken for a number"),
         ({"start_time": "noon"}, "such as 2024-01-01T12:00:00.25Z"),
         ({"start_time": "2024-02-30T00:00:00Z"}, "not '2024-02-30"),

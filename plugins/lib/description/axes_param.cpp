@@ -64,13 +64,23 @@ void read_values(const Value& list, AxisUnit& unit, AxisLabel& label) {
     are_numbers ? label.values.push_back(unit.required_number(item)) : label.texts.push_back(item.text());
 }
 
-AxisLabel read_label(const Value& given) {
+/// Lists the label's numbers, each brought to within half a period of 0.
+void wrap_numbers(const Value& given, double period, std::int64_t length, AxisLabel& label) {
+  if (!label.step) given.reject("an axis with a period needs a step");
+  if (period <= 0) given.reject("period must be above 0");
+  const mr_scale scale{label.origin, *label.step, period, 0, 0};
+  for (std::int64_t i = 0; i < length; ++i) label.values.push_back(value_at(scale, i));
+  label.step.reset();
+}
+
+AxisLabel read_label(const Value& given, std::int64_t length) {
   if (!given.is_map()) return {given.text()};
   std::map<std::string, Value> keys;
   for (const Value& item : given.items()) {
     const std::string key = item.key();
-    if (key != "name" && key != "unit" && key != "origin" && key != "step" && key != "values")
-      given.reject("unknown key '", key, "'; an axis has name, unit, and either origin and step, or values");
+    if (key != "name" && key != "unit" && key != "origin" && key != "step" && key != "period" && key != "values")
+      given.reject("unknown key '", key,
+                   "'; an axis has name, unit, and either origin and step, or values, and may have a period");
     keys[key] = item;
   }
   if (keys["values"] && (keys["origin"] || keys["step"])) given.reject("give origin and step, or values, not both");
@@ -82,6 +92,7 @@ AxisLabel read_label(const Value& given) {
   if (keys["step"]) label.step = unit.required_number(keys["step"]);
   if (label.step == 0) given.reject("step cannot be 0");
   if (keys["values"]) read_values(keys["values"], unit, label);
+  if (keys["period"]) wrap_numbers(given, unit.required_number(keys["period"]), length, label);
   label.unit = unit.base();
   return label;
 }
@@ -98,7 +109,7 @@ void apply_axes_param(const Value& given, Stream& stream, bool keeps_center) {
                      : "; null leaves one as it is");
   }
   for (int axis = 0; axis < stream.rank(); ++axis) {
-    const AxisLabel label = read_label(entries[axis]);
+    const AxisLabel label = read_label(entries[axis], stream.axes[axis].length);
     if (!label.name.empty() && label.name.find_first_not_of("+-.0123456789") == std::string::npos)
       given.reject("'", label.name, "' cannot be an axis's name, since it would be taken for a number");
     // The old centre would be as wrong as the frequencies that are replaced.

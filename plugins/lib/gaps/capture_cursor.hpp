@@ -24,6 +24,7 @@ class CaptureCursor {
   }
 
   const mr_timebase* operator->() const { return timebase_; }
+  const mr_timebase& operator*() const { return *timebase_; }
 
  private:
   const mr_port& input_;

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <optional>
 
+#include "lib/dsp/value_units.hpp"
 #include "lib/jit/evaluate.hpp"
 
 namespace millrace {
@@ -64,8 +65,12 @@ LogScale level_of(Opcode operation, const LogScale& a, const LogScale& b, const 
 }
 
 LogScale loaded_level(const Formula& formula, const Instruction& step) {
-  if (step.a < std::ssize(formula.inputs))
-    return LogScale::with_gain(formula.inputs[step.a].value_unit == MR_UNIT_DECIBELS ? 10 : 0);
+  if (step.a < std::ssize(formula.inputs)) {
+    // No factor that a formula may have makes dB of this.
+    constexpr double unknown_gain = 1e-100;
+    const std::uint32_t unit = formula.inputs[step.a].value_unit;
+    return LogScale::with_gain(unit == MR_UNIT_DECIBELS ? 10 : unit == unit_logarithm ? unknown_gain : 0);
+  }
   const std::vector<Number>& values = formula.arrays[step.a].values;
   if (values.size() != 1) return {std::nullopt, true};
   return {step.b == 0 ? values[0].real() : values[0].imag(), true};
@@ -87,9 +92,7 @@ std::vector<Number> trial_operands(const Formula& formula, int trial) {
 
 bool is_finite(Number value) { return std::isfinite(std::abs(value)); }
 
-}  // namespace
-
-bool gives_decibels(const Formula& formula) {
+LogScale level_of_result(const Formula& formula) {
   std::vector<LogScale> levels;
   for (const Instruction& step : formula.program.instructions) {
     if (step.operation == literal) {
@@ -108,7 +111,40 @@ bool gives_decibels(const Formula& formula) {
       levels.push_back(level);
     }
   }
-  return !formula.program.result.is_complex() && levels[formula.program.result.re].is_decibels();
+  return formula.program.result.is_complex() ? LogScale{} : levels[formula.program.result.re];
+}
+
+}  // namespace
+
+bool gives_decibels(const Formula& formula) { return level_of_result(formula).is_decibels(); }
+
+bool gives_logarithm(const Formula& formula) { return level_of_result(formula).is_logarithm(); }
+
+bool gives_magnitude(const Formula& formula) {
+  if (formula.program.result.is_complex()) return false;
+  bool reads_envelopes = true;
+  bool reads_real_values = true;
+  for (int i = 0; i < std::ssize(formula.inputs); ++i) {
+    if (!formula.program.loads(i)) continue;
+    reads_envelopes &= formula.inputs[i].value_unit == unit_magnitude;
+    reads_real_values &= !formula.inputs[i].dtype.is_complex();
+  }
+  constexpr int trials = 16;
+  bool is_any = false;
+  for (int trial = 1; trial <= trials; ++trial) {
+    const auto result_for = [&](double factor) {
+      std::vector<Number> operands = trial_operands(formula, trial);
+      for (std::size_t i = 0; i < formula.inputs.size(); ++i)
+        operands[i] = Number{std::abs(operands[i].real()), operands[i].imag()} * factor;
+      return evaluate(formula.program, operands).real();
+    };
+    const double plain = result_for(1);
+    if (plain == 0) continue;
+    const auto grows = [&](double factor, double by) { return std::abs(result_for(factor) / plain - by) < 1e-9; };
+    is_any = (grows(4, 4) && (reads_envelopes || grows(-1, 1))) || (grows(4, 2) && reads_real_values);
+    if (!is_any) return false;
+  }
+  return is_any;
 }
 
 CarrierEffect effect_on_carrier(const Formula& formula, const std::vector<int>& inputs) {

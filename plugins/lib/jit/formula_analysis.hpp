@@ -20,6 +20,10 @@ struct Formula {
 
 /// Whether the result is 10 or 20 times a decimal logarithm, or an input in dB, give or take an offset.
 bool gives_decibels(const Formula& formula);
+/// Whether it is any multiple of a logarithm, give or take an offset.
+bool gives_logarithm(const Formula& formula);
+/// Whether it is an envelope: the size of its inputs, a multiple of an envelope, or the root of a real input.
+bool gives_magnitude(const Formula& formula);
 
 enum class CarrierEffect : std::uint8_t { kept, mirrored, removed };
 

@@ -37,6 +37,7 @@ CellGrouper::Grid::Grid(const std::vector<GroupingAxis>& axes) {
     const std::int64_t extent = axes[axis].extent();
     strides[axis] = cells;
     reaches[axis] = std::min(axes[axis].reach, extent - 1);
+    periods[axis] = axes[axis].wraps ? extent : 0;
     origin += reaches[axis] * cells;
     cells *= extent + (axis > 0 ? reaches[axis] : 0);
   }
@@ -51,12 +52,8 @@ CellGrouper::CellGrouper(GroupingRules rules, Sink sink)
       may_be_recent_(grid_.cells / 64 + 2) {
   if (rules_.axes.empty()) rules_.axes.emplace_back();
   last_axis_ = static_cast<int>(rules_.axes.size()) - 1;
-  for (int axis = 0; axis < last_axis_; ++axis) {
-    for (const std::int64_t row : std::exchange(near_rows_, {})) {
-      for (std::int64_t step = -grid_.reaches[axis]; step <= grid_.reaches[axis]; ++step)
-        near_rows_.push_back(row + step * grid_.strides[axis]);
-    }
-  }
+  wraps_ = std::ranges::any_of(rules_.axes, &GroupingAxis::wraps);
+  list_near_rows(near_rows_, false);
   find_row(0);
 }
 
@@ -113,6 +110,28 @@ void CellGrouper::find_row(std::int64_t index) {
     run_.row_cell += place * grid_.strides[axis];
     row = outer;
   }
+  if (!wraps_) return;
+  run_.has_rows_round_an_end = false;
+  for (int axis = 0; axis < last_axis_; ++axis) {
+    const std::int64_t period = grid_.periods[axis];
+    const std::int64_t to_end = std::min<std::int64_t>(run.peak[axis], period - 1 - run.peak[axis]);
+    run_.has_rows_round_an_end |= period > 0 && to_end < grid_.reaches[axis];
+  }
+  if (run_.has_rows_round_an_end) list_near_rows(wrapped_rows_, true);
+}
+
+/// With `wraps`, they are those of the run's row.
+void CellGrouper::list_near_rows(std::vector<std::int64_t>& rows, bool wraps) const {
+  rows.assign(1, 0);
+  for (int axis = 0; axis < last_axis_; ++axis) {
+    const std::int64_t period = wraps ? grid_.periods[axis] : 0;
+    const std::int64_t place = run_.group.peak[axis];
+    const std::size_t count = rows.size();
+    for (std::int64_t step = -grid_.reaches[axis]; step <= grid_.reaches[axis]; ++step) {
+      const std::int64_t away = period > 0 ? (place + step + period) % period - place : step;
+      for (std::size_t i = 0; i < count && step != 0; ++i) rows.push_back(rows[i] + away * grid_.strides[axis]);
+    }
+  }
 }
 
 void CellGrouper::end_run() {
@@ -134,14 +153,25 @@ void CellGrouper::end_run() {
 }
 
 void CellGrouper::join_neighbours() {
+  const std::vector<std::int64_t>& rows = run_.has_rows_round_an_end ? wrapped_rows_ : near_rows_;
+  const std::int64_t low = run_.group.low[last_axis_] - grid_.reaches[last_axis_];
+  const std::int64_t high = run_.group.high[last_axis_] + grid_.reaches[last_axis_];
+  join_places(rows, low, high);
+  const std::int64_t period = grid_.periods[last_axis_];
+  if (period > 0 && low < 0) join_places(rows, low + period, period - 1);
+  if (period > 0 && high >= period) join_places(rows, 0, high - period);
+}
+
+/// Joins the run to the recent cells of these rows that lie from `low` to `high` along the last axis.
+inline void CellGrouper::join_places(const std::vector<std::int64_t>& rows, std::int64_t low, std::int64_t high) {
   const std::int64_t reach = grid_.reaches[last_axis_];
-  const std::int64_t last = run_.row_cell + run_.group.high[last_axis_] + reach;
+  const std::int64_t last = run_.row_cell + high;
   // Recent cells within reach of one that has been joined are in its group.
   const std::uint64_t beyond_reach = reach < 63 ? ~std::uint64_t{1} << reach : 0;
   const std::uint64_t* const words = may_be_recent_.data();
-  for (std::int64_t first = run_.row_cell + run_.group.low[last_axis_] - reach; first <= last; first += 64) {
+  for (std::int64_t first = run_.row_cell + low; first <= last; first += 64) {
     const std::uint64_t mask = ~std::uint64_t{0} >> (63 - std::min<std::int64_t>(last - first, 63));
-    for (const std::int64_t row : near_rows_) {
+    for (const std::int64_t row : rows) {
       const std::int64_t at = first + row;
       std::uint64_t bits = (words[at >> 6] >> (at & 63) | words[(at >> 6) + 1] << 1 << (~at & 63)) & mask;
       while (bits != 0) {
@@ -173,6 +203,8 @@ inline bool CellGrouper::join_cell(std::int64_t at) {
 /// The older of two groups takes in the younger, and so keeps its place in the order.
 void CellGrouper::join(Node& node) {
   Node* const other = std::exchange(run_.joined, &node);
+  // Round a ring, only the run tells on which side of each other two groups meet.
+  if (wraps_) widen(node.group, run_.group);
   if (other == nullptr) return;
   const auto [older, younger] = other->number < node.number ? std::pair(other, &node) : std::pair(&node, other);
   absorb(older->group, younger->group);
@@ -184,12 +216,28 @@ void CellGrouper::join(Node& node) {
   stop_holding(*younger);
 }
 
+/// The two are within reach of each other. Until a group is given, its `high` counts on past the end of a ring.
+inline void CellGrouper::widen(CellGroup& group, const CellGroup& other) const {
+  for (int axis = 0; axis <= last_axis_; ++axis) {
+    const std::int64_t period = grid_.periods[axis];
+    if (period == 0) {
+      group.low[axis] = std::min(group.low[axis], other.low[axis]);
+      group.high[axis] = std::max(group.high[axis], other.high[axis]);
+      continue;
+    }
+    std::int64_t turn = 0;
+    if (other.low[axis] > group.high[axis] + grid_.reaches[axis]) turn = -period;
+    if (other.high[axis] < group.low[axis] - grid_.reaches[axis]) turn = period;
+    const std::int64_t low = std::min<std::int64_t>(group.low[axis], other.low[axis] + turn);
+    const std::int64_t high = std::max<std::int64_t>(group.high[axis], other.high[axis] + turn);
+    group.low[axis] = static_cast<std::int32_t>(low < 0 ? low + period : low);
+    group.high[axis] = static_cast<std::int32_t>(group.low[axis] + std::min(high - low, period));
+  }
+}
+
 void CellGrouper::absorb(CellGroup& group, const CellGroup& other) const {
   group.count += other.count;
-  for (int axis = 0; axis <= last_axis_; ++axis) {
-    group.low[axis] = std::min(group.low[axis], other.low[axis]);
-    group.high[axis] = std::max(group.high[axis], other.high[axis]);
-  }
+  widen(group, other);
   if (is_higher(group.peak_value, other.peak_value)) return;
   if (!is_higher(other.peak_value, group.peak_value) &&
       std::tie(group.peak_time, group.peak) <= std::tie(other.peak_time, other.peak))
@@ -256,9 +304,21 @@ void CellGrouper::end_group(Node& node, State state) {
   if (node.follows_weak_cut && is_strong(node.group)) ++groups_cut_;
   if (!meets_rules(node.group)) stop_holding(node);
   while (!held_.empty() && held_.front().state != State::open) {
-    sink_(held_.front().group);
+    give(held_.front().group);
     stop_holding(held_.front());
   }
+}
+
+void CellGrouper::give(CellGroup& group) const {
+  for (int axis = 0; wraps_ && axis <= last_axis_; ++axis) {
+    const auto period = static_cast<std::int32_t>(grid_.periods[axis]);
+    if (period == 0) continue;
+    const bool is_all_round = group.high[axis] - group.low[axis] + grid_.reaches[axis] >= period;
+    if (is_all_round) group.low[axis] = 0;
+    if (group.high[axis] >= period) group.high[axis] -= period;
+    if (is_all_round) group.high[axis] = period - 1;
+  }
+  sink_(group);
 }
 
 void CellGrouper::stop_holding(Node& node) {

@@ -19,6 +19,7 @@ struct GroupingAxis {
   std::int64_t reach = 1;
   /// Where each index lies, from 0, unless that is the index itself. Two indices are as far apart as their places.
   std::vector<std::int32_t> places{};
+  bool wraps = false;  ///< Its first place follows its last.
 
   /// How many places it spans.
   std::int64_t extent() const;
@@ -47,6 +48,8 @@ struct CellGroup {
   /// The peak is the earliest cell with the highest value, and then the lowest in place. NaN is below any number.
   double peak_time, peak_value;
   std::int64_t count;
+  /// Along an axis that wraps, a group runs up from `low` to `high`, which is the less if it passes the end. One that
+  /// is joined all the way round has the first place and the last.
   Places peak, low, high;
 };
 
@@ -106,6 +109,7 @@ class CellGrouper {
     explicit Grid(const std::vector<GroupingAxis>& axes);
 
     std::array<std::int64_t, MR_MAX_RANK> strides{}, reaches{};
+    std::array<std::int64_t, MR_MAX_RANK> periods{};  ///< The extent of each axis that wraps, and else 0.
     std::int64_t origin = 0;
     std::int64_t cells = 1;
   };
@@ -120,6 +124,7 @@ class CellGrouper {
     CellGroup group{};
     std::int64_t row_index = 0;  ///< The flat index at which its row begins.
     std::int64_t row_cell = 0;   ///< The same in the grid.
+    bool has_rows_round_an_end = false;
     std::vector<std::int32_t> places;
     Node* joined = nullptr;
     bool follows_weak_cut = false;  ///< It would have joined a group that was cut below `min_value`.
@@ -130,11 +135,15 @@ class CellGrouper {
   bool meets_rules(const CellGroup& group) const { return group.count >= rules_.min_count && is_strong(group); }
   bool holds_back_since(double time) const;
   void find_row(std::int64_t index);
+  void list_near_rows(std::vector<std::int64_t>& rows, bool wraps) const;
   void end_run();
   void join_neighbours();
+  void join_places(const std::vector<std::int64_t>& rows, std::int64_t low, std::int64_t high);
   bool join_cell(std::int64_t at);
   void join(Node& node);
+  void widen(CellGroup& group, const CellGroup& other) const;
   void absorb(CellGroup& group, const CellGroup& other) const;
+  void give(CellGroup& group) const;
   Node& begin_group();
   void touch(Node& node);
   void expire_before(double time);
@@ -145,7 +154,9 @@ class CellGrouper {
   Sink sink_;
   int last_axis_ = 0;
   Grid grid_;
-  std::vector<std::int64_t> near_rows_{0};  ///< How far each row that is within reach of another lies from it.
+  bool wraps_ = false;                      ///< Along any axis.
+  std::vector<std::int64_t> near_rows_;     ///< How far each row that is within reach of another lies from it.
+  std::vector<std::int64_t> wrapped_rows_;  ///< The same for the run's row, if it has rows round an end.
   std::vector<Cell> cells_;
   std::vector<std::uint64_t> may_be_recent_;
   std::deque<Node> nodes_;

@@ -26,14 +26,37 @@ double ordered_factor(std::int64_t count, std::int64_t rank, double pfa) {
   return factor;
 }
 
+/// A cell exceeds t times the sum of its training cells with a chance that is the sum of the first `looks` terms of a
+/// negative binomial distribution. The logarithm of that is concave in log t, so Newton's steps fall to the root from
+/// above.
+double mean_factor(std::int64_t count, std::int64_t looks, double pfa) {
+  const auto cells = static_cast<double>(count);
+  if (looks == 1) return cells * std::expm1(-std::log(pfa) / cells);
+  const auto last = static_cast<double>(looks);
+  const double powers = cells * last;
+  double log_choices = 0;
+  for (std::int64_t k = 0; k < looks; ++k)
+    log_choices += std::log((powers + static_cast<double>(k)) / static_cast<double>(k + 1));
+  double t = std::expm1(std::max(-std::log(pfa), 2.0) / cells);
+  for (double step = 1; step > 1e-12; t *= std::exp(-step)) {
+    const double odds = t / (1 + t);
+    // The sum, as a multiple of the term that follows it.
+    double sum = 0;
+    for (std::int64_t k = 0; k < looks; ++k)
+      sum = (sum + 1) * static_cast<double>(k + 1) / ((powers + static_cast<double>(k)) * odds);
+    const double log_chance = std::log(sum) + log_choices + last * std::log(odds) - powers * std::log1p(t);
+    step = (std::log(pfa) - log_chance) * sum / last;
+  }
+  return cells * t;
+}
+
 }  // namespace
 
-std::vector<double> factors_for_pfa(const CfarWindow& window, double pfa) {
+std::vector<double> factors_for_pfa(const CfarWindow& window, double pfa, std::int64_t looks) {
   std::vector<double> factors(window.most_cells() + 1);
   for (std::int64_t count = 1; count < std::ssize(factors); ++count) {
-    const auto cells = static_cast<double>(count);
-    factors[count] = window.order > 0 ? ordered_factor(count, window.rank_among(count), pfa)
-                                      : cells * std::expm1(-std::log(pfa) / cells);
+    factors[count] =
+        window.order > 0 ? ordered_factor(count, window.rank_among(count), pfa) : mean_factor(count, looks, pfa);
   }
   return factors;
 }

@@ -8,8 +8,9 @@
 
 namespace millrace {
 
-/// For each number of training cells, the factor that exponential noise exceeds with the chance `pfa`.
-std::vector<double> factors_for_pfa(const CfarWindow& window, double pfa);
+/// For each number of training cells, the factor that noise exceeds with the chance `pfa`. Each cell is the mean of
+/// `looks` exponential values, which for an ordered statistic must be 1.
+std::vector<double> factors_for_pfa(const CfarWindow& window, double pfa, std::int64_t looks = 1);
 
 /// See CfarWindow::least_factor.
 double least_factor(const CfarWindow& window, const std::vector<double>& factors);

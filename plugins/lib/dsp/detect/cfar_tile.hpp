@@ -42,11 +42,13 @@ MILLRACE_ANYWHERE bool exceeds_untiled(const Detector& detector, const CfarWindo
                                        std::int64_t i) {
   const CfarAxis& rows = window.rows;
   const CfarAxis& columns = window.columns;
+  const std::int64_t row = i / rows.stride % rows.length;
+  const std::int64_t column = i / columns.stride % columns.length;
   const auto magnitude = [&](std::int64_t down, std::int64_t across) {
-    return magnitude_of(detector, cells, i + down * rows.stride + across * columns.stride);
+    const std::int64_t in_row = i + (rows.cell_at(row + down) - row) * rows.stride;
+    return magnitude_of(detector, cells, in_row + (columns.cell_at(column + across) - column) * columns.stride);
   };
-  return magnitude(0, 0) > 0 &&
-         window.exceeds(cells[i], i / rows.stride % rows.length, i / columns.stride % columns.length, magnitude);
+  return magnitude(0, 0) > 0 && window.exceeds(cells[i], row, column, magnitude);
 }
 
 /// Each of `threads` threads calls `load`, `sum_columns` and `search`, and waits for the others between them.
@@ -75,7 +77,7 @@ class CfarTile {
     const std::int64_t length = window_.columns.length;
     const bool is_plain = Lanes > 1 && window_.columns.stride == 1 && detector.shares == nullptr;
     each_group(shape_.height(), shape_.width(), thread, threads, [&](int y, int x) {
-      const std::int64_t row = row_ + y - shape_.row_reach;
+      const std::int64_t row = window_.rows.cell_at(row_ + y - shape_.row_reach);
       const std::int64_t first = column_ + x - shape_.column_reach;
       const bool is_row = row >= 0 && row < window_.rows.length;
       Value* const to = memory_ + y * shape_.width() + x;
@@ -85,8 +87,9 @@ class CfarTile {
         return;
       }
       for (int k = 0; k < Lanes; ++k) {
-        const bool is_inside = is_row && first + k >= 0 && first + k < length;
-        to[k] = is_inside ? magnitude_of(detector, cells, element(row, first + k)) : absent_cell<Value>;
+        const std::int64_t column = window_.columns.cell_at(first + k);
+        const bool is_inside = is_row && column >= 0 && column < length;
+        to[k] = is_inside ? magnitude_of(detector, cells, element(row, column)) : absent_cell<Value>;
       }
     });
   }
@@ -129,6 +132,8 @@ class CfarTile {
         if (is_candidate(k) == 0) continue;
         const std::int64_t row = row_ + y;
         const std::int64_t column = column_ + x + k;
+        // Past the end of an axis that wraps, a tile holds cells that are another's own.
+        if (row >= window_.rows.length || column >= window_.columns.length) continue;
         if (!shape_.is_ordered) {
           // Near an edge, `factor` is far too low.
           const std::int64_t count = window_.cells_round(row, column);

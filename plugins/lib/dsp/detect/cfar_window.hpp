@@ -10,11 +10,24 @@ struct CfarAxis {
   std::int64_t stride = 1;
   std::int64_t guard = 0;
   std::int64_t train = 0;
+  bool wraps = false;  ///< Its first cell follows its last. The reach is then less than half its length.
 
   MILLRACE_ANYWHERE constexpr std::int64_t reach() const { return guard + train; }
+  /// How many cells lie at most `away` before `cell`, and after it.
+  MILLRACE_ANYWHERE constexpr std::int64_t before(std::int64_t away, std::int64_t cell) const {
+    return wraps ? away : std::min(away, cell);
+  }
+  MILLRACE_ANYWHERE constexpr std::int64_t after(std::int64_t away, std::int64_t cell) const {
+    return before(away, length - 1 - cell);
+  }
   /// How many cells are at most `away` from `cell`, with itself.
   MILLRACE_ANYWHERE constexpr std::int64_t within(std::int64_t away, std::int64_t cell) const {
-    return std::min(away, cell) + 1 + std::min(away, length - 1 - cell);
+    return before(away, cell) + 1 + after(away, cell);
+  }
+  /// The cell at a place that may lie beyond an end. If there is none, the result is beyond that end too.
+  MILLRACE_ANYWHERE constexpr std::int64_t cell_at(std::int64_t place) const {
+    if (!wraps) return place;
+    return place < 0 ? place + length : place >= length ? place - length : place;
   }
 };
 
@@ -81,10 +94,10 @@ struct CfarWindow {
   template <class Magnitude, class Visit>
   MILLRACE_ANYWHERE void each_training_cell(std::int64_t row, std::int64_t column, Magnitude magnitude,
                                             Visit visit) const {
-    const std::int64_t left = -std::min(columns.reach(), column);
-    const std::int64_t right = std::min(columns.reach(), columns.length - 1 - column);
-    const std::int64_t bottom = std::min(rows.reach(), rows.length - 1 - row);
-    for (std::int64_t down = -std::min(rows.reach(), row); down <= bottom; ++down) {
+    const std::int64_t left = -columns.before(columns.reach(), column);
+    const std::int64_t right = columns.after(columns.reach(), column);
+    const std::int64_t bottom = rows.after(rows.reach(), row);
+    for (std::int64_t down = -rows.before(rows.reach(), row); down <= bottom; ++down) {
       const auto run = [&](std::int64_t first, std::int64_t last) {
         for (std::int64_t across = first; across <= last; ++across) {
           const auto cell = magnitude(down, across);

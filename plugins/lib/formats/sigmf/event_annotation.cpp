@@ -71,7 +71,9 @@ TimedAnnotation EventAnnotationMaker::make(std::span<const double> row, double l
     low += row[band.low] - band.half_cell;
     high += row[band.high] + band.half_cell;
   }
-  if (!bands_.empty() && std::abs(low) <= max_edge_hz && std::abs(high) <= max_edge_hz) {
+  // SigMF has no way to state a band that passes round the end of its axis.
+  const bool wraps = std::ranges::any_of(bands_, [&](const Band& band) { return row[band.low] > row[band.high]; });
+  if (!bands_.empty() && !wraps && std::abs(low) <= max_edge_hz && std::abs(high) <= max_edge_hz) {
     append_number(made.fields += R"(, "core:freq_lower_edge": )", low);
     append_number(made.fields += R"(, "core:freq_upper_edge": )", high);
   }

@@ -1,0 +1,90 @@
+"""frame keeps to a radar's pulses after a jump in time, or says that it does not."""
+
+import json
+
+import make
+import numpy as np
+import pytest
+from program import ROOT, SINK, noise
+from receive import counted, receive
+from test_captures import record, since_noon, stamp
+
+PACKET = 8
+COUNTED = {"protocol": "counter", "dtype": "f32", "sample_rate": 1000, "start_time": stamp(0), "on_loss": "skip"}
+LOST = [20, 50, 51, 52, 53, 54, 55, 56, 57, 58, 90, 93]
+
+
+def framed(program, lost, *stages, block="auto", channels=1, **settings):
+    """Each sample is its own true number, plus 1."""
+    packets = np.arange(1, 1 + 150 * PACKET, dtype=np.float32).repeat(channels).reshape(150, -1)
+    datagrams = [counted(number, packet) for number, packet in enumerate(packets) if number not in lost]
+    source = COUNTED | {"shape": [channels]} | settings
+    return receive(program, datagrams, source, *stages, engine={"block": block})
+
+
+@pytest.mark.parametrize(("size", "hop", "channels"), [(25, 25, 1), (10, 25, 3), (30, 7, 2)])
+@pytest.mark.parametrize("block", [300, "auto"])
+def test_aligned_windows_begin_at_whole_hops_and_have_that_time(program, size, hop, channels, block):
+    frame = {"type": "frame", "size": size, "hop": hop, "align": True}
+    # Only windows with no jump in them are searched.
+    events = [{"type": "detect", "threshold": 0}, {"type": "file_sink", "path": "cells.npy"}]
+    first = [{"type": "slice", "from": "frame", "stop": 1}, {"type": "reduce", "axis": 0}, {"type": "file_sink", "path": "out.jsonl"}]
+    framed(program, LOST, frame, *events, *first, block=block, channels=channels)
+    time, index, value = program.load("cells.npy").T
+    starts = np.rint(time * 1000)
+    assert time * 1000 == pytest.approx(starts)
+    assert not (starts % hop).any()
+    assert np.array_equal(value, starts + index % size + 1)
+    # Those that lie a hop clear of every loss are all there.
+    clear = [at for at in range(0, 1150, hop) if not set(range((at - hop) // PACKET, (at + size + hop) // PACKET + 1)) & set(LOST)]
+    assert set(clear) <= set(starts)
+    lines = [json.loads(line) for line in (program.folder / "out.jsonl").read_text().splitlines()]
+    assert [line["time"] for line in lines] == pytest.approx([since_noon(line["utc"]) for line in lines])
+    assert not program.counts("frame").get("jumps_off_grid")
+
+
+def test_aligned_windows_keep_the_marks_of_lost_values(program):
+    stages = {"type": "frame", "size": 25, "align": True}, {"type": "detect", "threshold": -1}, SINK
+    time, index, value = framed(program, [*range(20, 29), 70], *stages, on_loss="zero", max_gap=64, reorder=0).T
+    assert np.array_equal(value, np.rint(time * 1000) + index + 1)
+    assert set(range(500, 600)) - set(value - 1) == set(range(70 * PACKET, 71 * PACKET))
+
+
+@pytest.mark.parametrize(("size", "hop"), [(24, 24), (5, 24), (60, 24)])
+@pytest.mark.parametrize("block", [100, "auto"])
+def test_each_jump_that_leaves_the_grid_is_counted_unless_that_does_not_matter(program, size, hop, block):
+    frame = {"type": "frame", "size": size, "hop": hop}
+    # The third loss brings it back.
+    lost = [20, 50, 71, 90]
+    plain = framed(program, lost, frame, SINK, block=block)
+    assert program.counts("frame")["jumps_off_grid"] == 3
+    assert "set align: true" in program.log
+    assert np.array_equal(framed(program, lost, frame | {"align": False}, SINK, block=block), plain)
+    assert "jumps_off_grid" not in program.log
+
+
+def test_a_sender_that_starts_again_is_a_jump_of_no_known_length(cpu):
+    datagrams = [counted(number, np.ones(PACKET, np.float32)) for number in [*range(1000, 1100), *range(100)]]
+    settings = {"protocol": "counter", "dtype": "f32", "sample_rate": 1234.5}
+    receive(cpu, datagrams, settings, {"type": "frame", "size": 30, "align": True}, SINK)
+    assert cpu.counts("frame")["jumps_off_grid"] == 1
+
+
+def test_captures_of_whole_pulses_get_no_warning(cpu):
+    captures = [{"sample_start": at, "datetime": stamp(time)} for at, time in [(0, 0), (40, 0.1234), (90, 1.003)]]
+    cpu.run([{"type": "file_source", "path": record(cpu, np.ones(200), captures)}, {"type": "frame", "size": 20}, SINK])
+    assert cpu.counts("frame") == {"jumps_off_grid": 1}
+
+
+def test_the_pulse_radar_has_the_right_range_after_a_jump(program):
+    true = np.delete(np.arange(270_000), np.s_[70_000:70_437])
+    echo = (true % 1000 >= 300) & (true % 1000 < 304)
+    samples = 0.07 * noise(len(true)) + 0.1 * echo * np.exp(2j * np.pi * 250e-6 * true)
+    captures = [{"sample_start": 0, "global_index": 0}, {"sample_start": 70_000, "global_index": 70_437}]
+    program.write("in.sigmf-data", samples.astype(np.complex64).tobytes())
+    path = program.write("in.sigmf-meta", make.sigmf("cf32_le", captures, sample_rate=1e6))
+    source = ["type=file_source", f"path={path}", "dtype=null", "frames=null", "noise=null", "tones=null"]
+    program.run(ROOT / "configs/radar.yaml", *(f"--set=in.{each}" for each in source))
+    time, index, _ = program.load("targets.npy").T
+    assert np.unique(time) == pytest.approx([0, 0.128, 0.192])
+    assert abs(index // 64 * 150 - 45e3).max() <= 450
