@@ -22,7 +22,7 @@ stages:
       - {name: range, unit: m, step: "${range_step}"}
   # The window puts all that stands still into three speeds: the first two and the last.
   - {name: moving, type: slice, axis: speed, start: 2, stop: -1}
-  # Noise alone gives a false target about three times an hour.
+  # Noise alone gives a false target a few times an hour.
   - {type: detect, method: cfar, axis: [speed, range], wrap: [speed, range], guard: 2, train: 8, pfa: 1e-9, looks: "${antennas}"}
   - {name: targets, type: cluster, gap: 0, wrap: [speed, range]}
   - {name: out, type: file_sink, path: targets.csv}

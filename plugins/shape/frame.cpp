@@ -39,10 +39,10 @@ void Frame::start(Start& start) {
 }
 
 /// Whether the windows after a jump may not begin at whole hops of true time.
-bool Frame::leaves_grid(const mr_timebase& after) const {
-  // A recording that was triggered for each capture has its own grid.
+bool Frame::leaves_grid(const mr_timebase& after, double skipped_before) const {
+  // A recording states its captures' times, and one that was triggered for each has a grid of its own.
   if (after.jump == MR_JUMP_CAPTURE && (is_aligned() || after.continuous_from % hop_ == 0)) return false;
-  const bool is_unknown = after.time_ns == 0 && (after.start_ns != 0 || after.skipped == 0);
+  const bool is_unknown = after.skipped == skipped_before;
   return is_unknown || std::abs(std::remainder(after.skipped, static_cast<double>(is_aligned() ? 1 : hop_))) > 1e-3;
 }
 
@@ -50,10 +50,13 @@ bool Frame::leaves_grid(const mr_timebase& after) const {
 void Frame::count_jumps(const mr_port& in, std::int64_t steps) const {
   if (hop_ == 1 || steps == 0 || (align_ && !*align_)) return;
   const std::int64_t first = in.position + lead_ - std::max<std::int64_t>(hop_ - rows_.length, 0);
+  double skipped = 0;
   const auto count = [&](const mr_timebase& timebase) {
     const std::int64_t at = timebase.position;
-    if (at > 0 && at == timebase.continuous_from && at >= first && at < first + steps * hop_ && leaves_grid(timebase))
+    if (at > 0 && at == timebase.continuous_from && at >= first && at < first + steps * hop_ &&
+        leaves_grid(timebase, skipped))
       off_grid_.add(1);
+    skipped = timebase.skipped;
   };
   if (in.timebase->position < in.position) count(*in.timebase);
   for (const mr_mark* mark : marks_of(in)) {

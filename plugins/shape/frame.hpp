@@ -57,7 +57,7 @@ class Frame {
 
  private:
   std::int64_t first_step_from(std::int64_t frame) const { return (frame + hop_ - 1) / hop_; }
-  bool leaves_grid(const mr_timebase& after) const;
+  bool leaves_grid(const mr_timebase& after, double skipped_before) const;
   void count_jumps(const mr_port& in, std::int64_t steps) const;
   std::int64_t return_to_grid(const Timebase& in) const;
   void mark_lost(const Block& block, const Windows& windows) const;

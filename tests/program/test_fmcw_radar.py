@@ -120,6 +120,12 @@ def test_a_target_near_the_ends_of_the_axes_is_one_event(program):
     assert (found["range_low"][0] > found["range_high"][0], found["speed_low"][0] > found["speed_high"][0]) == (1, 1)
 
 
+def test_targets_four_cells_apart_are_told_apart(program):
+    bins = [(20, 5, 0.01), (24, 5, 0.01), (60, -9, 0.01), (60, -5, 0.005)]
+    targets = [(metres * RANGE_STEP, speed * SPEED_STEP, amplitude) for metres, speed, amplitude in bins]
+    assert_are_the_targets(from_a_file(program, echoes(targets, 1)), targets, [0])
+
+
 def test_a_target_that_creeps_is_one_event(program):
     speeds = [0.02, -0.1, 0.5, -1, 1.4]
     found = from_a_file(program, np.concatenate([echoes([(20, each * SPEED_STEP, 0.5)], 1) for each in speeds]))

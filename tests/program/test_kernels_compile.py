@@ -37,7 +37,7 @@ JOBS = [
     ("cf32", [40, 5], [{"type": "correlate", "count": 64}]),
     ("ci16", [90, 21], [{"type": "transpose"}]),
     ("cf32", [128], [POWER, {"type": "detect", "method": "cfar", "threshold": 9}]),
-    ("cf32", [90, 21], [POWER, {"type": "detect", "method": "cfar", "axis": [0, 1], "pfa": 1e-6}]),
+    ("cf32", [90, 21], [POWER, {"type": "detect", "method": "cfar", "axis": [0, 1], "wrap": 0, "pfa": 1e-6}]),
     ("f64", [128], [{"type": "detect", "method": "os_cfar", "pfa": 1e-6}]),
     ("f32", [16384], [{"type": "detect", "method": "cfar", "guard": 8000, "pfa": 1e-6}]),
     ("f32", [], [{"type": "detect", "threshold": 9}]),
