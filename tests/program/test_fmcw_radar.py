@@ -19,7 +19,7 @@ SMALLER = [f"--set=vars.chirps={CHIRPS}", f"--set=vars.samples={SAMPLES}"]
 ADC_RATE, SLOPE, PERIOD, CARRIER = 10e6, 30e12, 60e-6, 77e9
 RANGE_STEP = constants.c * ADC_RATE / (2 * SLOPE * SAMPLES)
 SPEED_STEP = constants.c / (2 * CARRIER * CHIRPS * PERIOD)
-# Metres, metres a second away from the radar, and amplitude. The third is slow, as far off as the wall, and 50 dB weaker.
+# Metres, metres a second away from the radar, and amplitude. The third is slow, at the wall, and 50 dB weaker.
 TARGETS = [(8.1, -7.3, 0.3), (21.4, 12.6, 0.003), (33.0, 2.1, 0.0012)]
 WALL = (33.0, 0, 0.4)
 

@@ -28,7 +28,11 @@ def test_aligned_windows_begin_at_whole_hops_and_have_that_time(program, size, h
     frame = {"type": "frame", "size": size, "hop": hop, "align": True}
     # Only windows with no jump in them are searched.
     events = [{"type": "detect", "threshold": 0}, {"type": "file_sink", "path": "cells.npy"}]
-    first = [{"type": "slice", "from": "frame", "stop": 1}, {"type": "reduce", "axis": 0}, {"type": "file_sink", "path": "out.jsonl"}]
+    first = [
+        {"type": "slice", "from": "frame", "stop": 1},
+        {"type": "reduce", "axis": 0},
+        {"type": "file_sink", "path": "out.jsonl"},
+    ]
     framed(program, LOST, frame, *events, *first, block=block, channels=channels)
     time, index, value = program.load("cells.npy").T
     starts = np.rint(time * 1000)
@@ -36,7 +40,11 @@ def test_aligned_windows_begin_at_whole_hops_and_have_that_time(program, size, h
     assert not (starts % hop).any()
     assert np.array_equal(value, starts + index % size + 1)
     # Those that lie a hop clear of every loss are all there.
-    clear = [at for at in range(0, 1150, hop) if not set(range((at - hop) // PACKET, (at + size + hop) // PACKET + 1)) & set(LOST)]
+    clear = [
+        at
+        for at in range(0, 1150, hop)
+        if not set(range((at - hop) // PACKET, (at + size + hop) // PACKET + 1)) & set(LOST)
+    ]
     assert set(clear) <= set(starts)
     lines = [json.loads(line) for line in (program.folder / "out.jsonl").read_text().splitlines()]
     assert [line["time"] for line in lines] == pytest.approx([since_noon(line["utc"]) for line in lines])
