@@ -112,24 +112,6 @@ def long_filter(bench: Bench, dtype: str, length: int) -> Row:
     return Row(f"`fir`, `{dtype}`, {length:,} taps", "MS/s", rates["ours"], "`oaconvolve`", rates["theirs"], 1)
 
 
-def recursive_filter(bench: Bench, dtype: str, channels: int) -> Row:
-    """SciPy is timed in double precision, which is what `iir` works in, and with each channel's samples together."""
-    frames = (1 << 24) // channels
-    sos = signal.butter(8, 0.1, output="sos")
-    source = bench.source("cf32") | {"dtype": dtype, "shape": [channels], "frames": frames}
-    stages = [source, {"type": "iir", "sos": sos.tolist()}]
-    stored = np.fromfile(bench.random_file("cf32"), np.float32 if dtype == "f32" else np.complex64, frames * channels)
-    x = np.array(stored.reshape(frames, channels).T, np.result_type(stored, float), order="C")
-    bench.pipeline([*stages, harness.SINK], "engine.backend=cpu")
-    harness.verify("iir", bench.output(), signal.sosfilt(sos, x).T)
-
-    def ours() -> float:
-        return float(x.size / bench.pipeline([*stages, NULL_SINK], "engine.backend=cpu")["run_s"] / 1e6)
-
-    rates = in_turns(bench.rounds, {"ours": ours, "theirs": partial(rate_of, partial(signal.sosfilt, sos, x), x.size)})
-    return Row(f"`iir`, `{dtype}` [{channels}], 8 poles", "MS/s", rates["ours"], "`sosfilt`", rates["theirs"], 1)
-
-
 def generator(bench: Bench) -> Row:
     def rate() -> float:
         stages = [source | {"frames": "64Mi"}, NULL_SINK]
@@ -157,6 +139,4 @@ def measure(bench: Bench) -> Iterator[Row]:
             yield beamformer(bench, shape, beams)
         for dtype, length in ("cf32", 10_001), ("cf32", 100_001), ("cf32", 1_000_001), ("f32", 1_000_001):
             yield long_filter(bench, dtype, length)
-        for dtype, channels in ("f32", 1), ("cf32", 1), ("f32", 4096):
-            yield recursive_filter(bench, dtype, channels)
         yield generator(bench)

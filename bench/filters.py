@@ -53,6 +53,17 @@ def iir(dtype: str, shape: Shape, kind: str, edges: float | list[float], order: 
     return Case(work, dtype, shape, [{"type": "iir", kind: edges, "order": order}], reference, shape, target=14)
 
 
+def hilbert(dtype: str, length: int) -> Case:
+    lags = np.arange(length) - length // 2
+    h = (lags == 0) + 2j / np.pi * (lags % 2) / np.where(lags, lags, 1) * np.kaiser(length, 8)
+
+    def reference(samples: Samples, position: int, found: Array) -> tuple[Array, Array]:
+        return found, signal.oaconvolve(samples.frames(position - length // 2, len(found) + length - 1), h, "valid")
+
+    work = f"`hilbert`, {named(dtype, ())}, {length} taps"
+    return Case(work, dtype, (), [{"type": "hilbert", "length": length}], reference, (), target=56 / Dtype(dtype).bytes)
+
+
 CASES = [
     fir("cf32", 63, target=120),
     fir("cf32", 1025, target=100),
@@ -62,6 +73,7 @@ CASES = [
     fir("cf32", 200, 5),
     fir("cf32", 4096),
     fir("ci8", 200, 5, shape=(21,)),
+    hilbert("f32", 255),
     iir("f32", (), "lowpass", 50_000, 8),
     iir("f32", (), "bandpass", [100, 800], 4, settling=150_000),
     iir("cf32", (), "lowpass", 50_000, 8),

@@ -23,7 +23,9 @@ NEEDS: dict[str, set[str]] = {
     "small_blocks": {"gpu"},
     "resident": {"gpu", "cupy"},
     **{family: {"gpu", "cupy", "torch"} for family in FAMILIES},
+    "sensor_stages": {"gpu"},
     "cpu_kernels": {"threadpoolctl"},
+    "iir_cpu": {"threadpoolctl"},
     "cpu_peers": {"gnuradio"},
     "cores": {"8 cores"},
     "ranks": {"8 cores", "mpi"},
@@ -96,7 +98,10 @@ def main() -> None:
                 continue
             machine = f"{gpu} with {host}" if "gpu" in NEEDS[name] else host
             module = importlib.import_module(name)
-            lines = [f"On {machine}; {options.rounds} rounds.\n", getattr(module, "HEAD", table.HEAD)]
+            lines = [
+                f"On {machine}; {getattr(module, 'ROUNDS', options.rounds)} rounds.\n",
+                getattr(module, "HEAD", table.HEAD),
+            ]
             print(f"\n{name}", *lines, sep="\n")
             for row in module.measure(bench):
                 lines.append(str(row))

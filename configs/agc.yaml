@@ -6,7 +6,8 @@ stages:
   - {type: power}
   - {name: mean, type: iir, lowpass: "${1 / (6.283185307179586 * tau)}", order: 1, recovery: "${tau}"}
   # The mean starts from 0. The same mean of ones is the share of its true value that it has reached.
-  - {name: ones, type: map, from: power, expr: "where(x < 0, x, 1)"}
+  # `0 * x` keeps a NaN, so that both pass over it.
+  - {name: ones, type: map, from: power, expr: 1 + 0 * x}
   - {name: share, type: iir, lowpass: "${1 / (6.283185307179586 * tau)}", order: 1, recovery: "${tau}"}
   - type: map
     from: [input, mean, share]

@@ -65,9 +65,10 @@ endblock()
 
 add_subdirectory(compatibility)
 
-add_library(fuzz_targets OBJECT fuzz/targets.cpp)
-target_include_directories(fuzz_targets PUBLIC .)
-target_link_libraries(fuzz_targets PUBLIC millrace_core)
+# zmq_source takes its input only from a socket, so its parser is called directly.
+add_library(fuzz_targets OBJECT fuzz/targets.cpp ../plugins/network/tag_header.cpp ../plugins/lib/formats/gnuradio/pmt_parser.cpp)
+target_include_directories(fuzz_targets PUBLIC . PRIVATE ../plugins)
+target_link_libraries(fuzz_targets PUBLIC millrace_core PRIVATE nlohmann_json::nlohmann_json)
 millrace_use_profile(fuzz_targets framework_light)
 file(GLOB findings CONFIGURE_DEPENDS fuzz/findings/*)
 file(COPY ${findings} DESTINATION findings)

@@ -12,6 +12,14 @@ constexpr const char* split_refusal =
     "with distribute: time, no rank sees all the changes before its range; run it in one process, or give stages a "
     "rank";
 
+/// A fact whose name starts with "fixed " is one that the stage is built for, so a trial may state no new one.
+void check_fixed_fact(const PlannedStage& stage, const std::pair<std::string, std::string>& fact) {
+  if (!fact.first.starts_with("fixed ") || std::ranges::count(stage.facts, fact) > 0) return;
+  const auto planned = std::ranges::find(stage.facts, fact.first, [](const auto& own) { return own.first; });
+  fail("it would have ", fact.second, planned != stage.facts.end() ? " in place of " + planned->second : "",
+       ", which a change cannot give it");
+}
+
 /// Configures a second instance of the stage with these values. Returns why they cannot be had, or an empty string.
 std::string trial_refusal(const Plan& plan, const PlannedStage& stage, const StageInstance& running,
                           const std::vector<Node>& values) {
@@ -46,7 +54,10 @@ std::string trial_refusal(const Plan& plan, const PlannedStage& stage, const Sta
     std::vector<Node> whole = values;
     std::erase_if(whole, is_by_item);
     const std::unique_ptr<StageInstance> trial = running.with_values(whole);
-    trial->configure(setup, {refuse_insert, ignore, ignore, ignore, ignore});
+    std::vector<std::pair<std::string, std::string>> facts;
+    const auto note_fact = [&](const std::string& name, const std::string& value) { facts.emplace_back(name, value); };
+    trial->configure(setup, {refuse_insert, ignore, ignore, note_fact, ignore});
+    for (const auto& fact : facts) check_fixed_fact(stage, fact);
     for (const Node& value : values) {
       if (is_by_item(value)) trial->try_change(value);
     }
@@ -62,7 +73,7 @@ std::string trial_refusal(const Plan& plan, const PlannedStage& stage, const Sta
     PlannedStage changed;
     for (const StageInput& input : stage.inputs) changed.inputs.push_back({.port = input.port});
     read_setup(setup, changed);
-    if (changed.steps().consume != stage.steps().consume || changed.steps().produce != stage.steps().produce ||
+    if (changed.steps() != stage.steps() ||
         !std::ranges::equal(changed.inputs, stage.inputs, {}, &StageInput::repeat, &StageInput::repeat))
       fail("it would work in other steps, which a change cannot alter");
     const auto ahead_of = [](const StageInput& input) { return input.events.value_or(EventInput{}).ahead_s; };

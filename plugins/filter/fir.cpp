@@ -64,6 +64,7 @@ void Fir::choose_taps(Setup& setup) {
   filter_.up = design.up;
   filter_.down = design.down;
   lowpass_ = design.lowpass;
+  if (is_designed_) planned_rate_ = {"the filter", setup.input()};
   taps_ = is_designed_ ? Array{{}, std::move(design.taps)} : load_vector(taps_given_, setup);
 }
 
@@ -81,6 +82,14 @@ void Fir::reload_taps(const Change& change) {
   taps_.values = std::move(next.values);
 }
 
+/// So that a change which reload_taps would refuse is refused beforehand.
+void Fir::state_what_is_fixed(Setup& setup, const Stream& out) const {
+  setup.fact("fixed length", text(taps_.values.size(), taps_.values.size() == 1 ? " tap" : " taps"));
+  if (taps_.is_complex) setup.fact("fixed type", "complex taps");
+  if (in_.band_offset != 0)
+    setup.fact("fixed band", text("a band round ", std::round(out.band_offset * 1e6) / 1e6 + 0.0, " times its rate"));
+}
+
 void Fir::configure_output(Setup& setup) {
   if (taps_.values.empty()) choose_taps(setup);
   const std::int64_t taps = std::ssize(taps_.values);
@@ -88,6 +97,7 @@ void Fir::configure_output(Setup& setup) {
   const Dtype floating = setup.input().dtype.floating();
   Stream stream = in_ = setup.input_as(taps_.is_complex ? floating.complex() : floating);
   stream.band_offset = band_offset_after(taps_.values);
+  if (taps_given_) state_what_is_fixed(setup, stream);
   dtype_ = stream.dtype;
   filter_.elements = stream.elements();
   filter_.span = divide_up(taps, filter_.up);

@@ -6,6 +6,7 @@
 
 #include "filter/fir_params.hpp"
 #include "filter/tap_writer.hpp"
+#include "lib/configure/planned_rate.hpp"
 
 namespace millrace {
 
@@ -47,10 +48,12 @@ class Fir {
   std::int64_t consume_ = 1;
   std::int64_t produce_ = 1;
   std::int64_t max_chunks_ = 0;  ///< In a block.
+  PlannedRate planned_rate_;
 
  private:
   void choose_taps(Setup& setup);
   void refuse_number_as_taps() const;
+  void state_what_is_fixed(Setup& setup, const Stream& out) const;
   double band_offset_after(TapSpan taps) const;
 
   Value taps_given_;

@@ -33,7 +33,10 @@ class FirCpu : public Fir {
     write_tables(TapWriter(change));
   }
 
-  void process(CpuBlock block) const { filter_block_(block); }
+  void process(CpuBlock block) const {
+    planned_rate_.check(block.input());
+    filter_block_(block);
+  }
 
  private:
   std::int64_t frame_width() const { return filter_.elements * dtype_.components(); }
@@ -63,8 +66,8 @@ class FirCpu : public Fir {
     });
     filter_block_ = [this, bank](const CpuBlock& block) {
       vectorised([&] {
-        filter_directly(filter_, bank, block.in<R>().data(), block.output().frames, block.out<R>().data(),
-                        block.scratch<R>());
+        filter_directly(filter_, bank, block.in<R>().data(), block.input().frames, block.output().frames,
+                        block.out<R>().data(), block.scratch<R>());
       });
     };
   }

@@ -39,6 +39,7 @@ class FirCuda : public Fir {
   }
 
   void process(GpuBlock block) const {
+    planned_rate_.check(block.input());
     if (plans_.empty()) return compiled_.filter(block);
     with_float_type(dtype_,
                     [&]<class T>(T) { has_complex_taps() ? by_cufft<T, T>(block) : by_cufft<T, RealOf<T>>(block); });

@@ -13,8 +13,9 @@ class Hilbert : public Filter {
   void describe(Description& stage) {
     stage.replayable().elementwise().help(
         "The analytic signal of real samples, as scipy.signal.hilbert, by a FIR whose delay is taken out. Frame n is "
-        "x[n] plus j times its Hilbert transform, and keeps its time. It needs (length - 1) / 2 later frames, so the "
-        "output ends that much sooner.");
+        "x[n] plus j times its Hilbert transform, and keeps its time. Samples before the stream's start and after its "
+        "end "
+        "count as 0.");
     stage
         .param("length", length_,
                "An odd number of taps. The error is under 3e-4, but for signals within 3 * rate / length of 0 Hz or of "
@@ -36,7 +37,7 @@ class Hilbert : public Filter {
     // Each frequency stays where it was, so the centre and the sideband do too. The negative half of the band is empty.
     stream.band_offset = 0;
     if (stream.value_unit == MR_UNIT_DECIBELS) stream.value_unit = MR_UNIT_NONE;
-    setup.window(length_, length_ / 2).tail(Tail::drop).output(stream);
+    setup.window(length_, length_ / 2).trail(length_ / 2).tail(Tail::drop).output(stream);
   }
 
  private:

@@ -21,8 +21,10 @@ std::vector<double> iir_band_edges(const Value& band) {
 void Iir::describe(Description& stage) {
   stage.elementwise().help(
       "Filters each element over time, as scipy.signal.sosfilt does from rest, in double precision. A NaN or an "
-      "infinity is filtered as 0 and counted, and only its own result is NaN. What was lost stays 0. After a gap, a "
-      "jump in time or a retune, results are marked until the filter's ringing has fallen by 60 dB.");
+      "infinity is passed over, as if it were not in the stream: its own result is NaN, and it is counted. A lost "
+      "value "
+      "is passed over too, and stays 0. After a gap, a jump in time or a retune, results are marked until the filter's "
+      "ringing has fallen by 60 dB.");
   stage.param("sos", sos_,
               "Up to 32 second-order sections, as rows of b0, b1, b2, a0, a1, a2, or a .npy or text file of those. "
               "They must be real and stable.");
@@ -41,6 +43,12 @@ void Iir::describe(Description& stage) {
       .param("recovery", recovery_,
              "How long results stay marked after a gap, a jump in time or a retune, in place of the time that the "
              "ringing takes. detect passes over them, so shorten it for a long running mean.")
+      .unit("s")
+      .range(0, 1e6);
+  stage
+      .param("loss_recovery", loss_recovery_,
+             "In place of that time, after lost values only. A steady level does not ring there, so 0 suits a sensor "
+             "with missing values.")
       .unit("s")
       .range(0, 1e6);
 }
@@ -77,6 +85,7 @@ void Iir::design(const char* name, IirBand band, const std::vector<double>& edge
   if (rate <= 0) throw ParamError(name, missing_rate(name, stream_));
   if (edges.front() <= 0 || edges.back() >= rate / 2)
     throw ParamError(name, name, " must lie between 0 and ", hertz_text(rate / 2), ", which is half the rate");
+  planned_rate_ = {name, stream_};
   sections_ = design_butterworth(band, order_.value, edges.front() / rate, edges.back() / rate);
   // Below this, rounding a1 and a2 moves the corner by more than a hundredth.
   const auto is_blurred = [](const IirSection& of) { return !is_stable(of) || real_pole_margin(of) < 1e-14; };
@@ -85,6 +94,12 @@ void Iir::design(const char* name, IirBand band, const std::vector<double>& edge
                      " is too narrow, or too close to 0 Hz or half the rate, even for double precision; lower the "
                      "rate first with fir, or use order: 1");
   }
+}
+
+std::optional<std::int64_t> Iir::frames_in(const char* name, std::optional<double> seconds) const {
+  if (!seconds) return std::nullopt;
+  if (stream_.frame_rate <= 0) throw ParamError(name, missing_rate(name, stream_));
+  return std::llround(*seconds * stream_.frame_rate);
 }
 
 void Iir::configure_output(Setup& setup) {
@@ -99,13 +114,15 @@ void Iir::configure_output(Setup& setup) {
   if (highpass_) design("highpass", IirBand::highpass, {*highpass_});
   if (bandpass_) design("bandpass", IirBand::bandpass, iir_band_edges(bandpass_));
   if (bandstop_) design("bandstop", IirBand::bandstop, iir_band_edges(bandstop_));
-  if (recovery_ && stream_.frame_rate <= 0) throw ParamError("recovery", missing_rate("recovery", stream_));
-  settling_ = recovery_ ? std::llround(*recovery_ * stream_.frame_rate) : settling_frames(sections_);
+  settling_ = frames_in("recovery", recovery_).value_or(settling_frames(sections_));
+  settling_after_loss_ = frames_in("loss_recovery", loss_recovery_);
   shape_ = stream_.shape();
   host_ = setup;
   setup.output(stream_);
 }
 
-void Iir::mark_ringing(const Block& block) const { mark_settling(host_, block.input(), shape_, settling_); }
+void Iir::mark_ringing(const Block& block) const {
+  mark_settling(host_, block.input(), shape_, settling_, settling_after_loss_);
+}
 
 }  // namespace millrace

@@ -21,15 +21,29 @@ class IirCpu : public Iir {
   }
 
   void process(CpuBlock block) {
-    with_float_type(stream_.dtype, [&]<class T>(T) {
-      const IirCascade<T> cascade(sections_, stream_.elements(), state_);
-      vectorised([&] { broken_.add(cascade.filter(block.in<T>().data(), block.out<T>().data(), block.steps())); });
-    });
-    if (has_gaps(block.output())) zero_lost(block, shape_);
+    planned_rate_.check(block.input());
+    with_float_type(stream_.dtype, [&]<class T>(T) { filter(block, block.in<T>(), block.out<T>()); });
     mark_ringing(block);
   }
 
  private:
+  template <class T>
+  void filter(const CpuBlock& block, std::span<const T> in, std::span<T> out) {
+    // As NaN, lost values are passed over too.
+    std::int64_t lost = 0;
+    if (has_gaps(block.input())) {
+      std::ranges::copy(in, out.begin());
+      for_each_lost(block.output(), shape_, [&](std::int64_t first, std::int64_t count) {
+        std::fill_n(&out[first], count, recast<T>(RealOf<T>{NAN}));
+        lost += count;
+      });
+      in = out;
+    }
+    const IirCascade<T> cascade(sections_, stream_.elements(), state_);
+    vectorised([&] { broken_.add(cascade.filter(in.data(), out.data(), block.steps()) - lost); });
+    if (lost > 0) zero_lost(block, shape_);
+  }
+
   double* state_ = nullptr;
   Counter broken_;
 };

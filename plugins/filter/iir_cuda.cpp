@@ -16,9 +16,10 @@ class IirCuda : public Iir {
     fusion_.configure(stream_, stream_);
     constexpr std::int64_t bytes = sizeof(double);
     const std::int64_t states = 2 * std::ssize(sections_);
-    const std::int64_t table_size = states * (IirScanJob::run_frames + states * iir_scan_levels(INT32_MAX));
+    const std::int64_t powers = IirScanJob::run_bits + iir_scan_levels(INT32_MAX);
+    const std::int64_t table_size = states * (IirScanJob::run_frames + states * powers);
     setup.allocates((2 * state_size() + table_size) * bytes);
-    setup.scratch(0, divide_up(state_size() * bytes, IirScanJob::run_frames));
+    setup.scratch(0, divide_up((state_size() + columns()) * bytes, IirScanJob::run_frames));
   }
 
   /// A stage that is fused after it would get its marks before this one has added those of the ringing.
@@ -42,7 +43,7 @@ class IirCuda : public Iir {
     runs_ = compile("IirRuns");
   }
 
-  void prepare(GpuBlock block) const {
+  void prepare(GpuBlock block) {
     const auto launcher = [&](const RuntimeKernel& kernel) {
       return [&](std::int64_t blocks, const IirScanJob& job) { kernel.launch(blocks, job, block.stream()); };
     };
@@ -51,23 +52,24 @@ class IirCuda : public Iir {
 
   void process(GpuBlock block) {
     if (block.steps() == 0) return;
+    planned_rate_.check(block.input());
     IirScanJob job = job_for(block);
     job.state = state_;
     job.next_state = next_state_;
-    job.shares = shares_.upload(block, block.output(), shape_);
     runs_.launch(divide_up(job.runs() * columns(), IirScanJob::run_threads), job, block.stream());
     std::swap(state_, next_state_);
     mark_ringing(block);
   }
 
  private:
-  IirScanJob job_for(const GpuBlock& block) const {
+  IirScanJob job_for(const GpuBlock& block) {
     IirScanJob job = job_;
     job.in = block.input().data;
     job.out = block.output().data;
     job.frames = block.steps();
     job.levels = iir_scan_levels(job.frames);
     job.sums = block.scratch<double>();
+    job.shares = shares_.upload(block, block.input(), shape_);
     job.load = fusion_.load.arguments(block);
     return job;
   }

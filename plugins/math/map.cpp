@@ -85,6 +85,10 @@ void Map::use_coordinates(const std::vector<Coordinate>& coordinates, const std:
       operands_[operand].source = Operand::Source::seconds;
     } else {
       operands_[operand].elements = std::ssize(arrays_[operand].values);
+      const Stream& in = inputs[coordinate.input];
+      if (const std::uint32_t unit = in.axes[coordinate.axis].scale.unit;
+          unit == MR_UNIT_HERTZ || unit == MR_UNIT_SECONDS)
+        planned_rates_.emplace_back(coordinate.input, PlannedRate(text("the axis '", coordinate.name, "'"), in));
     }
   }
 }

@@ -6,6 +6,7 @@
 #include <millrace/stage/neighbour.hpp>
 
 #include "lib/configure/named_values.hpp"
+#include "lib/configure/planned_rate.hpp"
 #include "lib/formats/weights/array.hpp"
 #include "lib/gaps/capture_cursor.hpp"
 #include "lib/jit/formula_parser.hpp"
@@ -35,6 +36,7 @@ class Map {
   /// Calls body(first, end, clock) for each stretch of the block's frames that one clock holds for.
   template <class Body>
   void for_each_clock(const Block& block, Body body) const {
+    for (const auto& [input, rate] : planned_rates_) rate.check(block.input(input));
     const std::int64_t frames = block.steps();
     if (!reads_clock_) return body(0, frames, FrameClock{});
     CaptureCursor timed(block.input(leading_input_));
@@ -81,6 +83,8 @@ class Map {
   int leading_input_ = 0;  ///< The first that is not slow.
   int constants_ = 0;
   Dtype stored_;  ///< The real dtype of the inputs, and of the result unless there is a `to`.
+  /// The inputs of which the formula uses an axis that a new rate would stretch.
+  std::vector<std::pair<int, PlannedRate>> planned_rates_;
   bool reads_clock_ = false;
   int tuned_input_ = 0;  ///< The input whose frequencies the formula uses.
   double tuned_to_ = 0;  ///< Its centre frequency in the plan.

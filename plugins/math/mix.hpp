@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "lib/configure/missing_rate.hpp"
+#include "lib/configure/planned_rate.hpp"
 #include "lib/dsp/center_frequency.hpp"
 #include "lib/dsp/phase.hpp"
 
@@ -35,6 +36,7 @@ class Mix {
     dtype_ = stream.dtype;
     elements_ = stream.elements();
     in_ = stream;
+    planned_rate_ = {"the shift", stream};
     refuse_shift_beyond_band();
     applied_ = frequency_;
     phase_ = phase_from_zero();
@@ -55,8 +57,9 @@ class Mix {
  protected:
   Phase phase_from_zero() const { return {frequency_, in_.frame_rate}; }
   void refuse_shift_beyond_band() const { refuse_shift_beyond_band(in_); }
-  /// A source may tell its centre frequency only as it runs, as VITA 49 does.
+  /// A source may tell its centre frequency, or a new rate, only as it runs, as VITA 49 does.
   void check_shift(const Block& block) const {
+    if (frequency_ != 0) planned_rate_.check(block.input());
     if (is_in_band(in_, -frequency_) || block.input().timebase == nullptr) return;
     Stream now = in_;
     now.center_frequency = block.timebase().center_frequency;
@@ -86,6 +89,7 @@ class Mix {
   double frequency_ = 0;
   double applied_ = 0;
   Stream in_;
+  PlannedRate planned_rate_;
 };
 
 }  // namespace millrace

@@ -12,7 +12,8 @@ class TagMarker {
  public:
   TagMarker() = default;
   TagMarker(Start& start, const SourceParams& given)
-      : marker_(start, given.sample_rate.value_or(0), given.start_ns()),
+      : host_(start),
+        marker_(start, given.sample_rate.value_or(0), given.start_ns()),
         jumps_(start.counter("time_jumps", "the sender's time stamps jumped, as they do after its radio overflows")),
         given_rate_(given.sample_rate.value_or(0)),
         given_frequency_(given.center_frequency) {}
@@ -30,6 +31,10 @@ class TagMarker {
     if (position == 0 && tags.frequency != 0)
       frequency_shift_ = given_frequency_.value_or(tags.frequency) - tags.frequency;
     const double rate = rate_of(tags.rate);
+    if (rate != 0 && !marker_.has_rate()) {
+      host_.info(text("the sender's sample_rate is ", rate,
+                      "; give that to the source if spectra are to be in hertz, or events in seconds"));
+    }
     const double frequency =
         tags.frequency == 0 || (position == 0 && given_frequency_) ? 0 : tags.frequency + frequency_shift_;
     if (rate != 0 || frequency != 0) marker_.tune(position, rate, frequency);
@@ -55,6 +60,7 @@ class TagMarker {
     return stamp_ns + *clock_offset_ns_;
   }
 
+  Host host_;
   TimeMarker marker_;
   Counter jumps_;
   double given_rate_ = 0;

@@ -3,6 +3,7 @@
 #include <millrace/stage.hpp>
 #include <thread>
 
+#include "lib/configure/planned_rate.hpp"
 #include "lib/description/description_params.hpp"
 #include "lib/dsp/transpose.hpp"
 #include "lib/io/optional_library.hpp"
@@ -20,8 +21,6 @@ constexpr double longest_read_s = 0.01;
 /// Of all channels together.
 constexpr std::int64_t most_read_bytes = 8 << 20;
 constexpr std::int64_t most_radio_channels = 1024;
-/// Later stages are planned for the rate that was asked for. This is about the error of a cheap radio's crystal.
-constexpr double radio_rate_tolerance = 1e-4;
 
 std::vector<std::size_t> parse_radio_channels(const Value& given) {
   std::vector<std::size_t> channels;
@@ -168,7 +167,7 @@ class SoapySource {
     if (std::isnan(rate_) || rate_ <= 0 || rate_ > 1e12)
       throw ParamError("sample_rate", "the radio gives its rate as ", rate_, " Hz");
     if (const double asked = settings_.sample_rate.value_or(rate_);
-        std::abs(rate_ / asked - 1) > radio_rate_tolerance) {
+        std::abs(rate_ / asked - 1) > PlannedRate::tolerance) {
       throw ParamError("sample_rate", "the radio cannot take ", asked, " samples a second, which later stages are ",
                        "planned for. It chose ", rate_, "; give that as sample_rate");
     }

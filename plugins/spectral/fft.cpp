@@ -92,6 +92,7 @@ mr_scale Fft::transformed_scale(const mr_scale& scale, Stream& stream) const {
 void Fft::configure_scaling(const Axis& samples, const Stream& in) {
   layout_.halves_real_bins = scaling_ != "none" && !layout_.in_dtype.is_complex();
   if (scaling_ != "density") return;
+  planned_rate_ = {"the density", in};
   sample_interval_ = samples.scale.unit == MR_UNIT_SECONDS ? std::abs(samples.scale.step) : 0;
   if (sample_interval_ > 0) return;
   if (!axis_) throw ParamError("scaling", missing_rate("a density", in));

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "lib/configure/framing_params.hpp"
+#include "lib/configure/planned_rate.hpp"
 #include "lib/dsp/fft/fft_layout.hpp"
 #include "lib/dsp/window.hpp"
 
@@ -33,6 +34,7 @@ class Fft {
   FramingParams framing_;
   bool shift_ = false;
   std::vector<double> filter_;  ///< A filter bank's taps, in place of the window. They are freed in start.
+  PlannedRate planned_rate_;
 
  private:
   void refuse_contradictions(const Stream& in) const;

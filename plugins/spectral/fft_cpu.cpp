@@ -43,6 +43,7 @@ class FftCpu : public Fft {
   }
 
   void process(CpuBlock block) const {
+    planned_rate_.check(block.input());
     with_types([&]<class From, class In, class Out>(From, In, Out) {
       fft_->transform<In>(block.in<From>(), block.steps() * layout_.rows_per_step, block.out<Out>().data(),
                           block.scratch<void>());

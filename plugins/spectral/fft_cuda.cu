@@ -74,6 +74,7 @@ class FftCuda : public Fft {
   }
 
   void process(GpuBlock block) {
+    planned_rate_.check(block.input());
     if (integrate_) return integrate_.process(block, [&](const PartialSums& sums) { add_up(block, sums); });
     transform(block, job_for(block), block.scratch<char>());
   }

@@ -80,10 +80,18 @@ TEST(DirectFir, EqualsUpfirdnForAnyRatioWidthAndTaps) {
       const auto imaginary = direct_bank<float>(polyphase_bank(taps, filter), true, filter.span, width);
       const CpuBank<float> bank{real.data(), are_complex ? imaginary.data() : nullptr, width,
                                 std::ssize(real) / filter.up};
-      auto out = poisoned<Complex<float>>(out_frames * filter.elements);
       std::vector<float> scratch(width);
-      filter_directly(filter, bank, &in[0].re, out_frames, &out[0].re, scratch.data());
-      EXPECT_TRUE(is_close(out, upfirdn(taps, filter, in, out_frames))) << filter.span << " " << are_complex;
+      // Frames beyond the input's end count as zeros, and are not read.
+      for (const std::int64_t missing : {std::int64_t{0}, filter.span / 2, filter.span - 1}) {
+        auto given = in;
+        auto zeroed = in;
+        std::fill_n(given.rbegin(), missing * filter.elements, Complex<float>{NAN, NAN});
+        std::fill_n(zeroed.rbegin(), missing * filter.elements, Complex<float>{});
+        auto out = poisoned<Complex<float>>(out_frames * filter.elements);
+        filter_directly(filter, bank, &given[0].re, filter.span - 1 + frames - missing, out_frames, &out[0].re,
+                        scratch.data());
+        EXPECT_TRUE(is_close(out, upfirdn(taps, filter, zeroed, out_frames))) << filter.span << " " << are_complex;
+      }
     }
   }
 }

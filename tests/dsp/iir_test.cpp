@@ -43,7 +43,7 @@ IirResult<T> scanned(const IirSections& sections, const std::vector<T>& samples,
   for (std::int64_t first = 0; const std::int64_t frames : blocks) {
     IirScanJob job{};
     job.frames = frames;
-    std::vector<double> sums = poisoned<double>(job.summed_runs() * state_size);
+    std::vector<double> sums = poisoned<double>(job.summed_runs() * (state_size + columns));
     std::vector<double> next = poisoned<double>(state_size);
     job.in = &samples[first * Elements];
     job.out = &result.values[first * Elements];
@@ -134,36 +134,110 @@ TEST(Iir, AHighOrderKeepsItsPrecision) {
   check_iir<float, 32>(design_butterworth(IirBand::bandpass, 32, 20 / 48e3, 160 / 48e3), {30'000, 5000});
 }
 
-TEST(Iir, ASampleThatIsNotFiniteSpoilsOnlyItsOwnResult) {
-  using T = Complex<double>;
-  const IirSections sections = design_butterworth(IirBand::highpass, 8, 0.02);
-  std::vector<T> samples = noise<T>(1500);
-  std::vector<T> zeroed = samples;
-  const std::vector<std::pair<int, T>> bad{{0, {NAN, 1}}, {191, {1, INFINITY}}, {700, {1e308, 1}}, {1499, {NAN, NAN}}};
-  for (const auto& [at, value] : bad) samples[at] = value, zeroed[at] = {};
-  std::vector<Exact> expected = recursed(sections, zeroed, 3);
-  for (auto found : {scanned<T, 4, 3>(sections, samples, {300, 200}), cascaded(sections, samples, 3, {300, 200})}) {
-    EXPECT_EQ(found.broken, std::ssize(bad));
-    for (const auto& [at, value] : bad) {
-      EXPECT_TRUE(std::isnan(found.values[at].re) && std::isnan(found.values[at].im));
-      found.values[at] = {};
-      expected[at] = 0;
+/// Of each element's filterable samples alone, with 0 in the places of the others.
+template <class T>
+std::vector<Exact> recursed_without_broken(const IirSections& sections, const std::vector<T>& samples,
+                                           std::size_t elements) {
+  std::vector<Exact> all(samples.size());
+  for (std::size_t element = 0; element < elements; ++element) {
+    std::vector<T> taken;
+    std::vector<std::size_t> places;
+    for (std::size_t at = element; at < samples.size(); at += elements) {
+      if (!(std::abs(exact(samples[at])) < 1e300)) continue;
+      taken.push_back(samples[at]);
+      places.push_back(at);
     }
-    EXPECT_TRUE(is_close(found.values, expected));
+    for (std::size_t i = 0; const Exact result : recursed(sections, taken, 1)) all[places[i++]] = result;
+  }
+  return all;
+}
+
+template <class T, int Sections, std::int64_t Elements>
+void check_passing_over(const IirSections& sections, const std::vector<T>& samples, const BlockSizes& blocks) {
+  const std::vector<Exact> expected = recursed_without_broken(sections, samples, Elements);
+  for (auto found :
+       {scanned<T, Sections, Elements>(sections, samples, blocks), cascaded(sections, samples, Elements, blocks)}) {
+    for (std::size_t at = 0; at < samples.size(); ++at) {
+      if (std::abs(exact(samples[at])) < 1e300) continue;
+      const Exact result = exact(std::exchange(found.values[at], {}));
+      ASSERT_TRUE(std::isnan(result.real()) && (!is_complex<T> || std::isnan(result.imag()))) << at;
+      --found.broken;
+    }
+    EXPECT_EQ(found.broken, 0);
+    EXPECT_TRUE(is_close(found.values, expected)) << blocks[0];
   }
 }
 
-TEST(Iir, TheScanLeavesLostValuesAtZero) {
+/// Noise on a steady level. Each element has runs of NaN at random places, of 1, 2, 4 and so on up to `longest` frames.
+template <class T>
+std::vector<T> noise_with_runs(std::int64_t frames, std::int64_t elements, std::int64_t longest, unsigned seed) {
+  std::vector<T> samples = noise<T>(frames * elements, seed);
+  for (T& sample : samples) sample = sample + recast<T>(RealOf<T>{3});
+  std::mt19937 engine(seed);
+  for (std::int64_t element = 0; element < elements; ++element) {
+    for (std::int64_t length = 1; length <= longest; length *= 2) {
+      const std::int64_t first = std::uniform_int_distribution<std::int64_t>(0, frames - length)(engine);
+      for (std::int64_t frame = first; frame < first + length; ++frame)
+        samples[frame * elements + element] = recast<T>(RealOf<T>{NAN});
+    }
+  }
+  return samples;
+}
+
+TEST(Iir, ASampleThatIsNotFiniteInEitherPartIsPassedOver) {
+  using T = Complex<double>;
+  std::vector<T> samples = noise<T>(1500);
+  samples[0] = {NAN, 1};
+  samples[191] = {1, INFINITY};
+  samples[700] = {1e308, 1};
+  samples[1499] = {NAN, NAN};
+  check_passing_over<T, 4, 3>(design_butterworth(IirBand::highpass, 8, 0.02), samples, {300, 200});
+}
+
+TEST(Iir, ANanAtAnyPlaceIsPassedOver) {
+  for (int at = 0; at < 330; ++at) {
+    std::vector<double> samples = noise<double>(330);
+    samples[at] = NAN;
+    check_passing_over<double, 4, 1>(design_butterworth(IirBand::lowpass, 8, 0.02), samples, {270, 60});
+  }
+}
+
+TEST(Iir, RunsOfNanArePassedOverAtAnyBlockSize) {
+  constexpr std::int64_t frames = 700;
+  for (std::int64_t size = 1; size <= frames; ++size) {
+    BlockSizes blocks(frames / size, size);
+    if (frames % size > 0) blocks.push_back(frames % size);
+    check_passing_over<double, 4, 1>(design_butterworth(IirBand::lowpass, 8, 0.02),
+                                     noise_with_runs<double>(frames, 1, 128, size), blocks);
+  }
+}
+
+TEST(Iir, LongRunsAndWholeBlocksOfNanLeaveTheStateOfASlowFilter) {
+  const IirSections sections = design_butterworth(IirBand::bandpass, 4, 5 / 48e3, 40 / 48e3);
+  std::vector<float> samples = noise_with_runs<float>(200'000, 1, 32'768, 1);
+  std::fill_n(&samples[100'000], 9000, NAN);
+  check_passing_over<float, 4, 1>(sections, samples, {100'000, 9000, 91'000});
+  check_passing_over<float, 4, 1>(sections, samples, {200'000});
+
+  auto wide = noise_with_runs<Complex<float>>(2500, 67, 512, 2);
+  for (std::size_t at = 66; at < wide.size(); at += 67) wide[at].im = NAN;
+  check_passing_over<Complex<float>, 4, 67>(sections, wide, {2200, 300});
+  check_passing_over<float, 32, 1>(design_butterworth(IirBand::bandpass, 32, 0.01, 0.02),
+                                   noise_with_runs<float>(3000, 1, 256, 3), {3000});
+}
+
+TEST(Iir, TheScanPassesOverLostValuesAndLeavesThemAtZero) {
   const IirSections sections = design_butterworth(IirBand::lowpass, 8, 0.02);
-  const auto samples = noise<Complex<double>>(600);
+  auto samples = noise<Complex<double>>(600);
   SpanTable<float> shares{{3}};
   shares.append(60, 0, {1});
   shares.append(70, 1, {0.5, 0, 1});
   shares.append(200, 0, {1});
   const SpanTableView<float> view = shares.lookup();
-  std::vector<Exact> expected = recursed(sections, samples, 3);
-  for (int frame = 60; frame < 70; ++frame) expected[3 * frame + 1] = 0;
-  EXPECT_TRUE(is_close(scanned<Complex<double>, 4, 3>(sections, samples, {200}, &view).values, expected));
+  const auto found = scanned<Complex<double>, 4, 3>(sections, samples, {200}, &view);
+  for (int frame = 60; frame < 70; ++frame) samples[3 * frame + 1].re = NAN;
+  EXPECT_TRUE(is_close(found.values, recursed_without_broken(sections, samples, 3)));
+  EXPECT_EQ(found.broken, 0);
 }
 
 }  // namespace

@@ -180,6 +180,13 @@ def all_seeds(plugin):
             ],
             "description": [b"2024-01-01T12:00:00.25+01:00", b"20240101T1200Z", b"-03h32m59.37s", b"1.5 GHz", b"X"],
             "hdf5_heap": [hdf5[hdf5.index(b"GCOL") :][:1024]],
+            "zmq_tags": [
+                wire.tagged(
+                    5, SAMPLES, (0, "rx_time", (1_700_000_000, 0.25)), (0, "rx_rate", 1e6), (3, "rx_freq", 1e8)
+                ),
+                wire.tagged(0, SAMPLES, (1, "burst", 1)),
+                wire.tagged(2**64 - 1, SAMPLES),
+            ],
             "listing": [Path(plugin).read_bytes()[:2000]],
         }
     )

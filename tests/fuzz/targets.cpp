@@ -13,6 +13,7 @@
 #include "config/config_file.hpp"
 #include "config/dtype_names.hpp"
 #include "config/quantity.hpp"
+#include "network/tag_header.hpp"
 #include "plan/planner.hpp"
 
 namespace millrace::fuzz {
@@ -265,6 +266,21 @@ auto packets(const std::string& settings) {
   };
 }
 
+/// The input is a message from GNU Radio. What its tags say must also pass through zmq_sink's own header.
+void zmq_tags(std::string_view input) {
+  may_refuse(input, [&] {
+    std::string_view samples = input;
+    for (const auto& [frame, tags] : take_tag_header(samples).tags) {
+      const std::string sent = make_tag_header(frame, tags);
+      std::string_view rest = sent;
+      const FrameTags back = take_tag_header(rest).tags[0];
+      if (!rest.empty() || back.rate != tags.rate || back.frequency != tags.frequency ||
+          back.time_ns.value_or(0) != tags.time_ns.value_or(0))
+        throw std::logic_error("the tags do not come back as they were sent");
+    }
+  });
+}
+
 void config(std::string_view input) {
   parse_quantity(input);
   parse_dtype(input);
@@ -305,6 +321,7 @@ const std::map<std::string, std::function<void(std::string_view)>>& targets() {
            "protocol: counter, counter: {bytes: 2, counts: frames, step: 2}, dtype: u8, reorder: 3, on_loss: skip")},
       {"vita49", packets("protocol: vita49, reorder: 3, on_loss: skip")},
       {"vdif_udp", packets("protocol: vdif, reorder: 3")},
+      {"zmq_tags", zmq_tags},
       {"array", stage("{type: matmul, weights: INPUT}", true)},
       {"formula", stage("{type: map, expr: INPUT}")},
       {"description", description},

@@ -20,4 +20,7 @@ def read_table(program, name="out.csv"):
     """By column."""
     with (program.folder / name).open(newline="") as file:
         head, *rows = csv.reader(file)
-    return {key: [row[i] if key == "utc" else float(row[i]) for row in rows] for i, key in enumerate(head)}
+    return {
+        key: [row[i] if key == "utc" or key.endswith("_name") else float(row[i]) for row in rows]
+        for i, key in enumerate(head)
+    }

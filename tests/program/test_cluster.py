@@ -66,6 +66,7 @@ def test_axes_give_their_names_and_units_and_never_clash(cpu):
         {"name": "dm_low", "values": ["X", "Y"]},
     ]
     found = clustered(cpu, cells_at((1, 3, 4, 2), (0, 0, 3, 0), (0, 1, 0, 1)), {"axes": axes})
+    assert found.pop("dm_low_2_name") == ["Y"]
     assert dict(list(found.items())[5:]) == {
         name + end: [value]
         for name, values in [("time_2", (85, 85, 100)), ("dm", (30, 10, 30)), ("dm_low_2", (1, 0, 1))]

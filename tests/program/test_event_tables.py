@@ -113,3 +113,21 @@ def test_columns_can_be_picked_scaled_and_worked_on_without_time(program):
     mean = [{"type": "slice", "from": "cells", "start": 1}, {"type": "integrate", "count": "all"}]
     assert program.apply(samples, detect, *stages, *mean)[0] == pytest.approx([indices.mean(), values.mean()])
     assert read_table(program) == {"time": frames.tolist(), "value": (2 * values).tolist()}
+
+
+def test_an_axis_with_texts_gives_its_name_beside_its_number(cpu):
+    names = ["x", '=up, "z"']
+    axes = [{"name": "channel", "values": names}]
+    source = {
+        "type": "file_source",
+        "path": cpu.save("in.npy", np.float32([[2, 0], [0, 0], [0, 0], [0, 3]])),
+        "axes": axes,
+    }
+    stages = [source, {"type": "detect", "threshold": 1}, {"type": "cluster"}, TABLE]
+    stages += [{"type": "file_sink", "from": "cluster", "path": "out.jsonl"}]
+    stages += [{"type": "map", "from": "cluster", "expr": "x * 7"}, {"type": "file_sink", "path": "moved.csv"}]
+    cpu.run(stages)
+    table = read_table(cpu)
+    assert (table["channel"], table["channel_name"]) == ([0, 1], ["x", "'" + names[1]])
+    assert [json.loads(line)["channel_name"] for line in (cpu.folder / "out.jsonl").read_text().splitlines()] == names
+    assert read_table(cpu, "moved.csv")["channel_name"] == ["x", ""]

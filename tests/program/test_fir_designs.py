@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+from job import BY_TIME, NEEDS_MPI, on
 from program import SINK, assert_close, noise, wide
 from scipy.signal import convolve, firwin, get_window, hilbert
 from test_filters import filtered
@@ -131,7 +132,7 @@ def test_a_design_that_cannot_be_had_is_refused(cpu, settings, message):
 def analytic(samples, length):
     lags = np.arange(length) - length // 2
     taps = (lags == 0) + 2j / np.pi * (lags % 2) / np.where(lags, lags, 1) * get_window(("kaiser", 8), length, False)
-    return convolve(wide(samples), taps.reshape(-1, *[1] * (samples.ndim - 1)))[length // 2 : len(samples)]
+    return convolve(wide(samples), taps.reshape(-1, *[1] * (samples.ndim - 1)))[length // 2 :][: len(samples)]
 
 
 @pytest.mark.parametrize(("dtype", "shape"), [(np.float32, ()), (np.float64, ()), (np.int16, (3,))])
@@ -141,7 +142,9 @@ def test_hilbert_equals_its_definition(program, dtype, shape, block):
     stages = [{"type": "hilbert", "length": length} for length in lengths]
     for length, found in zip(lengths, program.apply_each(samples, stages, engine={"block": block}), strict=True):
         assert found.dtype == np.result_type(dtype, np.complex64)
-        assert_close(found, analytic(samples / (32768 if dtype == np.int16 else 1), length))
+        expected = analytic(samples / (32768 if dtype == np.int16 else 1), length)
+        assert_close(found, expected)
+        assert_close(found[-length:], expected[-length:])
 
 
 @pytest.mark.parametrize("length", [31, 255])
@@ -149,13 +152,54 @@ def test_hilbert_equals_scipy_within_its_band(program, length):
     bins = noise(4097, np.complex128) * (np.abs(np.fft.rfftfreq(8192) - 0.25) < 0.25 - 3 / length)
     samples = np.fft.irfft(bins).astype(np.float32)
     found = program.apply(samples, {"type": "hilbert", "length": length})
-    expected = hilbert(wide(samples))[: len(found)]
-    assert np.linalg.norm((found - expected)[length:]) < 3e-4 * np.linalg.norm(expected[length:])
+    expected = hilbert(wide(samples))
+    assert np.linalg.norm((found - expected)[length:-length]) < 3e-4 * np.linalg.norm(expected[length:-length])
 
 
-@pytest.mark.parametrize("frames", [0, 5, 16, 17])
+@pytest.mark.parametrize("frames", [0, 1, 16, 17, 700])
 def test_hilbert_of_input_shorter_than_its_filter(program, frames):
-    assert len(program.apply(noise(frames, np.float32), {"type": "hilbert", "length": 33})) == max(frames - 16, 0)
+    samples, lengths = noise(frames, np.float32), [33, 4001]
+    results = program.apply_each(samples, [{"type": "hilbert", "length": length} for length in lengths])
+    for length, found in zip(lengths, results, strict=True):
+        assert len(found) == frames
+        if frames:
+            assert_close(found, analytic(samples, length))
+
+
+@pytest.mark.parametrize(("dtype", "length"), [(np.float32, 255), (np.float32, 4001), (np.float64, 1001)])
+def test_hilbert_is_exact_in_a_quiet_end_and_beside_a_nan(program, dtype, length):
+    samples = noise((20_011, 2), dtype)
+    samples[-length - 5 :] *= 1e-9
+    samples[-3, 1] = np.nan
+    found = program.apply(samples, {"type": "hilbert", "length": length})
+    assert_close(found[-length // 2 :, 0], analytic(samples[-length - 5 :, 0], length)[-length // 2 :])
+    assert list(np.flatnonzero(np.isnan(found[:, 1]))) == list(range(len(samples) - 3 - length // 2, len(samples)))
+
+
+@pytest.mark.parametrize("engine", [{}, {"block": 64}, {"block": "4KiB", "graphs": True}, {"fuse": False}])
+@pytest.mark.parametrize("length", [15, 1025])
+def test_hilbert_pads_what_its_neighbours_make_of_the_samples(program, length, engine):
+    samples = noise(4096, np.float32)
+    stages = {"type": "map", "expr": "x + 3"}, {"type": "hilbert", "length": length}, {"type": "power"}
+    assert_close(program.apply(samples, *stages, engine=engine), abs(analytic(samples + 3, length)) ** 2)
+    assert program.counts("hilbert") == {}
+
+
+def test_hilbert_gives_all_frames_of_a_pipe(program):
+    samples = noise(1000, np.float32)
+    program.run(
+        [{"type": "file_source", "path": "-", "dtype": "f32"}, {"type": "hilbert"}, SINK], feed=samples.tobytes()
+    )
+    assert_close(program.load(), analytic(samples, 255))
+
+
+@NEEDS_MPI
+@pytest.mark.parametrize("frames", [100, 500, 9001])
+def test_hilbert_gives_all_frames_when_ranks_share_them(program, frames):
+    samples = noise(frames, np.float32)
+    stages = {"type": "hilbert"}, {"type": "map", "expr": "real(x) + imag(x)"}, {"type": "hilbert", "length": 33}
+    first = analytic(samples, 255)
+    assert_close(on(program, 3).apply(samples, *stages, engine=BY_TIME), analytic(first.real + first.imag, 33))
 
 
 @pytest.mark.parametrize(("sideband", "frequency"), [("upper", 7_000_375), ("lower", 6_999_625)])

@@ -105,14 +105,23 @@ def test_a_design_needs_the_rate(cpu):
     assert "lowpass needs the stream's rate" in cpu.log
 
 
-@pytest.mark.parametrize("block", [240, "1MiB"])
-def test_a_nan_or_infinity_spoils_only_its_own_result_and_is_counted(program, block):
-    samples = noise((1000, 3))
+def without_missing(sos, samples):
+    """Filters the finite values of each column of [time, column], and leaves 0 for the others."""
+    results = np.zeros_like(wide(samples))
+    for result, column in zip(results.T, wide(samples).T, strict=True):
+        result[np.isfinite(column)] = signal.sosfilt(sos, column[np.isfinite(column)])
+    return results
+
+
+@pytest.mark.parametrize("block", [240, "100KiB", "4MiB"])
+def test_a_nan_or_infinity_is_passed_over_and_counted(program, block):
+    samples = noise((1000 if block == 240 else 70_001, 3)) + 5
+    samples[700:-20_000:97, 0] = samples[800:-30_000, 2] = np.nan
     samples[0, 0], samples[63, 1], samples[500:600, 1], samples[-1] = np.nan, complex(1, np.inf), -np.inf, np.nan
     is_bad = ~np.isfinite(samples)
     found = program.apply(samples, {"type": "iir", "sos": SOS.tolist()}, engine={"block": block})
     np.testing.assert_array_equal(np.isnan(found), is_bad)
-    assert_close(found[~is_bad], signal.sosfilt(SOS, np.where(is_bad, 0, wide(samples)), axis=0)[~is_bad])
+    assert_close(found[~is_bad], without_missing(SOS, samples)[~is_bad])
     assert program.counts("iir") == {"samples_not_finite": is_bad.sum()}
     assert "NaN or infinite" in program.log
 
@@ -121,21 +130,21 @@ def test_a_nan_or_infinity_spoils_only_its_own_result_and_is_counted(program, bl
 HALVING, SETTLING = [1, 0, 0, 1, -0.5, 0], 12
 
 
-def events_after(program, source, block):
+def events_after(program, source, block, **settings):
     """The time and index of each result that is searched, if all samples are above 0."""
-    stages = [{"type": "iir", "sos": HALVING}, {"type": "detect", "threshold": 1e-9}]
+    stages = [{"type": "iir", "sos": HALVING} | settings, {"type": "detect", "threshold": 1e-9}]
     program.run([*source, *stages, SINK], engine={"block": block})
     return program.load()
 
 
 @pytest.mark.parametrize("block", [48, "1MiB"])
-def test_what_was_lost_stays_zero_and_its_ringing_is_no_event(program, block):
+def test_what_was_lost_is_passed_over_and_stays_zero_and_its_ringing_is_no_event(program, block):
     values = np.ones((80, 2))
     values[20:25, 1] = np.nan
     stage = {"type": "iir", "sos": HALVING}
     found, shares = holes.values_and_shares(program, values, stage, engine={"block": block})
-    expected = signal.sosfilt([HALVING], np.nan_to_num(values), axis=0)
-    np.testing.assert_allclose(found, np.where(np.isnan(values), 0, expected), rtol=1e-6)
+    np.testing.assert_allclose(found, without_missing([HALVING], values), rtol=1e-6)
+    assert program.counts("iir") == {}
     np.testing.assert_array_equal(shares == 0, np.isnan(values))
     events = events_after(program, holes.source_of(program, values), block)
     assert list(events[events[:, 1] == 0, 0] * 1000) == pytest.approx(range(80))
@@ -151,16 +160,25 @@ def test_the_ringing_after_a_jump_or_a_retune_is_no_event(program, block):
     ]
     program.write("in.sigmf-data", np.ones(80, np.float32).tobytes())
     path = program.write("in.sigmf-meta", make.sigmf("rf32_le", captures, sample_rate=1000))
-    events = events_after(program, [{"type": "file_source", "path": path}], block)
+    events = events_after(program, [{"type": "file_source", "path": path}], block, loss_recovery=0)
     expected = [*range(20), *range(20 + SETTLING, 50), *range(1050 + SETTLING, 1080)]
     assert list(events[:, 0] * 1000) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("recovery", [0, 3, 30])
-def test_recovery_says_how_long_results_are_marked(program, recovery):
+def test_lost_values_are_passed_over_in_a_long_block(program):
+    values = np.arange(1200.0).reshape(400, 3) % 7
+    values[60:200, 1] = values[333] = np.nan
+    program.run([*holes.source_of(program, values), {"type": "iir", "sos": SOS.tolist()}, SINK])
+    assert_close(program.load(), without_missing(SOS, values))
+
+
+@pytest.mark.parametrize(
+    ("name", "recovery"), [("recovery", 0), ("recovery", 3), ("recovery", 30), ("loss_recovery", 3)]
+)
+def test_recovery_says_how_long_results_are_marked(program, name, recovery):
     values = np.ones((80, 1))
     values[20:25] = np.nan
-    stages = [{"type": "iir", "sos": HALVING, "recovery": f"{recovery} ms"}, {"type": "detect", "threshold": 1e-9}]
+    stages = [{"type": "iir", "sos": HALVING, name: f"{recovery} ms"}, {"type": "detect", "threshold": 1e-9}]
     program.run([*holes.source_of(program, values), *stages, SINK], engine={"block": 48})
     assert list(program.load()[:, 0] * 1000) == pytest.approx([*range(20), *range(25 + recovery, 80)])
 

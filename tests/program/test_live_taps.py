@@ -69,3 +69,18 @@ def test_a_command_changes_them_and_one_that_does_not_fit_changes_nothing(progra
         assert message in program.log
     program.finish(process, feed=np.complex64([1, 2, 3]).tobytes())
     assert program.load().tolist() == [0, 2, 4]
+
+
+@pytest.mark.parametrize(
+    ("taps", "up", "message"),
+    [
+        ([1, 2], 1, "2 taps in place of 5 taps"),
+        ([1] * 9, 1, "9 taps in place of 5 taps"),
+        ([1] * 6, 3, "6 taps in place of 5 taps"),
+        ([1, 2, 3, 4, "5j"], 1, "complex taps"),
+    ],
+)
+def test_check_refuses_scheduled_taps_that_do_not_fit(cpu, taps, up, message):
+    stages = [{"type": "signal_source", "frames": 100}, {"type": "fir", "taps": [1] * 5, "up": up}, SINK]
+    cpu.call("check", cpu.write("job.yaml", scheduled(stages, (50, {"fir.taps": taps})).encode()), status=2)
+    assert message in cpu.log

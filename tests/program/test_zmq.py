@@ -13,6 +13,8 @@ from outputs import NOON, PIPED, captured
 from program import BUILD, PIPELINE, SINK, TIMEOUT, noise, wait_until
 from receive import counted, stop, written
 from sigmf_output import SIGMF, Recorded
+from tables import read_table
+from wire import tagged
 
 zmq = pytest.importorskip("zmq", reason="python3-zmq is installed by ./dev test")
 pytestmark = [
@@ -75,19 +77,6 @@ def receive(program, make_socket, messages, sink=SINK, status=0, side="connect",
     program.finish(process, status)
 
 
-def tagged(offset, samples, *tags):
-    """A tag is its frame within the message, its key, and a number or a tuple of seconds and a fraction."""
-    header = struct.pack("<HBQQ", 0x5FF0, 1, offset, len(tags))
-    for frame, key, value in tags:
-        pmt = (
-            struct.pack(">BIBQBd", 12, 2, 11, value[0], 4, value[1])
-            if key == "rx_time"
-            else struct.pack(">Bd", 4, value)
-        )
-        header += struct.pack("<Q", offset + frame) + struct.pack(">BH", 2, len(key)) + key.encode() + pmt + b"\1"
-    return header + samples.tobytes()
-
-
 def played(program, samples=SAMPLES, **settings):
     return {"name": "in", "type": "file_source", "path": program.save("in.npy", samples)} | settings
 
@@ -129,6 +118,21 @@ def test_tags_give_the_time_rate_and_frequency_and_the_count_shows_what_was_drop
     assert (out.starts, out.frequencies) == ([0, 140, 150, 200, 300], [7e6, 8e6, 8e6, 8e6, 8e6])
     assert out.seconds() == [0, 0.14, 60.25, 65.3, 100]
     assert cpu.counts() == {"frames_filled": 30, "frames_skipped": 5000, "resyncs": 1, "time_jumps": 1}
+
+
+def test_the_rate_of_the_tags_reaches_files_behind_an_fft(cpu, make_socket):
+    peer = make_socket(zmq.XPUB)
+    sinks = [
+        {"type": "file_sink", "from": "fft", "path": path} for path in ("out.csv", "out.jsonl", "out.sigmf-meta", "-")
+    ]
+    sinks[-1]["format"] = "csv"
+    process = join(cpu, peer, "connect", lambda address: [source(**address), {"type": "fft", "size": 4}, *sinks])
+    peer.send(tagged(0, SAMPLES[:12], (0, "rx_rate", 1000), (0, "rx_freq", 7e6)))
+    peer.close()
+    assert cpu.finish(process) == (cpu.folder / "out.csv").read_bytes()
+    lines = [json.loads(line) for line in (cpu.folder / "out.jsonl").read_text().splitlines()]
+    assert read_table(cpu)["time"] == [line["time"] for line in lines] == [0, 0.004, 0.008]
+    assert cpu.info("out.sigmf-meta")["sample_rate"] == 250
 
 
 def test_later_tags_change_a_given_rate_in_proportion(cpu, make_socket):

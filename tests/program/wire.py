@@ -81,3 +81,16 @@ def pcap(datagrams):
     whole = [Datagram(*each) if isinstance(each, tuple) else Datagram(5000, each) for each in datagrams]
     packets = (ip_packets(each.data, each.port, each.sender, sender_port=each.sender_port)[0] for each in whole)
     return pcap_of(map(ethernet, packets), seconds=[each.seconds for each in whole])
+
+
+def tagged(offset, samples, *tags):
+    """A ZeroMQ message of GNU Radio's. A tag is a frame within it, a key, and a number or (seconds, fraction)."""
+    header = struct.pack("<HBQQ", 0x5FF0, 1, offset, len(tags))
+    for frame, key, value in tags:
+        pmt = (
+            struct.pack(">BIBQBd", 12, 2, 11, value[0], 4, value[1])
+            if key == "rx_time"
+            else struct.pack(">Bd", 4, value)
+        )
+        header += struct.pack("<Q", offset + frame) + struct.pack(">BH", 2, len(key)) + key.encode() + pmt + b"\1"
+    return header + samples.tobytes()

@@ -57,7 +57,10 @@ bool GraphReplay::has_gap_or_capture(const Task& task) const {
   for (std::size_t i = 0; i < stage.inputs.size(); ++i) {
     if (memory_.marks().has_gap_or_capture(stage.inputs[i].edge, stage.input_span(i, task.ranges[0]))) return true;
   }
-  return false;
+  // Behind a stage with longer steps, a capture in the last of them holds only from the next block's first frame.
+  const std::int64_t first = stage.inputs.empty() ? 0 : stage.input_span(0, task.ranges[0]).first;
+  const std::int64_t last_steps = first - plan_.chains[chain_].quantum * stage.steps().hop();
+  return first > 0 && memory_.marks().capture_after(stage.inputs[0].edge, last_steps) < first;
 }
 
 }  // namespace millrace

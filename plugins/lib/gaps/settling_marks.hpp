@@ -2,14 +2,17 @@
 #pragma once
 
 #include <millrace/stage/setup.hpp>
+#include <optional>
 
 #include "lib/gaps/gap_marks.hpp"
 
 namespace millrace {
 
 /// For an element-wise stage that gives a frame for each that it takes, and has absorbed no stage after it. What a
-/// break leaves in its state lasts for `settling` frames. The marks may reach into later blocks.
-inline void mark_settling(const Host& host, const mr_port& in, const Shape& shape, std::int64_t settling) {
+/// break leaves in its state lasts for `settling` frames, or for `after_loss` behind a gap whose values are each lost
+/// or whole. The marks may reach into later blocks.
+inline void mark_settling(const Host& host, const mr_port& in, const Shape& shape, std::int64_t settling,
+                          std::optional<std::int64_t> after_loss = {}) {
   const auto mark_after_capture = [&](const mr_timebase& timebase) {
     for (const std::int64_t place : {timebase.continuous_from, timebase.tuned_from}) {
       const std::int64_t first = std::max(place, in.position);
@@ -24,9 +27,10 @@ inline void mark_settling(const Host& host, const mr_port& in, const Shape& shap
     Shares shares = Shares::of(*mark, shape).usable();
     const float least = std::ranges::min(shares.values);
     if (least == 1) continue;
+    const bool is_plain_loss = std::ranges::none_of(shares.values, Shares::is_incomplete);
     shares.has_leaked |= least < MR_SHARE_FLAWED;
     for (float& share : shares.values) share = std::max(share, MR_SHARE_FLAWED);
-    host.mark_shares(mark->position, mark->frames + settling, shares);
+    host.mark_shares(mark->position, mark->frames + (is_plain_loss ? after_loss.value_or(settling) : settling), shares);
   }
 }
 

@@ -235,14 +235,16 @@ struct FftAccuracy {
     return true;
   }
 
-  /// The taps that a direct sum needs, for the window that starts at `frame`: the rest fall on zeros.
+  /// The taps that a direct sum needs, for the window that starts at `frame`: the rest fall on zeros, or beyond the
+  /// input.
   struct TapRange {
     std::int64_t first, end;
   };
   MILLRACE_ANYWHERE TapRange needed_taps(std::int64_t frame, const GroupSummary<R>& group) const {
     const std::int64_t within = frame & (taps.chunk_frames() - 1);
-    return {std::clamp<std::int64_t>(group.first * taps.chunk_frames() - within, 0, plan.filter.span),
-            std::clamp<std::int64_t>(group.end * taps.chunk_frames() - within, 0, plan.filter.span)};
+    const std::int64_t there = std::min(plan.filter.span, frames - frame);
+    return {std::clamp<std::int64_t>(group.first * taps.chunk_frames() - within, 0, there),
+            std::clamp<std::int64_t>(group.end * taps.chunk_frames() - within, 0, there)};
   }
 
  private:

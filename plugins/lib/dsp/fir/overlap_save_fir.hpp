@@ -79,8 +79,10 @@ class OverlapSaveFir {
       const std::int64_t end = std::min(out_frames, divide_up(first + fresh, filter.down));
       for (std::int64_t m = divide_up(first, filter.down); m < end; ++m) {
         const std::int64_t at = m * filter.down;
+        const std::int64_t frame = at / filter.up;
         out[m * filter.elements + row % filter.elements] =
-            direct_sum(at % filter.up * filter.span, input + (at / filter.up - plan_.first_window(row)), filter.span);
+            direct_sum(at % filter.up * filter.span, input + (frame - plan_.first_window(row)),
+                       std::min(filter.span, accuracy.frames - frame));
       }
     }
   }

@@ -1,7 +1,6 @@
 // Runs a cascade of second-order sections on the CPU.
 #pragma once
 
-#include <limits>
 #include <span>
 
 #include "lib/dsp/iir/section.hpp"
@@ -17,7 +16,7 @@ class IirCascade {
   IirCascade(std::span<const IirSection> sections, std::int64_t elements, double* state)
       : sections_(sections), elements_(elements), state_(state) {}
 
-  /// Returns how many samples were not filterable.
+  /// Returns how many samples were not filterable. `out` may be `in`.
   std::int64_t filter(const T* in, T* out, std::int64_t frames) const {
     std::int64_t broken = 0;
     const std::int64_t rows = std::max<std::int64_t>(tile_elements / elements_, 16);
@@ -45,14 +44,6 @@ class IirCascade {
     // Rows that are whole frames lie end to end.
     const std::int64_t lines = width == elements_ ? 1 : rows;
     const std::int64_t length = rows * width / lines;
-    const auto for_each_broken = [&](auto body) {
-      for (std::int64_t line = 0; line < lines; ++line) {
-        for (std::int64_t i = 0; i < length; ++i) {
-          if (!is_filterable(in[line * elements_ + i])) body(line * elements_ + i, (line * length + i) * parts);
-        }
-      }
-    };
-
     int suspects = 0;
     for (std::int64_t line = 0; line < lines; ++line) {
       const R* const from = reinterpret_cast<const R*>(in + line * elements_);
@@ -61,10 +52,19 @@ class IirCascade {
         suspects += is_filterable(from[i]) ? 0 : 1;
       }
     }
-    if (suspects > 0) for_each_broken([&](std::int64_t, std::int64_t at) { std::fill_n(&tile[at], parts, 0.0); });
 
     const std::int64_t columns = width * parts;
-    columns < 4 ? filter_columns(tile.data(), rows, columns, state) : filter_rows(tile.data(), rows, columns, state);
+    std::int64_t broken = 0;
+    if (suspects == 0 && columns >= 4) {
+      filter_rows(tile.data(), rows, columns, state);
+    } else {
+      for (std::int64_t column = 0; column < columns; column += parts) {
+        const std::int64_t taken = suspects > 0 ? close_up(in + column / parts, &tile[column], rows, columns) : rows;
+        for (std::int64_t at = column; at < column + parts; ++at) filter_column(&tile[at], taken, columns, state + at);
+        if (taken < rows) spread_out(in + column / parts, &tile[column], rows, columns, taken);
+        broken += rows - taken;
+      }
+    }
     // In silence the state would end up among the subnormal numbers, and stay there, at a hundredth of the speed.
     for (std::int64_t i = 0; i < states() * columns; ++i) state[i] = std::abs(state[i]) < 1e-290 ? 0 : state[i];
 
@@ -72,13 +72,27 @@ class IirCascade {
       R* const to = reinterpret_cast<R*>(out + line * elements_);
       for (std::int64_t i = 0; i < length * parts; ++i) to[i] = static_cast<R>(tile[line * length * parts + i]);
     }
-    std::int64_t broken = 0;
-    if (suspects == 0) return broken;
-    for_each_broken([&](std::int64_t at, std::int64_t) {
-      std::fill_n(reinterpret_cast<R*>(out + at), parts, std::numeric_limits<R>::quiet_NaN());
-      ++broken;
-    });
     return broken;
+  }
+
+  /// Moves one element's filterable samples to the first rows of the tile, and returns how many there are.
+  std::int64_t close_up(const T* in, double* values, std::int64_t rows, std::int64_t columns) const {
+    std::int64_t taken = 0;
+    for (std::int64_t row = 0; row < rows; ++row) {
+      for (std::int64_t part = 0; part < parts; ++part) values[taken * columns + part] = values[row * columns + part];
+      taken += is_filterable(in[row * elements_]) ? 1 : 0;
+    }
+    return taken;
+  }
+
+  /// Moves their results back, with NaN in the other rows.
+  void spread_out(const T* in, double* values, std::int64_t rows, std::int64_t columns, std::int64_t taken) const {
+    for (std::int64_t row = rows - 1; row >= taken; --row) {
+      const bool is_taken = is_filterable(in[row * elements_]);
+      taken -= is_taken ? 1 : 0;
+      for (std::int64_t part = 0; part < parts; ++part)
+        values[row * columns + part] = is_taken ? values[taken * columns + part] : NAN;
+    }
   }
 
   /// With neighbouring columns in one vector register.
@@ -95,20 +109,18 @@ class IirCascade {
   }
 
   /// With the state of up to four sections in registers, so that each works while the others wait for their results.
-  void filter_columns(double* tile, std::int64_t rows, std::int64_t columns, double* state) const {
-    for (std::int64_t column = 0; column < columns; ++column) {
-      for (std::int64_t s = 0; s < std::ssize(sections_); s += 4) {
-        unrolled<5, 1>([&](auto count) {
-          if (count == std::min<std::int64_t>(std::ssize(sections_) - s, 4))
-            filter_column<count>(&sections_[s], tile + column, rows, columns, state + 2 * s * columns + column);
-        });
-      }
+  void filter_column(double* values, std::int64_t rows, std::int64_t columns, double* state) const {
+    for (std::int64_t s = 0; s < std::ssize(sections_); s += 4) {
+      unrolled<5, 1>([&](auto count) {
+        if (count == std::min<std::int64_t>(std::ssize(sections_) - s, 4))
+          run_sections<count>(&sections_[s], values, rows, columns, state + 2 * s * columns);
+      });
     }
   }
 
   template <int Count>
-  static void filter_column(const IirSection* sections, double* __restrict values, std::int64_t rows,
-                            std::int64_t stride, double* __restrict state) {
+  static void run_sections(const IirSection* sections, double* __restrict values, std::int64_t rows,
+                           std::int64_t stride, double* __restrict state) {
     std::array<double, std::size_t{2} * Count> held;
     unrolled<2 * Count>([&](auto i) { held[i] = state[i * stride]; });
     for (std::int64_t row = 0; row < rows; ++row) {

@@ -10,7 +10,8 @@ namespace millrace {
 
 /// A column is a real or imaginary part of an element. A state has two values for each section.
 struct IirScanJob {
-  static constexpr int run_frames = 64;
+  static constexpr int run_bits = 6;
+  static constexpr int run_frames = 1 << run_bits;
   static constexpr int run_threads = 128;
   static constexpr int join_threads = 256;
 
@@ -19,11 +20,11 @@ struct IirScanJob {
   std::int64_t frames;
   const double* weights;  ///< See IirScanTables.
   const double* powers;
-  double* sums;                        ///< [summed_runs, state, columns].
+  double* sums;                        ///< [summed_runs, state + 1, columns]. The last is a count of the samples taken.
   const double* state;                 ///< [state, columns], before the block.
   double* next_state;                  ///< After it.
-  const SpanTableView<float>* shares;  ///< Null if the block has no gap.
-  unsigned long long* broken;          ///< Counts the samples that are not filterable.
+  const SpanTableView<float>* shares;  ///< Of the input. Null if it has no gap.
+  unsigned long long* broken;          ///< Counts the samples that are not filterable, unless they are lost.
   int levels;                          ///< How many bits summed_runs has.
   int first_level;                     ///< Of one launch of the joins.
   std::array<IirSection, max_iir_sections> sections;

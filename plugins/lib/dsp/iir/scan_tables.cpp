@@ -55,8 +55,7 @@ IirScanTables make_scan_tables(std::span<const IirSection> sections, int levels)
     matrix[column][column] = 1;
     step_sheared(sections, 0, matrix[column]);
   }
-  for (int frames = 1; frames < IirScanJob::run_frames; frames *= 2) matrix = squared_matrix(matrix);
-  for (int level = 0; level < levels; ++level, matrix = squared_matrix(matrix)) {
+  for (int bit = 0; bit < IirScanJob::run_bits + levels; ++bit, matrix = squared_matrix(matrix)) {
     for (std::size_t at = 0; at < size * size; ++at)
       tables.powers.push_back(static_cast<double>(matrix[at % size][at / size]));
   }

@@ -12,7 +12,7 @@ namespace millrace {
 /// close to 1 the plain values nearly cancel, and a rounded matrix would lose the difference, which is the slope.
 struct IirScanTables {
   std::vector<double> weights;  ///< [run_frames, state]: what each frame of a run adds to the state at its end.
-  std::vector<double> powers;   ///< [level, state, state]: what 2^level runs of zeros make of a state.
+  std::vector<double> powers;   ///< [run_bits + levels, state, state]: number b is what 2^b zeros make of a state.
 };
 
 /// How many levels a block of this many frames needs.

@@ -24,7 +24,7 @@ struct IirSection {
 };
 
 /// False for a sample that would stay in the state for good: a NaN, an infinity, or a double so large that the state
-/// could overflow. The filter takes 0 in its place, and gives NaN for that one result.
+/// could overflow. The filter passes over it: its state stays as it is, and that one result is NaN.
 template <class T>
 MILLRACE_ANYWHERE bool is_filterable(T x) {
   if constexpr (is_complex<T>) {

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <millrace/stage/events.hpp>
 
+#include "lib/description/axis_columns.hpp"
 #include "lib/description/meta.hpp"
 #include "lib/description/utc.hpp"
 #include "lib/dsp/element.hpp"
@@ -14,9 +15,37 @@ namespace {
 
 constexpr std::int64_t max_columns = 1 << 20;
 
+/// Gives the text of the index that a column of events holds, such as a channel's name.
+struct NameColumn {
+  std::string heading;
+  int of_column;
+  std::vector<std::string> texts;
+
+  /// Null if the row holds no index, as it may after a formula.
+  const std::string* text_in(const char* row) const {
+    double index = 0;
+    std::memcpy(&index, row + of_column * sizeof index, sizeof index);
+    const bool is_index = index >= 0 && index < static_cast<double>(texts.size()) && index == std::floor(index);
+    return is_index ? &texts[static_cast<std::size_t>(index)] : nullptr;
+  }
+};
+
+std::vector<NameColumn> name_columns(const Stream& events) {
+  std::vector<NameColumn> all;
+  if (!events.is_events() || !events.searched || events.dtype != dtype_of<double>()) return all;
+  for (int index = 0; const AxisColumns& columns : axis_columns(*events.searched)) {
+    const Axis& axis = events.searched->axes[index++];
+    const std::string heading = columns.peak + "_name";
+    const std::optional<int> peak = find_column(events, columns.peak);
+    if (peak && !axis.texts.empty() && !find_column(events, heading)) all.push_back({heading, *peak, axis.texts});
+  }
+  return all;
+}
+
 class TableWriter : public FormatWriter {
  public:
-  explicit TableWriter(Stream stream) : stream_(std::move(stream)), fields_(event_columns(stream_)) {
+  explicit TableWriter(Stream stream)
+      : stream_(std::move(stream)), fields_(event_columns(stream_)), names_(name_columns(stream_)) {
     if (!find_column(stream_, "utc")) time_column_ = find_column(stream_, "time");
     if (stream_.elements() > max_columns)
       fail("a line of text holds at most ", max_columns, " values, not ", stream_.elements(), "; write .npy");
@@ -26,7 +55,9 @@ class TableWriter : public FormatWriter {
 
   std::string_view encode(std::string_view frames, std::int64_t position, const Timebase& timebase) override {
     text_.clear();
+    if (!frames.empty()) has_rate_ = has_rate(timebase.frame_rate, timebase.time_ns);
     for (next_ = frames.data(); next_ != frames.data() + frames.size(); ++position) {
+      frame_ = next_;
       append_frame(position, timebase);
       text_ += '\n';
     }
@@ -52,14 +83,21 @@ class TableWriter : public FormatWriter {
     return result;
   }
 
-  const char* time_name() const { return stream_.frame_rate > 0 ? "time" : "frame"; }
+  /// A sender may tell its rate only as data comes, with its time, so the first frame decides.
+  bool has_rate(double rate, std::int64_t time_ns) const {
+    return has_rate_.value_or(stream_.frame_rate > 0 || (rate > 0 && time_ns != 0));
+  }
+  static const char* time_name(bool is_in_seconds) { return is_in_seconds ? "time" : "frame"; }
   double time_of(std::int64_t position, const Timebase& timebase) const {
-    return stream_.frame_rate > 0 ? timebase.seconds_of(position) : timebase.index_of(position);
+    return has_rate_ == true ? timebase.seconds_of(position) : timebase.index_of(position);
   }
 
   Stream stream_;
   std::vector<std::string> fields_;
+  std::vector<NameColumn> names_;
+  const char* frame_ = nullptr;
   std::optional<int> time_column_;  ///< Of events whose `utc` is worked out from it.
+  std::optional<bool> has_rate_;
   std::string text_;
 
  private:
@@ -78,13 +116,14 @@ class CsvWriter final : public TableWriter {
 
   std::string header(const Stream& contents) const override {
     const Stream tuned = with_stretched_axes(stream_.frame_rate, contents);
-    std::string line = fields_.empty() ? time_name() : "";
+    std::string line = fields_.empty() ? time_name(has_rate(contents.frame_rate, contents.start_ns)) : "";
     const auto add = [&](const std::string& name) { line.append(line.empty() ? "" : ",") += csv_heading(name); };
     for (std::int64_t i = 0; i < stream_.elements(); ++i) {
       const std::string name = fields_.empty() ? column_name(tuned, i) : fields_[i];
       add(stream_.dtype.is_complex() ? name + "_re" : name);
       if (stream_.dtype.is_complex()) add(name + "_im");
     }
+    for (const NameColumn& column : names_) add(column.heading);
     if (has_utc(contents.start_ns)) add("utc");
     return line + '\n';
   }
@@ -101,6 +140,10 @@ class CsvWriter final : public TableWriter {
       if (i > 0 || fields_.empty()) text_ += ',';
       const double value = append_value(false);
       if (time_column_ == i) ns = seconds_later(timebase.start_ns, value);
+    }
+    for (const NameColumn& column : names_) {
+      const std::string* const name = column.text_in(frame_);
+      text_.append(",") += name != nullptr ? csv_heading(*name) : "";
     }
     has_utc_ = has_utc(timebase.start_ns);
     if (*has_utc_) text_.append(",").append(ns != 0 ? format_utc(ns) : "");
@@ -143,7 +186,7 @@ class JsonlWriter final : public TableWriter {
   void append_frame(std::int64_t position, const Timebase& timebase) override {
     std::int64_t ns = 0;
     if (fields_.empty()) {
-      text_.append("{\"").append(time_name()).append("\":");
+      text_.append("{\"").append(time_name(has_rate_ == true)).append("\":");
       append_number(text_, time_of(position, timebase));
       text_ += ",\"value\":";
       append_nested(0);
@@ -154,6 +197,10 @@ class JsonlWriter final : public TableWriter {
       text_ += keys_[column];
       const double value = append_value(true);
       if (time_column_ == column) ns = seconds_later(timebase.start_ns, value);
+    }
+    for (const NameColumn& column : names_) {
+      const std::string* const name = column.text_in(frame_);
+      text_.append(",").append(json_key(column.heading)) += name != nullptr ? json_text(*name) : "null";
     }
     if (ns != 0) text_.append(R"(,"utc":")").append(format_utc(ns)) += '"';
     text_ += '}';

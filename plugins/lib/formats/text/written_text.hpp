@@ -22,9 +22,11 @@ void append_number(std::string& line, T value) {
   line.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
 }
 
-/// A name as the key of a JSON object, with its colon.
-inline std::string json_key(const std::string& name) {
-  return Meta(name).dump(-1, ' ', false, Meta::error_handler_t::replace) + ':';
+inline std::string json_text(const std::string& words) {
+  return Meta(words).dump(-1, ' ', false, Meta::error_handler_t::replace);
 }
+
+/// A name as the key of a JSON object, with its colon.
+inline std::string json_key(const std::string& name) { return json_text(name) + ':'; }
 
 }  // namespace millrace
