@@ -3,14 +3,13 @@
 import contextlib
 import math
 import os
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import harness
 import numpy as np
-from harness import Array, Bench, Stage
+from harness import Array, Bench, Stage, rate_of
 from scipy import signal
 from scipy.linalg import blas
 from table import Row, in_turns
@@ -30,15 +29,6 @@ def on_one_core() -> Iterator[None]:
             yield
     finally:
         os.sched_setaffinity(0, allowed)
-
-
-def rate_of(call: Callable[[], Any], samples: int) -> float:
-    """MS/s, over half a second at least."""
-    began, calls = time.perf_counter(), 0
-    while calls == 0 or time.perf_counter() - began < 0.5:
-        call()
-        calls += 1
-    return calls * samples / (time.perf_counter() - began) / 1e6
 
 
 def ci8_source(bench: Bench, shape: tuple[int, int], frames: int) -> Stage:

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -62,6 +63,15 @@ def on_cores(count: int, job: Callable[[], Result]) -> Result:
         return job()
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def rate_of(call: Callable[[], Any], samples: int) -> float:
+    """MS/s, over half a second at least."""
+    began, calls = time.perf_counter(), 0
+    while calls == 0 or time.perf_counter() - began < 0.5:
+        call()
+        calls += 1
+    return calls * samples / (time.perf_counter() - began) / 1e6
 
 
 def has_ended(process: "subprocess.Popen[bytes]") -> bool:

@@ -5,8 +5,7 @@ from functools import partial
 
 import harness
 import numpy as np
-from cpu_kernels import NULL_SINK, on_one_core, rate_of
-from harness import Bench, Stage
+from harness import Bench, Stage, on_cores, rate_of
 from scipy import signal
 from table import Row, in_turns
 
@@ -27,7 +26,7 @@ def recursive_filter(bench: Bench, dtype: str, channels: int) -> Row:
     harness.verify("iir", bench.output(), signal.sosfilt(sos, x).T)
 
     def ours() -> float:
-        report = bench.pipeline([source | {"repeat": PASSES}, stage, NULL_SINK], "engine.backend=cpu")
+        report = bench.pipeline([source | {"repeat": PASSES}, stage, {"type": "null_sink"}], "engine.backend=cpu")
         return float(PASSES * x.size / report["run_s"] / 1e6)
 
     rates = in_turns(bench.rounds, {"ours": ours, "theirs": partial(rate_of, partial(signal.sosfilt, sos, x), x.size)})
@@ -35,6 +34,5 @@ def recursive_filter(bench: Bench, dtype: str, channels: int) -> Row:
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    with on_one_core():
-        for dtype, channels in ("f32", 1), ("cf32", 1), ("f32", 4096):
-            yield recursive_filter(bench, dtype, channels)
+    for dtype, channels in ("f32", 1), ("cf32", 1), ("f32", 4096):
+        yield on_cores(1, partial(recursive_filter, bench, dtype, channels))

@@ -25,7 +25,7 @@ NEEDS: dict[str, set[str]] = {
     **{family: {"gpu", "cupy", "torch"} for family in FAMILIES},
     "sensor_stages": {"gpu"},
     "cpu_kernels": {"threadpoolctl"},
-    "iir_cpu": {"threadpoolctl"},
+    "iir_cpu": set(),
     "cpu_peers": {"gnuradio"},
     "cores": {"8 cores"},
     "ranks": {"8 cores", "mpi"},

@@ -39,7 +39,7 @@ def test_what_was_worked_out_for_the_first_rate_ends_the_run(program, stages, ca
 
 
 def test_a_change_in_the_last_step_of_a_replayed_block_is_seen(program):
-    # The seventh frame ends a block, and holds the change.
+    # Each block is one frame of 144 samples, and the change lies within the seventh.
     stages = {"type": "frame", "size": 144}, {"type": "fft", "axis": 0} | DENSITY, SINK
     receive(program, packets(2000), SETTINGS, *stages, status=1, engine={"block": 8 * 144, "graphs": True})
     assert "the density is worked out for" in program.log
