@@ -14,8 +14,7 @@ class Hilbert : public Filter {
     stage.replayable().elementwise().help(
         "The analytic signal of real samples, as scipy.signal.hilbert, by a FIR whose delay is taken out. Frame n is "
         "x[n] plus j times its Hilbert transform, and keeps its time. Samples before the stream's start and after its "
-        "end "
-        "count as 0.");
+        "end count as 0.");
     stage
         .param("length", length_,
                "An odd number of taps. The error is under 3e-4, but for signals within 3 * rate / length of 0 Hz or of "

@@ -22,9 +22,8 @@ void Iir::describe(Description& stage) {
   stage.elementwise().help(
       "Filters each element over time, as scipy.signal.sosfilt does from rest, in double precision. A NaN or an "
       "infinity is passed over, as if it were not in the stream: its own result is NaN, and it is counted. A lost "
-      "value "
-      "is passed over too, and stays 0. After a gap, a jump in time or a retune, results are marked until the filter's "
-      "ringing has fallen by 60 dB.");
+      "value is passed over too, and stays 0. After a gap, a jump in time or a retune, results are marked until the "
+      "filter's ringing has fallen by 60 dB.");
   stage.param("sos", sos_,
               "Up to 32 second-order sections, as rows of b0, b1, b2, a0, a1, a2, or a .npy or text file of those. "
               "They must be real and stable.");
