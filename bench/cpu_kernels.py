@@ -3,14 +3,13 @@
 import contextlib
 import math
 import os
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import harness
 import numpy as np
-from harness import Array, Bench, Stage
+from harness import Array, Bench, Stage, rate_of
 from scipy import signal
 from scipy.linalg import blas
 from table import Row, in_turns
@@ -30,15 +29,6 @@ def on_one_core() -> Iterator[None]:
             yield
     finally:
         os.sched_setaffinity(0, allowed)
-
-
-def rate_of(call: Callable[[], Any], samples: int) -> float:
-    """MS/s, over half a second at least."""
-    began, calls = time.perf_counter(), 0
-    while calls == 0 or time.perf_counter() - began < 0.5:
-        call()
-        calls += 1
-    return calls * samples / (time.perf_counter() - began) / 1e6
 
 
 def ci8_source(bench: Bench, shape: tuple[int, int], frames: int) -> Stage:
@@ -112,24 +102,6 @@ def long_filter(bench: Bench, dtype: str, length: int) -> Row:
     return Row(f"`fir`, `{dtype}`, {length:,} taps", "MS/s", rates["ours"], "`oaconvolve`", rates["theirs"], 1)
 
 
-def recursive_filter(bench: Bench, dtype: str, channels: int) -> Row:
-    """SciPy is timed in double precision, which is what `iir` works in, and with each channel's samples together."""
-    frames = (1 << 24) // channels
-    sos = signal.butter(8, 0.1, output="sos")
-    source = bench.source("cf32") | {"dtype": dtype, "shape": [channels], "frames": frames}
-    stages = [source, {"type": "iir", "sos": sos.tolist()}]
-    stored = np.fromfile(bench.random_file("cf32"), np.float32 if dtype == "f32" else np.complex64, frames * channels)
-    x = np.array(stored.reshape(frames, channels).T, np.result_type(stored, float), order="C")
-    bench.pipeline([*stages, harness.SINK], "engine.backend=cpu")
-    harness.verify("iir", bench.output(), signal.sosfilt(sos, x).T)
-
-    def ours() -> float:
-        return float(x.size / bench.pipeline([*stages, NULL_SINK], "engine.backend=cpu")["run_s"] / 1e6)
-
-    rates = in_turns(bench.rounds, {"ours": ours, "theirs": partial(rate_of, partial(signal.sosfilt, sos, x), x.size)})
-    return Row(f"`iir`, `{dtype}` [{channels}], 8 poles", "MS/s", rates["ours"], "`sosfilt`", rates["theirs"], 1)
-
-
 def generator(bench: Bench) -> Row:
     def rate() -> float:
         stages = [source | {"frames": "64Mi"}, NULL_SINK]
@@ -157,6 +129,4 @@ def measure(bench: Bench) -> Iterator[Row]:
             yield beamformer(bench, shape, beams)
         for dtype, length in ("cf32", 10_001), ("cf32", 100_001), ("cf32", 1_000_001), ("f32", 1_000_001):
             yield long_filter(bench, dtype, length)
-        for dtype, channels in ("f32", 1), ("cf32", 1), ("f32", 4096):
-            yield recursive_filter(bench, dtype, channels)
         yield generator(bench)
