@@ -1,0 +1,152 @@
+#include "astronomy/fold.hpp"
+
+#include <deque>
+#include <millrace/stage.hpp>
+#include <numeric>
+
+#include "lib/configure/memory.hpp"
+#include "lib/dsp/rounding.hpp"
+#include "lib/gpu/device_buffer.cuh"
+#include "lib/gpu/pinned_buffer.hpp"
+#include "lib/jit/kernel_fusion.hpp"
+#include "lib/jit/runtime_kernel.hpp"
+
+namespace millrace {
+namespace {
+
+class FoldCuda : public Fold {
+ public:
+  void configure(Setup& setup) {
+    configure_output(setup);
+    fusion_.configure(stream_, stream_);
+    units_ = stream_.elements();
+    // Where the bin changes with nearly every frame, a block of several turns passes over the totals only once.
+    if (frames_per_bin() < turns_in_batch) setup.batch(turns_in_batch * std::int64_t{bins_});
+    setup.allocates(0, 0, saturated_bytes(sizeof(BinRun) / std::max(frames_per_bin(), 1.0)));
+  }
+
+  /// It takes fragments and a stokes in front, whose results are then never stored.
+  bool absorb(Neighbour& neighbour) {
+    if (neighbour.is_after()) return false;
+    if (!neighbour.is("stokes", {"axis"})) return fusion_.absorb(neighbour);
+    const Stream samples = neighbour.input();
+    if (stokes_inner_ > 0 || !fusion_.load.empty() || !samples.dtype.is_float()) return false;
+    stokes_inner_ = samples.elements(samples.axis(neighbour.param("axis").integer()) + 1);
+    units_ /= 4;
+    fusion_.configure(samples, stream_);
+    return true;
+  }
+
+  void start(Start& start) {
+    start_counts(start);
+    tables_.resize(start.lanes());
+    constexpr const char* header = "lib/dsp/fold/fold.rtc.cuh";
+    const std::string input = text("FoldInput<Load, ", units_, ", ", stokes_inner_, ">");
+    fetch_ = RuntimeKernel({header, "", "FetchFoldTable<FoldTableJob>"}, start);
+    sum_rows_ = RuntimeKernel({header, fusion_.load.source("Load"), text("FoldRows<", input, ">")}, start);
+    sum_bins_ = RuntimeKernel({header, fusion_.load.source("Load"), text("FoldBins<", input, ", ", bins_, ">")}, start);
+  }
+
+  void prepare(GpuBlock block) {
+    const int lane_bits = lane_bits_for(row_lanes);
+    const FoldRuns& found = find_runs(block, frames_per_lane << lane_bits);
+    Tables& tables = tables_[block.lane()];
+    send_runs(found, tables, block.stream());
+    FoldJob job = job_for(block);
+    job.runs = tables.long_runs;
+    job.lane_bits = lane_bits;
+    launch(sum_rows_, found.rows, job, block);
+  }
+
+  void process(GpuBlock block) {
+    const FoldRuns& found = runs_of(block);
+    const FoldEndings endings = count_runs(block);
+    Tables& tables = tables_[block.lane()];
+    FoldJob job = job_for(block);
+    job.runs = tables.runs;
+    job.starts = tables.starts;
+    job.lane_bits = lane_bits_for(tables.most_runs / runs_per_lane);
+    if (found.shares) job.shares = tables.shares.upload(*found.shares, block.stream());
+    const std::int64_t ended = found.results.finished * bins_;
+    if (ended > 0) {
+      FoldJob ending = job;
+      ending.corrections = tables.corrections.upload(endings.corrections, block.stream());
+      if (endings.delays.end() > 0) ending.delays = tables.delays.upload(endings.delays, block.stream());
+      launch(sum_bins_, ended, ending, block);
+    }
+    job.first_slot = static_cast<std::int32_t>(ended);
+    if (found.results.size() > found.results.finished) launch(sum_bins_, bins_, job, block);
+  }
+
+ private:
+  static constexpr int turns_in_batch = 4;
+  static constexpr int row_lanes = 8;
+  static constexpr std::int64_t frames_per_lane = 16;
+  static constexpr int runs_per_lane = 4;
+
+  /// A lane's tables for its block.
+  struct Tables {
+    PinnedBuffer pinned;
+    DeviceBuffer fetched, shares, corrections, delays;
+    std::vector<std::int32_t> cursors;
+    const BinRun* long_runs = nullptr;
+    const BinRun* runs = nullptr;
+    const std::int32_t* starts = nullptr;
+    std::int32_t most_runs = 0;  ///< In one slot.
+  };
+
+  /// Sends the long runs, then all runs sorted by slot, and then where each slot's begin.
+  void send_runs(const FoldRuns& found, Tables& tables, CUstream stream) const {
+    std::vector<std::int32_t>& cursors = tables.cursors;
+    cursors.assign(found.results.size() * bins_ + 1, 0);
+    for (const BinRun& run : found.runs) ++cursors[run.slot + 1];
+    tables.most_runs = std::ranges::max(cursors);
+    std::partial_sum(cursors.begin(), cursors.end(), cursors.begin());
+
+    const std::int64_t starts_at = found.rows + std::ssize(found.runs);
+    const std::size_t start_bytes = cursors.size() * sizeof(std::int32_t);
+    const auto count = static_cast<std::int64_t>(starts_at + divide_up(start_bytes, sizeof(BinRun)));
+    auto* const from = static_cast<BinRun*>(tables.pinned.reserve(count * sizeof(BinRun)));
+    auto* const to = static_cast<BinRun*>(tables.fetched.reserve(count * sizeof(BinRun)));
+    std::memcpy(from + starts_at, cursors.data(), start_bytes);
+    for (const BinRun& run : found.runs) {
+      if (run.row != BinRun::no_row) from[run.row] = run;
+      from[found.rows + cursors[run.slot]++] = run;
+    }
+    fetch_.launch(divide_up(count, FoldTableJob::threads), FoldTableJob{from, to, count}, stream);
+    tables.long_runs = to;
+    tables.runs = to + found.rows;
+    tables.starts = reinterpret_cast<const std::int32_t*>(to + starts_at);
+  }
+
+  /// For about this many lanes, or for more if a frame has too few units to fill a block of threads.
+  int lane_bits_for(std::int64_t wanted) const {
+    constexpr std::int64_t threads = FoldJob::threads;
+    return std::bit_width<std::uint64_t>(std::clamp<std::int64_t>(std::max(wanted, threads / units_), 1, threads)) - 1;
+  }
+
+  FoldJob job_for(const GpuBlock& block) const {
+    return {.in = block.input().data,
+            .out = block.output().data,
+            .weights = gives_weights_ ? static_cast<float*>(block.output(1).data) : nullptr,
+            .rows = block.scratch<double>(),
+            .totals = totals_,
+            .load = fusion_.load.arguments(block)};
+  }
+
+  void launch(const RuntimeKernel& kernel, std::int64_t items, const FoldJob& job, const GpuBlock& block) const {
+    kernel.launch(items * divide_up(units_, FoldJob::threads >> job.lane_bits), job, block.stream());
+  }
+
+  KernelFusion fusion_;
+  std::int64_t units_ = 1;         ///< See FoldInput.
+  std::int64_t stokes_inner_ = 0;  ///< Likewise.
+  RuntimeKernel fetch_, sum_rows_, sum_bins_;
+  std::deque<Tables> tables_;
+};
+
+}  // namespace
+
+MILLRACE_STAGE("fold", FoldCuda)
+
+}  // namespace millrace
