@@ -18,6 +18,7 @@ SHIPPED = [
     ("convert", ["ci16"], {"to": "cf32"}),
     ("convert", ["f32[3]"], {"to": "u8"}),
     ("correlate", ["cf32[3, 5]"], {"count": 10, "tail": "keep"}),
+    ("dechirp", ["cf32[3]"], {"dm": 10}),
     ("demodulate", ["cf32[3]"], {}),
     ("demodulate", ["cf32"], {"kind": "am"}),
     ("demodulate", ["cf64[2]"], {"kind": "pm"}),
@@ -33,6 +34,8 @@ SHIPPED = [
     ("fir", ["cf32"], {"lowpass": "50kHz", "length": 301}),
     ("fir", ["f32[2]"], {"taps": [1, 2, 3, 4, 5], "up": 3, "down": 2}),
     ("fir", ["f32"], {"to_rate": "48kHz"}),
+    ("fold", ["f32[4]"], {"period": "0.7123ms", "bins": 16}),
+    ("fold", ["cf32[3, 5]"], {"period": "31.7us", "bins": 7, "count": 100, "tail": "keep", "weights": "true"}),
     ("frame", ["u8[3]"], {"size": 7, "hop": 11, "tail": "keep"}),
     ("frame", ["u8"], {"size": 7}),
     ("gate", [], {"before": "3.5us"}),
@@ -66,6 +69,7 @@ SHIPPED = [
     ("solve", ["cf32[2, 5, 5]", "cf32[5, 3]"], {}),
     ("solve", ["f32[3, 3]"], {"rhs": [1, 2, 3], "loading": 0.1}),
     ("stack", ["cf32[4]", "cf32[4]"], {}),
+    ("stokes", ["cf32[3, 2, 5]"], {"axis": 1}),
     ("tcp_source", [], {"listen": 0, "dtype": "f32"}),
     ("transpose", ["ci8[3, 5]"], {}),
     ("udp_sink", ["ci16"], {"connect": "127.0.0.1:{port}", "protocol": "counter", "rate": "100MHz"}),
@@ -108,6 +112,8 @@ def test_the_shipped_stages_keep_the_contract(program, request, kind, inputs, pa
         pytest.skip("a copy does nothing without a GPU")
     port = request.getfixturevalue("port") if "connect" in params else 0
     settings = [f"--set={key}={str(value).replace('{port}', str(port))}" for key, value in params.items()]
+    if kind == "dechirp":
+        settings.append("--axes=[{name: frequency, unit: Hz, origin: 400 MHz, step: -1 MHz}]")
     output = examine(program, kind, *settings, *(f"--input={each}" for each in inputs))
     assert "  ok  " in output
     assert "FAILED" not in output

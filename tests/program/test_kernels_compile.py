@@ -14,6 +14,7 @@ pytestmark = pytest.mark.skipif(not IDLE.exists() or is_sanitized(), reason="bui
 POWER = {"type": "power"}
 MEAN = {"type": "integrate", "count": 16}
 MIX = {"type": "mix", "frequency": 0.1}
+FOLD = {"type": "fold", "period": 10, "bins": 5}
 # A dtype and shape, and the stages that read it.
 JOBS = [
     ("ci4", [3], [MIX, {"type": "map", "expr": "log10(abs(x) * g)", "constants": {"g": [1, 2, 3]}, "to": "i8"}]),
@@ -27,6 +28,8 @@ JOBS = [
     ("cf32", [], [{"type": "fir", "taps": [1] * 30001, "up": 10007, "down": 10009}]),
     ("ci16", [], [MIX, {"type": "demodulate"}, POWER, {"type": "iir", "lowpass": 0.1, "order": 2}]),
     ("cf64", [3], [{"type": "demodulate", "kind": "pm"}, {"type": "demodulate", "kind": "am"}]),
+    ("ci8", [2], [{"type": "label", "center_frequency": 1e8}, {"type": "dechirp", "dm": 1}, {"type": "stokes"}, FOLD]),
+    ("ci8", [2, 3], [{"type": "stokes"}, POWER]),
     ("ci8", [], [{"type": "fft", "size": 1009}, POWER]),
     ("f32", [], [{"type": "fft", "size": 64, "scaling": "density"}, POWER, MEAN]),
     ("f64", [], [{"type": "fft", "size": 64, "scaling": "spectrum"}]),
