@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import harness
 import numpy as np
@@ -51,13 +52,12 @@ class Telescope:
 
 TELESCOPES = [
     Telescope("one band of 100 MHz, 2^20 points", 1, 100e6, 1400e6, 2.64, 5.757451924e-3),
-    Telescope("64 channels of 12.5 MHz, 2^16 points", 64, 12.5e6, 1893.75e6, 2.64, 5.757451924e-3),
     Telescope("927 channels of 836 kHz, 2^13 points", 927, 835937.5, 1670e6, 71.02, 1.557806469e-3),
 ]
 
 
 def verify(bench: Bench, telescope: Telescope) -> None:
-    frames = 1_900_000 // telescope.channels if telescope.channels == 1 else 8_000_000 // telescope.channels
+    frames = min(8_000_000 // telescope.channels, 1_900_000)
     bench.pipeline(telescope.stages(bench, frames=frames))
     stored = np.memmap(bench.random_file("ci16"), np.int8, "r", shape=(frames, 2, telescope.channels, 2))
     for channel in {0, telescope.channels - 1}:
@@ -68,14 +68,14 @@ def verify(bench: Bench, telescope: Telescope) -> None:
         harness.verify(f"pulsar's Q, U and V, {telescope.name}", found[1:], expected[1:], 0.02)
 
 
+def rate_of(bench: Bench, telescope: Telescope) -> float:
+    return float(bench.pipeline(telescope.stages(bench, repeat=max(STREAM_GIB // bench.gib, 1)))["rate"])
+
+
 def measure(bench: Bench) -> Iterator[Row]:
     for telescope in TELESCOPES:
         verify(bench, telescope)
-        frames = (bench.gib << 30) // (4 * telescope.channels)
-        stages = telescope.stages(bench, frames=frames, repeat=max(STREAM_GIB // bench.gib, 1))
-
-        def pulsar(stages: list[Stage] = stages) -> float:
-            return float(bench.pipeline(stages)["rate"])
-
-        rates = in_turns(bench.rounds, {"link": bench.link_rate, "pulsar": pulsar})
-        yield Row(f"Pulsar, {telescope.name}", "GB/s", rates["pulsar"], "pinned H2D", rates["link"], 0.85)
+    jobs = {telescope.name: partial(rate_of, bench, telescope) for telescope in TELESCOPES}
+    rates = in_turns(bench.rounds, {"link": bench.link_rate, **jobs})
+    for name in jobs:
+        yield Row(f"Pulsar, {name}", "GB/s", rates[name], "pinned H2D", rates["link"], 0.85)

@@ -53,9 +53,8 @@ void Dechirp::configure_output(Setup& setup) {
 
 Chirp Dechirp::chirp_for(double rate, double center) const {
   if (rate <= 0) rate = stream_.frame_rate;
-  return {dispersion_constant * dm_,
-          center != 0 ? center : stream_.center_frequency,
-          sideband_sign(stream_) * rate, stream_.band_offset, rate / stream_.frame_rate};
+  return {dispersion_constant * dm_, center != 0 ? center : stream_.center_frequency, sideband_sign(stream_) * rate,
+          stream_.band_offset, rate / stream_.frame_rate};
 }
 
 ChirpReach Dechirp::reach_of(const Chirp& chirp) const {
@@ -104,7 +103,8 @@ void Dechirp::mark_gaps(const mr_port& input, const ChirpStretch& stretch, const
   // The edge of a chirp is blurred over about the root of its length.
   const auto blur = static_cast<std::int64_t>(2 * std::sqrt(reach.sweep())) + 8;
   const SweptWindow window{before, after, std::min({blur, segments_.lead - before, segments_.trail() - after})};
-  const std::int64_t tile = std::gcd<std::int64_t>(std::bit_floor<std::uint64_t>((before + after) / 32 + 1), segments_.hop);
+  const std::int64_t tile =
+      std::gcd<std::int64_t>(std::bit_floor<std::uint64_t>((before + after) / 32 + 1), segments_.hop);
   mark_swept(host_, input, SweptShares(input, stream_.shape(), window, stretch.in_first, stretch.in_end),
              stretch.out_first + segments_.lead, stretch.out_end + segments_.lead, tile);
 }

@@ -42,7 +42,8 @@ class DechirpCpu : public Dechirp {
  private:
   using Point = Complex<float>;
 
-  void filter_group(const CpuBlock& block, const ChirpStretch& stretch, std::int64_t window, std::int64_t element) const {
+  void filter_group(const CpuBlock& block, const ChirpStretch& stretch, std::int64_t window,
+                    std::int64_t element) const {
     const auto [points, hop, lead, elements] = segments_;
     const std::int64_t count = std::min(group_, elements - element);
     auto* const rows = block.scratch<Point>();

@@ -70,7 +70,8 @@ class DechirpCuda : public Dechirp {
     const KernelSource source{"lib/dsp/dechirp/chirp_sweep.rtc.cuh", load.source("Load") + plan.definition(),
                               text("ChirpSweep<Load, Plan, ChirpSegments", braced(points, hop, lead, elements),
                                    ", ChirpLeg{", static_cast<int>(leg), "}, ", lengths_[0], ">")};
-    sweeps_.push_back({plan, RuntimeKernel(source, start, plan.shared_bytes()), start.upload(twiddle_table(plan.passes))});
+    sweeps_.push_back(
+        {plan, RuntimeKernel(source, start, plan.shared_bytes()), start.upload(twiddle_table(plan.passes))});
   }
 
   KernelFusion fusion_;

@@ -21,10 +21,15 @@ void Fold::describe(Description& stage) {
       "The mean of the frames in each bin of a pulsar's phase, along a new last axis, phase. The bin is floor(bins * "
       "frac(t / period - period_dot * (t / period)^2 / 2)), where t is true time since the stream's start. What was "
       "lost is left out; a bin with nothing in it is 0, marked as a gap, and counted.");
-  stage.param("period", period_, "At the stream's start, as the telescope sees it.").required().unit("s").range(1e-12, 1e12);
+  stage.param("period", period_, "At the stream's start, as the telescope sees it.")
+      .required()
+      .unit("s")
+      .range(1e-12, 1e12);
   stage.param("period_dot", period_dot_, "How fast the period grows, in s/s.").range(-1, 1);
   stage.param("bins", bins_, "In one turn.").required().range(1, 1 << 24);
-  stage.param("count", given_count_, "Frames that make one result. With all, or if not given, there is one result, when the stream ends.")
+  stage
+      .param("count", given_count_,
+             "Frames that make one result. With all, or if not given, there is one result, when the stream ends.")
       .range(1, 1e18)
       .word("all", MR_WHOLE_STREAM);
   stage.param("tail", tail_, "Fewer than count frames at the end: drop and count them, or make a last result of them.")
@@ -75,7 +80,8 @@ void Fold::configure_output(Setup& setup) {
   setup.scratch(max_rows_ * width_ * sum_bytes).allocates(2 * out.elements() * stream_.dtype.components() * sum_bytes);
   // Each result has a correction for each bin, and each frame may begin a run.
   constexpr std::int64_t bin_bytes = sizeof(GapCorrection) + sizeof(FrameSpan);
-  const double frame_bytes = sizeof(BinRun) / std::max(frames_per_bin(), 1.0) + static_cast<double>(bins_ * bin_bytes) / static_cast<double>(count_);
+  const double frame_bytes = sizeof(BinRun) / std::max(frames_per_bin(), 1.0) +
+                             static_cast<double>(bins_ * bin_bytes) / static_cast<double>(count_);
   setup.allocates_on_host(bins_ * (bin_bytes + sum_bytes), 0, saturated_bytes(frame_bytes));
 }
 
@@ -116,7 +122,7 @@ void Fold::start_counts(Start& start) {
   has_gap_frames_.resize(bins_);
 }
 
-const FoldRuns& Fold::find_runs(const Block& block, std::int64_t longest) {
+const FoldRuns& Fold::find_runs(const Block& block, std::int32_t longest) {
   const mr_port& input = block.input();
   FoldRuns& found = lanes_[block.lane()];
   found.results = {count_, width_, input.frames, input.position % count_, block.output().frames};
@@ -125,24 +131,21 @@ const FoldRuns& Fold::find_runs(const Block& block, std::int64_t longest) {
   found.shares = has_gaps(input) ? std::optional(shares_of(input, shape_)) : std::nullopt;
 
   CaptureCursor timebase(input);
-  for (std::int64_t first = 0, capture_end = 0; first < input.frames;) {
-    capture_end = timebase.move_to(first);
+  for (std::int64_t first = 0; first < input.frames;) {
+    const std::int64_t capture_end = timebase.move_to(first);
     const double rate = timebase->frame_rate > 0 ? timebase->frame_rate : stream_.frame_rate;
     const PulsePhase phase(period_, period_dot_, rate, timebase->skipped, bins_);
     for (std::int64_t end = 0; first < capture_end; first = end) {
       const std::int64_t result = (found.results.carried + first) / count_;
       end = std::min(capture_end, found.results.end(result));
       if (found.shares) end = std::min(end, found.shares->span_at(first)->end);
-      phase.for_each_run(input.position + first, input.position + end, [&](auto from, auto to, std::int64_t bin) {
-        for (; from < to; from += longest) {
-          const std::int64_t frames = std::min(to - from, longest);
-          const bool has_row = frames >= frames_for_a_row && found.rows < max_rows_;
-          found.runs.push_back({static_cast<std::int32_t>(from - input.position), static_cast<std::int32_t>(frames),
-                                static_cast<std::int32_t>(result * bins_ + bin),
-                                has_row ? found.rows++ : BinRun::no_row});
-        }
-      });
+      const BinRun frames{static_cast<std::int32_t>(first), static_cast<std::int32_t>(end - first),
+                          static_cast<std::int32_t>(result * bins_), BinRun::no_row};
+      phase.append_runs(input.position, frames, longest, found.runs);
     }
+  }
+  for (BinRun& run : found.runs) {
+    if (run.frames >= frames_for_a_row && found.rows < max_rows_) run.row = found.rows++;
   }
   return found;
 }
@@ -212,11 +215,13 @@ void Fold::mark_result(std::int64_t position, std::int64_t result, const FoldEnd
     const std::int64_t delay =
         delay_axes_ == 0
             ? 0
-            : endings.delays.values[endings.delays.spans[result].offset + Shares::narrowed(shape_, axes, cell, delay_axes_)];
+            : endings.delays
+                  .values[endings.delays.spans[result].offset + Shares::narrowed(shape_, axes, cell, delay_axes_)];
     for (std::int64_t bin = 0; bin < bins_; ++bin) {
       const FrameSpan& span = spans[(bin + delay) % bins_];
       const GapCorrection& correction =
-          endings.corrections.values[span.offset + (span.axes == 0 ? 0 : Shares::narrowed(shape_, axes, cell, span.axes))];
+          endings.corrections
+              .values[span.offset + (span.axes == 0 ? 0 : Shares::narrowed(shape_, axes, cell, span.axes))];
       // A right mean is marked as whole, lest it pass for one of those that leaked.
       const bool hides_loss = shares.has_leaked && !correction.has_leaked && correction.share > 0;
       shares.values[cell * bins_ + bin] = hides_loss ? 1 : correction.share;

@@ -34,7 +34,7 @@ class Fold {
   void start_counts(Start& start);
 
   /// No run is longer than `longest`. The result is the lane's, and stays until its next block.
-  const FoldRuns& find_runs(const Block& block, std::int64_t longest);
+  const FoldRuns& find_runs(const Block& block, std::int32_t longest);
   const FoldRuns& runs_of(const Block& block) const { return lanes_[block.lane()]; }
   /// Counts the frames in each bin, and marks the results that end in the block.
   FoldEndings count_runs(const Block& block);

@@ -1,7 +1,6 @@
-#include "astronomy/fold.hpp"
-
 #include <millrace/stage.hpp>
 
+#include "astronomy/fold.hpp"
 #include "lib/dsp/vectorise.hpp"
 
 namespace millrace {
@@ -20,7 +19,8 @@ void sum_frames(const R* in, std::int64_t frames, std::int64_t width, double* su
   std::int64_t frame = 0;
   if (const std::int64_t together = std::min(most / width, frames / 4) / 4 * 4; together > 0) {
     std::array<double, most> wide{};
-    for (; frame + together <= frames; frame += together) add_to_sums(wide.data(), in + frame * width, together * width);
+    for (; frame + together <= frames; frame += together)
+      add_to_sums(wide.data(), in + frame * width, together * width);
     for (std::int64_t i = 0; i < together; ++i) add_to_sums(sums, &wide[i * width], width);
   }
   for (; frame < frames; ++frame) add_to_sums(sums, in + frame * width, width);
@@ -103,7 +103,8 @@ class FoldCpu : public Fold {
       for (std::int64_t bin = 0; bin < bins_; ++bin) {
         const std::int64_t slot = result * bins_ + bin;
         const FrameSpan& span = corrections.spans[slot];
-        const GapCorrection correction = span.axes == 0 ? corrections.values[span.offset] : corrections.at(slot, element);
+        const GapCorrection correction =
+            span.axes == 0 ? corrections.values[span.offset] : corrections.at(slot, element);
         const std::int64_t place = element * bins_ + (bin < delay ? bin + bins_ : bin) - delay;
         const double* const total = totals_ + bin * width_ + element * components;
         for (int i = 0; i < components; ++i)

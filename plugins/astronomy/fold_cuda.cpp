@@ -1,9 +1,8 @@
-#include "astronomy/fold.hpp"
-
 #include <deque>
 #include <millrace/stage.hpp>
 #include <numeric>
 
+#include "astronomy/fold.hpp"
 #include "lib/configure/memory.hpp"
 #include "lib/dsp/rounding.hpp"
 #include "lib/gpu/device_buffer.cuh"
@@ -81,7 +80,7 @@ class FoldCuda : public Fold {
  private:
   static constexpr int turns_in_batch = 4;
   static constexpr int row_lanes = 8;
-  static constexpr std::int64_t frames_per_lane = 16;
+  static constexpr int frames_per_lane = 16;
   static constexpr int runs_per_lane = 4;
 
   /// A lane's tables for its block.

@@ -1,7 +1,6 @@
-#include "astronomy/stokes.hpp"
-
 #include <millrace/stage.hpp>
 
+#include "astronomy/stokes.hpp"
 #include "lib/dsp/stokes/stokes.hpp"
 #include "lib/dsp/vectorise.hpp"
 

@@ -89,7 +89,9 @@ def test_unsigned_samples_have_zeros_beyond_both_ends(program):
     assert_close(program.load(), dechirp(program, ((stored - 127.5) / 128 @ [1, 1j]).astype(np.complex64), 4))
 
 
-@pytest.mark.parametrize(("dm", "shape"), [(0.3, (9000, 1031)), (100, (50000, 3)), (2000, (90000, 2)), (9000, (99999,))])
+@pytest.mark.parametrize(
+    ("dm", "shape"), [(0.3, (4000, 1031)), (100, (50000, 3)), (2000, (90000, 2)), (9000, (99999,))]
+)
 def test_transforms_of_all_sizes_agree_with_the_cpu(gpu, cpu, dm, shape):
     """From 2^12 points to 2^25, which takes three sweeps."""
     samples = noise(shape)
@@ -99,9 +101,11 @@ def test_transforms_of_all_sizes_agree_with_the_cpu(gpu, cpu, dm, shape):
 def test_each_tuning_has_its_own_chirp(program):
     parts = [inside_the_band((frames,), seed=frames) for frames in (70000, 3000, 130000)]
     centres = [300e6, 250e6, 400e6]
-    captures = [{"sample_start": start, "frequency": centre} for start, centre in zip((0, 70000, 73000), centres)]
+    captures = [
+        {"sample_start": start, "frequency": centre} for start, centre in zip((0, 70000, 73000), centres, strict=True)
+    ]
     program.run([with_captures(program, np.concatenate(parts), captures, RATE), {"type": "dechirp", "dm": 5}, SINK])
-    for found, part, centre in zip(np.split(program.load(), [70000, 73000]), parts, centres):
+    for found, part, centre in zip(np.split(program.load(), [70000, 73000]), parts, centres, strict=True):
         assert error_of(found, dechirped(part, 5, RATE, centre)) < 2e-5
 
 

@@ -77,13 +77,15 @@ def test_small_values_are_not_lost_beside_a_large_sum(program):
 
 def test_integers_are_taken_as_they_are_stored(program):
     values = noise((3000, 5), np.uint8)
-    assert_close(fold(program, values, period=0.0713, bins=3), folded(values, bins_of(range(3000), RATE, 0.0713, 3), 3)[None])
+    assert_close(
+        fold(program, values, period=0.0713, bins=3), folded(values, bins_of(range(3000), RATE, 0.0713, 3), 3)[None]
+    )
 
 
 def test_an_empty_bin_is_marked_and_counted(program):
     source = {"type": "file_source", "path": program.save("in.npy", np.ones(50, np.float32)), "sample_rate": RATE}
     stages = [{"type": "fold", "period": 0.1, "bins": 10, "weights": True}, SINK | {"from": "fold"}, WEIGHTS]
-    mean = [{"type": "reduce", "from": "fold", "op": "mean"}, {"type": "file_sink", "path": "mean.npy"}]
+    mean = [{"type": "reduce", "from": "fold", "op": "mean", "place": "cpu"}, {"type": "file_sink", "path": "mean.npy"}]
     program.run([source, *stages, *mean])
     for name in ("out.npy", "weights.npy"):
         np.testing.assert_array_equal(program.load(name), [[1] * 5 + [0] * 5])
@@ -99,14 +101,17 @@ def test_what_was_lost_is_left_out(program, period):
     program.run([*holes.source_of(program, values), stage, SINK | {"from": "fold"}, WEIGHTS], engine={"block": 600})
     places = bins_of(range(120), RATE, period, 3).reshape(3, 40)
     for name, given in (("out.npy", values), ("weights.npy", 1.0 * ~np.isnan(values))):
-        expected = [folded(part, place, 3) for part, place in zip(np.split(given, 3), places)]
+        expected = [folded(part, place, 3) for part, place in zip(np.split(given, 3), places, strict=True)]
         np.testing.assert_allclose(program.load(name), expected, rtol=1e-6)
 
 
 def test_values_that_are_all_partly_lost_are_divided_by_their_shares(program):
     values = np.full((400, 3), 8.0)
     values[::4, 0] = np.nan
-    stages = [{"type": "integrate", "count": 4, "op": "sum"}, {"type": "fold", "period": 0.1, "bins": 3, "weights": True}]
+    stages = [
+        {"type": "integrate", "count": 4, "op": "sum", "place": "cpu"},
+        {"type": "fold", "period": 0.1, "bins": 3, "weights": True},
+    ]
     program.run([*holes.source_of(program, values), *stages, SINK | {"from": "fold"}, WEIGHTS], engine={"block": 600})
     np.testing.assert_allclose(program.load(), np.full((1, 3, 3), 32), rtol=1e-6)
     np.testing.assert_allclose(program.load("weights.npy")[0, :, 0], [0.75, 1, 1], rtol=1e-6)
@@ -123,7 +128,10 @@ def test_dm_lines_the_channels_up_with_the_highest(program, step):
 
 
 def test_marks_move_with_a_channel_that_is_lined_up(program):
-    stages = [{"type": "label", "axes": [channels(400e6, 20e6)]}, {"type": "fold", "period": 0.37, "bins": 37, "dm": 30}]
+    stages = [
+        {"type": "label", "axes": [channels(400e6, 20e6)]},
+        {"type": "fold", "period": 0.37, "bins": 37, "dm": 30},
+    ]
     values = np.ones((200, 5))
     values[30:60, 1] = np.nan
     found, shares = holes.values_and_shares(program, values, *stages)

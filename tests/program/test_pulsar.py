@@ -68,6 +68,25 @@ def test_stokes_refuses_what_is_not_two_polarisations(cpu, source, cause):
     assert cause in cpu.log
 
 
+def test_channels_that_start_at_0_hz_have_their_power_in_their_middles(cpu):
+    data = make.dada(bytes(160), NCHAN=4, FREQ=400, BW=4, TSAMP=1, ORDER="TPF", DSB=0)
+    source = {"type": "file_source", "path": cpu.write("in.dada", data)}
+    cpu.run([source, {"type": "stokes"}, {"type": "file_sink", "path": "out.h5"}])
+    assert cpu.info("out.h5")["axes"][1] == channels(398.5e6, 1e6)
+
+
+def test_losses_at_one_phase_leave_no_dip_in_the_profile(program):
+    values = np.sign(noise((20000, 2), np.float64))
+    values.reshape(10, 2000, 2)[:, 300:500] = np.nan
+    stages = [{"type": "mix", "frequency": 0}, {"type": "label", "center_frequency": 1e5}]
+    stages += [{"type": "dechirp", "dm": 1e-8}, {"type": "stokes"}]
+    stages += [{"type": "fold", "period": 1, "bins": 10, "weights": True}]
+    sinks = [SINK | {"from": "fold"}, {"type": "file_sink", "from": "fold.1", "path": "weights.npy"}]
+    program.run([*holes.source_of(program, values), *stages, *sinks])
+    np.testing.assert_allclose(program.load()[0, 0], 2, rtol=0.05)
+    np.testing.assert_array_equal(program.load("weights.npy")[0, 0] < 1, [0, 0, 1, 1, 1, 1, 0, 0, 0, 0])
+
+
 def test_the_generated_pulsar_shows_only_once_it_is_dechirped(program):
     phase = (np.arange(256) + 0.5) / 256
     pulse = (np.exp(-(((phase - 0.3) / 0.02) ** 2)) + 0.6 * np.exp(-(((phase - 0.7) / 0.03) ** 2))) ** 2

@@ -22,7 +22,8 @@ class SweptShares {
     for (const FrameSpan& span : table_.spans) axes_ |= span.axes;
     for (const FrameSpan& span : table_.spans) {
       const float* const values = &table_.values[span.offset];
-      wide_.push_back(Shares{span.axes, {values, values + Shares::count(shape, span.axes)}}.widened(shape, axes_).values);
+      wide_.push_back(
+          Shares{span.axes, {values, values + Shares::count(shape, span.axes)}}.widened(shape, axes_).values);
     }
   }
 
@@ -38,7 +39,8 @@ class SweptShares {
     std::vector<double> sums(shares.values.size());
     std::vector<bool> varies(sums.size());
     for (std::size_t i = first; i <= last; ++i) {
-      const std::int64_t frames = std::min(table_.spans[i].end, high) - std::max(i > 0 ? table_.spans[i - 1].end : 0, low);
+      const std::int64_t frames =
+          std::min(table_.spans[i].end, high) - std::max(i > 0 ? table_.spans[i - 1].end : 0, low);
       shares.has_leaked |= table_.leaked[i];
       for (std::size_t cell = 0; cell < sums.size(); ++cell) {
         sums[cell] += static_cast<double>(std::max<std::int64_t>(frames, 0)) * wide_[i][cell];

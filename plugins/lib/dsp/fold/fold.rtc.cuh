@@ -62,7 +62,7 @@ template <class Input>
 struct FoldTeam {
   using Job = FoldJob;
   static constexpr int threads = Job::threads;
-  static constexpr int min_blocks = 2;
+  static constexpr int min_blocks = 4;
 
   int lanes, tile, lane;
   std::int64_t item, unit;
