@@ -47,7 +47,8 @@ class Telescope:
         product = 2 * x.conj() * y
         places = (np.arange(len(x)) / (self.rate * self.period) % 1 * BINS).astype(int)
         values = [abs(x) ** 2 + abs(y) ** 2, abs(x) ** 2 - abs(y) ** 2, product.real, product.imag]
-        return np.array([np.bincount(places, each, BINS) for each in values]) / np.bincount(places, None, BINS).clip(1)
+        counts = np.bincount(places, None, BINS).clip(1)
+        return np.array([np.bincount(places, each, BINS) / counts for each in values])
 
 
 TELESCOPES = [

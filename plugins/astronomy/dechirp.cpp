@@ -18,7 +18,7 @@ void Dechirp::describe(Description& stage) {
       .param("overlap", overlap_,
              "The least number of frames that neighbouring transforms share; they always share more than the sweep. "
              "More leaves room for a retune to a lower frequency, and lessens the error at the band's edges.")
-      .range(0, max_chirp_points / 2);
+      .range(0, max_chirp_points / 2.0);
 }
 
 void Dechirp::configure_output(Setup& setup) {
@@ -47,8 +47,8 @@ void Dechirp::configure_output(Setup& setup) {
   }
   setup.steps(segments_.hop, segments_.hop).window(segments_.points, segments_.lead).trail(segments_.trail());
   setup.tail(Tail::trim).marks_gaps().output(stream_);
-  setup.fact("sweep", text(static_cast<std::int64_t>(reach.sweep()), " frames"));
-  setup.fact("transform", text(segments_.points, " points, of which ", segments_.points - segments_.hop, " overlap"));
+  setup.debug(text("the sweep is ", std::llround(reach.sweep()), " frames, and transforms of ", segments_.points,
+                   " points overlap by ", segments_.points - segments_.hop));
 }
 
 Chirp Dechirp::chirp_for(double rate, double center) const {
