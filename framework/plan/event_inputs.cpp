@@ -84,7 +84,6 @@ void match_event_inputs(const Plan& plan, PlannedStage& stage) {
     if (samples.start_ns != 0 && events.start_ns != 0)
       input.events->offset_s = static_cast<double>(__int128_t{samples.start_ns} - events.start_ns) / 1e9;
     if (input.events->max_delay_s < 0) input.events->max_delay_s = usual_max_delay_s(samples, plan.target);
-    if (!stage.outputs.empty()) stage.facts.emplace_back("max_delay", text(input.events->max_delay_s, " s"));
     stage.event_hold =
         std::max(stage.event_hold, frames_in(input.events->ahead_s + input.events->max_delay_s, samples.frame_rate));
   }

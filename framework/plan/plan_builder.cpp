@@ -348,6 +348,8 @@ std::vector<int> PlanBuilder::configure(NewStage added, Place output_place) {
   for (const int output : stage.outputs) {
     std::uint32_t& bits = plan_.edges[output].stream.value_bits;
     if (!keeps_values && bits == first_output.value_bits) bits = 0;
+    std::uint32_t& unit = plan_.edges[output].stream.value_unit;
+    if (!keeps_values && !stage.is_shipped && unit == first_output.value_unit) unit = stored_unit(unit);
   }
   for (const auto& [output, form] : encoded)
     keep_encoded(stage.outputs.at(output), std::get<0>(form), std::get<1>(form), std::get<2>(form));

@@ -9,7 +9,6 @@
 #include "events/cfar_params.hpp"
 #include "lib/dsp/cfar.hpp"
 #include "lib/dsp/detect/cfar_plan.hpp"
-#include "lib/dsp/value_units.hpp"
 #include "lib/gaps/gap_marks.hpp"
 
 namespace millrace {
@@ -142,12 +141,12 @@ class Detect {
     if (looks_ && !pfa_) throw ParamError("looks", "looks has no effect on a threshold; give pfa, or leave it out");
     if (looks_ > 1 && method_ == "os_cfar")
       throw ParamError("looks", "os_cfar has a pfa only for one look; set method: cfar, or give a threshold");
-    if (pfa_ && stream.value_unit == unit_magnitude) {
+    if (pfa_ && stream.value_unit == MR_UNIT_MAGNITUDE) {
       throw ParamError("pfa",
                        "pfa is for powers, but its input is an envelope, such as abs(x); use a power stage in place "
                        "of that, or give a threshold");
     }
-    if (pfa_ && stream.value_unit == unit_logarithm)
+    if (pfa_ && stream.value_unit == MR_UNIT_LOGARITHM)
       throw ParamError("pfa", "pfa is for powers, but its input is a logarithm; take that out from in front of it");
   }
 

@@ -3,7 +3,6 @@
 #include <iomanip>
 
 #include "lib/dsp/integer_scale.hpp"
-#include "lib/dsp/value_units.hpp"
 
 namespace millrace {
 
@@ -41,7 +40,7 @@ void Convert::configure(Setup& setup) {
   }
   if (!given_scale_ && !from_.is_float() && from_.bits() == 64 && scale_ != 1)
     setup.info(text(from_, " samples are scaled by ", scale_, "; if they are counts, convert them with scale: 1"));
-  if (out.value_unit == MR_UNIT_DECIBELS && std::abs(scale_) != 1) out.value_unit = unit_logarithm;
+  if (out.value_unit == MR_UNIT_DECIBELS && std::abs(scale_) != 1) out.value_unit = MR_UNIT_LOGARITHM;
   setup.output(out);
   if (!given_scale_ && !given_offset_) setup.keeps_samples();
   if (!may_clip())

@@ -8,7 +8,6 @@
 #include "lib/configure/missing_rate.hpp"
 #include "lib/dsp/center_frequency.hpp"
 #include "lib/dsp/demodulate/fm_job.hpp"
-#include "lib/dsp/value_units.hpp"
 #include "lib/gaps/capture_cursor.hpp"
 
 namespace millrace {
@@ -36,7 +35,7 @@ class Demodulate {
     Stream out = in_;
     out.dtype = in_.dtype.real();
     if (!is_am()) out.value_unit = MR_UNIT_NONE;
-    if (is_am() && out.value_unit != MR_UNIT_COUNTS) out.value_unit = unit_magnitude;
+    if (is_am() && out.value_unit != MR_UNIT_COUNTS) out.value_unit = MR_UNIT_MAGNITUDE;
     remove_carrier(out, false);
     setup.output(out);
     is_fm() ? setup.window(2, 1) : setup.replayable();

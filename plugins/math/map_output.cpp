@@ -4,7 +4,6 @@
 
 #include "lib/dsp/center_frequency.hpp"
 #include "lib/dsp/integer_scale.hpp"
-#include "lib/dsp/value_units.hpp"
 
 namespace millrace {
 namespace {
@@ -48,8 +47,8 @@ std::uint32_t unit_of(const Formula& formula) {
   if (gives_decibels(formula)) return MR_UNIT_DECIBELS;
   const auto has_counts = [&](int i) { return formula.inputs[i].value_unit == MR_UNIT_COUNTS; };
   if (std::ranges::any_of(loaded_inputs(formula), has_counts)) return MR_UNIT_COUNTS;
-  if (gives_logarithm(formula)) return unit_logarithm;
-  return gives_magnitude(formula) ? unit_magnitude : std::uint32_t{MR_UNIT_NONE};
+  if (gives_logarithm(formula)) return MR_UNIT_LOGARITHM;
+  return gives_magnitude(formula) ? MR_UNIT_MAGNITUDE : std::uint32_t{MR_UNIT_NONE};
 }
 
 void place_in_frequency(const Formula& formula, Stream& result) {

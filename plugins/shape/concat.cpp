@@ -2,7 +2,6 @@
 
 #include "lib/configure/joined_counts.hpp"
 #include "lib/dsp/center_frequency.hpp"
-#include "lib/dsp/value_units.hpp"
 #include "lib/gaps/gap_marks.hpp"
 
 namespace millrace {

@@ -136,6 +136,12 @@ def test_a_filter_in_front_of_a_gate_loses_nothing_of_a_burst_that_outlasts_max_
     assert counts == [0, not keeps_long]
 
 
+def test_an_envelope_that_a_stage_has_squared_may_have_a_pfa():
+    cfar = {"type": "detect", "method": "cfar", "pfa": 0.1}
+    stages = [{"type": "map", "expr": "abs(x)"}, millrace.stage(lambda x: x * x), cfar]
+    assert len(through(noise((20, 100), np.float32), *stages)) > 0
+
+
 def test_time_moves_on_for_a_stage_that_reads_events_while_none_comes():
     @millrace.stage(events=["time", "count"])
     class FirstSecond:

@@ -58,7 +58,10 @@ enum {
   MR_UNIT_COUNTS = 5,   /* of values such as sums and filterbank powers: as integers, they are not centred or scaled */
   MR_UNIT_OFFSET_BINARY = 6, /* of unsigned values whose zero is exactly mid-scale, even in cu8 */
   MR_UNIT_OTHER = 7,         /* of an axis in the unit that its label names, such as metres */
-  MR_UNIT_LISTED = 8         /* of an axis whose scale gives places in its label's list of values or texts */
+  MR_UNIT_LISTED = 8,        /* of an axis whose scale gives places in its label's list of values or texts */
+  /* No file keeps the next two. The host clears them behind a plugin that passes them on without MR_KEEPS_SAMPLES. */
+  MR_UNIT_MAGNITUDE = 9, /* of values that are an envelope, such as abs(x), whose square is a power */
+  MR_UNIT_LOGARITHM = 10 /* of values that are a logarithm on another scale than dB */
 };
 
 /* In a lower sideband, a signal at f Hz in the samples lies f below the centre frequency. Scales in hertz are always
@@ -536,7 +539,8 @@ typedef struct mr_host {
    * stage of `type` decodes it wherever it is read, so after any copy to the GPU. That stage's input
    * is u8 frames of shape [frame_bytes], and its output starts as this one's description. */
   int (*encode)(const struct mr_host*, uint32_t output, int64_t frame_bytes, const char* type, const char* params);
-  /* In configure: a detail for `pipeline check` and `info` to show, such as the format of the stage's file. */
+  /* In configure: a detail, such as the format of the stage's file. `pipeline check` and `info` show those of a source.
+   * One whose name starts with "fixed " is something that no scheduled change may alter. */
   void (*fact)(const struct mr_host*, const char* name, const char* text);
   /* In process, on any thread: marks frames of an output that have not been passed on yet. */
   int (*mark)(const struct mr_host*, uint32_t output, const mr_mark* mark);

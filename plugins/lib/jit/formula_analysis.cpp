@@ -5,7 +5,6 @@
 #include <numbers>
 #include <optional>
 
-#include "lib/dsp/value_units.hpp"
 #include "lib/jit/evaluate.hpp"
 
 namespace millrace {
@@ -69,7 +68,7 @@ LogScale loaded_level(const Formula& formula, const Instruction& step) {
     // No factor that a formula may have makes dB of this.
     constexpr double unknown_gain = 1e-100;
     const std::uint32_t unit = formula.inputs[step.a].value_unit;
-    return LogScale::with_gain(unit == MR_UNIT_DECIBELS ? 10 : unit == unit_logarithm ? unknown_gain : 0);
+    return LogScale::with_gain(unit == MR_UNIT_DECIBELS ? 10 : unit == MR_UNIT_LOGARITHM ? unknown_gain : 0);
   }
   const std::vector<Number>& values = formula.arrays[step.a].values;
   if (values.size() != 1) return {std::nullopt, true};
@@ -126,7 +125,7 @@ bool gives_magnitude(const Formula& formula) {
   bool reads_real_values = true;
   for (int i = 0; i < std::ssize(formula.inputs); ++i) {
     if (!formula.program.loads(i)) continue;
-    reads_envelopes &= formula.inputs[i].value_unit == unit_magnitude;
+    reads_envelopes &= formula.inputs[i].value_unit == MR_UNIT_MAGNITUDE;
     reads_real_values &= !formula.inputs[i].dtype.is_complex();
   }
   constexpr int trials = 16;

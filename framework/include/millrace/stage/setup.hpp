@@ -145,7 +145,7 @@ class Setup : public Host {
     if (host_->encode(host_, index, frame_bytes, type.c_str(), params.c_str()) != MR_OK) fail("cannot use ", type);
   }
 
-  /// A detail for `pipeline check` and `info` to show, such as the format of the stage's file.
+  /// A detail, such as the format of the stage's file. See mr_host.fact.
   void fact(const std::string& name, const std::string& value) { host_->fact(host_, name.c_str(), value.c_str()); }
 
   /// The stage does exactly what a stage of type `operation` does, so a neighbour may do it instead. See

@@ -14,6 +14,11 @@
 
 namespace millrace {
 
+/// A unit of values, less those that have no bearing on how a value is stored or scaled.
+constexpr std::uint32_t stored_unit(std::uint32_t unit) {
+  return unit == MR_UNIT_MAGNITUDE || unit == MR_UNIT_LOGARITHM ? std::uint32_t{MR_UNIT_NONE} : unit;
+}
+
 using Shape = std::vector<std::int64_t>;
 
 inline std::string to_string(const Shape& shape) {
