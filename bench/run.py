@@ -33,6 +33,8 @@ NEEDS: dict[str, set[str]] = {
     "fmcw": {"gpu"},
     "events": {"gpu"},
     "events_cpu": set(),
+    "burst_search": {"gpu"},
+    "dedisperse_cpu": set(),
     "formats": {"gpu"},
     "long_files": set(),
     "disk": {"fio"},

@@ -13,11 +13,15 @@ DATA = ROOT / "configs/data"
 
 # The type, its inputs, and its parameters.
 SHIPPED = [
+    ("add_sweep", ["events[time, duration, dm, width]"], {"band": "[1200MHz, 1600MHz]"}),
+    ("boxcar", ["f32[5]"], {"widths": [1, 40, 7]}),
     ("cluster", [], {}),
     ("concat", ["i16[3, 5, 2]", "i16[3, 1, 2]", "i16[3, 8, 2]"], {"axis": 1}),
     ("convert", ["ci16"], {"to": "cf32"}),
     ("convert", ["f32[3]"], {"to": "u8"}),
     ("correlate", ["cf32[3, 5]"], {"count": 10, "tail": "keep"}),
+    ("dedisperse", ["u8[37]"], {"dm": "{start: 0, stop: 0.4, step: 0.01}"}),
+    ("dedisperse", ["f32[6]"], {"dm": [0.3, 0]}),
     ("demodulate", ["cf32[3]"], {}),
     ("demodulate", ["cf32"], {"kind": "am"}),
     ("demodulate", ["cf64[2]"], {"kind": "pm"}),
@@ -50,6 +54,7 @@ SHIPPED = [
     ("matmul", ["f32[5, 30]", "f32[30, 7]"], {}),
     ("matmul", ["cf32[2, 1, 5, 3]", "cf32[4, 3, 7]"], {}),
     ("mix", ["cf32[2]"], {"frequency": "123kHz"}),
+    ("normalize", ["f32[5]"], {"count": 33}),
     ("null_sink", [], {}),
     ("pad", ["cu8[3, 5, 2]"], {"axis": 1, "size": 9}),
     ("pfb", ["cf32"], {"channels": 16}),
@@ -108,11 +113,13 @@ def test_the_shipped_stages_keep_the_contract(program, request, kind, inputs, pa
         pytest.skip("a copy does nothing without a GPU")
     port = request.getfixturevalue("port") if "connect" in params else 0
     settings = [f"--set={key}={str(value).replace('{port}', str(port))}" for key, value in params.items()]
+    if kind == "dedisperse":
+        settings.append("--axes=[{name: frequency, unit: Hz, origin: 1500 MHz, step: -5 MHz}]")
     output = examine(program, kind, *settings, *(f"--input={each}" for each in inputs))
     assert "  ok  " in output
     assert "FAILED" not in output
     assert ("S/s" in output) == (kind not in ("tcp_source", "udp_source"))
-    is_on_both = not kind.endswith(("_sink", "_source", "h2d", "d2h", "cluster"))
+    is_on_both = not kind.endswith(("_sink", "_source", "h2d", "d2h", "cluster", "add_sweep"))
     assert ("ok      agrees with the CPU" in output) == (is_on_both and program.backend == "cuda")
 
 

@@ -14,10 +14,15 @@ pytestmark = pytest.mark.skipif(not IDLE.exists() or is_sanitized(), reason="bui
 POWER = {"type": "power"}
 MEAN = {"type": "integrate", "count": 16}
 MIX = {"type": "mix", "frequency": 0.1}
+CHANNELS = {"type": "label", "axes": [{"name": "frequency", "unit": "Hz", "origin": "1500 MHz", "step": "-1 MHz"}]}
+DEDISPERSE = {"type": "dedisperse", "dm": [0, 100]}
 # A dtype and shape, and the stages that read it.
 JOBS = [
     ("ci4", [3], [MIX, {"type": "map", "expr": "log10(abs(x) * g)", "constants": {"g": [1, 2, 3]}, "to": "i8"}]),
     ("ci8", [3], [POWER, MEAN]),
+    ("u8", [64], [CHANNELS, DEDISPERSE, {"type": "boxcar", "widths": [1, 2, 32]}]),
+    ("u8", [64], [CHANNELS, {"type": "normalize", "count": 64}, DEDISPERSE]),
+    ("f64", [], [{"type": "boxcar", "widths": list(range(1, 30))}]),
     ("ci16", [], [{"type": "fft", "size": 1000}, POWER, MEAN]),
     ("i8", [2], [{"type": "fft", "size": 1 << 17}, POWER | {"db": True}]),
     ("ci8", [8], [{"type": "pfb", "channels": 256, "taps": 16}, {"type": "convert", "to": "ci8"}]),

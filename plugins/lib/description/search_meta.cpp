@@ -1,0 +1,21 @@
+#include "lib/description/search_meta.hpp"
+
+#include "lib/description/meta.hpp"
+
+namespace millrace {
+
+void set_normalized(Stream& stream) { add_meta(stream, {{"normalized", true}}); }
+
+bool is_normalized(const Stream& stream) { return meta_of(stream)["normalized"] == true; }
+
+void set_dedispersed_band(Stream& stream, DedispersedBand band) {
+  add_meta(stream, {{"dedispersed_band", {band.low, band.high}}});
+}
+
+std::optional<DedispersedBand> dedispersed_band(const Stream& stream) {
+  const Meta band = meta_of(stream)["dedispersed_band"];
+  if (!band.is_array() || band.size() != 2 || !band[0].is_number() || !band[1].is_number()) return std::nullopt;
+  return DedispersedBand{band[0].get<double>(), band[1].get<double>()};
+}
+
+}  // namespace millrace

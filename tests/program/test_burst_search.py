@@ -1,0 +1,149 @@
+"""configs/burst_search.yaml and spectral_kurtosis.yaml, on filterbanks whose bursts and interference are known."""
+
+import json
+import re
+import shlex
+
+import numpy as np
+import pytest
+from bursts import RATE, add_burst, band, dedispersed, delays, described, filterbank
+from holes import source_of
+from program import ROOT, SINK, noise
+from scipy import stats
+from tables import read_table
+
+CONFIG = ROOT / "configs/burst_search.yaml"
+[FROM_FILE] = map(shlex.split, re.findall(r"^#   pipeline \S+ (.*)", CONFIG.read_text(), re.MULTILINE))
+FEWER = ["--set=vars.trials=128", "--set=vars.max_dm=254"]
+CHANNELS = band(128, bottom=1203.125e6)
+
+
+def as_counts(x):
+    """With a level and a gain that differ from channel to channel."""
+    return np.clip(np.rint((x + 12) * (7 + 2 * np.sin(np.arange(x.shape[1]) / 20))), 0, 255).astype(np.uint8)
+
+
+def search(program, counts, *settings, frequencies=CHANNELS):
+    program.write("in.fil", filterbank(counts, frequencies))
+    program.run(CONFIG, *FROM_FILE, *settings)
+    return read_table(program, "candidates.csv")
+
+
+def saved_frames(program, counts):
+    """Which of the input's frames are in the saved pieces, each of which must be a copy with its true time."""
+    is_saved = np.zeros(len(counts), bool)
+    for path in program.folder.glob("bursts*.fil"):
+        start = np.datetime64(program.info(path.name)["start_time"][:-1]) - np.datetime64("2020-01-01T12:00")
+        first, piece = round(start / np.timedelta64(1, "s") * RATE), program.read(path.name)
+        assert np.array_equal(piece, counts[first : first + len(piece)])
+        is_saved[first : first + len(piece)] = True
+    return is_saved
+
+
+def test_it_finds_the_burst_that_its_signal_has(program):
+    program.run(CONFIG)
+    assert "warning" not in program.log
+    found = read_table(program, "candidates.csv")
+    assert found["peak_time"] == pytest.approx([3], abs=0.002)
+    assert found["dm"] == pytest.approx([500], abs=2)
+    assert found["width"] == [4]
+    assert found["value"] == pytest.approx([20], rel=0.15)
+    assert (program.folder / "candidates.png").read_bytes().startswith(b"\x89PNG")
+    assert 1140 < program.info("bursts.fil")["frames"] < 1300
+
+
+def test_each_burst_comes_back_once_with_its_data(program):
+    # Frame, DM, width and S/N. Two lie across the end of a run of normalize.
+    bursts = [(1000, 30, 1, 10), (4000, 200, 4, 100), (8150, 120, 40, 100), (10500, 60, 10, 14), (13000, 240, 2, 40)]
+    x = noise((16000, 128), np.float64)
+    for burst in bursts:
+        add_burst(x, CHANNELS, *burst)
+    is_clean = np.arange(128) % 9 > 0
+    ideal = [
+        dedispersed(x[at : at + 400] * is_clean, [dm], CHANNELS)[:width].sum() / np.sqrt(width * is_clean.sum())
+        for at, dm, width, _ in bursts
+    ]
+    x[:, ~is_clean] += 15 * (np.arange(len(x)) % 333 < 6)[:, None]
+    counts = as_counts(x)
+    found = search(program, counts, *FEWER)
+    frames, dms, widths, ratios = np.transpose(bursts)
+    assert len(found["time"]) == len(bursts)
+    assert (abs(np.multiply(found["peak_time"], RATE) - frames) <= 1 + widths / 3).all()
+    assert (abs(found["dm"] - dms) <= 2 + widths / 3).all()
+    assert found["width"] == pytest.approx(widths, rel=0.35)
+    assert found["value"] == pytest.approx(ideal, rel=0.15)
+    assert ideal == pytest.approx(ratios * np.sqrt(is_clean.mean()), abs=3)
+    assert program.counts("kept") == {}
+    is_saved = saved_frames(program, counts)
+    assert all(is_saved[at - 200 : at + delays([dm], CHANNELS).max() + 200].all() for at, dm, _, _ in bursts)
+    assert is_saved.mean() < 0.5
+
+
+def test_a_sweep_of_many_seconds_is_saved_whole(program):
+    frequencies = band(32, 400e6, 803e6)
+    x = noise((12000, 32), np.float64)
+    add_burst(x, frequencies, 2000, 200, 3, 15)
+    counts = as_counts(x)
+    assert search(program, counts, *FEWER, frequencies=frequencies)["dm"] == [200]
+    end = 2003 + delays([200], frequencies).max()
+    assert end > 5800
+    assert saved_frames(program, counts)[[1800, *range(2000, end), end + 400]].tolist() == [True] * (end - 1999) + [False]
+
+
+def test_noise_gives_the_false_alarms_of_a_gaussian(program):
+    settings = ["vars.trials=32", "vars.max_dm=930", "vars.gap=0", "candidates.reach=0", "vars.threshold=3.5"]
+    counts = as_counts(noise((24000, 128), np.float64))
+    found = search(program, counts, *(f"--set={each}" for each in settings))
+    expected = (len(counts) - delays([930], CHANNELS).max()) * 32 * stats.norm.sf(3.5)
+    assert found["width"].count(1) == pytest.approx(expected, abs=4 * np.sqrt(expected))
+    assert len(found["width"]) == pytest.approx(14 * expected, rel=0.3)
+    assert max(found["value"]) < 6
+
+
+def test_losses_make_no_burst_and_hide_none(program):
+    frequencies = band(32)
+    x = noise((9000, 32), np.float64)
+    bursts = [(900, 200, 2, 20), (2200, 100, 4, 20), (6000, 150, 2, 30)]
+    for burst in bursts:
+        add_burst(x, frequencies, *burst)
+    x = as_counts(x).astype(float)
+    # Within the first burst's sweep, just before the second, and most of the band for more than a run.
+    x[1000:1020] = x[1500:2190] = x[4000:8300, 8:] = np.nan
+    source = json.dumps([*source_of(program, x), described(frequencies)])
+    program.write("lossy.yaml", f"stages: {source}".encode())
+    program.run(CONFIG, f"--set=in.include={program.folder}/lossy.yaml", *FEWER)
+    found = read_table(program, "candidates.csv")
+    assert found["peak_time"] == pytest.approx([0.9, 2.2, 6.0], abs=0.004)
+    assert found["value"] == pytest.approx([19, 20, 15], abs=3)
+    assert program.counts("cells") == {}
+
+
+def test_a_loss_makes_no_burst_in_sums_of_raw_powers(program):
+    x = noise((4000, 16), np.float64) + 100
+    x[1800:2200] = np.nan
+    stages = [{"type": "dedisperse", "dm": [0, 900]}, {"type": "normalize", "count": 500}, {"type": "boxcar", "widths": [64]}]
+    program.run([*source_of(program, x), described(band(16)), *stages, {"type": "detect", "threshold": 6}, SINK])
+    assert len(program.load()) == 0
+    assert 0 < program.counts("detect")["frames_unsearched"] < 2000
+
+
+def test_spectral_kurtosis_flags_pulses_and_carriers_in_just_their_runs(program):
+    x = (np.random.default_rng(0).exponential(size=(2500, 2, 24)) * np.linspace(1, 50, 24)).astype(np.float32)
+    x[1100:1110, 0, 3] *= 30
+    x[:, 1, 7] += 100
+    x[2200, 0, 9] = np.nan
+    x[:, :, 20:] = 5
+    found = program.apply(x, {"include": "spectral_kurtosis.yaml", "vars": {"count": 1000}})
+    x[1000:2000, 0, 3] = x[:, 1, 7] = x[2000:, 0, 9] = x[:, :, 20:] = 0
+    assert np.array_equal(found, x)
+
+
+def test_spectral_kurtosis_keeps_a_band_that_is_mostly_blank(program):
+    x = noise((600, 10), np.uint8) * (np.arange(10) < 3).astype(np.uint8)
+    assert np.array_equal(program.apply(x, {"include": "spectral_kurtosis.yaml"}), x)
+
+
+def test_add_sweep_says_what_it_lacks(cpu):
+    stages = [{"type": "signal_source", "dtype": "f32", "sample_rate": 1}, {"type": "detect", "threshold": 1}]
+    cpu.run([*stages, {"type": "add_sweep"}, SINK], status=2)
+    assert "put it behind dedisperse, detect and cluster" in cpu.log
