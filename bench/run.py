@@ -36,6 +36,8 @@ NEEDS: dict[str, set[str]] = {
     "pulsar": {"gpu"},
     "events": {"gpu"},
     "events_cpu": set(),
+    "burst_search": {"gpu"},
+    "dedisperse_cpu": set(),
     "formats": {"gpu"},
     "long_files": set(),
     "disk": {"fio"},

@@ -51,6 +51,8 @@ if(MILLRACE_HAS_CUDA)
   shipped_plugin(fft_cuda spectral/fft_cuda.cu LINK CUDA::cufft millrace_lib_jit_cuda)
   shipped_plugin(filter_cuda filter/fir_cuda.cu filter/compiled_fir_cuda.cpp LINK CUDA::cufft millrace_lib_fftw millrace_lib_jit_cuda)
   shipped_plugin(detect_cuda events/detect_cuda.cpp LINK millrace_lib_jit_cuda)
+  shipped_plugin(burst_cuda astronomy/dedisperse_cuda.cpp astronomy/normalize_cuda.cpp astronomy/boxcar_cuda.cpp
+    LINK millrace_lib_description millrace_lib_jit_cuda)
   shipped_plugin(iir_cuda filter/iir_cuda.cpp LINK millrace_lib_jit_cuda)
   shipped_plugin(pulsar_cuda astronomy/dechirp_cuda.cpp astronomy/fold_cuda.cpp astronomy/stokes_cuda.cpp
     LINK millrace_lib_jit_cuda)
@@ -73,6 +75,8 @@ shipped_plugin(correlate_cpu math/correlate_cpu.cpp LINK millrace_lib_correlate)
 shipped_plugin(fft_cpu spectral/fft_cpu.cpp LINK millrace_lib_fftw)
 shipped_plugin(filter_cpu filter/fir_cpu.cpp LINK millrace_lib_fftw)
 shipped_plugin(detect_cpu events/detect_cpu.cpp)
+shipped_plugin(burst_cpu astronomy/dedisperse_cpu.cpp astronomy/normalize_cpu.cpp astronomy/boxcar_cpu.cpp
+  astronomy/add_sweep_cpu.cpp LINK millrace_lib_description)
 shipped_plugin(iir_cpu filter/iir_cpu.cpp)
 shipped_plugin(pulsar_cpu astronomy/dechirp_cpu.cpp astronomy/fold_cpu.cpp astronomy/stokes_cpu.cpp LINK millrace_lib_fftw)
 shipped_plugin(demodulate_cpu math/demodulate_cpu.cpp)
