@@ -147,8 +147,11 @@ void ContractChecker::try_change(std::size_t setting) const {
   without.settings.erase(without.settings.begin() + static_cast<std::ptrdiff_t>(setting));
   std::unique_ptr<StageHarness> changed;
   try {
-    changed = std::make_unique<StageHarness>(TestPlan(without, registry_, target_, ignore_log), gpu_, frames_, units_,
-                                             first_poison);
+    TestPlan test_plan(without, registry_, target_, ignore_log);
+    // A change cannot alter the steps, such as the room that a window has for delays.
+    changed = test_plan.stage().steps() == steps_
+                  ? std::make_unique<StageHarness>(std::move(test_plan), gpu_, frames_, units_, first_poison)
+                  : make_harness(frames_, units_);
   } catch (const ConfigError&) {
     changed = make_harness(frames_, units_);
   }

@@ -25,8 +25,8 @@ Steps read_steps(mr_setup setup, const mr_input_steps* own) {
   steps.window = setup.window != 0 ? setup.window : steps.lead + steps.consume;
   if (steps.window <= steps.lead) fail("the plugin declares a window no longer than its lead");
   steps.trail = setup.trail;
-  if (steps.trail < 0 || (steps.trail > 0 && steps.trail > steps.window - steps.lead - steps.consume))
-    fail("the plugin declares a trail of ", steps.trail, ", and it must be from 0 to window - lead - consume");
+  if (steps.trail < 0 || steps.trail >= steps.window - steps.lead)
+    fail("the plugin declares a trail of ", steps.trail, ", and it must be from 0 to less than window - lead");
   steps.tail = setup.tail;
   steps.accumulates = (setup.flags & MR_ACCUMULATES) != 0;
   return steps;

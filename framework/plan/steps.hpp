@@ -97,8 +97,9 @@ inline BlockRange Steps::range(std::int64_t position, std::int64_t end, bool las
   if (!last) return range;
 
   // The tail is what no step has seen, apart from frames that a hop longer than the window skips.
+  const std::int64_t trailing = std::min(trail, std::max<std::int64_t>(0, window - lead - consume));
   const std::int64_t seen =
-      steps_after > 0 ? steps_after * consume + std::max<std::int64_t>(0, window - consume) - lead - trail : 0;
+      steps_after > 0 ? steps_after * consume + std::max<std::int64_t>(0, window - consume) - lead - trailing : 0;
   if (there <= seen) return range;
   if (tail == MR_TAIL_DROP || !is_whole) {
     range.leftover = there - seen;

@@ -260,6 +260,13 @@ bool StageInstance::changes_by_item(std::string_view parameter) const {
 }
 
 bool StageInstance::is_live(const Parameter& parameter) const {
+  const auto is_optional = [](const Parameter& each) { return each.live && each.fallback == "[]"; };
+  if (is_optional(parameter)) {
+    return std::ranges::any_of(declaration_.params, [&](const Parameter& each) {
+      const Node* given = live_params_.find(each.name);
+      return is_optional(each) && given != nullptr && given->kind != Node::Kind::null;
+    });
+  }
   const Node* given = live_params_.find(parameter.name);
   return changes_by_item(parameter.name) ? given != nullptr && !given->items.empty() : parameter.live;
 }
@@ -337,7 +344,11 @@ std::unique_ptr<Arguments> StageInstance::check_change(const Node& value) const 
       throw ConfigError(value.where, text(prefix, value.key, " must be ", parameter.expectation()));
     return checked;
   }
-  throw ConfigError(value.where, text(prefix, "'", value.key, "' cannot be set while it runs; ",
+  const bool needs_first_value = std::ranges::any_of(declaration_.params, [&](const Parameter& each) {
+    return each.name == value.key && each.live && !is_live(each);
+  });
+  throw ConfigError(value.where, text(prefix, "'", value.key, "' cannot be set while it runs",
+                                      needs_first_value ? " unless the config gives it a first value; " : "; ",
                                       live.empty() ? "it has no live parameter" : "these can: " + join(live)));
 }
 

@@ -12,9 +12,15 @@ class Correlate : public TimeReduction {
  public:
   void describe(Description& stage) {
     stage.help(
-        "Mean over time of x[i] * conj(x[j]) for every pair along an axis. That axis becomes two. Each pair is "
+        "Mean over time of x[i] * conj(x[j]) for every pair along an axis. That axis becomes two, or one of baselines. "
+        "Each pair is "
         "averaged over the frames in which both were there.");
     stage.param("axis", axis_, "The axis of the inputs, such as antennas.");
+    stage
+        .param("baselines", baselines_,
+               "With triangle, there is one axis, named baseline, of the pairs with i <= j in the order of "
+               "numpy.triu_indices. That is about half as much.")
+        .choices("square|triangle");
     describe_count(stage);
   }
 
@@ -24,13 +30,19 @@ class Correlate : public TimeReduction {
   void configure_output(Setup& setup) {
     Stream stream = setup.input();
     const int axis = stream.axis(axis_);
-    shape_ = {stream.elements(0, axis), stream.axes[axis].length, stream.elements(axis + 1)};
+    shape_ = {stream.elements(0, axis), stream.axes[axis].length, stream.elements(axis + 1), baselines_ == "triangle"};
     if (!is_matrix_product(shape_, count_) || !is_short_integer(stream.dtype))
       stream = setup.input_as(stream.dtype.floating());
     samples_ = {stream.dtype, 0, 1 / one_of(stream)};
     reduction_.dtype = stream.dtype = stream.dtype.floating();
-    stream.axes.insert(stream.axes.begin() + axis, Axis(stream.axes[axis]));
-    stream.name_axis(axis + 1, std::string(stream.axes[axis].name));
+    if (shape_.is_triangle) {
+      if (shape_.inputs > 1 << 21) throw ParamError("axis", shape_.inputs, " inputs make too many baselines");
+      stream.axes[axis] = {shape_.pairs()};
+      stream.name_axis(axis, "baseline");
+    } else {
+      stream.axes.insert(stream.axes.begin() + axis, Axis(stream.axes[axis]));
+      stream.name_axis(axis + 1, std::string(stream.axes[axis].name));
+    }
     stream.value_unit = MR_UNIT_NONE;
     declare_steps(setup, stream);
     gap_policy_.is_in_decibels = false;
@@ -45,6 +57,7 @@ class Correlate : public TimeReduction {
 
  private:
   AxisChoice axis_{0};
+  std::string baselines_ = "square";
 };
 
 }  // namespace millrace

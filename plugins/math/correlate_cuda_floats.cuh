@@ -29,10 +29,10 @@ class FloatCorrelator final : public GpuCorrelator {
   }
 
   RowRuns start(Start& start, const FragmentChain& load, const RowRuns& worst) override {
-    kernel_ =
-        RuntimeKernel({"lib/dsp/correlate/float_products.rtc.cuh", load.source("Load"),
-                       text("SumFloatProducts<Load, ", shape_.outer, ", ", shape_.inputs, ", ", shape_.inner, ">")},
-                      start, tiling_.shared_bytes());
+    kernel_ = RuntimeKernel({"lib/dsp/correlate/float_products.rtc.cuh", load.source("Load"),
+                             text("SumFloatProducts<Load, ", shape_.outer, ", ", shape_.inputs, ", ", shape_.inner,
+                                  ", ", shape_.is_triangle, ">")},
+                            start, tiling_.shared_bytes());
     rule_.wanted = std::int64_t{2} * kernel_.resident_blocks() * tiling_.slots() / tiling_.panel_pairs() / matrices();
     const std::int64_t pieces = rule_.most_pieces(worst);
     for (int lane = 0; lane < start.lanes(); ++lane) sums_.push_back(start.allocate<Real>(pieces * width_));

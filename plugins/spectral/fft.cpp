@@ -17,7 +17,7 @@ double scale_of(const std::string& norm, bool inverse, std::int64_t points) {
 }  // namespace
 
 void Fft::describe(Description& stage) {
-  stage.replayable().help(
+  stage.stateless().help(
       "Fourier transform of any length, equal to numpy.fft. With size it frames time and transforms that, so shape S "
       "becomes "
       "S + [size]; with axis it transforms that axis of each frame. Real input gives size/2+1 bins.");
@@ -41,6 +41,7 @@ void Fft::describe(Description& stage) {
              "hertz (density) or a tone's power (spectrum). Of real samples, bins other than 0 Hz and half the rate "
              "have their power doubled.")
       .choices("none|density|spectrum");
+  delays_.describe(stage);
 }
 
 void Fft::refuse_contradictions(const Stream& in) const {
@@ -122,6 +123,7 @@ void Fft::configure_output(Setup& setup) {
     layout.in = {stream.axes[axis].length, stream.elements(axis + 1), stream.elements(axis)};
   } else {
     layout.in = framing_.configure(setup, stream);
+    setup.window(layout.taps * layout.in.length);
     layout.is_over_time = true;
     layout.is_padded = framing_.tail == "keep";
   }
@@ -145,6 +147,13 @@ void Fft::configure_output(Setup& setup) {
   if (window_given_) window_ = Window(window_given_);
   window_.check_length(given);
   layout.windowed |= !window_.is_flat();
+  delays_.configure(setup, layout);
+  if (delays_) {
+    // Delayed rows are always gathered with weights, if only flat ones.
+    layout.windowed = true;
+  } else {
+    setup.replayable();
+  }
   // A window's values are known only at the start.
   if (!layout.windowed) layout.scale *= scaling_factor(static_cast<double>(given), static_cast<double>(given));
   if (shift_ && inverse_) layout.in_rotation = given / 2;
@@ -181,7 +190,9 @@ void Fft::upload_window(Start& start, int copies) {
   if (axis_ && !layout_.windowed) start.taper({1});
   if (!layout_.windowed) return;
   std::vector<double> values = filter_.empty() ? window_.values(layout_.in.length) : std::exchange(filter_, {});
-  start.taper(window_power_profile(values));
+  const std::vector<double> powers = window_power_profile(values);
+  start.taper(powers);
+  if (delays_) delays_.start(start, powers);
   layout_.scale *= scaling_factor(std::reduce(values.begin(), values.end()),
                                   std::transform_reduce(values.begin(), values.end(), values.begin(), 0.0));
   // Negating every other sample moves the spectrum by half its length, and saves a pass.

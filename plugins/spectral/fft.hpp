@@ -7,6 +7,7 @@
 #include "lib/configure/framing_params.hpp"
 #include "lib/dsp/fft/fft_layout.hpp"
 #include "lib/dsp/window.hpp"
+#include "spectral/delays.hpp"
 
 namespace millrace {
 
@@ -32,6 +33,7 @@ class Fft {
   const void* weights_ = nullptr;
   FramingParams framing_;
   bool shift_ = false;
+  Delays delays_;
   std::vector<double> filter_;  ///< A filter bank's taps, in place of the window. They are freed in start.
 
  private:

@@ -3,7 +3,9 @@
 #include <optional>
 
 #include "lib/configure/fusion.hpp"
+#include "lib/dsp/fft/delayed_rows.hpp"
 #include "lib/dsp/fft/tiled_fft.hpp"
+#include "lib/dsp/rounding.hpp"
 #include "spectral/pfb.hpp"
 
 namespace millrace {
@@ -21,7 +23,8 @@ class FftCpu : public Fft {
     const Stream in = setup.input();
     measures_ = static_cast<double>(in.frames) * static_cast<double>(in.elements()) >= points_worth_measuring &&
                 layout_.points <= max_measured_points;
-    setup.scratch(TiledFft::scratch_bytes(layout_));
+    if (delays_) delayed_bytes_ = pad_to(TiledFft::tile_rows(layout_) * layout_.points * layout_.in_dtype.bytes(), 256);
+    setup.scratch(delayed_bytes_ + TiledFft::scratch_bytes(layout_));
     setup.allocates(FftwPlan::table_bytes(layout_), FftwPlan::buffer_bytes(layout_));
     declare_window_memory(setup, layout_.in_dtype.components());
   }
@@ -39,17 +42,57 @@ class FftCpu : public Fft {
   void start(Start& start) {
     // A weight for each component, so that vectors need no shuffling.
     upload_window(start, layout_.in_dtype.components());
-    fft_.emplace(layout_, samples_.offset, weights_, measures_);
+    if (!delays_) {
+      fft_.emplace(layout_, samples_.offset, weights_, measures_);
+      return;
+    }
+    FftLayout rest = FftLayout::plain(layout_.in_dtype, layout_.points, false);
+    rest.out_rotation = layout_.out_rotation;
+    rest.halves_real_bins = layout_.halves_real_bins;
+    fft_.emplace(rest, 0, nullptr, measures_);
   }
 
-  void process(CpuBlock block) const {
+  void change(Change& change) { delays_.change(change); }
+
+  void process(CpuBlock block) {
     with_types([&]<class From, class In, class Out>(From, In, Out) {
+      if constexpr (is_complex<Out>) {
+        if (delays_) return transform_delayed<From, In, Out>(block);
+      }
       fft_->transform<In>(block.in<From>(), block.steps() * layout_.rows_per_step, block.out<Out>().data(),
                           block.scratch<void>());
     });
   }
 
  private:
+  /// A tile of rows at a time, so that they stay in cache from their gathering to their phases.
+  template <class From, class In, class Out>
+  void transform_delayed(const CpuBlock& block) {
+    using R = RealOf<In>;
+    const InputScaling<R> scaling{static_cast<R>(samples_.offset), 1, static_cast<const R*>(weights_), layout_.taps};
+    const DelayWindows windows = delays_.windows(block);
+    const std::int64_t inputs = layout_.rows_per_step;
+    const std::int64_t tile = TiledFft::tile_rows(layout_);
+    const std::int64_t bins = layout_.out.length;
+    In* const gathered = block.scratch<In>();
+    for (const DelayClock& clock : delays_.begin(block)) {
+      for (std::int64_t first = clock.first_step * inputs; first < clock.end_step * inputs; first += tile) {
+        const std::int64_t rows = std::min(tile, clock.end_step * inputs - first);
+        for (std::int64_t row = first; row < first + rows; ++row) {
+          gather_delayed(block.in<From>().data() + row % inputs, inputs, windows, row / inputs,
+                         clock.shift(delays_.inputs()[row % inputs], row / inputs), scaling,
+                         gathered + (row - first) * layout_.points);
+        }
+        fft_->transform<In>(std::span<const In>(gathered, rows * layout_.points), rows, &block.out<Out>()[first * bins],
+                            block.scratch<char>() + delayed_bytes_);
+        for (std::int64_t row = first; row < first + rows; ++row) {
+          turn_bins(clock.correction(delays_.inputs()[row % inputs], row / inputs), delays_.bins(),
+                    block.out<Out>().subspan(row * bins, bins));
+        }
+      }
+    }
+  }
+
   /// Calls `body` with values of the element types of the input, the gathered rows and the output.
   template <class Body>
   void with_types(Body body) const {
@@ -63,6 +106,7 @@ class FftCpu : public Fft {
 
   SampleConversion samples_;  ///< Its scale has been multiplied into the layout's.
   bool measures_ = false;
+  std::int64_t delayed_bytes_ = 0;  ///< The scratch for a tile of delayed rows.
   std::optional<TiledFft> fft_;
 };
 

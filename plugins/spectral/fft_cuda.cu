@@ -6,6 +6,7 @@
 #include "lib/gpu/fused_integrate.cuh"
 #include "lib/jit/kernel_fusion.hpp"
 #include "spectral/fft_cuda_cufft.hpp"
+#include "spectral/fft_cuda_delays.hpp"
 #include "spectral/fft_cuda_sweeps.hpp"
 #include "spectral/pfb.hpp"
 #include "spectral/pfb_cuda_filter.hpp"
@@ -16,14 +17,15 @@ namespace {
 /// The most spectra that one thread adds up, since it does so in single precision.
 constexpr std::int64_t depth = 16;
 
-/// A filter bank with many taps runs its filter first. The transform is by FftSweeps if they can do it, or else by
-/// cuFFT.
+/// A filter bank with many taps runs its filter first, as does any transform with delays. The transform is by FftSweeps
+/// if they can do it, or else by cuFFT.
 class FftCuda : public Fft {
  public:
   void configure(Setup& setup) {
     configure_output(setup);
     declare_window_memory(setup);
     declare_if_plain_inverse(setup);
+    if (delays_) setup.allocates(std::ssize(delays_.inputs()) * std::int64_t{sizeof(InputDelay)});
     fusion_.load = {FragmentChain(layout_.in_dtype)};
     fusion_.store = {FragmentChain(layout_.out_dtype)};
     most_sweeps_ = plan_sweeps(layout_, least_shared_bytes).size();
@@ -43,6 +45,8 @@ class FftCuda : public Fft {
       neighbour.scratch(padding_bytes(), step_bytes());
       return true;
     }
+    // The host would carry gaps through a later stage before this one has marked them.
+    if (delays_) return false;
     // If cuFFT writes the output itself, fragments would add a pass. The next stage may take them for nothing.
     if (integrate_ || (most_sweeps_ == 0 && layout_.writes_directly())) return false;
     if (fusion_.absorb(neighbour)) return true;
@@ -57,16 +61,29 @@ class FftCuda : public Fft {
     if (integrate_) integrate_.start(start);
     FftLayout layout = layout_;
     FragmentChain load = fusion_.load;
+    FragmentChain store = fusion_.store;
+    if (delays_) {
+      delay_filter_.emplace(layout, load, delays_, start);
+      store.append(DelayFilter::fragment(layout, delays_.bins()), layout.out_dtype);
+      correction_bytes_ = pad_to(DelayFilter::correction_bytes(layout) * start.max_steps(), alignment);
+    } else if (filters_apart()) {
+      filter_kernel_.emplace(layout, load, start);
+    }
     if (filters_apart()) {
-      filter_kernel_.emplace(layout, std::exchange(load, FragmentChain(layout.in_dtype)), start);
+      load = FragmentChain(layout.in_dtype);
       filtered_bytes_ = pad_to(PolyphaseFilter::step_bytes(layout) * start.max_steps(), alignment);
       layout = PolyphaseFilter::rest_of(layout);
     }
     if (most_sweeps_ == 0) {
-      cufft_.emplace(layout, load, fusion_.store, start);
+      cufft_.emplace(layout, load, store, start);
     } else {
-      sweeps_.emplace(layout, FftNeighbours{load, middle_, inverse_scale_, fusion_.store, bool{integrate_}}, start);
+      sweeps_.emplace(layout, FftNeighbours{load, middle_, inverse_scale_, store, bool{integrate_}}, start);
     }
+  }
+
+  void change(Change& change) {
+    delays_.change(change);
+    if (delay_filter_) delay_filter_->store(delays_, change);
   }
 
   void prepare(GpuBlock block) const {
@@ -75,18 +92,22 @@ class FftCuda : public Fft {
 
   void process(GpuBlock block) {
     if (integrate_) return integrate_.process(block, [&](const PartialSums& sums) { add_up(block, sums); });
-    transform(block, job_for(block), block.scratch<char>());
+    FftJob job = job_for(block);
+    char* const scratch = block.scratch<char>() + correction_bytes_;
+    if (delay_filter_) job.store = delay_filter_->launch(job, delays_, block, block.scratch<char>(), scratch);
+    transform(block, job, scratch);
   }
 
  private:
   static constexpr std::int64_t alignment = CufftRows::alignment;
 
-  bool filters_apart() const { return PolyphaseFilter::is_needed(layout_, fusion_.load); }
+  bool filters_apart() const { return delays_ || PolyphaseFilter::is_needed(layout_, fusion_.load); }
   /// The scratch that the filter and the transform need: for each step, and to align their parts.
   std::int64_t step_bytes() const {
-    return transform_bytes_ + (filters_apart() ? PolyphaseFilter::step_bytes(layout_) : 0);
+    return transform_bytes_ + (filters_apart() ? PolyphaseFilter::step_bytes(layout_) : 0) +
+           (delays_ ? DelayFilter::correction_bytes(layout_) : 0);
   }
-  std::int64_t padding_bytes() const { return step_bytes() > 0 ? 2 * alignment : 0; }
+  std::int64_t padding_bytes() const { return step_bytes() > 0 ? (delays_ ? 3 : 2) * alignment : 0; }
 
   /// Takes an inverse transform along the same axis, as in a matched filter, so that the spectrum stays in registers.
   bool absorb_inverse(const Neighbour& neighbour) {
@@ -122,8 +143,8 @@ class FftCuda : public Fft {
   }
 
   void transform(const GpuBlock& block, FftJob job, char* scratch) const {
-    if (filter_kernel_) {
-      filter_kernel_->launch(job, scratch, block.stream());
+    if (filter_kernel_) filter_kernel_->launch(job, scratch, block.stream());
+    if (filter_kernel_ || delay_filter_) {
       job.in = scratch;
       scratch += filtered_bytes_;
     }
@@ -131,9 +152,10 @@ class FftCuda : public Fft {
     if (cufft_) cufft_->launch(job, scratch, block.lane(), block.stream());
   }
 
-  std::size_t most_sweeps_ = 0;       ///< On any card; 0 for cuFFT.
-  std::int64_t transform_bytes_ = 0;  ///< The transform's scratch, for one step.
-  std::int64_t filtered_bytes_ = 0;   ///< The filter's, for a full block.
+  std::size_t most_sweeps_ = 0;        ///< On any card; 0 for cuFFT.
+  std::int64_t transform_bytes_ = 0;   ///< The transform's scratch, for one step.
+  std::int64_t filtered_bytes_ = 0;    ///< The filter's, for a full block.
+  std::int64_t correction_bytes_ = 0;  ///< Likewise that of the delays' corrections.
 
   KernelFusion fusion_;
   std::optional<FragmentChain> middle_;
@@ -141,6 +163,7 @@ class FftCuda : public Fft {
   FusedIntegrate integrate_;
 
   std::optional<PolyphaseFilter> filter_kernel_;
+  std::optional<DelayFilter> delay_filter_;
   std::optional<FftSweeps> sweeps_;
   std::optional<CufftRows> cufft_;
 };

@@ -13,7 +13,7 @@ template <class Transform>
 class Pfb : public Transform {
  public:
   void describe(Description& stage) {
-    stage.replayable().help(
+    stage.stateless().help(
         "Polyphase channeliser. Spectrum m is the FFT over c of the sum over t of h[t * C + c] * x[(m + t) * C + c], "
         "for C "
         "channels. Shape S becomes S + [channels]; real input gives channels/2+1.");
@@ -27,6 +27,7 @@ class Pfb : public Transform {
     stage.param("coefficients", coefficients_,
                 "h itself, in place of window: taps * C real numbers, as a list, or a .npy or text file.");
     stage.param("shift", this->shift_, "Zero frequency is in the middle of the spectrum.");
+    this->delays_.describe(stage);
   }
 
   void configure(Setup& setup) {
@@ -39,7 +40,6 @@ class Pfb : public Transform {
     this->layout_.taps = length / channels;
     this->layout_.windowed = true;
     Transform::configure(setup);
-    setup.window(length);
   }
 
   void start(Start& start) {

@@ -17,19 +17,24 @@ class PolyphaseFilter {
     return layout.taps > (load.has_long_fragment() ? 1 : 4);
   }
   /// The size of one step's sums.
-  static std::int64_t step_bytes(const FftLayout& layout) { return layout.in.advance * layout.in_dtype.bytes(); }
+  static std::int64_t step_bytes(const FftLayout& layout) {
+    return layout.in.length * layout.in.inner * layout.in_dtype.bytes();
+  }
+  /// A thread keeps its sums in 32 registers.
+  static std::int64_t steps_per_thread(const FftLayout& layout) { return 128 / layout.in_dtype.bytes(); }
   /// The work that is left for the transform.
   static FftLayout rest_of(FftLayout layout) {
     layout.taps = 1;
     layout.scale = 1;
     layout.windowed = false;
+    layout.in.advance = layout.in.length * layout.in.inner;
+    layout.is_padded = false;
     return layout;
   }
 
   PolyphaseFilter(const FftLayout& layout, const FragmentChain& load, Start& start)
       : width_(layout.in.advance),
-        // A thread keeps its sums in 32 registers.
-        steps_(128 / layout.in_dtype.bytes()),
+        steps_(steps_per_thread(layout)),
         kernel_({"lib/dsp/fft/polyphase_sums.rtc.cuh", load.source("Load"),
                  text("PolyphaseSums<Load, ", layout.in.length, ", ", layout.in.inner, ", ", layout.taps, ", ", steps_,
                       ">")},

@@ -65,14 +65,16 @@ Shares GapPolicy::terms(const InputShares& shares, const FrameSpan& span) const 
   const std::int64_t count = Shares::count(in, span.axes);
   const bool has_leaked = shares.has_leaked(span);
   if (paired_axis < 0) return {span.axes, {values, values + count}, false, has_leaked};
-  Shares pairs{with_axis_twice(span.axes, paired_axis), {values, values + count}, false, has_leaked};
+  const bool is_triangle = out.size() == in.size();
+  Shares pairs{
+      is_triangle ? span.axes : with_axis_twice(span.axes, paired_axis), {values, values + count}, false, has_leaked};
   if (!Shares::has(span.axes, paired_axis)) return pairs;
   const std::int64_t inputs = in[paired_axis];
   const std::int64_t inner = Shares::count(in, span.axes >> (paired_axis + 1) << (paired_axis + 1));
   const bool has_whole = std::find(values, values + count, 1.0F) != values + count;
   pairs.values.clear();
   for (std::int64_t i = 0; i < count / inner; ++i) {
-    for (std::int64_t j = i - i % inputs; j < i - i % inputs + inputs; ++j) {
+    for (std::int64_t j = is_triangle ? i : i - i % inputs; j < i - i % inputs + inputs; ++j) {
       for (std::int64_t k = 0; k < inner; ++k) {
         if (i != j && has_whole &&
             (values[i * inner + k] == MR_SHARE_FLAWED || values[j * inner + k] == MR_SHARE_FLAWED)) {

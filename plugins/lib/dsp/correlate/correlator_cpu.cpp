@@ -33,15 +33,17 @@ class LoopProducts {
 
  private:
   void add_products(const T* __restrict frame, T* __restrict sums) const {
-    const auto [outer, inputs, inner] = shape_;
-    for (std::int64_t i = 0; i < outer * inputs; ++i, sums += inputs * inner) {
+    const std::int64_t inputs = shape_.inputs;
+    const std::int64_t inner = shape_.inner;
+    for (std::int64_t i = 0, partners = 0; i < shape_.outer * inputs; ++i, sums += partners * inner) {
+      partners = inputs - shape_.first_partner(i % inputs);
       const T* a = frame + i * inner;
-      const T* b = frame + i / inputs * inputs * inner;
+      const T* b = frame + ((i / inputs + 1) * inputs - partners) * inner;
       if (inner == 1) {
-        for (std::int64_t j = 0; j < inputs; ++j) sums[j] = sums[j] + *a * conjugate(b[j]);
+        for (std::int64_t j = 0; j < partners; ++j) sums[j] = sums[j] + *a * conjugate(b[j]);
         continue;
       }
-      for (std::int64_t j = 0; j < inputs * inner; j += inner) {
+      for (std::int64_t j = 0; j < partners * inner; j += inner) {
         for (std::int64_t k = 0; k < inner; ++k) sums[j + k] = sums[j + k] + a[k] * conjugate(b[j + k]);
       }
     }
@@ -73,7 +75,8 @@ class MatrixProducts {
   }
 
   void add(const char* in, std::int64_t rows, char* work, Total* totals) const {
-    const auto [outer, inputs, inner] = shape_;
+    const std::int64_t outer = shape_.outer;
+    const std::int64_t inputs = shape_.inputs;
     auto* const triangle = reinterpret_cast<Total*>(work + turn_.buffer_bytes());
     for (std::int64_t done = 0; done < rows; done += span_) {
       const std::int64_t count = std::min(span_, rows - done);
@@ -82,7 +85,7 @@ class MatrixProducts {
         for (std::int64_t group = 0; group < outer; ++group) {
           const char* const first = samples + group * inputs * sample_bytes_;
           has_bytes() ? sum_bytes(first, count, triangle) : sum_triangle(first, count, triangle);
-          add_square(triangle, totals + (group * inputs * inputs * inner + channel) * parts);
+          add_pairs(triangle, totals + (group * shape_.pairs() * shape_.inner + channel) * parts);
         }
       });
     }
@@ -145,12 +148,12 @@ class MatrixProducts {
     }
   }
 
-  /// Adds both halves of one channel's matrix to its totals.
-  void add_square(const Total* triangle, Total* totals) const {
+  /// Adds one channel's matrix to its totals: both halves, unless those are a triangle too.
+  void add_pairs(const Total* triangle, Total* totals) const {
     const std::int64_t inputs = shape_.inputs;
     const std::int64_t stride = shape_.inner * parts;
     for (std::int64_t i = 0; i < inputs; ++i) {
-      for (std::int64_t j = 0; j < inputs; ++j, totals += stride) {
+      for (std::int64_t j = shape_.first_partner(i); j < inputs; ++j, totals += stride) {
         const Total* const sum = triangle + (j < i ? j * inputs + i : i * inputs + j) * parts;
         totals[0] = Reducer::merge(totals[0], sum[0]);
         if constexpr (is_complex<T>) totals[1] = Reducer::merge(totals[1], j < i ? sum[1] : -sum[1]);

@@ -7,8 +7,9 @@
 
 namespace millrace {
 
-/// Adds up the pieces of each run, and writes the means on both sides of the diagonal. Of an unfinished run, only the
-/// totals of one side are carried. A thread takes half a row of a cell, and its neighbours take the next channels.
+/// Adds up the pieces of each run, and writes the means on both sides of the diagonal, or above it. Of an unfinished
+/// run, only the totals of one side are carried. A thread takes half a row of a cell, and its neighbours take the next
+/// channels.
 template <class T, int Bytes>
 struct FinishProducts {
   static constexpr int parts = is_complex<T> ? 2 : 1;
@@ -52,13 +53,15 @@ struct FinishProducts {
                                    ((outer * shape.inner + channel) * packed().cells() + cell) * packed().cell_sums());
     const double factor = gain / static_cast<double>(to.runs.length(run));
     const auto element = [&](std::int64_t a, std::int64_t b) {
-      return ((outer * shape.inputs + a) * shape.inputs + b) * shape.inner + channel;
+      return (outer * shape.pairs() + shape.pair(a, b)) * shape.inner + channel;
     };
 #pragma unroll
     for (int k = 0; k < columns; ++k) {
       const Complex<double> total{static_cast<double>(totals[k * parts]),
                                   static_cast<double>(totals[k * parts + parts - 1])};
-      if (left + k <= i) finish(run, element(i, left + k), element(left + k, i), recast<Total>(total), factor);
+      if (left + k > i) continue;
+      const std::int64_t above = element(left + k, i);
+      finish(run, shape.is_triangle ? above : element(i, left + k), above, recast<Total>(total), factor);
     }
   }
 
@@ -78,6 +81,7 @@ struct FinishProducts {
     return totals;
   }
 
+  /// `total` is of a pair on or below the diagonal. In a triangle, `element` is the place of its mirror image.
   __device__ void finish(std::int64_t run, std::int64_t element, std::int64_t mirror, Total total,
                          double factor) const {
     if (run == 0 && to.runs.carried > 0) total = total + static_cast<const Total*>(to.carried_in)[element];
@@ -92,7 +96,7 @@ struct FinishProducts {
     }
     T* const means = static_cast<T*>(to.results) + run * shape.products();
     const T mean = with_precision<T>(total * factor);
-    means[element] = mean;
+    means[element] = shape.is_triangle ? conjugate(mean) : mean;
     if (mirror != element) means[mirror] = conjugate(mean);
   }
 };

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "lib/dsp/complex.hpp"
+#include "lib/dsp/correlate/correlator_shape.hpp"
 #include "lib/dsp/correlate/float_tiling.hpp"
 #include "lib/gpu/shared_memory.rtc.cuh"
 
 namespace millrace {
 
 /// While a block works on a few frames in shared memory, the next few are on their way to its registers.
-template <class Load, std::int64_t Outer, int Inputs, std::int64_t Inner>
+template <class Load, std::int64_t Outer, int Inputs, std::int64_t Inner, bool IsTriangle>
 struct SumFloatProducts {
   using Job = FloatProductsJob;
   using T = typename Load::Out;
@@ -179,9 +180,10 @@ struct SumFloatProducts {
     }
   }
 
-  /// Writes what lies on and below the diagonal, and its mirror image.
+  /// Writes what lies on and below the diagonal, and its mirror image. A triangle has only the image.
   static __device__ void store(const Job& job, unsigned slot, int top, int left, const Sums& totals) {
-    T* const to = static_cast<T*>(job.sums) + slot / Inner * Inputs * Inputs * Inner + slot % Inner;
+    constexpr CorrelatorShape shape{Outer, Inputs, Inner, IsTriangle};
+    T* const to = static_cast<T*>(job.sums) + slot / Inner * shape.pairs() * Inner + slot % Inner;
 #pragma unroll
     for (int pair = 0; pair < tile * tile; ++pair) {
       const std::int64_t i = top + pair / tile;
@@ -189,8 +191,8 @@ struct SumFloatProducts {
       if (i >= Inputs || j > i) continue;
       T sum = totals[pair] * static_cast<Real>(job.gain);
       if constexpr (is_complex<T>) sum.im = i == j ? 0 : sum.im;
-      to[(i * Inputs + j) * Inner] = sum;
-      if (j < i) to[(j * Inputs + i) * Inner] = conjugate(sum);
+      if (!IsTriangle || j == i) to[shape.pair(i, j) * Inner] = sum;
+      if (j < i) to[shape.pair(j, i) * Inner] = conjugate(sum);
     }
   }
 };

@@ -1,6 +1,7 @@
 // Where the samples and the bins of a transform's rows lie, and the fragments that they pass through.
 #pragma once
 
+#include "lib/dsp/fft/delay_model.hpp"  // For the fragment that turns bins.
 #include "lib/dsp/fft/fft_job.hpp"
 
 namespace millrace {

@@ -6,8 +6,9 @@
 namespace millrace {
 
 /// A step is Channels frames of Inner elements. Each thread takes one of those elements through Steps steps, so it
-/// loads a sample or a weight once for many sums. The output has the input's order.
-template <class Load, std::int64_t Channels, std::int64_t Inner, int Taps, int Steps>
+/// loads a sample or a weight once for many sums. The output has the input's order. Steps are Hop frames
+/// apart, which only with one tap may differ from Channels.
+template <class Load, std::int64_t Channels, std::int64_t Inner, int Taps, int Steps, std::int64_t Hop = Channels>
 struct PolyphaseSums {
   using Job = FftJob;
   using Value = typename Load::Out;
@@ -19,12 +20,13 @@ struct PolyphaseSums {
   static constexpr int group = 16;
 
   /// Adds the terms of Count taps from `tap` on. Unless IsWhole, there may be gaps, and only the first `steps` of the
-  /// sums have their input.
+  /// sums have their input. Step 0 begins at frame `origin`.
   template <int Count, bool IsWhole>
   static __device__ __forceinline__ void add(const Job& job, std::int64_t step, int steps, std::int64_t column, int tap,
-                                             Sums& sums) {
+                                             std::int64_t origin, Sums& sums) {
     using Chain = std::conditional_t<IsWhole, typename Load::Gapless, Load>;
-    const auto* const from = static_cast<const typename Load::In*>(job.in) + (step + tap) * width + column;
+    const auto* const from =
+        static_cast<const typename Load::In*>(job.in) + (origin + (step + tap) * Hop) * Inner + column;
     const Real* const weights = static_cast<const Real*>(job.weights) + tap * Channels + column / Inner;
     std::array<Real, Count> h;
 #pragma unroll
@@ -32,8 +34,8 @@ struct PolyphaseSums {
 #pragma unroll
     for (int i = 0; i < Steps + Count - 1; ++i) {
       const int row = IsWhole ? i : std::min(i, steps + Count - 2);
-      const Value x =
-          Chain::apply(from[row * width], (step + tap + row) * Channels + column / Inner, column % Inner, job.load);
+      const Value x = Chain::apply(from[row * Hop * Inner], origin + (step + tap + row) * Hop + column / Inner,
+                                   column % Inner, job.load);
 #pragma unroll
       for (int t = 0; t < Count; ++t) {
         if (i - t >= 0 && i - t < Steps) sums[i - t] = sums[i - t] + x * h[t];
@@ -42,11 +44,14 @@ struct PolyphaseSums {
   }
 
   template <bool IsWhole>
-  static __device__ __forceinline__ void filter(const Job& job, std::int64_t step, int steps, std::int64_t column) {
+  static __device__ __forceinline__ void filter(const Job& job, std::int64_t step, int steps, std::int64_t column,
+                                                std::int64_t origin = 0) {
     Sums sums{};
 #pragma unroll 1
-    for (int tap = 0; tap + group <= Taps; tap += group) add<group, IsWhole>(job, step, steps, column, tap, sums);
-    if constexpr (Taps % group != 0) add<Taps % group, IsWhole>(job, step, steps, column, Taps / group * group, sums);
+    for (int tap = 0; tap + group <= Taps; tap += group)
+      add<group, IsWhole>(job, step, steps, column, tap, origin, sums);
+    if constexpr (Taps % group != 0)
+      add<Taps % group, IsWhole>(job, step, steps, column, Taps / group * group, origin, sums);
     Value* const to = static_cast<Value*>(job.out) + step * width + column;
 #pragma unroll
     for (int i = 0; i < Steps; ++i) {

@@ -57,6 +57,10 @@ class TiledFft {
     }
   }
 
+  static std::int64_t tile_rows(const FftLayout& layout) {
+    constexpr std::int64_t tile_points = 1024;
+    return std::max<std::int64_t>(1, tile_points / layout.points);
+  }
   static std::int64_t scratch_bytes(const FftLayout& layout) {
     return gathered_bytes(layout) + tile_rows(layout) * layout.out.length * layout.out_dtype.bytes();
   }
@@ -83,10 +87,6 @@ class TiledFft {
   }
 
  private:
-  static std::int64_t tile_rows(const FftLayout& layout) {
-    constexpr std::int64_t tile_points = 1024;
-    return std::max<std::int64_t>(1, tile_points / layout.points);
-  }
   static std::int64_t gathered_bytes(const FftLayout& layout) {
     return (tile_rows(layout) * layout.in.length * layout.in_dtype.bytes() + 255) / 256 * 256;
   }

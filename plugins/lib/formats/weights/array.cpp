@@ -9,18 +9,18 @@
 namespace millrace {
 namespace {
 
-void read_lists(const Value& value, std::size_t depth, Array& array) {
+void read_lists(const Value& value, std::size_t depth, std::string_view unit, Array& array) {
   const std::vector<Value> items = value.items();
   if (value.is_list() != (depth < array.shape.size()) || (value.is_list() && std::ssize(items) != array.shape[depth])) {
     value.reject("its rows differ in length");
   }
   if (value.is_list()) {
-    for (const Value& item : items) read_lists(item, depth + 1, array);
+    for (const Value& item : items) read_lists(item, depth + 1, unit, array);
   } else if (const auto number = parse_complex(value.text())) {
     array.values.push_back(*number);
     array.is_complex = true;
   } else {
-    array.values.emplace_back(value.real());
+    array.values.emplace_back(value.real(unit));
   }
 }
 
@@ -78,18 +78,18 @@ std::vector<T> as_elements(const std::vector<std::complex<double>>& values) {
 
 }  // namespace
 
-Array load_array(const Value& value, Setup& setup) {
+Array load_array(const Value& value, Setup& setup, std::string_view unit) {
   if (!is_inline(value)) setup.reads_file(value.text());
-  return reload_array(value, setup);
+  return reload_array(value, setup, unit);
 }
 
-Array reload_array(const Value& value, const Host& host) {
+Array reload_array(const Value& value, const Host& host, std::string_view unit) {
   Array array;
   if (is_inline(value)) {
     for (Value level = value; level.is_list(); level = level.items().empty() ? Value() : level.items()[0]) {
       array.shape.push_back(std::ssize(level.items()));
     }
-    read_lists(value, 0, array);
+    read_lists(value, 0, unit, array);
   } else {
     const std::string path = value.text();
     try {

@@ -19,10 +19,10 @@ struct Array {
 };
 
 /// Reads a parameter that is the path of a .npy or text file, or a number or nested lists of numbers such as 2 and
-/// 1-0.5j.
-Array load_array(const Value& value, Setup& setup);
+/// 1-0.5j. Real numbers in lists may be written with `unit`.
+Array load_array(const Value& value, Setup& setup, std::string_view unit = "");
 /// Does the same for a live parameter, while the stage runs.
-Array reload_array(const Value& value, const Host& host);
+Array reload_array(const Value& value, const Host& host, std::string_view unit = "");
 /// Does the same as load_array, and throws unless the array is one row or one column.
 Array load_vector(const Value& value, Setup& setup);
 
