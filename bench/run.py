@@ -31,6 +31,7 @@ NEEDS: dict[str, set[str]] = {
     "compiling": {"gpu"},
     "instruments": {"gpu"},
     "fmcw": {"gpu"},
+    "fx_correlator": {"gpu"},
     "events": {"gpu"},
     "events_cpu": set(),
     "formats": {"gpu"},

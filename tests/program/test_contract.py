@@ -56,7 +56,7 @@ SHIPPED = [
     ("pad", ["cu8[3, 5, 2]"], {"axis": 1, "size": 9}),
     ("pfb", ["cf32"], {"channels": 16}),
     ("pfb", ["cf32"], {"channels": 512}),
-    ("pfb", ["cf32[3, 2]"], {"channels": 16, "delays": [0, 2.53e-5, -1e-4], "delay_rates": [1e-3, 0, -1e-3]}),
+    ("pfb", ["cf32[3, 2]"], {"channels": 16, "delays": [0, 2.53e-5, -1e-4], "delay_rates": [1e-8, 0, -1e-8]}),
     ("plot_sink", ["f32[32]"], {"path": "out.png"}),
     ("plot_sink", ["cf32[3]"], {"path": "out.png", "kind": "line"}),
     ("power", [], {"db": "true"}),

@@ -114,7 +114,9 @@ def test_spectra_equal_those_of_shifted_windows_with_their_phases(program, engin
         assert_close(program.load(f"{index}.npy"), spectra)
 
 
-@pytest.mark.parametrize(("size", "hop", "tail"), [(64, 64, "drop"), (64, 24, "keep"), (30, 100, "drop"), (30, 100, "keep")])
+@pytest.mark.parametrize(
+    ("size", "hop", "tail"), [(64, 64, "drop"), (64, 24, "keep"), (30, 100, "drop"), (30, 100, "keep")]
+)
 def test_delays_leave_as_many_spectra_and_as_many_frames_over(cpu, size, hop, tail):
     plain = {"type": "fft", "size": size, "hop": hop, "tail": tail}
     stages, lengths = [], [0, 20, 1000, 1010, 1030, 1050]
@@ -214,8 +216,12 @@ def test_a_model_is_fed_piece_by_piece_in_true_time_with_no_jump_in_phase(progra
     knots, rates = times[[0, 1024, 3072]], np.array([[0, 2e-9, 1e-9], [0, -3e-9, 2e-9], [0, 1e-9, -3e-9]])
     delays = DELAYS + (times[:, None] - knots).clip(0, np.diff(knots, append=np.inf)) @ rates
     schedule = [
-        {"at": frame, "set": {"fft.delay_rates": rate.tolist()} | {"fft.delays": delays[frame].tolist()} if gives_delays
-         else {"fft.delay_rates": rate.tolist()}}
+        {
+            "at": frame,
+            "set": {"fft.delay_rates": rate.tolist()} | {"fft.delays": delays[frame].tolist()}
+            if gives_delays
+            else {"fft.delay_rates": rate.tolist()},
+        }
         for frame, rate in zip([1024, 3072], rates[1:], strict=True)
     ]
     source = record_with_jump(program, sky(times, delays), 2048, times[2048], [CENTER] * 2)
@@ -270,9 +276,14 @@ def test_a_change_beyond_the_room_is_refused_unless_max_delay_allows_it(cpu):
 
 def test_delays_may_have_units_or_come_from_a_file(cpu):
     samples, stage = noise((500, 3)), {"type": "fft", "size": 32}
-    files = [cpu.save("delays.npy", DELAYS), cpu.write("delays.txt", "\r\n".join(f"{each:e}" for each in DELAYS).encode())]
+    files = [
+        cpu.save("delays.npy", DELAYS),
+        cpu.write("delays.txt", "\r\n".join(f"{each:e}" for each in DELAYS).encode()),
+    ]
     for given in [["0", "13.3 us", "-71800ns"], *files]:
-        assert_close(run(cpu, samples, stage | {"delays": given}), expected_spectra(samples, stage | {"delays": DELAYS}))
+        assert_close(
+            run(cpu, samples, stage | {"delays": given}), expected_spectra(samples, stage | {"delays": DELAYS})
+        )
 
 
 @pytest.mark.parametrize(
