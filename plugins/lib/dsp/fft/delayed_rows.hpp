@@ -16,10 +16,9 @@ void gather_delayed(const From* in, std::int64_t inputs, const DelayWindows& win
   const std::int64_t low = windows.low(step, shift);
   const std::int64_t high = windows.high(step, shift);
   if (low == 0 && high == windows.length) {
-    vectorised([&] {
-      scaling.template apply<components>(reinterpret_cast<const RealOf<From>*>(in + first * inputs),
-                                         inputs * components, reinterpret_cast<RealOf<T>*>(to), points);
-    });
+    const auto* const from = reinterpret_cast<const RealOf<From>*>(in + first * inputs);
+    vectorised(
+        [&] { scaling.template apply_to_row<components>(from, inputs, reinterpret_cast<RealOf<T>*>(to), points); });
     return;
   }
   std::fill_n(to, points, T{});

@@ -37,6 +37,13 @@ struct InputScaling {
     for (std::int64_t tap = 1; tap < own.taps; ++tap)
       each(tap * count, [&](R& y, R x, std::int64_t i) { y += x * own.window[i]; });
   }
+
+  /// The same for a row of `count` samples, which is one of `inner` that are interleaved.
+  template <int Components, class From>
+  void apply_to_row(const From* from, std::int64_t inner, R* to, std::int64_t count) const {
+    if (inner == 1) return apply<1>(from, std::integral_constant<int, 1>(), to, count * Components);
+    apply<Components>(from, inner * Components, to, count);
+  }
 };
 
 /// Any number of threads may call transform at once, each with its own scratch.
@@ -118,11 +125,7 @@ class TiledFft {
                                   static_cast<const R*>(weights_), layout_.taps};
     const auto* from = reinterpret_cast<const RealOf<From>*>(in.data() + rows.start(row));
     const std::int64_t present = rows.present(row, std::ssize(in));
-    if (rows.inner == 1) {
-      scaling.template apply<1>(from, std::integral_constant<int, 1>(), reinterpret_cast<R*>(to), present * components);
-    } else {
-      scaling.template apply<components>(from, rows.inner * components, reinterpret_cast<R*>(to), present);
-    }
+    scaling.template apply_to_row<components>(from, rows.inner, reinterpret_cast<R*>(to), present);
     std::fill(to + present, to + rows.length, T{});
     if (layout_.in_rotation != 0) std::rotate(to, to + layout_.in_rotation, to + rows.length);
     if constexpr (is_complex<T>) {
