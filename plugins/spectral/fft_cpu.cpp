@@ -23,8 +23,8 @@ class FftCpu : public Fft {
     const Stream in = setup.input();
     measures_ = static_cast<double>(in.frames) * static_cast<double>(in.elements()) >= points_worth_measuring &&
                 layout_.points <= max_measured_points;
-    if (delays_) delayed_bytes_ = pad_to(TiledFft::tile_rows(layout_) * layout_.points * layout_.in_dtype.bytes(), 256);
-    setup.scratch(delayed_bytes_ + TiledFft::scratch_bytes(layout_));
+    if (delays_) delayed_bytes_ = pad_to(TiledFft::tile_rows(layout_) * layout_.complex_row_bytes(), 256);
+    setup.scratch(2 * delayed_bytes_ + TiledFft::scratch_bytes(layout_));
     setup.allocates(FftwPlan::table_bytes(layout_), FftwPlan::buffer_bytes(layout_));
     declare_window_memory(setup, layout_.in_dtype.components());
   }
@@ -75,6 +75,7 @@ class FftCpu : public Fft {
     const std::int64_t tile = TiledFft::tile_rows(layout_);
     const std::int64_t bins = layout_.out.length;
     In* const gathered = block.scratch<In>();
+    auto* const spectra = reinterpret_cast<Out*>(block.scratch<char>() + delayed_bytes_);
     for (const DelayClock& clock : delays_.begin(block)) {
       for (std::int64_t first = clock.first_step * inputs; first < clock.end_step * inputs; first += tile) {
         const std::int64_t rows = std::min(tile, clock.end_step * inputs - first);
@@ -83,11 +84,11 @@ class FftCpu : public Fft {
                          clock.shift(delays_.inputs()[row % inputs], row / inputs), scaling,
                          gathered + (row - first) * layout_.points);
         }
-        fft_->transform<In>(std::span<const In>(gathered, rows * layout_.points), rows, &block.out<Out>()[first * bins],
-                            block.scratch<char>() + delayed_bytes_);
+        fft_->transform<In>(std::span<const In>(gathered, rows * layout_.points), rows, spectra,
+                            block.scratch<char>() + 2 * delayed_bytes_);
         for (std::int64_t row = first; row < first + rows; ++row) {
           turn_bins(clock.correction(delays_.inputs()[row % inputs], row / inputs), delays_.bins(),
-                    block.out<Out>().subspan(row * bins, bins));
+                    std::span<const Out>(spectra + (row - first) * bins, bins), &block.out<Out>()[row * bins]);
         }
       }
     }
@@ -106,7 +107,7 @@ class FftCpu : public Fft {
 
   SampleConversion samples_;  ///< Its scale has been multiplied into the layout's.
   bool measures_ = false;
-  std::int64_t delayed_bytes_ = 0;  ///< The scratch for a tile of delayed rows.
+  std::int64_t delayed_bytes_ = 0;  ///< The scratch for a tile of delayed rows, or of their spectra.
   std::optional<TiledFft> fft_;
 };
 

@@ -3,6 +3,7 @@
 
 #include "lib/dsp/fft/delay_model.hpp"
 #include "lib/dsp/fft/tiled_fft.hpp"
+#include "lib/dsp/mixer.hpp"
 
 namespace millrace {
 
@@ -28,10 +29,11 @@ void gather_delayed(const From* in, std::int64_t inputs, const DelayWindows& win
   }
 }
 
-/// Multiplies a spectrum by its correction's phases. They are exact at the start of each piece, and come from a table
+/// Writes a spectrum times its correction's phases. They are exact at the start of each piece, and come from a table
 /// within it.
 template <class R>
-void turn_bins(const DelayCorrection& correction, const BinNumbers& numbers, std::span<Complex<R>> bins) {
+void turn_bins(const DelayCorrection& correction, const BinNumbers& numbers, std::span<const Complex<R>> bins,
+               Complex<R>* out) {
   constexpr std::int64_t piece = 64;
   const std::int64_t length = std::ssize(bins);
   std::array<Complex<R>, piece> table;
@@ -42,7 +44,7 @@ void turn_bins(const DelayCorrection& correction, const BinNumbers& numbers, std
   for (std::int64_t first = 0, count = 0; first < length; first += count) {
     count = std::min(piece, (first < numbers.wrap ? numbers.wrap : length) - first);
     const Complex<R> base = correction.phasor<R>(numbers.at(first));
-    for (std::int64_t i = 0; i < count; ++i) bins[first + i] = bins[first + i] * (base * table[i]);
+    vectorised([&] { rotate_frames(&bins[first], out + first, base, table.data(), count, 1); });
   }
 }
 
