@@ -26,6 +26,16 @@ class UdpSink {
         .param("dtype", given_dtype_,
                "How samples are packed: for vita49 ci4 to ci16, big-endian unless it ends in _le; for vdif ru1 to cu8.")
         .stored();
+    stage
+        .param("streams", params_.streams,
+               "For spead: the value of the stream item. With several, each index of the first axis has heaps of its "
+               "own.")
+        .range(0, UINT32_MAX);
+    stage
+        .param("heap_frames", params_.heap_frames,
+               "For spead: frames in a heap. If not given, a power of two that makes up to 64 KiB and 10 ms.")
+        .range(1, 1 << 30);
+    stage.param("flavour", flavour_, "For spead: bits in an item pointer, and in its address.").choices("64-48|64-40");
     stage.param("rate", rate_, "Frames a second; the stream's own rate if not given. 0 is as fast as it can.")
         .unit("Hz")
         .range(0);
@@ -42,6 +52,12 @@ class UdpSink {
     framing_.validate();
     if (!is_plain() && framing_.header_bytes > 0)
       throw ParamError("header_bytes", "udp_sink sends nothing before a VDIF header; leave out header_bytes");
+    for (const auto& [name, is_given] : {std::pair("streams", !params_.streams.empty()),
+                                         {"heap_frames", params_.heap_frames.has_value()},
+                                         {"flavour", flavour_.is_given}}) {
+      if (is_given && framing_.protocol != "spead") throw ParamError(name, name, " goes with protocol: spead");
+    }
+    params_.address_bits = flavour_.value == "64-40" ? 40 : 48;
     const WrittenDtype written = read_dtype_param(given_dtype_);
     params_.dtype = written.dtype;
     params_.has_byte_order = written.has_byte_order;
@@ -76,6 +92,7 @@ class UdpSink {
   std::unique_ptr<Packer> make_packer(Setup& setup) const {
     if (framing_.protocol == "vita49") return vita49_packer(params_, setup);
     if (framing_.protocol == "vdif") return vdif_packer(params_, setup);
+    if (framing_.protocol == "spead") return spead_packer(framing_.spead, params_, setup);
     return counter_packer(framing_, params_, setup);
   }
 
@@ -83,6 +100,7 @@ class UdpSink {
   PacketFraming framing_;
   Value given_dtype_;
   PackerParams params_;
+  Defaulted<std::string> flavour_{"64-48"};
   std::optional<double> rate_;
   std::string interface_;
   Defaulted<int> ttl_{1};

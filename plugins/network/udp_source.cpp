@@ -58,8 +58,8 @@ class UdpSource {
     stage
         .param(
             "streams", streams_,
-            "VITA 49 stream IDs or VDIF thread IDs, of which several make an axis. If not given, the only one, or all "
-            "VDIF threads of a capture.")
+            "VITA 49 stream IDs, VDIF thread IDs or values of SPEAD's stream item, of which several make an axis. If not "
+            "given, the only one, or all VDIF threads of a capture.")
         .range(0, UINT32_MAX);
     stage.param("reorder", reorder_, "How many later packets may come before one is given up for lost.")
         .range(0, 16384);
@@ -112,7 +112,7 @@ class UdpSource {
     config_.center_frequency = stream.center_frequency;
     choose_policy(encoding.planes);
     // With several senders, the start time is known only once they are lined up.
-    if (config_.pcap_path && !config_.start_ns && encoding.planes == 1 && !config_.streams.empty()) {
+    if (config_.pcap_path && !config_.start_ns && encoding.planes == 1 && !config_.streams.empty() && !is("spead")) {
       stream.start_ns = first_stamp_ns(*config_.pcap_path, config_.routes[0], config_.framing, config_.streams[0],
                                        *make_protocol(config_.framing, config_.samples), config_.policy);
     }
@@ -222,7 +222,8 @@ class UdpSource {
       encoding.levels = vdif_levels(stream.dtype.bits());
       encoding.masked = config_.masked = true;
     }
-    if (streams_ && !is("vita49") && !is("vdif")) throw ParamError("streams", "streams goes with vita49 and vdif");
+    if (streams_ && !is("vita49") && !is("vdif") && !config_.framing.spead.stream)
+      throw ParamError("streams", "streams goes with vita49 and vdif, and with spead if items has a stream");
     for (const std::int64_t id : config_.streams) {
       if (std::ranges::count(config_.streams, id) > 1) throw ParamError("streams", "stream ", id, " is given twice");
     }
@@ -247,6 +248,8 @@ class UdpSource {
     if (config_.pcap_path) config_.cpus.clear();
     config_.policy.skips = on_loss_ == "skip";
     config_.fails_on_loss = on_loss_ == "fail";
+    // Joining a stream in the middle of a heap is no reason to fail.
+    config_.policy.fills_first_heap = !config_.fails_on_loss;
     if (planes > 1 && is("raw"))
       throw ParamError("protocol", "raw packets cannot be lined up, so several senders need a protocol with a counter");
     if (planes > 1 && config_.policy.skips)

@@ -69,6 +69,7 @@ SHIPPED = [
     ("tcp_source", [], {"listen": 0, "dtype": "f32"}),
     ("transpose", ["ci8[3, 5]"], {}),
     ("udp_sink", ["ci16"], {"connect": "127.0.0.1:{port}", "protocol": "counter", "rate": "100MHz"}),
+    ("udp_sink", ["ci8[3]"], {"connect": "127.0.0.1:{port}", "protocol": "spead", "items": {"data": 7}, "rate": 0}),
     ("udp_source", [], {"listen": 0, "dtype": "ci16", "protocol": "counter"}),
     ("unframe", ["ci16[3, 20]"], {"start": 2, "stop": -1}),
     ("unframe", ["ci16[1, 3, 20]"], {"axis": 1}),

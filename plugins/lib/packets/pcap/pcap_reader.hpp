@@ -20,11 +20,15 @@ class PcapReader final : public DatagramReader {
   std::vector<Demultiplexer*> demuxes() const override { return demuxes_; }
 
  private:
+  bool flush();
+  bool have_senders_stopped(std::int64_t time_ns);
+  void read_next(const ReadRound& round);
+
   PcapPackets file_;
   std::vector<Demultiplexer*> demuxes_;
   Host host_;
   std::optional<PcapPacket> waiting_;
-  bool ended_ = false;
+  bool ended_ = false;  ///< No more is read from the file.
 };
 
 }  // namespace millrace

@@ -8,8 +8,6 @@ namespace {
 
 /// A counter of this size does not come round in years.
 constexpr int endless_counter_bytes = 6;
-/// Distances in bytes are clamped to this, which is `max_distance` of the longest packets.
-constexpr std::int64_t max_byte_distance = max_distance << 16;
 /// Before the stream starts, this many pairs of packets whose counts are too close show a wrong setting, unless far
 /// more follow each other.
 constexpr std::int64_t max_overlaps = 32;

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "lib/packets/protocols/counter.hpp"
+#include "lib/packets/protocols/spead.hpp"
 #include "lib/packets/protocols/vdif.hpp"
 #include "lib/packets/protocols/vita49.hpp"
 
@@ -36,7 +37,7 @@ double PacketSamples::center_of(const Tuning& tuning) const {
 
 void PacketFraming::describe(Description& stage) {
   stage.param("protocol", protocol, "counter is any header with a count in it; vita49 includes DIFI.")
-      .choices("raw|counter|vita49|vdif");
+      .choices("raw|counter|vita49|vdif|spead");
   stage
       .param("header_bytes", given_header_bytes_,
              "For raw and counter: bytes before the samples. If not given, up to the counter's end. For receiving "
@@ -47,12 +48,27 @@ void PacketFraming::describe(Description& stage) {
               "The count in the header: {offset: 0, bytes: 8, endian: big, counts: packets, step: 1} if not given. It "
               "has 1 to 8 bytes, and may wrap. It rises by step for each of the packets, frames or bytes sent before. "
               "first is its value in the sender's first packet, which starts a frame.");
+  stage.param("items", given_items_,
+              "For spead: item IDs, as in {data: 0x4300, time: 0x1600, stream: 0x4101}. data has the samples, time puts "
+              "heaps in order, and stream tells senders apart. Only data is needed.");
+  stage
+      .param("step", spead.step,
+             "For spead: the rise of time, or else of the heap count, from one heap to the next. If not given, a "
+             "receiver learns it, and a sender counts time in frames.")
+      .range(1, 0x1p40);
 }
 
 void PacketFraming::validate() {
   if (given_counter_ && protocol != "counter") given_counter_.reject("it goes with protocol: counter");
   counter.read_param(given_counter_);
-  if (given_header_bytes_ && protocol == "vita49")
+  if (protocol == "spead") {
+    spead.read_param(given_items_);
+  } else if (given_items_) {
+    given_items_.reject("it goes with protocol: spead");
+  } else if (spead.step) {
+    throw ParamError("step", "step goes with protocol: spead; a counter's is given as counter: {step: N}");
+  }
+  if (given_header_bytes_ && (protocol == "vita49" || protocol == "spead"))
     throw ParamError("header_bytes", protocol, " knows its own header; leave out header_bytes");
   const std::int64_t least = protocol == "counter" ? counter.offset + counter.bytes : 0;
   header_bytes = given_header_bytes_.value_or(least);
@@ -63,6 +79,7 @@ void PacketFraming::validate() {
 std::unique_ptr<Protocol> make_protocol(const PacketFraming& framing, const PacketSamples& samples) {
   if (framing.protocol == "vita49") return vita49_protocol(samples);
   if (framing.protocol == "vdif") return vdif_protocol(samples, framing.header_bytes);
+  if (framing.protocol == "spead") return spead_protocol(framing.spead, samples);
   return counter_protocol(framing, samples);
 }
 

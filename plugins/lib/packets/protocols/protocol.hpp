@@ -14,6 +14,7 @@
 
 #include "lib/dsp/iq_order.hpp"
 #include "lib/packets/protocols/counter_format.hpp"
+#include "lib/packets/protocols/spead_format.hpp"
 
 namespace millrace {
 
@@ -26,7 +27,8 @@ struct SocketDrops {
   LossCause cause = LossCause::network;
 };
 
-/// When and from where a datagram came. On a socket, the sender is looked at only until the stream has begun.
+/// When and from where a datagram came. On a socket, the sender is looked at only until the stream has begun,
+/// unless the protocol is SPEAD.
 struct Arrival {
   using Sender = std::pair<std::size_t, std::uint16_t>;
 
@@ -60,6 +62,24 @@ struct Tuning {
   }
 };
 
+/// Where a SPEAD packet's samples lie in its heap. In other protocols `bytes` is 0.
+struct HeapPart {
+  std::int32_t offset = 0;      ///< Among the heap's samples.
+  std::int32_t bytes = 0;       ///< Of the heap's samples.
+  std::int32_t full_bytes = 0;  ///< The same, unless it is a short last heap.
+  std::int32_t count_bits = 0;  ///< Of the packet's count, which is the heap's.
+  std::int64_t step = 0;        ///< The rise of that count from one heap to the next.
+};
+
+/// The sizes in a datagram. Its samples are the `payload_bytes` that follow the `header_bytes`.
+struct DatagramLayout {
+  std::int64_t bytes = 0;
+  std::int64_t header_bytes = 0;
+  std::int64_t payload_bytes = 0;
+
+  bool operator==(const DatagramLayout&) const = default;
+};
+
 /// A parsed header, and how the datagram arrived.
 struct Packet {
   const char* fault = nullptr;  ///< Why it is malformed, if it is.
@@ -76,6 +96,7 @@ struct Packet {
   std::int64_t second = 0;
   std::uint64_t fraction = 0;
   std::uint32_t clock = 0;
+  HeapPart heap;
 
   Tuning tuning;  ///< From its header, or from the context before it.
 
@@ -86,7 +107,8 @@ struct Packet {
 
   /// Whether it may be a later packet of the same stream, as a repeated or a wild one is not.
   bool goes_on_from(const Packet& last) const {
-    return (count != last.count || second != last.second) && std::abs(second - last.second) <= 1;
+    const bool is_another = count != last.count || second != last.second || heap.offset != last.heap.offset;
+    return is_another && std::abs(second - last.second) <= 1;
   }
 };
 
@@ -159,6 +181,8 @@ struct StampFinding {
 
 /// Distances between packets are clamped to this, which is longer than any gap that is filled.
 constexpr std::int64_t max_distance = std::int64_t{1} << 40;
+/// Distances in bytes are clamped to this, which is `max_distance` of the longest packets.
+constexpr std::int64_t max_byte_distance = max_distance << 16;
 
 /// Parses headers, and measures the distance between packets. Each socket has its own, since VITA 49's learns the
 /// time from one packet to the next.
@@ -245,6 +269,7 @@ struct PacketFraming {
   std::string protocol = "raw";
   std::int64_t header_bytes = 0;
   CounterFormat counter;
+  SpeadFormat spead;
 
   void describe(Description& stage);
   /// Checks the parameters, and sets the public fields from them.
@@ -253,6 +278,7 @@ struct PacketFraming {
  private:
   std::optional<std::int64_t> given_header_bytes_;
   Value given_counter_;
+  Value given_items_;
 };
 
 std::unique_ptr<Protocol> make_protocol(const PacketFraming& framing, const PacketSamples& samples);

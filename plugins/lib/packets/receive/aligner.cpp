@@ -184,7 +184,9 @@ bool Aligner::position_waiting_senders(bool is_ending, Clock::time_point now) {
 bool Aligner::finish(bool evenly) {
   bool is_done = raw_ == nullptr || raw_->flush_backlog();
   for (const SenderState& sender : senders_) is_done &= sender.sequencer->finish();
-  const std::int64_t end = senders_.end_byte();
+  std::int64_t end = senders_.end_byte();
+  // What is missing of the last SPEAD heap is lost, unless the run was stopped in the middle of it.
+  for (const SenderState& sender : senders_) end = std::max(end, evenly ? sender.sequencer->heap_end_byte() : 0);
   for (const SenderState& sender : senders_) {
     Sequencer& sequencer = *sender.sequencer;
     if (sequencer.needs_position() || (!evenly && sequencer.is_running() && !sender.is_silent)) continue;

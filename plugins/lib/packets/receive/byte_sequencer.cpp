@@ -3,6 +3,12 @@
 #include <ranges>
 
 namespace millrace {
+namespace {
+
+/// In `reorder`, a SPEAD heap counts as at most this many packets, since long heaps may be interleaved.
+constexpr std::int64_t most_packets_per_heap = 8;
+
+}  // namespace
 
 std::int64_t ByteSequencer::slot_of(const Packet& packet) const {
   return last_slot_ + protocol_.bytes_apart(last_, packet);
@@ -21,7 +27,16 @@ void ByteSequencer::begin_slots(const Packet& origin) {
   }
   slot_bytes_ = 1;
   placed_ = {};
-  hole_bytes_ = 0;
+  hole_bytes_ = first_bytes_ = 0;
+  fit_reorder_to_heaps(origin);
+}
+
+void ByteSequencer::fit_reorder_to_heaps(const Packet& packet) {
+  if (packet.heap.bytes == 0) return;
+  const std::int64_t window = window_.end - window_.begin;
+  const std::int64_t bytes = std::min(policy_.reorder * packet.heap.full_bytes / most_packets_per_heap, window / 8 * 7);
+  reorder_ = std::max(policy_.reorder, bytes / payload_bytes_);
+  near_packets_ = std::max(stray_filter_.near_packets(), reorder_ + 1);
 }
 
 /// A packet may begin before the first open slot, and then only the rest of it is kept.
@@ -41,7 +56,14 @@ Sequencer::Taken ByteSequencer::take_in_slot(const Packet& packet, std::int64_t 
 
 bool ByteSequencer::place(const Packet& packet, std::int64_t slot, const char* payload) {
   const std::int64_t end = slot + packet.payload_bytes;
-  payload_bytes_ = std::max(payload_bytes_, packet.payload_bytes);
+  if (packet.payload_bytes > payload_bytes_) {
+    payload_bytes_ = packet.payload_bytes;
+    fit_reorder_to_heaps(packet);
+  }
+  if (packet.heap.bytes > 0) {
+    lowest_placed_ = std::min(lowest_placed_, slot);
+    if (packet.heap.offset == 0 && packet.heap.bytes == packet.heap.full_bytes) first_bytes_ = packet.payload_bytes;
+  }
   if (!open_slots(slot, packet.drops.cause) || byte_of(end) > window_.end) return false;
   const std::int64_t first = std::clamp(committed_, slot, end);
   if (payload != nullptr && first < end) store(byte_of(first), payload + (first - slot), end - first);
@@ -84,6 +106,7 @@ bool ByteSequencer::commit_slots(std::int64_t slot) {
 
 /// Makes a gap of as many of the next `bytes` as there is room for. With `on_loss: skip`, later payloads move back.
 bool ByteSequencer::commit_missing_bytes(std::int64_t bytes, LossCause cause) {
+  if (committed_ < first_slot_) bytes = std::min(bytes, first_slot_ - committed_);
   const std::int64_t skipped = policy_.skips ? skippable(bytes) : 0;
   if (skipped == 0) bytes = std::min(bytes, window_.end - filled_);
   if (bytes <= 0 || filled_ + bytes - skipped > window_.end) return false;
@@ -98,11 +121,25 @@ bool ByteSequencer::commit_missing_bytes(std::int64_t bytes, LossCause cause) {
   return true;
 }
 
-/// A hole counts as the fewest packets that would fill it. It may be committed in several parts.
+/// A hole counts as the fewest packets that would fill it. No packet reaches from one SPEAD heap into the next.
+std::int64_t ByteSequencer::packets_in_hole(std::int64_t first) const {
+  const std::int64_t heap = last_.heap.full_bytes;
+  if (heap == 0 || hole_bytes_ == 0) return packets_in(hole_bytes_);
+  const std::int64_t leading = first_bytes_ > 0 ? first_bytes_ : payload_bytes_;
+  const auto from_heap_start = [&](std::int64_t bytes) {
+    return bytes == 0 ? 0 : 1 + packets_in(std::max<std::int64_t>(0, bytes - leading));
+  };
+  const std::int64_t to_next_heap = ((last_slot_ - last_.heap.offset - first) % heap + heap) % heap;
+  const std::int64_t rest = std::max<std::int64_t>(0, hole_bytes_ - to_next_heap);
+  return packets_in(hole_bytes_ - rest) + rest / heap * from_heap_start(heap) + from_heap_start(rest % heap);
+}
+
+/// A hole may be committed in several parts.
 void ByteSequencer::count_missing_bytes(std::int64_t bytes, LossCause cause) {
   const bool is_before_origin = committed_ < first_slot_;
   // The part of a frame before a new start was never sent.
-  const auto packets = [&] { return is_before_origin ? hole_bytes_ / payload_bytes_ : packets_in(hole_bytes_); };
+  const std::int64_t first = committed_ - hole_bytes_;
+  const auto packets = [&] { return is_before_origin ? hole_bytes_ / payload_bytes_ : packets_in_hole(first); };
   const std::int64_t before = packets();
   hole_bytes_ += bytes;
   const std::int64_t counted = is_before_origin ? std::clamp<std::int64_t>(holes_counted_, 0, packets() - before) : 0;

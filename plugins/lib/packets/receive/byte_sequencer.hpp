@@ -26,12 +26,15 @@ class ByteSequencer final : public Sequencer {
   Misfit classify_behind(const Packet& packet, std::int64_t slot, const char* payload) const override;
   std::int64_t uncommitted_bytes() const override;
 
+  void fit_reorder_to_heaps(const Packet& packet);
+  std::int64_t packets_in_hole(std::int64_t first) const;
   bool commit_missing_bytes(std::int64_t bytes, LossCause cause);
   void count_missing_bytes(std::int64_t bytes, LossCause cause);
 
   PlacedRanges placed_;
   LossCause hole_cause_ = LossCause::network;  ///< Of the hole that no packet lies after.
   std::int64_t hole_bytes_ = 0;                ///< Committed since the last packet.
+  std::int64_t first_bytes_ = 0;  ///< In the first packet of a SPEAD heap, whose header may be longer.
 };
 
 }  // namespace millrace

@@ -15,6 +15,9 @@ Demultiplexer::Demultiplexer(const PacketFraming& framing, const PacketSamples& 
                              std::int64_t first_plane, const ReceiveWindow& window, const ReceivePolicy& policy)
     : window_(window), samples_(samples), protocol_(make_protocol(framing, samples)) {
   if (streams.empty()) census_.emplace();
+  if (framing.protocol == "spead")
+    heaps_.emplace(framing.spead, samples.cell_bits, std::max<std::int64_t>(std::ssize(streams), 1), window.planes == 1,
+                   policy);
   for (const std::int64_t id : streams.empty() ? Shape{any_stream} : streams) {
     const std::int64_t index = first_plane + std::ssize(streams_);
     streams_.push_back({id});
@@ -59,7 +62,7 @@ const StreamContext& Demultiplexer::context() {
 }
 
 std::optional<std::size_t> Demultiplexer::find(const Packet& packet) {
-  if (const std::size_t expected = streams_[latest_].next; streams_[expected].id == packet.stream) return expected;
+  if (const std::size_t expected = next_stream(); streams_[expected].id == packet.stream) return expected;
   adopt_chosen_stream();
   const auto found = std::ranges::find_if(
       streams_, [&](const StreamState& stream) { return stream.id == packet.stream || stream.id == any_stream; });
@@ -82,12 +85,12 @@ void Demultiplexer::add_context_to(Packet& packet, StreamState& stream, const Ar
   packet.tuning.fill_from(streams_[0].context.tuning);
 }
 
-void Demultiplexer::count(const Packet& packet, std::size_t stream, std::int64_t bytes) {
-  ++counts_.received;
+void Demultiplexer::note_taken(const Packet& packet, std::size_t stream, std::int64_t bytes) {
   streams_[stream].drops = {};
   streams_[stream].ends_inside_byte = packet.ends_inside_byte;
   if (packet.reports_loss) context_of(packet, streams_[stream]).reports_loss = false;
-  streams_[std::exchange(latest_, stream)].next = stream;
+  next_stream() = stream;
+  latest_ = stream;
   layout_ = {bytes, packet.header_bytes, packet.payload_bytes};
 }
 
@@ -106,11 +109,18 @@ void Demultiplexer::read_context(std::string_view datagram, const Packet& packet
 }
 
 bool Demultiplexer::offer(std::string_view datagram, const Arrival& arrival) {
+  if (heaps_) return offer_to_heaps(datagram, arrival);
   Packet packet = protocol_->parse(datagram);
+  if (!take(packet, datagram, arrival)) return false;
+  ++counts_.received;
+  return true;
+}
+
+/// False if there is no room for it yet.
+bool Demultiplexer::take(Packet& packet, std::string_view datagram, const Arrival& arrival) {
   std::optional<std::size_t> stream;
   if (packet.fault == nullptr) stream = find(packet);
   if (stream && packet.ends_inside_byte && streams_[*stream].ends_inside_byte) {
-    ++counts_.received;
     counts_.reject(vita49::not_whole_bytes);
     return true;
   }
@@ -124,10 +134,9 @@ bool Demultiplexer::offer(std::string_view datagram, const Arrival& arrival) {
     if (!writers_[*stream]->offer(packet, payload)) return false;
     if (streams_[*stream].id == any_stream) census_->add(packet);
     if (!has_started_) has_stamps_ = std::isfinite(protocol_->packets_between(packet, packet));
-    count(packet, *stream, std::ssize(datagram));
+    note_taken(packet, *stream, std::ssize(datagram));
     return true;
   }
-  ++counts_.received;
   if (packet.fault != nullptr) counts_.reject(packet.fault);
   if (packet.has_samples) {
     counts_.reject(other_stream);
@@ -139,28 +148,41 @@ bool Demultiplexer::offer(std::string_view datagram, const Arrival& arrival) {
 }
 
 bool Demultiplexer::confirm(std::string_view datagram, const Arrival& arrival, const Guess& guess) {
-  if (std::ssize(datagram) != layout_.bytes) return false;
+  if (std::ssize(datagram) != guess.layout.bytes) return false;
+  if (heaps_) return confirm_in_heap(datagram, arrival, guess);
   Packet packet = protocol_->parse(datagram);
-  if (!packet.has_samples || packet.ends_inside_byte || packet.header_bytes != layout_.header_bytes ||
-      packet.payload_bytes != layout_.payload_bytes)
+  return take_in_place(packet, arrival, guess);
+}
+
+bool Demultiplexer::take_in_place(Packet& packet, const Arrival& arrival, const Guess& guess) {
+  if (!packet.has_samples || packet.ends_inside_byte || packet.header_bytes != guess.layout.header_bytes ||
+      packet.payload_bytes != guess.layout.payload_bytes)
     return false;
   const std::optional<std::size_t> stream = find(packet);
   if (!stream || writers_[*stream].get() != guess.writer) return false;
   add_context_to(packet, streams_[*stream], arrival);
   if (samples_.mirrors(packet.tuning) || !guess.writer->confirm(packet, guess.byte)) return false;
-  count(packet, *stream, layout_.bytes);
+  ++counts_.received;
+  note_taken(packet, *stream, guess.layout.bytes);
   return true;
 }
 
 void Demultiplexer::guess(std::int64_t most, std::vector<Guess>& guesses) {
   guesses.clear();
   if (layout_.bytes == 0) return;
-  for (StreamState& stream : streams_) stream.guessed = 0;
-  for (std::size_t stream = streams_[latest_].next; std::ssize(guesses) < most; stream = streams_[stream].next) {
-    const std::int64_t first = writers_[stream]->next_byte();
-    const std::int64_t byte = first + streams_[stream].guessed++ * layout_.payload_bytes;
-    if (first < 0 || byte + layout_.payload_bytes > window_.end) return;
-    guesses.push_back({writers_[stream].get(), byte});
+  for (StreamState& stream : streams_) {
+    stream.guessed_bytes = 0;
+    stream.guessed_offset = stream.pattern.next_offset();
+  }
+  for (std::size_t index = next_stream(); std::ssize(guesses) < most;) {
+    StreamState& stream = streams_[index];
+    const DatagramLayout layout = heaps_ ? stream.pattern.predict(stream.guessed_offset) : layout_;
+    const std::int64_t first = writers_[index]->next_byte();
+    const std::int64_t byte = first + stream.guessed_bytes;
+    if (first < 0 || layout.bytes == 0 || byte + layout.payload_bytes > window_.end) return;
+    guesses.push_back({writers_[index].get(), byte, layout});
+    stream.guessed_bytes += layout.payload_bytes;
+    index = stream.next[stream.guessed_offset > 0 ? 0 : 1];
   }
 }
 

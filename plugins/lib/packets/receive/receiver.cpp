@@ -60,6 +60,9 @@ void Receiver::drain() {
   const ReadRound round{Clock::now() + 200ms, false};
   do {
     readers_.run(round);
+    for (Demultiplexer* demux : demuxes_) {
+      if (!demux->expire_all_heaps()) demux->flush();
+    }
   } while (aligner_.update(true) && Clock::now() < round.deadline);
 }
 
@@ -68,17 +71,40 @@ void Receiver::close() {
   aligner_.close();
   for (std::size_t reader = 0; reader < readers_.size(); ++reader) readers_.reader(reader).close();
   publisher_.count_unread(aligner_.unplaced_bytes());
+  for (const Demultiplexer* demux : demuxes_) publisher_.count_unread(demux->held_bytes());
 }
 
-bool Receiver::has_input_ended(bool has_packets) {
-  if (has_packets) last_packet_ = Clock::now();
-  if (readers_.state(0) == DatagramReader::State::ended) return true;
+/// What a SPEAD heap waits for is overdue when a missing packet would be. A capture has no time-outs.
+void Receiver::expire_heaps() {
+  const std::int64_t wait_ns = std::llround(latency_ / 4 / 1ns);
+  for (std::size_t reader = 0; !config_.pcap_path && reader < readers_.size(); ++reader)
+    demuxes_[reader]->expire_heaps(readers_.reader(reader).caught_up_ns() - wait_ns);
+}
+
+bool Receiver::have_senders_stopped() {
+  bool have_all = !config_.pcap_path;
+  for (std::size_t reader = 0; !config_.pcap_path && reader < readers_.size(); ++reader)
+    have_all &= demuxes_[reader]->has_stopped(readers_.reader(reader).caught_up_ns());
+  return have_all;
+}
+
+bool Receiver::is_idle() const {
   if (!config_.idle_timeout_s || !last_packet_ || Clock::now() - *last_packet_ < *config_.idle_timeout_s * 1s)
     return false;
   for (std::size_t reader = 0; reader < readers_.size(); ++reader) {
     if (!readers_.is_drained(reader)) return false;
   }
   return true;
+}
+
+bool Receiver::has_input_ended(bool has_packets, bool have_stopped) {
+  if (has_packets) last_packet_ = Clock::now();
+  if (readers_.state(0) == DatagramReader::State::ended) return true;
+  if (is_ending_ || (!have_stopped && !is_idle())) return false;
+  // The packets of heaps that were still waiting take another round.
+  bool is_empty = true;
+  for (Demultiplexer* demux : demuxes_) is_empty &= demux->expire_all_heaps();
+  return is_empty;
 }
 
 /// The longest that a round may last. With one socket, a round ends as soon as packets have come, so an idle source
@@ -97,6 +123,8 @@ void Receiver::fill(const CpuBlock& block) {
   is_ending_ |= block.last();
   if (!is_ending_)
     readers_.run({Clock::now() + std::chrono::duration_cast<Clock::duration>(round_time()), true, false, held_up});
+  expire_heaps();
+  const bool have_stopped = !is_ending_ && have_senders_stopped();
   bool progressed = aligner_.update(is_ending_);
   while (is_ending_ && aligner_.update(true)) progressed = true;
   const bool is_over = is_ending_ && (aligner_.finish(!block.last()) || block.last());
@@ -107,7 +135,7 @@ void Receiver::fill(const CpuBlock& block) {
   if (publisher_.must_fail() && block.last()) fail("a packet was lost, and on_loss is fail");
   for (const Demultiplexer* demux : demuxes_) demux->check_streams(is_over);
   if (is_over && !publisher_.must_fail()) return block.end();
-  is_ending_ |= has_input_ended(has_packets);
+  is_ending_ |= has_input_ended(has_packets, have_stopped);
   bool is_blocked = false;
   for (std::size_t reader = 0; reader < readers_.size(); ++reader) {
     readers_.set_silent(reader, aligner_.is_silent(reader));

@@ -34,7 +34,10 @@ class Receiver {
   std::chrono::duration<double> round_time() const;
   void drain();
   void close();
-  bool has_input_ended(bool has_packets);
+  void expire_heaps();
+  bool have_senders_stopped();
+  bool is_idle() const;
+  bool has_input_ended(bool has_packets, bool have_stopped);
 
   ReceiverConfig config_;
   Interrupt interrupt_;

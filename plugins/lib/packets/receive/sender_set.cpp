@@ -134,9 +134,10 @@ bool SenderSet::can_join(const SenderState& sender, const Sequencer& leader, std
 
 std::int64_t SenderSet::near_bytes(const SenderState& sender) const {
   const Sequencer& sequencer = *sender.sequencer;
-  const std::int64_t size = sequencer.has_started() ? sequencer.latest().payload_bytes : usual_size_;
+  const std::int64_t bytes =
+      sequencer.has_started() ? sequencer.near_bytes() : sequencer.stray_filter().near_packets() * usual_size_;
   // A slow sender is filled in by half a window or more, which may be only a few packets.
-  return std::min(sequencer.stray_filter().near_packets() * size, sender.is_slow ? shared_lead() / 2 : INT64_MAX);
+  return std::min(bytes, sender.is_slow ? shared_lead() / 2 : INT64_MAX);
 }
 
 std::int64_t SenderSet::unread_bytes(const SenderState& sender) const {

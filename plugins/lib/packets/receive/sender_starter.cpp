@@ -53,6 +53,8 @@ void SenderStarter::start_together(Senders senders) {
   std::vector<Packet> origins;
   std::vector<std::int64_t> offsets;
   for (const SenderState* sender : group) {
+    if (policy_.fills_first_heap && !sender->sequencer->is_running() && !knows_gap(sender))
+      sender->sequencer->stray_filter().start_with_heap();
     origins.push_back(sender->origin());
     offsets.push_back(centre.bytes_between(origins[0], origins.back(), senders_.reach()).value_or(0));
   }

@@ -100,6 +100,18 @@ class Sequencer : public PayloadWriter {
   std::int64_t placed_end() const { return byte_of(last_end()) - missed_bytes_; }
   /// The byte after its last packet, hole or gap.
   std::int64_t end_byte() const { return std::max(filled_, byte_of(end_)); }
+  /// The byte after the SPEAD heap that its latest packet is of; 0 if there is none.
+  std::int64_t heap_end_byte() const {
+    return running_ && last_.heap.bytes > 0 ? byte_of(last_slot_) - last_.heap.offset + last_.heap.bytes : 0;
+  }
+  /// The lowest byte at which it has placed a packet of a SPEAD heap since this was last called. Heaps may be
+  /// interleaved, so the holes after that may not have been sent yet.
+  std::int64_t take_lowest_placed() {
+    const std::int64_t slot = std::exchange(lowest_placed_, INT64_MAX);
+    return slot == INT64_MAX ? slot : byte_of(slot);
+  }
+  /// Once it has started: how far a packet may be from its place, and still be of the same sequence.
+  std::int64_t near_bytes() const { return near_packets_ * payload_bytes_; }
   /// Rises with each packet that is of use.
   std::int64_t progress() const { return progress_; }
   /// Whether it is suspended because its count went far ahead, as after an outage, and not back.
@@ -204,6 +216,7 @@ class Sequencer : public PayloadWriter {
   Misfit classify(const Packet& packet, std::int64_t slot, const char* payload) const;
   void hold_misfit(const Packet& packet, std::int64_t slot, const char* payload);
   bool is_outage(const Packet& packet, std::int64_t packets) const;
+  bool are_misfits_of_one_heap() const;
   void accept_misfits();
   void reject_misfit(const MisfitPacket& held);
   bool may_have_wild_stamp(const Packet& packet, std::int64_t slot, const char* payload);
@@ -240,6 +253,7 @@ class Sequencer : public PayloadWriter {
   std::int64_t reference_slot_ = 0;
   Packet last_;
   std::int64_t last_slot_ = 0;
+  std::int64_t lowest_placed_ = INT64_MAX;
 
   std::optional<Tuning> tuning_;
   std::deque<std::pair<std::int64_t, TuningChange>>

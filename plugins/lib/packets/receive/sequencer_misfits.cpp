@@ -7,6 +7,14 @@
 #include "lib/packets/receive/sequencer.hpp"
 
 namespace millrace {
+namespace {
+
+/// The most packets of one SPEAD heap that are held as misfits.
+constexpr std::int64_t max_misfits_of_heap = 16384;
+/// A stream's last heap is believed after a gap of up to this many.
+constexpr std::int64_t short_jump_heaps = 16;
+
+}  // namespace
 
 Sequencer::Misfit Sequencer::classify(const Packet& packet, std::int64_t slot, const char* payload) const {
   if (!has_fitting_length(packet)) return Misfit::size;
@@ -17,6 +25,12 @@ void Sequencer::reject_misfit(const MisfitPacket& held) {
   if (held.misfit == Misfit::late) return void(++counts_.late);
   if (held.misfit == Misfit::duplicate) return void(++counts_.duplicate);
   counts_.reject(held.misfit == Misfit::size ? other_length : count_out_of_range);
+}
+
+/// The packets of one SPEAD heap agree however wild it is, so they count as one witness.
+bool Sequencer::are_misfits_of_one_heap() const {
+  const Packet& newest = misfits_.back().packet;
+  return newest.heap.bytes > 0 && misfits_.end()[-misfit_run_].packet.count == newest.count;
 }
 
 /// Holds a misfit, and accepts the latest run of them if it is long enough.
@@ -31,9 +45,11 @@ void Sequencer::hold_misfit(const Packet& packet, std::int64_t slot, const char*
   // A whole batch may come late or twice.
   const std::int64_t needed =
       misfit == Misfit::late || misfit == Misfit::duplicate ? near_packets_ + 1 : restart_packets;
-  if (misfit_run_ >= (is_likely ? 2 : needed) && (misfit != Misfit::size || policy_.payload_bytes == 0)) {
+  const std::int64_t heap_packets = std::min(packets_in(packet.heap.bytes), max_misfits_of_heap);
+  if (misfit_run_ >= (is_likely ? 2 : needed) && (misfit != Misfit::size || policy_.payload_bytes == 0) &&
+      !are_misfits_of_one_heap()) {
     accept_misfits();
-  } else if (std::ssize(misfits_) > near_packets_ + restart_packets) {
+  } else if (std::ssize(misfits_) > near_packets_ + restart_packets + heap_packets) {
     reject_misfit(misfits_.front());
     misfits_.pop_front();
     misfit_run_ = std::min(misfit_run_, std::ssize(misfits_));
@@ -180,6 +196,10 @@ void Sequencer::decide_held_packets() {
   const Misfit misfit = misfits_.back().misfit;
   const bool is_new = misfit == Misfit::out_of_range || (misfit == Misfit::size && policy_.payload_bytes == 0);
   if (misfit != Misfit::ahead && (!is_new || misfit_run_ < 3)) return;
+  if (const Packet& first = misfits_.end()[-misfit_run_].packet; are_misfits_of_one_heap()) {
+    const std::int64_t longest = slots_in(short_jump_packets) + short_jump_heaps * last_.heap.full_bytes;
+    if (misfit != Misfit::ahead || (slot_of(first) - end_ > longest && first.drops.count == 0)) return;
+  }
   accept_misfits();
   end_time_check();
 }

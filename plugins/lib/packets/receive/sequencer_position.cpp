@@ -77,6 +77,7 @@ void Sequencer::start_at(std::int64_t byte, std::int64_t start) {
   holes_counted_ = is_counted ? first_slot_ : std::max<std::int64_t>(0, start - filled_) / payload_bytes_ + dropped_;
   base_ = byte - last_slot_ * slot_bytes_;
   committed_ = end_ = missed_bytes_ = 0;
+  lowest_placed_ = INT64_MAX;
   for (auto& [slot, change] : pending_tunings_) slot = 0;
   accepted_end_ = last_slot_ + slots_in(near_packets_);
   reference_ = last_ = origin;

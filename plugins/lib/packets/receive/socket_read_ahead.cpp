@@ -8,8 +8,9 @@
 
 namespace millrace {
 
-SocketReadAhead::SocketReadAhead(int socket)
+SocketReadAhead::SocketReadAhead(int socket, bool names_senders)
     : socket_(socket),
+      names_senders_(names_senders),
       buffers_(new char[batches * max_messages * message_stride]),
       slots_(batches),
       thread_([this] { serve(); }) {}
@@ -70,10 +71,13 @@ void SocketReadAhead::serve() {
 }
 
 void SocketReadAhead::receive(std::int64_t slot, int messages) {
-  auto& [batch, parts, controls] = slots_[slot];
+  auto& [batch, parts, controls, senders] = slots_[slot];
   for (int i = 0; i < messages; ++i) {
     parts[i] = {&buffers_[(slot * max_messages + i) * message_stride], message_bytes};
     batch.headers[i].msg_hdr = {nullptr, 0, &parts[i], 1, controls[i].bytes.data(), controls[i].bytes.size(), 0};
+    if (!names_senders_) continue;
+    batch.headers[i].msg_hdr.msg_name = &senders[i];
+    batch.headers[i].msg_hdr.msg_namelen = sizeof senders[i];
   }
   const int count = recvmmsg(socket_, batch.headers.data(), messages, 0, nullptr);
   batch.error = count < 0 ? errno : 0;

@@ -1,6 +1,7 @@
 // A second thread for a socket, which empties it while its reader is behind.
 #pragma once
 
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -42,8 +43,8 @@ class SocketReadAhead {
   static constexpr std::int64_t batches = 4;
   static constexpr std::int64_t capacity_bytes = batches * max_messages * message_bytes;
 
-  /// The socket must not block.
-  explicit SocketReadAhead(int socket);
+  /// The socket must not block. If it `names_senders`, each message has a `msg_name`.
+  SocketReadAhead(int socket, bool names_senders);
   ~SocketReadAhead() { stop(); }
 
   /// Starts to read, `messages` at a time. Nothing else may read the socket while is_reading().
@@ -62,12 +63,14 @@ class SocketReadAhead {
     Batch batch;
     std::array<iovec, max_messages> parts{};
     std::array<MessageControl, max_messages> controls{};
+    std::array<sockaddr_in6, max_messages> senders{};
   };
 
   void serve();
   void receive(std::int64_t slot, int messages);
 
   int socket_;
+  bool names_senders_;
   std::unique_ptr<char[]> buffers_;  // NOLINT(modernize-avoid-c-arrays): left untouched until it is needed.
   std::vector<Slot> slots_;
 

@@ -22,6 +22,8 @@ constexpr std::int64_t least_buffer_to_pause = 8 << 20;
 constexpr std::int64_t least_backlog_bytes = 2 << 20;
 /// Large enough to repay waking a thread, and small enough for a core's own cache.
 constexpr std::int64_t datagrams_ahead_at_once = 112;
+/// For this many messages, one that has differed from the others is remembered.
+constexpr std::int64_t remembered_messages = 256;
 
 std::size_t count_datagrams(std::string_view message, std::size_t size) {
   return std::max<std::size_t>((message.size() + size - 1) / size, 1);
@@ -55,54 +57,68 @@ SocketReader::SocketReader(File socket, Demultiplexer& demux, const ReceiveWindo
       interrupt_(interrupt),
       buffers_(new char[max_messages * message_stride]),
       may_pause_(memory_info(socket_)[SK_MEMINFO_RCVBUF] >= least_buffer_to_pause) {
-  if (may_read_ahead) read_ahead_.emplace(socket_.descriptor());
+  if (may_read_ahead) read_ahead_.emplace(socket_.descriptor(), demux.has_heaps());
 }
 
 char* SocketReader::buffer(int message) const { return buffers_.get() + message * message_stride; }
 
+/// Adds a message's scatter list to `parts_`, for up to `most` datagrams. GRO merges only those of one length, and a
+/// shorter one after them.
+void SocketReader::scatter(int message, std::size_t first_guess, std::size_t most) {
+  const std::size_t first_part = parts_.size();
+  const std::int64_t stride = first_guess < guesses_.size() ? guesses_[first_guess].layout.bytes : 0;
+  std::size_t count = 0;
+  std::int64_t done = 0;
+  for (std::int64_t at = 0; count < most && first_guess + count < guesses_.size(); at += stride) {
+    const auto& [writer, byte, layout] = guesses_[first_guess + count];
+    if (layout.bytes > stride || at + layout.bytes > message_bytes) break;
+    ++count;
+    if (const std::int64_t payload = at + layout.header_bytes; layout.payload_bytes > 0) {
+      if (payload > done) parts_.push_back({buffer(message) + done, static_cast<std::size_t>(payload - done)});
+      window_.visit(writer->index(), byte, layout.payload_bytes,
+                    [&](char* to, std::int64_t bytes) { parts_.push_back({to, static_cast<std::size_t>(bytes)}); });
+      done = payload + layout.payload_bytes;
+    }
+    if (layout.bytes < stride) break;
+  }
+  // Tiny tiles can cut payloads into more parts than a call takes.
+  if (parts_.size() - first_part >= IOV_MAX) {
+    parts_.resize(first_part);
+    count = done = 0;
+  }
+  parts_.push_back({buffer(message) + done, static_cast<std::size_t>(message_bytes - done)});
+  messages_[message].first_guess = first_guess;
+  messages_[message].guesses = count;
+  messages_[message].stride = stride;
+}
+
 /// Sets up the scatter lists for recvmmsg. Returns how many messages to ask for.
 int SocketReader::prepare() {
-  header_bytes_ = demux_.layout().header_bytes;
-  payload_bytes_ = demux_.layout().payload_bytes;
-  datagram_bytes_ = demux_.layout().bytes;
   // Senders and the kernel's times cost a little for each message, so they are asked for only while they are of use.
   if (is_starting_ && !demux_.is_starting()) {
     is_starting_ = false;
     if (!demux_.needs_arrival_times()) set_option(socket_.descriptor(), SOL_SOCKET, SO_TIMESTAMP, 0);
   }
   // A message that is longer than expected would put the next ones out, so only the last has guesses to spare.
-  const std::int64_t most = datagram_bytes_ > 0 ? std::min(max_gro_segments, message_bytes / datagram_bytes_) : 0;
+  const std::int64_t datagram_bytes = demux_.datagram_bytes();
+  const std::int64_t most = datagram_bytes > 0 ? std::min(max_gro_segments, message_bytes / datagram_bytes) : 1;
   const std::int64_t each = std::min(segments_, most);
   demux_.guess((batch_ - 1) * each + (each > 1 ? most : each), guesses_);
-  const int count =
-      guesses_.empty() ? 1 : static_cast<int>(std::clamp<std::int64_t>(std::ssize(guesses_) / each, 1, batch_));
 
   parts_.clear();
   std::array<std::size_t, max_messages + 1> starts{};
-  for (int i = 0; i < count; ++i) {
-    Message& message = messages_[i];
-    message.first_guess = i * each;
-    message.guesses = i + 1 < count ? each : std::min<std::size_t>(most, guesses_.size() - message.first_guess);
-    std::int64_t done = 0;
-    for (std::size_t k = 0; k < message.guesses; ++k) {
-      const std::int64_t payload = static_cast<std::int64_t>(k) * datagram_bytes_ + header_bytes_;
-      if (payload > done) parts_.push_back({buffer(i) + done, static_cast<std::size_t>(payload - done)});
-      const Demultiplexer::Guess& guess = guesses_[message.first_guess + k];
-      window_.visit(guess.writer->index(), guess.byte, payload_bytes_,
-                    [&](char* to, std::int64_t bytes) { parts_.push_back({to, static_cast<std::size_t>(bytes)}); });
-      done = payload + payload_bytes_;
-    }
-    // Tiny tiles can cut payloads into more parts than a call takes.
-    if (parts_.size() - starts[i] >= IOV_MAX) {
-      parts_.resize(starts[i]);
-      message.guesses = done = 0;
-    }
-    parts_.push_back({buffer(i) + done, static_cast<std::size_t>(message_bytes - done)});
-    starts[i + 1] = parts_.size();
+  int count = 0;
+  std::int64_t guessed = 0;
+  for (bool is_last = false; !is_last;) {
+    is_last = count + 1 == batch_ || std::ssize(guesses_) - guessed < 2 * each;
+    scatter(count, guessed, is_last && each > 1 ? most : each);
+    guessed += static_cast<std::int64_t>(messages_[count].guesses);
+    starts[++count] = parts_.size();
   }
+  const bool names_senders = is_starting_ || demux_.has_heaps();
   for (int i = 0; i < count; ++i) {
-    headers_[i].msg_hdr = {is_starting_ ? &messages_[i].sender : nullptr,
-                           is_starting_ ? socklen_t{sizeof(sockaddr_in6)} : 0,
+    headers_[i].msg_hdr = {names_senders ? &messages_[i].sender : nullptr,
+                           names_senders ? socklen_t{sizeof(sockaddr_in6)} : 0,
                            &parts_[starts[i]],
                            starts[i + 1] - starts[i],
                            messages_[i].control.bytes.data(),
@@ -134,11 +150,11 @@ std::int64_t SocketReader::read_control(mmsghdr& message, SocketDrops& drops, Ar
 /// Copies payloads from where they were guessed to belong into the message's buffer.
 void SocketReader::copy_back(int message, std::size_t from_guess) {
   for (std::size_t k = from_guess; k < messages_[message].guesses; ++k) {
-    const std::int64_t payload = static_cast<std::int64_t>(k) * datagram_bytes_ + header_bytes_;
-    const std::int64_t bytes = std::min<std::int64_t>(payload_bytes_, headers_[message].msg_len - payload);
-    if (bytes <= 0) return;
-    char* to = buffer(message) + payload;
     const Demultiplexer::Guess& guess = guesses_[messages_[message].first_guess + k];
+    const std::int64_t payload = static_cast<std::int64_t>(k) * messages_[message].stride + guess.layout.header_bytes;
+    const std::int64_t bytes = std::min<std::int64_t>(guess.layout.payload_bytes, headers_[message].msg_len - payload);
+    if (bytes <= 0) continue;
+    char* to = buffer(message) + payload;
     window_.visit(guess.writer->index(), guess.byte, bytes, [&](const char* from, std::int64_t count) {
       std::memcpy(std::exchange(to, to + count), from, count);
     });
@@ -151,9 +167,17 @@ void SocketReader::add_waiting(std::string_view message, std::size_t size, std::
   const std::size_t datagrams = count_datagrams(message, size);
   for (std::size_t k = first; k < datagrams; ++k)
     waiting_.push_back({message.substr(k * size, size), std::exchange(drops, {}), arrival});
-  segments_ = static_cast<std::int64_t>(datagrams);
-  datagrams_read_ += segments_;
+  note_segments(static_cast<std::int64_t>(datagrams));
+}
+
+/// The next message is expected to be like this one. But the end of a heap cuts a message short, so there it is expected
+/// to be like the longest of late.
+void SocketReader::note_segments(std::int64_t segments) {
+  datagrams_read_ += segments;
   ++messages_read_;
+  most_segments_ = std::max(most_segments_, segments);
+  segments_ = demux_.has_heaps() ? std::max(segments_, segments) : segments;
+  if (demux_.has_heaps() && messages_read_ % remembered_messages == 0) segments_ = std::exchange(most_segments_, 1);
 }
 
 /// Confirms the guesses for `count` messages. From the first wrong one on, datagrams go to `waiting_`.
@@ -166,8 +190,11 @@ void SocketReader::dispatch(int count, std::int64_t now) {
     SocketDrops drops;
     Arrival arrival{now};
     const std::size_t size = read_control(headers_[i], drops, arrival);
-    if (is_starting_) identify_sender(message.sender, arrival);
+    if (headers_[i].msg_hdr.msg_name != nullptr) identify_sender(message.sender, arrival);
     const std::size_t datagrams = count_datagrams(whole, size);
+    // SPEAD senders may batch their packets with no regard to heaps.
+    if (demux_.has_heaps() && segments_ > 1 && in_place && i + 1 < count && datagrams != message.guesses)
+      irregular_until_ = messages_read_ + remembered_messages;
     std::size_t k = 0;
     in_place &= drops.count == 0;
     while (in_place && k < datagrams) {
@@ -182,7 +209,7 @@ void SocketReader::dispatch(int count, std::int64_t now) {
   // A wrong guess costs two copies of the rest of the batch, so batches are long only while guesses are right.
   // In the last message it costs no more than in a batch of one, and that is how a full window ends each round.
   const auto longest = static_cast<int>(std::max<std::int64_t>(max_messages / segments_, 4));
-  batch_ = misplaced > 1 ? 1 : std::min(in_place ? 2 * batch_ : batch_, longest);
+  batch_ = misplaced > 1 || messages_read_ < irregular_until_ ? 1 : std::min(in_place ? 2 * batch_ : batch_, longest);
 }
 
 SocketReader::Batch SocketReader::receive() {
@@ -208,6 +235,7 @@ SocketReader::Batch SocketReader::take_read_ahead() {
     SocketDrops drops;
     Arrival arrival{batch.time_ns};
     const std::size_t size = read_control(message, drops, arrival);
+    if (const void* sender = message.msg_hdr.msg_name) identify_sender(*static_cast<const sockaddr_in6*>(sender), arrival);
     add_waiting({static_cast<const char*>(message.msg_hdr.msg_iov->iov_base), message.msg_len}, size, 0, drops,
                 arrival);
   }
@@ -226,7 +254,7 @@ bool SocketReader::offer_waiting() {
   were_read_ahead_ = false;
   waiting_.clear();
   offered_ = 0;
-  return true;
+  return demux_.flush();
 }
 
 /// It has taken all that had come by `time_ns`.

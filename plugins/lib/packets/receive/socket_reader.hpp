@@ -41,6 +41,7 @@ class SocketReader final : public DatagramReader {
   struct Message {
     std::size_t first_guess = 0;
     std::size_t guesses = 0;
+    std::int64_t stride = 0;  ///< The length that its datagrams are expected to have, but for a shorter last.
     MessageControl control;
     sockaddr_in6 sender{};  ///< Or a sockaddr_in.
   };
@@ -57,6 +58,7 @@ class SocketReader final : public DatagramReader {
   };
 
   char* buffer(int message) const;
+  void scatter(int message, std::size_t first_guess, std::size_t most);
   int prepare();
   Batch receive();
   void read_ahead_if_behind();
@@ -66,6 +68,7 @@ class SocketReader final : public DatagramReader {
   std::int64_t read_control(mmsghdr& message, SocketDrops& drops, Arrival& arrival);
   void copy_back(int message, std::size_t from_guess);
   void add_waiting(std::string_view message, std::size_t size, std::size_t first, SocketDrops drops, Arrival arrival);
+  void note_segments(std::int64_t segments);
   bool offer_waiting();
   std::uint32_t unreported_drops() const;
   std::int64_t datagrams_in(std::int64_t messages) const;
@@ -82,11 +85,9 @@ class SocketReader final : public DatagramReader {
   std::array<Message, max_messages> messages_{};
   std::vector<iovec> parts_;
   std::vector<Demultiplexer::Guess> guesses_;
-  // The layout that the guesses were made for.
-  std::int64_t header_bytes_ = 0;
-  std::int64_t payload_bytes_ = 0;
-  std::int64_t datagram_bytes_ = 0;
-  std::int64_t segments_ = 1;  ///< Datagrams in the latest message; more than 1 with GRO.
+  std::int64_t segments_ = 1;  ///< Datagrams that a message is expected to have; more than 1 with GRO.
+  std::int64_t most_segments_ = 1;  ///< In a message since `segments_` was last lowered.
+  std::int64_t irregular_until_ = 0;  ///< Until it has read this many messages, their lengths cannot be guessed.
   std::int64_t messages_read_ = 0;
   std::int64_t datagrams_read_ = 0;
   int batch_ = 1;  ///< How many messages to ask for in one call.

@@ -141,6 +141,7 @@ StrayFilter::Choice StrayFilter::choose() const {
         protocol_.counts_bytes() ? protocol_.distance(held_[first].packet, held.packet, 0) : place;
     if (place < lowest && packets >= -reorder_) std::tie(origin, lowest) = std::pair(held.packet, place);
   }
+  if (starts_with_heap_) origin.heap.offset = 0;
   return {origin, first};
 }
 
@@ -162,7 +163,7 @@ std::deque<HeldPacket> StrayFilter::take() {
   }
   held_.clear();
   confirmed_ = 0;
-  is_first_sure_ = false;
+  is_first_sure_ = starts_with_heap_ = false;
   return kept;
 }
 

@@ -46,6 +46,11 @@ class StrayFilter {
     is_first_sure_ = true;
   }
   bool are_near(const Packet& a, const Packet& b) const;
+  /// Until `take`, its origin stands for the start of that packet's SPEAD heap.
+  void start_with_heap() {
+    starts_with_heap_ = true;
+    choice_.reset();
+  }
 
   /// The packet that the sequence starts with. There must be one.
   Packet origin() const { return choice().origin; }
@@ -86,6 +91,7 @@ class StrayFilter {
   mutable std::optional<Choice> choice_;
   std::int64_t confirmed_ = 0;  ///< How many packets are held, from the first confirmed one on.
   bool is_first_sure_ = false;
+  bool starts_with_heap_ = false;
 };
 
 }  // namespace millrace

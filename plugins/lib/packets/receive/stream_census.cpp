@@ -21,7 +21,10 @@ void StreamCensus::add(const Packet& packet) {
   // The ID of an invalid VDIF frame may be anything.
   if (packet.is_invalid || (tallies_.size() == max_tallies && !tallies_.contains(packet.stream))) return;
   Tally& tally = tallies_.try_emplace(packet.stream, Tally{packet.arrival.time_ns, packet}).first->second;
-  tally.steps += packet.goes_on_from(tally.last) ? 1 : 0;
+  if (packet.goes_on_from(tally.last)) {
+    ++tally.steps;
+    tally.bytes += packet.payload_bytes;
+  }
   tally.last = packet;
 }
 
@@ -45,7 +48,7 @@ Shape StreamCensus::lasting_from_start(std::optional<std::int64_t> recorded_byte
   for (const auto& [id, tally] : tallies_) {
     if (tally.steps < lasting_steps || tally.first_ns - start_ns > census_start_ns) continue;
     const std::int64_t span_ns = tally.last.arrival.time_ns - tally.first_ns;
-    const bool is_large = recorded_bytes && 2 * tally.steps * tally.last.payload_bytes > *recorded_bytes;
+    const bool is_large = recorded_bytes && 2 * tally.bytes > *recorded_bytes;
     if (span_ns <= census_end_ns && (span_ns >= census_start_ns || is_large)) ids.push_back(id);
   }
   return ids;

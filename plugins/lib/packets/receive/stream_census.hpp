@@ -7,7 +7,7 @@
 
 namespace millrace {
 
-/// Tallies packets by VITA 49 stream ID or VDIF thread, to tell a stream that lasts from strays.
+/// Tallies packets by VITA 49 stream ID, VDIF thread or SPEAD stream, to tell a stream that lasts from strays.
 class StreamCensus {
  public:
   /// Takes a packet that has samples.
@@ -24,6 +24,7 @@ class StreamCensus {
     std::int64_t first_ns = 0;
     Packet last;
     std::int64_t steps = 0;  ///< Packets that went on from the one before.
+    std::int64_t bytes = 0;  ///< Of their samples.
   };
 
   std::map<std::uint32_t, Tally> tallies_;

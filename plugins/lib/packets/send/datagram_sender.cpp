@@ -37,8 +37,11 @@ void DatagramSender::make_messages(std::size_t first) {
   for (std::size_t end = first; first < datagrams_.size(); first = end) {
     const std::int64_t size = datagrams_[first].size();
     const std::size_t most = gso_ ? std::min<std::size_t>(max_gso_segments, max_datagram_bytes / size) : 1;
-    for (; end < datagrams_.size() && end - first < most && datagrams_[end].size() == size; ++end) {
+    // The last in a message may be shorter.
+    for (bool is_last = false; !is_last && end < datagrams_.size() && end - first < most; ++end) {
       const Datagram& datagram = datagrams_[end];
+      if (datagram.size() > size) break;
+      is_last = datagram.size() < size;
       parts_[2 * end] = {&storage_[datagram.offset], static_cast<std::size_t>(datagram.bytes)};
       parts_[2 * end + 1] = {const_cast<char*>(datagram.payload.data()), datagram.payload.size()};
     }

@@ -58,7 +58,7 @@ void Packetizer::note_gap(const mr_mark& gap, std::int64_t first_frame, std::int
   const auto byte_of = [&](std::int64_t frame) {
     return offset() + (std::clamp(frame, first_frame, end_frame) - first_frame) * stream_.frame_bytes();
   };
-  Loss loss{byte_of(gap.position), byte_of(gap.position + gap.frames), {}};
+  LostBytes loss{byte_of(gap.position), byte_of(gap.position + gap.frames), {}};
   if (loss.first == loss.end) return;
   const Shape shape = stream_.shape();
   const Shares shares = Shares::of(gap, shape).widened(shape, packer_.threads() > 1 ? 1 : 0);
@@ -107,12 +107,12 @@ void Packetizer::pack(std::string_view bytes) {
   const std::int64_t end = first + std::ssize(bytes);
   while (!losses_.empty() && losses_.front().end <= first) losses_.pop_front();
   std::ranges::fill(lost_bytes_, 0);
-  for (const Loss& loss : losses_) {
+  for (const LostBytes& loss : losses_) {
     if (loss.first >= end) break;
     const auto threads = loss.thread ? std::span(lost_bytes_).subspan(*loss.thread, 1) : std::span(lost_bytes_);
     for (std::int64_t& lost : threads) lost += std::min(loss.end, end) - std::max(loss.first, first);
   }
-  if (const std::int64_t added = packer_.pack({bytes, number_++, lost_bytes_}, sender_)) padded_.add(added);
+  if (const std::int64_t added = packer_.pack({bytes, number_++, lost_bytes_, &losses_}, sender_)) padded_.add(added);
   waiting_bytes_ += std::ssize(bytes);
   if (waiting_bytes_ >= pacer_.burst()) send();
 }
@@ -125,6 +125,7 @@ void Packetizer::send() {
 
 void Packetizer::finish() {
   if (!partial_chunk_.empty()) pack(partial_chunk_);
+  packer_.finish(sender_);
   send();
 }
 

@@ -20,12 +20,6 @@ class Packetizer {
   void finish();
 
  private:
-  /// A range of bytes, counted over all chunks, that one thread has lost, or all if `thread` is empty.
-  struct Loss {
-    std::int64_t first, end;
-    std::optional<std::int64_t> thread;
-  };
-
   std::int64_t offset() const { return number_ * chunk_bytes_ + std::ssize(partial_chunk_); }
   void begin_capture(const Timebase& timebase);
   void note_gap(const mr_mark& gap, std::int64_t first_frame, std::int64_t end_frame);
@@ -44,7 +38,7 @@ class Packetizer {
   Counter sent_;
   Counter padded_;
   std::optional<Timebase> timebase_;
-  std::deque<Loss> losses_;
+  std::deque<LostBytes> losses_;
   std::vector<std::int64_t> lost_bytes_;
   std::string partial_chunk_;  ///< The start of a chunk that later frames will complete.
   std::int64_t number_ = 0;
