@@ -5,6 +5,7 @@ option(MILLRACE_CUDA "Build the CUDA back end and stages if there is a toolkit" 
 option(MILLRACE_MPI "Build the MPI module if Open MPI is there" ON)
 option(MILLRACE_HDF5 "Build the module for HDF5 files if libhdf5 is there" ON)
 option(MILLRACE_FLAC "Build the module for FLAC files if libsndfile is there" ON)
+option(MILLRACE_PSRFITS "Build the module for PSRFITS files if CFITSIO is there" ON)
 option(MILLRACE_SOAPY "Build the module for soapy_source if SoapySDR is there" ON)
 option(MILLRACE_ZMQ "Build the module for zmq_source and zmq_sink if libzmq is there" ON)
 option(MILLRACE_URING "Read disks through io_uring if liburing is there" ON)

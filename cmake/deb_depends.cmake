@@ -29,7 +29,7 @@ if(formats)
   packages_needed(optional ${formats})
   string(REPLACE ", " ";" optional "${optional}")
   # The C and C++ run times are among the dependencies.
-  list(FILTER optional INCLUDE REGEX "hdf5|sndfile")
+  list(FILTER optional INCLUDE REGEX "hdf5|sndfile|cfitsio")
   list(PREPEND optional ${CPACK_DEBIAN_PACKAGE_RECOMMENDS})
   list(JOIN optional ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS)
 endif()

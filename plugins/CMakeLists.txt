@@ -145,6 +145,8 @@ endfunction()
 
 module_if_found(format flac lib/formats/flac/*.cpp millrace_lib_formats sndfile
   "No libsndfile (libsndfile1-dev), so FLAC files cannot be read")
+module_if_found(format psrfits lib/formats/psrfits/cfitsio/*.cpp millrace_lib_formats cfitsio
+  "No CFITSIO (libcfitsio-dev), so PSRFITS files cannot be read")
 module_if_found(binding soapy radio/soapy_binding.cpp millrace_lib_headers SoapySDR>=0.8
   "No SoapySDR 0.8 (libsoapysdr-dev), so soapy_source cannot run")
 module_if_found(binding zmq network/zmq_binding.cpp millrace_lib_headers libzmq>=4.3

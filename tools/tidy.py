@@ -22,7 +22,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 # The files under each of these make one unit for each language. Any other file, and any program, is a unit alone.
-JOINED = ["examples", "framework", "plugins/lib/formats/flac", "plugins/lib", "plugins", "python"]
+JOINED = ["examples", "framework", "plugins/lib/formats/flac", "plugins/lib/formats/psrfits/cfitsio"]
+JOINED += ["plugins/lib", "plugins", "python"]
 JOINED += ["tests/core", "tests/dsp", "tests/embedding", "tests/fuzz", "tests/plugins"]
 
 

@@ -8,6 +8,7 @@
 #include "lib/formats/format_table.hpp"
 #include "lib/formats/names/named_facts.hpp"
 #include "lib/formats/sigmf/sigmf_paths.hpp"
+#include "lib/io/file_names.hpp"
 #include "lib/io/finish_after.hpp"
 #include "lib/io/output_path.hpp"
 #include "lib/io/rolled_names.hpp"
@@ -38,6 +39,16 @@ class FileSink {
         .choices(writable_format_names());
     stage.param("dataset", writer_params_.dataset,
                 "The name of an HDF5 file's dataset, which may be in groups, as in scan1/power; data if not given.");
+    stage
+        .param("dtype", writer_params_.dtype,
+               "How VDIF's samples are coded: ru1, ru2, ru4 or u8, or cu1 to cu8. If not given, as they were read from "
+               "VDIF, or else in 8 bits.")
+        .stored();
+    stage
+        .param("payload_bytes", writer_params_.payload_bytes,
+               "Bytes of samples in a VDIF packet. If not given, up to 8192, chosen to suit the stream.")
+        .unit("B")
+        .range(8, 1 << 26);
     policy_.describe(stage);
     stage
         .param("roll_size", settings_.roll_bytes,
@@ -60,7 +71,13 @@ class FileSink {
     if (!format_) format_ = format_from_name(path_, rolls, setup.input(), setup);
     if (writer_params_.dataset && format_ != "hdf5")
       throw ParamError("dataset", "dataset is for HDF5 files, and this is ", format_named(*format_).title);
+    if (const char* name = writer_params_.dtype ? "dtype" : "payload_bytes";
+        (writer_params_.dtype || writer_params_.payload_bytes) && format_ != "vdif") {
+      throw ParamError(name, name, " is for VDIF files, and this is ", format_named(*format_).title,
+                       writer_params_.dtype ? "; put a convert stage in front" : "");
+    }
     check_events(setup);
+    writer_params_.extension = extension_of(path_);
     settings_.writer = format_named(*format_).make_writer(setup, writer_params_);
     settings_.stream = setup.input();
     if (setup.inputs() > 1) {
@@ -81,7 +98,8 @@ class FileSink {
     files_.emplace(paths, policy_, format_ == "sigmf", rolls).claim(setup);
     if (rolls) return;
     // Ranks write their parts through the page cache.
-    if (!settings_.writer->writes_lines() && !settings_.is_direct && !settings_.events && allows_draft(path_)) {
+    const bool has_plain_frames = !settings_.writer->writes_lines() && settings_.writer->records() == nullptr;
+    if (has_plain_frames && !settings_.is_direct && !settings_.events && allows_draft(path_)) {
       setup.splits();
       // A job on another machine can be seen only by its lock on the draft.
       if (is_named_file(draft_of(path_))) setup.writes_file(draft_of(path_));
@@ -169,9 +187,11 @@ class FileSink {
           "roll_time",
           "roll_time needs a frame rate, which events and sources without a sample_rate lack; use roll_size");
     const std::int64_t least =
-        std::ssize(header_and_trailer(1)) + (settings_.writer->writes_lines() ? 1 : settings_.stream.frame_bytes());
+        std::ssize(header_and_trailer(1)) +
+        (settings_.writer->writes_lines() ? 1 : settings_.writer->stored_bytes(settings_.stream));
     if (settings_.roll_bytes.value_or(least) < least)
-      throw ParamError("roll_size", "a file of one frame has ", least, " bytes, which is over roll_size");
+      throw ParamError("roll_size", "a file of one ", settings_.writer->records() != nullptr ? "record" : "frame",
+                       " has ", least, " bytes, which is over roll_size");
   }
 
   std::string path_;  ///< The file of samples; for SigMF, the .sigmf-data.

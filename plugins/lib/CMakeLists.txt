@@ -56,8 +56,8 @@ elseif(MILLRACE_URING)
   message(STATUS "No liburing (liburing-dev), so threads will keep a disk's requests in flight")
 endif()
 plugin_library(description LINK nlohmann_json::nlohmann_json LIGHT ".")
-plugin_library(formats USES description io dsp EXCEPT "/(weights|hdf5|flac)/"
-  LIGHT "((blue|gnuradio|sdriq|dada|npy|sigproc|wav|meta|annotation)_reader|(meta|annotation)_writer|blue_header|sigproc_(header|meta|channels)|mark5b_reader|_keywords|named_facts|_chunk|_paths|_index|_signatures|_description|_extension|capture_fields|_tags|csv_(head|heading|columns)|format_choice|format_table)\\.cpp$")
+plugin_library(formats USES description io dsp EXCEPT "/(weights|hdf5|flac|cfitsio)/"
+  LIGHT "((blue|gnuradio|sdriq|dada|npy|sigproc|wav|meta|annotation)_reader|(meta|annotation|dada)_writer|blue_header|sigproc_(header|meta|channels)|mark5b_reader|_keywords|named_facts|_chunk|_paths|_index|_signatures|_description|_extension|capture_fields|_tags|csv_(head|heading|columns)|format_choice|format_table)\\.cpp$")
 plugin_library(formats/weights USES formats LIGHT ".")
 plugin_library(configure USES weights LIGHT ".")
 plugin_library(playback USES formats)

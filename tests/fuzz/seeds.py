@@ -12,6 +12,7 @@ import make
 import make_sdr
 import numpy as np
 import wire
+from make_psrfits import psrfits
 from program import ROOT, noise
 from test_as_typed import CONFIG, TABLES
 from test_wav import XML
@@ -77,6 +78,10 @@ def recordings():
             ),
         ],
         "flac": [make.flac(SAMPLES, [5, 4, 3]), b"ID3\4\0\0\0\0\0\1x" + make.flac(SAMPLES[:, :1], [6, 6])[:-3]],
+        "psrfits": [
+            psrfits(noise((3, 4, 2, 3), np.uint8), 2, [1, 3, 2000], ZERO_OFF=1.5, NSTOT=11, POL_TYPE="AABB"),
+            psrfits(noise((2, 2, 1, 2), np.int16), 16, columns={"DAT_SCL": np.ones((2, 2), np.float32)}, NAXIS2=0),
+        ],
         "csv": [
             b'Log\r\ntime,a,"b,\r\n""c"""\r\n(ms),V,V\r\n0,1.50,2\r\n10,NA,nan\r\n20,2.50,3\r\n30,1,1\r\n50,1,1\r\n60,1,',
             "sep=;\nDatum;Zeit;x\n31.01.2024;23:59:59,5;0,5\n01.02.2024;00:00:00,0;-1\n".encode("utf-16"),

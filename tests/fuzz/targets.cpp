@@ -281,6 +281,7 @@ const std::map<std::string, std::function<void(std::string_view)>>& targets() {
       {"npy", recording("npy")},
       {"wav", recording("wav")},
       {"flac", recording("flac")},
+      {"psrfits", recording("psrfits")},
       {"hdf5_heap", hdf5_heap},
       {"tar", recording("sigmf")},
       {"dada", recording("dada")},

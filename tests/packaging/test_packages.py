@@ -51,6 +51,7 @@ def check_format_modules(prefix):
     shell(Path(prefix, "bin/pipeline"), "copy.yaml")
     assert "hdf5" in shell(Path(prefix, "bin/pipeline"), "info", "copy.h5")
     assert Path(prefix, "lib/millrace/plugins/formats/flac.so").exists()
+    assert Path(prefix, "lib/millrace/plugins/formats/psrfits.so").exists()
 
 
 def check_package(tmp_path, what, **variables):
@@ -74,7 +75,7 @@ def test_the_deb(tmp_path):
     assert all(name in depends for name in ("libfftw3", "libyaml-cpp", "libpcap", "libcairo"))
     assert "cu" not in {name[:2] for name in depends.replace("lib", "").split(", ")}
     recommends = shell("dpkg-deb", "--field", deb, "Recommends")
-    assert all(name in recommends and name not in depends for name in ("libhdf5", "libsndfile"))
+    assert all(name in recommends and name not in depends for name in ("libhdf5", "libsndfile", "libcfitsio"))
     suggests = shell("dpkg-deb", "--field", deb, "Suggests")
     assert all(name in suggests and name not in depends + recommends for name in ("libsoapysdr", "libzmq"))
     assert "Inst millrace" in shell("apt-get", "install", "--simulate", deb)
@@ -107,12 +108,13 @@ def test_the_bundle_needs_only_what_every_host_has(tmp_path):
     }
 
 
-def test_a_build_without_libhdf5_and_libsndfile_says_what_to_install(tmp_path):
+def test_a_build_without_the_optional_libraries_says_what_to_install(tmp_path):
     known = tmp_path / "pkgconfig"
     known.mkdir()
+    optional = ("hdf5", "sndfile", "cfitsio", "liburing", "SoapySDR", "libzmq")
     for folder in reversed(shell("pkg-config", "--variable=pc_path", "pkg-config").strip().split(":")):
         for file in Path(folder).glob("*.pc"):
-            if file.exists() and not file.name.startswith(("hdf5", "sndfile", "liburing", "SoapySDR", "libzmq")):
+            if file.exists() and not file.name.startswith(optional):
                 shutil.copy(file, known)
     options = ["-DMILLRACE_CUDA=OFF", "-DMILLRACE_MPI=OFF", "-DMILLRACE_TESTS=OFF"]
     shell("cmake", "-S", ROOT, "-B", "build", "-G", "Ninja", *options, PKG_CONFIG_LIBDIR=str(known), PKG_CONFIG_PATH="")
@@ -121,6 +123,7 @@ def test_a_build_without_libhdf5_and_libsndfile_says_what_to_install(tmp_path):
     headers = shell("ninja", "-C", "build", "-t", "deps")
     assert "/hdf5.h\n" not in headers
     assert "/sndfile.h\n" not in headers
+    assert "/fitsio.h\n" not in headers
     assert "/liburing.h\n" not in headers
     assert "/SoapySDR/" not in headers
     assert "/zmq.h\n" not in headers
@@ -130,6 +133,7 @@ def test_a_build_without_libhdf5_and_libsndfile_says_what_to_install(tmp_path):
     with Program(tmp_path, "cpu", tmp_path / "prefix/bin/pipeline") as program:
         assert "libhdf5-dev" in program.read(b"\x89HDF\r\n\x1a\n", status=2)
         assert "libsndfile1-dev" in program.read(b"fLaC\0\0\0\x22", status=2)
+        assert "libcfitsio-dev" in program.read(b"SIMPLE  =", format="psrfits", status=2)
         program.run([{"type": "signal_source", "frames": 9}, {"type": "file_sink", "path": "out.h5"}], status=2)
         assert "libhdf5-dev" in program.log
 

@@ -153,7 +153,7 @@ def test_uff_is_refused_by_name(cpu, cases, name, settings):
     assert "UFF" in cpu.read(cases / name, status=2, **settings)
 
 
-@pytest.mark.parametrize("ending", ["parquet", "uvh5", "tim", "tdms", "fits", "mat"])
+@pytest.mark.parametrize("ending", ["parquet", "tdms", "fits", "mat"])
 def test_an_output_named_for_a_format_that_is_not_written_is_refused(cpu, cases, ending):
     sink = {"type": "file_sink", "path": f"out.{ending}"}
     cpu.run([played(cases, "plain_real.f32"), sink], status=2)

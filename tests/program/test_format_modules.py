@@ -7,9 +7,18 @@ import numpy as np
 import pytest
 from program import BUILD, Program
 
-HEADS = {"hdf5": b"\x89HDF\r\n\x1a\n", "flac": b"fLaC\0\0\0\x22"}
+HEADS = {
+    "hdf5": b"\x89HDF\r\n\x1a\n",
+    "flac": b"fLaC\0\0\0\x22",
+    "psrfits": b"SIMPLE  =".ljust(80) + b"FITSTYPE= 'PSRFITS'",
+}
 each_format = pytest.mark.parametrize(
-    ("name", "library", "package"), [("hdf5", b"libhdf5", "libhdf5-dev"), ("flac", b"libsndfile", "libsndfile1-dev")]
+    ("name", "library", "package"),
+    [
+        ("hdf5", b"libhdf5", "libhdf5-dev"),
+        ("flac", b"libsndfile", "libsndfile1-dev"),
+        ("psrfits", b"libcfitsio", "libcfitsio-dev"),
+    ],
 )
 
 
@@ -23,11 +32,12 @@ def bare(tmp_path):
         yield made
 
 
-def test_other_formats_need_no_module_and_an_hdf5_sink_says_what_to_install(bare):
+@pytest.mark.parametrize("path", ["out.h5", "out.uvh5"])
+def test_other_formats_need_no_module_and_an_hdf5_sink_says_what_to_install(bare, path):
     assert np.array_equal(bare.apply(np.arange(5)), np.arange(5))
-    bare.run([{"type": "file_source", "path": "in.npy"}, {"type": "file_sink", "path": "out.h5"}], status=2)
+    bare.run([{"type": "file_source", "path": "in.npy"}, {"type": "file_sink", "path": path}], status=2)
     assert "libhdf5-dev" in bare.log
-    assert not (bare.folder / "out.h5").exists()
+    assert not (bare.folder / path).exists()
 
 
 @each_format

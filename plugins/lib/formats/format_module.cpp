@@ -7,12 +7,21 @@ namespace {
 
 constexpr OptionalLibrary libhdf5{"formats/hdf5.so", "libhdf5", "libhdf5-dev"};
 constexpr OptionalLibrary libsndfile{"formats/flac.so", "libsndfile", "libsndfile1-dev"};
+constexpr OptionalLibrary libcfitsio{"formats/psrfits.so", "libcfitsio", "libcfitsio-dev"};
 
 constexpr std::string_view hdf5_signature = "\x89HDF\r\n\x1a\n";
 constexpr std::size_t smallest_user_block = 512;
 
 const FormatModule& load_format_module(const OptionalLibrary& needed) {
   return *static_cast<const FormatModule*>(load_module(needed, "millrace_format"));
+}
+
+const FormatModule& load_hdf5_to_write(const char* title) {
+  try {
+    return load_format_module(libhdf5);
+  } catch (const std::runtime_error& reason) {
+    throw ParamError("path", "cannot write ", title, ": ", reason.what());
+  }
 }
 
 }  // namespace
@@ -22,17 +31,28 @@ FileHeader open_with_hdf5_module(OpenedInput& file, const ReaderContext& context
 }
 
 std::unique_ptr<FormatWriter> writer_of_hdf5_module(Setup& setup, const WriterParams& params) {
-  const FormatModule* module = nullptr;
-  try {
-    module = &load_format_module(libhdf5);
-  } catch (const std::runtime_error& reason) {
-    throw ParamError("path", "cannot write HDF5: ", reason.what());
-  }
-  return module->make_writer(setup, params);
+  return load_hdf5_to_write("HDF5").make_writer(setup, params);
+}
+
+std::unique_ptr<FormatWriter> uvh5_writer_of_hdf5_module(Setup& setup) {
+  return load_hdf5_to_write("UVH5").make_uvh5_writer(setup);
 }
 
 FileHeader open_with_flac_module(OpenedInput& file, const ReaderContext& context) {
   return load_format_module(libsndfile).open(file, context);
+}
+
+FileHeader open_with_psrfits_module(OpenedInput& file, const ReaderContext& context) {
+  return load_format_module(libcfitsio).open(file, context);
+}
+
+bool starts_as_psrfits(std::string_view head) {
+  constexpr std::size_t card_bytes = 80;
+  for (std::size_t at = 0; head.starts_with("SIMPLE  =") && at < head.size(); at += card_bytes) {
+    const std::string_view card = head.substr(at, card_bytes);
+    if (card.starts_with("FITSTYPE= 'PSRFITS") || card.starts_with("OBS_MODE= 'SEARCH")) return true;
+  }
+  return false;
 }
 
 bool starts_as_hdf5(std::string_view head) {

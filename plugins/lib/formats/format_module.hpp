@@ -16,16 +16,20 @@ namespace millrace {
 struct FormatModule {
   FileHeader (*open)(OpenedInput& file, const ReaderContext& context) = nullptr;
   std::unique_ptr<FormatWriter> (*make_writer)(Setup& setup, const WriterParams& params) = nullptr;
+  std::unique_ptr<FormatWriter> (*make_uvh5_writer)(Setup& setup) = nullptr;
 };
 
 /// These load the module, or fail with the name of the package to install.
 FileHeader open_with_hdf5_module(OpenedInput& file, const ReaderContext& context);
 std::unique_ptr<FormatWriter> writer_of_hdf5_module(Setup& setup, const WriterParams& params);
+std::unique_ptr<FormatWriter> uvh5_writer_of_hdf5_module(Setup& setup);
 FileHeader open_with_flac_module(OpenedInput& file, const ReaderContext& context);
+FileHeader open_with_psrfits_module(OpenedInput& file, const ReaderContext& context);
 
 /// These need no module.
 bool starts_as_hdf5(std::string_view head);
 bool starts_as_flac(std::string_view head);
+bool starts_as_psrfits(std::string_view head);
 /// Whether a file, which is no pipe, has HDF5's signature at its start or behind a user block of any size.
 bool has_hdf5_signature(ByteInput& file);
 

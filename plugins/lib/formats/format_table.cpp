@@ -5,6 +5,7 @@
 
 #include "lib/formats/blue/blue_reader.hpp"
 #include "lib/formats/dada/dada_reader.hpp"
+#include "lib/formats/dada/dada_writer.hpp"
 #include "lib/formats/format_module.hpp"
 #include "lib/formats/gnuradio/gnuradio_reader.hpp"
 #include "lib/formats/guppi/guppi_reader.hpp"
@@ -22,6 +23,7 @@
 #include "lib/formats/text/csv_jsonl_writer.hpp"
 #include "lib/formats/text/csv_reader.hpp"
 #include "lib/formats/vdif/vdif_reader.hpp"
+#include "lib/formats/vdif/vdif_writer.hpp"
 #include "lib/formats/wav/wav_reader.hpp"
 #include "lib/formats/wav/wav_writer.hpp"
 
@@ -94,13 +96,18 @@ constexpr std::array formats{
                .has_later_headers = true},
     FileFormat{.name = "sigproc",
                .title = "SIGPROC",
-               .extensions = "fil",
+               .extensions = "fil tim",
                .starts = starts_as_sigproc,
                .read = read_sigproc,
-               .make_writer = without_params<sigproc_writer>,
+               .make_writer = sigproc_writer,
                .has_later_headers = true,
-               .check_samples = refuse_joined_sigproc,
-               .unwritten_extensions = "tim"},
+               .check_samples = refuse_joined_sigproc},
+    FileFormat{.name = "psrfits",
+               .title = "PSRFITS",
+               .extensions = "sf psrfits",
+               .starts = starts_as_psrfits,
+               .open = open_with_psrfits_module,
+               .fills_gaps = true},
     FileFormat{.name = "guppi",
                .title = "GUPPI raw",
                .starts = starts_as_guppi,
@@ -113,6 +120,7 @@ constexpr std::array formats{
                .extensions = "dada",
                .starts = starts_as_dada,
                .read = read_dada,
+               .make_writer = without_params<dada_writer>,
                .has_later_headers = true},
     FileFormat{.name = "blue",
                .title = "MIDAS BLUE",
@@ -138,13 +146,19 @@ constexpr std::array formats{
                .open = open_with_hdf5_module,
                .make_writer = writer_of_hdf5_module,
                .holds_events = true,
-               .unwritten_extensions = "uvh5 calh5 fbh5 hdf he5 h5ad nxs nwb"},
+               .unwritten_extensions = "calh5 fbh5 hdf he5 h5ad nxs nwb"},
+    FileFormat{.name = "uvh5",
+               .title = "UVH5",
+               .extensions = "uvh5",
+               .make_writer = without_params<uvh5_writer_of_hdf5_module>,
+               .instead = "read it with pyuvdata, or one of its arrays with format: hdf5"},
     FileFormat{
         .name = "flac", .title = "FLAC", .extensions = "flac", .starts = starts_as_flac, .open = open_with_flac_module},
     FileFormat{.name = "vdif",
                .title = "VDIF",
                .extensions = "vdif",
                .read = read_vdif,
+               .make_writer = vdif_writer,
                .concatenates = true,
                .fills_gaps = true},
     FileFormat{.name = "mark5b",
@@ -197,8 +211,8 @@ constexpr std::array formats{
     refused("Arrow or Feather", "arrow arrows feather", starts_as_arrow,
             "in Python, read it with pyarrow and numpy.save its columns"),
     refused("NetCDF", "nc nc4 netcdf", starts_as_netcdf, "make HDF5 of it with nccopy -k nc4 FILE out.h5"),
-    refused("FITS", "fits fit fts fz sf psrfits sdfits uvfits", starts_as_fits,
-            "in Python, numpy.save its array from astropy.io.fits.getdata"),
+    refused("FITS", "fits fit fts fz sdfits uvfits", starts_as_fits,
+            "in Python, numpy.save its array from astropy.io.fits.getdata, or if it is PSRFITS, set format"),
     refused("an SQLite database", "sqlite sqlite3", starts_as_sqlite,
             "save a table with sqlite3 -csv -header FILE 'select * from TABLE'"),
     refused("a Python pickle", "pkl pickle", starts_as_pickle,

@@ -4,6 +4,7 @@
 #include <millrace/stage/setup.hpp>
 #include <millrace/stage/timebase.hpp>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -44,7 +45,13 @@ inline Stream with_stretched_axes(double planned_rate, Stream contents) {
 /// The parameters of file_sink that only some formats take.
 struct WriterParams {
   std::optional<std::string> dataset;
+  std::optional<Dtype> dtype;
+  std::optional<std::int64_t> payload_bytes;
+  /// Not a parameter: the ending of the file's name, in lower case and without the dot.
+  std::string extension;
 };
+
+class RecordWriter;
 
 /// Turns a stream into the bytes of one format. This base class writes raw samples.
 class FormatWriter {
@@ -59,6 +66,9 @@ class FormatWriter {
   virtual std::string counted_part(const Stream& contents) const { return header(contents); }
   /// Whether the header is wrong unless it has the true count of frames.
   virtual bool needs_count() const { return false; }
+  /// Whether the header has MR_UNKNOWN for a count until the file is complete. That suits a format whose readers take a
+  /// file that is shorter than it claims, and not one that is longer.
+  virtual bool counts_at_end() const { return false; }
   /// The bytes that follow a file's frames.
   virtual std::string trailer(const Stream& /*contents*/) const { return {}; }
   /// Whether frames are written as text, each in a line of its own.
@@ -74,6 +84,38 @@ class FormatWriter {
   virtual std::string_view encode(std::string_view frames, std::int64_t /*position*/, const Timebase& /*timebase*/) {
     return frames;
   }
+  /// Itself, if it writes records.
+  virtual RecordWriter* records() { return nullptr; }
+  /// The bytes that a frame, or else a record, takes in a file.
+  virtual std::int64_t stored_bytes(const Stream& contents) const { return contents.frame_bytes(); }
+};
+
+/// Frames that have one timebase, and the marks of the block that they are in.
+struct FrameRun {
+  std::string_view frames;
+  std::int64_t position;
+  const Timebase& timebase;
+  std::span<const mr_mark* const> marks;
+};
+
+/// Writes a format that stores a fixed number of frames in each record, with their time and their gaps, as VDIF does in
+/// packets. Files are made of whole records, and the counts that `header` is given are of records.
+class RecordWriter : public FormatWriter {
+ public:
+  struct Encoded {
+    std::string_view records;  ///< Valid until the next call.
+    std::int64_t frames_taken = 0;
+  };
+
+  RecordWriter* records() final { return this; }
+
+  virtual std::int64_t frames_per_record() const { return 1; }
+  /// Takes frames from the start of the run, until it has made `most` records. `in_file` records come before those.
+  virtual Encoded encode_records(const FrameRun& run, std::int64_t in_file, std::int64_t most) = 0;
+  /// Whether it has begun a record, which waits for more frames.
+  virtual bool has_open_record() const { return false; }
+  /// Completes that record without them.
+  virtual std::string_view close_record() { return {}; }
 };
 
 }  // namespace millrace

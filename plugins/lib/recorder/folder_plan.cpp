@@ -35,7 +35,8 @@ void plan_folders(const std::vector<std::string>& paths, std::int64_t header_byt
   const std::int64_t folders = std::ssize(paths);
   const std::int64_t frame_bytes = settings.stream.frame_bytes();
   if (!settings.roll_bytes && !settings.roll_s)
-    settings.roll_bytes = header_bytes + std::max(round_bytes / (writers_per_folder * folders), frame_bytes);
+    settings.roll_bytes = header_bytes + std::max(round_bytes / (writers_per_folder * folders),
+                                                  settings.writer->stored_bytes(settings.stream));
   if (folders == 1) return;
   const std::int64_t file_frames = std::max<std::int64_t>(rolled_bytes(settings, header_bytes) / frame_bytes, 1);
   const std::int64_t file_bytes = file_frames * frame_bytes;

@@ -33,11 +33,11 @@ OutputFile::OutputFile(File file, FormatWriter& writer, Stream contents, DirectW
       origin_(file_.appends() ? -1 : file_.position()),
       had_name_(origin_ >= 0 && file_.status().st_nlink > 0),
       header_bytes_(std::ssize(writer_.header(contents_))),
-      accepted_(writer.writes_lines() ? 0 : contents_.frame_bytes()),
-      written_(writer.writes_lines() ? 0 : contents_.frame_bytes()) {
+      accepted_(writer.writes_lines() ? 0 : writer.stored_bytes(contents_)),
+      written_(writer.writes_lines() ? 0 : writer.stored_bytes(contents_)) {
   // A header that cannot be rewritten waits for the first frame, which may bring the time.
   if (origin_ < 0) return;
-  contents_.frames = 0;
+  contents_.frames = writer.counts_at_end() ? MR_UNKNOWN : 0;
   begin();
 }
 
@@ -124,6 +124,10 @@ void OutputFile::write_through_cache(std::string_view data, const Host& host) {
 }
 
 void OutputFile::refresh_header() {
+  if (!writer_.counts_at_end()) write_count();
+}
+
+void OutputFile::write_count() {
   const std::int64_t frames = written_.frames();
   if (origin_ < 0 || writer_.writes_lines() || contents_.frames == frames) return;
   Stream now = contents_;
@@ -154,7 +158,7 @@ File OutputFile::end() {
   const bool has_stray_bytes = written_.bytes() > written_.whole_bytes();
   if (has_adopted_ || (origin_ >= 0 && has_stray_bytes)) trim();
   if (is_direct_) seek_to_end();
-  refresh_header();
+  write_count();
   if (writer_.needs_count() && contents_.frames != frames && !S_ISCHR(file_.status().st_mode)) {
     fail(file_.name(), " cannot seek, so its header claims ", std::max<std::int64_t>(contents_.frames, 0),
          " frames where there are ", frames);

@@ -35,6 +35,7 @@ class FrameCount {
 };
 
 /// One file being written, whose header is kept true to the frames in it. Frames are first accepted, and then written.
+/// In a format that has records, those are what it counts as frames.
 ///
 /// Threads: one may call `write` and `end_writing`, while the sink's own makes the other calls. `end` comes last.
 class OutputFile {
@@ -73,6 +74,7 @@ class OutputFile {
 
  private:
   void begin();
+  void write_count();
   void check_not_cut() const;
   std::int64_t frames_end() const { return origin_ + header_bytes_ + written_.whole_bytes(); }
   void trim();

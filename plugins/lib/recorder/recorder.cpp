@@ -53,6 +53,7 @@ Recorder::Recorder(const RecorderSettings& settings, FileSequence& files, const 
     : settings_(settings),
       files_(files),
       host_(host),
+      records_(settings.writer->records()),
       timebase_(settings.stream),
       carried_(settings.stream.elements()),
       open_files_(settings, files, host) {
@@ -82,8 +83,9 @@ void Recorder::write(const CpuBlock& block) {
   const mr_port& in = block.input();
   if (annotator_) annotator_->take(block);
   const auto store_runs = [&] {
-    for_each_run({in.position, in.frames, block.marks()},
-                 [&](std::int64_t first, std::int64_t end) { encode_and_store(block, first, end); });
+    for_each_run({in.position, in.frames, block.marks()}, [&](std::int64_t first, std::int64_t end) {
+      records_ != nullptr ? encode_and_store_records(block, first, end) : encode_and_store(block, first, end);
+    });
   };
   finish_after(store_runs, [&] { open_files_.release(); });
   if (annotator_) {
@@ -113,6 +115,32 @@ void Recorder::encode_and_store(const CpuBlock& block, std::int64_t first, std::
   }
 }
 
+/// A record may depend on its place in its file, so the file is chosen first. A record that has begun ends in that
+/// file.
+void Recorder::encode_and_store_records(const CpuBlock& block, std::int64_t first, std::int64_t end) {
+  const mr_port& in = block.input();
+  const std::int64_t record_bytes = records_->stored_bytes(settings_.stream);
+  const auto room = [&] { return (settings_.roll_bytes.value_or(INT64_MAX) - file_->bytes()) / record_bytes; };
+  for (std::int64_t at = first; at < end;) {
+    const auto is_due = [&] { return settings_.roll_s && at >= roll_period_end_; };
+    if (!has_open_record() && (is_due() || room() < 1)) roll(at);
+    const std::int64_t until = settings_.roll_s && !is_due() ? std::min(end, roll_period_end_) : end;
+    const std::string_view frames(block.in<char>().data() + (at - in.position) * in.frame_bytes,
+                                  (until - at) * in.frame_bytes);
+    const std::int64_t most = is_due() ? 1 : std::min(room(), max_encoded_bytes / record_bytes + 1);
+    const auto [records, taken] =
+        records_->encode_records({frames, at, timebase_, block.marks()}, file_->frames(), most);
+    store_records(records);
+    at += taken;
+  }
+}
+
+void Recorder::store_records(std::string_view records) {
+  if (records.empty()) return;
+  frames_stored_ += std::ssize(records) / records_->stored_bytes(settings_.stream);
+  finish_after([&] { open_files_.write(records); }, [&] { open_files_.release(); });
+}
+
 void Recorder::copy(const MarkedFrames& marked, std::string_view encoded) {
   const std::int64_t frame_bytes = settings_.stream.frame_bytes();
   for_each_run(marked, [&](std::int64_t first, std::int64_t end) {
@@ -140,17 +168,19 @@ void Recorder::complete() {
 
 void Recorder::finish() {
   const auto count_unwritten = [&] {
-    const std::int64_t frames = frames_taken_ - open_files_.frames_kept();
+    const std::int64_t each = records_ != nullptr ? records_->frames_per_record() : 1;
+    const std::int64_t frames = (frames_taken_ - open_files_.frames_kept()) * each;
     if (settings_.frames_unwritten && frames > 0) settings_.frames_unwritten->add(frames);
   };
   finish_after([&] { complete(); }, count_unwritten, [&] { open_files_.finish(); });
-  files_.note_last(settings_.writer->writes_lines() || !settings_.writer->header(settings_.stream).empty());
+  files_.note_last(settings_.writer->writes_lines() || records_ != nullptr ||
+                   !settings_.writer->header(settings_.stream).empty());
   if (continuations_ > 1 && !files_.rolls())
     host_.info(text("the stream is in ", continuations_ + 1, " files, of which the last is '", files_.current(), "'"));
 }
 
 void Recorder::begin_run(std::int64_t position, bool follows_capture) {
-  if (file_->frames() == 0) {
+  if (file_->frames() == 0 && !has_open_record()) {
     // A live source finds its time and frequency only as data comes.
     file_->set_first_frame(stream_from(position));
     return note_first_frame(position);
@@ -159,9 +189,14 @@ void Recorder::begin_run(std::int64_t position, bool follows_capture) {
     if (const std::optional<std::int64_t> frames = frames_to_fill(position)) return fill_before(position, *frames);
     const std::int64_t before = roll_period_;
     find_roll_period(position);
-    if (roll_period_ != before) return roll(position);
-    if (settings_.writer->needs_new_file(file_timebase_, timebase_))
-      return start_continuation_file(position, describe_change(file_timebase_, timebase_));
+    const bool needs_new_file = settings_.writer->needs_new_file(file_timebase_, timebase_);
+    if (roll_period_ != before && (needs_new_file || !has_open_record())) return roll(position);
+    if (needs_new_file) return start_continuation_file(position, describe_change(file_timebase_, timebase_));
+    if (roll_period_ != before) {
+      // The file rolls over once its open record is whole.
+      roll_period_ = before;
+      roll_period_end_ = position;
+    }
   }
   if (meta_ && meta_->is_full() && files_.allows_next_file())
     start_continuation_file(position, "its captures and annotations become too many");
@@ -289,18 +324,22 @@ void Recorder::refresh() {
 
 void Recorder::close() {
   file_ = nullptr;
-  finish_after([&] { open_files_.close(); },
-               [&] {
-                 if (!meta_) return;
-                 carried_ = meta_->unfinished();
-                 if (annotator_) annotator_->annotate(*meta_);
-                 meta_->refresh();
-                 if (annotator_) {
-                   annotator_->keep(std::exchange(meta_, nullptr), SigmfPaths(files_.current()).meta);
-                   return;
-                 }
-                 open_files_.syncer().close_later([meta = std::exchange(meta_, nullptr)] { return meta->end(); });
-               });
+  const auto close_record = [&] {
+    if (has_open_record()) store_records(records_->close_record());
+  };
+  finish_after(
+      close_record, [&] { open_files_.close(); },
+      [&] {
+        if (!meta_) return;
+        carried_ = meta_->unfinished();
+        if (annotator_) annotator_->annotate(*meta_);
+        meta_->refresh();
+        if (annotator_) {
+          annotator_->keep(std::exchange(meta_, nullptr), SigmfPaths(files_.current()).meta);
+          return;
+        }
+        open_files_.syncer().close_later([meta = std::exchange(meta_, nullptr)] { return meta->end(); });
+      });
 }
 
 }  // namespace millrace

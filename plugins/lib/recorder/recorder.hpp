@@ -41,6 +41,9 @@ class Recorder {
   void fill_before(std::int64_t position, std::int64_t frames);
   void note_first_frame(std::int64_t position);
   void encode_and_store(const CpuBlock& block, std::int64_t first, std::int64_t end);
+  void encode_and_store_records(const CpuBlock& block, std::int64_t first, std::int64_t end);
+  void store_records(std::string_view records);
+  bool has_open_record() const { return records_ != nullptr && records_->has_open_record(); }
   void store(std::string_view encoded, std::int64_t position, Marks marks);
   void start_continuation_file(std::int64_t position, const std::string& reason);
   void roll(std::int64_t position);
@@ -54,6 +57,7 @@ class Recorder {
   const RecorderSettings& settings_;
   FileSequence& files_;
   Host host_;
+  RecordWriter* records_;  ///< The writer, if it writes records.
   Timebase timebase_;
   bool has_new_timebase_ = false;  ///< No frame has been written with it yet.
   Timebase file_timebase_;         ///< The timebase that the open file's header is true for.
@@ -66,8 +70,8 @@ class Recorder {
   std::int64_t roll_period_ = 0;      ///< Which span of roll_time the file is in.
   std::int64_t roll_period_end_ = 0;  ///< The frame at which that span ends.
   Clock::time_point refreshed_;
-  std::int64_t frames_stored_ = 0;
-  std::int64_t frames_taken_ = 0;  ///< Those of blocks that have returned, which the report counts as written.
+  std::int64_t frames_stored_ = 0;  ///< Or records, here and in the next.
+  std::int64_t frames_taken_ = 0;   ///< Those of blocks that have returned, which the report counts as written.
   OpenFiles open_files_;
 };
 

@@ -91,7 +91,7 @@ bool has_own_order(const Keywords& keys, std::int64_t polarisations, std::int64_
   const std::string instrument = keys.word("INSTRUMENT");
   if (instrument == "CASPSR") return polarisations > 1;
   if (instrument == "MeerKAT") return polarisations * channels > 1 && !keys.has("ORDER");
-  return instrument == "UWB" || instrument == "Medusa" || (instrument.starts_with("MKBF") && instrument != "MKBF");
+  return instrument != "MKBF" && may_have_own_dada_order(instrument);
 }
 
 /// The time and frequency of the frame that is `index` frames from the start of the observation.
@@ -161,7 +161,7 @@ struct DadaExtentReader {
       captures->back().frame = frames;
     }
     // Some recorders include the header in FILE_SIZE.
-    const bool counted = bytes > 0 && bytes % frame_bytes == 0 && input.size() != at + bytes;
+    const bool counted = bytes > 0 && bytes < open_dada_size && bytes % frame_bytes == 0 && input.size() != at + bytes;
     return {at + header_bytes + repeated, counted ? (bytes - repeated) / frame_bytes : unlimited,
             header_bytes + repeated, counted};
   }
@@ -178,6 +178,11 @@ struct DadaExtentReader {
 };
 
 }  // namespace
+
+bool may_have_own_dada_order(const std::string& instrument) {
+  return instrument == "CASPSR" || instrument == "MeerKAT" || instrument == "UWB" || instrument == "Medusa" ||
+         instrument.starts_with("MKBF");
+}
 
 bool starts_as_dada(std::string_view head) {
   const Keywords keys = parse_dada_keys(head);

@@ -1,5 +1,7 @@
 #include "lib/formats/sigproc/sigproc_writer.hpp"
 
+#include <millrace/stage/axis_label.hpp>
+
 #include "lib/description/utc.hpp"
 #include "lib/formats/sigproc/sigproc_channels.hpp"
 #include "lib/formats/sigproc/sigproc_header.hpp"
@@ -81,6 +83,23 @@ void set_shape(Meta& keys, FilterbankChannels& channels, const Stream& stream) {
   }
 }
 
+/// The DM of the first index of the stream's axis `dm`, if it has one.
+std::optional<double> first_dm_of(const Stream& stream) {
+  for (int axis = 0; axis < stream.rank(); ++axis) {
+    if (stream.axis_name(axis) != "dm") continue;
+    if (const AxisLabel label = label_of(stream, axis); label.has_numbers()) return label.at(0);
+  }
+  return std::nullopt;
+}
+
+void set_time_series(Meta& keys, const Stream& stream, const Host& host) {
+  keys["data_type"] = 2;
+  if (const std::optional<double> dm = first_dm_of(stream)) keys["refdm"] = *dm;
+  if (keys.contains("refdm")) return;
+  keys["refdm"] = 0.0;
+  host.info("the stream has no dm axis, so refdm is written as 0; meta: {sigproc: {refdm: 56.7}} would set it");
+}
+
 /// Sets nbits and signed, and inserts the stage that gives such samples. Those that many programs cannot read, which
 /// are signed ones and ones of under 8 bits, are written only where they come from such a file.
 void set_samples(Meta& keys, const FilterbankChannels& channels, Setup& setup) {
@@ -91,21 +110,30 @@ void set_samples(Meta& keys, const FilterbankChannels& channels, Setup& setup) {
   if (!fits && !is_signed) setup.insert("convert", "{to: f32, scale: 1, offset: 0}");
   const int bits = static_cast<int>(stream.value_bits);
   const bool packs = (bits == 1 || bits == 2 || bits == 4) && stream.dtype == dtype_of<std::uint8_t>() &&
-                     stream.elements() * bits % 8 == 0 && channels.bins.rotation == 0;
+                     stream.value_unit == MR_UNIT_COUNTS && stream.elements() * bits % 8 == 0 &&
+                     channels.bins.rotation == 0;
   if (packs) setup.insert("pack", text("{bits: ", bits, "}"));
   keys["nbits"] = packs ? bits : setup.input().dtype.bits();
 }
 
 }  // namespace
 
-std::unique_ptr<FormatWriter> sigproc_writer(Setup& setup) {
+std::unique_ptr<FormatWriter> sigproc_writer(Setup& setup, const WriterParams& params) {
   const Stream stream = setup.input();
-  if (stream.dtype.is_complex()) fail("a filterbank holds real values; put a power stage in front");
-  if (stream.frame_rate == 0) fail("a filterbank needs a sample rate; give the source a sample_rate");
+  const bool is_series = params.extension == "tim" || (stream.elements() == 1 && first_dm_of(stream));
+  const char* const kind = is_series ? "a time series" : "a filterbank";
+  if (stream.dtype.is_complex()) fail(kind, " holds real values; put a power stage in front");
+  if (stream.frame_rate == 0) fail(kind, " needs a sample rate; give the source a sample_rate");
+  if (is_series && stream.elements() > 1) {
+    fail("a time series has one value in a frame, and these have shape ", to_string(stream.shape()), "; ",
+         first_dm_of(stream) ? "pick one DM, as with {type: slice, axis: dm, start: 0, stop: 1}"
+                             : "dedisperse at one DM, or write .fil");
+  }
   FilterbankChannels channels = find_filterbank_channels(stream);
   Meta keys = sigproc_keys_of_meta(meta_of(stream), setup);
   for (const char* key : {"nsamples", "fchannel"}) keys.erase(key);
   set_shape(keys, channels, stream);
+  if (is_series) set_time_series(keys, stream, setup);
   if (!channels.has_frequencies && channels.count > 1)
     setup.warn("the channels' frequencies are not known, so foff is written as 0");
   if (!channels.table.empty())

@@ -19,6 +19,11 @@ std::vector<float> vdif_levels(int bits) {
   return levels;
 }
 
+void check_vdif_dtype(Dtype stored) {
+  if (!stored.is_unsigned() || stored.is_big_endian() || 8 % stored.bits() != 0)
+    throw ParamError("dtype", "VDIF's samples must be ru1, ru2, ru4 or u8, or if complex cu1 to cu8, not ", stored);
+}
+
 std::int64_t VdifPacket::second() const {
   const auto half_years = static_cast<int>(bits(1, 24, 6));
   return from_date(2000 + half_years / 2, 1 + half_years % 2 * 6, 1, 0) / ns_per_second + bits(0, 0, 30);

@@ -15,6 +15,9 @@ namespace millrace {
 /// The value that each code of this many bits stands for.
 std::vector<float> vdif_levels(int bits);
 
+/// Throws unless it is a type that VDIF has and that fills its words.
+void check_vdif_dtype(Dtype stored);
+
 class VdifPacket {
  public:
   static constexpr std::int64_t max_header_bytes = 32;

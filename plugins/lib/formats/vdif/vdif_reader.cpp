@@ -29,6 +29,7 @@ class VdifLayout final : public FrameLayout {
     header.encoding = packets_.model().encoding(survey_.threads());
     Stream& stream = header.stream;
     stream.axes = squeezed({{survey_.threads(), {}}, {packets_.model().channels(), {}}});
+    if (const int bits = packets_.model().stored().bits(); bits < 8) stream.value_bits = bits;
     stream.frame_rate = static_cast<double>(survey_.per_second * packet_frames_);
     stream.start_ns =
         frames_later(survey_.origin.utc_ns(), survey_.origin.number() * packet_frames_, stream.frame_rate);

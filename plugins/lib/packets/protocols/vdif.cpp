@@ -103,11 +103,6 @@ class VdifProtocol final : public Protocol {
 
 }  // namespace
 
-void check_vdif_dtype(Dtype stored) {
-  if (!stored.is_unsigned() || stored.is_big_endian() || 8 % stored.bits() != 0)
-    throw ParamError("dtype", "VDIF's samples must be ru1, ru2, ru4 or u8, or if complex cu1 to cu8, not ", stored);
-}
-
 std::unique_ptr<Protocol> vdif_protocol(const PacketSamples& samples, std::int64_t prefix_bytes) {
   return std::make_unique<VdifProtocol>(samples, prefix_bytes);
 }
