@@ -34,6 +34,7 @@ NEEDS: dict[str, set[str]] = {
     "instruments": {"gpu"},
     "fmcw": {"gpu"},
     "pulsar": {"gpu"},
+    "fx_correlator": {"gpu"},
     "events": {"gpu"},
     "events_cpu": set(),
     "burst_search": {"gpu"},
