@@ -31,12 +31,13 @@ def geometric_delays(data, ra, dec):
 
 def test_a_source_beside_the_phase_centre_is_where_pyuvdata_expects_it(program):
     program.run(CONFIG)
+    assert "warning" not in program.log
     data = read(program)
     assert (data.Ntimes, data.Nbls, data.Nfreqs, data.freq_array[64]) == (8, 10, 128, 1.4e9)
     assert np.abs(cross_phases(data)).max() < 1.5
     [center] = data.phase_center_catalog.values()
 
-    ra, dec = center["cat_lon"] + 4e-5, center["cat_lat"] + 2e-5
+    ra, dec = center["cat_lon"] + 1.2e-4, center["cat_lat"] + 6e-5
     first, later = geometric_delays(data, ra, dec)
     program.run(CONFIG, f"--set=in/sky.constants={{delay: {first.tolist()}, rate: {(later - first).tolist()}}}")
     data = read(program)
