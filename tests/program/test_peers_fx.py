@@ -36,15 +36,17 @@ def test_a_source_beside_the_phase_centre_is_where_pyuvdata_expects_it(program):
     assert (data.Ntimes, data.Nbls, data.Nfreqs, data.freq_array[64]) == (8, 10, 128, 1.4e9)
     assert np.abs(cross_phases(data)).max() < 1.5
     [center] = data.phase_center_catalog.values()
+    # pyuvdata works out apparent coordinates more exactly than the file has them, which turns any phases a little.
+    data.phase(ra=center["cat_lon"], dec=center["cat_lat"], cat_name="again")
+    turned = cross_phases(data)
 
     ra, dec = center["cat_lon"] + 1.2e-4, center["cat_lat"] + 6e-5
     first, later = geometric_delays(data, ra, dec)
     program.run(CONFIG, f"--set=in/sky.constants={{delay: {first.tolist()}, rate: {(later - first).tolist()}}}")
     data = read(program)
     assert np.abs(cross_phases(data)).mean() > 45
-    data.set_uvws_from_antenna_positions(update_vis=False)
     data.phase(ra=ra, dec=dec, cat_name="source")
-    assert np.abs(cross_phases(data)).max() < 3
+    assert np.abs(cross_phases(data) - turned).max() < 2
 
 
 def test_lost_packets_lower_the_weights_and_not_the_amplitudes(program):
