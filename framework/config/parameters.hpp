@@ -26,6 +26,7 @@ struct Parameter {
   bool required = false;
   bool live = false;
   bool adds_output = false;
+  bool is_live_if_given = false;
 
   bool has_range() const { return min != 0 || max != 0; }
   /// Describes the values that it takes: "a whole number from 1 to 64, or auto".

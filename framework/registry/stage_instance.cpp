@@ -31,7 +31,8 @@ Declaration read_declaration(const mr_description* theirs) {
     const mr_param param = read_sized(abi.params[i]);
     declaration.params.push_back({or_empty(param.name), param.kind, or_empty(param.help), or_empty(param.unit),
                                   or_empty(param.fallback), split(or_empty(param.words), '|'), param.min, param.max,
-                                  param.required != 0, param.live != 0, param.adds_output != 0});
+                                  param.required != 0, param.live != 0, param.adds_output != 0,
+                                  param.live != 0 && param.if_given != 0});
   }
   return declaration;
 }
@@ -260,11 +261,10 @@ bool StageInstance::changes_by_item(std::string_view parameter) const {
 }
 
 bool StageInstance::is_live(const Parameter& parameter) const {
-  const auto is_optional = [](const Parameter& each) { return each.live && each.fallback == "[]"; };
-  if (is_optional(parameter)) {
+  if (parameter.is_live_if_given) {
     return std::ranges::any_of(declaration_.params, [&](const Parameter& each) {
       const Node* given = live_params_.find(each.name);
-      return is_optional(each) && given != nullptr && given->kind != Node::Kind::null;
+      return each.is_live_if_given && given != nullptr && given->kind != Node::Kind::null;
     });
   }
   const Node* given = live_params_.find(parameter.name);

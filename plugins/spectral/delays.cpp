@@ -36,12 +36,12 @@ void Delays::describe(Description& stage) {
              "lists for more axes, or a .npy or text file. Whole samples are taken out before the transform, and the "
              "rest, with the fringe at the centre frequency, as a phase after it. They hold at the stream's start, or "
              "at the frame of a change.")
-      .live();
+      .live_if_given();
   stage
       .param("delay_rates", rates_,
              "How fast each delay grows, in seconds a second of true time. After a change, each delay goes on from "
              "where it was. To change either of these in a run, give one of them in the config, if only as 0.")
-      .live();
+      .live_if_given();
   stage
       .param("max_delay", max_delay_,
              "The largest delay, of either sign, that there is room for; the run fails at a larger one. If not given: "

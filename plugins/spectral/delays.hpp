@@ -32,7 +32,7 @@ class Delays {
   const BinNumbers& bins() const { return bins_; }
 
  private:
-  /// A default of [] tells the host that they are live only if the config gives one of them.
+  /// The host needs a default, to undo a change with.
   struct List : Value {
     List() = default;
     List(const Value& value) : Value(value) {}  // NOLINT(google-explicit-constructor): Param reads a Value.

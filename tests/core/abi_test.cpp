@@ -100,7 +100,7 @@ TEST(Abi, AppendedFieldsDoToo) {
   PIN(mr_value, {FIELD(is_quoted), 64, 4});
   PIN(mr_mark, {FIELD(timebase), 48, 8}, {FIELD(shares), 56, 8}, {FIELD(axes), 64, 4}, {FIELD(is_restored), 68, 4},
       {FIELD(skipped), 72, 8}, {FIELD(jump), 80, 4}, {FIELD(text), 88, 8}, {FIELD(has_leaked), 96, 4});
-  PIN(mr_param, {FIELD(adds_output), 72, 4});
+  PIN(mr_param, {FIELD(adds_output), 72, 4}, {FIELD(if_given), 76, 4});
   PIN(mr_setup, {FIELD(share_exponent), 112, 8}, {FIELD(batch), 120, 8}, {FIELD(host_bytes), 128, 8},
       {FIELD(input_steps), 136, 8}, {FIELD(cores), 144, 8}, {FIELD(trail), 152, 8});
   PIN(mr_input_steps, {FIELD(size), 0, 4}, {FIELD(period), 8, 8}, {FIELD(repeat), 16, 8}, {FIELD(consume), 24, 8},

@@ -234,8 +234,11 @@ typedef struct mr_param {
   uint32_t required;
   uint32_t live;        /* it may be set while the stage runs: see mr_change */
   uint32_t adds_output; /* a bool: if it is true, the stage has one more output */
+  /* With `live`: the parameters that have this are live only if the config gives one of them. A stage that does without
+   * them is then planned and fused as one that cannot change. */
+  uint32_t if_given;
 } mr_param;
-#define MR_PARAM_SIZE MR_SIZE_THROUGH(mr_param, adds_output)
+#define MR_PARAM_SIZE MR_SIZE_THROUGH(mr_param, if_given)
 
 /* A bool or dtype parameter arrives as MR_VALUE_INTEGER, and one of `words` as MR_VALUE_TEXT. */
 enum { MR_VALUE_TEXT = 0, MR_VALUE_INTEGER = 1, MR_VALUE_REAL = 2, MR_VALUE_LIST = 3, MR_VALUE_MAP = 4 };
@@ -370,7 +373,7 @@ typedef struct mr_setup {
   mr_input_steps* const* input_steps; /* set by the host: one for each input, which the stage may edit */
   int64_t cores; /* set by the host: how many this process may keep busy, to size optional threads by */
   /* For a stage with one input that looks ahead, such as a filter whose delay is taken out: the last `trail` frames of
-   * a window, at most window - lead - consume, may lie beyond the stream's end. There are as many steps as if the
+   * a window, fewer than window - lead, may lie beyond the stream's end. There are as many steps as if the
    * stream went on that far. Those frames are not in the input's port, and the stage takes them as zeros. */
   int64_t trail;
 } mr_setup;

@@ -88,6 +88,11 @@ class Param {
     abi_.live = 1;
     return *this;
   }
+  /// See mr_param.if_given.
+  Param& live_if_given() {
+    abi_.if_given = 1;
+    return live();
+  }
   /// For a bool, that the stage has one more output if it is true.
   Param& adds_output() {
     abi_.adds_output = 1;
