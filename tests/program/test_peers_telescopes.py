@@ -83,6 +83,12 @@ def test_baseband_reads_psrdada_whose_length_was_not_known(cpu):
     assert np.array_equal(read_with_baseband(cpu.folder / cpu.write("out.dada", data), start)[0], samples)
 
 
+def test_baseband_reads_the_whole_words_of_psrdada(cpu):
+    samples, start = noise((1001, 2), np.int8), "2024-01-01T12:00:00Z"
+    write(cpu, samples, "out.dada", sample_rate=16e6, start_time=start)
+    assert np.array_equal(read_with_baseband(cpu.folder / "out.dada", start)[0], samples[:1000])
+
+
 def test_baseband_reads_a_copy_of_its_own_vdif(cpu, recordings):
     cpu.run(
         [

@@ -88,6 +88,12 @@ def test_psrdada_has_unsigned_samples_signed_and_keeps_counts(cpu):
     assert cpu.info("out.dada")["axes"] == cpu.info("in.fil")["axes"]
 
 
+def test_psrdada_files_of_an_odd_length_can_be_joined(cpu):
+    write(cpu, BYTES, "out.dada", {"roll_size": 4096 + 1003})
+    assert np.array_equal(cpu.read(b"".join(contents(cpu.folder, "out_*").values())), BYTES)
+    assert cpu.counts() == {}
+
+
 def test_psrdada_goes_on_in_a_new_file_at_a_jump_or_a_retune(cpu):
     samples = noise(3000, np.int16)
     cpu.run([captured(cpu, [(0, 0, 1e9), (1000, 5000, 1e9), (2000, 6000, 2e9)], samples), sink("out.dada")])

@@ -150,7 +150,7 @@ struct DadaExtentReader {
     for (const char* key : {"NBIT", "NDIM", "NPOL", "NCHAN", "TSAMP", "BW", "DSB"}) {
       if (keys.word(key) != first.word(key)) fail("its ", key, " changes in the header at byte ", at);
     }
-    const std::int64_t bytes = keys.integer("FILE_SIZE", 0, unlimited, 0);
+    const std::int64_t bytes = keys.integer("FILE_SIZE", 0, unlimited, 0) + keys.integer("TAIL_BYTES", 0, INT32_MAX, 0);
     const std::int64_t offset = keys.integer("OBS_OFFSET", 0, unlimited, 0);
     const std::int64_t repeated =
         at > 0 && heap_plane_bytes == 0

@@ -1,6 +1,7 @@
 #include "lib/formats/dada/dada_writer.hpp"
 
 #include <iomanip>
+#include <numeric>
 
 #include "lib/description/meta.hpp"
 #include "lib/description/utc.hpp"
@@ -144,10 +145,13 @@ class DadaWriter final : public FormatWriter {
  public:
   DadaWriter(const Stream& stream, const DadaFrame& frame) : frame_(frame), planned_rate_(stream.frame_rate) {}
 
+  /// baseband refuses a FILE_SIZE that is not whole words, so the few bytes beyond those have a key of our own.
   std::string counted_part(const Stream& contents) const override {
     const bool is_open = contents.frames < 0 || contents.frames > open_dada_size / contents.frame_bytes();
+    const std::int64_t bytes = is_open ? open_dada_size : contents.frames * contents.frame_bytes();
+    const std::int64_t tail = is_open ? 0 : bytes % std::lcm<std::int64_t>(4, contents.frame_bytes());
     return dada_line("HEADER", "DADA") + dada_line("HDR_VERSION", "1.0") + dada_line("HDR_SIZE", written_dada_header) +
-           dada_line("FILE_SIZE", std::setw(19), is_open ? open_dada_size : contents.frames * contents.frame_bytes());
+           dada_line("FILE_SIZE", std::setw(19), bytes - tail) + dada_line("TAIL_BYTES", std::setw(10), tail);
   }
 
   std::string header(const Stream& contents) const override {
