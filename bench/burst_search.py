@@ -21,7 +21,7 @@ from harness import Bench
 from table import Row
 
 # A file of 4.2 s has one burst, and is played over and over.
-FILE_FRAMES, PASSES = 1 << 16, 24
+FILE_FRAMES, PASSES = 1 << 16, 16
 FRAME, TRIAL, WIDTH, SNR = 30000, 500, 16, 30
 DEVIATION = 16
 
@@ -34,7 +34,7 @@ def kernel_rate(bench: Bench, dtype: type[np.generic]) -> float:
     source = {"type": "app_source", "place": "gpu"} | DESCRIPTION | {"dtype": "u8" if size == 1 else "f32"}
     stages = [source, DEDISPERSE, {"name": "out", "type": "app_sink", "place": "gpu"}]
     (bench.folder / "job.yaml").write_text(json.dumps({"engine": bench.engine(), "stages": stages}))
-    rate, position, _ = bench.call("steady_rate", "job.yaml", "out", 2 * bench.seconds, "pattern").split()
+    rate, position, _ = bench.call("steady_rate", "job.yaml", "out", bench.seconds, "pattern").split()
     verify_exact(np.fromfile(bench.folder / "sample", np.float32).reshape(-1, TRIALS), int(position), pattern)
     return float(rate)
 
@@ -54,7 +54,10 @@ def write_filterbank(bench: Bench) -> None:
 def search_rate(bench: Bench, passes: int = PASSES) -> float:
     """In frames a second, with the table, the picture and the saved data."""
     source = {"path": "counts.raw", "format": "raw", "repeat": passes} | DESCRIPTION
-    settings = ["in.include=sources/file.yaml", *(f"in/file.{key}={json.dumps(value)}" for key, value in source.items())]
+    settings = [
+        "in.include=sources/file.yaml",
+        *(f"in/file.{key}={json.dumps(value)}" for key, value in source.items()),
+    ]
     # The pieces are a quarter of the stream, and the disk's rate is not what is measured.
     settings += [f"vars.max_dm={MAX_DM}", "vars.threshold=8", "out.sync=false"]
     report = bench.pipeline(harness.ROOT / "configs/burst_search.yaml", *settings)
@@ -72,7 +75,7 @@ def search_rate(bench: Bench, passes: int = PASSES) -> float:
 def measure(bench: Bench) -> Iterator[Row]:
     work = f"{CHANNELS} channels at {TRIALS} DMs"
     for name, dtype, additions, times in [("u8", np.uint8, 3, 45), ("f32", np.float32, None, None)]:
-        rates = np.array([kernel_rate(bench, dtype) for _ in range(bench.rounds)])
+        rates = np.array([kernel_rate(bench, dtype) for _ in range(bench.rounds if times else 1)])
         sums = list(rates * ADDITIONS_PER_FRAME / 1e12)
         yield Row(f"`dedisperse` of `{name}`, {work}", "1e12 additions/s", sums, at_least=additions)
         yield Row("The same", "times real time", list(rates / RATE), at_least=times)

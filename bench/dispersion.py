@@ -15,7 +15,9 @@ DESCRIPTION: Stage = {
 DEDISPERSE: Stage = {"type": "dedisperse", "dm": {"start": 0, "stop": MAX_DM, "step": MAX_DM / (TRIALS - 1)}}
 DMS = np.linspace(0, MAX_DM, TRIALS)
 # For each trial and channel, in frames.
-DELAYS = np.rint(4148.808 * RATE * np.outer(DMS, (1600 - np.arange(CHANNELS) * STEP / 1e6) ** -2 - 1600.0**-2)).astype(int)
+DELAYS = np.rint(4148.808 * RATE * np.outer(DMS, (1600 - np.arange(CHANNELS) * STEP / 1e6) ** -2 - 1600.0**-2)).astype(
+    int
+)
 
 
 def verify_exact(found: Array, position: int, repeated: Array) -> None:

@@ -18,7 +18,7 @@ namespace millrace {
 class Dedisperse {
  public:
   void describe(Description& stage) {
-    stage.stateless().help(
+    stage.help(
         "Sums the channels of a filterbank for each trial DM, each channel delayed by round(4148.808 s * dm * (f^-2 - "
         "f_top^-2) * rate) frames, with f in MHz. The frequency axis becomes 'dm', and the result is f32. A frame has "
         "the time of arrival in the highest channel, and the output is shorter by the largest delay. Integers are "
@@ -53,6 +53,10 @@ class Dedisperse {
                  " s, which is more than 2^30 frames; lower the DM, or correct the stream's frequencies");
     }
     longest_ = table_.longest();
+    if (in_.frames >= 0 && in_.frames <= longest_) {
+      setup.warn(text("the stream has ", in_.frames, " frames and the largest delay is ", longest_,
+                      ", so it gives nothing; lower the highest DM"));
+    }
     has_level_ = !is_normalized(in_);
 
     Stream out = in_;

@@ -18,7 +18,7 @@ class DedisperseCpu : public Dedisperse {
     // Each block turns its history again. Turning a value takes about as long as adding it to this many trials.
     constexpr std::int64_t cost_of_turn = 32;
     const std::int64_t wanted = std::min(longest_, 8 * cost_of_turn * longest_ / table_.trials());
-    setup.batch(pad_to(wanted + 1, 512));
+    setup.stateless().batch(pad_to(wanted + 1, 512));
   }
 
   void start(Start& start) {

@@ -87,7 +87,9 @@ def test_a_sweep_of_many_seconds_is_saved_whole(program):
     assert search(program, counts, *FEWER, frequencies=frequencies)["dm"] == [200]
     end = 2003 + delays([200], frequencies).max()
     assert end > 5800
-    assert saved_frames(program, counts)[[1800, *range(2000, end), end + 400]].tolist() == [True] * (end - 1999) + [False]
+    assert saved_frames(program, counts)[[1800, *range(2000, end), end + 400]].tolist() == [True] * (end - 1999) + [
+        False
+    ]
 
 
 def test_noise_gives_the_false_alarms_of_a_gaussian(program):
@@ -118,10 +120,26 @@ def test_losses_make_no_burst_and_hide_none(program):
     assert program.counts("cells") == {}
 
 
+def test_a_jump_in_time_makes_no_burst_and_later_times_are_true(program):
+    x = noise((9000, 128), np.float64)
+    add_burst(x, CHANNELS, 7000, 100, 2, 20)
+    x[2500:] += 3
+    counts = as_counts(x)
+    scans = filterbank(counts[:2500], CHANNELS) + filterbank(counts[2500:], CHANNELS, tstart=58849.5 + 60 / 86400)
+    program.write("in.fil", scans)
+    program.run(CONFIG, *FROM_FILE, *FEWER)
+    assert read_table(program, "candidates.csv")["peak_time"] == pytest.approx([64.5], abs=0.002)
+    assert program.counts("cells")["frames_unsearched"] == 4096
+
+
 def test_a_loss_makes_no_burst_in_sums_of_raw_powers(program):
     x = noise((4000, 16), np.float64) + 100
     x[1800:2200] = np.nan
-    stages = [{"type": "dedisperse", "dm": [0, 900]}, {"type": "normalize", "count": 500}, {"type": "boxcar", "widths": [64]}]
+    stages = [
+        {"type": "dedisperse", "dm": [0, 900]},
+        {"type": "normalize", "count": 500},
+        {"type": "boxcar", "widths": [64]},
+    ]
     program.run([*source_of(program, x), described(band(16)), *stages, {"type": "detect", "threshold": 6}, SINK])
     assert len(program.load()) == 0
     assert 0 < program.counts("detect")["frames_unsearched"] < 2000

@@ -75,8 +75,15 @@ def test_turings_code_is_right_too(gpu):
 def test_the_frequency_axis_becomes_dm(cpu, dm, dms):
     x, frequencies = noise((100, 8), np.uint8), band(8, bottom=1250e6)
     source = {"type": "file_source", "path": cpu.write("in.fil", filterbank(x, frequencies))}
-    cpu.run([source, {"type": "dedisperse", "dm": dm}, SINK, {"type": "map", "from": "dedisperse", "expr": "0 * x + dm"},
-             {"type": "file_sink", "path": "dms.npy"}])
+    cpu.run(
+        [
+            source,
+            {"type": "dedisperse", "dm": dm},
+            SINK,
+            {"type": "map", "from": "dedisperse", "expr": "0 * x + dm"},
+            {"type": "file_sink", "path": "dms.npy"},
+        ]
+    )
     assert np.array_equal(cpu.load(), dedispersed(x, dms, frequencies))
     assert cpu.load("dms.npy")[0] == pytest.approx(dms)
 
@@ -96,6 +103,11 @@ def test_the_frequency_axis_becomes_dm(cpu, dm, dms):
 )
 def test_what_it_cannot_do_is_refused(cpu, label, dm, message):
     assert message in run(cpu, noise((9, 4), np.float32), label, dm, status=2)
+
+
+def test_a_stream_that_is_shorter_than_the_delay_is_warned_of(cpu):
+    assert run(cpu, noise((50, 4), np.uint8), described(band(4)), [0, 100]).shape == (0, 2)
+    assert "has 50 frames and the largest delay is 126" in cpu.log
 
 
 @pytest.mark.parametrize("dms", [[0, 12, 40], list(range(40))], ids=["few", "many"])

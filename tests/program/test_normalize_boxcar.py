@@ -12,7 +12,9 @@ def normalized(x, count):
     """NaN is a lost value."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        runs = [(run - np.nanmean(run, 0)) / np.nanstd(run, 0) for run in np.split(wide(x), range(count, len(x), count))]
+        runs = [
+            (run - np.nanmean(run, 0)) / np.nanstd(run, 0) for run in np.split(wide(x), range(count, len(x), count))
+        ]
     return np.nan_to_num(np.concatenate(runs), posinf=0, neginf=0)
 
 
@@ -55,7 +57,9 @@ def test_normalize_leaves_out_what_was_lost(program):
 def test_normalize_does_not_mix_whole_values_with_sums_that_lack_terms(program):
     x = noise((40, 3), np.uint8) + 1000.0
     x[5:8, 0] = x[20:, 1] = np.nan
-    found, shares = values_and_shares(program, x, {"type": "reduce"}, {"type": "normalize", "count": 20})
+    found, shares = values_and_shares(
+        program, x, {"type": "reduce", "place": "cpu"}, {"type": "normalize", "count": 20}
+    )
     assert_close(found, normalized(np.concatenate([x[:20].sum(1), np.nansum(x[20:], 1)]), 20))
     assert np.flatnonzero(shares == 0).tolist() == [5, 6, 7]
     assert (shares[20:] < 1).all()
@@ -85,7 +89,9 @@ def test_a_nan_or_a_huge_value_spoils_only_its_own_sums(program):
 
 
 def test_the_new_axis_has_the_widths(cpu):
-    found = cpu.apply(noise(20, np.float32), {"type": "boxcar", "widths": [1, 8, 3]}, {"type": "map", "expr": "0*x + width"})
+    found = cpu.apply(
+        noise(20, np.float32), {"type": "boxcar", "widths": [1, 8, 3]}, {"type": "map", "expr": "0*x + width"}
+    )
     assert found[0].tolist() == [1, 8, 3]
 
 
