@@ -5,11 +5,13 @@
 # From a SIGPROC filterbank or a PSRFITS file:
 #   pipeline configs/burst_search.yaml --set in.include=sources/file.yaml --set in/file.path=in.fil
 # `count` is the frames over which a channel's level and noise are measured. Keep it 30 times the widest boxcar or more.
-vars: {max_dm: 1023, trials: 1024, threshold: 7, count: 4096, gap: 0.1 s, margin: 0.25 s}
+# `zero_dm: 1` removes interference that is the same across the band, and with it bursts that are hardly dispersed.
+vars: {max_dm: 1023, trials: 1024, threshold: 7, count: 4096, zero_dm: 0, gap: 0.1 s, margin: 0.25 s}
 stages:
   - {name: in, include: sources/dispersed_burst.yaml}
   - {name: flag, include: spectral_kurtosis.yaml, vars: {count: "${count}"}}
-  - {name: noise, type: normalize, count: "${count}"}
+  - {type: normalize, count: "${count}"}
+  - {name: noise, include: zero_dm.yaml, vars: {strength: "${zero_dm}"}}
   - {name: sums, type: dedisperse, dm: &trials {start: 0, stop: "${max_dm}", step: "${max_dm / (trials - 1)}"}}
   # What is flagged or lost is 0, so a sum's variance is the number of its other terms. A few are not Gaussian.
   - {name: is_used, type: map, from: noise, expr: x != 0, to: u8}

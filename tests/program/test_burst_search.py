@@ -79,6 +79,16 @@ def test_each_burst_comes_back_once_with_its_data(program):
     assert is_saved.mean() < 0.5
 
 
+def test_zero_dm_removes_a_drift_across_the_band(program):
+    x = noise((4000, 128), np.float64) + 0.2 * np.sin(np.arange(4000) / 100)[:, None]
+    add_burst(x, CHANNELS, 2000, 100, 2, 20)
+    x[:, :30] = 0
+    assert len(search(program, as_counts(x), *FEWER)["time"]) > 4
+    found = search(program, as_counts(x), *FEWER, "--set=vars.zero_dm=1")
+    assert found["peak_time"] == [2]
+    assert found["value"] == pytest.approx([17.5], abs=3)
+
+
 def test_a_sweep_of_many_seconds_is_saved_whole(program):
     frequencies = band(32, 400e6, 803e6)
     x = noise((12000, 32), np.float64)
