@@ -26,7 +26,7 @@ FRAME, TRIAL, WIDTH, SNR = 30000, 500, 16, 30
 DEVIATION = 16
 
 
-def kernel_rate(bench: Bench, dtype: type[np.generic]) -> float:
+def kernel_rate(bench: Bench, dtype: str) -> float:
     """In frames a second. The pattern's length divides any ring's."""
     size = np.dtype(dtype).itemsize
     pattern = np.random.default_rng(0).integers(0, 256, (512 // size, CHANNELS)).astype(dtype)
@@ -74,7 +74,7 @@ def search_rate(bench: Bench, passes: int = PASSES) -> float:
 
 def measure(bench: Bench) -> Iterator[Row]:
     work = f"{CHANNELS} channels at {TRIALS} DMs"
-    for name, dtype, additions, times in [("u8", np.uint8, 3, 45), ("f32", np.float32, None, None)]:
+    for name, dtype, additions, times in [("u8", "uint8", 3, 45), ("f32", "float32", None, None)]:
         rates = np.array([kernel_rate(bench, dtype) for _ in range(bench.rounds if times else 1)])
         sums = list(rates * ADDITIONS_PER_FRAME / 1e12)
         yield Row(f"`dedisperse` of `{name}`, {work}", "1e12 additions/s", sums, at_least=additions)

@@ -77,7 +77,7 @@ class Dedisperse {
   std::optional<InputShares> mark_output(const Block& block) const {
     const mr_port& in = block.input();
     if (!has_gaps(in) && !is_any_mistuned(in)) return std::nullopt;
-    const InputShares shares = tuned_shares(block);
+    InputShares shares = tuned_shares(block);
     DelayedSumMarks marks{table_.lateness, table_.trials(), table_.inner, (1U << in_.rank()) - 1, has_level_, {}};
     // With many trials, a mark wherever one of them begins or ends would cost more than the sums do.
     constexpr std::int64_t most_reaches = 32;

@@ -63,10 +63,10 @@ class Normalize {
     for (std::size_t cell = 0; cell < run[0].values.size(); ++cell) {
       float best = 0;
       for (const Shares& shares : run) best = std::max(best, shares.values[cell]);
-      for (std::size_t i = 0; i < run.size(); ++i) {
-        float& share = run[i].values[cell];
+      for (Shares& shares : run) {
+        float& share = shares.values[cell];
         if (!Shares::is_incomplete(share)) continue;
-        has_leaked |= best < 1 && (share != best || run[i].has_leaked);
+        has_leaked |= best < 1 && (share != best || shares.has_leaked);
         share = best < 1 ? MR_SHARE_FLAWED : 0;
       }
     }

@@ -3,6 +3,7 @@
 
 #include "lib/dsp/boxcar/boxcar_job.hpp"
 #include "lib/gpu/shared_memory.rtc.cuh"
+#include "lib/jit/fragment_support.rtc.cuh"
 
 namespace millrace {
 

@@ -4,6 +4,7 @@
 #include "lib/dsp/dedisperse/dedisperse_job.hpp"
 #include "lib/gpu/async_copy.cuh"
 #include "lib/gpu/shared_memory.rtc.cuh"
+#include "lib/jit/fragment_support.rtc.cuh"
 
 namespace millrace {
 
