@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 from bursts import RATE, add_burst, band, dedispersed, delays, described, filterbank
 from holes import source_of
+from make_psrfits import psrfits
 from program import ROOT, SINK, noise
 from scipy import stats
 from tables import read_table
+from test_psrfits import pytestmark as needs_psrfits
 
 CONFIG = ROOT / "configs/burst_search.yaml"
 [FROM_FILE] = map(shlex.split, re.findall(r"^#   pipeline \S+ (.*)", CONFIG.read_text(), re.MULTILINE))
@@ -77,6 +79,17 @@ def test_each_burst_comes_back_once_with_its_data(program):
     is_saved = saved_frames(program, counts)
     assert all(is_saved[at - 200 : at + delays([dm], CHANNELS).max() + 200].all() for at, dm, _, _ in bursts)
     assert is_saved.mean() < 0.5
+
+
+@needs_psrfits
+def test_from_psrfits(program):
+    x = noise((4096, 128), np.float64)
+    add_burst(x, 1500e6 - 2e6 * np.arange(128), 1000, 50, 4, 20)
+    program.write("in.sf", psrfits(as_counts(x).reshape(16, 256, 1, 128)))
+    program.run(CONFIG, *FROM_FILE, "--set=in/file.path=in.sf", *FEWER)
+    found = read_table(program, "candidates.csv")
+    assert (found["peak_time"], found["dm"], found["width"]) == ([1], [50], [4])
+    assert found["value"] == pytest.approx([20], rel=0.15)
 
 
 def test_zero_dm_removes_a_drift_across_the_band(program):
