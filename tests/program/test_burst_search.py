@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 from bursts import RATE, add_burst, band, dedispersed, delays, described, filterbank
 from holes import source_of
+from make_psrfits import psrfits
 from program import ROOT, SINK, noise
 from scipy import stats
 from tables import read_table
+from test_psrfits import pytestmark as needs_psrfits
 
 CONFIG = ROOT / "configs/burst_search.yaml"
 [FROM_FILE] = map(shlex.split, re.findall(r"^#   pipeline \S+ (.*)", CONFIG.read_text(), re.MULTILINE))
@@ -79,6 +81,27 @@ def test_each_burst_comes_back_once_with_its_data(program):
     assert is_saved.mean() < 0.5
 
 
+@needs_psrfits
+def test_from_psrfits(program):
+    x = noise((4096, 128), np.float64)
+    add_burst(x, 1500e6 - 2e6 * np.arange(128), 1000, 50, 4, 20)
+    program.write("in.sf", psrfits(as_counts(x).reshape(16, 256, 1, 128)))
+    program.run(CONFIG, *FROM_FILE, "--set=in/file.path=in.sf", *FEWER)
+    found = read_table(program, "candidates.csv")
+    assert (found["peak_time"], found["dm"], found["width"]) == ([1], [50], [4])
+    assert found["value"] == pytest.approx([20], rel=0.15)
+
+
+def test_zero_dm_removes_a_drift_across_the_band(program):
+    x = noise((4000, 128), np.float64) + 0.2 * np.sin(np.arange(4000) / 100)[:, None]
+    add_burst(x, CHANNELS, 2000, 100, 2, 20)
+    x[:, :30] = 0
+    assert len(search(program, as_counts(x), *FEWER)["time"]) > 4
+    found = search(program, as_counts(x), *FEWER, "--set=vars.zero_dm=1")
+    assert found["peak_time"] == [2]
+    assert found["value"] == pytest.approx([17.5], abs=3)
+
+
 def test_a_sweep_of_many_seconds_is_saved_whole(program):
     frequencies = band(32, 400e6, 803e6)
     x = noise((12000, 32), np.float64)
@@ -87,7 +110,9 @@ def test_a_sweep_of_many_seconds_is_saved_whole(program):
     assert search(program, counts, *FEWER, frequencies=frequencies)["dm"] == [200]
     end = 2003 + delays([200], frequencies).max()
     assert end > 5800
-    assert saved_frames(program, counts)[[1800, *range(2000, end), end + 400]].tolist() == [True] * (end - 1999) + [False]
+    assert saved_frames(program, counts)[[1800, *range(2000, end), end + 400]].tolist() == [True] * (end - 1999) + [
+        False
+    ]
 
 
 def test_noise_gives_the_false_alarms_of_a_gaussian(program):
@@ -118,10 +143,26 @@ def test_losses_make_no_burst_and_hide_none(program):
     assert program.counts("cells") == {}
 
 
+def test_a_jump_in_time_makes_no_burst_and_later_times_are_true(program):
+    x = noise((9000, 128), np.float64)
+    add_burst(x, CHANNELS, 7000, 100, 2, 20)
+    x[2500:] += 3
+    counts = as_counts(x)
+    scans = filterbank(counts[:2500], CHANNELS) + filterbank(counts[2500:], CHANNELS, tstart=58849.5 + 60 / 86400)
+    program.write("in.fil", scans)
+    program.run(CONFIG, *FROM_FILE, *FEWER)
+    assert read_table(program, "candidates.csv")["peak_time"] == pytest.approx([64.5], abs=0.002)
+    assert program.counts("cells")["frames_unsearched"] == 4096
+
+
 def test_a_loss_makes_no_burst_in_sums_of_raw_powers(program):
     x = noise((4000, 16), np.float64) + 100
     x[1800:2200] = np.nan
-    stages = [{"type": "dedisperse", "dm": [0, 900]}, {"type": "normalize", "count": 500}, {"type": "boxcar", "widths": [64]}]
+    stages = [
+        {"type": "dedisperse", "dm": [0, 900]},
+        {"type": "normalize", "count": 500},
+        {"type": "boxcar", "widths": [64]},
+    ]
     program.run([*source_of(program, x), described(band(16)), *stages, {"type": "detect", "threshold": 6}, SINK])
     assert len(program.load()) == 0
     assert 0 < program.counts("detect")["frames_unsearched"] < 2000
