@@ -19,7 +19,8 @@ file(GLOB sources CONFIGURE_DEPENDS astronomy/*.cpp events/*.cpp filter/*.cpp li
   spectral/*.cpp transfer/*.cpp)
 list(FILTER sources EXCLUDE REGEX "_(cpu|cuda)\\.cpp$")
 add_library(millrace_stage_rules STATIC ${sources})
-target_link_libraries(millrace_stage_rules PUBLIC millrace_lib_configure millrace_lib_dsp millrace_lib_gaps millrace_lib_jit)
+target_link_libraries(millrace_stage_rules PUBLIC
+  millrace_lib_configure millrace_lib_description millrace_lib_dsp millrace_lib_gaps millrace_lib_jit)
 millrace_use_profile(millrace_stage_rules plugins_light)
 millrace_unity(millrace_stage_rules)
 
@@ -52,7 +53,7 @@ if(MILLRACE_HAS_CUDA)
   shipped_plugin(filter_cuda filter/fir_cuda.cu filter/compiled_fir_cuda.cpp LINK CUDA::cufft millrace_lib_fftw millrace_lib_jit_cuda)
   shipped_plugin(detect_cuda events/detect_cuda.cpp LINK millrace_lib_jit_cuda)
   shipped_plugin(burst_cuda astronomy/dedisperse_cuda.cpp astronomy/normalize_cuda.cpp astronomy/boxcar_cuda.cpp
-    LINK millrace_lib_description millrace_lib_jit_cuda)
+    LINK millrace_lib_jit_cuda)
   shipped_plugin(iir_cuda filter/iir_cuda.cpp LINK millrace_lib_jit_cuda)
   shipped_plugin(pulsar_cuda astronomy/dechirp_cuda.cpp astronomy/fold_cuda.cpp astronomy/stokes_cuda.cpp
     LINK millrace_lib_jit_cuda)
@@ -76,11 +77,11 @@ shipped_plugin(fft_cpu spectral/fft_cpu.cpp LINK millrace_lib_fftw)
 shipped_plugin(filter_cpu filter/fir_cpu.cpp LINK millrace_lib_fftw)
 shipped_plugin(detect_cpu events/detect_cpu.cpp)
 shipped_plugin(burst_cpu astronomy/dedisperse_cpu.cpp astronomy/normalize_cpu.cpp astronomy/boxcar_cpu.cpp
-  astronomy/add_sweep_cpu.cpp LINK millrace_lib_description)
+  astronomy/add_sweep_cpu.cpp)
 shipped_plugin(iir_cpu filter/iir_cpu.cpp)
 shipped_plugin(pulsar_cpu astronomy/dechirp_cpu.cpp astronomy/fold_cpu.cpp astronomy/stokes_cpu.cpp LINK millrace_lib_fftw)
 shipped_plugin(demodulate_cpu math/demodulate_cpu.cpp)
-shipped_plugin(cluster_cpu events/cluster_cpu.cpp LINK millrace_lib_description)
+shipped_plugin(cluster_cpu events/cluster_cpu.cpp)
 shipped_plugin(map_cpu math/map_cpu.cpp)
 shipped_plugin(convert_cpu math/convert_cpu.cpp)
 shipped_plugin(unpack_cpu math/unpack_cpu.cpp)
@@ -104,7 +105,7 @@ shipped_plugin(zmq network/zmq_source.cpp network/zmq_sink.cpp network/zmq_param
 shipped_plugin(soapy radio/soapy_source.cpp LINK millrace_lib_description millrace_lib_dsp millrace_lib_io)
 shipped_plugin(signal signal/signal_source.cpp LINK millrace_lib_description millrace_lib_dsp millrace_lib_io)
 shipped_plugin(app app/app.cpp LINK millrace_lib_description)
-shipped_plugin(label shape/label_cpu.cpp shape/reshape_cpu.cpp LINK millrace_lib_description millrace_stage_rules)
+shipped_plugin(label shape/label_cpu.cpp shape/reshape_cpu.cpp LINK millrace_stage_rules)
 
 # optional_module(KIND NAME PATTERN library...) builds the files that match PATTERN into lib/millrace/plugins/KINDs/NAME.so,
 # which a plugin loads when it needs a library that a machine may lack.

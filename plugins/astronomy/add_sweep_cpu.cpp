@@ -2,7 +2,7 @@
 #include <millrace/stage.hpp>
 #include <millrace/stage/events.hpp>
 
-#include "lib/description/search_meta.hpp"
+#include "lib/description/stage_meta.hpp"
 #include "lib/dsp/dispersion.hpp"
 
 namespace millrace {

@@ -6,7 +6,7 @@
 
 #include "astronomy/trial_dms.hpp"
 #include "lib/configure/missing_rate.hpp"
-#include "lib/description/search_meta.hpp"
+#include "lib/description/stage_meta.hpp"
 #include "lib/dsp/dedisperse/delay_table.hpp"
 #include "lib/dsp/rounding.hpp"
 #include "lib/gaps/capture_cursor.hpp"

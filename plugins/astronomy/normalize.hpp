@@ -5,7 +5,7 @@
 #include <millrace/stage/setup.hpp>
 
 #include "lib/configure/exact_float.hpp"
-#include "lib/description/search_meta.hpp"
+#include "lib/description/stage_meta.hpp"
 #include "lib/gaps/span_shares.hpp"
 
 namespace millrace {

@@ -1,5 +1,7 @@
 #include "math/time_reduction.hpp"
 
+#include "lib/description/stage_meta.hpp"
+
 namespace millrace {
 
 void TimeReduction::describe_count(Description& stage) {
@@ -16,7 +18,9 @@ void TimeReduction::describe_count(Description& stage) {
       .adds_output();
 }
 
-void TimeReduction::declare_steps(Setup& setup, const Stream& out) {
+void TimeReduction::declare_steps(Setup& setup, Stream out) {
+  // A file of visibilities states the length of each.
+  if (tail_ == "keep" && out.dtype.is_complex()) set_short_last(out);
   width_ = out.elements() * out.dtype.components();
   host_ = setup;
   gap_policy_ = GapPolicy::of(reduction_.op, setup.input(), out);
@@ -26,10 +30,9 @@ void TimeReduction::declare_steps(Setup& setup, const Stream& out) {
   setup.splits(op == "mean" ? MR_MERGE_MEAN : op == "sum" ? MR_MERGE_SUM : op == "max" ? MR_MERGE_MAX : MR_MERGE_MIN);
   setup.output(out);
   if (!gives_weights_) return;
-  Stream weights = out;
-  weights.dtype = dtype_of<float>();
-  weights.value_unit = MR_UNIT_NONE;
-  setup.output(weights, 1);
+  out.dtype = dtype_of<float>();
+  out.value_unit = MR_UNIT_NONE;
+  setup.output(out, 1);
 }
 
 }  // namespace millrace

@@ -12,7 +12,7 @@ namespace millrace {
 class TimeReduction {
  protected:
   void describe_count(Description& stage);
-  void declare_steps(Setup& setup, const Stream& out);
+  void declare_steps(Setup& setup, Stream out);
   RowRuns runs_in(const Block& block) const {
     return {count_, width_, block.input().frames, block.input().position % count_, block.output().frames};
   }

@@ -233,3 +233,10 @@ def test_what_is_missing_is_named_before_the_run(cpu, settings, cause):
     write(cpu, status=2, **settings)
     assert cause in cpu.log
     assert not (cpu.folder / "out.uvh5").exists()
+
+
+def test_a_last_integration_that_may_be_short_is_refused(cpu):
+    stages = [{"type": "fft", "size": 8}, {"type": "correlate", "count": 999, "tail": "keep"}]
+    voltages = point_source(np.array([0, 0, 1]), "upper")
+    write(cpu, voltages, *stages, status=2, axes=None, sample_rate=8e6, center_frequency=1400e6)
+    assert "tail: keep" in cpu.log

@@ -2,6 +2,7 @@
 
 #include <complex>
 
+#include "lib/description/stage_meta.hpp"
 #include "lib/formats/hdf5/hdf5_record_file.hpp"
 #include "lib/formats/hdf5/uvh5_header.hpp"
 #include "lib/formats/hdf5/uvh5_sky.hpp"
@@ -211,6 +212,8 @@ std::unique_ptr<FormatWriter> uvh5_writer(Setup& setup) {
   uvh5::VisibilityOrder order(stream, array);
   if (stream.is_center_relative && !stream.is_live)
     fail("UVH5 needs true frequencies; give the source a center_frequency");
+  if (has_short_last(stream))
+    fail("UVH5 needs the length of each integration, and tail: keep may make the last one short; leave that out");
   uvh5::check_timebase(Timebase(stream), order.channels[0].offset_hz, stream.is_live);
   auto writer = std::make_unique<uvh5::Writer>(stream, std::move(array), std::move(order));
   setup.allocates_on_host(writer->stored_bytes(stream));

@@ -1,4 +1,4 @@
-// What the stages of a burst search tell later ones, through the stream's `meta`.
+// What stages tell later ones, through the stream's `meta`.
 #pragma once
 
 #include <millrace/stage/stream.hpp>
@@ -9,6 +9,10 @@ namespace millrace {
 /// `normalized`: the values have a mean of 0, so a sum that lacks some of them keeps its level.
 void set_normalized(Stream& stream);
 bool is_normalized(const Stream& stream);
+
+/// `short_last`: the last frame may be a mean over less time than the others.
+void set_short_last(Stream& stream);
+bool has_short_last(const Stream& stream);
 
 /// `dedispersed_band`: the frequencies of the lowest and the highest channel that were summed, in hertz.
 struct DedispersedBand {

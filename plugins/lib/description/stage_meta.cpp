@@ -1,4 +1,4 @@
-#include "lib/description/search_meta.hpp"
+#include "lib/description/stage_meta.hpp"
 
 #include "lib/description/meta.hpp"
 
@@ -7,6 +7,10 @@ namespace millrace {
 void set_normalized(Stream& stream) { add_meta(stream, {{"normalized", true}}); }
 
 bool is_normalized(const Stream& stream) { return meta_of(stream)["normalized"] == true; }
+
+void set_short_last(Stream& stream) { add_meta(stream, {{"short_last", true}}); }
+
+bool has_short_last(const Stream& stream) { return meta_of(stream)["short_last"] == true; }
 
 void set_dedispersed_band(Stream& stream, DedispersedBand band) {
   add_meta(stream, {{"dedispersed_band", {band.low, band.high}}});
