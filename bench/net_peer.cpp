@@ -1,14 +1,17 @@
 // The other end of bench/network.py, and its baseline. All on loopback.
 //
 //   net_peer send udp|gso|tcp SECONDS GBPS PORT...   a thread for each port, at GBPS in all, or flat out if that is 0
+//   net_peer send udp+spead|gso+spead ...            the same samples in SPEAD heaps; with +spead1, one packet each
 //   net_peer receive udp|gso|tcp PAYLOAD_BYTES       a bare loop; prints its port, then its Gb/s and CPU ms per GB
 //
-// Payloads come from standard input, eight of one size, and go round and round. A datagram starts with its number.
+// Payloads come from standard input, eight of one size, and go round and round. A datagram starts with its number,
+// unless it is SPEAD's. For each port, the sender prints how many datagrams and how many payloads' worth it has sent.
 #include <arpa/inet.h>
 #include <netinet/udp.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstring>
@@ -35,14 +38,82 @@ void check(bool fine, const char* what) {
 sockaddr_in loopback(int port) { return {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}}; }
 void set(int socket, int level, int name, int value) { setsockopt(socket, level, name, &value, sizeof value); }
 
-std::uint64_t send_to(const std::string& kind, int port, double seconds, double gbps, std::vector<char> data) {
+struct Sent {
+  std::uint64_t datagrams = 0;
+  std::uint64_t payloads = 0;
+};
+
+/// With `segment_bytes`, the kernel cuts what is sent into datagrams of that length.
+int connect_to(int port, int type, int segment_bytes) {
+  const int out = socket(AF_INET, type, 0);
+  const sockaddr_in address = loopback(port);
+  check(connect(out, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0, "connect");
+  if (segment_bytes > 0) set(out, IPPROTO_UDP, UDP_SEGMENT, segment_bytes);
+  return out;
+}
+
+void put_word(char* to, std::uint64_t word) {
+  const std::uint64_t big = htobe64(word);
+  std::memcpy(to, &big, sizeof big);
+}
+
+std::uint64_t immediate(std::uint64_t item, std::uint64_t value) { return (0x8000 | item) << 48 | value; }
+
+/// Appends a heap of SPEAD-64-48, cut as spead2 does it: only its first packet has pointers, to the time and the
+/// samples, and all datagrams but its last have one length. Its samples are bytes [first, first + length) of the
+/// endless data.
+void append_heap(const std::vector<char>& data, std::size_t first, std::size_t length, std::size_t datagram,
+                 std::vector<char>& line) {
+  for (std::size_t offset = 0; offset < length;) {
+    std::vector<std::uint64_t> words{0, 0, immediate(2, length), immediate(3, offset), 0};
+    if (offset == 0) words.insert(words.end(), {0, std::uint64_t{0x4300} << 48});
+    const std::size_t bytes = std::min(datagram - 8 * words.size(), length - offset);
+    words[0] = 0x5304'0206'0000'0000 | (words.size() - 1);
+    words[4] = immediate(4, bytes);
+    for (const std::uint64_t word : words) put_word(&*line.insert(line.end(), 8, 0), word);
+    for (const std::size_t end = offset + bytes; offset < end; ++offset)
+      line.push_back(data[(first + offset) % data.size()]);
+  }
+}
+
+/// Sends flat out. There is no stop, so that all receivers end alike, by a time-out.
+Sent send_heaps(const std::string& kind, int port, double seconds, const std::vector<char>& data) {
+  constexpr std::size_t header = 40;
+  const bool is_one_packet = kind.ends_with('1');
+  const std::size_t payload = data.size() / payloads;
+  const std::size_t datagram = header + payload + (is_one_packet ? 16 : 0);
+  const std::size_t segments = max_segmented_bytes / datagram;
+  // The line has whole turns of the data, and about fills whole calls.
+  const std::size_t line_payloads = is_one_packet ? payloads * segments : (7 * segments - 1) / payloads * payloads;
+  const std::size_t length = (is_one_packet ? 1 : line_payloads) * payload;
+  std::vector<char> line;
+  for (std::size_t first = 0; first < line_payloads * payload; first += length)
+    append_heap(data, first, length, datagram, line);
+  const bool has_gso = kind.starts_with("gso");
+  const int out = connect_to(port, SOCK_DGRAM, has_gso ? static_cast<int>(datagram) : 0);
+  const std::size_t each = (has_gso ? segments : 1) * datagram;
+  Sent sent;
+  std::uint64_t heaps = 0;
+  for (const Clock::time_point start = Clock::now(); Clock::now() - start < Seconds(seconds);) {
+    for (std::size_t first = 0; first < line.size(); first += each) {
+      const std::size_t end = std::min(first + each, line.size());
+      for (std::size_t at = first; at < end; at += datagram, ++sent.datagrams) {
+        if (is_one_packet || at == 0) put_word(&line[at + header], immediate(0x1600, heaps++ * length / 4));
+        put_word(&line[at + 8], immediate(1, heaps));
+      }
+      check(send(out, &line[first], end - first, 0) > 0, "send");
+    }
+    sent.payloads += line_payloads;
+  }
+  return sent;
+}
+
+Sent send_to(const std::string& kind, int port, double seconds, double gbps, std::vector<char> data) {
+  if (kind.find("+spead") != std::string::npos) return send_heaps(kind, port, seconds, data);
   const int payload = static_cast<int>(data.size()) / payloads;
   const int datagram = payload + 8;
   const int segments = max_segmented_bytes / datagram;
-  const int out = socket(AF_INET, kind == "tcp" ? SOCK_STREAM : SOCK_DGRAM, 0);
-  const sockaddr_in address = loopback(port);
-  check(connect(out, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0, "connect");
-  if (kind == "gso") set(out, IPPROTO_UDP, UDP_SEGMENT, datagram);
+  const int out = connect_to(port, kind == "tcp" ? SOCK_STREAM : SOCK_DGRAM, kind == "gso" ? datagram : 0);
   // The payloads over and over, each after room for its number, so that any call's worth in a row is one buffer.
   std::vector<char> line((payloads + segments) * datagram);
   for (int i = 0; i < payloads + segments; ++i)
@@ -56,14 +127,11 @@ std::uint64_t send_to(const std::string& kind, int port, double seconds, double 
     while (gbps > 0 && Clock::now() - start < Seconds(static_cast<double>(number) * payload * 8e-9 / gbps))
       std::this_thread::yield();
     char* const first = kind == "tcp" ? data.data() : &line[number % payloads * datagram];
-    for (int i = 0; kind != "tcp" && i < count; ++i) {
-      const std::uint64_t big = htobe64(number + i);
-      std::memcpy(first + i * datagram, &big, sizeof big);
-    }
+    for (int i = 0; kind != "tcp" && i < count; ++i) put_word(first + i * datagram, number + i);
     check(send(out, first, count * (kind == "tcp" ? payload : datagram), 0) > 0, "send");
   }
   shutdown(out, SHUT_WR);
-  return number;
+  return {number, number};
 }
 
 /// Takes batches of 1 MiB into a buffer that it never looks at.
@@ -118,7 +186,7 @@ int main(int count, char** arguments) {
   check(words.size() == 3 || words.size() > 4, "usage");
   if (words[0] == "receive") return receive(words[1], std::stoi(words[2])), 0;
   const std::vector<char> data(std::istreambuf_iterator<char>(std::cin), {});
-  std::vector<std::uint64_t> sent(words.size() - 4);
+  std::vector<Sent> sent(words.size() - 4);
   std::vector<std::jthread> threads;
   for (std::size_t i = 0; i < sent.size(); ++i) {
     threads.emplace_back([&, i] {
@@ -127,5 +195,5 @@ int main(int count, char** arguments) {
     });
   }
   threads.clear();
-  for (const std::uint64_t packets : sent) std::cout << packets << '\n';
+  for (const Sent& each : sent) std::cout << each.datagrams << ' ' << each.payloads << '\n';
 }

@@ -120,7 +120,7 @@ class Network:
         log = process.communicate()[1].decode()
         if process.returncode != 0:
             raise SystemExit(f"pipeline failed:\n{log}")
-        sent = [int(word) for word in sender.communicate()[0].split()]
+        sent = [int(word) for word in sender.communicate()[0].split()[::2]]
         report = self.bench.report()
         counters = report["stages"][0]["counters"]
         received = counters.get("packets_received", report["stages"][0]["bytes_out"] // self.payload)

@@ -40,6 +40,7 @@ NEEDS: dict[str, set[str]] = {
     "embedding": {"gpu"},
     "network": {"gpu"},
     "network_cpu": set(),
+    "spead": {"spead2"},
     "memory": {"gpu"},
 }
 PAGES = [harness.ROOT / "docs/performance.md", harness.ROOT / "docs/memory.md"]
@@ -79,7 +80,9 @@ def main() -> None:
 
     cores = len(os.sched_getaffinity(0))
     gpu, host = device(options.build, "auto"), f"{cores} cores of {device(options.build, 'cpu')}"
-    there = {peer for peer in ("cupy", "torch", "gnuradio", "threadpoolctl") if importlib.util.find_spec(peer)}
+    there = {
+        peer for peer in ("cupy", "torch", "gnuradio", "threadpoolctl", "spead2") if importlib.util.find_spec(peer)
+    }
     mpi = shutil.which("mpirun") and (options.build / "lib/millrace/mpi_transport.so").exists()
     there |= {name for name, is_there in {"gpu": gpu, "8 cores": cores >= 8, "mpi": mpi}.items() if is_there}
     there |= {"fio"} if shutil.which("fio") else set()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import foreign
 import h5py
+import heaps
 import make
 import make_sdr
 import numpy as np
@@ -148,6 +149,37 @@ def captures():
     }
 
 
+def spead_captures():
+    samples = noise(600, np.uint8)
+    about = [(heaps.DESCRIPTOR, b"about"), (heaps.NULL, 0)]
+    start, stop = heaps.control(1, heaps.START, *about), heaps.control(99, heaps.STOP)
+
+    def capture(*streams):
+        parts = start + heaps.joined(heaps.in_turns(streams)) + stop
+        kept = heaps.datagrams(part for n, part in enumerate(parts) if n % 7 != 3)
+        return wire.pcap((1, kept[min(n ^ 1, len(kept) - 1)], n / 100) for n in range(len(kept)))
+
+    def stream(**options):
+        return heaps.heaps_of(samples, 80, datagram=100, **options)
+
+    addressed = [
+        heaps.heap(
+            n + 2, [(heaps.TIME, (500 * n).to_bytes(8, "big")), (heaps.DATA, bytes(40)), (heaps.STREAM, b"\2")], 90
+        )
+        for n in range(8)
+    ]
+    return {
+        "spead": [capture(stream(count=2, step=0)), capture(stream(count=4, stride=4, bits=40, after=about))],
+        "spead_streams": [
+            *(
+                capture(*(stream(named=k, count=1 + k, stride=2, repeat=repeat) for k in (1, 2)))
+                for repeat in (False, True)
+            ),
+            capture(addressed),
+        ],
+    }
+
+
 def hdf5_with_texts():
     buffer = io.BytesIO()
     with h5py.File(buffer, "w") as file:
@@ -166,6 +198,7 @@ def all_seeds(plugin):
     return (
         seeds
         | captures()
+        | spead_captures()
         | {
             "any": [seed for name in seeds if name != "sigmf" for seed in seeds[name]]
             + [data[:4096] for files in foreign.files().values() for data in files],

@@ -305,6 +305,9 @@ const std::map<std::string, std::function<void(std::string_view)>>& targets() {
            "protocol: counter, counter: {bytes: 2, counts: frames, step: 2}, dtype: u8, reorder: 3, on_loss: skip")},
       {"vita49", packets("protocol: vita49, reorder: 3, on_loss: skip")},
       {"vdif_udp", packets("protocol: vdif, reorder: 3")},
+      {"spead", packets("protocol: spead, items: {data: 0x4300}, dtype: u8, reorder: 3, on_loss: skip")},
+      {"spead_streams", packets("protocol: spead, items: {data: 0x4300, time: 0x1600, stream: 0x4101}, step: 500, "
+                                "streams: [1, 2], dtype: i16, reorder: 8")},
       {"array", stage("{type: matmul, weights: INPUT}", true)},
       {"formula", stage("{type: map, expr: INPUT}")},
       {"description", description},

@@ -1,6 +1,7 @@
 """udp_source with SPEAD from one sender."""
 
 import itertools
+import signal
 import socket
 import time
 
@@ -8,7 +9,25 @@ import numpy as np
 import pytest
 import wire
 from heaps import (
-    CONTROL, DATA, DESCRIPTOR, NULL, OTHER, START, STOP, TIME, Part, control, datagrams, heap, heaps_of, in_turns, joined, packet, pointer, settings, with_only,
+    CONTROL,
+    DATA,
+    DESCRIPTOR,
+    NULL,
+    OTHER,
+    START,
+    STOP,
+    TIME,
+    Part,
+    control,
+    datagrams,
+    heap,
+    heaps_of,
+    in_turns,
+    joined,
+    packet,
+    pointer,
+    settings,
+    with_only,
 )
 from program import SINK, noise, wait_until
 from receive import listen, receive, send, stop, written
@@ -18,8 +37,9 @@ SAMPLES = noise(60_000, np.uint8) | 1
 TIMED = settings("time", step=500)
 NO_TIMEOUT = {"idle_timeout": 1000}
 ABOUT = (DESCRIPTOR, bytes(range(170)))
+USUAL = "pointers in the first packet"
 SENDERS = {
-    "pointers in the first packet": {},
+    USUAL: {},
     "pointers in each, 64-40": {"repeat": True, "bits": 40},
     "other items and padding": {"before": [(OTHER, bytes(170)), (NULL, 0)], "after": [(NULL, bytes(300))]},
     "counts with a step": {"count": 2**48 - 70, "stride": 7, "time": 2**48 - 10_000},
@@ -38,19 +58,23 @@ def assert_received(cpu, parts, given, sent=None, data=SAMPLES, way="pcap", **co
     assert cpu.counts() == {"packets_received": len(parts + ending)} | {key: n for key, n in counts.items() if n}
 
 
-@pytest.mark.parametrize("way", ["pcap", "socket", "gso"])
-@pytest.mark.parametrize("sender", SENDERS)
+@pytest.mark.parametrize(("sender", "way"), [*((each, "gso") for each in SENDERS), (USUAL, "socket")])
 def test_heaps_in_order_come_out_whole_and_a_stop_ends_the_stream(cpu, sender, way):
     assert_received(cpu, joined(heaps_of(SAMPLES, **SENDERS[sender])), TIMED, way=way)
 
 
-@pytest.mark.parametrize("sender", SENDERS)
-@pytest.mark.parametrize(("has_time", "way"), [(True, "pcap"), (False, "pcap"), (True, "gso")])
+@pytest.mark.parametrize(
+    ("sender", "has_time", "way"), [*itertools.product(SENDERS, [True, False], ["pcap"]), (USUAL, True, "gso")]
+)
 def test_only_the_lost_packets_of_shuffled_heaps_are_gaps(cpu, sender, has_time, way):
     rng = np.random.default_rng(len(sender))
     sent = joined(heaps_of(SAMPLES, **SENDERS[sender] | ({} if has_time else {"step": 0})))
     # With one packet for a heap, nothing shows that the first or last was sent.
-    parts = [part for part in sent if rng.random() > 0.1 or part in (sent[1], sent[-2]) or len(sent) < 100 and part in (sent[0], sent[-1])]
+    parts = [
+        part
+        for part in sent
+        if rng.random() > 0.1 or part in (sent[1], sent[-2]) or len(sent) < 100 and part in (sent[0], sent[-1])
+    ]
     given = TIMED if has_time else settings(step=SENDERS[sender].get("stride", 1))
     counts = {}
     if "other items" in sender:
@@ -58,6 +82,26 @@ def test_only_the_lost_packets_of_shuffled_heaps_are_gaps(cpu, sender, has_time,
         receive(cpu, datagrams(parts), given)
         counts = {key: cpu.counts()[key] for key in ("packets_lost", "network_drops")}
     assert_received(cpu, shuffled(rng, parts, 20), given, sent, way=way, **counts)
+
+
+@pytest.mark.parametrize("size", [1000, 100])
+@pytest.mark.parametrize("given", [TIMED, settings()])
+def test_a_long_stream_whose_packets_are_predicted_may_lose_repeat_and_swap_some(cpu, size, given):
+    data = np.tile(SAMPLES, 5) + (np.arange(300_000) // 60_000 * 2).astype(np.uint8)
+    sent = joined(heaps_of(data, size, count=2))
+    parts = [part for n, part in enumerate(sent) if n % 397 != 300]
+    for n in range(500, len(parts) - 1, 211):
+        parts[n : n + 2] = parts[n + 1], parts[n]
+    parts = control(1, START) + parts[:1234] + parts[1230:]
+    process, [port] = listen(cpu, given | NO_TIMEOUT, engine={"latency": "2s"})
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        for n, datagram in enumerate(datagrams(parts + control(10**6, STOP))):
+            sender.sendto(datagram, ("127.0.0.1", port))
+            # So that the stream has begun, and the rest is predicted.
+            time.sleep(0.02 * (n % 400 == 100))
+    cpu.finish(process)
+    assert np.array_equal(cpu.load(), with_only(data, parts))
+    assert [cpu.counts()[f"packets_{kind}"] for kind in ("duplicate", "lost")] == [4, len(set(sent) - set(parts))]
 
 
 @pytest.mark.parametrize("heaps", [[0], [59], [0, 1], [58, 59], [20, 21, 22]])
@@ -86,6 +130,22 @@ def test_long_heaps_may_be_interleaved(cpu, way):
     sent = heaps_of(data, 100_000, datagram=1000)
     parts = joined(in_turns(sent[first : first + 4][::-1]) for first in range(0, 12, 4))
     assert_received(cpu, parts, TIMED, data=data, way=way)
+
+
+def test_a_second_thread_for_the_socket_tells_senders_apart_too(cpu):
+    data = noise(160 * 100_000, np.uint8)
+    sent = datagrams(joined(heaps_of(data, 100_000, datagram=8000)) + control(999, STOP))
+    process, [port] = listen(cpu, TIMED | NO_TIMEOUT | {"read_ahead": True, "buffer": "64MiB"})
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        for n, datagram in enumerate(sent):
+            if n == 200:
+                wait_until(lambda: written(cpu, "out.npy") > 10**6)
+                process.send_signal(signal.SIGSTOP)
+            sender.sendto(datagram, ("127.0.0.1", port))
+    process.send_signal(signal.SIGCONT)
+    cpu.finish(process)
+    assert np.array_equal(cpu.load(), data)
+    assert cpu.stage("in")["counters"]["packets_read_ahead"] > 0
 
 
 def test_interleaved_heaps_that_take_longer_than_the_latency_lose_nothing(cpu):

@@ -10,7 +10,22 @@ import numpy as np
 import pytest
 import wire
 from heaps import (
-    CONTROL, DATA, DESCRIPTOR, START, STOP, STREAM, TIME, control, datagrams, heap, heaps_of, in_turns, joined, parse, settings, with_only,
+    CONTROL,
+    DATA,
+    DESCRIPTOR,
+    START,
+    STOP,
+    STREAM,
+    TIME,
+    control,
+    datagrams,
+    heap,
+    heaps_of,
+    in_turns,
+    joined,
+    parse,
+    settings,
+    with_only,
 )
 from program import SINK, noise
 from receive import listen, receive
@@ -65,7 +80,9 @@ def test_senders_are_lined_up_by_time_and_need_not_repeat_their_stream(cpu):
 
 
 def test_one_stream_is_picked_and_several_are_not_mixed(cpu):
-    sent = [(5000, part.datagram, 0, 1 + part.stream) for part in in_turns([joined(each) for each in heaps_by_stream()])]
+    sent = [
+        (5000, part.datagram, 0, 1 + part.stream) for part in in_turns([joined(each) for each in heaps_by_stream()])
+    ]
     assert np.array_equal(receive(cpu, sent, BOTH | {"streams": [2]}), ROWS[1])
     receive(cpu, sent, settings("time", "stream", step=500), status=1)
     assert "streams: [2, 7, 40]" in cpu.log
@@ -73,7 +90,7 @@ def test_one_stream_is_picked_and_several_are_not_mixed(cpu):
 
 @pytest.mark.parametrize("ports", [1, 3])
 def test_the_stream_ends_once_all_senders_have_stopped(program, ports):
-    given = (BOTH if ports == 1 else settings("time", step=500)) | {"idle_timeout": 1000}
+    given = (BOTH if ports == 1 else settings("time", "stream", step=500)) | {"idle_timeout": 1000}
     process, found = listen(program, given, {"type": "transpose"}, SINK, ports=ports)
     sent = [datagrams(joined(each) + control(99, STOP)) for each in heaps_by_stream()]
     with contextlib.ExitStack() as stack:
@@ -135,7 +152,9 @@ def test_udp_source_takes_what_udp_sink_sends_and_ends_with_it(cpu, given):
 
 def test_udp_sink_leaves_out_the_packets_of_a_stream_that_has_lost_them(cpu):
     rows = ROWS[:, :10_000]
-    sent = in_turns([joined(heaps_of(row, named=IDS[k], stream=k, repeat=True, datagram=264)) for k, row in enumerate(rows)])
+    sent = in_turns(
+        [joined(heaps_of(row, named=IDS[k], stream=k, repeat=True, datagram=264)) for k, row in enumerate(rows)]
+    )
     parts = [part for n, part in enumerate(sent) if n not in (40, 71, 74)]
     source = {"type": "udp_source", "pcap": cpu.write("lossy.pcap", wire.pcap(datagrams(parts)))} | BOTH
     again = sent_by_sink(cpu, source, BOTH | {"heap_frames": 1000, "payload_bytes": 200})

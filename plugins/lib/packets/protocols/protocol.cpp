@@ -48,9 +48,10 @@ void PacketFraming::describe(Description& stage) {
               "The count in the header: {offset: 0, bytes: 8, endian: big, counts: packets, step: 1} if not given. It "
               "has 1 to 8 bytes, and may wrap. It rises by step for each of the packets, frames or bytes sent before. "
               "first is its value in the sender's first packet, which starts a frame.");
-  stage.param("items", given_items_,
-              "For spead: item IDs, as in {data: 0x4300, time: 0x1600, stream: 0x4101}. data has the samples, time puts "
-              "heaps in order, and stream tells senders apart. Only data is needed.");
+  stage.param(
+      "items", given_items_,
+      "For spead: item IDs, as in {data: 0x4300, time: 0x1600, stream: 0x4101}. data has the samples, time puts "
+      "heaps in order, and stream tells senders apart. Only data is needed.");
   stage
       .param("step", spead.step,
              "For spead: the rise of time, or else of the heap count, from one heap to the next. If not given, a "

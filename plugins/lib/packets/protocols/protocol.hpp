@@ -76,8 +76,6 @@ struct DatagramLayout {
   std::int64_t bytes = 0;
   std::int64_t header_bytes = 0;
   std::int64_t payload_bytes = 0;
-
-  bool operator==(const DatagramLayout&) const = default;
 };
 
 /// A parsed header, and how the datagram arrived.

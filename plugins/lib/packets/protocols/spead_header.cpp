@@ -1,7 +1,6 @@
 #include "lib/packets/protocols/spead_header.hpp"
 
 #include <algorithm>
-#include <boost/endian/conversion.hpp>
 
 namespace millrace {
 namespace {
@@ -9,27 +8,12 @@ namespace {
 /// A packet with more pointers than this and next to no payload had no room for the rest of them.
 constexpr std::int64_t many_pointers = 32;
 
-std::uint64_t spead_word(std::string_view datagram, std::int64_t at) {
-  return boost::endian::load_big_u64(reinterpret_cast<const unsigned char*>(&datagram[at]));
-}
-
-struct ItemPointer {
-  ItemPointer(std::uint64_t word, int address_bits)
-      : is_immediate(word >> 63U != 0),
-        id(word << 1U >> (address_bits + 1)),
-        value(static_cast<std::int64_t>(word & ((std::uint64_t{1} << address_bits) - 1))) {}
-
-  bool is_immediate;
-  std::uint64_t id;
-  std::int64_t value;
-};
-
 /// An item reaches to the next address in the heap, or to the heap's end. It is empty if a later one has its address.
 std::int64_t item_end(std::string_view datagram, const SpeadHeader& header, std::uint32_t id, std::int64_t address) {
   std::int64_t end = header.heap_length >= 0 ? header.heap_length : INT64_MAX;
   bool is_later = false;
   for (std::int64_t at = spead::word_bytes; at < header.bytes; at += spead::word_bytes) {
-    const ItemPointer pointer(spead_word(datagram, at), header.address_bits);
+    const spead::Pointer pointer(spead::word_at(datagram, at), header.address_bits);
     if (pointer.is_immediate) continue;
     // A header may be padded with words of zero, which look like null items at address 0.
     const bool is_on_top = is_later && pointer.value == address && pointer.id != spead::null_item && pointer.id != id;
@@ -43,11 +27,10 @@ std::int64_t item_end(std::string_view datagram, const SpeadHeader& header, std:
 
 std::int64_t spead::header_bytes(std::string_view datagram) {
   if (std::ssize(datagram) < word_bytes) return 0;
-  const std::uint64_t word = spead_word(datagram, 0);
+  const std::uint64_t word = word_at(datagram, 0);
   const std::uint64_t id_bytes = word >> 40U & 0xffU;
   const std::uint64_t address_bytes = word >> 32U & 0xffU;
-  if (word >> 48U != magic_and_version || id_bytes + address_bytes != 8 || id_bytes == 0 || address_bytes == 0)
-    return 0;
+  if (word >> 48U != magic_and_version || id_bytes + address_bytes != 8 || id_bytes < 2 || address_bytes == 0) return 0;
   return word_bytes * static_cast<std::int64_t>(1 + (word & 0xffffU));
 }
 
@@ -67,7 +50,7 @@ const char* SpeadHeader::read_pointers(std::string_view datagram, const SpeadFor
   bool has_count = false;
   bool has_immediates = false;
   for (std::int64_t at = spead::word_bytes; at < bytes; at += spead::word_bytes) {
-    const ItemPointer pointer(spead_word(datagram, at), address_bits);
+    const spead::Pointer pointer(spead::word_at(datagram, at), address_bits);
     if (pointer.id <= spead::payload_length) {
       if (!pointer.is_immediate) continue;
       has_count |= pointer.id == spead::heap_count;

@@ -1,6 +1,7 @@
 // The header of one SPEAD packet, version 4.
 #pragma once
 
+#include <boost/endian/conversion.hpp>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -27,6 +28,22 @@ constexpr std::uint32_t stream_control = 6;
 // Values of stream control.
 constexpr std::uint64_t start = 0;
 constexpr std::uint64_t stop = 2;
+
+inline std::uint64_t word_at(std::string_view datagram, std::int64_t byte) {
+  return boost::endian::load_big_u64(reinterpret_cast<const unsigned char*>(&datagram[byte]));
+}
+
+/// The fields of an item pointer.
+struct Pointer {
+  Pointer(std::uint64_t word, int address_bits)
+      : is_immediate(word >> 63U != 0),
+        id(word << 1U >> (address_bits + 1)),
+        value(static_cast<std::int64_t>(word & ((std::uint64_t{1} << address_bits) - 1))) {}
+
+  bool is_immediate;
+  std::uint64_t id;
+  std::int64_t value;  ///< Or its address in the heap.
+};
 
 /// How much more `to` is than `from`, where both wrap at that many bits.
 inline std::int64_t rise(std::uint64_t from, std::uint64_t to, int bits) {

@@ -80,7 +80,7 @@ bool ByteSequencer::place(const Packet& packet, std::int64_t slot, const char* p
 }
 
 bool ByteSequencer::open_slots(std::int64_t end, LossCause cause) {
-  if (end < end_) return true;
+  if (end < end_ || (end == end_ && committed_ == end_ && filled_ >= byte_of(end_))) return true;
   if (end > end_) hole_cause_ = cause;
   const bool is_done = commit_to(end - reorder_ * payload_bytes_);
   end_ = is_done ? end : std::max(end_, committed_);

@@ -34,7 +34,7 @@ class ByteSequencer final : public Sequencer {
   PlacedRanges placed_;
   LossCause hole_cause_ = LossCause::network;  ///< Of the hole that no packet lies after.
   std::int64_t hole_bytes_ = 0;                ///< Committed since the last packet.
-  std::int64_t first_bytes_ = 0;  ///< In the first packet of a SPEAD heap, whose header may be longer.
+  std::int64_t first_bytes_ = 0;               ///< In the first packet of a SPEAD heap, whose header may be longer.
 };
 
 }  // namespace millrace

@@ -171,17 +171,17 @@ void Demultiplexer::guess(std::int64_t most, std::vector<Guess>& guesses) {
   guesses.clear();
   if (layout_.bytes == 0) return;
   for (StreamState& stream : streams_) {
-    stream.guessed_bytes = 0;
+    stream.guessed_byte = -1;
     stream.guessed_offset = stream.pattern.next_offset();
   }
   for (std::size_t index = next_stream(); std::ssize(guesses) < most;) {
     StreamState& stream = streams_[index];
+    if (stream.guessed_byte < 0) stream.guessed_byte = writers_[index]->next_byte();
     const DatagramLayout layout = heaps_ ? stream.pattern.predict(stream.guessed_offset) : layout_;
-    const std::int64_t first = writers_[index]->next_byte();
-    const std::int64_t byte = first + stream.guessed_bytes;
-    if (first < 0 || layout.bytes == 0 || byte + layout.payload_bytes > window_.end) return;
-    guesses.push_back({writers_[index].get(), byte, layout});
-    stream.guessed_bytes += layout.payload_bytes;
+    if (stream.guessed_byte < 0 || layout.bytes == 0 || stream.guessed_byte + layout.payload_bytes > window_.end)
+      return;
+    guesses.push_back({writers_[index].get(), stream.guessed_byte, layout});
+    stream.guessed_byte += layout.payload_bytes;
     index = stream.next[stream.guessed_offset > 0 ? 0 : 1];
   }
 }

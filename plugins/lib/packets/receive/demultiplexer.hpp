@@ -75,7 +75,7 @@ class Demultiplexer {
     /// The stream whose packet followed this one's last time: within a SPEAD heap, and otherwise.
     std::array<std::size_t, 2> next{};
     SocketDrops drops{};
-    std::int64_t guessed_bytes = 0;
+    std::int64_t guessed_byte = -1;   ///< Where its next guess begins.
     std::int64_t guessed_offset = 0;  ///< In its heap.
     HeapPattern pattern{};
     bool ends_inside_byte = false;  ///< Its latest packet did.
@@ -89,7 +89,7 @@ class Demultiplexer {
   void note_taken(const Packet& packet, std::size_t stream, std::int64_t bytes);
   bool offer_to_heaps(std::string_view datagram, const Arrival& arrival);
   bool confirm_in_heap(std::string_view datagram, const Arrival& arrival, const Guess& guess);
-  void learn_pattern(const HeapTracker::Reading& reading, const SpeadHeader& header);
+  void learn_pattern(std::size_t stream, const Heap& heap, const SpeadHeader& header);
   bool flush_heaps();
   void adopt_chosen_stream();
   void add_context_to(Packet& packet, StreamState& stream, const Arrival& arrival);
@@ -104,8 +104,9 @@ class Demultiplexer {
   std::vector<StreamState> streams_;
   std::size_t latest_ = 0;
   bool is_within_heap_ = false;  ///< The latest packet was not the last of its heap.
-  DatagramLayout layout_;  ///< Of the last datagram that had samples, which the next are expected to have too.
+  DatagramLayout layout_;        ///< Of the last datagram that had samples, which the next are expected to have too.
   std::optional<HeapTracker> heaps_;
+  std::size_t run_stream_ = 0;                             ///< That of its run.
   std::map<std::uint32_t, StreamContext> early_contexts_;  ///< By stream, until one is chosen.
   std::optional<StreamCensus> census_;                     ///< Only if no stream is listed.
   bool has_context_ = false;

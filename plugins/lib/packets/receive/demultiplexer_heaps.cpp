@@ -11,44 +11,53 @@ bool Demultiplexer::flush_heaps() {
   return true;
 }
 
-void Demultiplexer::learn_pattern(const HeapTracker::Reading& reading, const SpeadHeader& header) {
-  if (reading.heap == nullptr || !reading.heap->is_placed()) return;
-  const std::optional<std::size_t> stream = find(reading.packet);
-  if (!stream) return;
-  HeapPattern& pattern = streams_[*stream].pattern;
-  pattern.learn(*reading.heap, header);
+void Demultiplexer::learn_pattern(std::size_t stream, const Heap& heap, const SpeadHeader& header) {
+  HeapPattern& pattern = streams_[stream].pattern;
+  pattern.learn(heap, header);
   is_within_heap_ = pattern.next_offset() > 0;
 }
 
 bool Demultiplexer::offer_to_heaps(std::string_view datagram, const Arrival& arrival) {
   if (!flush_heaps()) return false;
   const SpeadHeader header(datagram, heaps_->format());
-  HeapTracker::Reading reading = heaps_->read(header, datagram, arrival);
-  if (reading.is_held) {
-    heaps_->hold(reading, datagram);
+  auto& [packet, heap, is_held] = heaps_->read(header, datagram, arrival);
+  const bool is_placed = heap != nullptr && heap->is_placed();
+  if (is_held) {
+    heaps_->hold(datagram);
     flush_heaps();
-  } else if (!take(reading.packet, datagram, arrival)) {
+  } else if (!take(packet, datagram, arrival)) {
     return false;
   }
-  learn_pattern(reading, header);
+  if (const std::optional<std::size_t> stream = is_placed ? find(packet) : std::nullopt)
+    learn_pattern(*stream, *heap, header);
   ++counts_.received;
   return true;
 }
 
-/// The buffer has old bytes where the samples were guessed to be, so those are not read until the guess is known to hold.
+/// The datagram's buffer has old bytes where its samples were guessed to be, so only what lies before those is read.
 bool Demultiplexer::confirm_in_heap(std::string_view datagram, const Arrival& arrival, const Guess& guess) {
+  if (const Packet* const next = heaps_->follow(datagram, guess.layout, arrival)) {
+    if (guess.writer != writers_[run_stream_].get() || !guess.writer->confirm(*next, guess.byte)) return false;
+    streams_[run_stream_].pattern.pass(next->payload_bytes);
+    ++counts_.received;
+    return true;
+  }
   if (spead::header_bytes(datagram) > guess.layout.header_bytes) return false;
   const SpeadHeader header(datagram, heaps_->format());
-  if (header.fault != nullptr || heaps_->layout_of(header, arrival) != guess.layout) return false;
-  HeapTracker::Reading reading = heaps_->read(header, datagram, arrival);
-  if (reading.is_held || reading.packet.fault != nullptr) return false;
-  if (guess.layout.payload_bytes == 0) {
-    // It has only other items of its heap.
-    ++counts_.received;
-  } else if (!take_in_place(reading.packet, arrival, guess)) {
-    return false;
+  auto& [packet, heap, is_held] = heaps_->read(header, datagram.substr(0, guess.layout.header_bytes), arrival);
+  if (is_held || heap == nullptr || !heap->is_placed()) return false;
+  if (guess.layout.payload_bytes > 0) {
+    if (!take_in_place(packet, arrival, guess)) return false;
+    learn_pattern(latest_, *heap, header);
+    run_stream_ = latest_;
+    if (next_stream() == latest_) heaps_->begin_run(header, datagram);
+    return true;
   }
-  learn_pattern(reading, header);
+  // It is expected to have only other items of its heap.
+  const std::optional<std::size_t> stream = find(packet);
+  if (packet.has_samples || !stream) return false;
+  learn_pattern(*stream, *heap, header);
+  ++counts_.received;
   return true;
 }
 

@@ -46,7 +46,7 @@ struct ReceivePolicy {
   std::int64_t reorder = 64;
   std::int64_t max_gap_bytes = 256 << 20;
   std::int64_t payload_bytes = 0;  ///< 0: as the first packets have.
-  bool fills_first_heap = true;  ///< A sequence starts with a whole SPEAD heap, whichever of its packets came.
+  bool fills_first_heap = true;    ///< A sequence starts with a whole SPEAD heap, whichever of its packets came.
   bool skips = false;              ///< Lost frames are left out, not made zero.
 };
 

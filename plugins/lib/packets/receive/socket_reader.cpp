@@ -170,8 +170,8 @@ void SocketReader::add_waiting(std::string_view message, std::size_t size, std::
   note_segments(static_cast<std::int64_t>(datagrams));
 }
 
-/// The next message is expected to be like this one. But the end of a heap cuts a message short, so there it is expected
-/// to be like the longest of late.
+/// The next message is expected to be like this one. But the end of a heap cuts a message short, so there it is
+/// expected to be like the longest of late.
 void SocketReader::note_segments(std::int64_t segments) {
   datagrams_read_ += segments;
   ++messages_read_;
@@ -235,7 +235,8 @@ SocketReader::Batch SocketReader::take_read_ahead() {
     SocketDrops drops;
     Arrival arrival{batch.time_ns};
     const std::size_t size = read_control(message, drops, arrival);
-    if (const void* sender = message.msg_hdr.msg_name) identify_sender(*static_cast<const sockaddr_in6*>(sender), arrival);
+    if (const void* sender = message.msg_hdr.msg_name)
+      identify_sender(*static_cast<const sockaddr_in6*>(sender), arrival);
     add_waiting({static_cast<const char*>(message.msg_hdr.msg_iov->iov_base), message.msg_len}, size, 0, drops,
                 arrival);
   }

@@ -85,8 +85,8 @@ class SocketReader final : public DatagramReader {
   std::array<Message, max_messages> messages_{};
   std::vector<iovec> parts_;
   std::vector<Demultiplexer::Guess> guesses_;
-  std::int64_t segments_ = 1;  ///< Datagrams that a message is expected to have; more than 1 with GRO.
-  std::int64_t most_segments_ = 1;  ///< In a message since `segments_` was last lowered.
+  std::int64_t segments_ = 1;         ///< Datagrams that a message is expected to have; more than 1 with GRO.
+  std::int64_t most_segments_ = 1;    ///< In a message since `segments_` was last lowered.
   std::int64_t irregular_until_ = 0;  ///< Until it has read this many messages, their lengths cannot be guessed.
   std::int64_t messages_read_ = 0;
   std::int64_t datagrams_read_ = 0;

@@ -45,7 +45,9 @@ void Timeouts::expire(std::span<SenderState> senders, std::int64_t usual_size, C
       sender.holes_since = now;
       sequencer.take_lowest_placed();
     } else if (now - sender.holes_since >= latency_ / 4 && is_idle(sender)) {
-      sequencer.give_up(std::min({std::exchange(sender.holes_end, 0), sequencer.end_byte(), sequencer.take_lowest_placed()}), usual_size);
+      sequencer.give_up(
+          std::min({std::exchange(sender.holes_end, 0), sequencer.end_byte(), sequencer.take_lowest_placed()}),
+          usual_size);
     }
 
     const bool has_packets = std::exchange(sender.progress, sequencer.progress()) != sequencer.progress();

@@ -33,12 +33,13 @@ struct LostBytes {
   std::optional<std::int64_t> thread;
 };
 
-/// The bytes of the stream for one packet or SPEAD heap, or for one of each thread. Only the stream's last may be short.
+/// The bytes of the stream for one packet or SPEAD heap, or for one of each thread. Only the stream's last may be
+/// short.
 struct PacketChunk {
   std::string_view bytes;
   std::int64_t number;
   std::span<const std::int64_t> lost_bytes;  ///< For each thread: how many of them are in frames that it has lost.
-  const std::deque<LostBytes>* losses;  ///< In order. They may reach beyond the chunk.
+  const std::deque<LostBytes>* losses;       ///< In order. They may reach beyond the chunk.
 };
 
 /// Turns a stream into the datagrams of one protocol.

@@ -11,8 +11,7 @@ class HeapNumber {
  public:
   HeapNumber() = default;
   explicit HeapNumber(const SpeadItem& item)
-      : value_(item.value),
-        missing_(item.bytes == 0 ? absent : (item.is_addressed() ? (1U << item.bytes) - 1 : 0U)) {}
+      : value_(item.value), missing_(item.bytes == 0 ? absent : (item.is_addressed() ? (1U << item.bytes) - 1 : 0U)) {}
 
   bool is_known() const { return missing_ == 0; }
   std::uint64_t value() const { return value_; }
@@ -55,16 +54,17 @@ struct Heap {
 
   bool has_first_packet = false;
   bool has_last_packet = false;
-  bool is_sighted = false;     ///< HeapSteps has been told of it.
-  bool is_listed = false;      ///< Among the HeapTracker's waiting heaps.
+  bool is_one_packet = false;
+  bool is_sighted = false;      ///< HeapSteps has been told of it.
+  bool is_listed = false;       ///< Among the HeapTracker's waiting heaps.
   std::int64_t first_turn = 0;  ///< How many packets its sender had sent when its first and its latest came.
   std::int64_t last_turn = 0;
   std::int64_t last_ns = 0;
 
   // Once it is placed.
   std::uint32_t stream_id = 0;
-  std::uint64_t key = 0;  ///< Its time, or else its count, less the heaps before it that had no samples.
-  std::int64_t step = 1;  ///< The rise of `key` from one heap to the next.
+  std::uint64_t key = 0;    ///< Its time, or else its count, less the heaps before it that had no samples.
+  std::int64_t step = 1;    ///< The rise of `key` from one heap to the next.
   std::uint64_t count = 0;  ///< With `part`, as its Packets have it.
   HeapPart part;
 

@@ -27,6 +27,9 @@ class HeapPattern {
     cut = {header.bytes, end < length_ ? header.payload_bytes : std::max(cut.payload_bytes, header.payload_bytes)};
   }
 
+  /// A packet has come as it was predicted, with nothing but samples.
+  void pass(std::int64_t bytes) { next_offset_ = next_offset_ + bytes < length_ ? next_offset_ + bytes : 0; }
+
   /// Where in its heap the next packet begins.
   std::int64_t next_offset() const { return next_offset_; }
   std::int64_t longest_datagram() const {

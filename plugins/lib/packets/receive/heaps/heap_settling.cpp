@@ -99,7 +99,7 @@ void HeapTracker::place(Sender& sender, Heap& heap) {
     heap.count = key / heap.step - (key % heap.step < 0 ? 1 : 0);
   }
   sender.table.note_placed(heap);
-  steps_.note_placed();
+  steps_.note_placed(1);
 }
 
 /// Whether so many later packets have come that what a heap waits for is lost.

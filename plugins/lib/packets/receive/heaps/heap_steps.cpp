@@ -29,7 +29,8 @@ std::int64_t lasting_rise(const std::vector<std::int64_t>& rises) {
 std::vector<std::int64_t> HeapSteps::rises_round(const Sighting& sighting, bool of_any_size) const {
   std::vector<std::int64_t> places;
   for (const Sighting& other : sightings_) {
-    if (other.stream == sighting.stream && other.host == sighting.host && (of_any_size || other.bytes == sighting.bytes))
+    if (other.stream == sighting.stream && other.host == sighting.host &&
+        (of_any_size || other.bytes == sighting.bytes))
       places.push_back(spead::rise(sighting.value, other.value, sighting.bits));
   }
   std::ranges::sort(places);
@@ -61,8 +62,7 @@ std::int64_t HeapSteps::choose_step(const std::vector<std::int64_t>& rises, std:
 void HeapSteps::refuse(const std::vector<std::int64_t>& rises) const {
   const char* const what = format_.time ? "time" : "heap count";
   const std::int64_t rise = lasting_rise(rises) != 0 ? lasting_rise(rises) : rises[0];
-  if (format_.step)
-    fail("its ", what, " rises by ", rise, " from one heap to the next, but step is ", *format_.step);
+  if (format_.step) fail("its ", what, " rises by ", rise, " from one heap to the next, but step is ", *format_.step);
   fail("its ", what, " does not rise evenly from one heap to the next; check items, or give step");
 }
 

@@ -39,7 +39,7 @@ class HeapSteps {
   void take_commonest();
   /// Whether a heap whose size was taken later lies far from those that showed it.
   bool is_stray(const Sighting& sighting) const;
-  void note_placed() { ++placed_; }
+  void note_placed(std::int64_t heaps) { placed_ += heaps; }
 
  private:
   struct Size {

@@ -77,6 +77,53 @@ Heap& HeapTable::add(const SpeadHeader& header) {
   return *latest_;
 }
 
+bool HeapTable::can_advance() const {
+  return latest_ != nullptr && latest_->is_one_packet && latest_->is_placed() &&
+         latest_->part.bytes == latest_->part.full_bytes && &heaps_.rbegin()->second == latest_;
+}
+
+void HeapTable::renumber_latest(std::int64_t number) {
+  Heaps::node_type node = heaps_.extract(std::prev(heaps_.end()));
+  node.key() = latest_->number = reference_ = placed_number_ = number;
+  heaps_.insert(heaps_.end(), std::move(node));
+  latest_->first_turn = latest_->last_turn = turn_;
+}
+
+void HeapTable::pass(std::int64_t packets, std::int64_t time_ns) {
+  Heap& heap = *latest_;
+  heap.last_turn = turn_ += packets;
+  heap.last_ns = time_ns;
+  if (!heap.is_one_packet) return;
+  renumber_latest(heap.number + packets * stride_);
+  heap.key += static_cast<std::uint64_t>(packets) * heap.step;
+  heap.count += static_cast<std::uint64_t>(packets) * heap.part.step;
+  if (heap.items.time.bytes > 0) heap.items.time.value = heap.key;
+  heap.time = HeapNumber(heap.items.time);
+}
+
+Heap* HeapTable::advance(const SpeadHeader& header) {
+  Heap* const heap = latest_;
+  if (!can_advance() || header.payload_bytes != heap->length || header.heap_length != heap->length || header.control)
+    return nullptr;
+  const auto is_alike = [](const SpeadItem& a, const SpeadItem& b) {
+    return a.bytes == b.bytes && !a.is_addressed() && !b.is_addressed();
+  };
+  const auto& [data, time, stream] = header.items;
+  const std::int64_t number = number_of(header);
+  if (data != heap->items.data || !is_alike(time, heap->items.time) || !is_alike(stream, heap->items.stream) ||
+      stream.value > UINT32_MAX || number - heap->number != stride_)
+    return nullptr;
+  ++turn_;
+  renumber_latest(number);
+  heap->items.time.value = time.value;
+  heap->items.stream.value = stream.value;
+  heap->time = HeapNumber(time);
+  heap->stream = HeapNumber(stream);
+  heap->key = time.bytes > 0 ? time.value : heap->key + stride_;
+  if (stream.bytes > 0) note_stream(heap->stream_id = static_cast<std::uint32_t>(stream.value));
+  return heap;
+}
+
 bool HeapTable::update(Heap& heap, const SpeadHeader& header, std::string_view payload, std::int64_t time_ns) {
   latest_ = &heap;
   bool has_news = heap.last_turn == 0;
@@ -85,6 +132,7 @@ bool HeapTable::update(Heap& heap, const SpeadHeader& header, std::string_view p
   heap.length = std::max(heap.length, header.heap_length);
   heap.has_first_packet |= header.offset == 0;
   heap.has_last_packet |= header.offset + header.payload_bytes == heap.length;
+  heap.is_one_packet = header.payload_bytes == heap.length;
   if (header.has_pointers && !heap.has_pointers) {
     has_news = heap.has_pointers = heap.has_layout = true;
     heap.items = header.items;
@@ -95,11 +143,13 @@ bool HeapTable::update(Heap& heap, const SpeadHeader& header, std::string_view p
   }
   has_news |= heap.time.read(heap.items.time, header.offset, payload);
   has_news |= heap.stream.read(heap.items.stream, header.offset, payload);
-  if (has_news && heap.stream.is_known()) {
-    has_several_streams_ |= stream_ && stream_ != heap.stream.value();
-    stream_ = heap.stream.value();
-  }
+  if (has_news && heap.stream.is_known()) note_stream(heap.stream.value());
   return has_news;
+}
+
+void HeapTable::note_stream(std::uint64_t stream) {
+  has_several_streams_ |= stream_ && stream_ != stream;
+  stream_ = stream;
 }
 
 void HeapTable::note_layout(const Heap& heap) {
@@ -123,7 +173,7 @@ HeapTable::Heaps::const_iterator HeapTable::locate(const Heap& heap) const {
 }
 
 void HeapTable::note_placed(const Heap& heap) {
-  if (has_placed_any() && heap.number != placed_number_)
+  if (placed_number_ != INT64_MIN && heap.number != placed_number_)
     stride_ = std::min(stride_, std::abs(heap.number - placed_number_));
   placed_number_ = heap.number;
 }
@@ -131,8 +181,8 @@ void HeapTable::note_placed(const Heap& heap) {
 const Heap* HeapTable::before_last(const Heap& heap, std::uint32_t stream) const {
   const Heap* before = nullptr;
   for (const Heap& other : heaps_ | std::views::values) {
-    if (!other.is_placed() || other.stream_id != stream) continue;
-    if (other.number > heap.number && other.first_turn > heap.first_turn) return nullptr;
+    if (!other.is_placed()) continue;
+    if (other.stream_id == stream && other.number > heap.number && other.first_turn > heap.first_turn) return nullptr;
     if (other.number < heap.number) before = &other;
   }
   return before;

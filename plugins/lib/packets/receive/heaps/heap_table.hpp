@@ -10,7 +10,8 @@ namespace millrace {
 /// Heaps by their count. A packet with no item pointers finds its heap here, and a heap whose pointers are lost finds
 /// the neighbours that show where it belongs. A Heap stays at its address until it is forgotten.
 ///
-/// Several heaps may have one count, if their pointers differ: the sender has started again, or counts each stream apart.
+/// Several heaps may have one count, if their pointers differ: the sender has started again, or counts each stream
+/// apart.
 class HeapTable {
  public:
   struct Match {
@@ -29,6 +30,15 @@ class HeapTable {
   /// The heap that `add` would forget, if any.
   Heap* oldest_if_full();
   Heap& add(const SpeadHeader& header);
+  /// A heap of one packet needs no neighbours. So if a packet is the next such heap after the latest, and differs only
+  /// in its time and stream, the latest becomes that heap, with its key and stream. Null if it is not.
+  Heap* advance(const SpeadHeader& header);
+  /// The same for this many heaps of the latest's stream, which have followed it by `stride` and its step. If the
+  /// latest has several packets, this many more of those have come instead.
+  void pass(std::int64_t packets, std::int64_t time_ns);
+  std::int64_t stride() const { return stride_; }
+  /// Whether the latest heap has one packet, and can become the next.
+  bool can_advance() const;
   /// Takes what a packet tells of its heap, and reads none of its samples. True if there is any news.
   bool update(Heap& heap, const SpeadHeader& header, std::string_view payload, std::int64_t time_ns);
 
@@ -36,11 +46,10 @@ class HeapTable {
   void recall_layout(Heap& heap) const;
   /// The sender's stream, if it has only ever named one. A heap need not repeat an item that has not changed.
   std::optional<std::uint64_t> only_stream() const { return has_several_streams_ ? std::nullopt : stream_; }
-  /// Whether a heap with a higher count has been placed.
+  /// Whether the heap that was placed last has a higher count.
   bool has_gone_past(const Heap& heap) const { return placed_number_ > heap.number; }
-  bool has_placed_any() const { return placed_number_ != INT64_MIN; }
   void note_placed(const Heap& heap);
-  /// The placed heap of that stream which comes before `heap`, if none comes after it.
+  /// The placed heap that comes before `heap`, if none of that stream comes after it.
   const Heap* before_last(const Heap& heap, std::uint32_t stream) const;
 
   /// The key of a heap that has no time. Nothing while a count before it is missing, which may be a heap with no
@@ -60,7 +69,9 @@ class HeapTable {
   std::int64_t number_of(const SpeadHeader& header) const;
   Heaps::const_iterator locate(const Heap& heap) const;
   Heaps::iterator oldest();
+  void renumber_latest(std::int64_t number);
   void note_layout(const Heap& heap);
+  void note_stream(std::uint64_t stream);
   std::int64_t span(const Heap& from, const Heap& to) const;
   std::map<std::uint32_t, Neighbours> neighbours_of(const Heap& heap) const;
   std::optional<std::int64_t> steps_by_count(const Heap& heap, const Heap& from, const Heap& to) const;

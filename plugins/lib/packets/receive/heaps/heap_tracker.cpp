@@ -14,12 +14,9 @@ constexpr std::int64_t max_held_heap_bytes = 128 << 20;
 constexpr std::int64_t held_overhead = 256;
 /// A sender's table has this many heaps, and more for each stream.
 constexpr std::int64_t remembered_heaps = 256;
-
-Packet malformed_packet(const char* fault) {
-  Packet packet;
-  packet.fault = fault;
-  return packet;
-}
+/// These keep a run's counts far from overflowing.
+constexpr std::uint64_t max_run_rise = 1ULL << 32U;
+constexpr std::int64_t max_run_heaps = 1 << 16;
 
 }  // namespace
 
@@ -57,32 +54,62 @@ Heap& HeapTracker::add_heap(Sender& sender, const SpeadHeader& header) {
   return sender.table.add(header);
 }
 
-DatagramLayout HeapTracker::layout_of(const SpeadHeader& header, const Arrival& arrival) {
-  const SpeadItem* data = &header.items.data;
-  if (!header.has_pointers) {
-    Sender* const sender = find_sender(arrival);
-    const Heap* const heap = sender != nullptr ? sender->table.find(header).heap : nullptr;
-    if (heap == nullptr || !heap->is_placed()) return {};
-    data = &heap->items.data;
+/// A run is of the packets inside a heap's samples, or of heaps that have one packet each.
+void HeapTracker::begin_run(const SpeadHeader& header, std::string_view start) {
+  const Sender& sender = *latest_.second;
+  const Heap& heap = *reading_.heap;
+  if (sender.stops.has_any() || header.control || reading_.packet.payload_bytes != header.payload_bytes) return;
+  const auto step = static_cast<std::uint64_t>(heap.step);
+  const auto stride = static_cast<std::uint64_t>(sender.table.stride());
+  if (!heap.is_one_packet) {
+    // The heap's last packet is left out, so that the table sees it.
+    const std::int64_t rest = heap.items.data.address + heap.items.data.bytes - 1 - header.offset;
+    run_.begin(header, start, {{spead::payload_offset, static_cast<std::uint64_t>(header.payload_bytes)}},
+               rest / header.payload_bytes - 1);
+  } else if (waiting_.empty() && sender.table.can_advance() && (format_.time || stride == step) &&
+             std::max(step, stride) <= max_run_rise) {
+    run_.begin(header, start, {{spead::heap_count, stride}, {format_.time.value_or(0), format_.time ? step : 0}},
+               max_run_heaps);
   }
-  return HeapPattern::layout_of(*data, header.offset, header.bytes, header.payload_bytes);
 }
 
-HeapTracker::Reading HeapTracker::read(const SpeadHeader& header, std::string_view datagram, const Arrival& arrival) {
-  if (header.fault != nullptr) return {malformed_packet(header.fault)};
+void HeapTracker::end_run() {
+  const std::int64_t packets = run_.end();
+  if (packets == 0) return;
+  latest_.second->last_ns = reading_.packet.arrival.time_ns;
+  latest_.second->table.pass(packets, reading_.packet.arrival.time_ns);
+  if (reading_.heap->is_one_packet) steps_.note_placed(packets);
+}
+
+HeapTracker::Reading& HeapTracker::reject(const char* fault) {
+  reading_ = {};
+  reading_.packet.fault = fault;
+  return reading_;
+}
+
+HeapTracker::Reading& HeapTracker::read(const SpeadHeader& header, std::string_view start, const Arrival& arrival) {
+  end_run();
+  if (header.fault != nullptr) return reject(header.fault);
   Sender* const sender = find_sender(arrival);
-  if (sender == nullptr) return {malformed_packet("there are too many senders")};
-  if (sender->is_closed) return {malformed_packet(after_stop)};
-  const HeapTable::Match match = sender->table.find(header);
-  if (match.is_ambiguous) return {malformed_packet("two heaps with its count are open at once")};
-  Heap& heap = match.heap != nullptr ? *match.heap : add_heap(*sender, header);
+  if (sender == nullptr) return reject("there are too many senders");
+  if (sender->is_closed) return reject(after_stop);
   sender->last_ns = arrival.time_ns;
-  if (sender->table.update(heap, header, datagram.substr(header.bytes, header.payload_bytes), arrival.time_ns))
-    take_news(*sender, heap, header);
-  if (header.control) obey(*sender, heap, *header.control);
-  Reading reading{packet_of(*sender, heap, header, arrival), &heap, heap.is_waiting() || !ready_.empty()};
-  reading.packet.arrival = arrival;
-  return reading;
+  Heap* heap = header.has_pointers && waiting_.empty() ? sender->table.advance(header) : nullptr;
+  if (heap != nullptr) {
+    place(*sender, *heap);
+  } else {
+    const HeapTable::Match match = sender->table.find(header);
+    if (match.is_ambiguous) return reject("two heaps with its count are open at once");
+    heap = match.heap != nullptr ? match.heap : &add_heap(*sender, header);
+    if (sender->table.update(*heap, header, start.substr(header.bytes, header.payload_bytes), arrival.time_ns))
+      take_news(*sender, *heap, header);
+  }
+  if (header.control) obey(*sender, *heap, *header.control);
+  reading_.packet.arrival = arrival;
+  describe(*sender, *heap, header, reading_.packet);
+  reading_.heap = heap;
+  reading_.is_held = heap->is_waiting() || !ready_.empty();
+  return reading_;
 }
 
 void HeapTracker::take_news(Sender& sender, Heap& heap, const SpeadHeader& header) {
@@ -109,26 +136,25 @@ void HeapTracker::obey(Sender& sender, const Heap& heap, std::uint64_t control) 
   }
 }
 
-Packet HeapTracker::packet_of(Sender& sender, const Heap& heap, const SpeadHeader& header, const Arrival& arrival) {
-  if (heap.state == Heap::State::rejected) return malformed_packet(heap.fault);
-  Packet packet;
-  if (!heap.is_placed()) return packet;
-  const DatagramLayout layout = HeapPattern::layout_of(heap.items.data, header.offset, header.bytes, header.payload_bytes);
-  packet.has_samples = layout.payload_bytes > 0;
+/// The packet has its arrival already.
+void HeapTracker::describe(Sender& sender, const Heap& heap, const SpeadHeader& header, Packet& packet) {
+  const DatagramLayout layout =
+      HeapPattern::layout_of(heap.items.data, header.offset, header.bytes, header.payload_bytes);
+  packet.fault = heap.state == Heap::State::rejected ? heap.fault : nullptr;
+  packet.has_samples = heap.is_placed() && layout.payload_bytes > 0;
   packet.header_bytes = layout.header_bytes;
   packet.payload_bytes = layout.payload_bytes;
   packet.stream = heap.stream_id;
   packet.count = heap.count;
   packet.heap = heap.part;
-  if (packet.has_samples)
-    packet.heap.offset = static_cast<std::int32_t>(std::max<std::int64_t>(0, header.offset - heap.items.data.address));
-  if (sender.stops.has_any()) sender.stops.note_packet(heap.stream_id, arrival.time_ns);
-  return packet;
+  if (!packet.has_samples) return;
+  packet.heap.offset = static_cast<std::int32_t>(std::max<std::int64_t>(0, header.offset - heap.items.data.address));
+  if (sender.stops.has_any()) sender.stops.note_packet(heap.stream_id, packet.arrival.time_ns);
 }
 
-void HeapTracker::hold(const Reading& reading, std::string_view datagram) {
-  if (!reading.heap->is_waiting()) return ready_.push_back({reading.packet, std::string(datagram)});
-  held_.push_back({latest_.second, reading.heap, reading.packet.arrival, std::string(datagram)});
+void HeapTracker::hold(std::string_view datagram) {
+  if (!reading_.heap->is_waiting()) return ready_.push_back({reading_.packet, std::string(datagram)});
+  held_.push_back({latest_.second, reading_.heap, reading_.packet.arrival, std::string(datagram)});
   held_bytes_ += std::ssize(datagram) + held_overhead;
   if (held_bytes_ > max_held_heap_bytes) expire_all();
 }
@@ -140,8 +166,9 @@ void HeapTracker::release() {
   for (Held& held : held_) {
     if (held.heap->is_waiting()) continue;
     held_bytes_ -= std::ssize(held.datagram) + held_overhead;
-    Packet packet = packet_of(*held.sender, *held.heap, SpeadHeader(held.datagram, format_), held.arrival);
+    Packet packet;
     packet.arrival = held.arrival;
+    describe(*held.sender, *held.heap, SpeadHeader(held.datagram, format_), packet);
     ready_.push_back({packet, std::move(held.datagram)});
   }
   std::erase_if(held_, [](const Held& held) { return !held.heap->is_waiting(); });

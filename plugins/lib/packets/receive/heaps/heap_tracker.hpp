@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 
+#include "lib/packets/receive/heaps/header_run.hpp"
 #include "lib/packets/receive/heaps/heap_pattern.hpp"
 #include "lib/packets/receive/heaps/heap_steps.hpp"
 #include "lib/packets/receive/heaps/heap_table.hpp"
@@ -34,12 +35,27 @@ class HeapTracker {
               const ReceivePolicy& policy);
 
   const SpeadFormat& format() const { return format_; }
-  /// Reads none of a datagram's samples, and may be called again for the same datagram.
-  Reading read(const SpeadHeader& header, std::string_view datagram, const Arrival& arrival);
-  /// Where a datagram's samples lie, by its header alone. All 0 if that is not known.
-  DatagramLayout layout_of(const SpeadHeader& header, const Arrival& arrival);
+  /// `start` is the datagram, or its first bytes: then it may have to be read again whole, as any may be. The result
+  /// holds until the next call.
+  Reading& read(const SpeadHeader& header, std::string_view start, const Arrival& arrival);
+  /// The datagram that was last read is in place. Those that go straight on from it may then be given to `follow`.
+  void begin_run(const SpeadHeader& header, std::string_view start);
+  /// A short way for `read`, if a datagram is the next of the run and has this layout. Null if not.
+  const Packet* follow(std::string_view datagram, const DatagramLayout& layout, const Arrival& arrival) {
+    Packet& packet = reading_.packet;
+    if (layout.header_bytes != packet.header_bytes || layout.payload_bytes != packet.payload_bytes ||
+        arrival.sender() != latest_.first || !run_.takes(datagram))
+      return nullptr;
+    packet.arrival.time_ns = arrival.time_ns;
+    if (reading_.heap->is_one_packet) {
+      packet.count += packet.heap.step;
+    } else {
+      packet.heap.offset += static_cast<std::int32_t>(packet.payload_bytes);
+    }
+    return &packet;
+  }
   /// Keeps a copy of the datagram that was last read.
-  void hold(const Reading& reading, std::string_view datagram);
+  void hold(std::string_view datagram);
 
   /// A held datagram whose heap no longer waits.
   struct Ready {
@@ -90,8 +106,10 @@ class HeapTracker {
   void forget_senders(std::int64_t now_ns);
   Heap& add_heap(Sender& sender, const SpeadHeader& header);
   void take_news(Sender& sender, Heap& heap, const SpeadHeader& header);
-  void obey(Sender& sender, const Heap& heap, std::uint64_t control) ;
-  Packet packet_of(Sender& sender, const Heap& heap, const SpeadHeader& header, const Arrival& arrival);
+  void obey(Sender& sender, const Heap& heap, std::uint64_t control);
+  void end_run();
+  Reading& reject(const char* fault);
+  static void describe(Sender& sender, const Heap& heap, const SpeadHeader& header, Packet& packet);
 
   bool settle(Sender& sender, Heap& heap, bool is_overdue);
   bool settle_known(Sender& sender, Heap& heap, std::uint32_t stream, bool is_overdue);
@@ -108,6 +126,8 @@ class HeapTracker {
   HeapSteps steps_;
   std::map<Arrival::Sender, Sender> senders_;
   std::pair<Arrival::Sender, Sender*> latest_{};
+  Reading reading_;  ///< It is written over, since clearing a Packet takes as long as all the rest.
+  HeaderRun run_;    ///< The sender's table hears of its packets only when it ends.
   std::vector<Waiting> waiting_;
   std::deque<Held> held_;
   std::int64_t held_bytes_ = 0;
