@@ -42,9 +42,14 @@ def busy_s(pid: int, thread: str = "") -> float:
     return total / 1e9
 
 
-def has_drops(ports: list[str]) -> bool:
+def sockets_on(ports: list[str]) -> list[list[str]]:
+    """Their lines of /proc/net/udp, as words."""
     sockets = [line.split() for line in Path("/proc/net/udp").read_text().splitlines()[1:]]
-    return any(str(int(words[1][-4:], 16)) in ports and words[-1] != "0" for words in sockets)
+    return [words for words in sockets if str(int(words[1][-4:], 16)) in ports]
+
+
+def has_drops(ports: list[str]) -> bool:
+    return any(words[-1] != "0" for words in sockets_on(ports))
 
 
 class Network:

@@ -3,40 +3,42 @@
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-import harness
 import numpy as np
 import spead2
 import spead2.recv
 from harness import Bench
-from network import HOP, Network, Received, busy_s
+from network import HOP, Network, Received, busy_s, sockets_on
 from table import Row
 
 SECONDS = 0.4
-IDLE_S = 0.15
+IDLE_S = 0.1
 BUFFER_BYTES = 512 << 20
 SO_RCVBUFFORCE = 33
 DATA = 0x4300
 SPEAD = {"protocol": "spead", "items": {"data": DATA, "time": 0x1600}}
 
 
+def send_all(network: Network, kind: str, port: str) -> tuple[float, list[int]]:
+    """Returns the seconds until the receiver has emptied its socket, and what net_peer says that it has sent."""
+    began = time.monotonic()
+    sent = [int(word) for word in network.send(kind, SECONDS, 0, [port]).communicate()[0].split()]
+    while any(int(words[4][-8:], 16) for words in sockets_on([port])):
+        time.sleep(0.001)
+    return time.monotonic() - began, sent
+
+
 def ours(network: Network, kind: str) -> Received:
-    """`kind` is net_peer's. The time runs until all has been read, and lost packets count for nothing."""
+    """`kind` is net_peer's. Lost packets count for nothing."""
     source, *others = network.stages(kind[:3], 1)
     source |= {"idle_timeout": IDLE_S, "max_gap": "1TiB"} | (SPEAD if "spead" in kind else {})
     process, ports = network.start([source, *others], 1)
-    began = time.monotonic()
-    sender = network.send(kind, SECONDS, 0, ports)
-    used_s = 0.0
-    while not harness.has_ended(process):
-        used_s = max(used_s, busy_s(process.pid, "in") + busy_s(process.pid, "udp ahead"))
+    seconds, [datagrams, payloads] = send_all(network, kind, ports[0])
+    used_s = busy_s(process.pid, "in") + busy_s(process.pid, "udp ahead")
     log = process.communicate()[1].decode()
     if process.returncode != 0:
         raise SystemExit(f"pipeline failed:\n{log}")
-    # Its report was written as it ended.
-    ended = (network.bench.folder / "report.json").stat().st_mtime - time.time() + time.monotonic()
-    datagrams, payloads = map(int, sender.communicate()[0].split())
     stage = network.bench.report()["stages"][0]
     counters = stage["counters"]
     if counters["packets_malformed"] or (not counters["packets_lost"] and counters["packets_received"] != datagrams):
@@ -44,7 +46,7 @@ def ours(network: Network, kind: str) -> Received:
     frames = stage["bytes_out"] // 4 if counters["packets_lost"] else payloads * network.payload // 4
     verify(network, frames, counters["frames_filled"])
     gigabytes = 4e-9 * (frames - counters["frames_filled"])
-    return Received(8 * gigabytes / max(SECONDS, ended - began - IDLE_S), 1e3 * used_s / gigabytes)
+    return Received(8 * gigabytes / seconds, 1e3 * used_s / gigabytes)
 
 
 def verify(network: Network, frames: int, filled: int) -> None:
@@ -71,34 +73,36 @@ def theirs(network: Network, kind: str) -> Received:
         bound.bind(("127.0.0.1", 0))
         stream.add_udp_reader(bound)
         port = str(bound.getsockname()[1])
-    received, last, whole = 0, 0.0, b""
+    received, whole = 0, b""
 
     def take() -> None:
-        nonlocal received, last, whole
+        nonlocal received, whole
         for heap in stream:
             if isinstance(heap, spead2.recv.IncompleteHeap):
                 received += heap.received_length
                 continue
             whole = whole or next(bytes(item) for item in heap.get_items() if item.id == DATA)
-            received, last = received + len(whole), time.monotonic()
+            received += len(whole)
 
     taker = threading.Thread(target=take)
     taker.start()
-    began, used_s = time.monotonic(), time.process_time()
-    network.send(kind, SECONDS, 0, [port]).communicate()
-    while time.monotonic() - max(last, began + SECONDS) < IDLE_S:
-        time.sleep(0.05)
+    used_s = time.process_time()
+    seconds, _ = send_all(network, kind, port)
+    time.sleep(0.02)
     stream.stop()
     taker.join()
     if not whole or whole != network.data * (len(whole) // len(network.data)):
         raise SystemExit("the heaps that spead2 received are wrong")
-    return Received(8e-9 * received / max(SECONDS, last - began), 1e12 * (time.process_time() - used_s) / received)
+    return Received(8e-9 * received / seconds, 1e12 * (time.process_time() - used_s) / received)
 
 
 def compare(bench: Bench, work: str, kind: str, payload: int) -> Iterator[Row]:
     """With one packet for a heap, spead2 is left out, since Python would take longer over each than it does."""
     network = Network(bench, "cpu", payload)
-    contenders = {"": lambda: ours(network, kind), "`protocol: counter`": lambda: ours(network, kind[:3])}
+    contenders: dict[str, Callable[[], Received]] = {
+        "": lambda: ours(network, kind),
+        "`protocol: counter`": lambda: ours(network, kind[:3]),
+    }
     contenders |= {} if kind.endswith("1") else {"spead2": lambda: theirs(network, kind)}
     rounds = [{name: run() for name, run in contenders.items()} for _ in range(bench.rounds)]
     rates = {name: [each[name].gbps for each in rounds] for name in contenders}

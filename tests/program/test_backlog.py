@@ -8,6 +8,7 @@ import socket
 import time
 from pathlib import Path
 
+import heaps
 import numpy as np
 import pytest
 from program import TIMEOUT, noise, wait_until
@@ -53,6 +54,15 @@ def test_a_backlog_with_holes_and_swaps_gives_the_same_frames(program, gso, port
     assert np.array_equal(program.load().reshape(-1, ports), np.repeat(expected[:, None], ports, axis=1))
     assert program.counts()["packets_lost"] == 4 * ports
     assert read_ahead(program) > 1000 * ports
+
+
+def test_a_backlog_of_spead_heaps_keeps_its_sender_and_so_its_stop(cpu):
+    sent = heaps.joined(heaps.heaps_of(PAYLOADS.ravel(), 100_000, datagram=4000)) + heaps.control(999, heaps.STOP)
+    process, ports = listen(cpu, SETTINGS | heaps.settings("time", buffer="64MiB", idle_timeout=1000))
+    pile_up(process, ports, heaps.datagrams(sent), True)
+    cpu.finish(process)
+    assert np.array_equal(cpu.load(), PAYLOADS.ravel())
+    assert read_ahead(cpu) > 1000
 
 
 def test_it_can_be_turned_off(cpu):

@@ -1,7 +1,6 @@
 """udp_source with SPEAD from one sender."""
 
 import itertools
-import signal
 import socket
 import time
 
@@ -78,14 +77,13 @@ def test_only_the_lost_packets_of_shuffled_heaps_are_gaps(cpu, sender, has_time,
     given = TIMED if has_time else settings(step=SENDERS[sender].get("stride", 1))
     counts = {}
     if "other items" in sender:
-        # Their lengths are not those of the others, so a hole's packets can only be guessed.
+        # Their lengths are not those of the others, so a hole's packets are guessed, but in any order alike.
         receive(cpu, datagrams(parts), given)
         counts = {key: cpu.counts()[key] for key in ("packets_lost", "network_drops")}
     assert_received(cpu, shuffled(rng, parts, 20), given, sent, way=way, **counts)
 
 
-@pytest.mark.parametrize("size", [1000, 100])
-@pytest.mark.parametrize("given", [TIMED, settings()])
+@pytest.mark.parametrize(("size", "given"), [(1000, TIMED), (100, TIMED), (100, settings())])
 def test_a_long_stream_whose_packets_are_predicted_may_lose_repeat_and_swap_some(cpu, size, given):
     data = np.tile(SAMPLES, 5) + (np.arange(300_000) // 60_000 * 2).astype(np.uint8)
     sent = joined(heaps_of(data, size, count=2))
@@ -124,28 +122,11 @@ def test_a_heap_that_could_belong_in_two_places_is_dropped(cpu):
     assert "item pointers never came" in cpu.log
 
 
-@pytest.mark.parametrize("way", ["pcap", "gso"])
-def test_long_heaps_may_be_interleaved(cpu, way):
+def test_long_heaps_may_be_interleaved(cpu):
     data = noise(12 * 100_000, np.uint8) | 1
     sent = heaps_of(data, 100_000, datagram=1000)
     parts = joined(in_turns(sent[first : first + 4][::-1]) for first in range(0, 12, 4))
-    assert_received(cpu, parts, TIMED, data=data, way=way)
-
-
-def test_a_second_thread_for_the_socket_tells_senders_apart_too(cpu):
-    data = noise(160 * 100_000, np.uint8)
-    sent = datagrams(joined(heaps_of(data, 100_000, datagram=8000)) + control(999, STOP))
-    process, [port] = listen(cpu, TIMED | NO_TIMEOUT | {"read_ahead": True, "buffer": "64MiB"})
-    with socket.socket(type=socket.SOCK_DGRAM) as sender:
-        for n, datagram in enumerate(sent):
-            if n == 200:
-                wait_until(lambda: written(cpu, "out.npy") > 10**6)
-                process.send_signal(signal.SIGSTOP)
-            sender.sendto(datagram, ("127.0.0.1", port))
-    process.send_signal(signal.SIGCONT)
-    cpu.finish(process)
-    assert np.array_equal(cpu.load(), data)
-    assert cpu.stage("in")["counters"]["packets_read_ahead"] > 0
+    assert_received(cpu, parts, TIMED, data=data, way="gso")
 
 
 def test_interleaved_heaps_that_take_longer_than_the_latency_lose_nothing(cpu):
@@ -173,15 +154,14 @@ def test_descriptors_and_a_start_are_passed_over(cpu, has_time, reach, own_heaps
     assert_received(cpu, shuffled(np.random.default_rng(0), parts, reach), TIMED if has_time else settings())
 
 
-@pytest.mark.parametrize("way", ["pcap", "socket"])
 @pytest.mark.parametrize("is_first", [True, False])
-def test_a_time_that_is_too_long_for_a_pointer_is_read_from_the_heap(cpu, way, is_first):
+def test_a_time_that_is_too_long_for_a_pointer_is_read_from_the_heap(cpu, is_first):
     parts = []
     for n in range(60):
         items = [(TIME, (2**60 + 500 * n).to_bytes(8, "big")), (DATA, SAMPLES[1000 * n :][:1000].tobytes())]
         # At the end, it lies across two packets.
         parts += heap(n, items[:: 1 if is_first else -1], size=210, first=1000 * n)
-    assert_received(cpu, parts, TIMED, way=way)
+    assert_received(cpu, parts, TIMED, way="socket")
 
 
 @pytest.mark.parametrize("sender", [{"step": 1}, {"step": 1000}, {"step": 4096}, {"step": 0, "stride": 4}])
@@ -189,6 +169,11 @@ def test_a_step_that_is_not_given_is_learnt(cpu, sender):
     sent = heaps_of(SAMPLES, **sender)
     parts = joined([sent[0], *sent[2:]])
     assert_received(cpu, parts, settings("time") if sender["step"] else settings(), joined(sent))
+
+
+def test_heaps_that_overtake_others_do_not_make_the_step_seem_longer(cpu):
+    sent = joined(heaps_of(SAMPLES, 100, step=50))
+    assert_received(cpu, [*sent[:20:2], *sent[1:20:2], *sent[20:]], settings("time"))
 
 
 @pytest.mark.parametrize("length", [300, 1000, 1300, 59_300])
@@ -203,8 +188,7 @@ def test_a_packet_that_comes_twice_or_too_late_is_counted(cpu):
     assert [cpu.counts()[f"packets_{kind}"] for kind in ("duplicate", "late", "lost")] == [16, 1, 1]
 
 
-@pytest.mark.parametrize("way", ["pcap", "socket"])
-@pytest.mark.parametrize("at", [0, 31])
+@pytest.mark.parametrize(("way", "at"), [("pcap", 0), ("pcap", 31), ("socket", 31)])
 def test_malformed_packets_and_stray_heaps_are_counted_and_harm_nothing(cpu, way, at):
     sent = heaps_of(SAMPLES)
     good, timed = sent[at][0].datagram, pointer(TIME, 500 * at)

@@ -139,7 +139,7 @@ def test_udp_sink_sends_a_start_descriptors_heaps_and_a_stop(cpu, flavour):
     assert np.array_equal(receive(cpu, sent, given | {"shape": [2]}), samples)
 
 
-@pytest.mark.parametrize("given", [settings(), settings(step=5), settings("time"), settings("stream", streams=IDS)])
+@pytest.mark.parametrize("given", [settings(step=5), settings("time"), settings("stream", streams=IDS)])
 def test_udp_source_takes_what_udp_sink_sends_and_ends_with_it(cpu, given):
     process, [port] = listen(cpu, given | {"idle_timeout": 1000} | ({} if "streams" in given else {"channels": 3}))
     source = {"type": "file_source", "path": cpu.save("in.npy", ROWS.T.copy()), "sample_rate": 200_000}

@@ -42,7 +42,7 @@ class SpeadProtocol final : public Protocol {
     // Only another sender's heaps may begin between this one's, and then at a whole frame.
     const bool is_another = from.stream != to.stream || from.arrival.sender() != to.arrival.sender();
     const std::int64_t period = std::lcm<std::int64_t>(8, samples_.cell_bits) / 8;
-    if (rise % a.step != 0 && !(is_another && scaled % (__int128_t{a.step} * period) == 0)) return max_byte_distance;
+    if (rise % a.step != 0 && (!is_another || scaled % (__int128_t{a.step} * period) != 0)) return max_byte_distance;
     return static_cast<std::int64_t>(
         std::clamp<__int128_t>(scaled / a.step + b.offset - a.offset, -max_byte_distance, max_byte_distance));
   }

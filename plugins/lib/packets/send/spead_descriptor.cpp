@@ -81,7 +81,7 @@ std::string number_descriptor(const SpeadItemName& item, int address_bits) {
 }
 
 std::string array_descriptor(const SpeadItemName& item, int address_bits, Dtype dtype, Shape shape) {
-  if (dtype.is_complex() && !(dtype.is_float() && dtype.bits() >= 32)) {
+  if (dtype.is_complex() && (!dtype.is_float() || dtype.bits() < 32)) {
     shape.push_back(2);
     dtype = dtype.real();
   }

@@ -6,6 +6,7 @@ namespace {
 
 /// If this many heaps have other arrays and none has had the data item, its ID is likely wrong.
 constexpr std::int64_t max_other_heaps = 4;
+constexpr std::int64_t longest_reordering_ns = 100'000'000;
 constexpr const char* lost_pointers =
     "the packet with its heap's item pointers never came, and the heaps around it do not show where it belongs";
 
@@ -47,6 +48,12 @@ bool HeapTracker::settle(Sender& sender, Heap& heap, bool is_overdue) {
   return true;
 }
 
+/// Whether packets have been held for so long that those which they overtook have come too.
+bool HeapTracker::has_waited_for_order(std::int64_t now_ns) const {
+  return !held_.empty() && (std::ssize(held_) > policy_.reorder * streams_ ||
+                            now_ns - held_.front().arrival.time_ns >= longest_reordering_ns);
+}
+
 /// For a heap whose stream is known, and its time if it has one.
 bool HeapTracker::settle_known(Sender& sender, Heap& heap, std::uint32_t stream, bool is_overdue) {
   const std::int64_t bytes = heap.items.data.bytes;
@@ -55,7 +62,7 @@ bool HeapTracker::settle_known(Sender& sender, Heap& heap, std::uint32_t stream,
   const HeapSteps::Sighting sighting{bytes, sender.host, stream, value, bits};
   std::int64_t step = steps_.step_of(bytes);
   std::int64_t full_bytes = bytes;
-  if (step == 0 && !std::exchange(heap.is_sighted, true) && steps_.add(sighting)) {
+  if (step == 0 && !std::exchange(heap.is_sighted, true) && steps_.add(sighting, has_waited_for_order(heap.last_ns))) {
     has_new_size_ = true;
     step = steps_.step_of(bytes);
   }

@@ -49,14 +49,14 @@ std::int64_t HeapSteps::usual_step(std::int64_t bytes) const {
 }
 
 /// 0 if these rises do not tell yet.
-std::int64_t HeapSteps::choose_step(const std::vector<std::int64_t>& rises, std::int64_t bytes) const {
+std::int64_t HeapSteps::choose_step(const std::vector<std::int64_t>& rises, std::int64_t bytes, bool is_dense) const {
   if (const std::int64_t step = format_.step.value_or(0); step != 0) {
     const auto fits = [&](std::int64_t rise) { return rise % step == 0 && rise / step <= near_steps; };
     // Heaps that lie closer than the step would overlap.
     return !rises.empty() && rises[0] >= step && std::ranges::any_of(rises, fits) ? step : 0;
   }
-  if (!rises.empty() && (rises[0] == 1 || rises[0] == usual_step(bytes))) return rises[0];
-  return lasting_rise(rises);
+  if (rises.empty() || (!is_dense && rises[0] > 1)) return 0;
+  return rises[0] == 1 || rises[0] == usual_step(bytes) ? rises[0] : lasting_rise(rises);
 }
 
 void HeapSteps::refuse(const std::vector<std::int64_t>& rises) const {
@@ -66,17 +66,17 @@ void HeapSteps::refuse(const std::vector<std::int64_t>& rises) const {
   fail("its ", what, " does not rise evenly from one heap to the next; check items, or give step");
 }
 
-bool HeapSteps::add(Sighting sighting) {
+bool HeapSteps::add(Sighting sighting, bool is_dense) {
   while (!sightings_.empty() && (sightings_.size() >= max_sightings || placed_ - sightings_.front().placed > memory_))
     sightings_.pop_front();
   sighting.placed = placed_;
   sightings_.push_back(sighting);
   const std::vector<std::int64_t> rises = rises_round(sighting, false);
-  std::int64_t step = choose_step(rises, sighting.bytes);
+  std::int64_t step = choose_step(rises, sighting.bytes, is_dense);
   // A stray among the first heaps makes odd rises, which the later ones outvote.
   if (step == 0 && lasting_rise(rises) == format_.step) step = lasting_rise(rises);
   if (step == 0) {
-    if (!has_any() && (lasting_rise(rises) != 0 || std::ssize(rises) >= hopeless_rises)) refuse(rises);
+    if (!has_any() && is_dense && (lasting_rise(rises) != 0 || std::ssize(rises) >= hopeless_rises)) refuse(rises);
     return false;
   }
   if (sizes_.size() >= max_sizes) sizes_.clear();
@@ -94,7 +94,7 @@ void HeapSteps::take_commonest() {
   std::int64_t step = format_.step.value_or(usual_step(chosen.bytes));
   const bool fits = rises.empty() || rises[0] % step == 0;
   if (format_.step && !fits) refuse(rises);
-  if (!format_.step && (!fits || (rises.size() > 1 && rises[0] == rises[1]))) step = rises[0];
+  if (!format_.step && (!fits || rises.size() > 1)) step = rises[0];
   sizes_.insert({chosen.bytes, {step, chosen}});
 }
 

@@ -34,7 +34,8 @@ class HeapSteps {
     return size != sizes_.end() ? size->second.step : 0;
   }
   /// True if its size is now taken. Throws if the first heaps show that the step is wrong, or that there is none.
-  bool add(Sighting sighting);
+  /// Unless `is_dense`, heaps between those that it has seen may be still to come.
+  bool add(Sighting sighting, bool is_dense);
   /// No more heaps will come. If no size has been taken, takes the commonest.
   void take_commonest();
   /// Whether a heap whose size was taken later lies far from those that showed it.
@@ -49,7 +50,7 @@ class HeapSteps {
 
   std::vector<std::int64_t> rises_round(const Sighting& sighting, bool of_any_size) const;
   std::int64_t usual_step(std::int64_t bytes) const;
-  std::int64_t choose_step(const std::vector<std::int64_t>& rises, std::int64_t bytes) const;
+  std::int64_t choose_step(const std::vector<std::int64_t>& rises, std::int64_t bytes, bool is_dense) const;
   [[noreturn]] void refuse(const std::vector<std::int64_t>& rises) const;
 
   SpeadFormat format_;

@@ -222,7 +222,7 @@ std::optional<std::int64_t> HeapTable::key_by_count(const Heap& heap, std::int64
 /// It looks only as far as a stream's third heap, so that streams which have ended are left out.
 std::map<std::uint32_t, HeapTable::Neighbours> HeapTable::neighbours_of(const Heap& heap) const {
   std::map<std::uint32_t, Neighbours> streams;
-  const auto collect = [&](auto at, auto end, std::vector<const Heap*> Neighbours::* side) {
+  const auto collect = [&](auto at, const auto& end, std::vector<const Heap*> Neighbours::* side) {
     for (; at != end; ++at) {
       const Heap& other = at->second;
       if (!other.is_placed() || other.number == heap.number) continue;

@@ -112,6 +112,7 @@ class HeapTracker {
   static void describe(Sender& sender, const Heap& heap, const SpeadHeader& header, Packet& packet);
 
   bool settle(Sender& sender, Heap& heap, bool is_overdue);
+  bool has_waited_for_order(std::int64_t now_ns) const;
   bool settle_known(Sender& sender, Heap& heap, std::uint32_t stream, bool is_overdue);
   void place(Sender& sender, Heap& heap);
   bool is_overtaken(const Waiting& waiting) const;
