@@ -42,9 +42,14 @@ def busy_s(pid: int, thread: str = "") -> float:
     return total / 1e9
 
 
-def has_drops(ports: list[str]) -> bool:
+def sockets_on(ports: list[str]) -> list[list[str]]:
+    """Their lines of /proc/net/udp, as words."""
     sockets = [line.split() for line in Path("/proc/net/udp").read_text().splitlines()[1:]]
-    return any(str(int(words[1][-4:], 16)) in ports and words[-1] != "0" for words in sockets)
+    return [words for words in sockets if str(int(words[1][-4:], 16)) in ports]
+
+
+def has_drops(ports: list[str]) -> bool:
+    return any(words[-1] != "0" for words in sockets_on(ports))
 
 
 class Network:
@@ -120,7 +125,7 @@ class Network:
         log = process.communicate()[1].decode()
         if process.returncode != 0:
             raise SystemExit(f"pipeline failed:\n{log}")
-        sent = [int(word) for word in sender.communicate()[0].split()]
+        sent = [int(word) for word in sender.communicate()[0].split()[::2]]
         report = self.bench.report()
         counters = report["stages"][0]["counters"]
         received = counters.get("packets_received", report["stages"][0]["bytes_out"] // self.payload)
