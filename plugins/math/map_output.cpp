@@ -48,7 +48,7 @@ std::uint32_t unit_of(const Formula& formula) {
   const auto has_counts = [&](int i) { return formula.inputs[i].value_unit == MR_UNIT_COUNTS; };
   if (std::ranges::any_of(loaded_inputs(formula), has_counts)) return MR_UNIT_COUNTS;
   if (gives_logarithm(formula)) return MR_UNIT_LOGARITHM;
-  return gives_magnitude(formula) ? MR_UNIT_MAGNITUDE : std::uint32_t{MR_UNIT_NONE};
+  return gives_magnitude(formula) ? MR_UNIT_MAGNITUDE : MR_UNIT_NONE;
 }
 
 void place_in_frequency(const Formula& formula, Stream& result) {

@@ -66,7 +66,7 @@ TEST(CpuReducer, AMeanOfPowersDoesNotOverflowIfNoPowerDoes) {
 TEST(CpuCorrelator, GivesTheMeanProductOfEachPair) {
   constexpr std::int64_t count = 70;
   for (const CorrelatorShape shape : {CorrelatorShape{1, 5, 1}, {2, 3, 4}, {1, 9, 1}, {2, 11, 10}}) {
-    const auto [outer, inputs, inner] = shape;
+    const auto [outer, inputs, inner, is_triangle] = shape;
     const auto in = noise<Complex<float>>(count * outer * inputs * inner);
     std::vector<Exact> expected(outer * inputs * inputs * inner);
     for (std::int64_t at = 0; at < std::ssize(expected); ++at) {
