@@ -218,11 +218,13 @@ class StageListReader {
     for (const Node& item : entry.params.items) {
       const std::string nearest = suggest(item.key, {"include", "name", "from", "vars", "place", "rank", "overflow"});
       const std::string variable = item.key.substr(item.key.starts_with("vars.") ? 5 : 0);
-      problems_.add(item.where, text("include '", entry.name, "': unknown key '", item.key, "'",
-                                     nearest.ends_with('?')
-                                         ? nearest
-                                         : text("; give a variable as vars: {", variable, ": VALUE}, or with --set ",
-                                                entry.name, "/vars.", variable, "=VALUE")));
+      problems_.add(
+          item.where,
+          text("include '", entry.name, "': unknown key '", item.key, "'",
+               nearest.ends_with('?')
+                   ? nearest
+                   : text("; give a variable as vars: {", variable, ": VALUE}, or with --set ", entry.name, "/vars.",
+                          variable, "=VALUE. A parameter of one of its stages is ", entry.name, "/STAGE.", variable)));
     }
     const Location& where = file.where.line > 0 || file.key.empty() ? entry.params.where : file.where;
     if (file.text.empty()) problems_.add(where, "'include' must name one file");

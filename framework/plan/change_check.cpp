@@ -73,7 +73,7 @@ std::string trial_refusal(const Plan& plan, const PlannedStage& stage, const Sta
     PlannedStage changed;
     for (const StageInput& input : stage.inputs) changed.inputs.push_back({.port = input.port});
     read_setup(setup, changed);
-    if (changed.steps() != stage.steps() ||
+    if (changed.steps().consume != stage.steps().consume || changed.steps().produce != stage.steps().produce ||
         !std::ranges::equal(changed.inputs, stage.inputs, {}, &StageInput::repeat, &StageInput::repeat))
       fail("it would work in other steps, which a change cannot alter");
     const auto ahead_of = [](const StageInput& input) { return input.events.value_or(EventInput{}).ahead_s; };

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.skipif(
 )
 CODES = noise((4, 16, 1, 6), np.uint8)
 FLAT = CODES.reshape(-1, 6)
+WEIGHTS_ONLY = [{"type": "null_sink"}, {"type": "file_sink", "from": "integrate.1", "path": "out.npy"}]
 
 
 def scales_for(codes):
@@ -169,3 +170,19 @@ def test_a_path_is_only_a_path(cpu, name):
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(cpu, data, cause):
     assert cause in cpu.read(data, status=2)
+
+
+@pytest.mark.parametrize("polarisations", [1, 2])
+def test_a_zero_weight_is_a_gap_unless_its_channel_never_has_any(cpu, polarisations):
+    codes = noise((4, 16, polarisations, 6), np.uint8)
+    weights = np.ones((4, 6), np.float32)
+    weights[:, 0] = weights[1] = weights[2:, 3] = weights[:2, 4] = 0
+    for name, rows in [("a.sf", [0, 1]), ("b.sf", [2, 3])]:
+        (cpu.folder / name).write_bytes(psrfits(codes[rows], numbers=rows, columns={"DAT_WTS": weights[rows]}))
+    mean = {"type": "integrate", "count": "all"}
+    cpu.run([{"type": "file_source", "path": "*.sf"}, mean, {"type": "file_sink", "path": "out.npy"}])
+    sums = (codes * weights[:, None, None]).sum((0, 1))
+    assert_close(cpu.load()[0], (sums / (16 * weights.sum(0)).clip(1)).squeeze())
+    (cpu.folder / "c.sf").write_bytes(psrfits(codes, columns={"DAT_WTS": weights[[0] * 4]}))
+    cpu.run([{"type": "file_source", "path": "c.sf"}, mean | {"weights": True}, *WEIGHTS_ONLY])
+    assert (cpu.load() == 1).all()

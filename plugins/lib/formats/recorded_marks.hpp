@@ -57,6 +57,7 @@ struct RecordedGap {
   float share = 0;
   std::vector<std::int64_t> channels{};  ///< The affected indices along the first stored axis. Empty means all of them.
   bool has_leaked = false;
+  bool is_zero_weight = false;  ///< The file gives these channels no weight. They are along the last axis.
 };
 
 }  // namespace millrace

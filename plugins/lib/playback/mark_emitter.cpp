@@ -82,16 +82,17 @@ void MarkEmitter::mark_captures(const PlayedFrames& played, bool starts_block) c
 }
 
 void MarkEmitter::mark_gap(const RecordedGap& gap, std::int64_t position, std::int64_t frames) const {
-  if (filled_) filled_->add(frames);
+  if (filled_ && !gap.is_zero_weight) filled_->add(frames);
   const Stream& stream = recording_.stream;
   if (gap.channels.empty() || stream.rank() == 0) {
     // Two channels may have become the I and Q of one.
-    const float share = gap.channels.size() == 1 ? MR_SHARE_FLAWED : gap.share;
+    const float share = gap.channels.size() == 1 && !gap.is_zero_weight ? MR_SHARE_FLAWED : gap.share;
     return host_.mark_shares(position, frames, Shares{0, {share}, false, gap.has_leaked});
   }
-  std::vector<float> shares(stream.axes[0].length, 1);
+  const int axis = gap.is_zero_weight ? stream.rank() - 1 : 0;
+  std::vector<float> shares(stream.axes[axis].length, 1);
   for (const std::int64_t channel : gap.channels) shares.at(channel) = gap.share;
-  host_.mark_shares(position, frames, Shares{1, std::move(shares), false, gap.has_leaked});
+  host_.mark_shares(position, frames, Shares{1U << axis, std::move(shares), false, gap.has_leaked});
 }
 
 void MarkEmitter::mark_gaps(const PlayedFrames& played) const {

@@ -1,5 +1,6 @@
 #include "lib/playback/recording_builder.hpp"
 
+#include <map>
 #include <utility>
 
 #include "lib/description/meta.hpp"
@@ -36,6 +37,19 @@ std::vector<FoundFile> list_files(const RecordingParams& params, const Host& hos
     if (files.size() > max_files) fail("there are more than ", max_files, " files");
   }
   return files;
+}
+
+/// A channel that has no weight in any of these frames is just 0, as those at a band's edges often are. As a gap, it
+/// would mark every result.
+void drop_unused_channels(std::vector<RecordedGap>& gaps, std::int64_t frames) {
+  std::map<std::int64_t, std::int64_t> frames_without;
+  for (const RecordedGap& gap : gaps) {
+    if (!gap.is_zero_weight) return;
+    for (const std::int64_t channel : gap.channels) frames_without[channel] += gap.frames;
+  }
+  for (RecordedGap& gap : gaps)
+    std::erase_if(gap.channels, [&](std::int64_t channel) { return frames_without[channel] >= frames; });
+  std::erase_if(gaps, [](const RecordedGap& gap) { return gap.channels.empty(); });
 }
 
 /// Reads the header of each file in turn, and checks that the files fit together.
@@ -81,6 +95,7 @@ class RecordingBuilder {
     recording_.stream.start_ns = captures_[0].time_ns.value_or(0);
     for (const RecordedCapture& capture : captures_) recording_.timeline.add(capture);
     std::ranges::stable_sort(recording_.annotations, {}, &RecordedAnnotation::frame);
+    drop_unused_channels(recording_.gaps, recording_.layout->frames());
     std::ranges::stable_sort(recording_.gaps, {}, &RecordedGap::frame);
     return std::move(recording_);
   }

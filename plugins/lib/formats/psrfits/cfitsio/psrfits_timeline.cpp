@@ -57,6 +57,28 @@ class RowClock {
   double latest_frame_ = 0;  ///< The first frame of its row.
 };
 
+/// Adds the row that begins at `frame` to the gaps of zero weight.
+void add_zero_weights(ByteInput& file, const PsrfitsRows& rows, std::int64_t row, std::int64_t frame,
+                      FileHeader& header) {
+  if (rows.weights.count == 0) return;
+  const std::int64_t length = header.stream.rank() > 0 ? header.stream.axes.back().length : 1;
+  std::vector<double> weights(std::max(rows.weights.count, length));
+  rows.read(file, row, rows.weights, weights);
+  RecordedGap gap{.frame = frame, .frames = rows.row_frames, .is_zero_weight = true};
+  for (std::int64_t channel = 0; channel < length; ++channel) {
+    std::int64_t at = channel;
+    while (at < std::ssize(weights) && weights[at] == 0) at += length;
+    if (at >= std::ssize(weights)) gap.channels.push_back(channel);
+  }
+  std::vector<RecordedGap>& gaps = header.gaps;
+  if (!gaps.empty() && gaps.back().channels == gap.channels) {
+    gaps.back().frames = frame + rows.row_frames - gaps.back().frame;
+    return;
+  }
+  if (!gaps.empty()) gaps.back().frames = frame - gaps.back().frame;
+  gaps.push_back(std::move(gap));
+}
+
 }  // namespace
 
 void lay_out_psrfits_rows(ByteInput& file, const PsrfitsRows& rows, const PsrfitsTimes& times, std::int64_t present,
@@ -78,6 +100,7 @@ void lay_out_psrfits_rows(ByteInput& file, const PsrfitsRows& rows, const Psrfit
   std::int64_t index = clock.first(first_of(0, times.middles), file, host);
   double mhz = first_mhz;
   add_capture(0, index, mhz);
+  if (present > 0) add_zero_weights(file, rows, 0, 0, header);
   std::vector<Extent> extents{{0, 0}};
   std::int64_t filled = 0;
   for (std::int64_t row = 1, frame = rows.row_frames; frame < present; ++row, frame += rows.row_frames) {
@@ -94,6 +117,7 @@ void lay_out_psrfits_rows(ByteInput& file, const PsrfitsRows& rows, const Psrfit
       extents.push_back({frame * stream.elements() * 4, 0});
       filled += missing;
     }
+    add_zero_weights(file, rows, row, frame + filled, header);
     const double now_mhz = first_of(row, times.frequencies);
     const bool is_retuned = now_mhz > 0 && first_mhz > 0 && std::abs(now_mhz - mhz) > 3e-7 * mhz;
     if (is_retuned) mhz = now_mhz;
