@@ -6,7 +6,7 @@
 #   pipeline configs/burst_search.yaml --set in.include=sources/file.yaml --set in/file.path=in.fil
 # `count` is the frames over which a channel's level and noise are measured. Keep it 30 times the widest boxcar or more.
 # `zero_dm: 1` removes interference that is the same across the band, and with it bursts that are hardly dispersed.
-vars: {max_dm: 1023, trials: 1024, threshold: 7, count: 4096, zero_dm: 0, gap: 0.1 s, margin: 0.25 s}
+vars: {max_dm: 1023, trials: 1024, threshold: 7, count: 4096, zero_dm: 0, margin: 0.25 s}
 stages:
   - {name: in, include: sources/dispersed_burst.yaml}
   - {name: flag, include: spectral_kurtosis.yaml, vars: {count: "${count}"}}
@@ -18,11 +18,12 @@ stages:
   - {name: terms, type: dedisperse, dm: *trials}
   - {name: series, type: map, from: [sums, terms], expr: "where(y >= 8, x / sqrt(y), 0)"}
   - {name: snr, type: boxcar, widths: [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128]}
-  # A bright burst shows at hundreds of DMs, and frays at its edges. Somewhat weaker cells and the gap hold it together.
-  - {name: cells, type: detect, threshold: "${threshold * 0.85}"}
-  - {name: candidates, type: cluster, gap: "${gap}", reach: "${trials}", min_value: "${threshold}"}
+  - {name: cells, type: detect, threshold: "${threshold}"}
+  # A bright burst shows at hundreds of DMs and widths. Each gives an event of its own, and sift keeps the best.
+  - {name: trials, type: cluster, reach: 0}
+  - {name: candidates, type: sift, margin: "${threshold * 0.6}"}
   - {name: table, type: file_sink, path: candidates.csv}
-  - {name: sweeps, type: add_sweep, from: candidates}
+  - {name: sweeps, type: add_sweep, from: trials}
   - {name: kept, type: gate, from: [in, sweeps], before: "${margin}", after: "${margin}"}
   - {name: out, type: file_sink, path: bursts.fil}
   - {name: peaks, type: integrate, from: snr, op: max, count: 32, tail: keep}

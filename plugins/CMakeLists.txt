@@ -77,7 +77,7 @@ shipped_plugin(fft_cpu spectral/fft_cpu.cpp LINK millrace_lib_fftw)
 shipped_plugin(filter_cpu filter/fir_cpu.cpp LINK millrace_lib_fftw)
 shipped_plugin(detect_cpu events/detect_cpu.cpp)
 shipped_plugin(burst_cpu astronomy/dedisperse_cpu.cpp astronomy/normalize_cpu.cpp astronomy/boxcar_cpu.cpp
-  astronomy/add_sweep_cpu.cpp)
+  astronomy/add_sweep_cpu.cpp astronomy/sift_cpu.cpp)
 shipped_plugin(iir_cpu filter/iir_cpu.cpp)
 shipped_plugin(pulsar_cpu astronomy/dechirp_cpu.cpp astronomy/fold_cpu.cpp astronomy/stokes_cpu.cpp LINK millrace_lib_fftw)
 shipped_plugin(demodulate_cpu math/demodulate_cpu.cpp)

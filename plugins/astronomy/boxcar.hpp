@@ -18,14 +18,15 @@ class Boxcar {
   void describe(Description& stage) {
     stage.replayable().help(
         "Sums each element over time: (x[t] + ... + x[t + w - 1]) / sqrt(w) for each width w, along a new last axis "
-        "'width'. White noise keeps its deviation. The output is shorter by the widest less one.");
+        "'width'. White noise keeps its deviation. The output is shorter by the widest less one. Integers are "
+        "summed as they are stored.");
     stage.param("widths", widths_, "In frames, such as [1, 2, 4, 8].").range(1, 1 << 30).required();
   }
 
   void configure(Setup& setup) {
     if (setup.input().dtype.is_complex()) fail("it sums real values; put a power stage in front");
     if (widths_.empty()) throw ParamError("widths", "widths is empty; give at least one, such as [1, 2, 4, 8]");
-    in_ = setup.input_as(exact_float(setup.input().dtype));
+    in_ = input_as_stored(setup);
     Stream out = in_;
     out.axes.push_back({std::ssize(widths_)});
     set_label(out, in_.rank(), {.values = {widths_.begin(), widths_.end()}});

@@ -6,6 +6,7 @@
 
 #include "astronomy/trial_dms.hpp"
 #include "lib/configure/missing_rate.hpp"
+#include "lib/configure/planned_rate.hpp"
 #include "lib/description/stage_meta.hpp"
 #include "lib/dsp/dedisperse/delay_table.hpp"
 #include "lib/dsp/rounding.hpp"
@@ -22,8 +23,7 @@ class Dedisperse {
         "Sums the channels of a filterbank for each trial DM, each channel delayed by round(4148.808 s * dm * (f^-2 - "
         "f_top^-2) * rate) frames, with f in MHz. The frequency axis becomes 'dm', and the result is f32. A frame has "
         "the time of arrival in the highest channel, and the output is shorter by the largest delay. Integers are "
-        "summed "
-        "exactly, as they are stored. What was lost is left out.");
+        "summed exactly, as they are stored. What was lost is left out.");
     stage.param("dm", dm_, "In pc/cm^3: a number, a list, or {start, stop, step} with stop included.").required();
   }
 
@@ -69,7 +69,8 @@ class Dedisperse {
     set_dedispersed_band(out, {low, high});
     out.center_frequency = high;
     setup.window(longest_ + 1).marks_gaps().output(out);
-    setup.fact("largest delay", text(longest_, " frames, ", static_cast<double>(longest_) / in_.frame_rate, " s"));
+    setup.debug(
+        text("the largest delay is ", longest_, " frames, ", static_cast<double>(longest_) / in_.frame_rate, " s"));
     host_ = setup;
   }
 
@@ -126,8 +127,9 @@ class Dedisperse {
   }
 
   bool is_mistuned(const CaptureCursor& capture) const {
-    const auto differ = [](double found, double planned) { return std::abs(found - planned) > 1e-12 * planned; };
-    return differ(capture->center_frequency, in_.center_frequency) || differ(capture->frame_rate, in_.frame_rate);
+    // A radio seldom has just the tuning that it was asked for. So little moves the DM of a burst by 0.04% at most.
+    return !PlannedRate::is_near(capture->center_frequency, in_.center_frequency) ||
+           !PlannedRate::is_near(capture->frame_rate, in_.frame_rate);
   }
 
   bool is_any_mistuned(const mr_port& in) const {

@@ -1,5 +1,6 @@
 #include "astronomy/fold.hpp"
 
+#include "lib/configure/exact_float.hpp"
 #include "lib/configure/memory.hpp"
 #include "lib/configure/missing_rate.hpp"
 #include "lib/dsp/dispersion.hpp"
@@ -49,12 +50,7 @@ void Fold::describe(Description& stage) {
 void Fold::configure_output(Setup& setup) {
   stream_ = setup.input();
   if (stream_.frame_rate <= 0) fail(missing_rate("fold", stream_));
-  if (const Dtype dtype = stream_.dtype; !dtype.is_float()) {
-    const std::uint32_t unit = stream_.value_unit == MR_UNIT_DECIBELS ? MR_UNIT_DECIBELS : MR_UNIT_COUNTS;
-    stream_ = setup.insert("convert", text("{to: ", dtype.is_complex() ? "c" : "", dtype.bits() > 16 ? "f64" : "f32",
-                                           ", scale: 1, offset: 0}"));
-    stream_.value_unit = unit;
-  }
+  stream_ = input_as_stored(setup);
   host_ = setup;
   count_ = given_count_.value_or(MR_WHOLE_STREAM);
   shape_ = stream_.shape();
@@ -92,6 +88,7 @@ void Fold::find_delay_axes() {
   // The power of a single band has no frequency any more, and needs none.
   if (delay_axes_ == 0 && stream_.is_demodulated) return;
   const std::vector<double> frequencies = sky_frequencies(stream_, "fold's dm");
+  if (delay_axes_ != 0) planned_rate_ = {"each channel's delay", stream_};
   const double to_middle = sideband_sign(stream_) * stream_.band_offset * stream_.frame_rate;
   channel_offsets_.resize(Shares::count(shape_, delay_axes_));
   for (std::int64_t i = 0; i < std::ssize(frequencies); ++i)
@@ -124,6 +121,7 @@ void Fold::start_counts(Start& start) {
 
 const FoldRuns& Fold::find_runs(const Block& block, std::int32_t longest) {
   const mr_port& input = block.input();
+  planned_rate_.check(input);
   FoldRuns& found = lanes_[block.lane()];
   found.results = {count_, width_, input.frames, input.position % count_, block.output().frames};
   found.runs.clear();

@@ -4,6 +4,7 @@
 #include <millrace/stage/description.hpp>
 #include <millrace/stage/setup.hpp>
 
+#include "lib/configure/planned_rate.hpp"
 #include "lib/dsp/fold/fold_job.hpp"
 #include "lib/gaps/reduction_gaps.hpp"
 
@@ -65,6 +66,7 @@ class Fold {
   std::int64_t max_rows_ = 0;
   std::uint32_t delay_axes_ = 0;
   std::vector<double> channel_offsets_;  ///< From the centre, laid out as Shares over delay_axes_.
+  PlannedRate planned_rate_;
   GapPolicy policy_;
   Host host_;
   Counter empty_bins_;

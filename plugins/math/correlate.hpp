@@ -13,8 +13,7 @@ class Correlate : public TimeReduction {
   void describe(Description& stage) {
     stage.help(
         "Mean over time of x[i] * conj(x[j]) for every pair along an axis. That axis becomes two, or one of baselines. "
-        "Each pair is "
-        "averaged over the frames in which both were there.");
+        "Each pair is averaged over the frames in which both were there.");
     stage.param("axis", axis_, "The axis of the inputs, such as antennas.");
     stage
         .param("baselines", baselines_,

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "lib/configure/exact_float.hpp"
 #include "lib/drawing/axis_cells.hpp"
 #include "lib/drawing/figure.hpp"
 #include "lib/drawing/frame_summary.hpp"

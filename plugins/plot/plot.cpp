@@ -4,13 +4,6 @@
 
 namespace millrace {
 
-Stream input_as_stored(Setup& setup) {
-  const Dtype dtype = setup.input().dtype;
-  if (dtype.is_float()) return setup.input();
-  return setup.insert("convert", text("{to: ", dtype.is_complex() ? "c" : "", dtype.bits() > 16 ? "f64" : "f32",
-                                      ", scale: 1, offset: 0}"));
-}
-
 bool is_in_db(const PlotParams& params, const Stream& stream) {
   if (params.is_db && stream.dtype.is_complex())
     throw ParamError("db", "db is for real values, and has no effect on complex ones; leave it out");

@@ -56,8 +56,6 @@ std::optional<int> profile_axis(const PlotParams& params, const Stream& stream);
 std::unique_ptr<Plot> make_profile_plot(const PlotParams& params, Setup& setup, int axis);
 std::unique_ptr<Plot> make_image_plot(const PlotParams& params, Setup& setup);
 
-/// The input, with integers converted to the same numbers in floating point.
-Stream input_as_stored(Setup& setup);
 /// Whether real values are in dB, by the parameter or else by the stream.
 bool is_in_db(const PlotParams& params, const Stream& stream);
 /// Seconds, or frames if the rate is 0.

@@ -1,4 +1,5 @@
 // plot_sink's lines over time: a panel for each channel, from an Envelope.
+#include "lib/configure/exact_float.hpp"
 #include "lib/drawing/axis_cells.hpp"
 #include "lib/drawing/envelope.hpp"
 #include "lib/drawing/line_figure.hpp"

@@ -129,6 +129,7 @@ void Delays::configure(Setup& setup, const FftLayout& layout) {
   if (in_.dtype.is_complex() && in_.center_frequency == 0 && !in_.is_live && !has_frequency_axis(in_))
     setup.warn("the stream has no centre frequency, so no fringe is taken out; give the source a center_frequency");
 
+  if (has_frequency_axis(in_)) planned_rate_ = {"each channel's fringe", in_};
   inputs_.resize(in_.elements());
   for (std::int64_t i = 0; i < std::ssize(inputs_); ++i)
     inputs_[i].frequency = frequency_at(in_, i) - in_.center_frequency;
@@ -146,7 +147,7 @@ void Delays::configure(Setup& setup, const FftLayout& layout) {
   // A block also sees the first frame of the next step, for that one's time.
   const std::int64_t ahead = std::max(room, windows_.hop + 1 - windows_.length);
   setup.window(room + windows_.length + ahead, room).trail(ahead).marks_gaps();
-  setup.fact("max_delay", text(static_cast<double>(room) / in_.frame_rate, " s"));
+  setup.debug(text("max_delay is ", static_cast<double>(room) / in_.frame_rate, " s"));
 }
 
 void Delays::start(const Start& start, const std::vector<double>& powers) {
@@ -195,6 +196,7 @@ std::span<const DelayClock> Delays::begin(const Block& block) {
   clocks.clear();
   if (block.steps() == 0) return {};
   const mr_port& in = block.input();
+  planned_rate_.check(in);
   const std::int64_t position = in.position + windows_.lead;
   CaptureCursor timebase(in);
   for (std::int64_t step = 0; step < block.steps(); step = clocks.back().end_step) {

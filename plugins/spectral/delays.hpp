@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 
+#include "lib/configure/planned_rate.hpp"
 #include "lib/dsp/fft/delay_model.hpp"
 #include "lib/dsp/fft/fft_layout.hpp"
 #include "spectral/delayed_gaps.hpp"
@@ -53,6 +54,7 @@ class Delays {
 
   Stream in_;
   DelayWindows windows_;  ///< Its lead is the room for delays of either sign.
+  PlannedRate planned_rate_;
   BinNumbers bins_;
   double middle_ = 0;
   std::vector<InputDelay> inputs_;

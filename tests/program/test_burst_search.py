@@ -43,8 +43,9 @@ def saved_frames(program, counts):
 
 
 def test_it_finds_the_burst_that_its_signal_has(program):
-    program.run(CONFIG)
+    program.run(CONFIG, "--log-level=debug")
     assert "warning" not in program.log
+    assert "the largest delay is 1282 frames" in program.log
     found = read_table(program, "candidates.csv")
     assert found["peak_time"] == pytest.approx([3], abs=0.002)
     assert found["dm"] == pytest.approx([500], abs=2)
@@ -79,6 +80,33 @@ def test_each_burst_comes_back_once_with_its_data(program):
     is_saved = saved_frames(program, counts)
     assert all(is_saved[at - 200 : at + delays([dm], CHANNELS).max() + 200].all() for at, dm, _, _ in bursts)
     assert is_saved.mean() < 0.5
+
+
+def test_bursts_that_are_close_or_cross_stay_apart_in_any_blocks(program):
+    # A repeat after 30 frames; two DMs at one time; and a sweep that a stronger, undispersed pulse cuts through.
+    bursts = [(500, 100, 4, 25), (530, 100, 2, 15), (1500, 40, 2, 30), (1502, 220, 2, 12), (2500, 200, 4, 12)]
+    bursts.append((2600, 0, 2, 40))
+    x = noise((4000, 128), np.float64)
+    for burst in bursts:
+        add_burst(x, CHANNELS, *burst)
+    found = search(program, as_counts(x), *FEWER)
+    frames, dms, _, _ = np.transpose(bursts)
+    assert found["peak_time"] == pytest.approx(frames / RATE, abs=0.002)
+    assert found["dm"] == pytest.approx(dms, abs=2)
+    assert search(program, as_counts(x), *FEWER, "--set=engine.block=20000") == found
+
+
+def test_a_burst_with_a_tail_in_part_of_the_band_or_between_trials_comes_back_once(program):
+    x = noise((4000, 128), np.float64)
+    for frame in range(60):
+        add_burst(x, CHANNELS, 500 + frame, 120, 1, 35 * np.exp(-frame / 10))
+    part = np.zeros_like(x)
+    add_burst(part, CHANNELS, 1800, 150, 8, 160)
+    x[:, 70:102] += part[:, 70:102]
+    add_burst(x, CHANNELS, 3000, 101, 4, 50)
+    found = search(program, as_counts(x), *FEWER)
+    assert found["dm"] == pytest.approx([120, 150, 101], abs=4)
+    assert found["value"][2] == pytest.approx(50, rel=0.15)
 
 
 @needs_psrfits
@@ -116,7 +144,14 @@ def test_a_sweep_of_many_seconds_is_saved_whole(program):
 
 
 def test_noise_gives_the_false_alarms_of_a_gaussian(program):
-    settings = ["vars.trials=32", "vars.max_dm=930", "vars.gap=0", "candidates.reach=0", "vars.threshold=3.5"]
+    settings = [
+        "vars.trials=32",
+        "vars.max_dm=930",
+        "trials.gap=0",
+        "table.from=trials",
+        "sweeps.from=candidates",
+        "vars.threshold=3.5",
+    ]
     counts = as_counts(noise((24000, 128), np.float64))
     found = search(program, counts, *(f"--set={each}" for each in settings))
     expected = (len(counts) - delays([930], CHANNELS).max()) * 32 * stats.norm.sf(3.5)
@@ -184,7 +219,8 @@ def test_spectral_kurtosis_keeps_a_band_that_is_mostly_blank(program):
     assert np.array_equal(program.apply(x, {"include": "spectral_kurtosis.yaml"}), x)
 
 
-def test_add_sweep_says_what_it_lacks(cpu):
+@pytest.mark.parametrize("kind", ["add_sweep", "sift"])
+def test_events_that_are_not_of_a_burst_search_are_refused(cpu, kind):
     stages = [{"type": "signal_source", "dtype": "f32", "sample_rate": 1}, {"type": "detect", "threshold": 1}]
-    cpu.run([*stages, {"type": "add_sweep"}, SINK], status=2)
+    cpu.run([*stages, {"type": kind}, SINK], status=2)
     assert "put it behind dedisperse, detect and cluster" in cpu.log

@@ -73,6 +73,7 @@ SHIPPED = [
     ("reduce", ["i16[4, 333]"], {"op": "argmax"}),
     ("reduce", ["f32[130, 7]"], {"axis": 0, "op": "median", "factor": 65}),
     ("reduce", ["ci8[4, 33]"], {"op": "std", "factor": 11}),
+    ("sift", ["events[time, duration, peak_time, value, dm, width]"], {"band": "[1200MHz, 1600MHz]"}),
     ("signal_source", [], {"noise": 1, "shape": [3]}),
     ("slice", ["i16[5, 6]"], {"axis": 1, "start": 1, "step": 2}),
     ("solve", ["cf32[2, 5, 5]", "cf32[5, 3]"], {}),
@@ -130,7 +131,7 @@ def test_the_shipped_stages_keep_the_contract(program, request, kind, inputs, pa
     assert "  ok  " in output
     assert "FAILED" not in output
     assert ("S/s" in output) == (kind not in ("tcp_source", "udp_source"))
-    is_on_both = not kind.endswith(("_sink", "_source", "h2d", "d2h", "cluster", "add_sweep"))
+    is_on_both = not kind.endswith(("_sink", "_source", "h2d", "d2h", "cluster", "add_sweep", "sift"))
     assert ("ok      agrees with the CPU" in output) == (is_on_both and program.backend == "cuda")
 
 

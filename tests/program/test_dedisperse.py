@@ -138,6 +138,14 @@ def test_frames_of_another_tuning_count_as_lost(program):
     assert "retuned" in program.log
 
 
+def test_a_tuning_within_a_crystals_error_is_the_same(cpu):
+    x, frequencies = noise((200, 8), np.uint8), band(8, bottom=1250e6)
+    later = filterbank(x[100:], frequencies + 3, tstart=58849.5 + 1 / 86400)
+    source = {"type": "file_source", "path": cpu.write("in.fil", filterbank(x[:100], frequencies) + later)}
+    cpu.run([source, {"type": "dedisperse", "dm": [0, 20]}, SINK])
+    assert np.array_equal(cpu.load(), dedispersed(x, [0, 20], frequencies))
+
+
 @pytest.mark.peers
 def test_your_agrees_on_the_series(cpu):
     x, frequencies = noise((3000, 64), np.uint8), band(64, bottom=1206.25e6)

@@ -71,6 +71,8 @@ def test_normalize_does_not_mix_whole_values_with_sums_that_lack_terms(program):
         (np.float32, (300, 70), [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128]),
         (np.float32, (3001,), [1000, 1, 37, 37]),
         (np.float64, (41, 2, 3), [5]),
+        (np.uint8, (50, 3), [1, 4]),
+        (np.int32, (50,), [3, 2]),
         (np.float32, (130, 5), list(range(1, 61))),
     ],
 )

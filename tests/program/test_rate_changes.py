@@ -10,6 +10,7 @@ from receive import receive
 TONE = np.tile(np.array([[9000, 0], [0, 9000], [-9000, 0], [0, -9000]], ">i2"), (25, 1)).tobytes()
 SETTINGS = {"protocol": "vita49", "dtype": "ci16", "sample_rate": 1000}
 FFT = {"type": "fft", "size": 4}
+FOLD = {"type": "fold", "period": 1, "bins": 4}
 DENSITY = {"scaling": "density"}
 
 
@@ -31,6 +32,8 @@ def packets(rate):
         ([{"type": "fir", "to_rate": 400}], "the filter is worked out for 1 kHz"),
         ([{"type": "mix", "frequency": 100}, FFT], "the shift is worked out for 1 kHz"),
         ([FFT, {"type": "map", "expr": "x * frequency"}], "the axis 'frequency' is worked out for 250 Hz"),
+        ([FFT, {"type": "power"}, FOLD | {"dm": 1}], "each channel's delay is worked out for 250 Hz"),
+        ([FFT, FFT | {"delays": 1e-3}], "each channel's fringe is worked out for 250 Hz"),
     ],
 )
 def test_what_was_worked_out_for_the_first_rate_ends_the_run(program, stages, cause):
@@ -52,6 +55,18 @@ def test_a_rate_within_a_crystals_error_is_the_same(program):
 def test_fm_follows_the_rate(program):
     found = receive(program, packets(2000), SETTINGS, {"type": "demodulate"}, SINK)
     assert_close(found, np.r_[0, [250] * 999, [500] * 1000])
+
+
+def test_fold_follows_the_rate(program):
+    found = receive(program, packets(2000), SETTINGS, {"type": "map", "expr": "t % 1"}, FOLD, SINK)
+    times = np.r_[np.arange(1000) / 1000, np.arange(1000) / 2000]
+    assert_close(found[0], np.array([times[times // 0.25 == each].mean() for each in range(4)]))
+
+
+def test_delays_follow_the_rate(program):
+    # The fringe is whole turns, and the tone is at a quarter of the rate.
+    found = receive(program, packets(2000), SETTINGS, FFT | {"delays": 2.5e-4, "max_delay": 0.004}, SINK)
+    assert np.angle(found[[100, 400], 1]) / (2 * np.pi) == pytest.approx([250 * 2.5e-4, 500 * 2.5e-4], abs=1e-5)
 
 
 def test_stages_that_know_no_hertz_go_on(program):

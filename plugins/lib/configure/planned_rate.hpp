@@ -13,6 +13,7 @@ class PlannedRate {
  public:
   /// A radio may be this far from the rate that it was asked for. It is about the error of a cheap one's crystal.
   static constexpr double tolerance = 1e-4;
+  static bool is_near(double found, double planned) { return std::abs(found / planned - 1) <= tolerance + 1e-12; }
 
   /// Takes any rate.
   PlannedRate() = default;
@@ -30,7 +31,7 @@ class PlannedRate {
 
  private:
   void check(const mr_timebase& now) const {
-    if (now.frame_rate <= 0 || std::abs(now.frame_rate / rate_ - 1) <= tolerance + 1e-12) return;
+    if (now.frame_rate <= 0 || is_near(now.frame_rate, rate_)) return;
     fail("its input's rate changes to ", hertz_text(now.frame_rate), " at frame ", now.tuned_from, ", and ", what_,
          " is worked out for ", hertz_text(rate_), "; start a new run with the source's new sample_rate");
   }
