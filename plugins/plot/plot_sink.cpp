@@ -144,7 +144,9 @@ class PlotSink {
   void finish() {
     if (frames_ == 0) {
       host_.warn(text("the picture is blank, since the input ended before its first ",
-                      is_of_spectra() ? "spectrum; a smaller fft size needs fewer samples" : "frame"));
+                      is_of_spectra()
+                          ? "spectrum; a smaller fft size, or a shorter window of another stage, needs fewer samples"
+                          : "frame"));
     }
     FileSyncer syncer(path_, host_, policy_.syncs());
     syncer.close(std::exchange(picture_, nullptr)->finish(plot_->drawing()));

@@ -88,11 +88,15 @@ std::int64_t Delays::room_for(const Stream& in) const {
   }
   const double spare = std::min(wanted - needed, most_spare_delay_bytes / static_cast<double>(in.frame_bytes()));
   const double room = max_delay_ ? *max_delay_ * rate : needed + spare;
-  if (!(room * static_cast<double>(in.elements()) < 0x1p40)) {
+  // That is far beyond any array on Earth, so a unit has been left out.
+  const bool is_unlikely = !max_delay_ && needed > std::max(100 * across_the_earth_s * rate, 1e6);
+  if (is_unlikely || !(room * static_cast<double>(in.elements()) < 0x1p40)) {
     throw ParamError(max_delay_ ? "max_delay"
                      : delays_  ? "delays"
                                 : "delay_rates",
-                     "a delay of ", room, " frames is too long; delays are in seconds, such as 1.5 us");
+                     "a delay of ", (max_delay_ ? room : needed) / rate,
+                     " s is too long; a plain number is in seconds, so give a unit, as in 1.5 us",
+                     is_unlikely ? ", or set max_delay if it is meant" : "");
   }
   return static_cast<std::int64_t>(std::ceil(room)) + 1;
 }

@@ -109,6 +109,18 @@ def test_a_burst_with_a_tail_in_part_of_the_band_or_between_trials_comes_back_on
     assert found["value"][2] == pytest.approx(50, rel=0.15)
 
 
+@pytest.mark.parametrize("ratio", [300, 2000])
+def test_a_very_bright_burst_in_part_of_the_band_is_not_flagged(program, ratio):
+    x = noise((6000, 128), np.float64)
+    part = np.zeros_like(x)
+    add_burst(part, CHANNELS, 2000, 150, 4, ratio)
+    x[:, 40:72] += part[:, 40:72]
+    x[:, 90:110] += 15 * (np.arange(len(x)) % 333 < 6)[:, None]
+    found = search(program, as_counts(x), *FEWER)
+    assert found["dm"] == pytest.approx([150], abs=4)
+    assert found["value"][0] > 60
+
+
 @needs_psrfits
 def test_from_psrfits(program):
     x = noise((4096, 128), np.float64)

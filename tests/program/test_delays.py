@@ -292,7 +292,7 @@ def test_delays_may_have_units_or_come_from_a_file(cpu):
         ({"delays": [0, 0]}, TUNED, "its shape is [2] and frames have shape [3]"),
         ({"delays": [0, 0, "1 Hz"]}, TUNED, "expected a number in s"),
         ({"delays": [0, 0, "1j"]}, TUNED, "must be real"),
-        ({"delays": [0, 0, 1e9]}, TUNED, "delays are in seconds"),
+        ({"delays": [0, 0, 1e9]}, TUNED, "a plain number is in seconds"),
         ({"delays": DELAYS, "max_delay": 1e-5}, TUNED, "raise max_delay"),
         ({"delay_rates": [0, 0, 3]}, TUNED, "too fast"),
         ({"max_delay": 1}, TUNED, "max_delay goes with delays"),
@@ -325,3 +325,9 @@ def test_a_transform_that_has_no_delays_is_not_live(cpu):
 def test_ranks_that_split_the_time_give_the_same_spectra(cpu):
     samples, stage = noise((30_000, 3)), {"type": "pfb", "channels": 32, "delays": DELAYS, "delay_rates": RATES}
     assert_close(run(on(cpu, 2), samples, stage, engine=BY_TIME), expected_spectra(samples, stage))
+
+
+def test_nanoseconds_with_no_unit_are_refused(cpu):
+    source = {"type": "signal_source", "channels": 2, "sample_rate": 1e6, "center_frequency": 1e9, "frames": 100}
+    cpu.run([source, {"type": "fft", "size": 8, "delays": [0, 695]}, SINK], status=2)
+    assert "give a unit, as in 1.5 us, or set max_delay" in cpu.log
