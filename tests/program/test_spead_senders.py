@@ -5,6 +5,7 @@ import contextlib
 import json
 import socket
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -180,3 +181,18 @@ def test_udp_sink_refuses_what_it_cannot_send(cpu, given, cause):
         receiver.bind(("127.0.0.1", 0))
         cpu.run([source, {"type": "udp_sink", "connect": receiver.getsockname()[1]} | given], status=2)
     assert cause in cpu.log
+
+
+def test_a_sender_that_is_back_just_behind_the_others_loses_nothing_more(cpu):
+    by_stream = heaps_by_stream()
+    process, [port] = listen(cpu, BOTH | {"idle_timeout": 5}, engine={"latency": "2s"})
+    before = joined(in_turns([by_stream[0][:20], by_stream[1][:20], by_stream[2][:5]]))
+    ahead, behind = joined(in_turns([each[20:] for each in by_stream[:2]])), joined(by_stream[2][20:])
+    stops = [part for name in IDS for part in control(99, STOP, (STREAM, name))]
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        for parts, pause in [(before, 3), (ahead, 0.05), (behind + stops, 0)]:
+            for part in parts:
+                sender.sendto(part.datagram, ("127.0.0.1", port))
+            time.sleep(pause)
+    cpu.finish(process)
+    assert np.array_equal(cpu.load(), with_only(ROWS, before + ahead + behind))

@@ -32,12 +32,18 @@ void Timeouts::expire_time_check(SenderState& sender, Clock::time_point now) con
   sender.time_check_since.reset();
 }
 
-void Timeouts::expire(std::span<SenderState> senders, std::int64_t usual_size, Clock::time_point now) const {
+void Timeouts::expire(std::span<SenderState> senders, std::int64_t usual_size, Clock::time_point now) {
   // Silent senders are left out, since one is filled in whole packets and may end up ahead of the others.
   std::int64_t furthest = 0;
   for (const SenderState& sender : senders) {
     if (!sender.is_silent) furthest = std::max(furthest, sender.sequencer->end_byte());
   }
+  if (now - recent_time_ >= latency_ / 4) {
+    overdue_end_ = std::exchange(recent_end_, furthest);
+    recent_time_ = now;
+  }
+  // A silent sender that comes back may be a little behind the others, as ever.
+  const std::int64_t silent_end = std::clamp(overdue_end_, furthest - (window_.end - window_.begin) / 4, furthest);
   for (SenderState& sender : senders) {
     Sequencer& sequencer = *sender.sequencer;
     if (sequencer.filled() >= sender.holes_end) {
@@ -55,7 +61,7 @@ void Timeouts::expire(std::span<SenderState> senders, std::int64_t usual_size, C
     if (has_packets || sequencer.filled() >= furthest) sender.last_level = now;
     sender.is_silent =
         !has_packets && (sender.is_silent || (is_silence_over_limit(now - sender.last_level) && is_idle(sender)));
-    if (sender.is_silent && !sequencer.needs_position()) sequencer.give_up(furthest, usual_size);
+    if (sender.is_silent && !sequencer.needs_position()) sequencer.give_up(silent_end, usual_size);
   }
 }
 

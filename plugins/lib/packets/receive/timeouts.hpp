@@ -20,7 +20,7 @@ class Timeouts {
   /// Ends a sender's time check if its packets come too slowly to complete it.
   void expire_time_check(SenderState& sender, Clock::time_point now) const;
   /// Gives up holes that are overdue, and fills in for senders that are silent.
-  void expire(std::span<SenderState> senders, std::int64_t usual_size, Clock::time_point now) const;
+  void expire(std::span<SenderState> senders, std::int64_t usual_size, Clock::time_point now);
   /// Gives up the holes that keep a full window from moving, if their packets could come only through a blocked reader.
   void unblock(std::span<SenderState> senders, std::int64_t usual_size) const;
 
@@ -31,6 +31,9 @@ class Timeouts {
   const ReaderThreads& readers_;
   const ReceiveWindow& window_;
   std::chrono::duration<double> latency_;
+  /// How far the senders had come at `recent_time_`, and a quarter of the latency before that.
+  std::int64_t recent_end_ = 0, overdue_end_ = 0;
+  Clock::time_point recent_time_{};
 };
 
 }  // namespace millrace
