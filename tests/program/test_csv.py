@@ -266,6 +266,18 @@ def test_missing_cells_are_gaps_that_a_mean_leaves_out(cpu):
     assert cpu.load().tolist() == [[3, 6]] and cpu.counts() == {"frames_filled": 2} and "line 2" in cpu.log
 
 
+@pytest.mark.parametrize(("first", "count"), [(1000, 400), (1700, 300), (0, 1400), (5, 1)])
+@pytest.mark.parametrize("form", ["{},2.5", "{};2,5", "{} 2.5", "{},05"])
+def test_a_long_run_of_missing_rows_is_a_gap(cpu, form, first, count):
+    names, missing = ("a", "NA") if "05" in form else (f"a{form[2]}b", f"NA{form[2]}NA")
+    lost = (np.arange(2000) >= first) & (np.arange(2000) < first + count)
+    rows = [missing if is_lost else form.format(n % 7) for n, is_lost in enumerate(lost)]
+    values = np.arange(2000) % 7
+    expected = values + 0.05 if "05" in form else np.c_[values, np.full(2000, 2.5)]
+    assert np.allclose(read(cpu, "\n".join([names, *rows, ""])).T, np.where(lost, 0, expected.T), rtol=1e-6)
+    assert cpu.counts() == {"frames_filled": count}
+
+
 @pytest.mark.parametrize("tail", ["0.", "0.06,1.2", "0.06,1.250,", "0.06,1.250,-", "0.06,1.250,2.", "\0" * 9])
 def test_a_last_row_that_is_cut_short_is_counted(cpu, tail):
     text = "time,a,b\n" + "".join(f"0.0{i},1.250,2.500\n" for i in range(6)) + tail

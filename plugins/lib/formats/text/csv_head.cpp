@@ -16,6 +16,15 @@ constexpr std::size_t max_csv_columns = 4 << 20;
 
 bool is_value_kind(CellKind kind) { return kind != CellKind::missing && kind != CellKind::words; }
 
+/// Whether all of a line's cells are missing, whatever separates them. Such a row shows nothing of the table's form.
+bool has_only_missing(std::string_view line) {
+  for (std::size_t end = 0; end != std::string_view::npos; line.remove_prefix(end + 1)) {
+    end = line.find_first_of(" \t,;|\"");
+    if (!is_missing(line.substr(0, end))) return false;
+  }
+  return true;
+}
+
 /// A pipe is read no further than to its first few rows, since a logger may be slow.
 std::vector<HeadLine> read_first_lines(ByteInput& input) {
   constexpr std::int64_t enough_bytes = 1 << 20;
@@ -23,11 +32,12 @@ std::vector<HeadLine> read_first_lines(ByteInput& input) {
   constexpr std::size_t enough_from_pipe = 8;
   TextLines reader(input, max_csv_line_bytes);
   std::vector<HeadLine> lines;
-  for (std::size_t rows = 0; lines.size() < max_head_lines && reader.next();) {
+  for (std::size_t rows = 0, telling = 0; telling < max_head_lines && reader.next();) {
     const TextLine& line = reader.line();
     if (line.text.find('\0') != std::string_view::npos && (line.has_end || lines.empty()))
       fail("line ", line.number, " has zero bytes, so it is not text; if it is UTF-16, save it as UTF-8");
     lines.push_back({std::string(line.text), line.number, line.offset});
+    telling += is_empty_row(line.text) || !has_only_missing(line.text) ? 1 : 0;
     const std::string_view bare = trimmed(line.text.substr(0, 100), " \t\"+-.");
     rows += !bare.empty() && is_digit(bare[0]) ? 1 : 0;
     if (input.is_pipe() && rows == enough_from_pipe) break;
@@ -40,7 +50,8 @@ char choose_separator(const std::vector<HeadLine>& lines, bool has_chosen_column
   std::vector<std::string_view> texts;
   for (const HeadLine& line : lines) {
     if (const auto stated = stated_separator(line.text)) return *stated;
-    if (!is_empty_row(line.text) && !is_comment(line.text)) texts.emplace_back(line.text);
+    if (!is_comment(line.text) && !is_empty_row(line.text) && !has_only_missing(line.text))
+      texts.emplace_back(line.text);
   }
   const char found = find_separator(texts, [](std::string_view cell) { return is_value_kind(kind_of_cell(cell)); });
   const bool has_title = texts.size() > 1 && is_name(texts[0]) && texts[0].find(' ') == std::string_view::npos;
