@@ -6,7 +6,8 @@ import subprocess
 import make
 import numpy as np
 import pytest
-from outputs import captured, contents, sink, utc
+from job import BY_TIME, NEEDS_MPI, on
+from outputs import captured, contents, sink, stored, utc
 from program import noise, wait_until
 
 BYTES = noise(4000, np.int8)
@@ -92,6 +93,36 @@ def test_psrdada_files_of_an_odd_length_can_be_joined(cpu):
     write(cpu, BYTES, "out.dada", {"roll_size": 4096 + 1003})
     assert np.array_equal(cpu.read(b"".join(contents(cpu.folder, "out_*").values())), BYTES)
     assert cpu.counts() == {}
+
+
+def test_rolled_psrdada_has_exact_offsets_where_a_frame_is_under_a_nanosecond(cpu):
+    write(cpu, BYTES, "out.dada", {"roll_size": 4096 + 501}, sample_rate=1712e6)
+    files = contents(cpu.folder, "out_*").values()
+    assert [int(data.split(b"OBS_OFFSET")[1].split()[0]) for data in files] == list(range(0, 4000, 501))
+
+
+@NEEDS_MPI
+def test_ranks_write_the_same_files_as_one_process(cpu):
+    source = captured(cpu, [(0, 0, 1e9), (2000, 2200, 1e9)])
+    array = {"location": [21, -30, 1000], "antennas": [[0, 0, 0]]}
+    for ranks, folder in [(0, "one"), (2, "all")]:
+        (cpu.folder / folder).mkdir()
+        stages = [
+            source | {"meta": array},
+            sink(f"{folder}/out.dada", name="dada"),
+            sink(f"{folder}/out.tim", name="tim"),
+            sink(f"{folder}/out.vdif", name="vdif", dtype="u8"),
+            {"type": "reshape", "from": "in", "shape": [1]},
+            {"type": "fft", "size": 10},
+            {"type": "correlate", "count": 10},
+            {"type": "file_sink", "path": f"{folder}/out.uvh5"},
+            stored(cpu) | {"name": "whole", "start_time": utc(0)},
+            sink(f"{folder}/whole.dada") | {"from": "whole"},
+        ]
+        on(cpu, ranks).run(stages, engine=BY_TIME)
+    found = contents(cpu.folder / "all", "[ow]*")
+    assert len(found) == 7
+    assert found == contents(cpu.folder / "one", "[ow]*")
 
 
 def test_psrdada_goes_on_in_a_new_file_at_a_jump_or_a_retune(cpu):

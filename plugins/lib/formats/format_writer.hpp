@@ -59,6 +59,8 @@ class FormatWriter {
   virtual ~FormatWriter() = default;
 
   virtual void start(Start& /*start*/) {}
+  /// Called before a file's header is made, with its first frame's index in true time from the stream's start.
+  virtual void note_first_frame(double /*index*/) {}
   /// The bytes that a file starts with. `contents` has the time, rate and frequency of the file's first frame, and its
   /// count of frames, which may be MR_UNKNOWN. None of these changes the header's length, except in text.
   virtual std::string header(const Stream& /*contents*/) const { return {}; }

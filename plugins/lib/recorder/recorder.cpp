@@ -183,8 +183,8 @@ void Recorder::finish() {
 void Recorder::begin_run(std::int64_t position, bool follows_capture) {
   if (file_->frames() == 0 && !has_open_record()) {
     // A live source finds its time and frequency only as data comes.
-    file_->set_first_frame(stream_from(position));
-    return note_first_frame(position);
+    note_first_frame(position);
+    return file_->set_first_frame(stream_from(position));
   }
   if (follows_capture) {
     if (const std::optional<std::int64_t> frames = frames_to_fill(position)) return fill_before(position, *frames);
@@ -284,13 +284,14 @@ void Recorder::open_next(std::int64_t position, std::optional<File> draft) {
     // The metadata file syncs its later versions itself.
     open_files_.syncer().add(meta_->file());
   }
-  file_ = &open_files_.open(stream_from(position), std::move(draft));
   note_first_frame(position);
+  file_ = &open_files_.open(stream_from(position), std::move(draft));
 }
 
 void Recorder::note_first_frame(std::int64_t position) {
   file_timebase_ = timebase_;
   file_first_index_ = timebase_.index_of(position);
+  settings_.writer->note_first_frame(file_first_index_);
   find_roll_period(position);
 }
 

@@ -169,6 +169,7 @@ class DadaWriter final : public FormatWriter {
     return lines;
   }
 
+  void note_first_frame(double index) override { first_index_ = index; }
   bool counts_at_end() const override { return true; }
   bool implies_times() const override { return true; }
 
@@ -179,11 +180,17 @@ class DadaWriter final : public FormatWriter {
     if (contents.start_ns == 0) return dada_line("OBS_OFFSET", 0);
     const long double frames_per_ns = static_cast<long double>(contents.frame_rate) / ns_per_second;
     const long double frames = (static_cast<long double>(contents.start_ns) - start_ns_) * frames_per_ns;
-    const bool follows = start_ns_ != 0 && frames >= 0 && frames * contents.frame_bytes() < open_dada_size &&
-                         std::abs(frames - std::round(frames)) <= frames_per_ns;
-    if (!follows) start_ns_ = contents.start_ns;
+    // Above 500 MHz a time in nanoseconds leaves the frame open, and the stream's own count settles it.
+    const long double counted = std::round(first_index_ - start_index_);
+    const long double whole = std::abs(frames - counted) <= frames_per_ns ? counted : std::round(frames);
+    const bool follows = start_ns_ != 0 && whole > 0 && whole * contents.frame_bytes() < open_dada_size &&
+                         std::abs(frames - whole) <= frames_per_ns;
+    if (!follows) {
+      start_ns_ = contents.start_ns;
+      start_index_ = first_index_;
+    }
     return dada_lines_of_start(start_ns_) +
-           dada_line("OBS_OFFSET", follows ? std::llround(frames) * contents.frame_bytes() : 0);
+           dada_line("OBS_OFFSET", follows ? std::llround(whole) * contents.frame_bytes() : 0);
   }
 
   /// FREQ is the middle of the band, and the centre frequency may be an edge of a channel.
@@ -205,7 +212,9 @@ class DadaWriter final : public FormatWriter {
 
   DadaFrame frame_;
   double planned_rate_;
-  mutable std::int64_t start_ns_ = 0;  ///< Of the observation.
+  double first_index_ = 0;             ///< Of the open file.
+  mutable std::int64_t start_ns_ = 0;  ///< Of the observation, like the next.
+  mutable double start_index_ = 0;
 };
 
 }  // namespace
