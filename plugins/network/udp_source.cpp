@@ -58,8 +58,7 @@ class UdpSource {
     stage
         .param("streams", streams_,
                "VITA 49 stream IDs, VDIF thread IDs or values of SPEAD's stream item, of which several make an axis. "
-               "If not "
-               "given, the only one, or all VDIF threads of a capture.")
+               "If not given, the only one, or all VDIF threads of a capture.")
         .range(0, UINT32_MAX);
     stage.param("reorder", reorder_, "How many later packets may come before one is given up for lost.")
         .range(0, 16384);

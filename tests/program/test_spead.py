@@ -1,6 +1,8 @@
 """udp_source with SPEAD from one sender."""
 
+import functools
 import itertools
+import resource
 import socket
 import time
 
@@ -44,6 +46,13 @@ SENDERS = {
     "counts with a step": {"count": 2**48 - 70, "stride": 7, "time": 2**48 - 10_000},
     "one packet for a heap": {"datagram": 1100},
 }
+
+
+def replay_into_small_file(cpu, parts, given, status=0):
+    """For times that could make a gap with no end."""
+    source = {"name": "in", "type": "udp_source", "pcap": cpu.write("in.pcap", wire.pcap(datagrams(parts)))}
+    limit = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1 << 24, 1 << 24))
+    cpu.run([source | given, SINK], status=status, preexec_fn=limit)
 
 
 def assert_received(cpu, parts, given, sent=None, data=SAMPLES, way="pcap", **counts):
@@ -226,6 +235,25 @@ def test_a_capture_ends_at_the_stop_with_the_packets_that_it_overtook(cpu, pause
     later = [(5000, each, pause) for each in datagrams(joined(sent[30:]))]
     assert np.array_equal(receive(cpu, first + later, TIMED), SAMPLES[:30_000])
     assert ("more datagrams after that" if pause else "after its sender's stop") in cpu.log
+
+
+@pytest.mark.parametrize("given", [TIMED, settings("time")])
+def test_heaps_that_came_before_a_stop_are_kept_whatever_its_count(cpu, given):
+    assert_received(cpu, joined(heaps_of(SAMPLES[:5300])) + control(0, STOP), given, data=SAMPLES[:5300])
+
+
+@pytest.mark.parametrize("given", [TIMED, settings("time")])
+def test_a_little_endian_time_is_named(cpu, given):
+    parts = joined(heap(n, [(TIME, (500 * n).to_bytes(8, "little")), (DATA, bytes(1000))]) for n in range(40))
+    replay_into_small_file(cpu, parts, given, status=1)
+    assert "may be little-endian" in cpu.log
+
+
+def test_a_time_that_wraps_to_between_two_steps_makes_no_endless_gap(cpu):
+    times = [-3070 * n % 2**16 for n in range(13)]
+    parts = joined(heap(n, [(TIME, at.to_bytes(2, "big")), (DATA, bytes(1000))]) for n, at in enumerate(times))
+    replay_into_small_file(cpu, parts, settings("time"))
+    assert len(cpu.load()) <= 2**16 // 3070 * 1000 * len(times)
 
 
 def test_a_stream_with_no_samples_ends_at_its_stop(cpu):

@@ -67,6 +67,20 @@ def test_one_sender_may_have_several_streams(cpu, way, has_time):
     assert np.array_equal(found, with_only(ROWS, parts))
 
 
+@pytest.mark.parametrize(("count", "joins"), [(1, 0), (2, 0), (3, 0), (1, 2)])
+def test_streams_that_take_turns_with_no_time_are_in_line_from_any_count(cpu, count, joins):
+    streams = [heaps_of(row, named=5 + k, stream=k, count=count + k, stride=3, step=0) for k, row in enumerate(ROWS)]
+    parts = joined(in_turns(streams)[joins:])
+    found = receive(cpu, datagrams(parts), settings("stream", streams=[5, 6, 7]))
+    assert np.array_equal(found, with_only(ROWS, parts))
+
+
+def test_udp_sinks_streams_with_no_time_may_be_taken_in_another_order(cpu):
+    source = {"type": "file_source", "path": cpu.save("in.npy", ROWS.T[:1000].copy())}
+    sent = sent_by_sink(cpu, source, settings("stream", streams=IDS, heap_frames=100))
+    assert np.array_equal(receive(cpu, sent, settings("stream", streams=sorted(IDS))).T, ROWS[np.argsort(IDS), :1000])
+
+
 def test_senders_are_lined_up_by_time_and_need_not_repeat_their_stream(cpu):
     parts = []
     for k, row in enumerate(ROWS):

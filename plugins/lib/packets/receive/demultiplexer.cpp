@@ -16,8 +16,7 @@ Demultiplexer::Demultiplexer(const PacketFraming& framing, const PacketSamples& 
     : window_(window), samples_(samples), protocol_(make_protocol(framing, samples)) {
   if (streams.empty()) census_.emplace();
   if (framing.protocol == "spead")
-    heaps_.emplace(framing.spead, samples.cell_bits, std::max<std::int64_t>(std::ssize(streams), 1), window.planes == 1,
-                   policy);
+    heaps_.emplace(framing.spead, samples.cell_bits, streams, window.planes == 1, policy);
   for (const std::int64_t id : streams.empty() ? Shape{any_stream} : streams) {
     const std::int64_t index = first_plane + std::ssize(streams_);
     streams_.push_back({id});

@@ -75,7 +75,9 @@ void Sequencer::accept_misfits() {
   const bool is_ahead = misfits_.back().misfit == Misfit::ahead;
   const std::int64_t slots = slot_of(first) - end_;
   const std::int64_t packets = packets_in(slots);
-  const bool is_known = is_ahead && is_outage(first, packets);
+  // Where a count wraps within the run, its first may be in step with the sequence and its newest have no place in it.
+  const bool has_place = packets_in(slot_of(newest) - end_) < max_distance / 2;
+  const bool is_known = is_ahead && has_place && is_outage(first, packets);
   const bool stops =
       !is_known || packets > max_gap() || !believes_jump(packets * payload_bytes_, first.drops.count > 0);
   if (!stops) accepted_end_ = slot_of(newest) + slots_in(near_packets_);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "lib/packets/protocols/spead_header.hpp"
@@ -32,7 +33,12 @@ class SpeadPacker final : public Packer {
         cell_bytes_(stream_.frame_bytes() / std::ssize(streams_)),
         heaps_per_second_(stream_.frame_rate > 0
                               ? std::llround(std::clamp(stream_.frame_rate / static_cast<double>(frames), 1.0, 1e9))
-                              : 1024) {}
+                              : 1024),
+        turns_(streams_.size()) {
+    std::iota(turns_.begin(), turns_.end(), 0);
+    // With no time, a receiver tells where a round of heaps begins by the lowest stream.
+    if (!format.time) std::ranges::sort(turns_, {}, [&](std::size_t thread) { return streams_[thread]; });
+  }
 
   std::int64_t chunk_bytes() const override { return frames_ * stream_.frame_bytes(); }
   std::int64_t threads() const override { return std::ssize(streams_); }
@@ -50,14 +56,15 @@ class SpeadPacker final : public Packer {
     const std::int64_t frames = std::ssize(chunk.bytes) / stream_.frame_bytes();
     const bool is_described = frames != frames_ || chunk.number - described_ >= heaps_per_second_;
     if (is_described) described_ = chunk.number;
-    for (std::size_t thread = 0; thread < streams_.size(); ++thread) {
+    for (std::size_t turn = 0; turn < turns_.size(); ++turn) {
+      const std::size_t thread = turns_[turn];
       SpeadPointers pointers(address_bits_);
       const std::uint64_t step = format_.step.value_or(frames_);
       if (format_.time) pointers.add_immediate(*format_.time, chunk.number * step);
       if (format_.stream) pointers.add_immediate(*format_.stream, streams_[thread]);
       pointers.add_addressed(format_.data, frames * cell_bytes_);
       const std::string descriptors = is_described ? add_descriptors(pointers, frames) : "";
-      const std::uint64_t count = heap_count(chunk.number, thread);
+      const std::uint64_t count = heap_count(chunk.number, turn);
       if (send_samples(chunk, thread, pointers, count, sender)) send_tail(descriptors, pointers, count, sender);
     }
     next_number_ = chunk.number + 1;
@@ -75,10 +82,10 @@ class SpeadPacker final : public Packer {
 
  private:
   /// The start heap has the number -1, and the count 1 where counts rise by 1.
-  std::uint64_t heap_count(std::int64_t number, std::size_t thread) const {
-    const auto turn = static_cast<std::uint64_t>(number + 2);
-    if (!format_.time) return turn * format_.step.value_or(threads()) + thread;
-    return format_.stream ? turn * counts_for_streams + (streams_[0] + thread) % counts_for_streams : turn;
+  std::uint64_t heap_count(std::int64_t number, std::size_t turn) const {
+    const auto round = static_cast<std::uint64_t>(number + 2);
+    if (!format_.time) return round * format_.step.value_or(threads()) + turn;
+    return format_.stream ? round * counts_for_streams + (streams_[0] + turn) % counts_for_streams : round;
   }
 
   std::string add_descriptors(SpeadPointers& pointers, std::int64_t frames) const {
@@ -166,6 +173,7 @@ class SpeadPacker final : public Packer {
   std::int64_t frames_;
   std::int64_t cell_bytes_;  ///< Of one stream in one frame.
   std::int64_t heaps_per_second_;
+  std::vector<std::size_t> turns_;  ///< The threads, in the order in which their heaps go.
   bool has_started_ = false;
   std::int64_t described_ = 0;  ///< The latest chunk that had descriptors.
   std::int64_t next_number_ = 0;

@@ -92,19 +92,26 @@ bool HeapTracker::settle_known(Sender& sender, Heap& heap, std::uint32_t stream,
   return true;
 }
 
+/// Streams with no time take turns within a step, so that their counts differ. Such a round begins at a multiple of the
+/// step, unless the list has all the streams in rising order: then it begins with the first, at whatever count.
+std::int64_t HeapTracker::round_of(const Heap& heap) {
+  const auto key = static_cast<std::int64_t>(heap.key);
+  if (!round_start_ && heap.step == streams_ && std::ranges::is_sorted(stream_ids_)) {
+    if (const auto id = std::ranges::find(stream_ids_, heap.stream_id); id != stream_ids_.end())
+      round_start_ = (key - (id - stream_ids_.begin())) % heap.step;
+  }
+  const std::int64_t since = key - round_start_.value_or(0);
+  return since / heap.step - (since % heap.step < 0 ? 1 : 0);
+}
+
 void HeapTracker::place(Sender& sender, Heap& heap) {
-  if (sender.stops.has_any() && sender.stops.precede(heap.stream_id, heap.number)) {
+  if (sender.stops.has_any() && sender.stops.precede(heap)) {
     if (is_stop_final_) return void(reject_heap(heap, after_stop));
     sender.stops.resume(heap.stream_id);
   }
   heap.state = Heap::State::placed;
   heap.part.bytes = static_cast<std::int32_t>(heap.items.data.bytes);
-  heap.count = heap.key;
-  if (!format_.time && heap.step > 1) {
-    // Senders that share a stream take turns within a step, so that their counts differ.
-    const auto key = static_cast<std::int64_t>(heap.key);
-    heap.count = key / heap.step - (key % heap.step < 0 ? 1 : 0);
-  }
+  heap.count = !format_.time && heap.step > 1 ? round_of(heap) : heap.key;
   sender.table.note_placed(heap);
   steps_.note_placed(1);
 }

@@ -14,6 +14,8 @@ constexpr std::int64_t near_steps = 1024;
 constexpr std::int64_t lasting_rises = 3;
 /// This many rises with no step among them show that there is none.
 constexpr std::int64_t hopeless_rises = 64;
+/// As for the parameter. A time whose bytes are the wrong way round rises by more.
+constexpr std::int64_t longest_step = std::int64_t{1} << 40;
 
 /// The least of sorted `rises` that lasts; 0 if none does.
 std::int64_t lasting_rise(const std::vector<std::int64_t>& rises) {
@@ -56,12 +58,17 @@ std::int64_t HeapSteps::choose_step(const std::vector<std::int64_t>& rises, std:
     return !rises.empty() && rises[0] >= step && std::ranges::any_of(rises, fits) ? step : 0;
   }
   if (rises.empty() || (!is_dense && rises[0] > 1)) return 0;
+  if (lasting_rise(rises) > longest_step) return 0;
   return rises[0] == 1 || rises[0] == usual_step(bytes) ? rises[0] : lasting_rise(rises);
 }
 
 void HeapSteps::refuse(const std::vector<std::int64_t>& rises) const {
   const char* const what = format_.time ? "time" : "heap count";
   const std::int64_t rise = lasting_rise(rises) != 0 ? lasting_rise(rises) : rises[0];
+  if (format_.time && rise > longest_step) {
+    fail("its time rises by ", rise, " from one heap to the next, so it may be little-endian; ",
+         "send it as spead2's format=[(\"u\", 48)] does, or leave time out of items");
+  }
   if (format_.step) fail("its ", what, " rises by ", rise, " from one heap to the next, but step is ", *format_.step);
   fail("its ", what, " does not rise evenly from one heap to the next; check items, or give step");
 }
@@ -95,6 +102,7 @@ void HeapSteps::take_commonest() {
   const bool fits = rises.empty() || rises[0] % step == 0;
   if (format_.step && !fits) refuse(rises);
   if (!format_.step && (!fits || rises.size() > 1)) step = rises[0];
+  if (step > longest_step || (rises.size() > 1 && rises[0] > longest_step)) refuse(rises);
   sizes_.insert({chosen.bytes, {step, chosen}});
 }
 

@@ -20,13 +20,14 @@ constexpr std::int64_t max_run_heaps = 1 << 16;
 
 }  // namespace
 
-HeapTracker::HeapTracker(const SpeadFormat& format, std::int64_t cell_bits, std::int64_t streams, bool is_stop_final,
+HeapTracker::HeapTracker(const SpeadFormat& format, std::int64_t cell_bits, const Shape& streams, bool is_stop_final,
                          const ReceivePolicy& policy)
     : format_(format),
-      streams_(streams),
+      stream_ids_(streams),
+      streams_(std::max<std::int64_t>(std::ssize(streams), 1)),
       is_stop_final_(is_stop_final),
       policy_(policy),
-      steps_(format, cell_bits, 8 * streams) {}
+      steps_(format, cell_bits, 8 * streams_) {}
 
 /// Heap counts are a sender's own, so senders are told apart by address and port.
 HeapTracker::Sender* HeapTracker::find_sender(const Arrival& arrival) {
@@ -126,11 +127,10 @@ void HeapTracker::take_news(Sender& sender, Heap& heap, const SpeadHeader& heade
 void HeapTracker::obey(Sender& sender, const Heap& heap, std::uint64_t control) {
   // A stop from a sender that has sent nothing else is a stray, or the end of an earlier stream.
   if (control == spead::stop && (sender.table.size() > 1 || sender.has_samples)) {
-    sender.stops.stop(heap.stream.is_known() ? std::optional(heap.stream.value()) : std::nullopt, heap.number,
-                      heap.last_ns);
+    sender.stops.stop(heap.stream.is_known() ? std::optional(heap.stream.value()) : std::nullopt, heap);
     has_stops_ = true;
   } else if (control == spead::start && is_stop_final_ && sender.has_samples) {
-    sender.is_closed |= sender.stops.precede(sender.table.only_stream().value_or(0), INT64_MAX);
+    sender.is_closed |= sender.stops.has_stop(sender.table.only_stream().value_or(0));
   } else if (control == spead::start) {
     heap.stream.is_known() ? sender.stops.resume(heap.stream.value()) : sender.stops.resume_all();
   }

@@ -31,7 +31,7 @@ class HeapTracker {
   };
 
   /// With `is_stop_final`, a sender that has stopped cannot go on.
-  HeapTracker(const SpeadFormat& format, std::int64_t cell_bits, std::int64_t streams, bool is_stop_final,
+  HeapTracker(const SpeadFormat& format, std::int64_t cell_bits, const Shape& streams, bool is_stop_final,
               const ReceivePolicy& policy);
 
   const SpeadFormat& format() const { return format_; }
@@ -115,13 +115,15 @@ class HeapTracker {
   bool has_waited_for_order(std::int64_t now_ns) const;
   bool settle_known(Sender& sender, Heap& heap, std::uint32_t stream, bool is_overdue);
   void place(Sender& sender, Heap& heap);
+  std::int64_t round_of(const Heap& heap);
   bool is_overtaken(const Waiting& waiting) const;
   void settle_waiting(const Sender* only);
   void give_up_on(const std::function<bool(const Waiting&)>& is_overdue);
   void release();
 
   SpeadFormat format_;
-  std::int64_t streams_;
+  Shape stream_ids_;      ///< As they are listed, if they are.
+  std::int64_t streams_;  ///< How many it takes.
   bool is_stop_final_;
   const ReceivePolicy& policy_;
   HeapSteps steps_;
@@ -133,7 +135,8 @@ class HeapTracker {
   std::deque<Held> held_;
   std::int64_t held_bytes_ = 0;
   std::deque<Ready> ready_;
-  bool has_new_size_ = false;  ///< HeapSteps has taken one, for which any sender's heaps may be waiting.
+  std::optional<std::int64_t> round_start_;  ///< A count with which a round of the streams begins.
+  bool has_new_size_ = false;                ///< HeapSteps has taken one, for which any sender's heaps may be waiting.
   bool has_stops_ = false;
   bool has_samples_ = false;
   std::int64_t other_heaps_ = 0;  ///< With an array that is not the data item.

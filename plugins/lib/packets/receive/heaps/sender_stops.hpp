@@ -6,6 +6,8 @@
 #include <map>
 #include <optional>
 
+#include "lib/packets/receive/heaps/heap.hpp"
+
 namespace millrace {
 
 /// Which of a sender's streams have stopped. A stop that names no stream is for all of them. Packets may come out of
@@ -16,15 +18,19 @@ class SenderStops {
 
   bool has_any() const { return !stops_.empty(); }
 
-  /// `number` is the count of the heap that says so.
-  void stop(std::optional<std::uint64_t> stream, std::int64_t number, std::int64_t time_ns) {
+  /// `heap` is the one that says so.
+  void stop(std::optional<std::uint64_t> stream, const Heap& heap) {
     if (stops_.size() >= max_stops) return;
-    Stop& stop = stops_.try_emplace(stream, Stop{number}).first->second;
-    stop = {std::max(stop.number, number), time_ns};
+    Stop& stop = stops_.try_emplace(stream, Stop{heap.number, heap.first_turn}).first->second;
+    stop = {std::max(stop.number, heap.number), stop.turn, heap.last_ns};
   }
-  /// Whether a heap was sent after its stream had stopped.
-  bool precede(std::uint64_t stream, std::int64_t number) const {
-    return any_for(stream, [&](const Stop& stop) { return stop.number < number; });
+  bool has_stop(std::uint64_t stream) const {
+    return any_for(stream, [](const Stop&) { return true; });
+  }
+  /// Whether a heap was sent after its stream had stopped. Counts alone do not tell, since a stop may have any.
+  bool precede(const Heap& heap) const {
+    return any_for(heap.stream_id,
+                   [&](const Stop& stop) { return stop.number < heap.number && stop.turn < heap.first_turn; });
   }
   void resume(std::uint64_t stream) {
     stops_.erase(stream);
@@ -49,6 +55,7 @@ class SenderStops {
   using Key = std::optional<std::uint64_t>;
   struct Stop {
     std::int64_t number;
+    std::int64_t turn;
     std::int64_t last_ns = 0;
   };
 
