@@ -17,6 +17,7 @@ from heaps import (
     OTHER,
     START,
     STOP,
+    STREAM,
     TIME,
     Part,
     control,
@@ -254,6 +255,31 @@ def test_a_time_that_wraps_to_between_two_steps_makes_no_endless_gap(cpu):
     parts = joined(heap(n, [(TIME, at.to_bytes(2, "big")), (DATA, bytes(1000))]) for n, at in enumerate(times))
     replay_into_small_file(cpu, parts, settings("time"))
     assert len(cpu.load()) <= 2**16 // 3070 * 1000 * len(times)
+
+
+def erratic_packets(rng, streams, step, repeat):
+    """With their source ports. Times jump and turn round, and counts, ports and sizes change."""
+    width, size = int(rng.choice([1, 2, 8, 0])), int(rng.choice([40, 300]))
+    sent, times, count, port, way = [], [0] * streams, 1, 900, 1
+    for n in range(70):
+        stream, mishap = int(rng.integers(streams)), int(rng.integers(25))
+        way *= -1 if mishap == 0 else 1
+        times[stream] += way * step + {1: 1, 2: step}.get(mishap, 0) * int(rng.integers(-100, 100))
+        count = int(rng.integers(60)) if mishap == 3 else count + 1
+        size = int(rng.choice([40, 80, 300])) if mishap == 4 else size
+        port = int(rng.integers(900, 903)) if mishap in (5, 6) else port
+        at = (times[stream] % 256**width).to_bytes(width, "big") if width else times[stream]
+        parts = heap(count, [(TIME, at), (STREAM, stream), (DATA, bytes([n]) * size)], size=140, repeat=repeat)
+        sent += [(part.datagram, port) for part in parts if rng.random() > 0.08]
+    return shuffled(rng, sent, int(rng.choice([0, 5, 30])))
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 11, 22])
+def test_a_capture_of_an_erratic_sender_is_read_to_its_end(cpu, seed):
+    sent = erratic_packets(np.random.default_rng(seed), 2, 100, seed % 2)
+    packets = [(5000, datagram, n / 1000, 1, port) for n, (datagram, port) in enumerate(sent)]
+    receive(cpu, packets, settings("time", "stream", step=100, streams=[0, 1], max_gap=10_000))
+    assert cpu.counts()["packets_received"] == len(sent)
 
 
 def test_a_stream_with_no_samples_ends_at_its_stop(cpu):

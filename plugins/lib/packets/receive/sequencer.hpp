@@ -254,6 +254,8 @@ class Sequencer : public PayloadWriter {
   Packet last_;
   std::int64_t last_slot_ = 0;
   std::int64_t lowest_placed_ = INT64_MAX;
+  std::int64_t taken_at_start_ = -1;  ///< `taken_bytes_` at the latest `start_at`.
+  int vain_starts_ = 0;               ///< How many in a row before that one took no packet.
 
   std::optional<Tuning> tuning_;
   std::deque<std::pair<std::int64_t, TuningChange>>

@@ -13,6 +13,8 @@ namespace {
 constexpr std::int64_t max_misfits_of_heap = 16384;
 /// A stream's last heap is believed after a gap of up to this many.
 constexpr std::int64_t short_jump_heaps = 16;
+/// A start that takes no packet may be followed by one at a better place, but not this often.
+constexpr int max_vain_starts = 2;
 
 }  // namespace
 
@@ -80,6 +82,12 @@ void Sequencer::accept_misfits() {
   const bool is_known = is_ahead && has_place && is_outage(first, packets);
   const bool stops =
       !is_known || packets > max_gap() || !believes_jump(packets * payload_bytes_, first.drops.count > 0);
+  if (stops && vain_starts_ >= max_vain_starts && taken_bytes_ == taken_at_start_) {
+    // The same packets would lead to the same start again, for ever.
+    for (; !misfits_.empty(); misfits_.pop_front()) reject_misfit(misfits_.front());
+    misfit_run_ = 0;
+    return;
+  }
   if (!stops) accepted_end_ = slot_of(newest) + slots_in(near_packets_);
   SocketDrops drops;
   for (std::int64_t back = 0; !misfits_.empty(); ++back, misfits_.pop_back()) {

@@ -1,5 +1,6 @@
 // Suspends a Sequencer, works out where its packets belong, and starts it there.
 #include <cmath>
+#include <utility>
 
 #include "lib/packets/receive/sequencer.hpp"
 
@@ -78,6 +79,7 @@ void Sequencer::start_at(std::int64_t byte, std::int64_t start) {
   base_ = byte - last_slot_ * slot_bytes_;
   committed_ = end_ = missed_bytes_ = 0;
   lowest_placed_ = INT64_MAX;
+  vain_starts_ = std::exchange(taken_at_start_, taken_bytes_) == taken_bytes_ ? vain_starts_ + 1 : 0;
   for (auto& [slot, change] : pending_tunings_) slot = 0;
   accepted_end_ = last_slot_ + slots_in(near_packets_);
   reference_ = last_ = origin;
