@@ -62,7 +62,7 @@ void refuse_contradictions(const mr_setup& setup, const Steps& steps, const Stag
 }
 
 EventInput read_event_input(const mr_input_steps& own) {
-  for (const double seconds : {own.ahead_s, own.max_delay_s == MR_UNKNOWN ? 0 : own.max_delay_s}) {
+  for (const double seconds : {own.ahead_s, own.max_delay_s == double{MR_UNKNOWN} ? 0 : own.max_delay_s}) {
     if (!std::isfinite(seconds) || seconds < 0) fail("the plugin declares a wait for events of ", seconds, " s");
   }
   return {own.ahead_s, own.max_delay_s};
