@@ -93,7 +93,7 @@ class FormatWriter {
 };
 
 /// Frames that have one timebase, and the marks of the block that they are in.
-struct FrameRun {
+struct TimedFrames {
   std::string_view frames;
   std::int64_t position;
   const Timebase& timebase;
@@ -113,7 +113,7 @@ class RecordWriter : public FormatWriter {
 
   virtual std::int64_t frames_per_record() const { return 1; }
   /// Takes frames from the start of the run, until it has made `most` records. `in_file` records come before those.
-  virtual Encoded encode_records(const FrameRun& run, std::int64_t in_file, std::int64_t most) = 0;
+  virtual Encoded encode_records(const TimedFrames& run, std::int64_t in_file, std::int64_t most) = 0;
   /// Whether it has begun a record, which waits for more frames.
   virtual bool has_open_record() const { return false; }
   /// Completes that record without them.

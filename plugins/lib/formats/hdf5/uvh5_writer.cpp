@@ -97,7 +97,7 @@ class Writer final : public RecordWriter {
     return has_new_rate(before, after) || has_new_center(before, after) || after.skipped < skipped_ - 0.5;
   }
 
-  Encoded encode_records(const FrameRun& run, std::int64_t in_file, std::int64_t most) override {
+  Encoded encode_records(const TimedFrames& run, std::int64_t in_file, std::int64_t most) override {
     check_timebase(run.timebase, order_.channels[0].offset_hz * stretch_at(run.timebase.frame_rate), false);
     skipped_ = run.timebase.skipped;
     const std::int64_t frames = std::min(most, std::ssize(run.frames) / stream_.frame_bytes());

@@ -118,7 +118,7 @@ class VdifWriter final : public RecordWriter {
     return after.time_ns != 0 && has_jumped(after) && !can_fill_to(frame_at(after, after.position));
   }
 
-  Encoded encode_records(const FrameRun& run, std::int64_t in_file, std::int64_t most) override {
+  Encoded encode_records(const TimedFrames& run, std::int64_t in_file, std::int64_t most) override {
     records_.clear();
     const FrameNumber first = follow(run.timebase, run.position);
     if (!can_fill_to(first) && has_open_record()) return {close_record(), 0};
