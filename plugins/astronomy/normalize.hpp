@@ -22,7 +22,8 @@ class Normalize {
   void configure(Setup& setup) {
     stream_ = setup.input_as(exact_float(setup.input().dtype));
     stream_.value_unit = MR_UNIT_NONE;
-    set_normalized(stream_);
+    // Complex values are summed only as powers, which have a level again.
+    set_normalized(stream_, !stream_.dtype.is_complex());
     setup.steps(count_, count_).tail(Tail::trim).marks_gaps().output(stream_);
     host_ = setup;
   }

@@ -4,6 +4,7 @@
 #include <millrace/stage/description.hpp>
 #include <millrace/stage/setup.hpp>
 
+#include "lib/description/stage_meta.hpp"
 #include "lib/dsp/center_frequency.hpp"
 
 namespace millrace {
@@ -29,6 +30,7 @@ class Power {
     if (stream.value_unit != MR_UNIT_COUNTS) stream.value_unit = MR_UNIT_NONE;
     if (db_) stream.value_unit = MR_UNIT_DECIBELS;
     remove_carrier(stream, has_frequency_axis(stream));
+    set_normalized(stream, false);
     setup.output(out_ = stream);
     setup.declare("power", db_ ? "{db: true}" : "");
   }

@@ -215,6 +215,24 @@ def test_a_loss_makes_no_burst_in_sums_of_raw_powers(program):
     assert 0 < program.counts("detect")["frames_unsearched"] < 2000
 
 
+def test_nor_in_powers_of_normalized_values(program):
+    x = noise((4000, 16), np.float64)
+    x[1800:2200] = np.nan
+    stages = [{"type": "normalize", "count": 500}, {"type": "power"}, {"type": "dedisperse", "dm": [900]}]
+    program.run([*source_of(program, x), described(band(16)), *stages, {"type": "detect", "threshold": 100}, SINK])
+    assert program.counts("detect")["frames_unsearched"] > 0
+
+
+def test_more_bursts_than_sift_can_hold_all_come_out(cpu):
+    x = np.zeros((40_000, 2), np.float32)
+    x[1:15_000:3, 0] = 10
+    source = {"type": "file_source", "path": cpu.save("in.npy", x), "sample_rate": RATE}
+    stages = [source, described(band(2)), {"type": "dedisperse", "dm": [19_000]}, {"type": "detect", "threshold": 5}]
+    cpu.run([*stages, {"type": "cluster", "reach": 0}, {"type": "sift"}, SINK])
+    assert np.array_equal(np.rint(cpu.load()[:, 0] * RATE), np.arange(1, 15_000, 3))
+    assert cpu.counts("sift")["events_unsifted"] > 0
+
+
 def test_spectral_kurtosis_flags_pulses_and_carriers_in_just_their_runs(program):
     x = (np.random.default_rng(0).exponential(size=(2500, 2, 24)) * np.linspace(1, 50, 24)).astype(np.float32)
     x[1100:1110, 0, 3] *= 30

@@ -109,7 +109,7 @@ typedef struct mr_stream {
    * -rate / 2 to rate / 2, and 0.5 for one from 0 to the rate. The centre frequency is what 0 Hz stands for. */
   double band_offset;
   uint32_t is_center_relative; /* its source had no centre frequency, so this one counts from that source's 0 Hz */
-  /* Of unsigned values that are known to need only this many bits, such as a filterbank's of 2; else 0. The host clears
+  /* Of values that are known to have been coded in this many bits, such as a filterbank's in 2; else 0. The host clears
    * it behind a stage that does not have MR_KEEPS_SAMPLES, unless that stage gives another. */
   uint32_t value_bits;
   /* What a stage points these to, in an output, must stay valid after configure has returned. */

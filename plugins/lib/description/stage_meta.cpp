@@ -4,7 +4,9 @@
 
 namespace millrace {
 
-void set_normalized(Stream& stream) { add_meta(stream, {{"normalized", true}}); }
+void set_normalized(Stream& stream, bool is_so) {
+  if (is_so != is_normalized(stream)) add_meta(stream, {{"normalized", is_so}});
+}
 
 bool is_normalized(const Stream& stream) { return meta_of(stream)["normalized"] == true; }
 

@@ -7,7 +7,7 @@
 namespace millrace {
 
 /// `normalized`: the values have a mean of 0, so a sum that lacks some of them keeps its level.
-void set_normalized(Stream& stream);
+void set_normalized(Stream& stream, bool is_so);
 bool is_normalized(const Stream& stream);
 
 /// `short_last`: the last frame may be a mean over less time than the others.
