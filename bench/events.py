@@ -40,6 +40,8 @@ class Bursts:
         source = {"type": "file_source", "path": self.path, "dtype": self.dtype, "repeat": PASSES}
         source |= {"sample_rate": self.points * BIN_HZ, "frames": "null", "tones": "null", "noise": "null"}
         settings = [f"vars.nfft={self.points}", f"vars.margin={MARGIN / BIN_HZ}", "out.sync=false", "table.sync=false"]
+        # A wider bin holds more of the noise.
+        settings.append(f"vars.threshold={-50 + 10 * np.log10(POINTS / self.points)}")
         report = self.bench.pipeline(CONFIG, *(f"in.{key}={value}" for key, value in source.items()), *settings)
         self.verify()
         return float(report["rate"])
