@@ -105,7 +105,7 @@ def test_a_pulsar_in_four_channels_of_a_recording_gives_one_narrow_pulse(program
     spectrum *= np.exp(2j * np.pi * K * dm / sky)[:, None]
     parts = np.fft.ifft(np.fft.ifftshift(spectrum.reshape(4, frames, 2), 1), axis=1) * 30
     stored = np.ascontiguousarray((parts if sideband > 0 else parts[::-1].conj()).swapaxes(0, 1))
-    data = np.round(stored.view(float)).astype(np.int8).tobytes()
+    data = np.round(stored.astype(complex).view(float)).astype(np.int8).tobytes()
     program.write("in.dada", make.dada(data, NCHAN=4, FREQ=400, BW=4 * sideband, TSAMP=1, ORDER="TFP"))
     settings = ["in.include=sources/file.yaml", "in/file.path=in.dada"]
     found = run_config(program, *settings, dm=dm, period=period, bins=64, pol=1)
