@@ -40,9 +40,13 @@ class OpenSourceWatch:
         ]
         if not forgotten:
             return
+        # The results of a call that has just ended may not be counted yet, so it takes two quiet looks in a row.
+        if self._is_busy():
+            self._frames = None
+            return
         stages = self._report()["stages"]
         before, self._frames = self._frames, sum(stage["frames_in"] + stage["frames_out"] for stage in stages)
-        if self._frames != before or self._is_busy() or self._cpu_since - cpu > IDLE_LOAD * elapsed:
+        if self._frames != before or self._cpu_since - cpu > IDLE_LOAD * elapsed:
             return
         if self._is_alone(stages):
             logger.warning("the program waits for frames that only it could push, so its source is now closed")

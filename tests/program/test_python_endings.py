@@ -203,8 +203,8 @@ def test_at_exit_a_finite_source_is_read_to_its_end_unless_the_script_has_failed
 def test_a_source_that_the_only_thread_has_forgotten_is_closed(wait):
     last = "null_sink" if "wait" in wait else "app_sink"
     script = f"""import millrace, time
-millrace._open_sources.QUIET_SECONDS = 0.1
-stages = [{into("i8")}, lambda x: (time.sleep(0.3 * (x[0] == 1)), x)[1], {{'type': '{last}'}}]
+millrace._open_sources.QUIET_SECONDS = 0.4
+stages = [{into("i8")}, lambda x: (time.sleep(0.9 * (x[0] == 1)), x)[1], {{'type': '{last}'}}]
 with millrace.Pipeline(stages, set={{'engine.backend': 'cpu'}}) as p:
     if '{last}' == 'app_sink':
         p.source().push([1])
