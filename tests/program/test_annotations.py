@@ -125,8 +125,9 @@ def test_metadata_that_has_been_moved_is_not_made_anew_for_a_late_event(cpu):
     gate = {"name": "kept", "type": "gate", "from": ["in", "events"]}
     out = OUT | {"from": ["kept", "events"], "roll_time": "20ms", "sync": False}
     process, [port] = listen(cpu, settings, *FIND, gate, out, engine={"latency": "50ms"})
-    send(port, [counted(number, [100] * 10) for number in range(21)])
-    wait_until((cpu.folder / "out_0007.sigmf-meta").exists)
+    send(port, [counted(number, [100] * 10) for number in range(25)])
+    # The first one's last version is on the disk once eight later ones have ended.
+    wait_until((cpu.folder / "out_0010.sigmf-meta").exists)
     (cpu.folder / "out_0000.sigmf-meta").rename(cpu.folder / "moved")
     process.send_signal(signal.SIGTERM)
     cpu.finish(process)
