@@ -108,9 +108,7 @@ def compare(bench: Bench, work: str, kind: str, payload: int) -> Iterator[Row]:
     rates = {name: [each[name].gbps for each in rounds] for name in contenders}
     times = {name: [each[name].ms_per_gb * payload / 1e3 for each in rounds] for name in contenders}
     for name in list(contenders)[1:]:
-        yield Row(
-            f"SPEAD, {work}, against {name}", "Gb/s", rates[""], name, rates[name], 1 if name == "spead2" else 0.9
-        )
+        yield Row(f"SPEAD, {work}", "Gb/s", rates[""], name, rates[name], 1 if name == "spead2" else 0.9)
         yield Row("CPU time for each packet", "ns", times[""], name, times[name])
 
 
